@@ -1,0 +1,168 @@
+"""The loop that every module runs through: take a step, make it so, hand back the outcome."""
+
+import contextlib
+import os
+import shlex
+from typing import Any, Callable, Dict, NamedTuple, Optional
+
+from provision.agent import steps
+from provision.agent.disk import Disk
+from provision.agent.failure import Failure, explain
+from provision.agent.filesystem import DIRECTORY, FileSystem
+from provision.agent.journal import Journal
+from provision.agent.protocol import Operation, Result, Settings
+from provision.agent.pulse import Pulse
+from provision.agent.recorder import Recorder
+from provision.agent.report import Report
+from provision.agent.steps import Ran, Steps
+from provision.agent.view import View
+from provision.agent.writer import Writer
+
+
+class Outcome(NamedTuple):
+    result: Result
+    report: Report
+    uncertain: bool  # a preview that follows a command which it could not run
+
+
+class Account:
+    """What lasts from one operation to the next: the environment, the journal and the overlay."""
+
+    def __init__(self, settings: Settings, environment: Dict[str, str], pulse: Pulse) -> None:
+        self.environment, self.pulse = environment, pulse
+        self.home = environment.get("HOME", "")
+        if not os.path.isabs(self.home):
+            raise Failure("$HOME is not set to an absolute path on the target; set it in the shell's start-up file")
+        inherited = os.umask(0o077)
+        self.default_umask = self.umask = inherited if settings.umask is None else settings.umask
+        os.umask(self.umask)
+        self.disk = Disk(pulse)
+        self.state_dir = os.path.join(self.home, self.view(self.disk).expand(settings.state_dir))
+        self.journal = Journal(self.state_dir, settings, self.disk) if settings.journal else None
+        self.uncertain = False
+        self._overlay: Optional[FileSystem] = None
+
+    def view(self, files: FileSystem, environment: Optional[Dict[str, str]] = None) -> View:
+        merged = {**self.environment, **(environment or {})}
+        return View(files, merged["HOME"], merged, self.umask)
+
+    def overlay(self) -> FileSystem:
+        if self._overlay is None:
+            from provision.agent.overlay import Overlay
+
+            self._overlay = Overlay(self.disk, lambda: self.umask)
+        return self._overlay
+
+    def converge(self, operation: Operation, plan: Callable[[View], Steps], journaled: bool = True) -> Outcome:
+        """Run the steps that `plan` yields. A failure becomes a failed result; what was done by then is reported."""
+        self.umask = self.default_umask if operation.umask is None else operation.umask
+        os.umask(self.umask)
+        self.pulse.allow(operation.timeout)
+        uncertain = self.uncertain and operation.check
+        loop = _Loop(self, operation, self.journal if journaled else None)
+        try:
+            result = loop.run(plan)
+        except Failure as failure:
+            result = {**failure.fields, "failed": True, "msg": failure.message}
+        except OSError as error:
+            result = {"failed": True, "msg": explain(error)}
+        except Exception as error:
+            import traceback
+
+            message = f"{type(error).__name__}: {error} (a fault in the module; -v shows where)"
+            result = {"failed": True, "msg": message, "exception": traceback.format_exc()}
+        finally:
+            self.pulse.allow(0)
+        return Outcome({"changed": loop.report.count > 0, "failed": False, **result}, loop.report, uncertain)
+
+
+class _Loop:
+    def __init__(self, account: Account, operation: Operation, journal: Optional[Journal]) -> None:
+        self.account, self.operation = account, operation
+        files = account.overlay() if operation.check else account.disk
+        self.view = account.view(files, operation.environment)
+        self.report = Report(operation.diff and not operation.no_log)
+        self.recorder = Recorder(journal, files, self.view, operation, self.report)
+        self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, lambda path: None)
+        self.locks = contextlib.ExitStack()
+        self.handlers: Dict[type, Callable[[Any], Any]] = {
+            steps.File: writer.file,
+            steps.Edit: writer.file,
+            steps.Directory: writer.directory,
+            steps.Symlink: writer.symlink,
+            steps.HardLink: writer.hard_link,
+            steps.Attributes: writer.attributes,
+            steps.Absent: writer.absent,
+            steps.Renamed: writer.renamed,
+            steps.Adopted: self.relocate,
+            steps.Reclaimed: self.relocate,
+            steps.Exclusive: self.exclusive,
+            steps.Tidy: lambda step: writer.locate(step.path, follow=False),
+            steps.Notice: self.notice,
+            steps.Run: self.command,
+        }
+
+    def run(self, plan: Callable[[View], Steps]) -> Result:
+        module = plan(self.view)
+        with self.locks, contextlib.closing(module):
+            try:
+                step = next(module)
+                while True:
+                    self.account.pulse.checkpoint(self.operation.name)
+                    if isinstance(step, steps.Run) and self.operation.check and not step.reads:
+                        return self.preview(step)
+                    try:
+                        outcome = self.handlers[type(step)](step)
+                    except (Failure, OSError) as error:
+                        step = module.throw(error)
+                    else:
+                        step = module.send(outcome)
+            except StopIteration as end:
+                return dict(end.value or {})
+
+    def relocate(self, step: Any) -> bool:
+        from provision.agent.relocate import Mover
+
+        mover = Mover(self.writer)
+        return mover.adopt(step) if isinstance(step, steps.Adopted) else mover.reclaim(step)
+
+    def exclusive(self, step: steps.Exclusive) -> None:
+        path = self.writer.locate(step.path, follow=False)
+        self.writer.admit(path)
+        self.locks.enter_context(self.writer.files.locked(path))
+
+    def notice(self, step: steps.Notice) -> None:
+        (self.report.attention if step.attention else self.report.warnings).append(step.message)
+
+    def preview(self, step: steps.Run) -> Result:
+        self.account.uncertain |= not self.operation.harmless
+        self.report.add("run", _shown(step))
+        return {"changed": True} if step.preview is None else step.preview
+
+    def command(self, step: steps.Run) -> Ran:
+        from provision.agent.process import run_process
+
+        cwd = os.path.join(self.view.home, step.cwd or "")
+        if self.view.kind(cwd) != DIRECTORY:
+            raise Failure(f"can't run in {cwd}: there is no such folder")
+        if not step.reads:
+            self.recorder.running(_shown(step))
+        pulse = self.account.pulse
+        environment = {**self.view.environment, **step.environment, "PWD": os.path.normpath(cwd)}
+        show = (lambda line: None) if self.operation.no_log or step.reads else pulse.show
+        ran = run_process(step.argv, cwd, environment, step.stdin, pulse, show)
+        if not step.reads:
+            self.report.add("run", _shown(step))
+        return ran
+
+    def validate(self, command: str, staged: str) -> None:
+        ran = self.command(steps.Run([word.replace("%s", staged) for word in shlex.split(command)], reads=True))
+        if ran.rc:
+            stdout, stderr = os.fsdecode(ran.stdout), os.fsdecode(ran.stderr)
+            message = f"failed to validate: rc:{ran.rc} error:{stderr}"
+            raise Failure(message, exit_status=ran.rc, stdout=stdout, stderr=stderr)
+
+
+def _shown(step: steps.Run) -> str:
+    is_script = len(step.argv) == 3 and step.argv[0].endswith("sh") and step.argv[1] == "-c"
+    return step.argv[2].strip() if is_script else " ".join(map(shlex.quote, step.argv))

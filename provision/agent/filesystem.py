@@ -1,0 +1,146 @@
+"""What the real disk and check mode's overlay both offer.
+
+Paths here are absolute and already resolved: no link is followed. `View.resolve` makes them.
+"""
+
+import os
+import stat
+import struct
+from abc import ABC, abstractmethod
+from typing import Callable, ContextManager, Dict, List, NamedTuple, Optional
+
+from provision.agent.content import Content
+
+FILE, DIRECTORY, LINK, SPECIAL = "file", "directory", "link", "special"
+ACCESS_ACL, DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
+
+Xattrs = Dict[str, bytes]
+
+_KINDS = {stat.S_IFREG: FILE, stat.S_IFDIR: DIRECTORY, stat.S_IFLNK: LINK}
+
+
+class Entry(NamedTuple):
+    format: int  # one of stat.S_IF*
+    mode: int
+    uid: int
+    gid: int
+    size: int
+    atime_ns: int
+    mtime_ns: int
+    ctime_ns: int
+    links: int
+    device: int
+    inode: int
+    target: str = ""  # of a link
+
+    @property
+    def kind(self) -> str:
+        return _KINDS.get(self.format, SPECIAL)
+
+    def same_inode(self, other: "Entry") -> bool:
+        return (self.device, self.inode) == (other.device, other.inode)
+
+
+class Metadata(NamedTuple):
+    """Values to set. None leaves one as it is, or as the system makes it."""
+
+    mode: Optional[int] = None
+    uid: Optional[int] = None
+    gid: Optional[int] = None
+    atime_ns: Optional[int] = None
+    mtime_ns: Optional[int] = None
+    xattrs: Optional[Xattrs] = None
+
+
+class FileSystem(ABC):
+    @abstractmethod
+    def entry(self, path: str) -> Optional[Entry]: ...
+
+    @abstractmethod
+    def content(self, path: str) -> Content: ...
+
+    @abstractmethod
+    def names(self, path: str) -> List[str]:
+        """A folder's names, sorted."""
+
+    @abstractmethod
+    def xattrs(self, path: str) -> Xattrs: ...
+
+    @abstractmethod
+    def may(self, path: str, access: int) -> bool:
+        """Like os.access."""
+
+    @abstractmethod
+    def locked(self, path: str) -> ContextManager[None]:
+        """Keep other runs, on any machine, from changing `path`."""
+
+    @abstractmethod
+    def tidy(self, path: str) -> None:
+        """Clear what a killed run left beside `path`."""
+
+    @abstractmethod
+    def write_file(
+        self, path: str, content: Content, metadata: Metadata, vet: Optional[Callable[[str], None]] = None
+    ) -> None:
+        """Replace `path` in one step, under its lock. `vet` sees the staged file first, and may raise."""
+
+    @abstractmethod
+    def make_directory(self, path: str, metadata: Metadata) -> None: ...
+
+    @abstractmethod
+    def make_link(self, path: str, target: str, metadata: Metadata) -> None:
+        """Replace `path` in one step, under its lock."""
+
+    @abstractmethod
+    def make_hard_link(self, path: str, source: str) -> None:
+        """Replace `path` in one step, under its lock."""
+
+    @abstractmethod
+    def set_metadata(self, path: str, metadata: Metadata) -> None: ...
+
+    @abstractmethod
+    def rename(self, source: str, path: str) -> None:
+        """Never overwrites."""
+
+    @abstractmethod
+    def remove(self, path: str) -> None:
+        """One file, link or empty folder."""
+
+    @abstractmethod
+    def remove_tree(self, path: str) -> None: ...
+
+    def birth_mode(self, path: str, is_directory: bool, umask: int) -> int:
+        """The mode that `touch` or `mkdir` would give `path`."""
+        folder = os.path.dirname(path)
+        acl = self.xattrs(folder).get(DEFAULT_ACL)
+        allowed = _acl_bits(acl) if acl else ~umask
+        if not is_directory:
+            return 0o666 & allowed
+        parent = self.entry(folder)
+        return 0o777 & allowed | (parent.mode & stat.S_ISGID if parent else 0)
+
+
+def _acl_bits(acl: bytes) -> int:
+    owner, group, mask, other = 0x01, 0x04, 0x10, 0x20
+    allowed = {tag: bits for tag, bits, _ in struct.iter_unpack("<HHI", acl[4:])}
+    return int(allowed[owner] << 6 | allowed.get(mask, allowed[group]) << 3 | allowed[other])
+
+
+def beside(path: str, purpose: str) -> str:
+    """The hidden name under which we keep something next to `path`. Fixed, so that a rerun finds it."""
+    folder, name = os.path.split(path)
+    if len(os.fsencode(name)) > 200:
+        name = Content.of(os.fsencode(name)).sha1
+    return os.path.join(folder, f".{name}.provision-{purpose}")
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def my_groups() -> List[int]:
+    return [os.getegid(), *os.getgroups()]
+
+
+def os_error(code: int, path: str) -> OSError:
+    return OSError(code, os.strerror(code), path)

@@ -1,0 +1,222 @@
+"""The journal on disk: one private folder per run, numbered in order. docs/formats.md describes it."""
+
+import base64
+import contextlib
+import json
+import os
+import time
+from typing import Any, Dict, Iterator, List, Optional
+
+from provision.agent.content import Content
+from provision.agent.disk import Disk, write_all
+from provision.agent.failure import Failure
+from provision.agent.filesystem import Metadata
+from provision.agent.protocol import Settings
+
+FORMAT = 1
+KEEP_DAYS = 90
+KEEP_BYTES = 256 * 1024 * 1024
+KEEP_RUNS = 200
+
+_INLINE_BYTES = 32 * 1024  # smaller files go into the log itself, which spares an inode and a sync
+_LOG, _UNDONE = "log.jsonl", "undone"
+
+Record = Dict[str, Any]
+
+
+class StoredRun:
+    """What one target did in one run."""
+
+    def __init__(self, folder: str, header: Record) -> None:
+        self.folder = folder
+        self.header = header
+        self.id = str(header.get("run"))
+
+    @property
+    def undone(self) -> bool:
+        return os.path.exists(os.path.join(self.folder, _UNDONE))
+
+    def mark_undone(self) -> None:
+        os.close(os.open(os.path.join(self.folder, _UNDONE), os.O_CREAT | os.O_WRONLY, 0o600))
+
+    def records(self) -> List[Record]:
+        if self.header.get("format") != FORMAT:
+            raise Failure(
+                f"{self.folder} has journal format {self.header.get('format')}, and this version reads {FORMAT}; "
+                "upgrade provision"
+            )
+        with open(os.path.join(self.folder, _LOG), "rb") as log:
+            # A line without its end was cut short by a crash, before the change that it announced.
+            lines = [line for line in log if line.endswith(b"\n")][1:]
+        try:
+            return [_parse(line) for line in lines]
+        except ValueError:
+            raise Failure(f"the journal in {self.folder} is damaged; move that folder away to go on") from None
+
+    def content(self, snapshot: Record, disk: Disk) -> Content:
+        if "data" in snapshot:
+            return Content.of(base64.b64decode(snapshot["data"]))
+        return disk.content(os.path.join(self.folder, snapshot["blob"]))
+
+
+def _parse(line: bytes) -> Record:
+    record = json.loads(os.fsdecode(line))
+    if not isinstance(record, dict):
+        raise ValueError(line)
+    return record
+
+
+def _line(record: Record) -> bytes:
+    # Names are stored as their bytes, so a journal means the same in every locale.
+    return os.fsencode(json.dumps(record, ensure_ascii=False)) + b"\n"
+
+
+def _numbers(runs_folder: str) -> List[int]:
+    try:
+        return sorted(int(name) for name in os.listdir(runs_folder) if name.isdigit())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _folder(runs_folder: str, number: int) -> str:
+    return os.path.join(runs_folder, f"{number:08d}")
+
+
+def stored_runs(state_dir: str) -> List[StoredRun]:
+    """Oldest first, by sequence: clocks differ between login nodes."""
+    runs_folder, runs = os.path.join(state_dir, "runs"), []
+    numbers = _numbers(runs_folder)
+    if numbers:
+        _require_private(runs_folder)
+    for folder in (_folder(runs_folder, number) for number in numbers):
+        with contextlib.suppress(FileNotFoundError, ValueError), open(os.path.join(folder, _LOG), "rb") as log:
+            runs.append(StoredRun(folder, _parse(log.readline())))
+    return runs
+
+
+def _require_private(runs_folder: str) -> None:
+    """Whoever can write the journal can make undo write anything."""
+    found = os.lstat(runs_folder)
+    if found.st_uid != os.geteuid() or found.st_mode & 0o022:
+        raise Failure(f"the journal {runs_folder} is not private to this account; chmod it to 700, or set state_dir")
+
+
+class Journal:
+    """The current run's folder, made when the first record is written."""
+
+    def __init__(self, state_dir: str, settings: Settings, disk: Disk) -> None:
+        self.state_dir = state_dir
+        self._settings = settings
+        self._disk = disk
+        self.folder: Optional[str] = None
+        self._size = self._header_size = 0
+        self._blobs: List[str] = []
+        self._only_commands = True
+
+    def _open(self) -> str:
+        if self.folder:
+            return self.folder
+        runs_folder = os.path.join(os.path.realpath(self.state_dir), "runs")
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(runs_folder, 0o700)
+        _require_private(runs_folder)
+        number = max(_numbers(runs_folder), default=0)
+        while self.folder is None:
+            number += 1
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(_folder(runs_folder, number), 0o700)
+                self.folder = _folder(runs_folder, number)
+        run, target, playbook = self._settings.run, self._settings.target, self._settings.playbook
+        try:
+            self._write([{"format": FORMAT, "run": run, "target": target, "playbook": playbook, "time": time.time()}])
+        except OSError:
+            self._discard()
+            raise
+        self._header_size = self._size
+        return self.folder
+
+    def keep(self, content: Content) -> Record:
+        """Store a file's bytes, and return the snapshot fields that find them again."""
+        if content.size <= _INLINE_BYTES:
+            data = content.read()
+            return {"sha1": Content.of(data).sha1, "data": base64.b64encode(data).decode("ascii")}
+        blob = os.path.join(self._open(), str(len(self._blobs)))
+        self._disk.write_file(blob, content, Metadata(mode=0o600))
+        self._blobs.append(blob)
+        return {"sha1": self._disk.content(blob).sha1, "blob": os.path.basename(blob)}
+
+    def append(self, records: List[Record]) -> None:
+        """Returns once the records are on disk."""
+        self._open()
+        self._write(records)
+        self._only_commands &= all(record["type"] in ("command", "became") for record in records)
+
+    def _write(self, records: List[Record], sync: bool = True) -> None:
+        assert self.folder
+        data = b"".join(map(_line, records))
+        descriptor = os.open(os.path.join(self.folder, _LOG), os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        try:
+            os.ftruncate(descriptor, self._size)
+            os.lseek(descriptor, self._size, os.SEEK_SET)
+            write_all(descriptor, data)
+            if sync:
+                os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+        self._size += len(data)
+
+    @contextlib.contextmanager
+    def tentative(self) -> Iterator[None]:
+        """Takes back what is written within it if that fails, since the change then never happened."""
+        size, blobs, only_commands = self._size, len(self._blobs), self._only_commands
+        try:
+            yield
+        except BaseException:
+            self._size, self._only_commands = max(size, self._header_size), only_commands
+            with contextlib.suppress(OSError):
+                if self.folder:
+                    os.truncate(os.path.join(self.folder, _LOG), self._size)
+                while len(self._blobs) > blobs:
+                    os.unlink(self._blobs.pop())
+            raise
+
+    def close(self, outcome: str, changed: bool) -> bool:
+        """End the run, and say whether there is something to undo."""
+        if self.folder is None:
+            return False
+        if self._size == self._header_size or (self._only_commands and not changed):
+            self._discard()
+            return False
+        with contextlib.suppress(OSError):
+            self._write([{"type": "end", "outcome": outcome}], sync=False)
+            self._prune(os.path.dirname(self.folder))
+        self.folder = None
+        return True
+
+    def _discard(self) -> None:
+        if self.folder:
+            with contextlib.suppress(OSError):
+                self._disk.remove_tree(self.folder)
+        self.folder, self._size, self._header_size = None, 0, 0
+
+    def _prune(self, runs_folder: str) -> None:
+        """Drop the oldest runs past any limit. Never this one, nor one that may still be going."""
+        assert self.folder
+        now = os.lstat(os.path.join(self.folder, _LOG)).st_mtime
+        total = 0
+        for rank, number in enumerate(reversed(_numbers(runs_folder))):
+            folder = _folder(runs_folder, number)
+            with contextlib.suppress(FileNotFoundError):
+                files = [os.lstat(os.path.join(folder, name)) for name in os.listdir(folder)]
+                total += sum(found.st_size for found in files)
+                days = (now - max(found.st_mtime for found in [*files, os.lstat(folder)])) / 86400
+                over = total > KEEP_BYTES or rank >= KEEP_RUNS
+                if folder < self.folder and (days > KEEP_DAYS or (over and (days > 1 or self._is_past(folder)))):
+                    self._disk.remove_tree(folder)
+
+    def _is_past(self, folder: str) -> bool:
+        """Whether the folder holds a finished run other than ours, which targets sharing this home also write."""
+        with open(os.path.join(folder, _LOG), "rb") as log:
+            header = log.readline()
+            log.seek(max(0, os.fstat(log.fileno()).st_size - 100))
+            return b'"type": "end"' in log.read() and _line({"run": self._settings.run})[1:-2] not in header

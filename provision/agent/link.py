@@ -1,0 +1,101 @@
+"""The agent's end of the pipe: a thread that always reads, and one that beats while there is work."""
+
+import contextlib
+import os
+import queue
+import sys
+import threading
+import time
+from typing import Any, Callable, Dict, Optional
+
+from provision.agent import frames
+from provision.agent.disk import write_all
+from provision.agent.failure import Cancelled
+from provision.agent.frames import Message
+from provision.agent.protocol import BEAT_SECONDS
+from provision.agent.pulse import Pulse
+
+GAVE_UP = 200  # above 128, so that the bootstrap does not go on to the next Python
+
+_IS_UTF8 = sys.getfilesystemencoding().lower() in ("utf-8", "utf8")
+_CLEAN_UP_SECONDS = 120
+
+
+class Link:
+    def __init__(self, incoming: int, outgoing: int) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+        self._inbox: queue.Queue[Optional[Message]] = queue.Queue()
+        self._sending = threading.Lock()
+        self.pulse = Pulse(lambda text: self.send({"type": "progress", "text": text}))
+        self.busy = False
+        self.at_once: Dict[str, Callable[[Message], None]] = {}  # handled by the reading thread, ahead of the queue
+
+    def start(self) -> None:
+        for work in (self._read, self._beat):
+            threading.Thread(target=work, daemon=True).start()
+
+    def cancel(self) -> None:
+        self.pulse.cancelled = True
+        # From a thread of its own: a signal handler may have interrupted the queue's owner.
+        threading.Thread(target=self._inbox.put, args=(None,), daemon=True).start()
+
+    def receive(self) -> Message:
+        message = self._inbox.get()
+        if message is None or self.pulse.cancelled:
+            self._inbox.put(None)
+            raise Cancelled()
+        return message
+
+    def send(self, message: Message) -> None:
+        frame = frames.encode(message if _IS_UTF8 else _recode(message, _from_native))
+        try:
+            with self._sending:
+                write_all(self._outgoing, frame)
+        except OSError:
+            self.pulse.cancelled = True
+
+    def _read(self) -> None:
+        decoder = frames.Decoder()
+        with contextlib.suppress(OSError, frames.FrameError):
+            for data in iter(lambda: os.read(self._incoming, 1 << 18), b""):
+                decoder.feed(data)
+                for message in iter(decoder.next, None):
+                    self.at_once.get(message["type"], self._inbox.put)(
+                        message if _IS_UTF8 else _recode(message, _to_native)
+                    )
+        self.cancel()
+        # The working thread may be stuck in a dead mount, and nobody is left to wait for it.
+        ticks = None
+        while ticks != self.pulse.ticks:
+            ticks = self.pulse.ticks
+            time.sleep(_CLEAN_UP_SECONDS)
+        os._exit(GAVE_UP)
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(BEAT_SECONDS)
+            if self.busy:
+                self.send({"type": "beat", "ticks": self.pulse.ticks, "doing": self.pulse.doing})
+                for refresh in list(self.pulse.on_beat):
+                    refresh()
+
+
+# The wire is UTF-8, but Python 3.6 takes the encoding of paths, arguments and variables from the locale.
+# Recoding here means that, in the agent, os.fsencode always gives a string's true bytes.
+def _to_native(text: str) -> str:
+    return os.fsdecode(text.encode("utf-8", "surrogateescape"))
+
+
+def _from_native(text: str) -> str:
+    try:
+        return os.fsencode(text).decode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        return text
+
+
+def _recode(value: Any, convert: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {_recode(key, convert): _recode(item, convert) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_recode(item, convert) for item in value]
+    return convert(value) if isinstance(value, str) else value

@@ -1,0 +1,44 @@
+"""The variables that only a login shell sets."""
+
+import os
+import pwd
+from typing import Dict
+
+from provision.agent.failure import Failure
+from provision.agent.process import run_process
+from provision.agent.pulse import Pulse
+
+LOGIN_SECONDS = 30
+
+_OF_THAT_SHELL = ("_", "SHLVL", "PWD", "OLDPWD", "PROVISION_PYTHON", "PROVISION_CODE")
+_DUMP = "import os;os.write(1,b'@@MARK@@'+b'\\0'.join(k+b'='+v for k,v in os.environb.items())+b'@@MARK@@')"
+
+
+def login_shell(environment: Dict[str, str]) -> str:
+    try:
+        return environment.get("SHELL") or pwd.getpwuid(os.geteuid()).pw_shell or "/bin/sh"
+    except KeyError:
+        return "/bin/sh"
+
+
+def login_environment(environment: Dict[str, str], python: str, pulse: Pulse) -> Dict[str, str]:
+    shell, mark = login_shell(environment), os.urandom(8).hex()
+    # One line that bash, zsh, tcsh and fish all read alike: anything needing quotes goes in variables.
+    command = """exec /bin/sh -c 'exec "$PROVISION_PYTHON" -I -S -c "$PROVISION_CODE"'"""
+    ours = {**environment, "PROVISION_PYTHON": python, "PROVISION_CODE": _DUMP.replace("MARK", mark)}
+    # csh takes -l only as its sole flag.
+    is_csh = shell.endswith("csh")
+    argv, stdin = ([shell, "-l"], command.encode() + b"\n") if is_csh else ([shell, "-l", "-c", command], None)
+    pulse.allow(LOGIN_SECONDS)
+    try:
+        ran = run_process(argv, environment.get("HOME", "/"), ours, stdin, pulse, lambda line: None)
+    except Failure:
+        raise Failure(f"login_env: `{shell} -l` took over {LOGIN_SECONDS} s; mend its start-up files") from None
+    finally:
+        pulse.allow(0)
+    parts = ran.stdout.split(f"@@{mark}@@".encode())
+    if len(parts) != 3:
+        printed = os.fsdecode((ran.stdout + ran.stderr)[-500:]).strip()
+        raise Failure(f"login_env: `{shell} -l` ended without running our command; it printed: {printed or 'nothing'}")
+    pairs = (os.fsdecode(pair).partition("=") for pair in parts[1].split(b"\0"))
+    return {name: value for name, _, value in pairs if name not in _OF_THAT_SHELL}

@@ -1,0 +1,114 @@
+"""The module contract: a docstring with an example, typed fields, and a generator of wanted states."""
+
+from typing import Any, ClassVar, Dict, Mapping, Optional, Sequence, Type, TypeVar
+
+from provision.agent.failure import BadArgument, did_you_mean
+from provision.agent.fields import Controller, Field, Supply
+from provision.agent.protocol import Result
+from provision.agent.steps import Steps
+from provision.agent.view import View
+
+M = TypeVar("M", bound="Module")
+
+# Stands for a value that is still a template, when arguments are checked before connecting.
+UNKNOWN = object()
+
+
+class Spec:
+    """The arguments of anything that a task can call, on the target or on the controller."""
+
+    fields: ClassVar[Dict[str, Field[Any]]] = {}
+    free_form: ClassVar[Optional[str]] = None  # the field that takes `module: some text`
+    open_ended: ClassVar[bool] = False  # takes arguments of any name
+    exclusive: ClassVar[Sequence[Sequence[str]]] = ()  # at most one of each
+    one_of: ClassVar[Sequence[Sequence[str]]] = ()  # at least one of each
+    unsupported: ClassVar[Mapping[str, str]] = {}  # Ansible's arguments that we refuse, with the remedy
+
+    def __init_subclass__(cls) -> None:
+        own = {name: value for name, value in vars(cls).items() if isinstance(value, Field)}
+        inherited = {name: field for name, field in cls.fields.items() if name not in own}
+        cls.fields = {**own, **inherited}
+
+    def __init__(self, values: Dict[str, Any]) -> None:
+        self.values = values
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        """Rules across arguments; raises BadArgument. Gets parsed values and defaults, any of which may be UNKNOWN."""
+
+    @classmethod
+    def field_named(cls, name: str) -> Optional[Field[Any]]:
+        return cls.fields.get(name) or next((field for field in cls.fields.values() if name in field.aliases), None)
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Dict[str, Any]:
+        """Checked values under their main names, with defaults. A value of None counts as not given."""
+        parsed: Dict[str, Any] = {}
+        for name, value in given.items():
+            field = cls.field_named(name)
+            if field is None:
+                if not cls.open_ended:
+                    raise cls._unknown(name)
+                parsed[name] = value
+            elif field.name in parsed:
+                raise BadArgument(f"'{name}' and '{field.name}' are the same argument; keep one", name)
+            elif value is not None:
+                try:
+                    parsed[field.name] = value if value is UNKNOWN else field.kind.parse(value)
+                except BadArgument as error:
+                    raise BadArgument(f"{name}: {error.message}", name) from None
+        cls._check_presence(parsed)
+        for field in cls.fields.values():
+            if field.name not in parsed and field.default is not None:
+                parsed[field.name] = field.kind.parse(field.default)
+        cls.check(parsed)
+        return parsed
+
+    @classmethod
+    def _unknown(cls, name: str) -> BadArgument:
+        if name in cls.unsupported:
+            return BadArgument(f"'{name}' is not supported: {cls.unsupported[name]}", name)
+        known = [*cls.fields, *(alias for field in cls.fields.values() for alias in field.aliases)]
+        hint = did_you_mean(name, known) or f"; it takes {', '.join(cls.fields) or 'none'}"
+        return BadArgument(f"unknown argument '{name}'{hint}", name)
+
+    @classmethod
+    def _check_presence(cls, parsed: Mapping[str, Any]) -> None:
+        for names in [*([field.name] for field in cls.fields.values() if field.required), *cls.one_of]:
+            if not any(name in parsed for name in names):
+                raise BadArgument("missing argument " + " or ".join(f"'{name}'" for name in names))
+        for names in cls.exclusive:
+            # An UNKNOWN may turn out to be `omit`.
+            present = [name for name in names if parsed.get(name, UNKNOWN) is not UNKNOWN]
+            if len(present) > 1:
+                raise BadArgument(f"'{present[0]}' and '{present[1]}' can't be used together; keep one", present[1])
+
+
+class Module(Spec):
+    """Runs on the target. It reads through the view and yields steps; it never writes and never sees a check flag."""
+
+    gives_facts: ClassVar[bool] = False  # its result holds `ansible_facts`
+
+    def run(self, view: View) -> Steps:
+        """Yield steps and return the result's fields. `changed` is added for you; raise Failure to fail."""
+        raise NotImplementedError
+
+    @classmethod
+    def prepare(cls, parsed: Mapping[str, Any], controller: Controller) -> Dict[str, Any]:
+        """The arguments as they travel."""
+        return {name: cls.fields[name].kind.prepare(value, parsed, controller) for name, value in parsed.items()}
+
+    @classmethod
+    def load(cls: Type[M], sent: Mapping[str, Any], view: View, supply: Supply) -> M:
+        return cls({name: cls.fields[name].kind.load(value, view, supply) for name, value in sent.items()})
+
+
+class Query(Module):
+    """A module that only reads."""
+
+    def read(self, view: View) -> Result:
+        raise NotImplementedError
+
+    def run(self, view: View) -> Steps:
+        yield from ()
+        return self.read(view)

@@ -1,0 +1,58 @@
+"""What controller and agent say to each other. Every message is a frame with a `type`.
+
+To the agent                            From the agent
+  start    Settings                       started  home, user, login_env
+  code     more Python to import
+  batch    Operations                     result   one per operation that ran; then `done`
+  history, undo                           result
+  finish   run the guard, end the run     result
+  pieces   the bytes asked for            fetch    [token, offset, length] of offered files
+  spawn, write, hang_up   (relay)         relayed  what the process behind the relay wrote
+                                          progress a running step's latest output
+                                          beat     alive and busy; `ticks` grows unless it is stuck
+"""
+
+from typing import Any, Dict, NamedTuple, Optional
+
+DEFAULT_STATE_DIR = "~/.local/state/provision"
+BEAT_SECONDS = 1.0
+
+Result = Dict[str, Any]
+
+
+class Settings(NamedTuple):
+    """What holds for a whole run on one target."""
+
+    run: str = ""
+    target: str = ""
+    playbook: str = ""
+    state_dir: str = DEFAULT_STATE_DIR
+    umask: Optional[int] = None
+    login_env: bool = False
+    journal: bool = True
+
+
+class Operation(NamedTuple):
+    """One call of a module: a task, or one item of its loop."""
+
+    module: str  # "python.module:Class"
+    arguments: Dict[str, Any]
+    task: int = 0  # the same for all items of a loop
+    name: str = ""
+    check: bool = False
+    diff: bool = False
+    no_log: bool = False
+    halts: bool = True  # a failure drops the later tasks of the batch
+    harmless: bool = False  # the playbook says that its commands change nothing
+    environment: Optional[Dict[str, str]] = None
+    umask: Optional[int] = None
+    timeout: float = 0
+
+
+class Change(NamedTuple):
+    """One difference that was, or would be, put right."""
+
+    verb: str
+    path: str
+    detail: str = ""
+    diff: str = ""

@@ -1,0 +1,144 @@
+"""The agent's main loop: one message at a time, until the controller finishes or goes."""
+
+import importlib
+import os
+import signal
+import sys
+from typing import Callable, Dict
+
+from provision.agent.converge import Account, Outcome
+from provision.agent.failure import Cancelled, Failure, explain
+from provision.agent.frames import FrameError, Message
+from provision.agent.link import GAVE_UP, Link
+from provision.agent.protocol import Operation, Settings
+from provision.agent.recorder import Recorder
+from provision.agent.report import Report
+from provision.agent.steps import Steps
+from provision.agent.supply import Fetcher
+from provision.agent.view import View, user_name
+
+
+class Server:
+    account: Account
+
+    def __init__(self, link: Link, add_code: Callable[[bytes], None]) -> None:
+        self._link = link
+        self._handlers: Dict[str, Callable[[Message], None]] = {
+            "start": self._start,
+            "batch": self._batch,
+            "history": self._history,
+            "undo": self._undo,
+            "became": self._became,
+            "finish": self._finish,
+        }
+        link.at_once["code"] = lambda message: add_code(message["code"])
+        link.at_once["spawn"] = self._spawn
+
+    def serve(self) -> None:
+        try:
+            while True:
+                message = self._link.receive()
+                self._link.busy = True
+                try:
+                    self._handlers[message["type"]](message)
+                except (Failure, OSError) as error:
+                    text = error.message if isinstance(error, Failure) else explain(error)
+                    self._link.send({"type": "error", "message": text})
+                    if message["type"] == "start":
+                        return
+                self._link.busy = False
+        except Cancelled:
+            if hasattr(self, "account"):
+                self._link.pulse.cancelled = False
+                self._finish({"outcome": "interrupted", "changed": True})
+
+    def _start(self, message: Message) -> None:
+        settings, environment = Settings(**message["settings"]), dict(os.environ)
+        if settings.login_env:
+            from provision.agent.login import login_environment
+
+            environment = login_environment(environment, sys.executable, self._link.pulse)
+        self.account = Account(settings, environment, self._link.pulse)
+        started = {"type": "started", "home": self.account.home, "user": user_name(os.geteuid())}
+        self._link.send({**started, "login_env": environment if settings.login_env else {}})
+
+    def _batch(self, message: Message) -> None:
+        failed_task = None
+        for operation in (Operation(**fields) for fields in message["operations"]):
+            if failed_task not in (None, operation.task):
+                break
+            self._link.pulse.checkpoint(operation.name)
+            outcome = self.account.converge(operation, self._plan(operation))
+            try:
+                self._send_result(outcome)
+            except FrameError as error:
+                outcome = outcome._replace(
+                    result={"changed": outcome.result["changed"], "failed": True, "msg": str(error)}
+                )
+                self._send_result(outcome)
+            if outcome.result["failed"] and operation.halts:
+                failed_task = operation.task
+        self._link.send({"type": "done"})
+
+    def _plan(self, operation: Operation) -> Callable[[View], Steps]:
+        def plan(view: View) -> Steps:
+            module_name, _, class_name = operation.module.partition(":")
+            module_class = getattr(importlib.import_module(module_name), class_name)
+            steps: Steps = module_class.load(operation.arguments, view, Fetcher(self._link)).run(view)
+            return steps
+
+        return plan
+
+    def _send_result(self, outcome: Outcome) -> None:
+        report = outcome.report
+        notices = {"warnings": report.warnings, "attention": report.attention, "uncertain": outcome.uncertain}
+        self._link.send(
+            {"type": "result", "result": outcome.result, "changes": report.changes, "count": report.count, **notices}
+        )
+
+    def _history(self, message: Message) -> None:
+        undo = importlib.import_module("provision.agent.undo")
+        self._send_result(Outcome({"runs": undo.history(self.account)}, Report(False), False))
+
+    def _undo(self, message: Message) -> None:
+        undo = importlib.import_module("provision.agent.undo")
+        self._send_result(undo.undo(self.account, message["run"], message["check"], message["diff"]))
+
+    def _became(self, message: Message) -> None:
+        """Note that part of this run is in another account's journal, so that undo follows it there."""
+        account, operation = self.account, Operation("", {}, name=f"as {message['user']}")
+        recorder = Recorder(account.journal, account.disk, account.view(account.disk), operation, Report(False))
+        recorder.note("became", user=message["user"])
+
+    def _spawn(self, message: Message) -> None:
+        importlib.import_module("provision.agent.relay").spawn(self._link, message)
+
+    def _finish(self, message: Message) -> None:
+        journal = self.account.journal
+        undoable = journal is not None and journal.close(message["outcome"], message["changed"])
+        self._send_result(Outcome({"undoable": undoable}, Report(False), False))
+
+
+def main(add_code: Callable[[bytes], None]) -> None:
+    # Nothing but frames may reach the real stdout, and no child may read the real stdin.
+    link = Link(os.dup(0), os.dup(1))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+
+    def cancel(number: int, frame: object) -> None:
+        link.cancel()
+
+    for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, cancel)
+    server = Server(link, add_code)
+    link.start()
+    link.send({"type": "ready"})
+    try:
+        server.serve()
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        sys.stderr.flush()
+        os._exit(GAVE_UP)
+    os._exit(0)

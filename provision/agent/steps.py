@@ -1,0 +1,182 @@
+"""What a module yields: the states that it wants, and the few explicit actions.
+
+`yield step` asks for one. `outcome = yield from step` also gives the typed outcome.
+Paths may be relative to the home and may lead through links.
+"""
+
+from typing import Any, Callable, Dict, Generator, Generic, NamedTuple, Optional, Sequence, TypeVar
+
+from provision.agent.content import Content
+from provision.agent.filesystem import Xattrs
+from provision.agent.modes import Mode
+from provision.agent.protocol import Result
+
+T = TypeVar("T")
+
+
+class Step(Generic[T]):
+    def __iter__(self) -> Generator["Step[Any]", Any, T]:
+        outcome: T = yield self
+        return outcome
+
+
+Steps = Generator[Step[Any], Any, Result]
+
+
+class Attrs(NamedTuple):
+    """Wanted attributes. None keeps what is there, or takes what the system gives a new entry."""
+
+    mode: Optional[Mode] = None
+    uid: Optional[int] = None
+    gid: Optional[int] = None
+    atime_ns: Optional[int] = None
+    mtime_ns: Optional[int] = None
+    xattrs: Optional[Xattrs] = None  # given only to what is made or replaced
+
+
+AS_IS = Attrs()
+
+
+class Written(NamedTuple):
+    changed: bool  # in any way
+    content_changed: bool
+    backup_file: Optional[str] = None
+
+
+class WriteOptions(NamedTuple):
+    follow: bool = True  # write through a link and keep it
+    backup: bool = False  # leave a dated copy of the old file beside it
+    validate: Optional[str] = None  # a command that must accept the new file, named by %s
+
+
+PLAIN_WRITE = WriteOptions()
+
+
+class File(Step[Written]):
+    """`path` is a file with these bytes. Its folder must exist."""
+
+    def __init__(self, path: str, content: Content, attrs: Attrs = AS_IS, options: WriteOptions = PLAIN_WRITE) -> None:
+        self.path, self.content, self.attrs, self.options = path, content, attrs, options
+
+
+class Edit(Step[Written]):
+    """`path` holds what `edit` makes of its bytes (None if it is missing; returning None leaves it so).
+
+    `edit` is called again under the file's lock before a write, so no other run's update is lost.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        edit: Callable[[Optional[bytes]], Optional[bytes]],
+        attrs: Attrs = AS_IS,
+        options: WriteOptions = PLAIN_WRITE,
+    ) -> None:
+        self.path, self.edit, self.attrs, self.options = path, edit, attrs, options
+
+
+class Directory(Step[bool]):
+    """`path` is a folder, or a link to one. Missing parents are made with the same attributes."""
+
+    def __init__(self, path: str, attrs: Attrs = AS_IS) -> None:
+        self.path, self.attrs = path, attrs
+
+
+class Symlink(Step[bool]):
+    """`path` is a link to `target`, in place of any file, link or empty folder. `attrs` are the link's own."""
+
+    def __init__(self, path: str, target: str, attrs: Attrs = AS_IS) -> None:
+        self.path, self.target, self.attrs = path, target, attrs
+
+
+class HardLink(Step[bool]):
+    """`path` is another name of `source`, in place of any file or link."""
+
+    def __init__(self, path: str, source: str) -> None:
+        self.path, self.source = path, source
+
+
+class Attributes(Step[bool]):
+    """What exists at `path` has these attributes."""
+
+    def __init__(self, path: str, attrs: Attrs, follow: bool = True) -> None:
+        self.path, self.attrs, self.follow = path, attrs, follow
+
+
+class Absent(Step[bool]):
+    """Nothing is at `path`. A link is removed, not what it points to."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+
+class Renamed(Step[bool]):
+    """What is at `source` is at `path` instead: a free name on the same filesystem."""
+
+    def __init__(self, source: str, path: str) -> None:
+        self.source, self.path = source, path
+
+
+class Adopted(Step[bool]):
+    """`path` is a link to `to`, which holds what `path` held. `to` must be missing, or an identical copy.
+
+    If `path` is missing or a link, only the link is made. Also finishes a move that a killed run began.
+    """
+
+    def __init__(self, path: str, to: str) -> None:
+        self.path, self.to = path, to
+
+
+class Reclaimed(Step[bool]):
+    """The reverse of `Adopted`: `path`, a link or missing, holds what `source` holds."""
+
+    def __init__(self, path: str, source: str, leave_source: bool) -> None:
+        self.path, self.source, self.leave_source = path, source, leave_source
+
+
+class Exclusive(Step[None]):
+    """No other run changes `path` until this task ends. Look again afterwards: one may just have."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+
+class Tidy(Step[str]):
+    """Nothing that a killed run left lies beside `path`. Every other step does this by itself."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+
+class Notice(Step[None]):
+    """Tell the operator something. With `attention`, the run also exits with 3."""
+
+    def __init__(self, message: str, attention: bool = False) -> None:
+        self.message, self.attention = message, attention
+
+
+class Ran(NamedTuple):
+    rc: int
+    stdout: bytes
+    stderr: bytes
+    started: float
+    ended: float
+
+
+class Run(Step[Ran]):
+    """Run a program, with the task's environment plus `environment`. A non-zero exit is the module's to judge.
+
+    In check mode the module ends here with `preview` as its result, unless the program only `reads`.
+    """
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: Optional[str] = None,
+        stdin: Optional[bytes] = None,
+        environment: Optional[Dict[str, str]] = None,
+        reads: bool = False,
+        preview: Optional[Result] = None,
+    ) -> None:
+        self.argv, self.cwd, self.stdin, self.environment = list(argv), cwd, stdin, environment or {}
+        self.reads, self.preview = reads, preview

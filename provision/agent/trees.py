@@ -1,0 +1,98 @@
+"""Comparing and copying whole trees."""
+
+import io
+import os
+from itertools import zip_longest
+from typing import Dict, Iterator, Optional, Tuple
+
+from provision.agent.content import Content
+from provision.agent.failure import Failure
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, FileSystem, Metadata, my_groups
+from provision.agent.view import View
+
+
+def under(top: str, name: str) -> str:
+    """The path of a name that `View.walk` gave."""
+    return os.path.join(top, name) if name else top
+
+
+def first_difference(view: View, ours: str, theirs: str, theirs_may_hold_more: bool = False) -> Optional[str]:
+    """The first path whose kind, bytes or link target differs between two trees, or None. Modes don't count."""
+    for name, entry in view.walk(ours):
+        path, other_path = under(ours, name), under(theirs, name)
+        other = view.entry(other_path, follow=False)
+        if other is None or (other.format, other.target) != (entry.format, entry.target):
+            return path
+        if entry.kind == FILE and not entry.same_inode(other):
+            if not _same_bytes(view.content(path), view.content(other_path)):
+                return path
+        elif entry.kind == DIRECTORY and not theirs_may_hold_more:
+            extra = sorted(set(view.names(other_path)) - set(view.names(path)))
+            if extra:
+                return os.path.join(other_path, extra[0])
+    return None
+
+
+def _same_bytes(one: Content, other: Content) -> bool:
+    return one.size == other.size and all(a == b for a, b in zip_longest(_blocks(one), _blocks(other)))
+
+
+def _blocks(content: Content) -> Iterator[bytes]:
+    """Pieces of one size, however the content was read."""
+    rest = b""
+    for chunk in content.chunks():
+        buffer = io.BytesIO(rest + chunk)
+        rest = buffer.read(65536)
+        while len(rest) == 65536:
+            yield rest
+            rest = buffer.read(65536)
+    yield rest
+
+
+def fingerprint(view: View, path: str) -> str:
+    """Changes when anything in the tree does, but not when the tree itself is renamed."""
+    lines = (
+        repr((name, entry.mode, entry.size, entry.mtime_ns, entry.inode, name and entry.ctime_ns)).encode()
+        for name, entry in view.walk(path)
+    )
+    return Content(0, lambda: lines).sha1
+
+
+def copy_tree(files: FileSystem, view: View, source: str, copy: str) -> None:
+    """Copy with modes, times, xattrs and hard links, and with owners and groups as far as we may set them."""
+    first_names: Dict[Tuple[int, int], str] = {}
+    folders = []
+    for name, entry in view.walk(source):
+        old, new = under(source, name), under(copy, name)
+        metadata = _metadata(files, old, entry)
+        if entry.kind == DIRECTORY:
+            files.make_directory(new, Metadata(mode=0o700))
+            folders.append((new, metadata))
+        elif entry.kind == LINK:
+            files.make_link(new, entry.target, metadata)
+        elif entry.kind != FILE:
+            raise Failure(f"{old} is a socket, pipe or device, which can't be copied; stop what uses it, or remove it")
+        elif entry.links > 1 and first_names.setdefault((entry.device, entry.inode), new) != new:
+            files.make_hard_link(new, first_names[entry.device, entry.inode])
+        else:
+            files.write_file(new, files.content(old), metadata)
+    for folder, metadata in reversed(folders):
+        files.set_metadata(folder, metadata)
+
+
+def _metadata(files: FileSystem, path: str, entry: Entry) -> Metadata:
+    is_root = os.geteuid() == 0
+    keeps_group = is_root or entry.gid in my_groups()
+    # Another group must not inherit what the old one was allowed.
+    mode = entry.mode if keeps_group else entry.mode & ~0o2070 | (entry.mode & 0o007) << 3
+    xattrs = None if entry.kind == LINK else files.xattrs(path)
+    uid, gid = entry.uid if is_root else None, entry.gid if keeps_group else None
+    return Metadata(mode, uid, gid, entry.atime_ns, entry.mtime_ns, xattrs)
+
+
+def discard(files: FileSystem, view: View, path: str) -> None:
+    """Remove a tree of our own making, read-only folders (as Go and conda leave) included."""
+    for name, entry in view.walk(path):
+        if entry.kind == DIRECTORY and entry.mode & 0o700 != 0o700:
+            files.set_metadata(under(path, name), Metadata(mode=entry.mode | 0o700))
+    files.remove_tree(path)

@@ -1,0 +1,253 @@
+"""History and undo: the journal read back, and reversed through the same loop that made the changes."""
+
+import base64
+import contextlib
+import os
+from typing import Any, Dict, Generator, List, Optional, Set, Tuple
+
+from provision.agent import steps
+from provision.agent.converge import Account, Outcome
+from provision.agent.failure import Failure, explain
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, is_within
+from provision.agent.journal import Record, StoredRun, stored_runs
+from provision.agent.modes import Mode
+from provision.agent.protocol import Operation, Result
+from provision.agent.steps import Attrs, Notice, Step, Steps, WriteOptions
+from provision.agent.view import View
+
+Reversal = Generator[Step[Any], Any, None]
+
+_ATTRIBUTES = ("mode", "uid", "gid")
+_MOVES = ("renamed", "adopted", "merged")
+
+
+def history(account: Account) -> List[Result]:
+    """One summary per run, oldest first. Targets that share this home have their parts added up."""
+    summaries: Dict[str, Result] = {}
+    for part in stored_runs(account.state_dir):
+        fresh = {"run": part.id, "playbook": part.header.get("playbook"), "time": part.header.get("time")}
+        fresh.update(targets=[], changes=0, commands=0, outcome="ok", undone=True, became=[], tasks=[])
+        summary = summaries.setdefault(part.id, fresh)
+        summary["targets"].append(part.header.get("target"))
+        summary["undone"] &= part.undone
+        try:
+            records = part.records()
+        except Failure:
+            summary["outcome"] = "unreadable"
+            continue
+        kinds = [record["type"] for record in records]
+        summary["changes"] += sum(kind in ("change", "attributes", "lost", *_MOVES) for kind in kinds)
+        summary["commands"] += kinds.count("command")
+        summary["became"] += [record["user"] for record in records if record["type"] == "became"]
+        summary["tasks"] = list(dict.fromkeys([*summary["tasks"], *filter(None, (r.get("task") for r in records))]))
+        outcome = records[-1]["outcome"] if kinds[-1:] == ["end"] else "unfinished"
+        summary["outcome"] = summary["outcome"] if outcome == "ok" else outcome
+    return [summary for summary in summaries.values() if summary["tasks"] or summary["outcome"] == "unreadable"]
+
+
+def undo(account: Account, run: str, check: bool, diff: bool) -> Outcome:
+    def plan(view: View) -> Steps:
+        parts = [part for part in stored_runs(account.state_dir) if part.id == run]
+        if not parts:
+            raise Failure(f"there is no run {run} in {account.state_dir}; `provision history` lists them")
+        with contextlib.ExitStack() as held:
+            # Targets that share this home undo the same run. On a full disk we go on without the lock.
+            with contextlib.suppress(OSError):
+                if not check:
+                    held.enter_context(account.disk.locked(parts[0].folder))
+            yield from _Undo(account, view, parts).steps()
+            for part in [] if check else parts:
+                with contextlib.suppress(OSError):
+                    part.mark_undone()
+        return {"run": run}
+
+    outcome = account.converge(Operation("", {}, name=f"undo {run}", check=check, diff=diff), plan, journaled=False)
+    if diff and not outcome.result["failed"]:
+        parts = [part for part in stored_runs(account.state_dir) if part.id == run]
+        hidden = {record.get("path") for part in parts for record in part.records() if record.get("hidden")}
+        changes = outcome.report.changes
+        changes[:] = [change._replace(diff="") if change.path in hidden else change for change in changes]
+    return outcome
+
+
+class _Undo:
+    def __init__(self, account: Account, view: View, parts: List[StoredRun]) -> None:
+        self._disk, self._view = account.disk, view
+        self._logs = [(part, part.records()) for part in parts]
+        self._earlier: Dict[str, List[Record]] = {}  # by path, the records that are not yet reversed
+        for record in (record for _, records in self._logs for record in records if "before" in record):
+            self._earlier.setdefault(record["path"], []).append(record)
+        self._left: Set[str] = set()
+        self._kept = [view.resolve(account.state_dir)]  # stay on purpose, and so do the folders above them
+        self._restored_inodes: Dict[Tuple[int, ...], str] = {}
+
+    def steps(self) -> Reversal:
+        while any(records for _, records in self._logs):
+            part, records = self._next_log()
+            record = records.pop()
+            try:
+                yield from self._reverse(part, record)
+            except (Failure, OSError) as error:
+                yield from self._leave(record, error.message if isinstance(error, Failure) else explain(error))
+            if "before" in record:
+                self._earlier[record["path"]].remove(record)
+
+    def _next_log(self) -> Tuple[StoredRun, List[Record]]:
+        """Logs of targets that share a home have no common order, so take one whose last change is still on top."""
+        waiting = [(part, records) for part, records in self._logs if records]
+        if len(waiting) == 1:
+            return waiting[0]
+        return min(waiting, key=lambda log: self._depth(log[1][-1]))
+
+    def _depth(self, record: Record) -> int:
+        """0 if the record can be reversed now; more, the likelier it is that another log's records come first."""
+        if record["type"] not in ("change", "attributes"):
+            return 0
+        with contextlib.suppress(Failure, OSError):
+            path, after = record["path"], record["after"]
+            if record["type"] == "attributes":
+                return 0 if self._changed_back(record) != Attrs() else 1
+            if self._holds(path, after):
+                return 3 if after and after["kind"] == DIRECTORY and self._view.names(path) else 0
+        return 2
+
+    def _reverse(self, part: StoredRun, record: Record) -> Reversal:
+        kind = record["type"]
+        if kind == "command":
+            command = f": {record['command']}" if record["command"] else ""
+            yield Notice(f"not reverted: the command of '{record['task']}'{command}", attention=True)
+        elif kind == "lost":
+            yield Notice(f"not restored: {record['path']}, as {record['reason']}", attention=True)
+        elif "before" in record:
+            yield steps.Tidy(record["path"])
+            if kind == "change":
+                yield from self._change(part, record)
+            elif kind == "attributes":
+                yield from self._attributes(record)
+            elif kind == "renamed":
+                yield from self._renamed(record)
+            else:
+                yield from self._adopted(record)
+
+    def _leave(self, record: Record, reason: str) -> Reversal:
+        if record["path"] not in self._left:
+            self._left.add(record["path"])
+            yield Notice(f"left as it is: {record['path']}: {reason}", attention=True)
+
+    def _holds(self, path: str, state: Optional[Record]) -> bool:
+        entry = self._view.entry(path, follow=False)
+        if entry is None or state is None:
+            return entry is None and state is None
+        if entry.kind != state["kind"] or entry.target != state.get("target", ""):
+            return False
+        return "sha1" not in state or self._view.content(path).sha1 == state["sha1"]
+
+    def _is_back_already(self, path: str) -> bool:
+        """Whether the change never landed, or an earlier undo got this far."""
+        records = (record for record in self._earlier[path] if record["type"] != "attributes")
+        return any(self._holds(path, record["before"]) for record in records)
+
+    def _change(self, part: StoredRun, record: Record) -> Reversal:
+        path, before, after = record["path"], record["before"], record["after"]
+        if not self._holds(path, after):
+            if not self._is_back_already(path):
+                yield from self._leave(record, "it was changed after the run")
+        elif before is None:
+            yield from self._remove(record)
+        else:
+            yield from self._restore(part, record)
+
+    def _remove(self, record: Record) -> Reversal:
+        path = record["path"]
+        names = self._view.names(path) if record["after"]["kind"] == DIRECTORY else []
+        spared = [*self._kept, *self._left]
+        if not names:
+            yield steps.Absent(path)
+        elif all(any(is_within(kept, os.path.join(path, name)) for kept in spared) for name in names):
+            self._kept.append(path)
+        else:
+            yield from self._leave(record, "it holds files that the run did not make")
+
+    def _restore(self, part: StoredRun, record: Record) -> Reversal:
+        path, before, after = record["path"], record["before"], record["after"] or {}
+        entry = self._view.entry(path, follow=False)
+        values = {name: before[name] for name in _ATTRIBUTES}
+        if entry and entry.kind == before["kind"]:
+            # An attribute that someone set after the run stays theirs.
+            values.update({n: getattr(entry, n) for n in _ATTRIBUTES if n in after and after[n] != getattr(entry, n)})
+        xattrs = {name: base64.b64decode(value) for name, value in before.get("xattrs", {}).items()}
+        uid = values["uid"] if os.geteuid() == 0 else None
+        attrs = Attrs(Mode(values["mode"]), uid, values["gid"], before["atime_ns"], before["mtime_ns"], xattrs)
+        if before["kind"] == DIRECTORY:
+            yield steps.Directory(path, attrs)
+        elif before["kind"] == LINK:
+            yield steps.Symlink(path, before["target"], attrs._replace(gid=attrs.gid if uid is not None else None))
+        else:
+            yield from self._restore_file(part, record, attrs)
+
+    def _restore_file(self, part: StoredRun, record: Record, attrs: Attrs) -> Reversal:
+        path, before = record["path"], record["before"]
+        content = part.content(before, self._disk)
+        if content.sha1 != before["sha1"]:
+            raise Failure("its copy in the journal is damaged")
+        twin = self._restored_inodes.setdefault(tuple(before["inode"]), path) if "inode" in before else path
+        if twin != path and self._holds(twin, before):
+            yield steps.HardLink(path, twin)
+            return
+        if (record["after"] or {}).get("hard_link"):
+            yield steps.Absent(path)  # or equal bytes would pass for the old file
+        yield steps.File(path, content, attrs, WriteOptions(follow=False))
+
+    def _changed_back(self, record: Record) -> Attrs:
+        """The old values of those attributes that still are as the run set them."""
+        before, after = record["before"], record["after"]
+        entry = self._view.entry(record["path"], follow=False)
+        if entry is None or entry.kind != before["kind"]:
+            return Attrs()
+        old = {n: before[n] for n in (*_ATTRIBUTES, "mtime_ns") if n in after and after[n] == getattr(entry, n)}
+        mode = Mode(old["mode"]) if "mode" in old else None
+        return Attrs(
+            mode, old.get("uid"), old.get("gid"), before["atime_ns"] if "mtime_ns" in old else None, old.get("mtime_ns")
+        )
+
+    def _attributes(self, record: Record) -> Reversal:
+        path, attrs = record["path"], self._changed_back(record)
+        entry = self._view.entry(path, follow=False)
+        if attrs != Attrs():
+            yield steps.Attributes(path, attrs, follow=False)
+        elif not self._is_back_already(path) and not (entry and self._has_old_attributes(entry, record)):
+            yield from self._leave(record, "it was changed after the run")
+
+    def _has_old_attributes(self, entry: Entry, record: Record) -> bool:
+        names = [name for name in _ATTRIBUTES if name in record["after"]]
+        olds = [earlier["before"] for earlier in self._earlier[record["path"]] if earlier["before"]]
+        return any(all(old[name] == getattr(entry, name) for name in names) for old in olds)
+
+    def _renamed(self, record: Record) -> Reversal:
+        path, to = record["path"], record["to"]
+        here, there = self._view.entry(path, follow=False), self._view.entry(to, follow=False)
+        if there and here is None:
+            yield steps.Renamed(to, path)
+        elif there and here and here.same_inode(there):
+            yield steps.Absent(to)
+        elif there or here is None:
+            reason = f"its name is taken, so its old content stays in {to}" if there else f"{to} is gone"
+            yield from self._leave(record, reason)
+
+    def _adopted(self, record: Record) -> Reversal:
+        path, to, before = record["path"], record["to"], record["before"]
+        entry, shared = self._view.entry(path, follow=False), self._view.entry(to)
+        if entry and entry.kind == LINK and self._view.resolve(path) != to:
+            yield from self._leave(record, f"it was changed after the run; its old content is in {to}")
+            return
+        # Only a place in this very home, on its filesystem, is sure to have no links from other machines.
+        folder = self._view.entry(os.path.dirname(path))
+        is_ours = bool(shared and folder and shared.device == folder.device and is_within(to, self._view.resolve("")))
+        leave = record["type"] == "merged" or not is_ours
+        if (yield from steps.Reclaimed(path, to, leave)):
+            if record["type"] == "merged" and before["kind"] in (FILE, DIRECTORY):
+                yield steps.Attributes(path, Attrs(Mode(before["mode"])))
+            if leave and record["type"] == "adopted":
+                yield Notice(f"{to} stays, as other machines may link to it")
+        if leave:
+            self._kept.append(to)

@@ -1,0 +1,156 @@
+"""What a module sees of the target: read-only, and in check mode including what earlier tasks would have done."""
+
+import errno
+import fnmatch
+import os
+import re
+from typing import Dict, Iterator, List, Optional, Tuple
+
+from provision.agent.content import Content
+from provision.agent.failure import Failure
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, FileSystem, Xattrs, os_error
+
+_MAX_LINKS = 40
+_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
+
+
+class View:
+    def __init__(self, files: FileSystem, home: str, environment: Dict[str, str], umask: int) -> None:
+        self._files = files
+        self.home = home
+        self.environment = environment
+        self.umask = umask
+
+    def expand(self, text: str, strict: bool = True) -> str:
+        """Expand `~` and `$VAR`. When strict, an unset or empty variable fails; otherwise an unset one stays."""
+
+        def value(match: "re.Match[str]") -> str:
+            name = match.group(1) or match.group(2)
+            if strict and not self.environment.get(name):
+                state = "empty" if name in self.environment else "not set"
+                raise Failure(f"{text}: ${name} is {state} on the target; if only login shells set it, use login_env")
+            return self.environment.get(name, match.group())
+
+        tilde, slash, rest = text.partition("/") if text.startswith("~") else ("", "", text)
+        home = self.home if tilde == "~" else os.path.expanduser(tilde)
+        return home + slash + _VARIABLE.sub(value, rest)
+
+    def resolve(self, path: str, follow: bool = True, to_write: bool = False) -> str:
+        """The real path: absolute, with every link followed, the last only if `follow`. It need not exist."""
+        pending = os.path.join(self.home, path).split("/")[::-1]
+        resolved, followed = "/", 0
+        while pending:
+            name = pending.pop()
+            if name in ("", ".", ".."):
+                resolved = os.path.dirname(resolved) if name == ".." else resolved
+                continue
+            candidate = os.path.join(resolved, name)
+            entry = self._files.entry(candidate) if follow or any(pending) else None
+            if entry is None or entry.kind != LINK:
+                resolved = candidate
+                continue
+            followed += 1
+            if followed > _MAX_LINKS:
+                raise os_error(errno.ELOOP, path)
+            if to_write:
+                self._trust(candidate, entry)
+            pending += entry.target.split("/")[::-1]
+            resolved = "/" if entry.target.startswith("/") else resolved
+        return resolved
+
+    def _trust(self, path: str, link: Entry) -> None:
+        trusted = (0, os.geteuid())
+        folder = self._files.entry(os.path.dirname(path))
+        if link.uid not in trusted and folder and (folder.mode & 0o022 or folder.uid not in trusted):
+            raise Failure(
+                f"won't write through {path}: it is {user_name(link.uid)}'s link in a folder that others can write; "
+                f"if you mean {link.target}, use that path"
+            )
+
+    def entry(self, path: str, follow: bool = True) -> Optional[Entry]:
+        return self._files.entry(self.resolve(path, follow))
+
+    def kind(self, path: str, follow: bool = True) -> Optional[str]:
+        entry = self.entry(path, follow)
+        return entry.kind if entry else None
+
+    def content(self, path: str) -> Content:
+        resolved = self.resolve(path)
+        entry = self._files.entry(resolved)
+        if entry is None:
+            raise os_error(errno.ENOENT, path)
+        if entry.kind != FILE:
+            raise Failure(f"{path} is not a regular file")
+        return self._files.content(resolved)
+
+    def read(self, path: str) -> Optional[bytes]:
+        """A file's bytes, or None if it doesn't exist."""
+        return self.content(path).read() if self.entry(path) else None
+
+    def names(self, path: str) -> List[str]:
+        return self._files.names(self.resolve(path))
+
+    def xattrs(self, path: str) -> Xattrs:
+        return self._files.xattrs(self.resolve(path))
+
+    def may(self, path: str, access: int) -> bool:
+        return self._files.may(self.resolve(path), access)
+
+    def walk(self, path: str) -> Iterator[Tuple[str, Entry]]:
+        """`path` (as "") and everything under it by relative name, each folder before its contents.
+
+        Links are not followed, `path` included.
+        """
+        top, pending = self.resolve(path, follow=False), [""]
+        while pending:
+            name = pending.pop()
+            full = os.path.join(top, name) if name else top
+            entry = self._files.entry(full)
+            if entry is None:
+                continue
+            yield name, entry
+            if entry.kind == DIRECTORY:
+                pending += [os.path.join(name, child) for child in reversed(self._files.names(full))]
+
+    def glob(self, pattern: str) -> List[str]:
+        found = ["/"]
+        for part in filter(None, os.path.join(self.home, pattern).split("/")):
+            found = [os.path.join(folder, name) for folder in found for name in self._matching(folder, part)]
+        return found
+
+    def _matching(self, folder: str, part: str) -> List[str]:
+        try:
+            if not re.search(r"[*?[]", part):
+                return [part] if self.entry(os.path.join(folder, part), follow=False) else []
+            names = self.names(folder) if self.kind(folder) == DIRECTORY else []
+        except OSError:
+            return []
+        return [name for name in fnmatch.filter(names, part) if part.startswith(".") or not name.startswith(".")]
+
+    def which(self, program: str) -> Optional[str]:
+        folders = [""] if "/" in program else self.environment.get("PATH", os.defpath).split(":")
+        for path in (os.path.join(folder, program) for folder in folders):
+            try:
+                if self.kind(path) == FILE and self.may(path, os.X_OK):
+                    return path
+            except OSError:
+                continue
+        return None
+
+
+def user_name(uid: int) -> str:
+    import pwd
+
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
+
+
+def group_name(gid: int) -> str:
+    import grp
+
+    try:
+        return grp.getgrgid(gid).gr_name
+    except KeyError:
+        return str(gid)

@@ -1,0 +1,102 @@
+"""Values that remember where and how they were written.
+
+Only `Text` is ever rendered as a template. Whatever comes from a target, a lookup or an earlier
+rendering is a plain `str`, so it stays data.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from provision.errors import Place
+
+
+class Text(str):
+    place: Place
+
+    def __new__(cls, text: str, place: Place) -> Text:
+        made = super().__new__(cls, text)
+        made.place = place
+        return made
+
+    def __deepcopy__(self, memo: object) -> Text:
+        return self
+
+
+class LoginText(Text):
+    """Inventory text whose `$VAR`s are resolved in the target's login shell."""
+
+
+class Integer(int):
+    """Keeps its spelling, which tells the mode 0644 from the mistake 644 and the login 007 from 7."""
+
+    spelling: str
+    place: Place
+
+
+class Decimal(float):
+    """Keeps its spelling, which tells Python 3.10 from 3.1."""
+
+    spelling: str
+    place: Place
+
+
+class Map(dict[Any, Any]):
+    """A mapping that knows its place, and how its booleans (such as the login `no`) were spelt."""
+
+    def __init__(self, place: Place) -> None:
+        super().__init__()
+        self.place = place
+        self.spellings: dict[Any, str] = {}
+        self.key_spellings: dict[Any, str] = {}
+
+    def place_of_key(self, key: object) -> Place:
+        return next((place_of(known, self.place) for known in self if known == key), self.place)
+
+    def as_typed(self, key: object) -> Any:
+        """The value, with a number or boolean given as the text that was typed."""
+        value = self.get(key)
+        spelling = self.spellings.get(key, getattr(value, "spelling", None))
+        return value if spelling is None else Text(spelling, self.place_of_key(key))
+
+
+class Seq(list[Any]):
+    def __init__(self, place: Place) -> None:
+        super().__init__()
+        self.place = place
+        self.spellings: dict[int, str] = {}
+
+
+def number(value: int | float, spelling: str, place: Place) -> Integer | Decimal:
+    made = Integer(value) if isinstance(value, int) else Decimal(value)
+    made.spelling, made.place = spelling, place
+    return made
+
+
+def place_of(value: object, fallback: Place) -> Place:
+    place = getattr(value, "place", None)
+    return place if isinstance(place, Place) else fallback
+
+
+def as_written(value: Any, place: Place) -> Any:
+    """Mark parsed data as written by the operator, so that its strings may hold templates."""
+    if isinstance(value, str):
+        return Text(value, place)
+    if isinstance(value, dict):
+        return {key: as_written(item, place) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_written(item, place) for item in value]
+    return value
+
+
+def plain(value: Any) -> Any:
+    """The same data in built-in types only, for libraries that go by exact type."""
+    if isinstance(value, dict):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Integer):
+        return int(value)
+    return float(value) if isinstance(value, Decimal) else value

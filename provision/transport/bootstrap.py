@@ -1,0 +1,81 @@
+"""Starts the agent behind whatever shell the account has, however noisy its start-up files are."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable
+
+from provision.errors import InputError, Unreachable
+from provision.transport import bundle
+from provision.transport.pipe import Pipe
+
+PYTHONS = ("python3", "/usr/bin/python3", "/usr/libexec/platform-python", "python")
+START_SECONDS = 45.0
+NUDGE_SECONDS = 3.0
+
+_NUDGES = 3
+
+
+class NoAgent(Unreachable):
+    """The pipe ended or stayed silent before the agent answered. The transport knows best why."""
+
+    def __init__(self, printed: str, timed_out: bool) -> None:
+        what = "never got to run our command" if timed_out else "ended before running our command"
+        shown = f"it printed: {printed}" if printed else "it printed nothing"
+        super().__init__(f"the login shell {what}; look for exec, exit or read in its start-up files ({shown})")
+        self.printed, self.timed_out = printed, timed_out
+
+
+class Bootstrap:
+    """One attempt: run `command` (or `argv`) on the target, then call `start` with its pipe."""
+
+    def __init__(self, python: str | None = None) -> None:
+        if python and not re.fullmatch(r"[\w@%+=:,./~ -]+", python):
+            raise InputError(f"python: {python!r} holds characters that login shells read differently; use a link")
+        self._nonce = os.urandom(4).hex()
+        self._pythons = [python] if python else list(PYTHONS)
+        candidates = " ".join(re.sub(r'^"~/', '"$HOME/', f'"{name}"') for name in self._pythons)
+        # A Python that is too old or broken exits by itself, and the loop goes on to the next.
+        script = (
+            f'for p in {candidates}; do command -v "$p" >/dev/null 2>&1 || continue; '
+            f'"$p" -I -S -c "$0" && exit 0; [ $? -gt 128 ] && exit 1; done; echo @@NOPY-{self._nonce}@@; exit 127'
+        )
+        first_stage = (
+            "import os,sys,zlib,binascii;sys.version_info<(3,6) and sys.exit(1);"
+            f'os.write(1,b"@@RDY-"+b"{self._nonce}@@");'
+            "exec(zlib.decompress(binascii.a2b_base64("
+            f'next(l for l in sys.stdin.buffer if l[:10]==b"#{self._nonce}:")[10:])))'
+        )
+        self.argv = ["/bin/sh", "-c", script, first_stage]
+        # Single quotes without backslashes, `!` or newlines are all that bash, zsh, tcsh and fish agree on.
+        self.command = f"exec /bin/sh -c '{script}' '{first_stage}'"
+
+    def start(self, pipe: Pipe, logging_in: Callable[[], bool] = lambda: False) -> None:
+        """Wait for the first stage and send it the agent. Time doesn't count while `logging_in()` holds."""
+        ready, no_python = (f"@@{word}-{self._nonce}@@".encode() for word in ("RDY", "NOPY"))
+        printed, since, nudges = b"", time.monotonic(), 0
+        while ready not in printed:
+            if no_python in printed:
+                raise Unreachable(
+                    f"no Python 3.6 or newer on the target (tried {', '.join(self._pythons)}); "
+                    "set `python:` for its cluster"
+                )
+            data = pipe.receive(0.2)
+            since = time.monotonic() if logging_in() else since
+            waited = time.monotonic() - since
+            if data == b"" or waited > START_SECONDS:
+                text = printed.decode("utf-8", "replace") + pipe.stderr()
+                raise NoAgent(" ".join(text.split())[-400:], timed_out=data != b"")
+            printed = printed[-4096:] + (data or b"")
+            if data is None and nudges < _NUDGES and waited > NUDGE_SECONDS * (nudges + 1):
+                nudges += 1
+                self._send(pipe, b"\n")  # answers a start-up file that reads a line
+        self._send(pipe, b"\n#" + self._nonce.encode() + b":" + bundle.program() + b"\n")
+
+    def _send(self, pipe: Pipe, data: bytes) -> None:
+        try:
+            pipe.send(data, START_SECONDS)
+        except OSError:
+            raise NoAgent(pipe.stderr().strip()[-400:], timed_out=False) from None

@@ -1,0 +1,67 @@
+"""Packs the agent's source for the wire: the core when it starts, and each module when it is first used."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import importlib.util
+import json
+import re
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import provision.agent
+
+_PACKAGE = "provision.agent"
+_FOLDER = Path(provision.agent.__path__[0])
+_IMPORT = re.compile(rf"^\s*from ({_PACKAGE}[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def _file(name: str) -> Path:
+    if name.startswith(_PACKAGE):
+        return _FOLDER.joinpath(*name.split(".")[2:]).with_suffix(".py")
+    spec = importlib.util.find_spec(name)
+    assert spec and spec.origin, name
+    return Path(spec.origin)
+
+
+@functools.cache
+def _source(name: str) -> str:
+    return _file(name).read_text("utf-8")
+
+
+@functools.cache
+def _imports(name: str) -> list[str]:
+    found = []
+    for origin, names in _IMPORT.findall(_source(name)):
+        is_package = origin == _PACKAGE or not _file(origin).exists()
+        found += [f"{origin}.{child}" for child in re.findall(r"\w+", names)] if is_package else [origin]
+    return found
+
+
+def closure(names: Iterable[str]) -> frozenset[str]:
+    """These Python modules, and all of the agent's that they import, even inside functions."""
+    found, pending = set[str](), list(names)
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            pending += _imports(name)
+    return frozenset(found)
+
+
+@functools.cache
+def core() -> frozenset[str]:
+    return closure([f"{_PACKAGE}.server"])
+
+
+@functools.cache
+def pack(names: frozenset[str]) -> bytes:
+    return zlib.compress(json.dumps({name: _source(name) for name in names}).encode(), 3)
+
+
+@functools.cache
+def program() -> bytes:
+    """The text that the first stage runs, compressed and in base64."""
+    text = f"import binascii;PACK=binascii.a2b_base64({base64.b64encode(pack(core()))!r})\n"
+    return base64.b64encode(zlib.compress((text + _source(f"{_PACKAGE}.loader")).encode(), 1))

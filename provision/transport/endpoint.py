@@ -1,0 +1,28 @@
+"""How to reach one target. The engine makes it from inventory variables and flags."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+CONNECTIONS = ("ssh", "fabric", "local")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str  # the target, for messages
+    hosts: tuple[str, ...] = ()  # ssh destinations that share one home; the first that answers is used
+    cluster: str = ""  # targets of one cluster share a limit on refused logins
+    connection: str | None = None  # None: ssh, or fabric where there is no ssh or there is a password
+    user: str | None = None
+    port: int | None = None
+    identity: str | None = None
+    jump: str | None = None
+    password: str | None = field(default=None, repr=False)
+    python: str | None = None
+    ssh_config: str | None = None
+    ssh_args: tuple[str, ...] = ()  # from ansible_ssh_common_args and ansible_ssh_extra_args
+    known_hosts: str | None = None  # used in place of the user's own, and strictly
+    connect_timeout: float | None = None
+    environment: Mapping[str, str] | None = None  # `local` only: in place of the controller's
+    refusal_hint: str = ""  # what to do if the login is refused, such as the colleague's --me command

@@ -1,0 +1,34 @@
+"""What some tests need from the machine. Each skips with the remedy, and CI turns skips into failures."""
+
+import functools
+import os
+import shutil
+import subprocess
+
+import pytest
+
+SYSTEM_PATH = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/sbin"])
+
+
+def need_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root, to make throwaway accounts and mounts")
+
+
+def need_program(name, package=None):
+    found = shutil.which(name, path=SYSTEM_PATH)
+    if not found:
+        pytest.skip(f"needs {name} (Debian package {package or name})")
+    return found
+
+
+@functools.cache
+def _python36():
+    for candidate in (os.environ.get("PROVISION_TEST_PYTHON36"), shutil.which("python3.6")):
+        if candidate and subprocess.run([candidate, "-V"], capture_output=True).stdout.startswith(b"Python 3.6"):
+            return candidate
+    return None
+
+
+def need_python36():
+    return _python36() or pytest.skip("needs Python 3.6: set PROVISION_TEST_PYTHON36 to one that all accounts can run")
