@@ -11,7 +11,8 @@ from provision.agent.pulse import Pulse
 LOGIN_SECONDS = 30
 
 _OF_THAT_SHELL = ("_", "SHLVL", "PWD", "OLDPWD", "PROVISION_PYTHON", "PROVISION_CODE")
-_DUMP = "import os;os.write(1,b'@@MARK@@'+b'\\0'.join(k+b'='+v for k,v in os.environb.items())+b'@@MARK@@')"
+# The marker is built in pieces, since this code is itself among the variables that it prints.
+_DUMP = "import os;m=b'@@'+b'MARK@@';os.write(1,m+b'\\0'.join(k+b'='+v for k,v in os.environb.items())+m)"
 
 
 def login_shell(environment: Dict[str, str]) -> str:
