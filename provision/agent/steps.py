@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 class Step(Generic[T]):
     def __iter__(self) -> Generator["Step[Any]", Any, T]:
-        outcome: T = yield self
+        outcome: T = (yield self)  # fmt: skip  # Python 3.6 needs the brackets
         return outcome
 
 
