@@ -1,0 +1,1 @@
+"""Who and where: targets, their groups and their variables."""

@@ -1,0 +1,47 @@
+"""Ansible's YAML (and JSON) inventories: groups with hosts, vars and children."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from provision.agent.failure import did_you_mean
+from provision.errors import InputError
+from provision.inventory import shapes
+from provision.inventory.draft import Draft
+from provision.source.values import Map, Text
+
+GROUP_KEYS = ("hosts", "vars", "children")
+
+
+def read_groups(document: Map, path: Path, draft: Draft) -> None:
+    if isinstance(document.get("plugin"), str):
+        remedy = "save its output with `ansible-inventory -i FILE --list --yaml`, or use an inventory script"
+        raise InputError(f"inventory plugins are not supported; {remedy}", document.place_of_key("plugin"))
+    for name, body in shapes.entries(document):
+        hint = did_you_mean(name.lower(), ["clusters", "users"])
+        if hint and body and not (isinstance(body, Map) and body.keys() & set(GROUP_KEYS)):
+            raise InputError(f"unknown key {name!r}{hint}", name.place)
+        _group(name, body, path, draft)
+
+
+def _group(name: Text, body: object, path: Path, draft: Draft) -> None:
+    where = f"group {name!r}"
+    draft.group(name, name.place).defined = True
+    group = shapes.mapping(body, where, "{hosts: {web1: }}", name.place)
+    shapes.only_keys(group, GROUP_KEYS, where)
+    for key, value in shapes.entries(group):
+        if key == "vars":
+            values = shapes.variables(value, f"{where}: vars", key.place)
+            draft.set_group_variables(name, values, f"{name.place.file} [{name}]", key.place)
+            continue
+        if isinstance(value, str):
+            members = [(Text(value, key.place), None)]
+        else:
+            members = list(shapes.entries(shapes.mapping(value, f"{where}: {key}", "{first: , second: }", key.place)))
+        for member, inside in members:
+            if key == "hosts":
+                values = shapes.variables(inside, f"the variables of {member!r}", member.place)
+                draft.add_hosts(member, name, values, path, member.place)
+            else:
+                _group(member, inside, path, draft)
+                draft.add_child(name, member, member.place)

@@ -1,0 +1,124 @@
+"""One entry under `clusters:`. Its settings become ordinary variables, so the engine reads one thing."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from provision.agent.failure import did_you_mean
+from provision.errors import InputError
+from provision.inventory import shapes
+from provision.inventory.model import Cluster
+from provision.inventory.ranges import expand
+from provision.source.values import Map, Text
+
+_AS_TYPED = {"jump": "provision_jump", "state_dir": "provision_state_dir", "via": "provision_via"}
+_CHECKED = ("port", "identity", "connection", "python", "umask", "login_env", "slurm")
+_KEYS = ("login", "hosts", "vars", *_CHECKED, *_AS_TYPED, "sandbox")
+_CONNECTIONS = ("ssh", "fabric", "local")
+_SLURM_KEYS = ("account", "partition", "qos", "constraint", "hint", "gres", "mem", "time", "cpus", "nodes", "args")
+
+
+@dataclass(frozen=True)
+class ClusterEntry:
+    name: Text
+    cluster: Cluster
+    logins: list[str]
+    machines: list[str]
+    variables: dict[str, Any]
+
+
+def read_cluster(name: Text, body: object, path: Path) -> ClusterEntry:
+    where = f"cluster {name!r}"
+    entry = shapes.mapping(body, where, "{login: login.example.org}", name.place)
+    shapes.only_keys(entry, _KEYS, where)
+    logins, machines = _destinations(entry, "login", where), _destinations(entry, "hosts", where)
+    settings, sandbox = _settings(entry, path, where), _sandbox(entry, where)
+    choice = "login (nodes that share one home) or hosts (machines that each have their own)"
+    if logins and machines:
+        raise InputError(f"{where}: set {choice}, not both", entry.place_of_key("hosts"))
+    if not logins and not machines and sandbox is None and settings.get("ansible_connection") != "local":
+        raise InputError(f"{where}: set {choice}", name.place)
+    if logins:
+        settings["provision_logins"] = logins
+    own = shapes.variables(entry.get("vars"), f"{where}: vars", entry.place_of_key("vars"))
+    for key in settings.keys() & own.keys():
+        raise InputError(f"{where}: {key} is also given by a setting; remove one", own.place_of_key(key))
+    variables = {"provision_cluster": str(name), **settings, **own}
+    return ClusterEntry(name, Cluster(str(name), path, sandbox), logins, machines, variables)
+
+
+def _destinations(entry: Map, key: str, where: str) -> list[str]:
+    found: dict[str, None] = {}
+    for written in shapes.texts(entry, key, where):
+        for name in expand(written, written.place):
+            if "@" in name:
+                raise InputError(f"{where}: give only the host here; logins go in a user's accounts", written.place)
+            if name.count(":") == 1:
+                raise InputError(f"{where}: give only the host here, and the port as `port:`", written.place)
+            found[shapes.checked_word(name, "host", written.place)] = None
+    return list(found)
+
+
+def _settings(entry: Map, path: Path, where: str) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key in entry:
+        if key == "login_env":
+            if not isinstance(entry[key], bool):
+                raise InputError(f"{where}: login_env is true or false, with no quotes", entry.place_of_key(key))
+            settings["provision_login_env"] = entry[key]
+        elif key == "slurm":
+            settings["provision_slurm"] = _slurm(entry, f"{where}: slurm")
+        elif key in _AS_TYPED or key in _CHECKED:
+            variable, value = _setting(key, shapes.text(entry, key, where), path, where)
+            settings[variable] = value
+    return settings
+
+
+def _setting(key: str, typed: Text, path: Path, where: str) -> tuple[str, Any]:
+    templated = "{{" in typed
+    if key == "port":
+        if not templated and not (re.fullmatch(r"[0-9]{1,5}", typed) and 0 < int(typed) < 65536):
+            raise InputError(f"{where}: port must be a number from 1 to 65535, not {typed!r}", typed.place)
+        return "ansible_port", typed if templated else int(typed)
+    if key == "identity":
+        beside = os.path.join(os.path.abspath(path.parent), os.path.expanduser(typed))
+        return "ansible_ssh_private_key_file", typed if typed.startswith("{{") else Text(beside, typed.place)
+    if key == "connection":
+        if not templated and typed not in _CONNECTIONS:
+            hint = did_you_mean(typed, _CONNECTIONS)
+            raise InputError(f"{where}: connection is ssh, fabric or local, not {typed!r}{hint}", typed.place)
+        return "ansible_connection", typed
+    if key == "python":
+        is_version = re.fullmatch(r"[0-9]+(\.[0-9]+)?", typed)
+        return "ansible_python_interpreter", Text(f"python{typed}", typed.place) if is_version else typed
+    if key == "umask":
+        if not templated and not re.fullmatch(r"0?[0-7]{1,3}", typed):
+            raise InputError(f'{where}: umask must be octal, such as "0007", not {typed!r}', typed.place)
+        return "provision_umask", typed
+    if key in ("jump", "via") and not templated:
+        shapes.checked_word(typed, "jump host" if key == "jump" else "login", typed.place)
+    return _AS_TYPED[key], typed
+
+
+def _slurm(entry: Map, where: str) -> dict[str, Any]:
+    slurm = shapes.mapping(entry["slurm"], where, "{account: team}", entry.place_of_key("slurm"))
+    shapes.only_keys(slurm, _SLURM_KEYS, where)
+    defaults: dict[str, Any] = {}
+    for key, value in slurm.items():
+        if key in ("partition", "args") and isinstance(value, list):
+            defaults[key] = shapes.texts(slurm, key, where)
+        else:
+            typed = shapes.text(slurm, key, where)
+            defaults[key] = int(typed) if key in ("cpus", "nodes") and re.fullmatch("[0-9]{1,9}", typed) else typed
+    return defaults
+
+
+def _sandbox(entry: Map, where: str) -> Map | None:
+    value = entry.get("sandbox", False)
+    if value is False:
+        return None
+    return shapes.mapping(None if value is True else value, f"{where}: sandbox", "{}", entry.place_of_key("sandbox"))

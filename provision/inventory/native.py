@@ -1,0 +1,98 @@
+"""The native form: clusters and users, each said once, in one file or spread over several."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from provision.errors import InputError
+from provision.inventory import shapes
+from provision.inventory.ansible_yaml import GROUP_KEYS
+from provision.inventory.clusters import ClusterEntry, read_cluster
+from provision.inventory.draft import Draft
+from provision.inventory.model import Layer
+from provision.inventory.roster import read_roster
+from provision.inventory.users import UserEntry, read_user
+from provision.source.files import shown
+from provision.source.values import Map, Text
+
+_KEYS = ("clusters", "users")
+
+
+def is_native(document: Map) -> bool:
+    """An Ansible inventory may have a group named `users`, but then it holds hosts, vars or children."""
+    bodies = [document[key] for key in _KEYS if document.get(key)]
+    return any(not isinstance(body, Map) or not body.keys() <= set(GROUP_KEYS) for body in bodies)
+
+
+def read_native(documents: Sequence[tuple[Path, Map]], draft: Draft) -> None:
+    names = _Names(draft)
+    clusters: dict[str, ClusterEntry] = {}
+    for path, document in documents:
+        shapes.only_keys(document, _KEYS, "inventory")
+        listed = shapes.mapping(document.get("clusters"), "clusters", "{alpha: {login: HOST}}", document.place)
+        for name, body in shapes.entries(listed):
+            name = names.claim(shapes.checked_name(name, "cluster"), "cluster")
+            entry = clusters[str(name)] = read_cluster(name, body, path)
+            draft.clusters[str(name)] = entry.cluster
+            draft.set_group_variables(name, entry.variables, f"{name.place.file} [{name}]", name.place)
+    for path, document in documents:
+        for user in _users(document, path, clusters):
+            names.claim(user.name, "user")
+            for group in user.groups:
+                names.claim(group, "group")
+            _add_user(user, clusters, draft)
+
+
+class _Names:
+    """Users, clusters and groups are all groups in patterns, so they share one set of names."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.claimed: dict[str, tuple[str, Text]] = {}
+
+    def claim(self, name: Text, kind: str) -> Text:
+        if name in self.claimed:
+            first_kind, first = self.claimed[name]
+            if kind != first_kind:
+                message = f"{name!r} can't be a {kind}: it is a {first_kind} ({first.place}); rename one"
+                raise InputError(message, name.place)
+            if kind != "group":
+                raise InputError(f"the {kind} {name!r} is already defined ({first.place}); merge the two", name.place)
+        self.claimed.setdefault(name, (kind, name))
+        self.draft.group(name, name.place).defined = True
+        return name
+
+
+def _users(document: Map, path: Path, clusters: Collection[str]) -> Iterator[UserEntry]:
+    users = document.get("users")
+    if isinstance(users, str):
+        roster = path.parent / Path(users).expanduser()
+        if not roster.is_file():
+            message = f"there is no roster {shown(roster)}; give its path from this file's folder"
+            raise InputError(message, shapes.text(document, "users", "inventory").place)
+        yield from read_roster(roster, path, clusters)
+        return
+    listed = shapes.mapping(users, "users", "{new_user: {accounts: [alpha]}} or a CSV file's name", document.place)
+    for name, body in shapes.entries(listed):
+        yield read_user(shapes.checked_name(name, "user"), body, path, clusters)
+
+
+def _add_user(user: UserEntry, clusters: dict[str, ClusterEntry], draft: Draft) -> None:
+    name, place = str(user.name), user.name.place
+    origin = f"{place.file} [{name}]"
+    draft.set_group_variables(name, {"provision_user": name, **user.variables}, origin, place)
+    for cluster, login in user.accounts.items():
+        entry = clusters[cluster]
+        for home in entry.machines or [cluster]:
+            target = f"{name}@{home}"
+            host = draft.add_host(target, name, user.source, place)
+            if host.cluster:
+                message = f"{target} would be on both {host.cluster!r} and {cluster!r}; list {home!r} in only one"
+                raise InputError(message, entry.name.place)
+            for group in (cluster, *user.groups):
+                draft.add_host(target, group, user.source, place)
+            host.user, host.cluster, host.source = name, cluster, user.source
+            host.machine = home if entry.machines else None
+            address = entry.logins[0] if entry.logins else home
+            host.layers.insert(0, Layer(origin, {"ansible_user": login, "ansible_host": address}))

@@ -1,0 +1,135 @@
+"""Class lists as spreadsheets save them: the columns name, groups, and one per cluster holding the login."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from provision.agent.failure import did_you_mean
+from provision.errors import InputError, Place
+from provision.inventory.shapes import checked_name, checked_word
+from provision.inventory.users import UserEntry
+from provision.source.files import read_text, shown
+from provision.source.values import Text
+
+_DELIMITERS = ",;\t|"
+_MAX_TITLE_ROWS = 50
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+_MANGLED = re.compile(r"[0-9]+([.,][0-9]+)?E\+[0-9]+|[0-9]+[.,]0+|#(N/A|REF!|NAME\?|VALUE!)|N/A|n/a")
+
+
+class _Row(NamedTuple):
+    place: Place
+    cells: list[str]
+
+
+def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[UserEntry]:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError("a roster must be a text file; save the sheet as CSV", Place(shown(path)))
+    header, rows = _table(read_text(path), shown(path))
+    columns = _columns(header, clusters)
+    users = []
+    for row in rows:
+        if list(map(_key, row.cells)) == list(map(_key, header.cells)):
+            continue
+        cells = _by_column(row, columns, len(header.cells))
+        name, groups = cells.pop("name", ""), re.findall(r"[^\s,;|]+", cells.pop("groups", ""))
+        if not name:
+            raise InputError("this row has no name; fill it in or remove the row", row.place)
+        users.append(
+            UserEntry(
+                checked_name(Text(name, row.place), "user"),
+                inventory,
+                {cluster: _login(cells[cluster], row.place) for cluster in clusters if cluster in cells},
+                [checked_name(Text(group, row.place), "group") for group in groups],
+            )
+        )
+    return users
+
+
+def _table(text: str, file: str) -> tuple[_Row, Iterator[_Row]]:
+    """The header is the first row with a `name` cell, and the delimiter is the one that splits it best."""
+    found = []
+    for delimiter in _DELIMITERS:
+        rows = _rows(text, delimiter, file, strict=False)
+        for index, row in enumerate(itertools.islice(rows, _MAX_TITLE_ROWS)):
+            if "name" in map(_key, row.cells):
+                found.append((sum(map(bool, row.cells)), -row.place.line, delimiter, index))
+                break
+    if not found:
+        remedy = "start it with a row such as name,groups,CLUSTER"
+        raise InputError(f"the roster has no column headed 'name'; {remedy}", Place(file, 1))
+    _, _, delimiter, index = max(found)
+    rows = itertools.islice(_rows(text, delimiter, file, strict=True), index, None)
+    return next(rows), rows
+
+
+def _rows(text: str, delimiter: str, file: str, strict: bool) -> Iterator[_Row]:
+    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1
+    try:
+        for written in reader:
+            cells = [_clean(cell) for cell in written]
+            if strict and any(delimiter in cell and "\n" in cell for cell in written):
+                raise InputError("a quote in this row is not closed; close or remove it", Place(file, line))
+            if any(cells) and not (cells[0].startswith("#") and "name" not in map(_key, cells[1:])):
+                yield _Row(Place(file, line), cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise InputError(f"can't read this row ({error}); check its quotes", Place(file, line)) from None
+
+
+def _clean(cell: str) -> str:
+    cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE).strip()
+    # Spreadsheets keep the zeros of 007 when it is written ="007".
+    return cell[2:-1] if re.fullmatch(r'="[^"]*"', cell) else cell
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\s_-]+", "_", heading.casefold())
+
+
+def _columns(header: _Row, clusters: Collection[str]) -> dict[int, str | None]:
+    """What each headed column holds; None for a column of notes."""
+    known = {"group": "groups"} | {_key(name): name for name in [*clusters, "name", "groups"]}
+    columns: dict[int, str | None] = {}
+    for index, heading in enumerate(header.cells):
+        if heading.startswith("#"):
+            columns[index] = None
+        elif heading:
+            column = heading if heading in clusters else known.get(_key(heading))
+            if column is None:
+                hint = did_you_mean(_key(heading), known.values())
+                remedy = f"the columns are name, groups and the clusters ({', '.join(clusters)})"
+                notes = f"head it '#{heading}' to keep it as a note"
+                raise InputError(f"unknown column {heading!r}{hint or f'; {remedy}; {notes}'}", header.place)
+            if column in columns.values():
+                raise InputError(f"two columns are headed {column!r}; remove one", header.place)
+            columns[index] = column
+    if not set(columns.values()) & set(clusters):
+        raise InputError(f"no column holds logins; head one with a cluster ({', '.join(clusters)})", header.place)
+    return columns
+
+
+def _by_column(row: _Row, columns: dict[int, str | None], width: int) -> dict[str, str]:
+    cells = {}
+    for index, cell in enumerate(row.cells):
+        if cell and index not in columns:
+            remedy = "quote a cell that holds the separator" if index >= width else "head the column, or clear it"
+            raise InputError(f"{cell[:40]!r} is in column {index + 1}, which has no heading; {remedy}", row.place)
+        if cell and (column := columns[index]):
+            cells[column] = cell
+    return cells
+
+
+def _login(cell: str, place: Place) -> str:
+    if _MANGLED.fullmatch(cell):
+        remedy = "format the column as text and type it again, or leave it empty for no account"
+        raise InputError(f"{cell!r} is not a login; {remedy}", place)
+    return checked_word(cell, "login", place)

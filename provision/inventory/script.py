@@ -1,0 +1,97 @@
+"""Executable inventories, which print JSON for `--list` and `--host NAME`."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from provision.errors import InputError, Place
+from provision.inventory.draft import Draft
+from provision.inventory.model import Layer
+from provision.inventory.shapes import checked_word, kind_of
+from provision.source.files import MAX_FILE_BYTES, shown
+from provision.source.values import as_written, number
+
+MAX_SECONDS = 300
+
+
+def read_script(path: Path, draft: Draft) -> None:
+    place = Place(shown(path))
+    listing = _ask(path, "--list")
+    known = _object(listing.pop("_meta", {}), "_meta", place).get("hostvars")
+    hosts: dict[str, None] = {}
+    for name, body in listing.items():
+        if isinstance(body, list):
+            body = {"hosts": body}
+        elif _object(body, name, place) and not body.keys() & {"hosts", "vars", "children"}:
+            body = {"hosts": [name], "vars": body}
+        draft.group(name, place).defined = True
+        for host in _names(body.get("hosts", []), f"{name}.hosts", place):
+            draft.add_host(checked_word(host, "host", place), name, path, place)
+            hosts[host] = None
+        values = _object(body.get("vars", {}), f"{name}.vars", place)
+        draft.set_group_variables(name, values, f"{place} [{name}]", place)
+        for child in _names(body.get("children", []), f"{name}.children", place):
+            draft.add_child(name, child, place)
+            draft.groups[child].defined = True
+    for host in hosts:
+        found = _ask(path, "--host", host) if known is None else _object(known, "_meta.hostvars", place).get(host, {})
+        if _object(found, f"_meta.hostvars.{host}", place):
+            draft.hosts[host].layers.append(Layer(place.file, found))
+
+
+def _object(value: Any, what: str, place: Place) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"in the script's output, {what} must be a JSON object, not {kind_of(value)}", place)
+    return value
+
+
+def _names(value: Any, what: str, place: Place) -> list[str]:
+    if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
+        raise InputError(f"in the script's output, {what} must be a list of names", place)
+    return [str(name) for name in value]
+
+
+def _ask(path: Path, *arguments: str) -> dict[str, Any]:
+    place, asked = Place(shown(path)), " ".join(arguments)
+    output = _run([os.path.abspath(path), *arguments], place)
+    if not output.strip() and arguments[0] == "--host":
+        return {}
+    try:
+        answer = as_written(json.loads(output, parse_int=lambda typed: number(int(typed), typed, place)), place)
+    except (ValueError, RecursionError):
+        start = output[:80].decode(errors="replace")
+        raise InputError(f"the script must print only JSON for {asked}, but printed {start!r}", place) from None
+    return _object(answer, f"the answer to {asked}", place)
+
+
+def _run(command: list[str], place: Place) -> bytes:
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        try:
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
+        except OSError as error:
+            raise InputError(f"can't run it: {error.strerror}; check its #! line and line ends", place) from None
+        deadline, status = time.monotonic() + MAX_SECONDS, None
+        try:
+            while status is None:
+                try:
+                    status = process.wait(0.05)
+                except subprocess.TimeoutExpired:
+                    if time.monotonic() > deadline:
+                        raise InputError(f"the script took more than the limit of {MAX_SECONDS} s", place) from None
+                if max(os.fstat(file.fileno()).st_size for file in (output, errors)) > MAX_FILE_BYTES:
+                    raise InputError(f"the script printed more than the limit of {MAX_FILE_BYTES >> 20} MB", place)
+        finally:
+            process.kill()
+            process.wait()
+        if status:
+            errors.seek(0)
+            said = errors.read()[-500:].decode(errors="replace").strip() or "it printed no error"
+            raise InputError(f"the script exited with {status} for {' '.join(command[1:])}: {said}", place)
+        output.seek(0)
+        return output.read()

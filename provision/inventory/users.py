@@ -1,0 +1,48 @@
+"""One entry under `users:`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from provision.agent.failure import did_you_mean
+from provision.errors import InputError
+from provision.inventory import shapes
+from provision.source.values import Map, Text
+
+
+@dataclass(frozen=True)
+class UserEntry:
+    name: Text
+    source: Path
+    accounts: dict[str, str]  # the login on each cluster
+    groups: list[Text]
+    variables: Mapping[str, Any] = field(default_factory=dict)
+
+
+def read_user(name: Text, body: object, path: Path, clusters: Collection[str]) -> UserEntry:
+    where = f"user {name!r}"
+    entry = shapes.mapping(body, where, "{accounts: [alpha]}", name.place)
+    shapes.only_keys(entry, ("accounts", "groups", "vars"), where)
+    if entry.get("accounts") is None:
+        raise InputError(f"{where} has no accounts; add `accounts: [CLUSTER]` or `{{CLUSTER: LOGIN}}`", name.place)
+    if isinstance(entry["accounts"], Map):
+        written = list(shapes.entries(entry["accounts"]))
+    else:
+        written = [(cluster, None) for cluster in shapes.texts(entry, "accounts", where)]
+    accounts: dict[str, str] = {}
+    for cluster, login in written:
+        cluster = shapes.checked_name(cluster, "cluster")
+        if cluster not in clusters:
+            hint = did_you_mean(cluster, clusters) or "; define it under `clusters:`"
+            raise InputError(f"{where}: unknown cluster {cluster!r}{hint}", cluster.place)
+        if not isinstance(login, str | None):
+            raise InputError(f"{where}: give one login for {cluster!r}, not {shapes.kind_of(login)}", cluster.place)
+        templated = login is not None and "{{" in login
+        word = str(name if login is None else login)
+        accounts[str(cluster)] = login if login and templated else shapes.checked_word(word, "login", cluster.place)
+    groups = [shapes.checked_name(group, "group") for group in shapes.texts(entry, "groups", where)]
+    variables = shapes.variables(entry.get("vars"), f"{where}: vars", entry.place_of_key("vars"))
+    return UserEntry(name, path, accounts, groups, variables)
