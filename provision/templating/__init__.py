@@ -1,0 +1,1 @@
+"""Jinja as playbooks use it: native values, lazy variables, and only what the operator wrote is a template."""

@@ -1,0 +1,183 @@
+"""Compiles each template and expression once, and runs it against a scope."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from provision.errors import Place, ProvisionError, TemplateError, UndefinedVariable
+from provision.source.files import shown
+from provision.templating.environment import SCOPE, Environment, as_text
+from provision.templating.markers import GappyPath
+
+AS_LITERAL = "provision_as_literal"
+
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_EMBEDDED = r"\{\{(.*?)\}\}"
+_HEADER = "#jinja2:"
+
+
+@functools.cache
+def _environment(options: tuple[tuple[str, Any], ...] = (), folders: tuple[Path, ...] = ()) -> Environment:
+    return Environment(**dict(options), loader=jinja2.FileSystemLoader(folders), auto_reload=False)
+
+
+@functools.lru_cache(maxsize=8192)
+def _inline(text: str) -> jinja2.Template:
+    return _environment().from_string(_keep_backslashes(text) if "\\" in text else text)
+
+
+@functools.lru_cache(maxsize=8192)
+def _expression(text: str) -> jinja2.Template:
+    source = _without_braces(text) if "{{" in text else text
+    # Parsed alone first, so that a stray `}}` can't end the expression early.
+    parser = jinja2.parser.Parser(_environment(), source, state="variable")
+    expression = parser.parse_tuple()
+    if not parser.stream.eos:
+        raise jinja2.TemplateSyntaxError(f"unexpected {parser.stream.current.value!r}", 1)
+    tree = jinja2.nodes.Template([jinja2.nodes.Output([expression], lineno=1)], lineno=1)
+    tree.set_environment(_environment())
+    return _environment().from_string(tree)
+
+
+@functools.lru_cache(maxsize=1024)
+def _file(source: str, options: tuple[tuple[str, Any], ...], folders: tuple[Path, ...]) -> jinja2.Template:
+    return _environment(options, folders).from_string(source)
+
+
+def _keep_backslashes(text: str) -> str:
+    """In a playbook's `{{ }}`, YAML has had its turn at escapes, so '\\1' means what it shows."""
+    pieces, inside = [], False
+    for _, kind, value in _environment((("keep_trailing_newline", True), ("trim_blocks", False))).lex(text):
+        inside = kind == "variable_begin" or (inside and kind != "variable_end")
+        pieces.append(value.replace("\\", "\\\\") if inside and kind == "string" else value)
+    return "".join(pieces)
+
+
+def _without_braces(condition: str) -> str:
+    """Older playbooks write `{{ }}` in conditions. Their values become operands, and never code."""
+
+    def rewrite(match: re.Match[str]) -> str:
+        if match.group(1) is not None:
+            return f"{AS_LITERAL}({match.group(1)})"
+        quote, parts = match.group()[0], re.split(_EMBEDDED, match.group()[1:-1], flags=re.DOTALL)
+        joined = " ~ ".join(f"({part})" if index % 2 else quote + part + quote for index, part in enumerate(parts))
+        return f"({joined})" if len(parts) > 1 else match.group()
+
+    return re.sub(f"{_EMBEDDED}|{_STRING}", rewrite, condition, flags=re.DOTALL)
+
+
+@contextlib.contextmanager
+def explained(source: str, place: Place | None, is_file: bool = False) -> Iterator[None]:
+    """Whatever goes wrong within becomes one TemplateError with a place."""
+    try:
+        yield
+    except ProvisionError as error:
+        error.place = error.place or place
+        raise
+    except Exception as error:
+        if is_file and place:
+            place = Place(place.file, _line_of(error))
+        if isinstance(error, jinja2.UndefinedError):
+            raise UndefinedVariable(str(error), place) from None
+        raise TemplateError(_describe(error, "" if is_file else source), place) from None
+
+
+def _line_of(error: Exception) -> int:
+    if isinstance(error, jinja2.TemplateSyntaxError):
+        return error.lineno
+    line, frame = 0, error.__traceback__
+    while frame:
+        template = frame.tb_frame.f_globals.get("__jinja_template__")
+        line = line or (template.get_corresponding_lineno(frame.tb_lineno) if template else 0)
+        frame = frame.tb_next
+    return line
+
+
+def _describe(error: Exception, source: str) -> str:
+    where = f" in {' '.join(source.split())[:120]!r}" if source else ""
+    if isinstance(error, jinja2.TemplateNotFound):
+        return f"there is no template '{error.name}' to include{where}"
+    if not isinstance(error, jinja2.TemplateSyntaxError):
+        return f"{'it nests too deeply' if isinstance(error, RecursionError) else error}{where}"
+    message = (error.message or "").rstrip(".")
+    if unknown := re.match(r"No (filter|test) named '(.*)'", message):
+        plugins: Any = _environment().filters if unknown.group(1) == "filter" else _environment().tests
+        return f"unknown {unknown.group(1)} '{unknown.group(2)}'{plugins.hint(unknown.group(2))}{where}"
+    remedy = "; wrap shell code such as ${#list[@]} in {% raw %} ... {% endraw %}" if "comment" in message else ""
+    return f"template syntax: {message}{where}{remedy}"
+
+
+def check_syntax(text: str, place: Place | None, is_expression: bool = False) -> None:
+    with explained(text, place):
+        (_expression if is_expression else _inline)(str(text))
+
+
+def _chunks(template: jinja2.Template, scope: object) -> list[Any]:
+    return list(template.root_render_func(template.new_context({SCOPE: scope})))
+
+
+def evaluate(text: str, scope: object) -> Any:
+    return _chunks(_expression(str(text)), scope)[0]
+
+
+def render_inline(text: str, scope: object) -> Any:
+    """A template with one output gives that value, whatever its type; any other gives text."""
+    chunks = _chunks(_inline(str(text)), scope)
+    if len(chunks) == 1 and not isinstance(chunks[0], str):
+        return chunks[0]
+    rendered = _with_final_newlines(chunks[0] if len(chunks) == 1 else "".join(map(as_text, chunks)), text, "\n")
+    return GappyPath(rendered) if _has_gap(chunks, text) else rendered
+
+
+def _has_gap(chunks: list[Any], source: str) -> bool:
+    if len(chunks) == 1:
+        is_joined = re.search(r"[~+]|join", source) and not re.search(r"""/['"][\s)\]]*(\||}})""", source)
+        return bool(is_joined and chunks[0].endswith("/"))
+    texts = [as_text(chunk) for chunk in chunks]
+    for index, chunk in enumerate(chunks):
+        if isinstance(chunk, GappyPath):
+            return True
+        if not texts[index]:
+            before, after = "".join(texts[:index]), "".join(texts[index:])
+            if before[-1:] in ("", "/") and after[:1] in ("", "/", "*"):
+                return True
+    return False
+
+
+def _with_final_newlines(rendered: str, source: str, newline: str) -> str:
+    """Jinja drops the last newline, and trim_blocks may drop another."""
+    wanted = len(source) - len(source.rstrip("\n"))
+    present = (len(rendered) - len(rendered.rstrip(newline))) // len(newline)
+    return rendered + newline * (wanted - present) if wanted > present else rendered
+
+
+def render_file(path: Path, options: Mapping[str, Any], folders: tuple[Path, ...], scope: object) -> str:
+    with explained("", Place(shown(path)), is_file=True):
+        source = path.read_bytes().decode("utf-8", "surrogateescape").replace("\r\n", "\n")
+        settings = {name: value for name, value in options.items() if value is not None}
+        if source.startswith(_HEADER):
+            header, _, source = source.partition("\n")
+            settings.update(_header_options(header.removeprefix(_HEADER)))
+        newline = settings.get("newline_sequence", "\n").replace("\\n", "\n").replace("\\r", "\r")
+        template = _file(source, tuple(sorted({**settings, "newline_sequence": newline}.items())), folders)
+        return _with_final_newlines("".join(map(as_text, _chunks(template, scope))), source, newline)
+
+
+def _header_options(header: str) -> dict[str, Any]:
+    import ast
+
+    known = ("trim_blocks", "lstrip_blocks", "newline_sequence", "keep_trailing_newline")
+    options = {}
+    for name, _, value in (pair.partition(":") for pair in header.split(",") if pair.strip()):
+        name, value = name.strip(), value.strip()
+        if name not in known and not name.endswith(("_string", "_prefix")):
+            raise ValueError(f"the {_HEADER} line sets '{name}', which is no Jinja setting")
+        options[name] = ast.literal_eval(value.capitalize() if value.lower() in ("true", "false") else value)
+    return options

@@ -1,0 +1,145 @@
+"""The sandboxed Jinja environment: outputs keep their types, and undefined values travel until they are used."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
+from typing import Any
+
+import jinja2
+from jinja2 import nodes
+from jinja2.compiler import CodeGenerator
+from jinja2.runtime import Context
+from jinja2.sandbox import SandboxedEnvironment
+from jinja2.utils import missing
+
+from provision.agent.failure import did_you_mean
+from provision.templating.filters import find_filter
+from provision.templating.jinja_tests import find_test
+from provision.templating.markers import OMIT
+
+SCOPE = "provision scope"  # where a Jinja context keeps its Scope; no template can spell this name
+MAX_REPEATED = 50_000_000
+MAX_POWER_BITS = 100_000
+
+# These see an undefined input; any other filter hands it on, and any other test fails on it.
+_TAKE_UNDEFINED = {"default", "d", "mandatory", "ternary", "type_debug", "defined", "undefined"}
+
+
+class Undefined(jinja2.ChainableUndefined, jinja2.StrictUndefined):
+    """`a.b.c | default(1)` works without `a`; any real use fails."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        self._fail_with_undefined_error()
+
+
+def as_text(value: Any) -> str:
+    if value is OMIT:
+        raise jinja2.TemplateRuntimeError("`omit` can only be a whole value, not part of a text")
+    return "" if value is None else str(value)
+
+
+def _concatenate(chunks: Iterable[Any]) -> str:
+    return "".join(map(as_text, chunks))
+
+
+class _KeepsTypes(CodeGenerator):
+    def _output_child_to_const(self, node: nodes.Expr, frame: Any, finalize: Any) -> str:
+        if not isinstance(node, nodes.TemplateData):
+            raise nodes.Impossible()
+        return node.data
+
+    def _output_child_pre(self, node: nodes.Expr, frame: Any, finalize: Any) -> None:
+        self.write("environment.defined(")
+
+    def _output_child_post(self, node: nodes.Expr, frame: Any, finalize: Any) -> None:
+        self.write(")")
+
+    def visit_CondExpr(self, node: nodes.CondExpr, frame: Any) -> None:
+        # Jinja's own stand-in for a missing `else` is an undefined value, yet must print as nothing.
+        node.expr2 = node.expr2 or nodes.Const("")
+        super().visit_CondExpr(node, frame)
+
+
+class _ScopeContext(Context):
+    def resolve_or_missing(self, key: str) -> Any:
+        found = super().resolve_or_missing(key)
+        if found is missing or found is self.environment.globals.get(key):
+            scope = self.parent[SCOPE]
+            return scope.resolve(key, self.environment.globals.get(key, missing))
+        return found
+
+
+class _Plugins(dict[str, Any]):
+    """Ours first and loaded on demand, then Jinja's own."""
+
+    def __init__(
+        self, jinjas: dict[str, Any], find: Callable[[str], Callable[..., Any] | None], hands_on_undefined: bool
+    ) -> None:
+        self._jinjas, self._find, self._hands_on = jinjas, find, hands_on_undefined
+
+    def __missing__(self, name: str) -> Callable[..., Any]:
+        short = name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
+        function = self._find(short) or self._jinjas[short]
+        self[name] = function if short in _TAKE_UNDEFINED else self._guard(function)
+        found: Callable[..., Any] = self[name]
+        return found
+
+    def get(self, name: str, default: Any = None) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            return default
+
+    def __contains__(self, name: object) -> bool:
+        return self.get(str(name)) is not None
+
+    def hint(self, name: str) -> str:
+        return did_you_mean(name, [*self._jinjas, *self])
+
+    def _guard(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def guarded(*arguments: Any, **options: Any) -> Any:
+            for argument in (*arguments, *options.values()):
+                if isinstance(argument, jinja2.Undefined):
+                    return argument if self._hands_on else argument._fail_with_undefined_error()
+            result = function(*arguments, **options)
+            return list(result) if isinstance(result, Iterator | KeysView | ValuesView | ItemsView) else result
+
+        return guarded
+
+
+class Environment(SandboxedEnvironment):
+    code_generator_class = _KeepsTypes
+    context_class = _ScopeContext
+    intercepted_binops = frozenset(["*", "**"])
+    concat = staticmethod(_concatenate)
+
+    def __init__(self, **options: Any) -> None:
+        extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
+        super().__init__(
+            **{"trim_blocks": True, **options}, undefined=Undefined, optimized=False, extensions=extensions
+        )
+        self.filters = _Plugins(dict(self.filters), find_filter, hands_on_undefined=True)
+        self.tests = _Plugins(dict(self.tests), find_test, hands_on_undefined=False)
+
+    @staticmethod
+    def defined(value: Any) -> Any:
+        """Fails while the template still runs, so that the error has a line."""
+        return value._fail_with_undefined_error() if isinstance(value, jinja2.Undefined) else value
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "**" and isinstance(left, int) and isinstance(right, int):
+            if left.bit_length() * right > MAX_POWER_BITS and abs(left) > 1:
+                raise jinja2.TemplateRuntimeError(f"this power is over the limit of {MAX_POWER_BITS:,} bits")
+        elif operator == "*":
+            for items, times in ((left, right), (right, left)):
+                if (
+                    isinstance(items, str | list | tuple)
+                    and isinstance(times, int)
+                    and len(items) * times > MAX_REPEATED
+                ):
+                    raise jinja2.TemplateRuntimeError(f"this repetition is over the limit of {MAX_REPEATED:,} items")
+        return super().call_binop(context, operator, left, right)

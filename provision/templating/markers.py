@@ -1,0 +1,34 @@
+"""Values with a meaning of their own in templates. Importing this does not import Jinja."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from provision.source.values import LoginText, Text
+
+
+class _Omit:
+    def __repr__(self) -> str:
+        return "omit"
+
+
+OMIT = _Omit()  # the argument or item that holds this is left out
+
+
+class GappyPath(str):
+    """Text in which a whole path component rendered empty, as `{{ base }}/{{ name }}` does without a name."""
+
+    has_gap = True
+
+
+def is_template(value: object) -> bool:
+    """Whether rendering may change this one value."""
+    if not isinstance(value, Text):
+        return False
+    return "{{" in value or "{%" in value or "{#" in value or isinstance(value, LoginText)
+
+
+def templates_in(value: Any) -> list[Text]:
+    if isinstance(value, dict | list):
+        return [text for item in (value.values() if isinstance(value, dict) else value) for text in templates_in(item)]
+    return [value] if is_template(value) else []

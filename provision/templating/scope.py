@@ -1,0 +1,266 @@
+"""The variables that a template sees, each rendered only when it is used."""
+
+from __future__ import annotations
+
+import ast
+import datetime
+import functools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from provision.errors import Place, TemplateError, UndefinedVariable
+from provision.source.files import shown
+from provision.source.values import LoginText, Text
+from provision.templating import compiler
+from provision.templating.environment import Undefined
+from provision.templating.markers import OMIT, is_template
+
+_LOGIN_VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
+_NOTHING = object()
+
+
+class Surroundings:
+    """What a template may need from the run. These defaults suit a scope with no target behind it."""
+
+    def settle(self) -> None:
+        """Wait for unfinished tasks. Called before anything that could see their effects."""
+
+    def login_env(self) -> Mapping[str, str] | None:
+        """The target's login variables, or None if there is no target to ask."""
+        return None
+
+
+class Scope(Mapping[str, Any]):
+    """Layers of variables, the first of which wins. Cheap to make; use each from one thread."""
+
+    def __init__(
+        self,
+        layers: Sequence[Mapping[str, Any]],
+        search_path: Sequence[Path] = (),
+        surroundings: Surroundings | None = None,
+    ) -> None:
+        self._layers = layers
+        self.search_path = search_path  # where tasks' files are looked for: roles first, the playbook's folder last
+        self._surroundings = surroundings or Surroundings()
+        self._rendering: list[int] = []
+
+    def overlaid(self, variables: Mapping[str, Any]) -> Scope:
+        return Scope([variables, *self._layers], self.search_path, self._surroundings)
+
+    def settle(self) -> None:
+        self._surroundings.settle()
+
+    def written(self, name: str, default: Any = None) -> Any:
+        """A variable's value before rendering."""
+        for layer in self._layers:
+            if name in layer:
+                return layer[name]
+        return default
+
+    def __contains__(self, name: object) -> bool:
+        return any(name in layer for layer in self._layers)
+
+    def __getitem__(self, name: str) -> Any:
+        value = self.written(name, _NOTHING)
+        if value is _NOTHING:
+            raise KeyError(name)
+        return self.lazy(value)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys(name for layer in reversed(self._layers) for name in layer))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(_finished(self))
+
+    def value(self, name: str, default: Any = None) -> Any:
+        """A variable, fully rendered."""
+        return self.render(self.written(name, default))
+
+    def resolve(self, name: str, fallback: Any) -> Any:
+        """What a name means in a template."""
+        value = self.written(name, _NOTHING)
+        if value is not _NOTHING:
+            return self.lazy(value)
+        match name:
+            case "omit":
+                return OMIT
+            case "vars":
+                return self
+            case "lookup" | "query" | "q":
+                from provision.templating.lookups import run_lookup
+
+                return functools.partial(run_lookup, self, **({} if name == "lookup" else {"wantlist": True}))
+            case "now":
+                return self._now
+            case "undef":
+                return lambda hint=None: Undefined(hint or "a mandatory variable has not been overridden")
+            case compiler.AS_LITERAL:
+                return self._as_literal
+        return fallback
+
+    def lazy(self, value: Any) -> Any:
+        """A copy that renders as far as it is used. What can't be rendered yet is undefined, not an error."""
+        if isinstance(value, str):
+            try:
+                return self._render_text(value) if isinstance(value, Text) and is_template(value) else value
+            except UndefinedVariable as error:
+                return Undefined(f"{error.message} (used at {error.place})" if error.place else error.message)
+        if isinstance(value, dict) and not isinstance(value, _LazyDict):
+            return _LazyDict(value, self)
+        return [self.lazy(item) for item in value] if isinstance(value, list) else value
+
+    def render(self, value: Any) -> Any:
+        """The finished value: plain data, with `omit` dropped from lists and mappings."""
+        if isinstance(value, Text) and is_template(value):
+            with compiler.explained(value, value.place):
+                return _finished(self._render_text(value))
+        if isinstance(value, dict):
+            return {key: done for key, item in value.items() if (done := self.render(item)) is not OMIT}
+        if isinstance(value, list):
+            return [done for item in value if (done := self.render(item)) is not OMIT]
+        return value
+
+    def _render_text(self, text: Text) -> Any:
+        if id(text) in self._rendering:
+            raise TemplateError(f"{str(text)!r} is defined in terms of itself; rename one of the variables", text.place)
+        self._rendering.append(id(text))
+        try:
+            with compiler.explained(text, text.place):
+                value = compiler.render_inline(text, self) if "{" in text else str(text)
+                if isinstance(text, LoginText) and isinstance(value, str):
+                    return _LOGIN_VARIABLE.sub(self._login_value, value)
+                return value
+        finally:
+            self._rendering.pop()
+
+    def _login_value(self, match: re.Match[str]) -> str:
+        name = match.group(2) or match.group(3)
+        environment = self._surroundings.login_env() if name else None
+        if environment is None:
+            return match.group(1) or match.group()
+        if not environment.get(name):
+            raise UndefinedVariable(f"${name} is not set in a login shell on the target; write $${name} to keep it")
+        return environment[name]
+
+    def evaluate(self, expression: str, place: Place | None = None) -> Any:
+        """The value of an expression without braces. Only ever pass what the operator wrote."""
+        with compiler.explained(expression, getattr(expression, "place", place)):
+            return _finished(compiler.evaluate(expression, self))
+
+    def holds(self, condition: Any) -> bool:
+        if isinstance(condition, Text):
+            return not condition.strip() or bool(self.evaluate(condition))
+        return bool(self._as_literal(condition))
+
+    def first_false(self, conditions: Sequence[Any]) -> Any:
+        """The first condition that doesn't hold, or None."""
+        return next((condition for condition in conditions if not self.holds(condition)), None)
+
+    def _as_literal(self, value: Any) -> Any:
+        """What `{{ value }}` in a condition stands for. Text that the operator didn't write is never run."""
+        if not isinstance(value, str):
+            return value
+        if isinstance(value, Text):
+            return self.evaluate(value) if value.strip() else ""
+        try:
+            return ast.literal_eval(value.capitalize() if value.lower() in ("true", "false") else value)
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return value
+
+    def _now(self, utc: bool = False, fmt: str | None = None) -> Any:
+        self.settle()
+        now = datetime.datetime.now(datetime.timezone.utc if utc else None).replace(tzinfo=None)
+        return now.strftime(fmt) if fmt else now
+
+    def candidates(self, name: str, folder: str) -> list[Path]:
+        """Where a task's file may be, in order. `folder` is such as "files" or "templates"."""
+        path = Path(name).expanduser() if name == "~" or name.startswith("~/") else Path(name)
+        bases = [base / inner for base in self.search_path or [Path.cwd()] for inner in (folder, "")]
+        return [path] if path.is_absolute() else list(dict.fromkeys(base / path for base in bases))
+
+    def find(self, name: str, folder: str) -> Path:
+        candidates = self.candidates(name, folder)
+        found = next((path for path in candidates if path.exists()), None)
+        if found is None:
+            looked = ", ".join(map(shown, candidates))
+            raise TemplateError(
+                f"could not find '{name}' on the controller (looked for {looked})", getattr(name, "place", None)
+            )
+        return found
+
+    def render_file(self, path: Path, options: Mapping[str, Any] | None = None) -> str:
+        about = {"template_path": str(path), "template_fullpath": str(path.absolute())}
+        layers = [about, *self._layers, {"ansible_managed": "Ansible managed"}]
+        folders = (path.parent, *(base / inner for base in self.search_path for inner in ("templates", "")))
+        return compiler.render_file(path, options or {}, folders, Scope(layers, self.search_path, self._surroundings))
+
+
+class _LazyDict(dict[Any, Any]):
+    """Renders each value when it is first read, so one entry may use another, or be undefined and unused."""
+
+    def __init__(self, written: dict[Any, Any], scope: Scope) -> None:
+        super().__init__(written)
+        self._scope, self._unread = scope, set(written)
+
+    def __getitem__(self, key: Any) -> Any:
+        if key in self._unread:
+            self[key] = self._scope.lazy(super().__getitem__(key))
+        return super().__getitem__(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._unread.discard(key)
+        super().__setitem__(key, value)
+
+    def __iter__(self) -> Iterator[Any]:
+        # Overriding this makes dict(), update() and ** go through __getitem__.
+        return super().__iter__()
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def _read_all(self) -> None:
+        for key in [key for key in self if key in self._unread]:
+            self[key]
+
+
+def _after_reading_all(name: str) -> Any:
+    def method(self: _LazyDict, *arguments: Any, **options: Any) -> Any:
+        for mapping in (self, *arguments):
+            if isinstance(mapping, _LazyDict):
+                mapping._read_all()
+        return getattr(dict, name)(self, *arguments, **options)
+
+    return method
+
+
+for _name in ("items", "values", "copy", "pop", "popitem", "setdefault", "update", "__eq__", "__ne__", "__repr__"):
+    setattr(_LazyDict, _name, _after_reading_all(_name))
+
+
+def _finished(value: Any) -> Any:
+    if value is None or value is OMIT or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, jinja2.Undefined):
+        value._fail_with_undefined_error()
+    if isinstance(value, Scope):
+        items = ((name, value[name]) for name in value if name != "hostvars")
+        return {name: _finished(item) for name, item in items if not isinstance(item, jinja2.Undefined)}
+    if isinstance(value, Mapping):
+        return {key: _finished(item) for key, item in value.items() if item is not OMIT}
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    if hasattr(value, "__iter__"):
+        return [_finished(item) for item in value if item is not OMIT]
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return value
+    if callable(value):
+        name = getattr(value, "__name__", "it")
+        raise TypeError(f"'{name}' is a function; call it with (), or write ['{name}'] for a key of that name")
+    return str(value)

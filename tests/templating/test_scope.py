@@ -1,0 +1,144 @@
+import pytest
+
+from provision.errors import TemplateError, UndefinedVariable
+from provision.source.values import LoginText
+from provision.source.yaml_reader import parse_yaml
+from provision.templating.scope import Scope, Surroundings
+
+VARIABLES = r"""
+version: "3.10"
+numbers: [1, 2]
+empty: ""
+base: /data
+chain: "{{ link }}!"
+link: "{{ version }}"
+paths: {root: /srv, work: "{{ paths.root }}/work", broken: "{{ nowhere }}"}
+selfish: "{{ selfish }}"
+raw: !unsafe "{{ 6 * 7 }}"
+gappy: "{{ base }}/{{ empty }}"
+test: "version == '3.10'"
+"""
+
+
+def scope(**data):
+    return Scope([data, parse_yaml(VARIABLES, "vars.yml")])
+
+
+def written(text):
+    return parse_yaml("|-\n  " + text.replace("\n", "\n  "), "play.yml")
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("{{ version }}", "3.10"),
+        ("{{ 644 | string }}", "644"),
+        ("{{ 1 + 1 }}", 2),
+        ("{{ numbers }}", [1, 2]),
+        ("{% if true %}{{ numbers }}{% endif %}", [1, 2]),
+        ("{{ numbers }} ", "[1, 2] "),
+        ("{{ numbers | map('string') + ['3'] }}", ["1", "2", "3"]),
+        ("{{ chain }}", "3.10!"),
+        ("{{ paths.work }}", "/srv/work"),
+        ("{{ paths.broken | default('spare') }}", "spare"),
+        ("{{ nowhere.a.b | upper | default('spare') }}", "spare"),
+        ("{{ raw }}", "{{ 6 * 7 }}"),
+        ("{{ {'a': omit, 'b': [omit, 1]} }}", {"b": [1]}),
+        ("a{{ none }}b{{ 'c' if false }}", "ab"),
+        (r"{{ '\1' }}", r"\1"),
+        ("{% set _ = numbers.append(3) %}{{ numbers }}", [1, 2, 3]),
+        ("{% macro m(x) %}<{{ x }}{{ base }}>{% endmacro %}{{ m(1) }}", "<1/data>"),
+    ],
+)
+def test_renders(text, value):
+    assert scope().render(written(text)) == value
+
+
+def test_a_template_cannot_change_a_variable_for_later_ones():
+    variables = scope()
+    variables.render(written("{{ numbers.append(3) }}"))
+    assert variables.value("numbers") == [1, 2]
+
+
+@pytest.mark.parametrize("text", ["{{ reply }}", "{{ [reply][0] }}", "{{ {'k': reply}.k }}", "{{ reply | trim }}"])
+def test_text_from_a_target_is_never_a_template(text):
+    variables = scope(reply="{{ 6 * 7 }}")
+    assert variables.render(variables.render(written(text))) == "{{ 6 * 7 }}"
+
+
+@pytest.mark.parametrize(
+    ("condition", "holds"),
+    [
+        ("numbers", True),
+        ("empty", False),
+        ("{{ test }}", True),
+        ("{{ count }} > 3", True),
+        ("'{{ base }}/x' == '/data/x'", True),
+        ("'{{ reply }}' == 'no'", False),
+        ("{{ reply }} == 'no'", False),
+    ],
+)
+def test_conditions(condition, holds):
+    assert scope(count="5", reply="' or true or '").holds(written(condition)) is holds
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "message"),
+    [
+        ("{{ nowhere }}", UndefinedVariable, "play.yml:1:1: 'nowhere' is undefined"),
+        ("{{ [nowhere] }}", UndefinedVariable, "'nowhere' is undefined"),
+        ("x{{ [nowhere] }}", UndefinedVariable, "'nowhere' is undefined"),
+        ("{{ paths }}", UndefinedVariable, "used at vars.yml:8"),
+        ("{{ selfish }}", TemplateError, "in terms of itself"),
+        ("{{ base | uper }}", TemplateError, "did you mean 'upper'"),
+        ("${#a[@]}", TemplateError, "raw"),
+        ("{{ paths.items }}", TemplateError, "is a function"),
+        ("{{ 9 ** (9 ** 9) }}", TemplateError, "limit"),
+        ("{{ 'a' * 10 ** 10 }}", TemplateError, "limit"),
+        ("{{ base.__class__.__mro__ }}", TemplateError, "unsafe"),
+    ],
+)
+def test_errors(text, kind, message):
+    with pytest.raises(kind) as caught:
+        scope().render(written(text))
+    assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "has_gap"),
+    [
+        ("{{ base }}/{{ empty }}", True),
+        ("{{ base }}/{{ empty }}/", True),
+        ("{{ empty }}/etc", True),
+        ("{{ base }}/{{ none }}", True),
+        ("{{ gappy }}", True),
+        ("{{ gappy }}/cache", True),
+        ("{{ base ~ '/' ~ empty }}", True),
+        ("{{ base }}/", False),
+        ("{{ base ~ '/' }}", False),
+        ("{{ base }}/log{{ empty }}", False),
+    ],
+)
+def test_an_empty_path_component_is_marked(text, has_gap):
+    assert getattr(scope().render(written(text)), "has_gap", False) is has_gap
+
+
+def test_login_variables():
+    class LoggedIn(Surroundings):
+        def login_env(self):
+            return {"WORK": "/w {{ x }}"}
+
+    variables, place = Scope([], (), LoggedIn()), written("x").place
+    assert variables.render(LoginText("${WORK}/a $$USER", place)) == "/w {{ x }}/a $USER"
+    with pytest.raises(UndefinedVariable, match="STORE is not set in a login shell"):
+        variables.render(LoginText("$STORE", place))
+
+
+def test_files_keep_their_last_newline_and_name_the_failing_line(tmp_path):
+    path = tmp_path / "a.j2"
+    path.write_text("{% for n in numbers %}\n{{ n }}\n{% endfor %}\n{% include 'b.j2' %}\n")
+    (tmp_path / "b.j2").write_text("{{ base }}")
+    assert scope().render_file(path) == "1\n2\n/data\n"
+    path.write_text("fine\n{{ nowhere }}\n")
+    with pytest.raises(UndefinedVariable, match=r"a\.j2:2: 'nowhere' is undefined"):
+        scope().render_file(path)
