@@ -127,7 +127,7 @@ class _Loop:
         return mover.adopt(step) if isinstance(step, steps.Adopted) else mover.reclaim(step)
 
     def exclusive(self, step: steps.Exclusive) -> None:
-        path = self.writer.locate(step.path, follow=False)
+        path = self.writer.locate(step.path, step.follow)
         self.writer.admit(path)
         self.locks.enter_context(self.writer.files.locked(path))
 

@@ -41,7 +41,7 @@ class Disk(FileSystem):
         return Entry(
             *(stat.S_IFMT(found.st_mode), stat.S_IMODE(found.st_mode), found.st_uid, found.st_gid, found.st_size),
             *(found.st_atime_ns, found.st_mtime_ns, found.st_ctime_ns, found.st_nlink, found.st_dev, found.st_ino),
-            target=target,
+            *(target, found.st_blocks, found.st_blksize, found.st_rdev),
         )
 
     def content(self, path: str) -> Content:
@@ -135,6 +135,11 @@ class Disk(FileSystem):
         self.set_metadata(path, metadata)
 
     def make_link(self, path: str, target: str, metadata: Metadata) -> None:
+        if metadata == Metadata() and not os.path.lexists(path):
+            # Unlike a rename, this can't replace a file that appears just now.
+            with _parent(path) as (folder, name):
+                os.symlink(target, name, dir_fd=folder)
+            return
         with self._staged(path) as (folder, staged):
             os.symlink(target, staged, dir_fd=folder)
             _apply_to_link(folder, staged, metadata)
@@ -218,7 +223,7 @@ def _naming(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         named = error.filename
-        if not isinstance(named, str) or not os.path.isabs(named) or ".provision-" in named:
+        if error.filename2 or not isinstance(named, str) or not os.path.isabs(named) or ".provision-" in named:
             error.filename = path
         raise
 

@@ -208,7 +208,7 @@ class Field(Generic[T]):
         self.kind, self.help, self.aliases, self.required, self.default = kind, help, aliases, required, default
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
+        self.name = name.rstrip("_")  # `values_` declares an argument whose name is taken
 
     @overload
     def __get__(self, instance: None, owner: type) -> "Field[T]": ...

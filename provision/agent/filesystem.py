@@ -32,6 +32,9 @@ class Entry(NamedTuple):
     device: int
     inode: int
     target: str = ""  # of a link
+    blocks: int = 0
+    block_size: int = 4096
+    device_type: int = 0
 
     @property
     def kind(self) -> str:

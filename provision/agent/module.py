@@ -20,12 +20,13 @@ class Spec:
     fields: ClassVar[Dict[str, Field[Any]]] = {}
     free_form: ClassVar[Optional[str]] = None  # the field that takes `module: some text`
     open_ended: ClassVar[bool] = False  # takes arguments of any name
+    as_written: ClassVar[Sequence[str]] = ()  # arguments that aren't rendered, such as conditions
     exclusive: ClassVar[Sequence[Sequence[str]]] = ()  # at most one of each
     one_of: ClassVar[Sequence[Sequence[str]]] = ()  # at least one of each
     unsupported: ClassVar[Mapping[str, str]] = {}  # Ansible's arguments that we refuse, with the remedy
 
     def __init_subclass__(cls) -> None:
-        own = {name: value for name, value in vars(cls).items() if isinstance(value, Field)}
+        own = {value.name: value for value in vars(cls).values() if isinstance(value, Field)}
         inherited = {name: field for name, field in cls.fields.items() if name not in own}
         cls.fields = {**own, **inherited}
 

@@ -164,12 +164,18 @@ class Overlay(FileSystem):
     def rename(self, source: str, path: str) -> None:
         if self._find(path):
             raise os_error(errno.EEXIST, path)
+        if self._node(source).entry.device != self._node(os.path.dirname(path)).entry.device:
+            raise os_error(errno.EXDEV, path)
         self._place(path, self._node(source, hold=True))
         self._place(source, None)
 
     def clone(self, source: str, path: str) -> None:
         """Make `path` a copy of the tree at `source`."""
-        self._place(path, _copy_of(self._node(source)))
+        copy = _copy_of(self._node(source))
+        self._made += 1
+        device = self._node(os.path.dirname(path)).entry.device
+        copy.entry = copy.entry._replace(device=device, inode=-self._made)
+        self._place(path, copy)
 
     def remove(self, path: str) -> None:
         node = self._find(path)

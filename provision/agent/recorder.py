@@ -58,13 +58,19 @@ class Recorder:
         elif len(kept) < len(entries):
             self._beyond_undo(next(name for name, entry in entries if entry.kind == SPECIAL), "it is a special file")
 
-    def moving(self, kind: str, source: str, to: str) -> None:
+    def linking(self, path: str, before: Optional[Entry], target: str) -> None:
+        """Before the link that completes a move, which waits for the journal no more than the move does."""
+        error = self._write(lambda: [self._change(path, before, outline(LINK, Metadata(), target=target), True)])
+        if error:
+            self._beyond_undo(path, f"the journal can't be written ({error})")
+
+    def moving(self, kind: str, source: str, to: str, **fields: object) -> None:
         """Before a move, which is a cure for a full home and so never waits for the journal."""
         self.spare_journal(source)
         entry = self._files.entry(source)
         assert entry
         before = self._snapshot(source, entry, content=False)
-        error = self._write(lambda: [self._record(kind, path=source, to=to, before=before)])
+        error = self._write(lambda: [self._record(kind, path=source, to=to, before=before, **fields)])
         if error:
             self._beyond_undo(source, f"the journal can't be written ({error})")
 

@@ -1,17 +1,23 @@
 """Moving a file or tree elsewhere and leaving a link, so that a kill at any point loses nothing.
 
 Across filesystems: copy under a hidden name, verify, publish without overwriting, swap the link in, and only
-then retire the source. The hidden names are fixed, so a rerun finds them and finishes the job.
+then retire the source. The hidden names are fixed, so a rerun finds them and finishes the job:
+
+  copy   beside the destination: unverified, and thrown away
+  old    beside the source: the whole source, which may hold changes that its copy lacks
+  spent  beside the source: what is left of it, all of which is in the published copy
 """
 
+import contextlib
 import errno
 import os
+from typing import Optional
 
 from provision.agent import steps
 from provision.agent.failure import NO_ROOM, Failure
 from provision.agent.filesystem import LINK, Metadata, beside, is_within, os_error
 from provision.agent.overlay import Overlay
-from provision.agent.trees import copy_tree, discard, fingerprint, first_difference
+from provision.agent.trees import copy_tree, discard, fingerprint, first_difference, require_movable
 from provision.agent.writer import Writer
 
 
@@ -28,28 +34,59 @@ class Mover:
         if entry is None or entry.kind == LINK:
             if entry and self._view.resolve(path) == to:
                 return finished
-            return self._writer.symlink(steps.Symlink(path, target))
+            self._writer.admit(path)
+            self._writer.recorder.linking(path, entry, target)
+            self._link(path, target)
+            self._report.add("link", path, f"-> {target}")
+            return True
         if is_within(to, path) or is_within(path, to):
             raise Failure(f"can't move {path} to {to}: one lies within the other")
         self._writer.spare_home(path, "move")
+        self._writer.recorder.spare_journal(path)
         self._writer.admit(path)
         self._writer.admit(to)
         with self._files.locked(to):
             before = fingerprint(self._view, path)
-            merging = self._files.entry(to) is not None
-            difference = first_difference(self._view, path, to) if merging else None
-            if difference:
-                raise Failure(f"{path} and {to} differ, first at {difference}; both were left as they are")
-            self._writer.recorder.moving("merged" if merging else "adopted", path, to)
-            if merging:
-                self._swap(path, target, before)
-            elif self._move_in_place(path, to):
-                self._link(path, target)
+            if step.displaced:
+                self._displace(path, to, step.displaced, target, before)
+            elif step.aside:
+                self._move(path, self._writer.locate(step.aside, follow=False), target, before, link=to)
             else:
-                self._publish_copy(path, to, before)
-                self._swap(path, target, before)
-        self._report.add("merge" if merging else "move", path, f"-> {to}")
+                self._move(path, to, target, before)
         return True
+
+    def _displace(self, path: str, to: str, displaced: str, target: str, before: str) -> None:
+        """Other machines link to `to`, so the old copy stays there until the new one is ready."""
+        entry, shared = self._files.entry(path), self._files.entry(to)
+        staged = beside(to, "copy") if entry and shared and entry.device != shared.device else None
+        try:
+            if staged:
+                self._stage(path, staged, before, moving=True)
+            self._writer.renamed(steps.Renamed(to, displaced))
+            self._move(path, to, target, before, staged, displaced=displaced)
+        except BaseException:
+            if self._files.entry(to) is None and self._files.entry(displaced):
+                self._files.rename(displaced, to)
+            raise
+        finally:
+            self._discard_staged(beside(to, "copy"))
+
+    def _move(self, path: str, to: str, target: str, before: str, staged: Optional[str] = None, **noted: str) -> None:
+        merging = self._files.entry(to) is not None
+        difference = first_difference(self._view, path, to) if merging else None
+        if difference:
+            raise Failure(f"{path} and {to} differ, first at {difference}; both were left as they are")
+        if merging:
+            require_movable(self._view, path, copying=False)
+        self._writer.recorder.moving("merged" if merging else "adopted", path, to, **noted)
+        if merging:
+            self._swap(path, target, before)
+        elif staged is None and self._move_in_place(path, to):
+            self._link_or_return(path, target, to)
+        else:
+            self._publish_copy(path, to, before, is_staged=staged is not None)
+            self._swap(path, target, before)
+        self._report.add("merge" if merging else "move", path, f"-> {to}")
 
     def _move_in_place(self, path: str, to: str) -> bool:
         """Move within one filesystem. False if it takes a copy, as it also does across project quotas."""
@@ -61,16 +98,18 @@ class Mover:
             return False
         return True
 
-    def _publish_copy(self, source: str, path: str, before: str) -> None:
+    def _publish_copy(self, source: str, path: str, before: str, is_staged: bool) -> None:
         staged = beside(path, "copy")
         try:
-            self._stage(source, staged, before)
+            if not is_staged:
+                self._stage(source, staged, before, moving=True)
             self._files.rename(staged, path)
         finally:
             self._discard_staged(staged)
 
-    def _stage(self, source: str, staged: str, before: str) -> None:
+    def _stage(self, source: str, staged: str, before: str, moving: bool) -> None:
         self._discard_staged(staged)
+        require_movable(self._view, source, copying=True, removing=moving)
         if isinstance(self._files, Overlay):
             self._files.clone(source, staged)
             return
@@ -87,40 +126,61 @@ class Mover:
 
     def _swap(self, path: str, target: str, before: str) -> None:
         """Put the link in the place of a source whose copy is published."""
-        retired = beside(path, "old")
+        retired, spent = beside(path, "old"), beside(path, "spent")
         self._files.rename(path, retired)
         if fingerprint(self._view, retired) != before:
             self._files.rename(retired, path)
             raise Failure(f"{path} changed while it was moved, so both copies were kept; run again when it is idle")
+        self._files.rename(retired, spent)
         try:
             self._link(path, target)
         except OSError as error:
             if error.errno not in NO_ROOM:
-                self._files.rename(retired, path)
+                self._files.rename(spent, path)
                 raise
-            discard(self._files, self._view, retired)
+            discard(self._files, self._view, spent)
             self._link(path, target)
-        discard(self._files, self._view, retired)
+        discard(self._files, self._view, spent)
+
+    def _link_or_return(self, path: str, target: str, moved: str) -> None:
+        try:
+            self._link(path, target)
+        except OSError:
+            with contextlib.suppress(OSError):
+                self._files.rename(moved, path)
+            raise
 
     def _link(self, path: str, target: str) -> None:
-        self._files.make_link(path, target, Metadata())
+        """Takes no lock, for which a full home has no room. Another target on this home may make the same link."""
+        entry = self._files.entry(path)
+        with contextlib.suppress(FileExistsError):
+            if entry is None or (entry.kind == LINK and entry.target != target):
+                self._files.make_link(path, target, Metadata())
+        entry = self._files.entry(path)
+        if entry is None or entry.target != target:
+            raise Failure(f"{path} was made anew while it was moved; stop what writes there, and run again")
 
     def _finish_retiring(self, path: str, to: str) -> bool:
         """Deal with a source that a killed run had set aside."""
-        retired = beside(path, "old")
-        if self._files.entry(retired) is None:
+        retired, spent = beside(path, "old"), beside(path, "spent")
+        if self._files.entry(retired) is None and self._files.entry(spent) is None:
             return False
         with self._files.locked(to):
-            if self._files.entry(retired) is None:
-                return False
-            if self._files.entry(path) is None:
+            if self._files.entry(retired) and self._is_vacant(path, retired):
+                self._files.remove(path)
                 self._files.rename(retired, path)
-                return False
-            if first_difference(self._view, retired, to, theirs_may_hold_more=True):
+            elif self._files.entry(retired) and first_difference(self._view, retired, to, theirs_may_hold_more=True):
                 raise Failure(f"an interrupted move left {retired}, which differs from {to}; merge or remove it")
-            discard(self._files, self._view, retired)
-        self._report.add("remove", retired, "left by an interrupted move")
-        return True
+            left = [name for name in (retired, spent) if self._files.entry(name) and self._files.entry(to)]
+            for name in left:
+                discard(self._files, self._view, name)
+                self._report.add("remove", name, "left by an interrupted move")
+        return bool(left)
+
+    def _is_vacant(self, path: str, retired: str) -> bool:
+        """A file is renamed by giving it a second name first, so a kill can leave both."""
+        here, there = self._files.entry(path), self._files.entry(retired)
+        return here is None or (there is not None and here.same_inode(there))
 
     def reclaim(self, step: steps.Reclaimed) -> bool:
         path, source = self._writer.locate(step.path, follow=False), self._writer.locate(step.source, follow=True)
@@ -129,17 +189,35 @@ class Mover:
         entry = self._files.entry(path)
         if entry and entry.kind != LINK:
             return False
-        if self._files.entry(source) is None:
+        original, folder = self._files.entry(source), self._files.entry(os.path.dirname(path))
+        if original is None:
             raise os_error(errno.ENOENT, source)
         self._writer.admit(path)
-        staged = beside(path, "copy")
         with self._files.locked(path):
-            try:
-                if step.leave_source:
-                    self._stage(source, staged, fingerprint(self._view, source))
-                self._files.remove(path)
-                self._files.rename(staged if step.leave_source else source, path)
-            finally:
-                self._discard_staged(staged)
+            is_near = folder is not None and folder.device == original.device
+            if step.leave_source or not is_near or not self._move_back(source, path):
+                self._copy_back(source, path, step.leave_source)
         self._report.add("restore", path, f"{'copied' if step.leave_source else 'moved'} back from {source}")
         return True
+
+    def _move_back(self, source: str, path: str) -> bool:
+        link = self._files.entry(path)
+        self._files.remove(path)
+        try:
+            return self._move_in_place(source, path)
+        finally:
+            if link and self._files.entry(path) is None:
+                self._link(path, link.target)
+
+    def _copy_back(self, source: str, path: str, leave_source: bool) -> None:
+        staged, before = beside(path, "copy"), fingerprint(self._view, source)
+        try:
+            self._stage(source, staged, before, moving=not leave_source)
+            self._files.remove(path)
+            self._files.rename(staged, path)
+        finally:
+            self._discard_staged(staged)
+        if not leave_source and fingerprint(self._view, source) == before:
+            # Out of sight first: half a tree must never pass for the shared copy.
+            self._files.rename(source, beside(source, "copy"))
+            self._discard_staged(beside(source, "copy"))

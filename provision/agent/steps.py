@@ -121,10 +121,11 @@ class Adopted(Step[bool]):
     """`path` is a link to `to`, which holds what `path` held. `to` must be missing, or an identical copy.
 
     If `path` is missing or a link, only the link is made. Also finishes a move that a killed run began.
+    Copies that differ need a name for the loser: `aside` for what `path` held, or `displaced` for what `to` held.
     """
 
-    def __init__(self, path: str, to: str) -> None:
-        self.path, self.to = path, to
+    def __init__(self, path: str, to: str, aside: Optional[str] = None, displaced: Optional[str] = None) -> None:
+        self.path, self.to, self.aside, self.displaced = path, to, aside, displaced
 
 
 class Reclaimed(Step[bool]):
@@ -137,8 +138,8 @@ class Reclaimed(Step[bool]):
 class Exclusive(Step[None]):
     """No other run changes `path` until this task ends. Look again afterwards: one may just have."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, follow: bool = False) -> None:
+        self.path, self.follow = path, follow
 
 
 class Tidy(Step[str]):

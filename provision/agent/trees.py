@@ -7,7 +7,7 @@ from typing import Dict, Iterator, Optional, Tuple
 
 from provision.agent.content import Content
 from provision.agent.failure import Failure
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, FileSystem, Metadata, my_groups
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, FileSystem, Metadata, my_groups
 from provision.agent.view import View
 
 
@@ -58,6 +58,23 @@ def fingerprint(view: View, path: str) -> str:
     return Content(0, lambda: lines).sha1
 
 
+def require_movable(view: View, path: str, copying: bool, removing: bool = True) -> None:
+    """Fail before anything is done, and alike in a preview, if the tree can't be copied or then removed."""
+    top = view.entry(path, follow=False)
+    for name, entry in view.walk(path):
+        full = under(path, name)
+        if copying and entry.kind == SPECIAL:
+            raise Failure(f"{full} is a socket, pipe or device, which can't be copied; stop what uses it, or remove it")
+        if copying and entry.kind == FILE and not view.may(full, os.R_OK):
+            raise Failure(f"{full} can't be read by this account, so {path} was left in place")
+        if removing and entry.kind == DIRECTORY:
+            # A preview's copy keeps the device numbers of its contents, so ask the disk too.
+            if top and entry.device != top.device and os.path.ismount(full):
+                raise Failure(f"{full} is a mounted filesystem, so {path} was left in place; unmount it first")
+            if entry.uid != os.geteuid() and not view.may(full, os.W_OK | os.X_OK) and view.names(full):
+                raise Failure(f"the folder {full} is read-only for this account, so {path} was left in place")
+
+
 def copy_tree(files: FileSystem, view: View, source: str, copy: str) -> None:
     """Copy with modes, times, xattrs and hard links, and with owners and groups as far as we may set them."""
     first_names: Dict[Tuple[int, int], str] = {}
@@ -70,8 +87,6 @@ def copy_tree(files: FileSystem, view: View, source: str, copy: str) -> None:
             folders.append((new, metadata))
         elif entry.kind == LINK:
             files.make_link(new, entry.target, metadata)
-        elif entry.kind != FILE:
-            raise Failure(f"{old} is a socket, pipe or device, which can't be copied; stop what uses it, or remove it")
         elif entry.links > 1 and first_names.setdefault((entry.device, entry.inode), new) != new:
             files.make_hard_link(new, first_names[entry.device, entry.inode])
         else:
@@ -93,6 +108,6 @@ def _metadata(files: FileSystem, path: str, entry: Entry) -> Metadata:
 def discard(files: FileSystem, view: View, path: str) -> None:
     """Remove a tree of our own making, read-only folders (as Go and conda leave) included."""
     for name, entry in view.walk(path):
-        if entry.kind == DIRECTORY and entry.mode & 0o700 != 0o700:
+        if entry.kind == DIRECTORY and entry.mode & 0o700 != 0o700 and entry.uid == os.geteuid():
             files.set_metadata(under(path, name), Metadata(mode=entry.mode | 0o700))
     files.remove_tree(path)

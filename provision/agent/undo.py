@@ -237,12 +237,14 @@ class _Undo:
     def _adopted(self, record: Record) -> Reversal:
         path, to, before = record["path"], record["to"], record["before"]
         entry, shared = self._view.entry(path, follow=False), self._view.entry(to)
-        if entry and entry.kind == LINK and self._view.resolve(path) != to:
+        if entry and entry.kind == LINK and self._view.resolve(path) != record.get("link", to):
             yield from self._leave(record, f"it was changed after the run; its old content is in {to}")
             return
         # Only a place in this very home, on its filesystem, is sure to have no links from other machines.
         folder = self._view.entry(os.path.dirname(path))
         is_ours = bool(shared and folder and shared.device == folder.device and is_within(to, self._view.resolve("")))
+        # Nothing links to a copy that was set aside, and one that displaced another must make way for it again.
+        is_ours = is_ours or "link" in record or bool(record.get("displaced") and self._view.entry(record["displaced"]))
         leave = record["type"] == "merged" or not is_ours
         if (yield from steps.Reclaimed(path, to, leave)):
             if record["type"] == "merged" and before["kind"] in (FILE, DIRECTORY):

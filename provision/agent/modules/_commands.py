@@ -1,0 +1,70 @@
+"""Running one program and telling how it went, for command and shell."""
+
+import glob
+import os
+from typing import List, Optional, Union
+
+from provision.agent.failure import Failure, explain
+from provision.agent.fields import BOOL, PATH, TEXT, default, optional
+from provision.agent.module import Module
+from provision.agent.protocol import Result
+from provision.agent.steps import Run, Steps
+from provision.agent.view import View
+
+
+class CommandModule(Module):
+    free_form = "cmd"
+
+    chdir = optional(PATH, "The folder to run in. The default is the home.")
+    creates = optional(PATH, "Don't run if this path or glob exists.")
+    removes = optional(PATH, "Run only if this path or glob exists.")
+    stdin = optional(TEXT, "What the command reads.")
+    stdin_add_newline = default(BOOL, True, "End `stdin` with a newline.")
+    strip_empty_ends = default(BOOL, True, "Drop the newlines at the end of stdout and stderr.")
+
+    def execute(self, view: View, argv: List[str], shown: Union[str, List[str]]) -> Steps:
+        idle = {"cmd": shown, "rc": 0, "start": None, "end": None, "delta": None, **self._output(b"", b"")}
+        reason = self._reason_not_to_run(view)
+        if reason:
+            path, state = reason
+            said = self._output(os.fsencode(f"skipped, since {path} {state}"), b"")
+            return {**idle, **said, "msg": f"Did not run command since '{path}' {state}"}
+        would = {"changed": True} if self.creates or self.removes else {"changed": False, "skipped": True}
+        preview = {**idle, **would, "msg": "Command would have run if not in check mode"}
+        stdin = os.fsencode(self.stdin + "\n" * self.stdin_add_newline) if self.stdin else None
+        try:
+            ran = yield from Run(argv, self.chdir, stdin, preview=preview)
+        except OSError as error:
+            raise Failure(f"Error executing command: {explain(error)}", **{**idle, "rc": error.errno}) from None
+        except Failure as failure:
+            raise Failure(failure.message, **{**idle, "rc": None, **failure.fields}) from None
+        result = {"cmd": shown, "rc": ran.rc, **_times(ran.started, ran.ended), **self._output(ran.stdout, ran.stderr)}
+        if ran.rc:
+            raise Failure("non-zero return code", **result)
+        return {**result, "msg": ""}
+
+    def _reason_not_to_run(self, view: View) -> Optional[List[str]]:
+        if self.creates and self._exists(view, self.creates):
+            return [self.creates, "exists"]
+        if self.removes and not self._exists(view, self.removes):
+            return [self.removes, "does not exist"]
+        return None
+
+    def _exists(self, view: View, pattern: str) -> bool:
+        folder = os.path.join(view.home, self.chdir or "")
+        return any(view.glob(os.path.join(glob.escape(folder), text)) for text in (glob.escape(pattern), pattern))
+
+    def _output(self, stdout: bytes, stderr: bytes) -> Result:
+        result: Result = {}
+        for name, data in (("stdout", stdout), ("stderr", stderr)):
+            data = data.rstrip(b"\r\n") if self.strip_empty_ends else data
+            result[name] = os.fsdecode(data)
+            result[f"{name}_lines"] = [os.fsdecode(line) for line in data.splitlines()]
+        return result
+
+
+def _times(started: float, ended: float) -> Result:
+    from datetime import datetime
+
+    start, end = datetime.fromtimestamp(started), datetime.fromtimestamp(ended)
+    return {"start": str(start), "end": str(end), "delta": str(end - start)}

@@ -1,0 +1,95 @@
+import os
+from typing import Any, ClassVar, Mapping, Sequence
+
+from provision.agent import steps
+from provision.agent.content import Content
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import BOOL, BYTES, MODE, TEXT, default, optional
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, is_within
+from provision.agent.modes import Mode
+from provision.agent.module import UNKNOWN
+from provision.agent.modules._copying import CopyingModule
+from provision.agent.sources import FILES, Item, Source
+from provision.agent.steps import Attrs, Steps
+from provision.agent.trees import under
+from provision.agent.view import View
+
+
+class Copy(CopyingModule):
+    """Put a file, a folder or some text on the target.
+
+    Example:
+        - copy: {src: condarc, dest: ~/.condarc, mode: "0640"}
+        - copy: {content: "ssh\\n", dest: ~/.pdshrc}
+    """
+
+    exclusive: ClassVar[Sequence[Sequence[str]]] = [("src", "content")]
+    one_of: ClassVar[Sequence[Sequence[str]]] = [("src", "content")]
+    unsupported: ClassVar[Mapping[str, str]] = {
+        **CopyingModule.unsupported,
+        "decrypt": "a source is copied byte for byte; remove it",
+    }
+
+    src = optional(FILES, "A file or folder, looked for in `files/`. With a final slash, only a folder's contents.")
+    content = optional(BYTES, "The file's text, in place of `src`. A list or mapping is written as JSON.")
+    remote_src = default(BOOL, False, "`src` is on the target, not on the controller.")
+    local_follow = optional(BOOL, "Copy what links in a folder point to. The default is true, unless `remote_src`.")
+    directory_mode = optional(MODE, "Permissions of the folders that are made.")
+    checksum = optional(TEXT, "The SHA-1 that the source must have.")
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        if arguments.get("mode") == "preserve" and arguments.get("content", UNKNOWN) is not UNKNOWN:
+            raise BadArgument('mode: `preserve` needs a `src`; with `content`, give a mode such as "0644"', "mode")
+
+    def run(self, view: View) -> Steps:
+        source = self.src
+        if source and not source.items:
+            raise Failure(f"Source {source.path} not found")
+        special = next((item for item in source.items if item.kind == SPECIAL), None) if source else None
+        if source and special:
+            raise Failure(f"{under(source.path, special.name)} is a socket, pipe or device, which can't be copied")
+        if source and source.items[0].kind == DIRECTORY:
+            return (yield from self._folder(view, source))
+        item = source.items[0] if source else Item("", FILE, 0, Content.of(self.content or b""))
+        if self.checksum and item.content and item.content.sha1 != self.checksum.lower():
+            message = "Copied file does not match the expected checksum. Transfer failed."
+            raise Failure(message, checksum=item.content.sha1, expected_checksum=self.checksum)
+        return (yield from self.put(view, item, source.path if source else None, self.directory_mode))
+
+    def _folder(self, view: View, source: Source) -> Steps:
+        name = os.path.basename(source.path)
+        top = self.dest if name in ("", ".", "..") else os.path.join(self.dest, name)
+        origin, copy = view.resolve(source.path), view.resolve(top)
+        if self.remote_src and copy != origin and is_within(copy, origin):
+            raise Failure(f"can't copy {source.path} into itself, to {top}")
+        if top != self.dest and view.kind(self.dest) != DIRECTORY:
+            yield steps.Directory(self.dest, Attrs(self.directory_mode, self.owner, self.group))
+        # Knowing which files differ lets their bytes travel together.
+        stale = {item.name: item.content for item in source.items if self._is_stale(view, under(top, item.name), item)}
+        source.supply.expect([content for content in stale.values() if content])
+        for item in source.items:
+            path = under(top, item.name)
+            exists = view.entry(path, self.follow and item.kind != LINK) is not None
+            # A copy within the target keeps its modes, as `cp -r` would keep private things private.
+            usual = Mode(item.mode) if self.remote_src and not exists else None
+            if item.kind == DIRECTORY:
+                mode = self.directory_mode or (usual and Mode(item.mode | 0o700))
+                if item.name or not exists or top != self.dest or view.kind(path) != DIRECTORY:
+                    yield steps.Directory(path, Attrs(None if exists else mode, self.owner, self.group))
+            elif exists and not self.force:
+                continue
+            elif item.content is None:
+                yield steps.Symlink(path, item.target, Attrs(None, self.owner, self.group))
+            elif item.name in stale:
+                attrs = self.attrs_of(item)
+                yield steps.File(path, item.content, attrs._replace(mode=attrs.mode or usual), self.options)
+            else:
+                yield steps.Attributes(path, self.attrs_of(item))
+        return {"dest": os.path.join(self.dest, ""), "src": source.path}
+
+    def _is_stale(self, view: View, path: str, item: Item) -> bool:
+        kind = view.kind(path, self.follow) if item.content else None
+        if item.content is None or (kind and not self.force):
+            return False
+        return kind != FILE or not view.content(path).same_as(item.content)

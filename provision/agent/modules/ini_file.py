@@ -1,0 +1,158 @@
+import re
+from typing import Any, ClassVar, Dict, List, Mapping, NamedTuple, Optional, Sequence
+
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import BOOL, PATH, Choice, Kind, ListOf, default, optional, required
+from provision.agent.modules._editing import LINE, EditingModule, Lines
+from provision.agent.modules._files import describe
+from provision.agent.steps import Steps
+from provision.agent.view import View
+
+
+class _OneLine(Kind[bytes]):
+    name = "text"
+
+    def parse(self, value: Any) -> bytes:
+        text: bytes = LINE.parse(value).rstrip(b"\r\n")
+        if b"\n" in text:
+            raise BadArgument("must be one line, or it could not be found again; use blockinfile for more")
+        return text
+
+
+_TEXT = _OneLine()
+
+
+class _Condition(Kind[Dict[str, Any]]):
+    name = "mapping"
+
+    def parse(self, value: Any) -> Dict[str, Any]:
+        if not isinstance(value, dict) or set(value) not in ({"option"}, {"option", "value"}, {"option", "values"}):
+            raise BadArgument(f"expected a mapping with option, and value or values, got {value!r}")
+        values = value.get("values", value.get("value"))
+        return {"option": _TEXT.parse(value["option"]), "values": [] if values is None else ListOf(_TEXT).parse(values)}
+
+
+class _Setting(NamedTuple):
+    line: int
+    is_active: bool
+    value: Optional[bytes]  # None without an equals sign
+
+
+class IniFile(EditingModule):
+    """Set or remove an option or a section of an INI file, keeping its comments and layout.
+
+    Example:
+        - ini_file: {path: ~/.boto, section: GSUtil, option: state_dir, value: /scratch/gsutil}
+    """
+
+    path = required(PATH, "The file to edit.", aliases=("dest",))
+    section = optional(_TEXT, "The section. Without it, the option stands before the first section.")
+    section_has_values = optional(
+        ListOf(_Condition()), "Of sections with one name, take the first that has each `option`, with `value(s)`."
+    )
+    option = optional(_TEXT, "The option. Without it, the task is about the whole section.")
+    value = optional(_TEXT, "The option's value.")
+    state = default(Choice("absent", "present"), "present", "Whether the option or section should be there.")
+    no_extra_spaces = default(BOOL, False, "Write option=value, without spaces.")
+    ignore_spaces = default(BOOL, False, "Leave a line alone if only its spaces differ.")
+    allow_no_value = default(BOOL, False, "Allow an option without a value or an equals sign.")
+    modify_inactive_option = default(BOOL, True, "Take over a line where the option is commented out.")
+    create = default(BOOL, True, "Make the file and its folders if they are missing.")
+    values_ = optional(ListOf(_TEXT, commas=True), "Several values, each on a line of its own.")
+    exclusive_ = default(BOOL, True, "Also replace or remove the option's lines that have other values.")
+
+    exclusive: ClassVar[Sequence[Sequence[str]]] = [("value", "values")]
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        has_value = "value" in arguments or arguments.get("values")
+        needs_value = "option" in arguments and arguments["allow_no_value"] is False
+        if arguments["state"] == "present" and needs_value and not has_value:
+            raise BadArgument("Parameter 'value(s)' must be defined if state=present and allow_no_value=False.")
+
+    @property
+    def _wanted(self) -> List[bytes]:
+        return list(dict.fromkeys(self.values_ or [])) if self.value is None else [self.value]
+
+    def run(self, view: View) -> Steps:
+        if not self.create and view.entry(self.path) is None:
+            raise Failure(f"Destination {self.path} does not exist!", rc=257)
+        edited = yield from self.apply(view, self.create)
+        backup = {"backup_file": edited.backup_file} if edited.backup_file else {}
+        return {"msg": edited.message or "OK", "path": self.path, **backup, **describe(view, self.path, follow=True)}
+
+    def edit(self, lines: Lines, is_new: bool) -> str:
+        sections = [body for body in self._sections(lines) if self._qualifies(lines, body)]
+        if self.state == "absent":
+            return self._remove(lines, sections[0]) if sections else ""
+        if not sections:
+            return self._add_section(lines)
+        return self._set(lines, sections[0], self.option) if self.option else ""
+
+    def _sections(self, lines: Lines) -> List[range]:
+        """The lines of each section of our name, without its heading."""
+        starts = [index for index, text in enumerate(lines.texts) if text.startswith(b"[")] + [len(lines)]
+        if not self.section:
+            return [range(starts[0])]
+        heading = re.compile(rb"\[\s*" + re.escape(self.section.strip()) + rb"\s*]")
+        return [range(start + 1, stop) for start, stop in zip(starts, starts[1:]) if heading.match(lines.texts[start])]
+
+    def _qualifies(self, lines: Lines, body: range) -> bool:
+        return all(
+            any(not need["values"] or found.value in need["values"] for found in _settings(lines, body, need["option"]))
+            for need in self.section_has_values or []
+        )
+
+    def _format(self, option: bytes, value: Optional[bytes]) -> bytes:
+        return option if value is None else option + (b"=" if self.no_extra_spaces else b" = ") + value
+
+    def _add_section(self, lines: Lines) -> str:
+        own: List[Optional[bytes]] = [*self._wanted] or [None]
+        pairs = [(self.option, value) for value in own] if self.option else []
+        for need in self.section_has_values or []:
+            values = need["values"] or [None] * self.allow_no_value
+            pairs += [(need["option"], value) for value in values if (need["option"], value) not in pairs]
+        pairs.sort(key=lambda pair: pair[0] == self.option)
+        heading = [b"[" + self.section + b"]"] if self.section else []
+        blank = [] if lines or not heading else [b""]
+        lines.insert(len(lines) if heading else 0, [*blank, *heading, *(self._format(*pair) for pair in pairs)])
+        return "section and option added" if self.option else "only section added"
+
+    def _set(self, lines: Lines, body: range, option: bytes) -> str:
+        missing: List[Optional[bytes]] = [*self._wanted] or [None]
+        found = [
+            setting for setting in _settings(lines, body, option) if setting.is_active or self.modify_inactive_option
+        ]
+        changed, spare = False, []
+        # A line in force goes first, so that its commented twin is not woken as well.
+        for setting in sorted(found, key=lambda setting: not self.exclusive_ and not setting.is_active):
+            same = [value for value in missing if (value or b"").lstrip() == (setting.value or b"")]
+            if not same:
+                spare.append(setting)
+                continue
+            value = missing.pop(missing.index(same[0]))
+            if not (self.ignore_spaces and setting.is_active):
+                changed |= lines.replace(setting.line, setting.line + 1, [self._format(option, value)])
+        if self.exclusive_:
+            new = [[self._format(option, missing.pop(0))] if missing else [] for _ in spare]
+            for setting, texts in reversed(list(zip(spare, new))):
+                changed |= lines.replace(setting.line, setting.line + 1, texts)
+        if missing:
+            filled = [index for index in body if lines.texts[index].strip()[:1] not in (b"", b"#", b";")]
+            lines.insert(filled[-1] + 1 if filled else body.start, [self._format(option, value) for value in missing])
+        return "option added" if missing else "option changed" if changed else ""
+
+    def _remove(self, lines: Lines, body: range) -> str:
+        if not self.option:
+            return "section removed" if lines.replace(body.start - bool(self.section), body.stop, []) else ""
+        active = [setting for setting in _settings(lines, body, self.option) if setting.is_active]
+        doomed = [setting.line for setting in active if self.exclusive_ or setting.value in self._wanted]
+        for index in reversed(doomed):
+            lines.replace(index, index + 1, [])
+        return "option changed" if doomed else ""
+
+
+def _settings(lines: Lines, body: range, option: bytes) -> List[_Setting]:
+    pattern = re.compile(rb"[ \t]*([#;]?)[ \t]*" + re.escape(option.strip()) + rb"[ \t]*(?:=[ \t]*(.*))?")
+    matches = ((index, pattern.fullmatch(lines.texts[index])) for index in body)
+    return [_Setting(index, not match.group(1), match.group(2)) for index, match in matches if match]

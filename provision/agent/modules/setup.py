@@ -1,0 +1,154 @@
+import contextlib
+import fnmatch
+import json
+import os
+import re
+import threading
+import time
+from typing import Any, Generator, List, Set
+
+from provision.agent.failure import BadArgument, did_you_mean, explain
+from provision.agent.fields import INT, PATH, TEXT, Kind, ListOf, default
+from provision.agent.filesystem import DIRECTORY, FILE
+from provision.agent.module import Module
+from provision.agent.modules import _facts
+from provision.agent.protocol import Result
+from provision.agent.steps import Notice, Run, Step, Steps
+from provision.agent.view import View
+
+_GATHERERS = {
+    gather.__name__: gather
+    for gather in (
+        *(_facts.platform, _facts.distribution, _facts.user, _facts.env, _facts.date_time),
+        *(_facts.python, _facts.pkg_mgr, _facts.service_mgr, _facts.hardware),
+    )
+}
+_MINIMUM = {*_GATHERERS, "local"} - {"hardware"}
+_SUBSETS = {
+    **{name: {name} for name in (*_GATHERERS, "local", "mounts")},
+    "min": _MINIMUM,
+    "all": {*_MINIMUM, "hardware"},
+    **{name: {"platform"} for name in ("architecture", "kernel", "kernel_version", "machine", "machine_id", "system")},
+    "python_version": {"platform"},
+    **{f"distribution_{part}": {"distribution"} for part in ("major_version", "release", "version")},
+    "os_family": {"distribution"},
+    "processor": {"hardware"},
+    **{f"processor_{part}": {"hardware"} for part in ("cores", "count")},
+    **{f"user_{part}": {"user"} for part in ("dir", "gecos", "gid", "id", "shell", "uid")},
+    **{name: {"user"} for name in ("real_user_id", "effective_user_id", "effective_group_ids")},
+}
+
+
+class _Subset(Kind[str]):
+    name = "text"
+
+    def parse(self, value: Any) -> str:
+        # Leaving out what we never gather is no mistake.
+        if not str(value).startswith("!") and str(value) not in _SUBSETS:
+            known = ["all", "min", *_GATHERERS, "local", "mounts"]
+            hint = did_you_mean(value, _SUBSETS) or f"; there are {', '.join(known)}"
+            raise BadArgument(f"'{value}' facts are not gathered{hint}")
+        return str(value)
+
+
+class Setup(Module):
+    """Gather facts about the account and its machine. A play does this first, unless `gather_facts` is false.
+
+    `ansible_user_dir` is $HOME, and `ansible_user_groups` names the account's groups.
+
+    Example:
+        - setup: {gather_subset: [mounts], filter: ansible_mounts}
+    """
+
+    gives_facts = True
+
+    gather_subset = default(
+        ListOf(_Subset(), commas=True),
+        "all",
+        "Which facts, beyond `min`: `all`, `hardware`, or `mounts`, which `all` leaves out. `!name` drops a subset.",
+    )
+    filter = default(ListOf(TEXT, commas=True), [], "Keep only the facts whose names match one of these globs.")
+    fact_path = default(PATH, "/etc/ansible/facts.d", "A folder of *.fact files or programs, for `ansible_local`.")
+    gather_timeout = default(INT, 10, "Seconds to wait for the sizes of `mounts`.")
+
+    def run(self, view: View) -> Steps:
+        chosen, facts = self._chosen(), {}
+        for name, gather in _GATHERERS.items():
+            facts.update(gather(view) if name in chosen else {})
+        if "local" in chosen:
+            facts["local"] = yield from self._local(view)
+        if "mounts" in chosen:
+            facts["mounts"] = _mounts(view, self.gather_timeout)
+        named = {f"ansible_{name}": value for name, value in facts.items()}
+        named.update(gather_subset=self.gather_subset, module_setup=True)
+        patterns = [prefix + pattern for pattern in self.filter if pattern for prefix in ("", "ansible_")] or ["*"]
+        kept = {name for pattern in patterns for name in fnmatch.filter(named, pattern)}
+        return {"ansible_facts": {name: value for name, value in named.items() if name in kept}}
+
+    def _chosen(self) -> Set[str]:
+        asked = [name for name in self.gather_subset if not name.startswith("!")]
+        dropped = [name[1:] for name in self.gather_subset if name.startswith("!")]
+        chosen = set(_SUBSETS["all" if "all" in asked or not (asked or "all" in dropped) else "min"])
+        for name in dropped:
+            chosen -= {"hardware"} if name == "all" else _MINIMUM if name == "min" else {name}
+        return chosen.union(*(_SUBSETS[name] for name in asked if name not in ("all", "min")))
+
+    def _local(self, view: View) -> Generator[Step[Any], Any, Result]:
+        found = {}
+        is_open = view.kind(self.fact_path) == DIRECTORY and view.may(self.fact_path, os.R_OK | os.X_OK)
+        for name in fnmatch.filter(view.names(self.fact_path), "[!.]*.fact") if is_open else []:
+            path, key = view.resolve(os.path.join(self.fact_path, name)), name[: -len(".fact")]
+            try:
+                if view.kind(path) != FILE:
+                    continue
+                ran = (yield from Run([path], reads=True)) if view.may(path, os.X_OK) else None
+                if ran and ran.rc:
+                    raise ValueError(f"it exited with {ran.rc}: {os.fsdecode(ran.stderr).strip()}")
+                found[key] = _parse_fact(ran.stdout if ran else view.content(path).read())
+            except (OSError, ValueError) as error:
+                found[key] = (
+                    f"error loading facts from {path}: {explain(error) if isinstance(error, OSError) else error}"
+                )
+                yield Notice(found[key])
+        return found
+
+
+def _parse_fact(data: bytes) -> Any:
+    import configparser
+
+    with contextlib.suppress(ValueError):
+        # Unescaped and read again, so that text has the same form as everywhere else in the agent.
+        plain = json.dumps(json.loads(data.decode("utf-8")), ensure_ascii=False)
+        return json.loads(os.fsdecode(plain.encode("utf-8")))
+    parser = configparser.ConfigParser(interpolation=None)
+    try:
+        parser.read_string(os.fsdecode(data))
+    except configparser.Error:
+        raise ValueError("it is neither JSON nor INI") from None
+    return {section: dict(parser[section]) for section in parser.sections()}
+
+
+def _mounts(view: View, timeout: int) -> List[Result]:
+    """A mount that doesn't answer in time is listed without its sizes."""
+    mounts: List[Result] = []
+    for line in _facts.text_of(view, "/proc/mounts").splitlines():
+        fields = [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code.group(1), 8)), field) for field in line.split(" ")]
+        if "/" in fields[0] or fields[1] == "/" or fields[2] in ("gpfs", "beegfs", "zfs"):
+            mounts.append(dict(zip(("device", "mount", "fstype", "options"), fields)))
+    sizes: List[Result] = [{} for _ in mounts]
+    askers = [threading.Thread(target=_measure, args=(m["mount"], s), daemon=True) for m, s in zip(mounts, sizes)]
+    deadline = time.monotonic() + timeout
+    for asker in askers:
+        asker.start()
+    for asker in askers:
+        asker.join(max(0, deadline - time.monotonic()))
+    return [{**mount, **size} for mount, size in zip(mounts, sizes)]
+
+
+def _measure(path: str, sizes: Result) -> None:
+    with contextlib.suppress(OSError):
+        found = os.statvfs(path)
+        sizes.update(size_total=found.f_frsize * found.f_blocks, size_available=found.f_frsize * found.f_bavail)
+        sizes.update(block_size=found.f_bsize, block_total=found.f_blocks, block_available=found.f_bavail)
+        sizes.update(block_used=found.f_blocks - found.f_bavail, inode_used=found.f_files - found.f_favail)
+        sizes.update(inode_total=found.f_files, inode_available=found.f_favail)

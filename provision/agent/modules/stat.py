@@ -1,0 +1,129 @@
+import contextlib
+import grp
+import os
+import pwd
+import re
+import stat
+from typing import Any, Generator, Optional
+
+from provision.agent.failure import Failure
+from provision.agent.fields import BOOL, PATH, Choice, default, required
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry
+from provision.agent.module import Module
+from provision.agent.protocol import Result
+from provision.agent.steps import Run, Step, Steps
+from provision.agent.view import View
+
+_FORMATS = {
+    stat.S_IFDIR: ("isdir", "directory"),
+    stat.S_IFCHR: ("ischr", "chardevice"),
+    stat.S_IFBLK: ("isblk", "blockdevice"),
+    stat.S_IFREG: ("isreg", "x-empty"),
+    stat.S_IFIFO: ("isfifo", "fifo"),
+    stat.S_IFLNK: ("islnk", "symlink"),
+    stat.S_IFSOCK: ("issock", "socket"),
+}
+_BITS = ("xoth", "woth", "roth", "xgrp", "wgrp", "rgrp", "xusr", "wusr", "rusr", None, "isgid", "isuid")
+_ACCESS = {"readable": os.R_OK, "writeable": os.W_OK, "executable": os.X_OK}
+_FLAGS = {
+    "A": "noatime",
+    "a": "append",
+    "c": "compressed",
+    "C": "nocow",
+    "d": "nodump",
+    "D": "dirsync",
+    "e": "extents",
+    "E": "encrypted",
+    "h": "blocksize",
+    "i": "immutable",
+    "I": "indexed",
+    "j": "journalled",
+    "N": "inline",
+    "s": "zero",
+    "S": "synchronous",
+    "t": "notail",
+    "T": "blockroot",
+    "u": "undelete",
+}
+
+
+class Stat(Module):
+    """Look at a path. The result's `stat` has `exists`, and then `isdir`, `islnk`, `mode`, `checksum` and more.
+
+    Example:
+        - stat: {path: ~/.conda}
+          register: conda
+    """
+
+    path = required(PATH, "What to look at.", aliases=("dest", "name"))
+    follow = default(BOOL, False, "Look at what a link points to.")
+    get_checksum = default(BOOL, True, "Give a file's `checksum`, which reads all of it.")
+    checksum_algorithm = default(
+        Choice("md5", "sha1", "sha224", "sha256", "sha384", "sha512"),
+        "sha1",
+        "The checksum's algorithm.",
+        aliases=("checksum", "checksum_algo"),
+    )
+    get_mime = default(
+        BOOL, True, "Give `mimetype` and `charset`, from `file`.", aliases=("mime", "mime_type", "mime-type")
+    )
+    get_attributes = default(BOOL, True, "Give `attributes`, from `lsattr`.", aliases=("attr", "attributes"))
+
+    def run(self, view: View) -> Steps:
+        entry = view.entry(self.path, self.follow)
+        if entry is None:
+            return {"stat": {"exists": False}}
+        found = {"exists": True, "path": self.path, **_fields(entry), **dict.fromkeys(_ACCESS, False)}
+        if entry.kind == LINK:
+            found.update(lnk_target=entry.target, lnk_source=view.resolve(self.path, follow=False))
+        # A link may lead in a circle, or through a folder that is closed to us.
+        with contextlib.suppress(OSError):
+            found.update({"lnk_source": view.resolve(self.path)} if entry.kind == LINK else {})
+            found.update({name: view.may(self.path, access) for name, access in _ACCESS.items()})
+        if self.get_checksum and entry.kind == FILE and found["readable"]:
+            try:
+                found["checksum"] = view.content(self.path).digest(self.checksum_algorithm)
+            except ValueError:
+                raise Failure(f"this system does not allow {self.checksum_algorithm}; use sha256") from None
+        if self.get_mime:
+            found["mimetype"], found["charset"] = yield from self._mime(view, entry, bool(found["readable"]))
+        if self.get_attributes:
+            found.update((yield from self._attributes(view, entry)))
+        return {"stat": found}
+
+    def _mime(self, view: View, entry: Entry, readable: bool) -> Generator[Step[Any], Any, Any]:
+        if entry.kind != FILE or not entry.size:
+            return f"inode/{_FORMATS[entry.format][1]}", "binary"
+        # On stdin, since in check mode the file may not be on the disk.
+        start = next(view.content(self.path).chunks(), b"") if readable and view.which("file") else b""
+        said = (yield from _ask(view, "file", "--brief", "--mime", "-", stdin=start)) if start else ""
+        match = re.match(r"(\S+); charset=(\S+)", said)
+        return match.groups() if match else ("unknown", "unknown")
+
+    def _attributes(self, view: View, entry: Entry) -> Generator[Step[Any], Any, Result]:
+        has_flags = entry.kind in (FILE, DIRECTORY)
+        said = (yield from _ask(view, "lsattr", "-vd", view.resolve(self.path))) if has_flags else ""
+        version, flags = said.split()[:2] if len(said.split()) > 2 else (None, "")
+        flags = (flags or "").replace("-", "")
+        return {"version": version, "attr_flags": flags, "attributes": [_FLAGS[f] for f in flags if f in _FLAGS]}
+
+
+def _ask(view: View, name: str, *arguments: str, stdin: Optional[bytes] = None) -> Generator[Step[Any], Any, str]:
+    """What a program prints, or nothing if it is missing or fails."""
+    program = view.which(name)
+    ran = (yield from Run([program, *arguments], "/", stdin, reads=True)) if program else None
+    return os.fsdecode(ran.stdout) if ran and not ran.rc else ""
+
+
+def _fields(entry: Entry) -> Result:
+    found: Result = {"mode": f"{entry.mode:04o}", "uid": entry.uid, "gid": entry.gid, "size": entry.size}
+    found.update(inode=entry.inode, dev=entry.device, nlink=entry.links)
+    found.update(blocks=entry.blocks, block_size=entry.block_size, device_type=entry.device_type)
+    found.update(atime=entry.atime_ns / 10**9, mtime=entry.mtime_ns / 10**9, ctime=entry.ctime_ns / 10**9)
+    found.update({name: entry.format == format_ for format_, (name, _) in _FORMATS.items()})
+    found.update({name: bool(entry.mode >> bit & 1) for bit, name in enumerate(_BITS) if name})
+    with contextlib.suppress(KeyError):
+        found["pw_name"] = pwd.getpwuid(entry.uid).pw_name
+    with contextlib.suppress(KeyError):
+        found["gr_name"] = grp.getgrgid(entry.gid).gr_name
+    return found
