@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import time
@@ -13,9 +14,7 @@ from provision.transport.pipe import Pipe
 
 PYTHONS = ("python3", "/usr/bin/python3", "/usr/libexec/platform-python", "python")
 START_SECONDS = 45.0
-NUDGE_SECONDS = 3.0
-
-_NUDGES = 3
+NUDGE_SECONDS = 1.0
 
 
 class NoAgent(Unreachable):
@@ -52,26 +51,30 @@ class Bootstrap:
         # Single quotes without backslashes, `!` or newlines are all that bash, zsh, tcsh and fish agree on.
         self.command = f"exec /bin/sh -c '{script}' '{first_stage}'"
 
-    def start(self, pipe: Pipe, logging_in: Callable[[], bool] = lambda: False) -> None:
-        """Wait for the first stage and send it the agent. Time doesn't count while `logging_in()` holds."""
+    def start(self, pipe: Pipe, checkpoint: Callable[[], None] = lambda: None, printed: bytes = b"") -> None:
+        """Wait for the first stage and send it the agent. `printed` is what was already taken from the pipe."""
         ready, no_python = (f"@@{word}-{self._nonce}@@".encode() for word in ("RDY", "NOPY"))
-        printed, since, nudges = b"", time.monotonic(), 0
+        # Empty lines answer a start-up file that reads. If it ran `exec zsh` or `newgrp` instead, our command is
+        # lost and a new shell is reading stdin, so we type the command there. The first stage skips all of these.
+        typed = self.command.encode() + b"\n"
+        nudges = [(1, b"\n\n\n"), (2, typed), (8, b"\n"), (16, typed)]
+        since = time.monotonic()
         while ready not in printed:
             if no_python in printed:
                 raise Unreachable(
                     f"no Python 3.6 or newer on the target (tried {', '.join(self._pythons)}); "
                     "set `python:` for its cluster"
                 )
-            data = pipe.receive(0.2)
-            since = time.monotonic() if logging_in() else since
+            checkpoint()
+            data = pipe.receive(0.1)
             waited = time.monotonic() - since
             if data == b"" or waited > START_SECONDS:
                 text = printed.decode("utf-8", "replace") + pipe.stderr()
                 raise NoAgent(" ".join(text.split())[-400:], timed_out=data != b"")
             printed = printed[-4096:] + (data or b"")
-            if data is None and nudges < _NUDGES and waited > NUDGE_SECONDS * (nudges + 1):
-                nudges += 1
-                self._send(pipe, b"\n")  # answers a start-up file that reads a line
+            if data is None and nudges and waited > NUDGE_SECONDS * nudges[0][0]:
+                with contextlib.suppress(OSError):
+                    pipe.send(nudges.pop(0)[1], START_SECONDS)
         self._send(pipe, b"\n#" + self._nonce.encode() + b":" + bundle.program() + b"\n")
 
     def _send(self, pipe: Pipe, data: bytes) -> None:

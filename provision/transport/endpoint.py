@@ -23,6 +23,8 @@ class Endpoint:
     ssh_config: str | None = None
     ssh_args: tuple[str, ...] = ()  # from ansible_ssh_common_args and ansible_ssh_extra_args
     known_hosts: str | None = None  # used in place of the user's own, and strictly
+    # A Unix socket in place of TCP. Then only `identity` and `known_hosts` count, never the user's config or agent.
+    socket: str | None = None
     connect_timeout: float | None = None
     environment: Mapping[str, str] | None = None  # `local` only: in place of the controller's
     refusal_hint: str = ""  # what to do if the login is refused, such as the colleague's --me command

@@ -10,7 +10,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-_STDERR_TAIL_BYTES = 8192
+STDERR_TAIL_BYTES = 8192
 
 
 class Pipe(ABC):
@@ -41,6 +41,7 @@ class ProcessPipe(Pipe):
     def __init__(
         self, argv: Sequence[str], environment: Mapping[str, str] | None = None, cwd: str | None = None
     ) -> None:
+        self.argv = argv
         # In a session of its own, Ctrl-C reaches only us, and we let the agent clean up first.
         self.process = subprocess.Popen(
             argv,
@@ -91,7 +92,11 @@ class ProcessPipe(Pipe):
         if data == b"":
             self._readable.unregister(self._stderr)
             self._stderr.close()
-        self._tail = (self._tail + (data or b""))[-_STDERR_TAIL_BYTES:]
+        if data:
+            self._take_stderr(data)
+
+    def _take_stderr(self, data: bytes) -> None:
+        self._tail = (self._tail + data)[-STDERR_TAIL_BYTES:]
 
     def stderr(self) -> str:
         self._drain_stderr()
@@ -108,12 +113,15 @@ class ProcessPipe(Pipe):
         deadline = time.monotonic() + 1
         while time.monotonic() < deadline and self.receive(0.05) != b"":
             pass
+        self._end(max(0.0, deadline - time.monotonic()))
+        self._drain_stderr()
+        self._stdout.close()
+        self._stderr.close()
+
+    def _end(self, patience: float) -> None:
         try:
-            self.process.wait(max(0.0, deadline - time.monotonic()))
+            self.process.wait(patience)
         except subprocess.TimeoutExpired:
             self.process.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(1)
-        self._drain_stderr()
-        self._stdout.close()
-        self._stderr.close()

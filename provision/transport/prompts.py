@@ -1,0 +1,78 @@
+"""Questions for the person at the terminal, one at a time however many logins are under way."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+
+from provision.errors import Interrupted
+
+POLL_SECONDS = 0.05
+
+
+def printable(text: str) -> str:
+    """A server chooses its prompts and its last words, so they may not carry terminal escapes."""
+    return "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text.replace("\r", ""))
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))[-300:]
+
+
+class Operator:
+    def __init__(self, ask: Callable[[str, bool], str] | None, notify: Callable[[str], None]) -> None:
+        self._ask, self._notify = ask, notify
+        self._floor = threading.RLock()
+        self._noticed: dict[str, object] = {}
+        self.cancelled = threading.Event()
+        self.is_present = ask is not None
+
+    def checkpoint(self) -> None:
+        if self.cancelled.is_set():
+            raise Interrupted()
+
+    def notify(self, text: str) -> None:
+        self._notify(printable(" ".join(text.split())))
+
+    def notify_once(self, text: str) -> None:
+        mine = object()
+        if self._noticed.setdefault(text, mine) is mine:
+            self.notify(text)
+
+    @contextlib.contextmanager
+    def floor(self) -> Iterator[None]:
+        """Keep other logins from asking, for instance while finding out whether there is still a need to."""
+        while not self._floor.acquire(timeout=POLL_SECONDS):
+            self.checkpoint()
+        try:
+            self.checkpoint()
+            yield
+        finally:
+            self._floor.release()
+
+    def ask(self, prompt: str, echo: bool) -> str | None:
+        """None if nobody is there to answer."""
+        ask = self._ask
+        if ask is None:
+            return None
+        outcome: list[str | BaseException] = []
+
+        def read() -> None:
+            try:
+                outcome.append(ask(printable(prompt), echo))
+            except BaseException as error:
+                outcome.append(error)
+
+        with self.floor():
+            # A read from the terminal can't be interrupted from another thread, only left behind.
+            reader = threading.Thread(target=read, daemon=True)
+            reader.start()
+            while reader.is_alive():
+                reader.join(POLL_SECONDS)
+                self.checkpoint()
+        if isinstance(outcome[0], EOFError):
+            return None
+        if isinstance(outcome[0], BaseException):
+            raise outcome[0]
+        return outcome[0]

@@ -1,0 +1,94 @@
+"""Reads OpenSSH's log. Its exit status is 255 for everything, so only the log tells how far a login got."""
+
+from __future__ import annotations
+
+import re
+
+from provision.errors import Unreachable
+from provision.transport.attempt import Attempt, Phase
+from provision.transport.prompts import one_line
+from provision.transport.ssh_config import bad_config
+
+_CHATTER = re.compile(
+    rb"(debug\d: |^Authenticated (to|using|with) |^Transferred: |^Bytes per second: |^OpenSSH_).*", re.S
+)
+
+
+class SshLog:
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self.method = ""  # of authentication, under way
+        self.has_answered = False  # a server's question, and the verdict is still out
+        self.turned_down = ""  # the methods still on offer after an answer was wrong
+        self._is_half_in = False
+
+    def take(self, line: bytes) -> bytes:
+        """Note what one line says, and return the part of it that a person should see."""
+        if self._attempt.phase < Phase.AUTHENTICATED:
+            self._note(line.decode("utf-8", "replace").strip())
+        return _CHATTER.sub(b"", line)
+
+    def _note(self, line: str) -> None:
+        attempt = self._attempt
+        if line.startswith("debug1: Remote protocol version"):
+            attempt.reach(Phase.GREETED)
+        elif line.startswith("debug1: SSH2_MSG_SERVICE_ACCEPT"):
+            attempt.reach(Phase.AUTHENTICATING)
+        elif line.startswith("debug1: Next authentication method: "):
+            self.method = line.split()[-1]
+        elif line.startswith("Authenticated ") and "partial success" in line:
+            self._is_half_in, self.has_answered = True, False
+        elif line.startswith("debug1: Authentications that can continue: "):
+            attempt.reach(Phase.AUTHENTICATING)
+            self.turned_down = line.split()[-1] if self.has_answered else self.turned_down
+        elif line.startswith("debug1: mux_client_request_session: master session id") or (
+            line.startswith("Authenticated to ") and attempt.phase is Phase.AUTHENTICATING
+        ):
+            attempt.reach(Phase.AUTHENTICATED)
+        elif line.startswith("Warning: Permanently added"):
+            attempt.operator.notify_once(line.removeprefix("Warning: "))
+        elif "REMOTE HOST IDENTIFICATION HAS CHANGED" in line:
+            attempt.operator.notify_once(f"the host key of {attempt.host} has changed")
+
+    def failure(self, printed: str, is_batch: bool) -> Unreachable:
+        """Why ssh ended before it was let in. A jump host's ssh writes to the same stream."""
+        attempt = self._attempt
+        last = next(reversed(printed.strip().splitlines()), "ssh printed nothing")
+        if found := re.search(r"^(?:(\S+): )?Permission denied \((.*)\)", printed, re.M):
+            return attempt.refused(found[1] or attempt.host, found[2], self._refusal_note(printed, found[2], is_batch))
+        if "Too many authentication failures" in printed:
+            return attempt.too_many_keys()
+        if "REVOKED HOST KEY" in printed or "revoked by file" in printed:
+            return attempt.revoked_host_key(attempt.host)
+        if "Host key verification failed" in printed:
+            name = re.search(r"[Hh]ost key (?:is known )?for (\S+) (?:has changed|and you)", printed)
+            if found := re.search(r"^Offending \S+ key in (.*)", printed, re.M):
+                return attempt.changed_host_key(name[1] if name else attempt.host, found[1])
+            return attempt.unknown_host_key(name[1] if name else attempt.host)
+        if attempt.phase is Phase.AUTHENTICATING:
+            return attempt.cut_off(last)
+        if found := re.search(r"Could not resolve hostname (\S+):", printed):
+            return attempt.unknown_name(found[1])
+        if found := re.search(r"^Unable to negotiate.*", printed, re.M):
+            return Unreachable(f"{one_line(found[0])}; allow one of those for this host in your ssh config")
+        if re.search(r"line \d+: |Bad owner or permissions|Can't open user config|^usage: ssh|^Bad ", printed, re.M):
+            return bad_config(printed)
+        if "Connection refused" in printed:
+            return attempt.not_listening()
+        if "timed out" in printed:
+            return attempt.timed_out()
+        hang_up = r"^((kex|ssh)_exchange_identification|banner exchange|Connection (closed|reset)|ssh_dispatch_run).*"
+        others = re.sub(hang_up, "", printed, flags=re.M).strip()
+        # A proxy that fails also looks like a server that hung up, but it says why.
+        if re.search(hang_up, printed, re.M) and not (others and "UNKNOWN" in printed):
+            return attempt.dropped()
+        return attempt.no_route(others or last)
+
+    def _refusal_note(self, printed: str, methods: str, is_batch: bool) -> str:
+        if found := re.search(r'^Load key "(.*)": (.*)', printed, re.M):
+            return f"the key {one_line(found[1])} can't be used: {one_line(found[2])}"
+        if is_batch and self._is_half_in:
+            return "it wants a second factor, so run from a terminal, or open an ssh ControlMaster first"
+        if is_batch:
+            return "check the user name and key (a passphrase or password needs a terminal, or ssh-agent)"
+        return ""

@@ -1,0 +1,24 @@
+r"""A real OpenSSH sshd on loopback, with throwaway accounts. Needs root.
+
+Everything runs in a private mount namespace with its own passwd, shadow, group, sudoers, PAM rules and crontabs,
+so the machine's accounts never change and labs don't collide. Homes have the same paths inside and out.
+
+    with Lab() as lab:                                   # in tests: the fixtures `lab`, `sshd` and `account`
+        sshd = lab.sshd("MaxStartups 2")                 # any sshd_config lines; sshd.alias, .port, .log()
+        user = lab.account(shell="zsh", groups=["team"], password="secret")    # user.name, .home, .uid, .gid
+        user.write(".zshrc", "umask 007\n")              # owned by the account
+        lab.sudoers(f"{user.name} ALL=(ALL) NOPASSWD: ALL")
+        sshd.run(user, "umask").stdout                   # a real login; a CompletedProcess with text
+        sshd.run_on_pty(user, "umask")                   # typed into an interactive login shell; what it printed
+        small = lab.tmpfs(user.home / "small", "1m", owner=user)    # returns the path by which *we* see it
+
+    provision run ... --ssh-config {lab.ssh_config}      # with sshd.alias as the host and user.name as the login
+
+The `lab` and `sshd` fixtures last for a whole pytest worker, so let the lab choose account names, or use `own_lab`.
+"""
+
+from tests.lab.lab import Account, Lab
+from tests.lab.sshd import Sshd
+from tests.lab.terminal import Terminal
+
+__all__ = ["Account", "Lab", "Sshd", "Terminal"]

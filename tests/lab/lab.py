@@ -1,0 +1,200 @@
+"""The namespace, and the accounts in it."""
+
+import itertools
+import os
+import random
+import shutil
+import socket
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.lab.sshd import SYSTEM_PATH, Sshd
+
+# Holds the namespace. When its stdin ends, even because the tests were killed, it ends all that runs in there.
+_KEEPER = """
+set -e
+for file in passwd shadow group gshadow sudoers hosts pam.d; do
+    if [ -e /etc/$file ]; then mount --bind "$1/etc/$file" /etc/$file; fi
+done
+for folder in /run /var/log /var/lib/sudo; do
+    if [ -d $folder ]; then mount -t tmpfs -o mode=755 lab $folder; fi
+done
+if [ -d /var/spool/cron/crontabs ]; then
+    mount -t tmpfs -o "mode=1730,gid=$(stat -c %g /var/spool/cron/crontabs)" lab /var/spool/cron/crontabs
+fi
+mkdir /run/sshd
+set +e
+echo ready
+read -r _
+for round in 1 2 3; do
+    for process in /proc/[0-9]*; do
+        if [ $process != /proc/$$ ] && [ $process/ns/mnt -ef /proc/$$/ns/mnt ]; then kill -9 ${process#/proc/}; fi
+    done
+done 2>/dev/null
+"""
+_PAM = "auth required pam_unix.so nodelay\naccount required pam_unix.so\nsession required pam_permit.so\n"
+
+
+@dataclass(frozen=True)
+class Account:
+    name: str
+    uid: int
+    gid: int
+    home: Path
+    password: str | None
+
+    def write(self, relative, content, mode=0o644):
+        """Make a file in the home, and the folders above it, as the account's own."""
+        path = self.home / relative
+        for folder in reversed(path.parents):
+            if not folder.exists():
+                folder.mkdir(0o700 if folder.name == ".ssh" else 0o755)
+                os.chown(folder, self.uid, self.gid)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        os.chown(path, self.uid, self.gid)
+        path.chmod(mode)
+        return path
+
+
+class Lab:
+    def __init__(self, quick_handshakes=False):
+        """`quick_handshakes` saves each login the 0.2 s of OpenSSH's default key exchange."""
+        self.root = Path(tempfile.mkdtemp(prefix="lab-", dir="/tmp"))  # every account must be able to get there
+        self.root.chmod(0o755)
+        self.ssh_config, self.known_hosts = self.root / "ssh_config", self.root / "known_hosts"
+        self._ids = itertools.count(random.SystemRandom().randrange(200, 2000) * 1000)
+        self._numbers = itertools.count(1)
+        self._groups, self._members, self._servers = {}, {}, []
+        self._write_etc()
+        self.key, self.host_key = self.make_key("key"), self.make_key("host_key")
+        self.known_hosts.touch()
+        self.client_settings = (
+            f"IdentityFile {self.key}\nIdentitiesOnly yes\nIdentityAgent none\nUserKnownHostsFile {self.known_hosts}\n"
+            "GlobalKnownHostsFile /dev/null\nStrictHostKeyChecking yes\n"
+        ) + ("KexAlgorithms curve25519-sha256@libssh.org\n" if quick_handshakes else "")
+        self.ssh_config.write_text(self.client_settings)
+        self._keeper = subprocess.Popen(
+            ["unshare", "--mount", "--propagation", "private", "sh", "-c", _KEEPER, "keeper", self.root],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={"PATH": SYSTEM_PATH},
+            start_new_session=True,
+        )
+        if self._keeper.stdout.readline() != b"ready\n":
+            self.close()
+            raise RuntimeError("can't set up a private mount namespace; the lab needs real root")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    def close(self):
+        self._keeper.communicate()
+        for server in self._servers:
+            server.process.wait()
+        shutil.rmtree(self.root)
+
+    def _write_etc(self):
+        etc = self.root / "etc"
+        etc.mkdir(0o700)
+        self._system_groups = Path("/etc/group").read_text()
+        for name, text, mode in (
+            ("passwd", Path("/etc/passwd").read_text(), 0o644),
+            ("group", self._system_groups, 0o644),
+            ("shadow", "root:*:19000::::::\n", 0o600),
+            ("gshadow", "", 0o600),
+            ("sudoers", "Defaults !fqdn, env_reset\nroot ALL=(ALL:ALL) ALL\n", 0o440),
+            ("hosts", f"127.0.0.1 localhost {socket.gethostname()}\n", 0o644),
+        ):
+            (etc / name).write_text(text)
+            (etc / name).chmod(mode)
+        shutil.copytree("/etc/pam.d", etc / "pam.d")
+        for service in ("sshd", "sudo", "sudo-i"):
+            (etc / "pam.d" / service).write_text(_PAM)
+        (self.root / "home").mkdir()
+        (self.root / "home").chmod(0o755)
+
+    def _append(self, name, line):
+        with open(self.root / "etc" / name, "a") as file:
+            file.write(line + "\n")
+
+    def inside(self, *argv):
+        """The command line that runs `argv` as root in the lab's namespace."""
+        return ["nsenter", f"--mount=/proc/{self._keeper.pid}/ns/mnt", "--", *map(str, argv)]
+
+    def outside(self, path):
+        """The path by which this process sees what the accounts see at `path`, mounts included."""
+        return Path(f"/proc/{self._keeper.pid}/root{path}")
+
+    def make_key(self, name=None, kind="ed25519", passphrase=""):
+        path = self.root / (name or f"key{next(self._numbers)}")
+        subprocess.run(["ssh-keygen", "-q", "-a", "1", "-t", kind, "-N", passphrase, "-C", "", "-f", path], check=True)
+        return path
+
+    def group(self, name):
+        """The id of a group, which is made if it is new."""
+        if name not in self._groups:
+            self._groups[name], self._members[name] = next(self._ids), []
+            self._write_groups()
+        return self._groups[name]
+
+    def _write_groups(self):
+        theirs = [line for line in self._system_groups.splitlines() if line.split(":")[0] not in self._groups]
+        ours = [f"{name}:x:{gid}:{','.join(self._members[name])}" for name, gid in self._groups.items()]
+        (self.root / "etc/group").write_text("\n".join([*theirs, *ours, ""]))
+
+    def account(self, name=None, shell="bash", groups=(), password=None, home=None, authorized=True):
+        """A new account with a group of its own. If `authorized`, it accepts `lab.key`."""
+        name = name or f"user{next(self._numbers)}"
+        if name in self._groups:
+            raise ValueError(f"this lab already has a {name}")
+        gid = self.group(name)
+        account = Account(name, gid, gid, Path(home or self.root / "home" / name), password)
+        for group in groups:
+            self.group(group)
+            self._members[group].append(name)
+        self._write_groups()
+        hashed = "*"
+        if password is not None:
+            hashed = subprocess.check_output(["openssl", "passwd", "-6", "-stdin"], input=password, text=True).strip()
+        self._append("passwd", f"{name}:x:{gid}:{gid}::{account.home}:{shutil.which(shell, path=SYSTEM_PATH)}")
+        self._append("shadow", f"{name}:{hashed}:19000::::::")
+        account.home.mkdir(parents=True, exist_ok=True)
+        account.home.chmod(0o755)
+        os.chown(account.home, gid, gid)
+        if authorized:
+            account.write(".ssh/authorized_keys", Path(f"{self.key}.pub").read_text(), 0o600)
+        return account
+
+    def folder(self, name=None, group=None, mode=0o2775):
+        """Storage outside any home, such as a team's."""
+        path = self.root / (name or f"folder{next(self._numbers)}")
+        path.mkdir(parents=True)
+        os.chown(path, 0, self.group(group) if group else 0)
+        path.chmod(mode)
+        return path
+
+    def sudoers(self, line):
+        self._append("sudoers", line)
+
+    def tmpfs(self, path, size="1m", owner=None, options=""):
+        """Mount a tmpfs that only the lab sees at `path`. Returns the path by which this process sees it."""
+        Path(path).mkdir(parents=True, exist_ok=True)
+        access = f"mode=755,uid={owner.uid},gid={owner.gid}" if owner else "mode=1777"
+        settings = ",".join(filter(None, [f"size={size}", access, options]))
+        subprocess.run(self.inside("mount", "-t", "tmpfs", "-o", settings, "lab", path), check=True)
+        return self.outside(path)
+
+    def sshd(self, config="", alias=None, host_keys=None):
+        """Start a server, and add it to `ssh_config` and `known_hosts`. Lines of `config` win over the lab's."""
+        server = Sshd(self, alias or f"login{next(self._numbers)}", config, host_keys or [self.host_key])
+        self._servers.append(server)
+        with self.ssh_config.open("a") as file:
+            file.write(server.host_block)
+        with self.known_hosts.open("a") as file:
+            file.writelines(f"[127.0.0.1]:{server.port} {Path(f'{key}.pub').read_text()}" for key in server.host_keys)
+        return server
