@@ -6,7 +6,7 @@ import queue
 import sys
 import threading
 import time
-from typing import Any, Callable, Dict, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 from provision.agent import frames
 from provision.agent.disk import write_all
@@ -28,6 +28,7 @@ class Link:
         self._sending = threading.Lock()
         self.pulse = Pulse(lambda text: self.send({"type": "progress", "text": text}))
         self.busy = False
+        self.dependents: List[Callable[[], None]] = []  # each waits for a relayed program to end, once cancelled
         self.at_once: Dict[str, Callable[[Message], None]] = {}  # handled by the reading thread, ahead of the queue
 
     def start(self) -> None:

@@ -48,6 +48,8 @@ class Server:
                         return
                 self._link.busy = False
         except Cancelled:
+            for wind_down in self._link.dependents:
+                wind_down()
             if hasattr(self, "account"):
                 self._link.pulse.cancelled = False
                 self._finish({"outcome": "interrupted", "changed": True})
