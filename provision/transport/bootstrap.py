@@ -11,6 +11,7 @@ from collections.abc import Callable
 from provision.errors import InputError, Unreachable
 from provision.transport import bundle
 from provision.transport.pipe import Pipe
+from provision.transport.prompts import one_line
 
 PYTHONS = ("python3", "/usr/bin/python3", "/usr/libexec/platform-python", "python")
 START_SECONDS = 45.0
@@ -25,6 +26,10 @@ class NoAgent(Unreachable):
         shown = f"it printed: {printed}" if printed else "it printed nothing"
         super().__init__(f"the login shell {what}; look for exec, exit or read in its start-up files ({shown})")
         self.printed, self.timed_out = printed, timed_out
+
+
+class NoPython(Unreachable):
+    """The shell ran our command, and found nothing to run the agent with."""
 
 
 class Bootstrap:
@@ -61,7 +66,7 @@ class Bootstrap:
         since = time.monotonic()
         while ready not in printed:
             if no_python in printed:
-                raise Unreachable(
+                raise NoPython(
                     f"no Python 3.6 or newer on the target (tried {', '.join(self._pythons)}); "
                     "set `python:` for its cluster"
                 )
@@ -70,7 +75,7 @@ class Bootstrap:
             waited = time.monotonic() - since
             if data == b"" or waited > START_SECONDS:
                 text = printed.decode("utf-8", "replace") + pipe.stderr()
-                raise NoAgent(" ".join(text.split())[-400:], timed_out=data != b"")
+                raise NoAgent(one_line(text.replace(self.command, "")), timed_out=data != b"")
             printed = printed[-4096:] + (data or b"")
             if data is None and nudges and waited > NUDGE_SECONDS * nudges[0][0]:
                 with contextlib.suppress(OSError):
@@ -81,4 +86,4 @@ class Bootstrap:
         try:
             pipe.send(data, START_SECONDS)
         except OSError:
-            raise NoAgent(pipe.stderr().strip()[-400:], timed_out=False) from None
+            raise NoAgent(one_line(pipe.stderr()), timed_out=False) from None

@@ -18,6 +18,8 @@ SILENCE_SECONDS = 30.0
 STALL_SECONDS = 120.0
 
 _MAX_FETCH_BYTES = 16 * 1024 * 1024
+_MAX_FETCH_PIECES = 1_000_000
+_MAX_RESULT_DEPTH = 100
 
 
 @dataclass
@@ -60,6 +62,21 @@ class Offers:
             return file.read(length)
 
 
+def _plain(result: object) -> Result:
+    """Refuses what would crash the code that renders or prints a result."""
+    if not isinstance(result, dict):
+        raise TypeError("a result that is no mapping")
+    level: list[Any] = [result]
+    for _ in range(_MAX_RESULT_DEPTH):
+        groups = (value.values() if isinstance(value, dict) else value for value in level)
+        level = [item for group in groups for item in group if isinstance(item, (dict, list, bytes))]
+        if any(isinstance(item, bytes) for item in level):
+            raise TypeError("raw bytes in a result")
+        if not level:
+            return result
+    raise ValueError("a result that is nested too deeply")
+
+
 class Session:
     """Not thread-safe, except for `hang_up`."""
 
@@ -71,6 +88,7 @@ class Session:
         self._shipped = set(bundle.core())
         self._outbox = [frames.encode({"type": "start", "settings": settings._asdict()})]
         self._is_ready = False
+        self._noise = ""  # what start-up files wrote to stderr, which says nothing about a later failure
         self._greeting: Greeting | None = None
         self.waits = 0  # times that we asked and waited for the answer
         self.bytes_sent = 0
@@ -128,6 +146,7 @@ class Session:
         # The first stage reads its line through a buffer, which would swallow whatever followed it.
         while not self._is_ready:
             self._is_ready = self._next(self._silence)["type"] == "ready"
+            self._noise = self._pipe.stderr()
         data, self._outbox = b"".join(self._outbox), []
         self.bytes_sent += len(data)
         try:
@@ -183,7 +202,7 @@ class Session:
             raise self._garbled(repr(error)) from None
 
     def _serve(self, pieces: list[list[int]], offers: Offers) -> None:
-        if sum(length for _, _, length in pieces) > _MAX_FETCH_BYTES:
+        if len(pieces) > _MAX_FETCH_PIECES or sum(abs(length) for _, _, length in pieces) > _MAX_FETCH_BYTES:
             raise ValueError("too much asked for at once")
         try:
             self._ask({"type": "pieces", "pieces": [offers.read(*piece) for piece in pieces]})
@@ -193,7 +212,7 @@ class Session:
     def _reply(self, message: Message) -> Reply:
         try:
             return Reply(
-                dict(message["result"]),
+                _plain(message["result"]),
                 [Change(*map(str, change)) for change in message["changes"]],
                 int(message["count"]),
                 [str(text) for text in message["warnings"]],
@@ -225,7 +244,7 @@ class Session:
         return message
 
     def _lost(self) -> Unreachable:
-        last = self._pipe.stderr().strip().splitlines()[-1:]
+        last = self._pipe.stderr().removeprefix(self._noise).strip().splitlines()[-1:]
         reason = f" ({last[0][:300]})" if last else ""
         return Unreachable(f"the connection or its agent ended{reason}; a task may have been under way, so run again")
 
