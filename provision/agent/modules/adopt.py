@@ -68,6 +68,11 @@ class Adopt(Module):
 
     def _move(self, view: View, local: str, to: str) -> Generator[Step[Any], Any, Optional[str]]:
         difference = first_difference(view, local, to) if view.entry(to) else None
+        if difference and view.kind(local) == view.kind(to) == DIRECTORY:
+            # An empty folder has nothing to lose, so it gives way.
+            for empty in [folder for folder in (local, to) if not view.names(folder)]:
+                yield steps.Absent(empty)
+                difference = None
         if difference is None:
             yield steps.Adopted(self.path, self.to)
             return None
