@@ -1,0 +1,147 @@
+"""Makes a sandbox's folders. Each appears whole or not at all, so several commands can start at once."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from provision.errors import Unreachable
+from provision.sandbox import scripts
+
+if TYPE_CHECKING:
+    from provision.sandbox.sites import Site
+
+LAYOUT_VERSION = 1
+
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+# A Python that came from `module load` needs its library path.
+_INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH")
+_UNDER_HOME = {
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+    "CONDARC": ".condarc",
+    "CONDA_ENVS_PATH": ".conda/envs",
+    "CONDA_PKGS_DIRS": ".conda/pkgs",
+    "MAMBA_ROOT_PREFIX": ".conda",
+}
+
+
+@dataclass(frozen=True)
+class Account:
+    """What sshd would look up in passwd."""
+
+    login: str
+    home: Path
+    shell: str
+    environment: Mapping[str, str]
+
+
+def open_account(site: Site, target: str, machine: str, login: str) -> Account:
+    """Storage and homes are made once, and are then the user's. The site's programs are kept up to date."""
+    root, home = site.folder.parent, site.home(machine, login)
+    _claim(root)
+    _open_cluster(site)
+    shell = shutil.which("bash", path=_SYSTEM_PATH) or shutil.which("bash") or "/bin/sh"
+    _install_programs(site, shell)
+    scratch = site.folder / "tmp" / folder_name(machine) / folder_name(login)
+    scratch.mkdir(0o700, parents=True, exist_ok=True)
+    if not os.path.lexists(home):
+        site.make_personal_storage(login)
+        publish(home, lambda staged: site.fill_home(staged, machine, login))
+    environment = {
+        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+        **{name: str(home / path) for name, path in _UNDER_HOME.items()},
+        **site.variables(),
+        "HOME": str(home),
+        "USER": login,
+        "LOGNAME": login,
+        "SHELL": str(site.folder / "bin" / os.path.basename(shell)),
+        "PATH": f"{site.folder / 'bin'}:{_SYSTEM_PATH}",
+        "TMPDIR": str(scratch),
+        "XDG_RUNTIME_DIR": str(scratch),
+    }
+    write(root / "login" / folder_name(target), scripts.login(environment), 0o755)
+    return Account(login, home, shell, environment)
+
+
+def folder_name(name: str) -> str:
+    """One path component, whatever the inventory calls a cluster, machine or login."""
+    return re.sub(r"^\.|[^\w.@+-]", lambda found: f"%{ord(found.group()):02X}", name)
+
+
+def write(path: Path, text: str, mode: int = 0o644) -> None:
+    data = os.fsencode(text)
+    if path.is_file() and path.read_bytes() == data:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, staged = tempfile.mkstemp(prefix=".new-", dir=path.parent)
+    with open(descriptor, "wb") as file:
+        os.fchmod(descriptor, mode)
+        file.write(data)
+    os.replace(staged, path)
+
+
+def publish(folder: Path, fill: Callable[[Path], None]) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    staged = Path(tempfile.mkdtemp(prefix=".new-", dir=folder.parent))
+    try:
+        fill(staged)
+        staged.rename(folder)
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # another command was quicker
+            raise
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def _claim(root: Path) -> None:
+    root.mkdir(0o700, exist_ok=True)
+    if root.stat().st_uid != os.geteuid():
+        raise Unreachable(f"{root} belongs to another account; make a project of your own with `provision init`")
+    write(root / ".gitignore", "*\n")
+
+
+def _open_cluster(site: Site) -> None:
+    marker, wanted = site.folder / "layout", f"{LAYOUT_VERSION} {site.name}\n"
+
+    def fill(staged: Path) -> None:
+        site.fill_storage(staged)
+        write(staged / marker.name, wanted)
+
+    if not marker.exists():
+        publish(site.folder, fill)
+    if not marker.is_file() or marker.read_bytes() != wanted.encode():
+        raise Unreachable(f"{site.folder} was not laid out for `site: {site.name}` by this version; remove it")
+
+
+def _install_programs(site: Site, shell: str) -> None:
+    profile = site.folder / "etc" / "profile"
+    write(profile, scripts.profile(site.login_lines()))
+    programs = {
+        os.path.basename(shell): scripts.shell(shell, str(profile)),
+        "python3": scripts.forwarding(os.path.realpath(sys.executable)),
+        # The real ones would act on the caller's account, or on another.
+        "crontab": scripts.refusing("crontab: the sandbox has no cron"),
+        "sudo": scripts.refusing("sudo: the sandbox has no sudo"),
+        **site.programs(),
+    }
+    git = shutil.which("git")
+    if git and not shutil.which("git", path=_SYSTEM_PATH):
+        programs["git"] = scripts.forwarding(git)
+    for name, text in programs.items():
+        write(site.folder / "bin" / name, text, 0o755)
+
+
+def quoted(path: Path) -> str:
+    return shlex.quote(str(path))

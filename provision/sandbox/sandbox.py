@@ -1,0 +1,114 @@
+"""Points the targets of clusters that have a `sandbox:` key at homes under `.sandbox/`."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import pwd
+import shutil
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from provision.agent.failure import did_you_mean, explain
+from provision.errors import InputError, Unreachable
+from provision.sandbox.layout import Account, folder_name, open_account
+from provision.sandbox.sites import SITES, Site
+from provision.source.values import Map, place_of
+from provision.transport.endpoint import Endpoint
+
+if TYPE_CHECKING:
+    from provision.inventory.model import Inventory
+    from provision.sandbox.server import Server
+
+
+class Sandbox:
+    def __init__(self, inventory: Inventory) -> None:
+        self._sites = {
+            name: _site(cluster.sandbox, _root(cluster.source) / folder_name(name))
+            for name, cluster in inventory.clusters.items()
+            if cluster.sandbox is not None
+        }
+        self._lock = threading.Lock()
+        self._server: Server | None = None
+        self._closed = False
+
+    def route(self, endpoint: Endpoint) -> Endpoint:
+        """The endpoint to log in to. Makes the target's folders and starts the server if this is their first use."""
+        site = self._sites.get(endpoint.cluster)
+        if site is None:
+            return endpoint
+        hosts = endpoint.hosts or (endpoint.cluster,)
+        with self._lock:
+            if self._closed:
+                raise Unreachable("the sandbox has been stopped")
+            try:
+                account = open_account(site, endpoint.name, hosts[0], endpoint.user or _local_login())
+                if endpoint.connection == "local":
+                    return dataclasses.replace(endpoint, environment=account.environment)
+                return self._served(dataclasses.replace(endpoint, hosts=hosts), account)
+            except OSError as error:
+                raise Unreachable(f"can't set up the sandbox in {site.folder.parent}: {explain(error)}") from None
+
+    def close(self) -> None:
+        """Stop the server and the commands that it started. Safe to repeat."""
+        with self._lock:
+            server, self._server, self._closed = self._server, None, True
+        if server:
+            server.close()
+
+    def _served(self, endpoint: Endpoint, account: Account) -> Endpoint:
+        if self._server is None:
+            from provision.sandbox.server import Server
+
+            self._server = Server()
+        access = self._server.admit(account, endpoint.hosts)
+        return dataclasses.replace(
+            endpoint,
+            connection=endpoint.connection if _ssh_works() else "fabric",
+            user=account.login,
+            socket=access.socket,
+            identity=access.identity,
+            known_hosts=access.known_hosts,
+            # Whatever leads to, or opens, a real machine has no part here.
+            port=None,
+            jump=None,
+            password=None,
+            ssh_config=None,
+            ssh_args=(),
+        )
+
+
+def _site(settings: Map, folder: Path) -> Site:
+    choices = " or ".join(f"`site: {name}`" for name in SITES)
+    for key in settings:
+        if key != "site":
+            hint = did_you_mean(key, ["site"]) or f"; it takes {choices}"
+            raise InputError(f"sandbox: unknown key '{key}'{hint}", settings.place_of_key(key))
+    name = settings.get("site", Site.name)
+    if not isinstance(name, str) or name not in SITES:
+        hint = did_you_mean(name, SITES) or f"; write {choices}"
+        raise InputError(f"sandbox: there is no site '{name}'{hint}", place_of(name, settings.place))
+    return SITES[name](folder)
+
+
+def _root(source: Path) -> Path:
+    """Beside an `inventory` folder. Any other may be a project or a home, whose parent isn't ours to write in."""
+    folder = Path(os.path.abspath(source)).parent
+    return (folder.parent if folder.name == "inventory" else folder).resolve() / ".sandbox"
+
+
+def _local_login() -> str:
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return "user"
+
+
+def _ssh_works() -> bool:
+    """OpenSSH refuses to start for a user id without a name, as containers often have."""
+    try:
+        pwd.getpwuid(os.getuid())
+    except KeyError:
+        return False
+    return shutil.which("ssh") is not None
