@@ -1,0 +1,58 @@
+# Several machines run this at once on one shared folder, and any of them may get there first.
+
+- name: Link the shared folder into the home
+  file: {path: "{{ backups }}", src: "{{ backups_storage }}", state: link, follow: false}
+  when: backups_storage is truthy
+
+- name: Make the projects folder
+  file: {path: "{{ backups_projects }}", state: directory}
+  when: backups_projects is truthy
+
+- name: Link it into the shared folder
+  file: {path: "{{ backups }}/projects", src: "{{ backups_projects }}", state: link, follow: false}
+  when: backups_projects is truthy
+
+# In one write, so that two machines don't each make a part of it.
+- name: List the names for the site to link
+  copy: {dest: "{{ backups }}/{{ backups_list }}", content: "{{ backups_names | join('\n') }}\n", force: false, mode: go-w}
+
+- name: Add the names to a list that was there
+  lineinfile: {path: "{{ backups }}/{{ backups_list }}", line: "{{ item }}"}
+  loop: "{{ backups_names }}"
+
+# Made here and then moved, under adopt's lock: another machine may be moving its own there just now.
+- name: Make the folders that this home lacks
+  file: {path: "~/{{ item }}", state: directory}
+  loop: "{{ backups_folders | select('in', backups_missing) | list }}"
+
+# Also where there is no shared copy yet: whichever machine brings or first writes one, all then have it.
+- name: Link the names that this home lacks
+  file: {path: "~/{{ item }}", src: "{{ backups }}/{{ item }}", state: link, force: true, follow: false}
+  loop: "{{ backups_missing | reject('in', backups_folders) | list }}"
+
+- name: Move the history files to the shared folder
+  adopt: {path: "~/{{ item }}", to: "{{ backups }}/{{ item }}", on_conflict: keep_shared}
+  loop: "{{ backups_histories | select('in', backups_local) | list }}"
+
+- name: Say what is not shared
+  debug:
+    msg: "Left as they are, and not in {{ backups }}: {{ backups_left | trim | trim(';') }}"
+  when: backups_left | trim != ''
+
+- name: Note the shared paths
+  set_fact:
+    shared_paths:
+      target: "{{ inventory_hostname }}"
+      account: "{{ [ansible_user_id] + group_names }}"
+      paths: "{{ [backups_real, backups_projects_real] | select | list }}"
+
+# Late, so that a conflict holds up little else.
+- name: Move the settings to the shared folder (backups_on_conflict settles copies that differ)
+  adopt: {path: "~/{{ item }}", to: "{{ backups }}/{{ item }}", on_conflict: "{{ backups_on_conflict }}"}
+  loop: >-
+    {{ backups_settings | select('in', backups_local) | list
+       + backups_folders | select('in', backups_local + backups_missing) | list }}
+
+- name: Make the shared folders that the site has linked already
+  file: {path: "{{ backups }}/{{ item }}", state: directory}
+  loop: "{{ backups_folders | reject('in', backups_local + backups_missing) | list }}"

@@ -1,0 +1,28 @@
+# These are only linked: moving a conda installation or a tree of projects is for their owner to decide.
+backups_unmoved: "{{ (['projects'] if backups_projects else []) + ['miniconda3'] }}"
+backups_names: "{{ backups_settings + backups_histories + backups_folders + backups_unmoved }}"
+
+backups_storage_of_interest: >-
+  {{ ['~', backups_storage or backups, backups_projects | dirname] | select | list if backups else [] }}
+backups_entries_of_interest: >-
+  {{ [backups, backups_storage, backups_projects] | select | list
+     + backups_names | map('regex_replace', '^', '~/') | list if backups else [] }}
+
+# Each name with what the home has under it.
+backups_home: "{{ backups_names | zip(backups_names | map('regex_replace', '^', '~/') | map('extract', entries)) | list }}"
+backups_missing: "{{ backups_home | rejectattr('1.exists') | map('first') | list }}"
+backups_local: "{{ backups_home | selectattr('1.exists') | rejectattr('1.islnk') | map('first') | list }}"
+backups_left: >-
+  {%- for name, entry in backups_home if entry.exists -%}
+  {%-   if not entry.islnk -%}
+  {{      '~/' ~ name ~ ' (move it yourself); ' if name in backups_unmoved else '' }}
+  {%-   elif not ('/' ~ entry.lnk_target).endswith('/' ~ backups | basename ~ '/' ~ name)
+          and entry.lnk_source not in [backups_real ~ '/' ~ name, backups_projects_real] -%}
+  {{      '~/' ~ name ~ ' (a link to ' ~ entry.lnk_target ~ '); ' }}
+  {%-   endif -%}
+  {%- endfor -%}
+
+backups_real: "{{ entries[backups_storage or backups].lnk_source | default(found[backups_storage or backups].path) }}"
+backups_projects_real: >-
+  {{ entries[backups_projects].lnk_source
+     | default(found[backups_projects | dirname].path ~ '/' ~ backups_projects | basename) if backups_projects else '' }}

@@ -1,0 +1,127 @@
+# Looks and checks, and changes nothing. The other roles decide from `found` (behind links) and `entries`
+# (links as they are), both by path, so that all their changes travel in one batch.
+
+- name: Check the variables
+  assert:
+    that: problems | trim == ''
+    fail_msg: "{{ problems | trim }}"
+    quiet: true
+  vars:
+    problems: |
+      {% for path in preflight_written_paths %}
+      {%   if path.value is not string or path.value is not match('/|~/|~$|[$]') %}
+      {{ path.key }} must be a full path, not {{ path.value }}.
+      {%   elif path.value is search('[$][{A-Za-z_]') %}
+      {{ path.key }} is {{ path.value }}: set `login_env: true` on the cluster to resolve it, or give the path itself.
+      {%   endif %}
+      {% endfor %}
+      {% if shell_umask != '' and (shell_umask is not string or shell_umask is not match('0?0[0-7]{2}\\Z')) %}
+      shell_umask is {{ shell_umask }}: write it in quotes, such as "0007", and keep the owner's rights.
+      {% endif %}
+      {% if team_group is truthy and team_group | string is match('-') %}
+      team_group is {{ team_group }}, which is no group's name.
+      {% endif %}
+      {% if shell_exports is not mapping or shell_aliases is not mapping or home_links is not mapping %}
+      shell_exports, shell_aliases and home_links must each be a mapping, such as {NAME: value}.
+      {% else %}
+      {%   for name in shell_exports if name is not string or name is not match('[A-Za-z_][A-Za-z0-9_]*\\Z') %}
+      shell_exports: {{ name }} can't name a variable; use letters, digits and _.
+      {%   endfor %}
+      {%   for name in shell_aliases if name is not string or name is not match('[A-Za-z0-9_.][A-Za-z0-9_.-]*\\Z') %}
+      shell_aliases: {{ name }} can't name an alias; use letters, digits, _, . and -.
+      {%   endfor %}
+      {% endif %}
+      {% if locate_indexes is string or pdshrc_modules is string %}
+      locate_indexes and pdshrc_modules must each be a list, such as [first, second].
+      {% endif %}
+      {% if move_conda | bool and not conda_home %}
+      move_conda needs a place for ~/.conda: set personal_work, or conda_home.
+      {% endif %}
+      {% if move_conda | bool and backups %}
+      move_conda and backups would both move ~/.conda: switch one off.
+      {% endif %}
+      {% if backups_on_conflict not in ['fail', 'keep_shared', 'keep_local'] %}
+      backups_on_conflict is {{ backups_on_conflict }}: write fail, keep_shared or keep_local.
+      {% endif %}
+
+- name: Look at storage and start-up files
+  stat: {path: "{{ item }}", follow: true, get_checksum: false, get_mime: false, get_attributes: false}
+  loop: "{{ preflight_followed }}"
+  register: preflight_found
+
+- name: Look at links
+  stat: {path: "{{ item }}", get_checksum: false, get_mime: false, get_attributes: false}
+  loop: "{{ preflight_unfollowed }}"
+  register: preflight_entries
+
+- name: Look at the default project
+  stat: {path: "{{ default_project_record }}", get_mime: false, get_attributes: false}
+  register: default_project_recorded
+  when: default_project_command is truthy
+
+- name: Look at cargo's settings
+  command:
+    argv: [sed, -n, -e, '/^[[:space:]]*\[/q', -e, '/^[[:space:]]*net[[:space:]]*[.=]/p', "{{ cargo_home }}/config.toml"]
+    removes: "{{ cargo_home }}/config.toml"
+  register: cargo_top_level
+  changed_when: false
+  check_mode: false
+  when: cargo | bool
+
+- name: Look up the team group
+  command: {argv: [getent, group, "{{ team_group }}"]}
+  register: preflight_group
+  changed_when: false
+  failed_when: false
+  check_mode: false
+  when: team_group is truthy and not is_team_member
+
+- name: Note what is there
+  set_fact:
+    found: "{{ dict(preflight_followed | zip(preflight_found.results | default([]) | map(attribute='stat'))) }}"
+    entries: "{{ dict(preflight_unfollowed | zip(preflight_entries.results | default([]) | map(attribute='stat'))) }}"
+
+- name: Check the team group and the storage
+  assert:
+    that: problems | trim == ''
+    fail_msg: "{{ problems | trim }}"
+    quiet: true
+  vars:
+    problems: |
+      {% if preflight_group.rc | default(0) != 0 %}
+      There is no group {{ team_group }}: correct team_group (this account is in {{ ansible_user_groups | join(', ') }}).
+      {% endif %}
+      {% for area in preflight_areas if not found[area.value].isdir | default(false) %}
+      There is no folder {{ area.value }}: have the storage mounted, or correct {{ area.key }}.
+      {% endfor %}
+      {% if move_conda | bool and not found[conda_home | dirname].writeable | default(false) %}
+      This account can't make {{ conda_home }}: have the storage mounted, or correct conda_home.
+      {% endif %}
+      {% for link in links_wanted if entries[link.path].exists and not entries[link.path].islnk %}
+      {{ link.path }} is in the way of a link to {{ link.to }}: move it, and run again.
+      {% endfor %}
+      {% if default_project_is_due and default_project_candidates | map('extract', found) | selectattr('exists') | list == [] %}
+      There is no program {{ default_project_program }}: correct default_project_command, or set `login_env: true` if only login shells have it.
+      {% endif %}
+      {% if backups %}
+      {%   set storage = found[backups_storage or backups] %}
+      {%   if not storage.isdir | default(false) %}
+      There is no folder {{ backups_storage or backups }}: have the storage mounted, or {{ 'correct backups_storage' if backups_storage else 'set backups_storage to the folder that it should link to' }}.
+      {%   elif not storage.writeable %}
+      This account can't write in {{ backups_storage or backups }}: ask the site for access.
+      {%   elif backups_storage and entries[backups].exists and not entries[backups].islnk %}
+      {{ backups }} is in the way of a link to {{ backups_storage }}: move it, or leave out backups_storage.
+      {%   elif not backups_storage and backups_must_be_mounted | bool and not entries[backups].islnk and storage.dev == found['~'].dev %}
+      {{ backups }} is a plain folder on the home's filesystem: have the storage mounted, or set `backups_must_be_mounted: false` if it is shared all the same.
+      {%   endif %}
+      {%   if backups_projects and not found[backups_projects | dirname].isdir | default(false) %}
+      There is no folder {{ backups_projects | dirname }}: have the storage mounted, or correct backups_projects.
+      {%   endif %}
+      {% endif %}
+
+- name: Say that the account is not in the team group
+  debug:
+    msg: >-
+      This account is not in the group {{ team_group }} yet, so its shells keep their own group.
+      Ask the site to add it, and run this again.
+  when: team_group is truthy and not is_team_member

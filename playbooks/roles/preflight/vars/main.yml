@@ -1,0 +1,23 @@
+is_team_member: "{{ team_group is truthy and team_group | string in ansible_user_groups | map('string') | list }}"
+
+preflight_areas: >-
+  {{ {'team_work': team_work, 'team_scratch': team_scratch, 'team_store': team_store, 'team_flash': team_flash,
+      'personal_work': personal_work, 'personal_scratch': personal_scratch, 'personal_store': personal_store}
+     | dict2items | selectattr('value') | list }}
+
+# Paths that go into shell files as text, where no $VAR would be expanded.
+preflight_written_paths: >-
+  {{ (preflight_areas + {'gcloud_sdk': gcloud_sdk if gsutil | bool else '', 'conda_prefix': conda_prefix,
+                         'team_start_script': team_start_script} | dict2items)
+     | selectattr('value') | list }}
+
+# Everything that the roles need to know about, looked at in one go: behind links, and as it is.
+preflight_followed: >-
+  {{ (preflight_areas | map(attribute='value') | list + shell_files_of_interest + backups_storage_of_interest
+      + default_project_candidates + ([cargo_home ~ '/config'] if cargo | bool else [])
+      + (['~/.conda', conda_home, conda_home | dirname] if move_conda | bool else []))
+     | map('string') | unique | list }}
+preflight_unfollowed: >-
+  {{ (links_wanted | map(attribute='path') | list + backups_entries_of_interest
+      + (['~/.conda'] if move_conda | bool else []))
+     | unique | list }}
