@@ -37,7 +37,7 @@
 - name: Say what is not shared
   debug:
     msg: "Left as they are, and not in {{ backups }}: {{ backups_left | trim | trim(';') }}"
-  when: backups_left | trim != ''
+  when: backups_left is truthy
 
 - name: Note the shared paths
   set_fact:

@@ -3,7 +3,7 @@
 
 - name: Check the variables
   assert:
-    that: problems | trim == ''
+    that: not problems
     fail_msg: "{{ problems | trim }}"
     quiet: true
   vars:
@@ -83,7 +83,7 @@
 
 - name: Check the team group and the storage
   assert:
-    that: problems | trim == ''
+    that: not problems
     fail_msg: "{{ problems | trim }}"
     quiet: true
   vars:
