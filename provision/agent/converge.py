@@ -40,6 +40,7 @@ class Account:
         self.state_dir = os.path.join(self.home, self.view(self.disk).expand(settings.state_dir))
         self.journal = Journal(self.state_dir, settings, self.disk) if settings.journal else None
         self.uncertain = False
+        self._is_preview = settings.check
         self._overlay: Optional[FileSystem] = None
 
     def view(self, files: FileSystem, environment: Optional[Dict[str, str]] = None) -> View:
@@ -58,6 +59,8 @@ class Account:
         self.umask = self.default_umask if operation.umask is None else operation.umask
         os.umask(self.umask)
         self.pulse.allow(operation.timeout)
+        if not operation.check and not self._is_preview:
+            self._overlay, self.uncertain = None, False  # what lone check_mode tasks foresaw is out of date
         uncertain = self.uncertain and operation.check
         loop = _Loop(self, operation, self.journal if journaled else None)
         try:

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     umask: Optional[int] = None
     login_env: bool = False
     journal: bool = True
+    check: bool = False  # the whole run is a preview
 
 
 class Operation(NamedTuple):

@@ -77,7 +77,7 @@ class Scope(Mapping[str, Any]):
         return sum(1 for _ in self)
 
     def __repr__(self) -> str:
-        return repr(_finished(self))
+        return repr(finished(self))
 
     def value(self, name: str, default: Any = None) -> Any:
         """A variable, fully rendered."""
@@ -96,7 +96,7 @@ class Scope(Mapping[str, Any]):
             case "lookup" | "query" | "q":
                 from provision.templating.lookups import run_lookup
 
-                return functools.partial(run_lookup, self, **({} if name == "lookup" else {"wantlist": True}))
+                return functools.partial(run_lookup, self, wantlist=name != "lookup")
             case "now":
                 return self._now
             case "undef":
@@ -120,7 +120,7 @@ class Scope(Mapping[str, Any]):
         """The finished value: plain data, with `omit` dropped from lists and mappings."""
         if isinstance(value, Text) and is_template(value):
             with compiler.explained(value, value.place):
-                return _finished(self._render_text(value))
+                return finished(self._render_text(value))
         if isinstance(value, dict):
             return {key: done for key, item in value.items() if (done := self.render(item)) is not OMIT}
         if isinstance(value, list):
@@ -152,7 +152,7 @@ class Scope(Mapping[str, Any]):
     def evaluate(self, expression: str, place: Place | None = None) -> Any:
         """The value of an expression without braces. Only ever pass what the operator wrote."""
         with compiler.explained(expression, getattr(expression, "place", place)):
-            return _finished(compiler.evaluate(expression, self))
+            return finished(compiler.evaluate(expression, self))
 
     def holds(self, condition: Any) -> bool:
         if isinstance(condition, Text):
@@ -244,20 +244,20 @@ for _name in ("items", "values", "copy", "pop", "popitem", "setdefault", "update
     setattr(_LazyDict, _name, _after_reading_all(_name))
 
 
-def _finished(value: Any) -> Any:
+def finished(value: Any) -> Any:
     if value is None or value is OMIT or isinstance(value, str | int | float):
         return value
     if isinstance(value, jinja2.Undefined):
         value._fail_with_undefined_error()
     if isinstance(value, Scope):
         items = ((name, value[name]) for name in value if name != "hostvars")
-        return {name: _finished(item) for name, item in items if not isinstance(item, jinja2.Undefined)}
+        return {name: finished(item) for name, item in items if not isinstance(item, jinja2.Undefined)}
     if isinstance(value, Mapping):
-        return {key: _finished(item) for key, item in value.items() if item is not OMIT}
+        return {key: finished(item) for key, item in value.items() if item is not OMIT}
     if isinstance(value, bytes):
         return value.decode("utf-8", "surrogateescape")
     if hasattr(value, "__iter__"):
-        return [_finished(item) for item in value if item is not OMIT]
+        return [finished(item) for item in value if item is not OMIT]
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         return value
     if callable(value):

@@ -1,0 +1,92 @@
+"""From the flags to an inventory, its chosen targets, and the extra variables."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from provision.cli.flags import Flags
+from provision.errors import InputError, Place
+from provision.inventory.load import load_inventory
+from provision.inventory.model import Inventory
+from provision.inventory.ranges import fold
+from provision.playbook.files import load_variables
+from provision.playbook.key_values import split_pairs
+from provision.source.values import Text
+from provision.source.yaml_reader import parse_yaml
+
+DEFAULT_INVENTORY = "inventory"
+
+
+def open_inventory(flags: Flags, may_be_absent: bool = False) -> Inventory:
+    if flags.inventory or os.path.exists(DEFAULT_INVENTORY):
+        return load_inventory(flags.inventory or [DEFAULT_INVENTORY])
+    if not may_be_absent:
+        raise InputError("there is no inventory/ here; name one with -i, or make a project with `provision init`")
+    return load_inventory([])
+
+
+def chosen_or_all(flags: Flags) -> tuple[Inventory, list[str]]:
+    inventory = open_inventory(flags, may_be_absent=flags.limit == "localhost")
+    names = chosen_targets(inventory, flags) or list(inventory.targets)
+    if not names:
+        raise InputError("the inventory has no targets; add clusters and users, or choose -l localhost")
+    return inventory, names
+
+
+def chosen_targets(inventory: Inventory, flags: Flags) -> list[str] | None:
+    """None if the flags choose nothing, which leaves it to the playbook."""
+    chosen = None if flags.limit is None else inventory.select(flags.limit, Place("--limit"))
+    if chosen == []:
+        raise InputError(f"'{flags.limit}' leaves no target; `provision inventory` lists them", Place("--limit"))
+    if not flags.me:
+        return chosen
+    login = os.environ.get("PROVISION_USER") or getpass.getuser()
+    mine = [name for name in inventory.me(login) if chosen is None or name in chosen]
+    if not mine:
+        raise InputError(f"none of the targets of '{login}' is in '{flags.limit}'", Place("--me"))
+    return _on_this_machine(inventory, mine) if flags.connection == "local" else mine
+
+
+def _on_this_machine(inventory: Inventory, mine: list[str]) -> list[str]:
+    """With `-c local`, the settings of someone's other clusters must not land in this home."""
+    variables = {name: inventory.variables(name) for name in mine}
+    if all(
+        (cluster := inventory.target(name).cluster) and inventory.clusters[cluster].sandbox is not None for name in mine
+    ):
+        return mine
+    here, login = socket.gethostname().split(".")[0], getpass.getuser()
+
+    def hosts(name: str) -> list[str]:
+        known = variables[name].get("provision_logins") or [variables[name].get("ansible_host", name)]
+        return [str(host).split(".")[0] for host in known]
+
+    by_host = [name for name in mine if here in hosts(name)]
+    by_login = [name for name in by_host or mine if str(variables[name].get("ansible_user")) == login]
+    candidates = by_login or by_host or mine
+    if len(candidates) > 1:
+        raise InputError(f"which of {fold(candidates)} is this machine? Add -l {candidates[0]}", Place("--me -c local"))
+    return candidates
+
+
+def extra_variables(given: Sequence[str]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    place = Place("--extra-vars")
+    for text in filter(str.strip, given):
+        if text.startswith("@"):
+            merged.update(load_variables(Path(text[1:]).expanduser()))
+        elif text.lstrip().startswith(("{", "[")):
+            if not isinstance(variables := parse_yaml(text, place.file), dict):
+                raise InputError("expected a mapping such as '{\"name\": 1}'", place)
+            merged.update(variables)
+        else:
+            pairs, rest = split_pairs(Text(text, place), place)
+            if rest:
+                hint = f"write @{rest} for a file" if os.path.isfile(rest) else "quote a value with spaces: a='b c'"
+                raise InputError(f"'{rest}' is not name=value; {hint}", place)
+            merged.update(pairs)
+    return merged

@@ -1,0 +1,72 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from provision.cli.choosing import chosen_or_all
+from provision.cli.exits import Exit
+from provision.cli.flags import Flags, target_flags
+from provision.cli.recap import exit_code
+from provision.cli.terminal import Line, Terminal
+from provision.cli.visit import Visit, options_of, show_warnings_plainly
+from provision.engine.past import Past, PastRun
+from provision.inventory.ranges import fold
+
+
+@click.command("history")
+@target_flags
+def command(**given: Any) -> Exit:
+    """List the runs that each target remembers, oldest first. With -v, also the tasks that changed something.
+
+    \b
+    Example:
+      provision history -l new_user
+    """
+    show_warnings_plainly()
+    flags = Flags.of(given)
+    inventory, names = chosen_or_all(flags)
+    visit, runs = Visit(flags, inventory, options_of(flags)), {}
+    with visit.fleet() as fleet:
+        past = Past(fleet, names)
+        runs = past.runs
+        try:
+            past.read(and_finish=True)
+        finally:
+            fleet.finish_all()
+    if flags.json:
+        tallies = visit.summary.targets
+        targets = {
+            name: {
+                "runs": [vars(run) for run in runs.get(name, [])],
+                "unreachable": name in tallies and tallies[name].unreachable,
+            }
+            for name in names
+        }
+        visit.out.json({"targets": targets})
+    else:
+        _print(visit.out, {name: runs[name] for name in names if name in runs}, flags.verbose > 0)
+    return exit_code(visit.summary, visit.was_interrupted)
+
+
+def _print(terminal: Terminal, runs: dict[str, list[PastRun]], with_tasks: bool) -> None:
+    alike: dict[str, tuple[list[Line], list[str]]] = {}
+    for name, past in runs.items():
+        rows = [row for run in past for row in _rows(run, with_tasks)] or [[("no runs", "dim")]]
+        alike.setdefault(repr(rows), (rows, []))[1].append(name)
+    for rows, names in alike.values():
+        terminal.line((fold(names), "bold cyan"))
+        terminal.table(rows, indent="  ")
+
+
+def _rows(run: PastRun, with_tasks: bool) -> list[Line]:
+    counts = [
+        f"{count} {word}{'s' * (count != 1)}"
+        for count, word in ((run.changes, "change"), (run.commands, "command"))
+        if count
+    ]
+    counts += [f"as {user}" for user in run.became]
+    state = ("undone", "dim") if run.undone else (run.outcome, "green" if run.outcome == "ok" else "red")
+    row: Line = [(run.run, "bold"), run.playbook, ", ".join(counts), state]
+    tasks: list[Line] = [["", (task, "dim")] for task in run.tasks if with_tasks]
+    return [row, *tasks]

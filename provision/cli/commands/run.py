@@ -1,0 +1,110 @@
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from provision.cli.choosing import chosen_targets, open_inventory
+from provision.cli.exits import Exit
+from provision.cli.flags import Flags, target_flags
+from provision.cli.terminal import Terminal
+from provision.cli.visit import Visit, options_of, show_warnings_plainly
+from provision.engine.runner import PlannedPlay, Problems, plan, run_plays
+from provision.engine.summary import Summary
+from provision.playbook.files import find_playbook
+from provision.playbook.model import tasks_in
+from provision.playbook.plays import Playbook, load_playbook
+from provision.playbook.review import review_play
+from provision.playbook.selection import Selection
+
+
+@click.command("run")
+@click.argument("playbook")
+@click.option("-C", "--check", is_flag=True, help="Change nothing; show what would change.")
+@click.option("-D", "--diff", is_flag=True, help="Show how files change.")
+@click.option("-t", "--tags", multiple=True, metavar="TAGS", help="Only tasks with these tags.")
+@click.option("--skip-tags", multiple=True, metavar="TAGS", help="No tasks with these tags.")
+@click.option("--start-at-task", metavar="NAME", help="Leave out the tasks before this one.")
+@click.option("--list-hosts", is_flag=True, help="List each play's targets, and stop.")
+@click.option("--list-tasks", is_flag=True, help="List each play's tasks, and stop.")
+@click.option("--syntax-check", is_flag=True, help="Check the playbook, and stop.")
+@click.option("--fail-on-change", is_flag=True, help="Exit with 3 if anything changes, or would.")
+@click.option("--force-handlers", is_flag=True, help="Run notified handlers even after a failure.")
+@click.option("--no-undo", is_flag=True, help="Keep no journal, as on a full home.")
+@target_flags
+def command(playbook: str, **given: Any) -> Exit:
+    """Run PLAYBOOK: a path, a file in playbooks/, or a shipped one.
+
+    \b
+    Examples:
+      provision run onboarding.yml -l new_user
+      provision run onboarding.yml --me --check --diff
+    """
+    show_warnings_plainly()
+    flags, selection = Flags.of(given), Selection(_tags(given["tags"]), _tags(given["skip_tags"]))
+    as_given = {name: given[name] for name in ("check", "diff", "start_at_task", "force_handlers")}
+    options = options_of(flags, playbook=playbook, journal=not given["no_undo"], selection=selection, **as_given)
+    loaded = load_playbook(find_playbook(playbook), options.extra_vars)
+    if given["syntax_check"]:
+        return _check_syntax(loaded, playbook, selection, flags)
+    inventory = open_inventory(flags, may_be_absent=all(play.hosts == "localhost" for play, _ in loaded.plays))
+    planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
+    if given["list_hosts"] or given["list_tasks"]:
+        return _list(planned, given["list_hosts"], selection if given["list_tasks"] else None, flags)
+    visit = Visit(flags, inventory, options)
+    with visit.fleet() as fleet:
+        run_plays(planned, fleet)
+    if given["fail_on_change"]:
+        _note_drift(visit.summary, options.check)
+    code = visit.conclude(options.run)
+    undoable = [name for name, tally in visit.summary.targets.items() if tally.undoable]
+    if undoable and not flags.json and (code or not flags.quiet):
+        visit.out.line("To take it back: ", (visit.command_line("undo", options.run, targets=undoable), "bold"))
+    return code
+
+
+def _tags(given: Sequence[str]) -> frozenset[str]:
+    return frozenset(filter(None, (tag.strip() for text in given for tag in text.split(","))))
+
+
+def _note_drift(summary: Summary, is_preview: bool) -> None:
+    for tally in summary.targets.values():
+        if tally.changed:
+            tally.attention.append(
+                f"--fail-on-change: {tally.changed} task(s) {'would change' if is_preview else 'changed'}"
+            )
+
+
+def _check_syntax(playbook: Playbook, name: str, selection: Selection, flags: Flags) -> Exit:
+    reviews = [review_play(play, loader, selection) for play, loader in playbook.plays]
+    unsupported = [error for review in reviews for error in review.unsupported]
+    if problems := [problem for review in reviews for problem in review.problems]:
+        raise Problems([*problems, *unsupported])
+    terminal = Terminal(sys.stdout)
+    if flags.json:
+        terminal.json({"playbook": name, "unsupported": [str(error) for error in unsupported]})
+        return Exit.DONE
+    for error in unsupported:
+        terminal.warning(f"{error} [fails if it is reached]")
+    terminal.line(f"{name}: ", ("no problems found", "green"))
+    return Exit.DONE
+
+
+def _list(planned: list[PlannedPlay], with_hosts: bool, selection: Selection | None, flags: Flags) -> Exit:
+    terminal, plays = Terminal(sys.stdout), []
+    for entry in planned:
+        play: dict[str, Any] = {"name": entry.play.name, **({"hosts": entry.targets} if with_hosts else {})}
+        if selection:
+            tasks = [task for task in tasks_in(entry.play.body) if not task.implied and selection.admits(task)]
+            play["tasks"] = [{"name": task.title, "tags": sorted(task.context.tags)} for task in tasks]
+        plays.append(play)
+    if flags.json:
+        terminal.json({"plays": plays})
+        return Exit.DONE
+    for play in plays:
+        terminal.line((play["name"], "bold"))
+        terminal.lines(["  ", (name, "cyan")] for name in play.get("hosts", []))
+        terminal.lines(["  ", task["name"], "  ", (", ".join(task["tags"]), "dim")] for task in play.get("tasks", []))
+    return Exit.DONE

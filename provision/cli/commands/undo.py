@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from provision.cli.choosing import chosen_or_all
+from provision.cli.exits import Exit
+from provision.cli.flags import Flags, target_flags
+from provision.cli.visit import Visit, options_of, show_warnings_plainly
+from provision.engine.past import Past
+
+
+@click.command("undo")
+@click.argument("run", required=False)
+@click.option("-C", "--check", is_flag=True, help="Change nothing; show what would be put back.")
+@click.option("-D", "--diff", is_flag=True, help="Show how files change.")
+@target_flags
+def command(run: str | None, check: bool, diff: bool, **given: Any) -> Exit:
+    """Take back RUN, or each target's last run that changed something and is not yet undone.
+
+    A file that was edited since is left alone and named, and so is every command; then the exit code is 3.
+
+    \b
+    Example:
+      provision undo -l new_user --check
+    """
+    show_warnings_plainly()
+    flags = Flags.of(given)
+    inventory, names = chosen_or_all(flags)
+    visit = Visit(flags, inventory, options_of(flags, check=check, diff=diff))
+    with visit.fleet() as fleet:
+        try:
+            Past(fleet, names).undo(run)
+        finally:
+            fleet.finish_all()
+    return visit.conclude(run)

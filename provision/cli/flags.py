@@ -1,0 +1,75 @@
+"""The flags of every command that reaches targets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Flags:
+    inventory: tuple[str, ...]
+    limit: str | None
+    me: bool
+    extra_vars: tuple[str, ...]
+    connection: str | None
+    ssh_config: str | None
+    user: str | None
+    private_key: str | None
+    ask_pass: bool
+    timeout: int | None
+    forks: int | None
+    become: bool
+    become_user: str | None
+    ask_become_pass: bool
+    json: bool
+    verbose: int
+    quiet: bool
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Flags:
+        return cls(**{field.name: given[field.name] for field in fields(cls)})
+
+    @property
+    def verbosity(self) -> int:
+        return -1 if self.quiet else self.verbose
+
+
+_FILE = click.Path(exists=True, dir_okay=False)
+_OPTIONS = [
+    click.option(
+        "-i",
+        "--inventory",
+        "--inventory-file",
+        multiple=True,
+        metavar="PATH",
+        help="An inventory file or folder, or `host,`. Default: inventory/.",
+    ),
+    click.option("-l", "--limit", metavar="PATTERN", help="Only these users, clusters, groups or targets."),
+    click.option("--me", is_flag=True, help="Only your own accounts, by your login or PROVISION_USER."),
+    click.option("-e", "--extra-vars", multiple=True, metavar="VARS", help="name=value, YAML, JSON or @file."),
+    click.option("-c", "--connection", type=click.Choice(["ssh", "fabric", "local"]), help="The transport."),
+    click.option("--ssh-config", type=_FILE, help="Use this in place of ~/.ssh/config."),
+    click.option("-u", "--user", metavar="USER", help="The login, where the inventory gives none."),
+    click.option("--private-key", "--key-file", type=_FILE, help="The key, where the inventory gives none."),
+    click.option("-k", "--ask-pass", is_flag=True, help="Ask once for the login password."),
+    click.option("-T", "--timeout", type=click.IntRange(1), metavar="SECONDS", help="How long to try each login node."),
+    click.option("-f", "--forks", type=click.IntRange(1), metavar="N", help="Targets at a time. Default: 32."),
+    click.option("-b", "--become", is_flag=True, help="Run tasks through sudo."),
+    click.option("--become-user", metavar="USER", help="Whom to become. Default: root."),
+    click.option("-K", "--ask-become-pass", is_flag=True, help="Ask once for the sudo password."),
+    click.option("--json", is_flag=True, help="Print one JSON document, and nothing else, on stdout."),
+    click.option("-v", "--verbose", count=True, help="Show more."),
+    click.option("-q", "--quiet", is_flag=True, help="Show only what went wrong."),
+]
+
+
+def target_flags(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command

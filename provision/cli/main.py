@@ -1,0 +1,104 @@
+"""The `provision` command: finds the subcommand, and turns every outcome into an exit code."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from provision import __version__
+from provision.cli.exits import Exit
+
+# Each is imported only when it is used, so the summaries stand here.
+_COMMANDS = {
+    "run": "Run a playbook, or preview it with --check.",
+    "undo": "Take back a run.",
+    "history": "List the runs that each target remembers.",
+    "inventory": "List the targets; with -v, their variables.",
+    "init": "Make a starter project.",
+    "doc": "List the modules, or describe one.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"provision.cli.commands.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Lets a command's flags also stand before its name, as in `provision -l new_user run onboarding.yml`."""
+        if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
+            index = self._index_of_command(ctx, args)
+            args = args if index is None else [args[index], *args[:index], *args[index + 1 :]]
+        elif args and args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from provision.agent.failure import did_you_mean
+
+            is_playbook = args[0].endswith((".yml", ".yaml"))
+            hint = f" (did you mean 'run {args[0]}'?)" if is_playbook else did_you_mean(args[0], _COMMANDS)
+            ctx.fail(f"there is no command '{args[0]}'{hint}")
+        return super().parse_args(ctx, args)
+
+    def _index_of_command(self, ctx: click.Context, args: list[str]) -> int | None:
+        for index, word in enumerate(args):
+            if command := self.get_command(ctx, word):
+                options = [option for option in command.params if isinstance(option, click.Option)]
+                takes_value = {name for o in options if not o.is_flag and not o.count for name in o.opts}
+                if args[index - 1] not in takes_value:
+                    return index
+        return None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="provision")
+def cli() -> None:
+    """Run Ansible-style playbooks on clusters where you have no root: fast, with a true preview and undo.
+
+    \b
+    Example:
+      provision init && provision run onboarding.yml -l new_user
+    """
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    from provision.errors import InputError, Interrupted, ProvisionError
+
+    try:
+        code: Any = cli.main(list(arguments), "provision", standalone_mode=False)
+        return int(code or Exit.DONE)
+    except click.ClickException as error:
+        error.show()
+        return Exit.BAD_INPUT
+    except (click.Abort, KeyboardInterrupt, Interrupted):
+        return Exit.INTERRUPTED
+    except ProvisionError as error:
+        from provision.cli.terminal import Terminal
+
+        Terminal(sys.stderr).error(str(error))
+        return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.FAILED
+
+
+def main() -> None:
+    # Being told to stop, or losing the terminal, winds the targets down as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    code = invoke(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)

@@ -1,0 +1,53 @@
+"""The end of a run: the recap or the JSON document, and the exit code."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from provision.cli.exits import Exit
+from provision.cli.terminal import Line, Span, Terminal
+from provision.engine.summary import Summary, Tally
+from provision.inventory.ranges import fold
+
+_COUNTS = {
+    "ok": "green",
+    "changed": "yellow",
+    "failed": "bold red",
+    "skipped": "dim",
+    "ignored": "cyan",
+    "rescued": "cyan",
+}
+
+
+def exit_code(summary: Summary, was_interrupted: bool) -> Exit:
+    tallies = summary.targets.values()
+    if was_interrupted:
+        return Exit.INTERRUPTED
+    if any(tally.failed for tally in tallies):
+        return Exit.FAILED
+    if any(tally.unreachable for tally in tallies):
+        return Exit.UNREACHABLE
+    return Exit.ATTENTION if any(tally.attention for tally in tallies) else Exit.DONE
+
+
+def document(summary: Summary, run: str | None, check: bool) -> dict[str, Any]:
+    return {"run": run, "check": check, "targets": {name: vars(tally) for name, tally in summary.targets.items()}}
+
+
+def _counts(tally: Tally) -> Line:
+    line: list[Span] = [("unreachable  ", "bold red")] if tally.unreachable else []
+    for name, style in _COUNTS.items():
+        count = getattr(tally, name)
+        if count or name in ("ok", "changed", "failed"):
+            line.append((f"{name}={count}  ", style if count else "dim"))
+    return [*line, ("needs attention", "bold magenta")] if tally.attention else line
+
+
+def print_recap(terminal: Terminal, summary: Summary, seconds: float) -> None:
+    alike: dict[tuple[Any, ...], list[str]] = {}
+    for name, tally in summary.targets.items():
+        alike.setdefault(tuple(_counts(tally)), []).append(name)
+    rows = [(fold(names), counts) for counts, names in alike.items()]
+    width = min(40, max((len(names) for names, _ in rows), default=0))
+    terminal.lines([[], [("Recap", "bold"), (f"  {seconds:.1f} s", "dim")]])
+    terminal.lines(["  ", (names.ljust(width), "cyan"), "  ", *counts] for names, counts in rows)

@@ -1,0 +1,121 @@
+"""How one finished task reads, apart from which targets it was on."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from provision.agent.protocol import Change, Result
+from provision.cli.terminal import Line
+from provision.engine.events import Item, TaskFinished
+
+_LISTED_CHANGES = 12
+_OUTPUT_LINES = 15
+_FLAGS = ("changed", "failed", "skipped")
+_STYLE = {
+    "ok": "dim",
+    "changed": "yellow",
+    "skipped": "dim",
+    "failed": "bold red",
+    "ignored": "cyan",
+    "rescued": "cyan",
+}
+
+
+def label(task: TaskFinished) -> tuple[str, str]:
+    word = "ignored" if task.ignored else "rescued" if task.rescued else task.status
+    return f"{word:<8}", _STYLE[word]
+
+
+def details(task: TaskFinished, is_preview: bool, verbosity: int) -> list[Line]:
+    lines: list[Line] = []
+    changes = [change for item in task.items if _shows_changes(item, is_preview) for change in item.reply.changes]
+    total = sum(item.reply.count for item in task.items if _shows_changes(item, is_preview)) - len(changes)
+    changes = _without_repeats(changes)
+    total += len(changes)
+    listed = changes if verbosity or any(change.diff for change in changes) else changes[:_LISTED_CHANGES]
+    for change in listed:
+        lines += _change(change, task.home, is_preview)
+    if total > len(listed):
+        lines.append([(f"and {total - len(listed):,} more", "dim")])
+    for item in task.items:
+        lines += _item(item, task, verbosity)
+    if task.status != "skipped" and any(item.reply.uncertain for item in task.items):
+        lines.append([("uncertain: an earlier command was not run, and may change this", "magenta")])
+    if task.status == "failed" and task.place and not any(str(task.place.file) in str(line) for line in lines):
+        lines.append([(f"at {task.place}", "dim")])
+    return lines
+
+
+def _without_repeats(changes: list[Change]) -> list[Change]:
+    """Ten edits of one file read as one, unless each has something of its own to show."""
+    seen, kept = set(), []
+    for change in changes:
+        if change.verb != "update" or change.diff or change.detail or change.path not in seen:
+            kept.append(change)
+        seen.add(change.path)
+    return kept
+
+
+def _shows_changes(item: Item, is_preview: bool) -> bool:
+    result = item.reply.result
+    return bool(result.get("changed") or result.get("failed") or (is_preview and result.get("skipped")))
+
+
+def _at_home(text: str, home: str) -> str:
+    """With `~` for the home, so that targets with different homes read alike and fold."""
+    return re.sub(rf"(?<![\w./-]){re.escape(home)}(?![\w.-])", "~", text) if len(home) > 1 else text
+
+
+def _change(change: Change, home: str, is_preview: bool) -> Iterator[Line]:
+    verb = f"would {change.verb}" if is_preview else change.verb
+    first, *more = _at_home(change.path, home).split("\n") if change.verb == "run" else [_at_home(change.path, home)]
+    yield [(f"{verb} ", "dim"), first + (" ..." if more else ""), (f" {_at_home(change.detail, home)}", "dim")]
+    for line in change.diff.removesuffix("\n").split("\n") if change.diff else []:
+        yield ["  ", (line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "dim"))]
+
+
+def _item(item: Item, task: TaskFinished, verbosity: int) -> Iterator[Line]:
+    reply, result = item.reply, item.reply.result
+    prefix: Line = [(f"{item.label}: ", "bold")] if item.label is not None else []
+    if result.get("failed"):
+        style = "red" if not task.ignored and not task.rescued else ""
+        message = _text(result.get("msg") or result.get("censored") or "failed_when held")
+        if "assertion" in result and message == "Assertion failed":
+            message += f": {result['assertion']}"
+        if result.get("rc"):
+            message += f" (exit {result['rc']})"
+        yield from _block(prefix, _at_home(message, task.home), style)
+        yield from _output(result, verbosity)
+    elif item.speaks and not result.get("skipped"):
+        said = {name: value for name, value in result.items() if name not in _FLAGS}
+        text = _text(said["msg"]) if "msg" in said else "\n".join(f"{name}: {_text(said[name])}" for name in said)
+        yield from _block(prefix, text, "")
+    elif verbosity > 1 or (verbosity and "ansible_facts" not in result and not result.get("skipped")):
+        yield from _block(prefix, json.dumps(result, default=str, ensure_ascii=False), "dim")
+    for warning in reply.warnings:
+        yield [("note: ", "magenta"), _at_home(warning, task.home)]
+    for reason in reply.attention:
+        yield [("attention: ", "bold magenta"), _at_home(reason, task.home)]
+
+
+def _output(result: Result, verbosity: int) -> Iterator[Line]:
+    for stream in ("stdout", "stderr", *(["exception"] if verbosity else [])):
+        lines = str(result.get(stream) or "").splitlines()
+        if not verbosity and len(lines) > _OUTPUT_LINES:
+            yield [(f"{stream} | ({len(lines) - _OUTPUT_LINES:,} earlier lines; -v shows them)", "dim")]
+        for line in lines if verbosity else lines[-_OUTPUT_LINES:]:
+            yield [(f"{stream} | ", "dim"), line]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+        return "\n".join(value)
+    return value if isinstance(value, str) else json.dumps(value, indent=2, default=str, ensure_ascii=False)
+
+
+def _block(prefix: Line, text: str, style: str) -> Iterator[Line]:
+    for index, line in enumerate(text.rstrip("\n").split("\n")):
+        yield [*(prefix if index == 0 else []), (line, style)]

@@ -1,0 +1,102 @@
+"""Everything reaches the screen through here, so that no text from a playbook or a target can steer the terminal."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TextIO
+
+# A piece of a line: text, or text with one of _STYLES.
+Span = str | tuple[str, str]
+Line = Sequence[Span]
+
+_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36"}
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str) -> str:
+    """Control characters, and bytes that aren't text, spelt out."""
+
+    def spelt(match: re.Match[str]) -> str:
+        code = ord(match.group())
+        return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else ascii(match.group())[1:-1]
+
+    return _UNSAFE.sub(spelt, text)
+
+
+class Terminal:
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.is_live = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self.has_colour = self.is_live and not os.environ.get("NO_COLOR")
+        self.divert: Callable[[str], None] | None = None  # set while a live display owns the screen
+        self._writing = threading.RLock()
+
+    def styled(self, line: Iterable[Span]) -> str:
+        pieces = []
+        for span in line:
+            text, style = (span, "") if isinstance(span, str) else span
+            codes = ";".join(_STYLES[name] for name in style.split()) if self.has_colour else ""
+            pieces.append(f"\x1b[{codes}m{harmless(text)}\x1b[0m" if codes and text else harmless(text))
+        encoding = self.stream.encoding or "utf-8"
+        return "".join(pieces).rstrip(" ").encode(encoding, "backslashreplace").decode(encoding)
+
+    def lines(self, lines: Iterable[Line]) -> None:
+        self._write("".join(self.styled(line) + "\n" for line in lines))
+
+    def line(self, *spans: Span) -> None:
+        self.lines([list(spans)])
+
+    def _write(self, text: str) -> None:
+        # A reader that has gone, as with `| head`, is no reason to stop half way through a run.
+        with self._writing, contextlib.suppress(OSError):
+            if self.divert and text:
+                self.divert(text)
+            else:
+                self.stream.write(text)
+                self.stream.flush()
+
+    def json(self, document: Any) -> None:
+        import json
+
+        self._write(json.dumps(_finite(document), indent=2, default=str) + "\n")
+
+    def error(self, message: str) -> None:
+        self.lines([[(line, "red")] for line in message.split("\n")])
+
+    def warning(self, message: str) -> None:
+        self.line(("warning: ", "magenta"), message)
+
+    def table(self, rows: Sequence[Line], indent: str = "") -> None:
+        """One span per cell. A cell too wide for its column pushes only its own row."""
+
+        def width(cell: Span) -> int:
+            return len(harmless(cell if isinstance(cell, str) else cell[0]))
+
+        columns = range(max(map(len, rows), default=0))
+        widths = [min(44, max(width(row[index]) for row in rows if index < len(row))) for index in columns]
+        self.lines(
+            [
+                indent,
+                *(
+                    part
+                    for cell, room in zip(row, widths, strict=False)
+                    for part in (cell, " " * max(2, room - width(cell) + 2))
+                ),
+            ]
+            for row in rows
+        )
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN, no bytes and only text for keys."""
+    if isinstance(value, dict):
+        return {key if isinstance(key, str | int) else str(key): _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    return str(value) if isinstance(value, float) and value - value != 0 else value

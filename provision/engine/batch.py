@@ -1,0 +1,123 @@
+"""Looking ahead: the work that one target has rendered but not yet heard back about.
+
+Everything that a task does to the run (registering, notifying, reporting, failing) waits here in order, and
+happens only when `settle` reaches it. Whatever could see an unfinished result calls `settle` first. So a run
+with batches and one without do the same things, and differ only in how often they wait.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Generator, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from provision.agent.protocol import Operation
+from provision.engine.connection import Connection
+from provision.engine.routes import Become
+from provision.errors import AgentError, ProvisionError, Unreachable
+from provision.transport.session import Offers, Reply
+
+MAX_OPERATIONS = 1000
+MAX_BYTES = 16 * 1024 * 1024
+
+
+class Destination(NamedTuple):
+    connection: Connection
+    become: Become | None
+
+
+class Lost(BaseException):
+    """The connection failed. Not an Exception, since it may have to pass through a template."""
+
+    def __init__(self, error: ProvisionError) -> None:
+        self.error = error
+
+
+@contextlib.contextmanager
+def reaching_target() -> Iterator[None]:
+    try:
+        yield
+    except (Unreachable, AgentError) as error:
+        raise Lost(error) from None
+
+
+class _Call(NamedTuple):
+    operation: Operation
+    on_reply: Callable[[Reply], None]
+
+
+class Batch:
+    def __init__(self, show: Callable[[str, str], None]) -> None:
+        self.offers = Offers()
+        self._show = show  # takes the running task's name and its latest output
+        self._queue: list[_Call | Callable[[], None]] = []
+        self._destination: Destination | None = None
+        self._bytes = 0
+        self.promised: set[str] = set()  # variables that an unfinished task will set
+        self.foreseen: dict[str, Any] = {}  # variables that will be set, if no unfinished task fails
+        self.may_notify = False
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._queue)
+
+    def aim(self, destination: Destination) -> None:
+        """Say where the next operations go. Work for elsewhere finishes first."""
+        if destination != self._destination:
+            self.settle()
+            self._destination = destination
+
+    def send(self, operation: Operation, on_reply: Callable[[Reply], None]) -> None:
+        self._queue.append(_Call(operation, on_reply))
+        self._bytes += _size(operation.arguments)
+        if len(self._queue) >= MAX_OPERATIONS or self._bytes >= MAX_BYTES:
+            self.settle()
+
+    def then(self, effect: Callable[[], None]) -> None:
+        """Do this once all that came before it has succeeded."""
+        if self._queue:
+            self._queue.append(effect)
+        else:
+            effect()
+
+    def settle(self) -> None:
+        if not self._queue:
+            return
+        assert self._destination
+        queue, self._queue, self._bytes = self._queue, [], 0
+        self.promised, self.foreseen, self.may_notify = set(), {}, False
+        operations = [entry.operation for entry in queue if isinstance(entry, _Call)]
+        running = ""
+
+        def show(output: str) -> None:
+            self._show(running, output)
+
+        replies = self._destination.connection.run(self._destination.become, operations, self.offers, show)
+        with reaching_target(), _read_to_the_end(replies):
+            for entry in queue:
+                if isinstance(entry, _Call):
+                    running = entry.operation.name
+                    show("")
+                    entry.on_reply(next(replies, None) or _missing())
+                else:
+                    entry()
+
+
+@contextlib.contextmanager
+def _read_to_the_end(replies: Iterator[Reply]) -> Generator[None]:
+    """Even after a failure, so that the connection is in step for whoever uses it next."""
+    try:
+        yield
+    finally:
+        for _ in replies:
+            pass
+
+
+def _missing() -> Reply:
+    raise AgentError("the agent left a task unanswered")
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, Mapping | list):
+        return sum(map(_size, value.values() if isinstance(value, Mapping) else value))
+    return len(value) if isinstance(value, str | bytes) else 8

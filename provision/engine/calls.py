@@ -1,0 +1,102 @@
+"""Turns a task and a scope into one call: an operation for an agent, or an action run here."""
+
+from __future__ import annotations
+
+import datetime
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import Controller
+from provision.agent.module import Module
+from provision.agent.protocol import Operation
+from provision.engine import results
+from provision.engine.options import Options
+from provision.engine.routes import setting
+from provision.errors import InputError
+from provision.playbook.action import Action
+from provision.playbook.arguments import located, parse_arguments
+from provision.playbook.model import Task
+from provision.source.values import place_of
+from provision.templating.markers import OMIT
+from provision.templating.scope import Scope
+from provision.transport.session import Offers, Reply
+
+
+class _Files(Controller):
+    def __init__(self, scope: Scope, offers: Offers) -> None:
+        self._scope, self._offers = scope, offers
+
+    def find(self, name: str, folder: str) -> str:
+        if name.startswith(("/", "~")):
+            self._scope.settle()  # outside the project, we may share a filesystem with the target
+        return str(self._scope.find(name, folder))
+
+    def render_file(self, path: str, options: Mapping[str, Any]) -> str:
+        return self._scope.render_file(Path(path), options)
+
+    def offer(self, path: str) -> int:
+        return self._offers.add(path)
+
+
+def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offers, options: Options) -> Operation:
+    try:
+        arguments = module.prepare(parse_arguments(task, scope), _Files(scope, offers))
+    except BadArgument as error:
+        raise located(error, task) from None
+    keywords = task.context.settings
+    return Operation(
+        module=f"{module.__module__}:{module.__name__}",
+        arguments=_sendable(arguments),
+        check=setting(keywords, "check_mode", scope, options.check),
+        diff=setting(keywords, "diff", scope, options.diff),
+        harmless=task.changed_when == (False,),
+        environment=_environment(task, scope),
+        umask=setting(keywords, "umask", scope),
+        timeout=setting(keywords, "timeout", scope, 0),
+    )
+
+
+def _sendable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _sendable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_sendable(item) for item in value]
+    return str(value) if isinstance(value, datetime.date | datetime.time | datetime.timedelta) else value
+
+
+def _environment(task: Task, scope: Scope) -> dict[str, str] | None:
+    merged: dict[str, str] = {}
+    for written in task.context.environment:
+        # A play's environment often uses facts, which its first task has yet to gather.
+        variables = _as_far_as_known(written, scope) if task.implied else scope.render(written)
+        if variables is OMIT or variables is None:
+            continue
+        place = place_of(written, task.place)
+        if not isinstance(variables, dict):
+            raise InputError(f"environment: this gives {variables!r:.60}, not a mapping", place)
+        for name, value in variables.items():
+            if not str(name) or "=" in str(name) or "\0" in f"{name}{value}":
+                raise InputError(f"environment: {name!r} can't be set; check its name and value", place)
+            merged[str(name)] = "" if value is None else str(value)
+    return merged or None
+
+
+def _as_far_as_known(written: Any, scope: Scope) -> Any:
+    try:
+        return scope.render(written)
+    except InputError:
+        return None
+
+
+def run_action(task: Task, spec: type[Action], scope: Scope) -> tuple[Reply, bool]:
+    """Its reply, and whether that should be shown."""
+    action = spec(parse_arguments(task, scope))
+    try:
+        return Reply({"changed": False, "failed": False, **action.run(scope)}), action.speaks()
+    except Failure as error:
+        return results.failure(error.message, **error.fields), False
+    except OSError as error:
+        return results.failure(f"{error.filename}: {os.strerror(error.errno or 0)} on the controller"), False

@@ -1,0 +1,141 @@
+"""One login and the agents behind it: the account's own, and one for each user that tasks become."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from provision.agent.protocol import DEFAULT_STATE_DIR, Operation
+from provision.engine.routes import Become, Route
+from provision.errors import AgentError, Interrupted, ProvisionError, Unreachable
+from provision.transport.endpoint import Endpoint
+from provision.transport.pipe import Pipe
+from provision.transport.session import Greeting, Offers, Reply, Session
+
+
+class Connection:
+    """Logs in when first used. Several targets may delegate to it, and take turns."""
+
+    def __init__(self, route: Route, open_pipe: Callable[[Endpoint], Pipe], interrupted: threading.Event) -> None:
+        self.route = route
+        self.changed = False  # whether any task here counted as changed
+        self.home = ""
+        self._open_pipe, self._interrupted = open_pipe, interrupted
+        self._turn = threading.RLock()
+        self._login: Session | None = None
+        self._behind: dict[str, Session] = {}
+        self._refusals: dict[Become, AgentError] = {}
+        self._broken: ProvisionError | None = None
+        self._last_words: list[Reply] = []
+        self.waits = 0
+
+    def greeting(self) -> Greeting:
+        with self._guarded():
+            return self._session(None).greeting()
+
+    def run(
+        self, become: Become | None, operations: Sequence[Operation], offers: Offers, show: Callable[[str], None]
+    ) -> Iterator[Reply]:
+        with self._guarded():
+            session = self._session_or_refusal(become)
+            if isinstance(session, AgentError):
+                yield from (Reply({"changed": False, "failed": True, "msg": session.message}) for _ in operations)
+                return
+            for reply in session.run(operations, offers, show):
+                self.home = self.home or session.greeting().home
+                yield self._unless_last(reply)
+
+    def call(self, become: Become | None, kind: str, needs: str, **arguments: Any) -> Reply:
+        with self._guarded():
+            session = self._session_or_refusal(become)
+            if isinstance(session, AgentError):
+                return Reply({"changed": False, "failed": True, "msg": session.message})
+            reply = self._unless_last(session.call(kind, needs, **arguments))
+            self.home = self.home or session.greeting().home
+            return reply
+
+    def _unless_last(self, reply: Reply) -> Reply:
+        """An agent that is hung up on, or told to stop, finishes the run by itself and says so."""
+        if "undoable" in reply.result:
+            self._last_words.append(reply)
+            raise Unreachable("the agent was told to stop by a signal; a task may have been under way, so run again")
+        return reply
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self._turn:
+            try:
+                if self._interrupted.is_set():
+                    raise Interrupted()
+                if self._broken:
+                    raise self._broken
+                yield
+            except (Unreachable, AgentError) as error:
+                self._broken = error
+                if self._interrupted.is_set():
+                    raise Interrupted() from None
+                raise
+
+    def _session_or_refusal(self, become: Become | None) -> Session | AgentError:
+        """That sudo refuses fails the task, and leaves the login usable."""
+        own = self._session(None)
+        if become is None or become.user == own.greeting().user:
+            return own
+        if become not in self._refusals:
+            try:
+                is_new = become.user not in self._behind
+                session = self._session(become)
+            except AgentError as error:
+                self._refusals[become] = error  # a wrong password is never tried twice
+            else:
+                if is_new and not self.route.settings.check:
+                    own.post({"type": "became", "user": become.user})
+                    own.flush()
+                return session
+        return self._refusals[become]
+
+    def _session(self, become: Become | None) -> Session:
+        route = self.route
+        if self._login is None:
+            settings = route.settings._replace(login_env=False, journal=False) if route.via else route.settings
+            settings = settings._replace(state_dir=DEFAULT_STATE_DIR) if route.via else settings
+            self._login = Session(self._open_pipe(route.endpoint), settings, route.silence, route.stall)
+            if self._interrupted.is_set():
+                self._login.hang_up()
+        become = become or route.via
+        if become is None:
+            return self._login
+        if become.user not in self._behind:
+            from provision.transport.sudo import open_sudo
+
+            is_account = route.via is not None and become.user == route.via.user
+            settings = (
+                route.settings if is_account else route.settings._replace(state_dir=DEFAULT_STATE_DIR, login_env=False)
+            )
+            pipe = open_sudo(self._login, become.user, become.password, route.endpoint.python, become.flags)
+            self._behind[become.user] = Session(pipe, settings, route.silence, route.stall)
+        return self._behind[become.user]
+
+    def hang_up(self) -> None:
+        if login := self._login:
+            login.hang_up()
+
+    def finish(self, outcome: str) -> list[Reply]:
+        """End the run on every agent, and give what each had to say. The next use logs in again."""
+        with self._turn:
+            sessions = [*reversed(self._behind.values()), *filter(None, [self._login])]
+            replies, self._last_words = self._last_words, []
+            try:
+                if self._interrupted.is_set() and self._login and not self._broken:
+                    self._login.hang_up()
+                    replies += filter(None, [self._login.await_last_words()])
+                elif not self._broken:
+                    replies += [session.call("finish", outcome=outcome, changed=self.changed) for session in sessions]
+            finally:
+                self.waits += sum(session.waits for session in sessions)
+                self._login, self._behind = None, {}
+                for session in sessions:
+                    session.close()
+            return replies

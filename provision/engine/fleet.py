@@ -1,0 +1,126 @@
+"""What every command that reaches targets shares: the connections, the workers, the events, and Ctrl-C."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
+
+from provision.engine.connection import Connection
+from provision.engine.events import LAST, Activity, Event, Item, Listener, TargetLost, TaskFinished, Undoable, Warned
+from provision.engine.options import Options
+from provision.engine.routes import Route
+from provision.errors import AgentError, Interrupted, ProvisionError, Unreachable
+from provision.inventory.model import Inventory
+from provision.transport.endpoint import Endpoint
+from provision.transport.pipe import Pipe
+from provision.transport.session import Reply
+
+T = TypeVar("T")
+
+
+class Dialer(Protocol):
+    def open(self, endpoint: Endpoint) -> Pipe: ...
+
+    def cancel(self) -> None: ...
+
+
+class Fleet:
+    def __init__(self, inventory: Inventory, options: Options, dialer: Dialer, listeners: list[Listener]) -> None:
+        self.inventory, self.options = inventory, options
+        self.interrupted = threading.Event()
+        self.failed: set[str] = set()  # targets that take no further part
+        self._dialer, self._listeners = dialer, listeners
+        self._connections: dict[str, dict[Route, Connection]] = {}
+        self._emitting = threading.RLock()
+
+    def emit(self, event: Event) -> None:
+        with self._emitting:
+            for listener in self._listeners:
+                listener(event)
+
+    def connection(self, route: Route) -> Connection:
+        known = self._connections.setdefault(route.endpoint.name, {})
+        return known.get(route) or known.setdefault(route, Connection(route, self._open, self.interrupted))
+
+    def _open(self, endpoint: Endpoint) -> Pipe:
+        self.emit(Activity(endpoint.name, "logging in"))
+        return self._dialer.open(endpoint)
+
+    def waits(self, target: str) -> int:
+        """How often a finished target's agents were asked something and waited for."""
+        return sum(connection.waits for connection in self._connections.get(target, {}).values())
+
+    def each(self, items: Iterable[T], work: Callable[[T], None], limit: int = 0) -> None:
+        """Do `work` for all items, at most `forks` at once. After Ctrl-C it still waits for each to wind down."""
+        todo: queue.SimpleQueue[T] = queue.SimpleQueue()
+        for item in items:
+            todo.put(item)
+        faults: list[BaseException] = []
+        count = min(todo.qsize(), self.options.forks, limit or self.options.forks)
+        ended = threading.Semaphore(0)
+
+        def drain() -> None:
+            while True:
+                try:
+                    work(todo.get_nowait())
+                except queue.Empty:
+                    return ended.release()
+                except Interrupted:
+                    pass
+                except BaseException as fault:
+                    faults.append(fault)
+
+        started = finished = 0
+        while finished < count:
+            try:
+                for _ in range(started, count):
+                    threading.Thread(target=drain, daemon=True).start()
+                    started += 1
+                finished += ended.acquire()
+            except KeyboardInterrupt:
+                if self.interrupted.is_set():
+                    raise  # the second one doesn't wait
+                self.interrupt()
+        if faults:
+            raise faults[0]
+
+    def interrupt(self) -> None:
+        self.interrupted.set()
+        self._dialer.cancel()
+        for connections in list(self._connections.values()):
+            for connection in list(connections.values()):
+                connection.hang_up()
+
+    def lose(self, target: str, error: ProvisionError) -> None:
+        """Take a target out of the run for something that no task could have handled."""
+        self.failed.add(target)
+        if isinstance(error, Unreachable):
+            self.emit(TargetLost(target, error.message))
+        else:
+            self._fail(target, "Run the agent", Reply({"changed": False, "failed": True, "msg": str(error)}))
+
+    def _fail(self, target: str, name: str, reply: Reply, home: str = "") -> None:
+        self.failed.add(target)
+        self.emit(TaskFinished(target, LAST, name, "failed", reply.result, [Item(None, reply)], home=home))
+
+    def finish(self, target: str) -> None:
+        """End the run on a target's agents, which is when they make sure that it can still be logged in to."""
+        for connection in list(self._connections.get(target, {}).values()):
+            try:
+                replies = connection.finish("failed" if target in self.failed else "ok")
+            except (Unreachable, AgentError) as error:
+                if not self.interrupted.is_set():
+                    self.lose(target, error)
+                continue
+            for reply in replies:
+                if reply.result.pop("undoable", False):
+                    self.emit(Undoable(target))
+                if reply.result.get("failed"):
+                    self._fail(target, "Check that logins still work", reply, connection.home)
+                for warning in reply.warnings:
+                    self.emit(Warned(target, warning))
+
+    def finish_all(self) -> None:
+        self.each(list(self._connections), self.finish)

@@ -1,0 +1,43 @@
+"""What the operator asked for."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from provision.playbook.selection import Selection
+
+DEFAULT_FORKS = 32
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+
+
+@dataclass(frozen=True)
+class Options:
+    connection: str | None = None
+    ssh_config: str | None = None
+    user: str | None = None
+    identity: str | None = None
+    password: str | None = field(default=None, repr=False)
+    connect_timeout: float | None = None
+    forks: int = DEFAULT_FORKS
+    become: bool = False
+    become_user: str | None = None
+    become_password: str | None = field(default=None, repr=False)
+    extra_vars: Mapping[str, Any] = field(default_factory=dict)
+    verbosity: int = 0
+
+    run: str = field(default_factory=new_run_id)
+    playbook: str = ""
+    check: bool = False
+    diff: bool = False
+    journal: bool = True
+    selection: Selection = field(default_factory=Selection)
+    start_at_task: str | None = None
+    force_handlers: bool = False
+    look_ahead: bool | None = None  # None: wherever it saves round trips

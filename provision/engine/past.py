@@ -1,0 +1,123 @@
+"""The runs that targets remember, and undoing one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from provision.engine.batch import Destination
+from provision.engine.events import Item, PlayStarted, TargetDone, TaskFinished, Warned, status_of
+from provision.engine.fleet import Fleet
+from provision.engine.results import with_notices
+from provision.engine.routes import become_of, route_of
+from provision.engine.variables import RunVariables
+from provision.errors import AgentError, ProvisionError
+from provision.templating.scope import Scope
+from provision.transport.session import Reply
+
+_CODE = "provision.agent.undo"
+
+
+@dataclass(frozen=True)
+class PastRun:
+    run: str
+    playbook: str
+    time: float
+    outcome: str  # ok, failed, interrupted, unfinished or unreadable
+    changes: int
+    commands: int
+    undone: bool
+    tasks: list[str] = field(default_factory=list)
+    became: list[str] = field(default_factory=list)
+
+
+def _past_run(sent: Any) -> PastRun:
+    try:
+        return PastRun(
+            *(str(sent["run"]), str(sent["playbook"]), float(sent["time"] or 0), str(sent["outcome"])),
+            *(int(sent["changes"]), int(sent["commands"]), bool(sent["undone"])),
+            *([str(name) for name in sent[key]] for key in ("tasks", "became")),
+        )
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise AgentError("the journal's summary makes no sense; is state_dir really ours?") from None
+
+
+class Past:
+    def __init__(self, fleet: Fleet, names: Sequence[str]) -> None:
+        """Raises InputError, before any login, if a target's connection variables are wrong."""
+        self._fleet, self._names = fleet, names
+        known = RunVariables(fleet)
+        self._scopes = {name: Scope(known.layers(name, None)) for name in names}
+        self._destinations = {name: self._destination(name, {}) for name in names}
+        self.runs: dict[str, list[PastRun]] = {}  # oldest first
+
+    def _destination(self, name: str, keywords: dict[str, Any]) -> Destination:
+        scope, options = self._scopes[name], self._fleet.options
+        route = route_of(self._fleet.inventory.target(name), scope, {}, options)
+        # Undo is the way out of a broken login shell, so it starts one only if the journal's place needs it.
+        settings = route.settings._replace(login_env=route.settings.login_env and "$" in route.settings.state_dir)
+        return Destination(
+            self._fleet.connection(replace(route, settings=settings)), become_of(scope, keywords, options)
+        )
+
+    def _each(self, names: Sequence[str], work: Callable[[str], None]) -> None:
+        def guarded(name: str) -> None:
+            try:
+                work(name)
+            except ProvisionError as error:
+                self._fleet.lose(name, error)
+
+        self._fleet.each(names, guarded)
+
+    def read(self, and_finish: bool) -> None:
+        def read(name: str) -> None:
+            self.runs[name] = self._history(self._destinations[name])
+            if and_finish:
+                self._fleet.finish(name)
+
+        self._each(self._names, read)
+
+    def _history(self, destination: Destination) -> list[PastRun]:
+        reply = destination.connection.call(destination.become, "history", _CODE)
+        if reply.result.get("failed") or not isinstance(reply.result.get("runs"), list):
+            raise AgentError(str(reply.result.get("msg")))
+        return [_past_run(sent) for sent in reply.result["runs"]]
+
+    def undo(self, wanted: str | None) -> None:
+        """Every target's run is chosen before any is undone, or targets that share a home would undo one each."""
+        fleet = self._fleet
+        fleet.emit(PlayStarted("Undo", list(self._names)))
+        self.read(and_finish=False)
+        chosen = {}
+        for name, runs in self.runs.items():
+            matching = [run for run in runs if (run.run == wanted if wanted else not run.undone)]
+            chosen.update({name: matching[-1]} if matching else {})
+        if wanted and not chosen:
+            for name in self.runs:
+                fleet.lose(name, AgentError(f"there is no run {wanted} here; `provision history` lists them"))
+
+        def undo(name: str) -> None:
+            if name in chosen:
+                self._undo(name, chosen[name])
+            elif name not in fleet.failed:
+                fleet.emit(Warned(name, f"run {wanted} changed nothing here" if wanted else "there is nothing to undo"))
+            fleet.finish(name)
+            fleet.emit(TargetDone(name))
+
+        self._each(self._names, undo)
+
+    def _undo(self, name: str, run: PastRun) -> None:
+        others = [(user, self._destination(name, {"become": True, "become_user": user})) for user in run.became]
+        for index, (user, destination) in enumerate([*reversed(others), ("", self._destinations[name])]):
+            if user and run.run not in [other.run for other in self._history(destination)]:
+                continue
+            options = self._fleet.options
+            reply: Reply = destination.connection.call(
+                destination.become, "undo", _CODE, run=run.run, check=options.check, diff=options.diff
+            )
+            title = f"Undo {run.run} ({run.playbook})" + (f" as {user}" if user else "")
+            result, home = with_notices(reply), destination.connection.home
+            self._fleet.emit(
+                TaskFinished(name, (index,), title, status_of(result), result, [Item(None, reply)], home=home)
+            )

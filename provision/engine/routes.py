@@ -1,0 +1,145 @@
+"""From a target's variables and the flags to where, how and as whom its tasks run."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from provision.agent.failure import BadArgument
+from provision.agent.fields import BOOL, INT, TEXT, Choice, Kind, ListOf
+from provision.agent.protocol import DEFAULT_STATE_DIR, Settings
+from provision.engine.options import Options
+from provision.errors import InputError
+from provision.inventory.model import Target
+from provision.playbook.keywords import SETTINGS, UMASK
+from provision.templating.markers import OMIT
+from provision.templating.scope import Scope
+from provision.transport.endpoint import CONNECTIONS, Endpoint
+from provision.transport.session import SILENCE_SECONDS, STALL_SECONDS
+
+_ANSIBLES_CONNECTIONS = {"smart": "ssh", "paramiko": "fabric", "paramiko_ssh": "fabric"}
+
+
+@dataclass(frozen=True)
+class Become:
+    user: str
+    password: str | None = field(default=None, repr=False)
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Route:
+    endpoint: Endpoint
+    settings: Settings
+    via: Become | None  # the login is an admin's, and the account is reached with sudo
+    silence: float
+    stall: float
+
+
+def converted(kind: Kind[Any], name: str, written: Any, scope: Scope, default: Any = None) -> Any:
+    """A keyword or variable, rendered and checked."""
+    value = scope.render(written)
+    if value is None or value is OMIT:
+        return default
+    try:
+        return kind.parse(getattr(value, "spelling", value) if kind is TEXT else value)
+    except BadArgument as error:
+        raise InputError(f"{name}: {error.message}", getattr(written, "place", None)) from None
+
+
+def setting(keywords: Mapping[str, Any], name: str, scope: Scope, default: Any = None) -> Any:
+    return converted(SETTINGS[name], name, keywords[name], scope, default) if name in keywords else default
+
+
+def _variable(scope: Scope, kind: Kind[Any], *names: str, default: Any = None) -> Any:
+    name = next((name for name in names if name in scope), None)
+    return converted(kind, name, scope.written(name), scope, default) if name else default
+
+
+def become_of(scope: Scope, keywords: Mapping[str, Any], options: Options) -> Become | None:
+    if not _variable(scope, BOOL, "ansible_become", default=setting(keywords, "become", scope, options.become)):
+        return None
+    _variable(scope, SETTINGS["become_method"], "ansible_become_method")
+    user = _variable(scope, TEXT, "ansible_become_user") or setting(keywords, "become_user", scope)
+    return _sudo(user or options.become_user or "root", scope, keywords, options)
+
+
+def _sudo(user: str, scope: Scope, keywords: Mapping[str, Any], options: Options) -> Become:
+    password = _variable(scope, TEXT, "ansible_become_password", "ansible_become_pass", default=options.become_password)
+    flags = _variable(scope, TEXT, "ansible_become_flags") or setting(keywords, "become_flags", scope, "")
+    return Become(str(user), password, _words(flags, "become_flags"))
+
+
+def _words(text: str, name: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(text)) if text else ()
+    except ValueError as error:
+        raise InputError(f"{name}: {str(error).lower()}", getattr(text, "place", None)) from None
+
+
+def _connection(target: Target, scope: Scope, keywords: Mapping[str, Any], options: Options) -> str | None:
+    written = _variable(scope, TEXT, "ansible_connection") or setting(keywords, "connection", scope)
+    name = written and written.removeprefix("ansible.builtin.")
+    name = _ANSIBLES_CONNECTIONS.get(name, name)
+    if name:
+        try:
+            Choice(*CONNECTIONS).parse(name)
+        except BadArgument as error:
+            raise InputError(f"connection: {error.message}", getattr(written, "place", None)) from None
+    # The flag picks how to reach a remote machine. As in Ansible, it can't turn an `ssh` host into this one,
+    # but it can for a cluster, since that is how people run on its login node.
+    flag_wins = name != "local" and (options.connection != "local" or target.cluster)
+    chosen: str | None = options.connection or name if flag_wins or not name else name
+    return chosen
+
+
+def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options: Options) -> Route:
+    def text(*names: str) -> Any:
+        return _variable(scope, TEXT, *names)
+
+    account = text("ansible_user", "ansible_ssh_user") or setting(keywords, "remote_user", scope, options.user)
+    connection = _connection(target, scope, keywords, options)
+    admin = text("provision_via")
+    hosts = _variable(scope, ListOf(TEXT), "provision_logins") or [
+        text("ansible_host", "ansible_ssh_host") or target.name
+    ]
+    identity = text("ansible_ssh_private_key_file", "ansible_private_key_file") or options.identity
+    python = text("ansible_python_interpreter")
+    ssh_args = " ".join(text(name) or "" for name in ("ansible_ssh_common_args", "ansible_ssh_extra_args"))
+    own_command = f"provision run {shlex.quote(options.playbook or 'PLAYBOOK')} --me"
+    endpoint = Endpoint(
+        name=target.name,
+        hosts=tuple(map(str, hosts)),
+        cluster=target.cluster or str(hosts[0]),
+        connection=connection,
+        user=admin or account,
+        port=_variable(scope, INT, "ansible_port", "ansible_ssh_port") or setting(keywords, "port", scope),
+        identity=identity and os.path.expanduser(identity),
+        jump=text("provision_jump"),
+        password=text("ansible_password", "ansible_ssh_pass", "ansible_ssh_password") or options.password,
+        python=None if python is None or python.startswith("auto") else python.removeprefix("/usr/bin/env "),
+        ssh_config=options.ssh_config,
+        ssh_args=_words(ssh_args.strip(), "ansible_ssh_common_args"),
+        connect_timeout=_variable(scope, INT, "ansible_ssh_timeout", "ansible_timeout") or options.connect_timeout,
+        refusal_hint=f"{target.user} can run it themselves with: {own_command}" if target.user and not admin else "",
+    )
+    settings = Settings(
+        run=options.run,
+        target=target.name,
+        playbook=options.playbook,
+        state_dir=text("provision_state_dir") or DEFAULT_STATE_DIR,
+        umask=_variable(scope, UMASK, "provision_umask"),
+        login_env=_variable(scope, BOOL, "provision_login_env", default=False),
+        journal=options.journal,
+        check=options.check,
+    )
+    return Route(
+        endpoint,
+        settings,
+        _sudo(account, scope, {}, options) if admin and account and admin != account else None,
+        _variable(scope, INT, "provision_silence_timeout", default=SILENCE_SECONDS),
+        _variable(scope, INT, "provision_stall_timeout", default=STALL_SECONDS),
+    )

@@ -1,0 +1,137 @@
+"""Runs a playbook: first everything that can be checked without a target, then each play in turn."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from provision.agent.failure import did_you_mean
+from provision.engine.crew import Crew
+from provision.engine.events import Notice, PlayStarted
+from provision.engine.fleet import Fleet
+from provision.engine.options import Options
+from provision.engine.routes import route_of
+from provision.engine.variables import RunVariables
+from provision.engine.walker import starts_at
+from provision.errors import InputError, UndefinedVariable
+from provision.inventory.model import Inventory
+from provision.playbook.loader import Loader
+from provision.playbook.model import Play, tasks_in
+from provision.playbook.plays import Playbook
+from provision.playbook.review import Review, review_play, sees_other_targets
+from provision.playbook.selection import SPECIAL_TAGS
+from provision.source.values import place_of
+from provision.templating.scope import Scope
+
+
+@dataclass(frozen=True)
+class PlannedPlay:
+    play: Play
+    loader: Loader
+    review: Review
+    targets: list[str]
+    in_step: bool
+
+
+class Problems(InputError):
+    """Several mistakes, to be mended in one go."""
+
+    def __init__(self, errors: Sequence[InputError]) -> None:
+        super().__init__("\n".join(dict.fromkeys(map(str, errors))))
+
+
+def plan(playbook: Playbook, inventory: Inventory, chosen: Sequence[str] | None, options: Options) -> list[PlannedPlay]:
+    """Raises InputError for whatever can be known to be wrong. `chosen` is what -l or --me leaves."""
+    reviews = [review_play(play, loader, options.selection) for play, loader in playbook.plays]
+    if problems := [problem for review in reviews for problem in review.problems]:
+        raise Problems(problems)
+    _check_names(playbook, reviews, options)
+    planned, allowed = [], None if chosen is None else set(chosen)
+    for (play, loader), review in zip(playbook.plays, reviews, strict=True):
+        matched = inventory.select(play.hosts, place_of(play.hosts, play.place), strict=len(playbook.plays) == 1)
+        targets = _ordered([name for name in matched if allowed is None or name in allowed], play.order)
+        layers = {id(layer): layer for name in targets for layer in inventory.layers(name, play.context.playbook_dir)}
+        written = [dict(options.extra_vars), *(dict(layer.values) for layer in layers.values())]
+        planned.append(PlannedPlay(play, loader, review, targets, review.in_step or sees_other_targets(written)))
+        for name in targets:
+            _check_route(name, play, inventory, options)
+    if not any(entry.targets for entry in planned):
+        patterns = ", ".join(dict.fromkeys(f"'{play.hosts}'" for play, _ in playbook.plays))
+        among = "in the inventory" if chosen is None else "among those chosen"
+        raise InputError(f"no target {among} is in the playbook's hosts ({patterns}); see `provision inventory`")
+    return planned
+
+
+def _check_names(playbook: Playbook, reviews: list[Review], options: Options) -> None:
+    """A misspelt tag or task name would run nothing, and pass for success."""
+    if all(review.is_complete for review in reviews):
+        known = {tag for review in reviews for task in review.tasks for tag in task.context.tags} | SPECIAL_TAGS
+        for tag in sorted(options.selection.only - known):
+            raise InputError(f"--tags: no task has the tag '{tag}'{did_you_mean(tag, known)}; see --list-tasks")
+    tasks = [task for play, _ in playbook.plays for task in tasks_in(play.body)]
+    if (wanted := options.start_at_task) and not any(starts_at(wanted, task) for task in tasks):
+        hint = did_you_mean(wanted, [task.name for task in tasks if task.name])
+        raise InputError(f"--start-at-task: no task is named '{wanted}'{hint}; see --list-tasks")
+
+
+def _check_route(name: str, play: Play, inventory: Inventory, options: Options) -> None:
+    scope = Scope([options.extra_vars, play.variables, inventory.variables(name, play.context.playbook_dir)])
+    try:
+        route_of(inventory.target(name), scope, play.context.settings, options)
+    except UndefinedVariable:
+        return  # an earlier play may set it
+
+
+def _ordered(names: list[str], order: str) -> list[str]:
+    if order == "shuffle":
+        return random.sample(names, len(names))
+    ordered = sorted(names) if order.endswith("sorted") else names
+    return ordered[::-1] if order.startswith("reverse") else ordered
+
+
+def _batches(names: list[str], serial: Sequence[str]) -> Iterator[list[str]]:
+    sizes = [max(1, len(names) * int(size[:-1]) // 100) if size.endswith("%") else int(size) for size in serial]
+    start = 0
+    while start < len(names):
+        size = (sizes.pop(0) if len(sizes) > 1 else sizes[0] if sizes else 0) or len(names)
+        yield names[start : start + size]
+        start += size
+
+
+def run_plays(planned: Sequence[PlannedPlay], fleet: Fleet) -> None:
+    known = RunVariables(fleet)
+    try:
+        for index in range(len(planned)):
+            if not _run_play(planned[index], planned[index + 1 :], known) or fleet.interrupted.is_set():
+                break
+    finally:
+        fleet.finish_all()
+
+
+def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariables) -> bool:
+    """Whether the playbook goes on."""
+    fleet, play = known.fleet, entry.play
+    if not entry.targets:
+        fleet.emit(Notice(f"{play.place}: skipped the play '{play.name}': no chosen target is in '{play.hosts}'"))
+    # A login that nothing will use again ends at once, so that only `forks` are open at a time.
+    may_be_delegate = any(other.in_step for other in (entry, *later))
+    needed_later = {name for other in later for name in other.targets}
+
+    def on_done(name: str) -> None:
+        if not may_be_delegate and (name not in needed_later or name in fleet.failed):
+            fleet.finish(name)
+
+    standing = [name for name in entry.targets if name not in fleet.failed]
+    for names in _batches(standing, play.serial):
+        fleet.emit(PlayStarted(play.name, names))
+        crew = Crew(known, play, entry.loader, names, standing, on_done)
+        if entry.in_step and len(names) > 1:
+            crew.run_in_step()
+        else:
+            crew.run_freely()
+        if crew.has_lost_too_many() or fleet.interrupted.is_set():
+            return False
+        if crew.board.has_ended:
+            break
+    return True

@@ -1,0 +1,300 @@
+"""One task on one target: its loop, conditions and retries, and what its result does to the run."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from provision.agent.fields import INT
+from provision.agent.module import Module
+from provision.agent.protocol import Result
+from provision.engine import calls, loops, results
+from provision.engine.batch import Destination
+from provision.engine.events import Item, Position, TaskFinished, status_of
+from provision.engine.routes import converted, setting
+from provision.engine.stage import Stage, TaskFailed
+from provision.errors import InputError, Interrupted, UndefinedVariable
+from provision.playbook.action import Action
+from provision.playbook.arguments import parse_arguments, spec_of
+from provision.playbook.keywords import SECONDS, listed
+from provision.playbook.model import Task
+from provision.templating.scope import Scope
+from provision.transport.session import Reply
+
+
+@dataclass
+class Call:
+    """One item of the task. Its reply arrives later if it was batched."""
+
+    variables: dict[str, Any]
+    label: str | None = None
+    reply: Reply | None = None
+    speaks: bool = False
+    facts_for: str | None = None  # another target, under delegate_facts
+    arguments: dict[str, Any] = field(default_factory=dict)  # of a directive, for the walker to carry out
+
+    @property
+    def result(self) -> Result:
+        assert self.reply
+        return {**results.with_notices(self.reply), **self.variables}
+
+
+class TaskRun:
+    def __init__(self, stage: Stage, task: Task, position: Position, rescuable: bool) -> None:
+        self.stage, self.task, self.position, self._rescuable = stage, task, position, rescuable
+        self.calls: list[Call] = []
+        self._batch, self._options = stage.batch, stage.fleet.options
+        self._number = stage.next_number()
+        self._name, self._is_loop, self._is_urgent = task.title, False, not stage.looks_ahead
+        self._ignores_errors = False
+        self._no_log = bool(task.context.settings.get("no_log"))  # until it is rendered, assume the worst
+        self._notify: list[str] = []
+        self._destination: Destination | None = None
+
+    def start(self) -> None:
+        """Render the task and queue it. It is finished at once only if what comes next depends on it."""
+        try:
+            self._retrying(self._render)
+        except InputError as error:
+            self.fail(error)
+        else:
+            self._queue_finish()
+
+    def fail(self, error: InputError) -> None:
+        self._is_loop, self.calls = False, [Call({}, reply=results.failure(str(error)))]
+        self._queue_finish()
+
+    def _queue_finish(self) -> None:
+        is_unfinished = self._batch.is_waiting
+        self._batch.then(self._finish)
+        if is_unfinished:
+            self._batch.may_notify |= bool(self._notify)
+            self._promise()
+        has_failed = any(call.reply and call.reply.result.get("failed") for call in self.calls)
+        if self._is_urgent or (has_failed and not self._ignores_errors):
+            self._batch.settle()
+
+    def _promise(self) -> None:
+        if self.task.register and self._batch.is_waiting:
+            self._batch.promised.add(self.task.register)
+
+    def _retrying(self, render: Callable[[], None]) -> None:
+        """An error met while looking ahead may be gone once earlier tasks have run, as when one makes a file."""
+        try:
+            render()
+        except InputError:
+            if not self._batch.is_waiting:
+                raise
+            self._batch.settle()
+            render()
+
+    def _scope(self, call: Call | None = None) -> Scope:
+        scope = self.stage.variables.scope(self.task.context)
+        return scope.overlaid(call.variables) if call and call.variables else scope
+
+    def _render(self) -> None:
+        task, scope = self.task, self._scope()
+        self._name = self.stage.title_of(task, scope)
+        if task.loop is None:
+            self.calls = [Call({})]
+            self._make(self.calls[0])
+            return
+        try:
+            values = loops.loop_values(task.loop, scope, task.place)
+        except UndefinedVariable:
+            # As in `loop: "{{ x }}"` with `when: x is defined`.
+            self._read_keywords(scope)
+            try:
+                condition = scope.first_false(task.context.when)
+            except UndefinedVariable:
+                condition = None
+            if condition is None:
+                raise
+            self.calls = [Call({}, reply=results.skipped(condition))]
+            return
+        self._is_loop = True
+        for variables in list(loops.item_variables(task.loop, values, scope)):
+            self.calls.append(call := Call(variables))
+            try:
+                self._retrying(functools.partial(self._make_item, call))
+                if self._ends_loop(call):
+                    break
+            except InputError as error:
+                call.reply = results.failure(str(error))
+
+    def _make_item(self, call: Call) -> None:
+        assert self.task.loop
+        call.label = loops.label_of(self.task.loop, call.variables, self._scope(call))
+        if len(self.calls) > 1:
+            self._pause(self.task.loop.control.get("pause"), self._scope(call))
+        self._make(call)
+        if name := self.task.register:  # the next item sees this one's result
+            self._batch.then(lambda: self.stage.variables.memory.assigned.update({name: call.result}))
+            self._promise()
+
+    def _ends_loop(self, call: Call) -> bool:
+        conditions = listed(self.task.loop.control.get("break_when")) if self.task.loop else ()
+        return bool(conditions) and self._scope(call).first_false(conditions) is None
+
+    def _pause(self, written: Any, scope: Scope) -> None:
+        if seconds := converted(SECONDS, "the pause", written, scope, 0):
+            self._batch.settle()
+            if self.stage.fleet.interrupted.wait(seconds):
+                raise Interrupted()
+
+    def _read_keywords(self, scope: Scope) -> None:
+        keywords = self.task.context.settings
+        self._no_log = setting(keywords, "no_log", scope, False) or (self._no_log and len(self.calls) > 1)
+        self._ignores_errors = setting(keywords, "ignore_errors", scope, False)
+
+    def _make(self, call: Call) -> None:
+        task, scope = self.task, self._scope(call)
+        try:
+            condition = scope.first_false(task.context.when)
+        except InputError:
+            self._read_keywords(scope)
+            raise
+        if condition is not None:
+            call.reply = results.skipped(condition)
+            return
+        self._read_keywords(scope)
+        self.stage.tasks_run += 1
+        self._notify += setting(task.context.settings, "notify", scope, [])
+        if task.retry is None:
+            self._attempt(call, scope)
+            return
+        attempts = 1 + max(0, converted(INT, "retries", task.retry.retries, scope, 3))
+        for attempt in range(1, attempts + 1):
+            self._attempt(call, self._scope(call), attempt)
+            assert call.reply
+            result, until = call.reply.result, task.retry.until
+            if result.get("skipped") or (self._holds(until, call) if until else not result.get("failed")):
+                return
+            if attempt < attempts:
+                self._pause(task.retry.delay, scope)
+        result.update(failed=True, attempts=attempts - 1)
+        result.setdefault("msg", f"`until` still did not hold after {attempts} tries")
+
+    def _attempt(self, call: Call, scope: Scope, attempt: int = 0) -> None:
+        task, spec = self.task, spec_of(self.task)
+        is_judged = any(not isinstance(condition, bool) for condition in task.changed_when + task.failed_when)
+        if issubclass(spec, Module):
+            self._send(call, spec, scope, is_judged or attempt > 0)
+        elif issubclass(spec, Action):
+            call.reply, call.speaks = calls.run_action(task, spec, scope)
+            self._keep_variables(call, spec, scope)
+        else:
+            call.arguments, call.reply = parse_arguments(task, scope), Reply({"changed": False})
+        if call.reply:
+            call.reply.result.update({"attempts": attempt} if attempt else {})
+            self._judge(call)
+
+    def _send(self, call: Call, module: type[Module], scope: Scope, needs_reply: bool) -> None:
+        self._destination, delegate = self.stage.destination(self.task, scope)
+        call.facts_for = delegate if setting(self.task.context.settings, "delegate_facts", scope) else None
+        self._batch.aim(self._destination)
+        operation = calls.operation_of(self.task, module, scope, self._batch.offers, self._options)
+        # With `failed_when: true` the agent can't know that the task fails, and with `false` it doesn't.
+        self._is_urgent |= (
+            bool(delegate) or module.gives_facts or (bool(self.task.failed_when) and all(self.task.failed_when))
+        )
+        self._is_urgent |= not self.stage.batches_to(self._destination)
+        halts = not self._ignores_errors and not self.task.failed_when
+
+        def on_reply(reply: Reply) -> None:
+            call.reply = reply
+            if not needs_reply and not is_sent_now:
+                self._judge(call)
+
+        is_sent_now = needs_reply or self._is_urgent
+        call.reply = None
+        self._batch.send(
+            operation._replace(task=self._number, name=self._name, no_log=self._no_log, halts=halts), on_reply
+        )
+        if is_sent_now:
+            self._batch.settle()
+
+    def _keep_variables(self, call: Call, spec: type[Action], scope: Scope) -> None:
+        assert call.reply
+        variables = call.reply.result.get("ansible_facts")
+        if not spec.sets or not variables:
+            return
+        keywords, memory = self.task.context.settings, self.stage.variables.memory
+        if setting(keywords, "delegate_facts", scope) and (delegate := setting(keywords, "delegate_to", scope)):
+            self._batch.settle()
+            call.facts_for, memory = delegate, self.stage.variables.known.memory(delegate)
+        if self._batch.is_waiting:
+            self._batch.foreseen.update(variables)
+        self._batch.then(lambda: getattr(memory, str(spec.sets)).update(variables))
+
+    def _holds(self, conditions: tuple[Any, ...], call: Call) -> bool:
+        if all(isinstance(condition, bool) for condition in conditions):
+            return all(conditions)
+        registered = {self.task.register: call.result} if self.task.register else {}
+        return self._scope(call).overlaid(registered).first_false(conditions) is None
+
+    def _judge(self, call: Call) -> None:
+        assert call.reply
+        result, task = call.reply.result, self.task
+        if result.get("skipped"):
+            return
+        try:
+            if task.changed_when:
+                result["changed"] = self._holds(task.changed_when, call)
+            if task.failed_when:
+                result["failed"] = result["failed_when_result"] = self._holds(task.failed_when, call)
+        except InputError as error:
+            cause = f" (the task itself failed: {result.get('msg')})" if result.get("failed") else ""
+            result.update(failed=True, msg=f"{error}{cause}")
+
+    @property
+    def result(self) -> Result:
+        return results.of_loop([call.result for call in self.calls]) if self._is_loop else self.calls[0].result
+
+    def _finish(self) -> None:
+        result = self.result
+        self.remember(self.stage)
+        if result.get("changed") and not result.get("failed"):
+            try:
+                self.stage.notify(self._notify, self.task)
+            except InputError as error:
+                self.calls.append(Call({}, reply=results.failure(str(error))))
+                result = {**result, "failed": True, "msg": str(error)}
+        if self._destination and result.get("changed"):
+            self._destination.connection.changed = True
+        self._report(result)
+        if result.get("failed") and not self._ignores_errors:
+            raise TaskFailed(self.position, self.task, self._name, result)
+
+    def remember(self, stage: Stage) -> None:
+        """Give a target what this task registered and learned: its own, or another under run_once."""
+        spec, variables = self.task.spec, stage.variables
+        for call in self.calls:
+            facts = call.result.get("ansible_facts")
+            memory = variables.known.memory(call.facts_for) if call.facts_for else variables.memory
+            if spec and isinstance(facts, dict) and not call.result.get("failed"):
+                if issubclass(spec, Module) and spec.gives_facts:
+                    memory.learn(facts)
+                elif issubclass(spec, Action) and spec.sets and stage is not self.stage:
+                    getattr(memory, spec.sets).update(facts)
+        if self.task.register:
+            variables.memory.assigned[self.task.register] = self.result
+
+    def _report(self, result: Result) -> None:
+        status = status_of(result)
+        if self.task.action == "meta" and status != "failed":
+            return
+        items = [Item(call.label, call.reply, call.speaks) for call in self.calls if call.reply]
+        if self._no_log:
+            result, items = results.censored(result), [results.censored_item(item) for item in items]
+        ignored = status == "failed" and self._ignores_errors
+        self.stage.fleet.emit(
+            TaskFinished(
+                *(self.stage.name, self.position, self._name, status, result, items, self.task.place),
+                home=self._destination.connection.home if self._destination else "",
+                ignored=ignored,
+                rescued=status == "failed" and not ignored and self._rescuable,
+            )
+        )

@@ -1,0 +1,193 @@
+"""A target's variables, in Ansible's order of precedence."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from provision.engine.batch import Batch, reaching_target
+from provision.engine.fleet import Fleet
+from provision.engine.routes import route_of
+from provision.playbook.model import Context, Role, Variables
+from provision.templating.scope import Scope, Surroundings
+
+# The release whose behaviour we follow, for playbooks that ask.
+_ANSIBLE_VERSION = {"full": "2.19.0", "string": "2.19.0", "major": 2, "minor": 19, "revision": 0}
+
+
+@dataclass
+class Memory:
+    """What finished tasks have set on a target. It lasts for the whole run."""
+
+    facts: dict[str, Any] = field(default_factory=lambda: {"ansible_facts": {}})
+    included: dict[str, Any] = field(default_factory=dict)
+    assigned: dict[str, Any] = field(default_factory=dict)
+    has_started: bool = False  # whether --start-at-task has been met
+
+    def learn(self, facts: Mapping[str, Any]) -> None:
+        """Facts come from the target, so they may not say how or as whom we connect."""
+        safe = {name: value for name, value in facts.items() if not _steers_connection(name)}
+        short = {name if name == "ansible_local" else name.removeprefix("ansible_"): safe[name] for name in safe}
+        self.facts = {**self.facts, **safe, "ansible_facts": {**self.facts["ansible_facts"], **short}}
+
+
+def _steers_connection(name: str) -> bool:
+    exact = ("host", "port", "user", "connection", "password", "timeout", "private_key_file", "python_interpreter")
+    is_ssh = name.startswith("ansible_ssh_") and not name.startswith("ansible_ssh_host_key_")
+    return is_ssh or name.startswith(("provision_", "ansible_become")) or name in [f"ansible_{end}" for end in exact]
+
+
+class _Ahead(Mapping[str, Any]):
+    """What tasks have assigned, as the task now being rendered will find it."""
+
+    def __init__(self, memory: Memory, batch: Batch) -> None:
+        self._memory, self._batch = memory, batch
+
+    def __contains__(self, name: object) -> bool:
+        if name in self._batch.promised:
+            self._batch.settle()
+        return name in self._batch.foreseen or name in self._memory.assigned
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        return self._batch.foreseen.get(name, self._memory.assigned.get(name))
+
+    def __iter__(self) -> Iterator[str]:
+        self._batch.settle()
+        return iter(list(self._memory.assigned))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class _OnTarget(Surroundings):
+    def __init__(self, settle: Callable[[], None], login_env: Callable[[], Mapping[str, str] | None]) -> None:
+        self._settle, self._login_env = settle, login_env
+
+    def settle(self) -> None:
+        self._settle()
+
+    def login_env(self) -> Mapping[str, str] | None:
+        return self._login_env()
+
+
+class _HostVars(Mapping[str, Scope]):
+    def __init__(self, known: RunVariables, playbook_dir: Path, settle: Callable[[], None]) -> None:
+        self._known, self._playbook_dir, self._settle = known, playbook_dir, settle
+
+    def __getitem__(self, name: str) -> Scope:
+        if name not in self:
+            raise KeyError(name)
+        self._settle()
+        return self._known.of_target(name, self._playbook_dir, {"hostvars": self})
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._known.fleet.inventory.targets or name in ("localhost", "127.0.0.1")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._known.fleet.inventory.targets)
+
+    def __len__(self) -> int:
+        return len(self._known.fleet.inventory.targets)
+
+
+class RunVariables:
+    """The variables of all targets, outside any play."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self._memories: dict[str, Memory] = {}
+        options = fleet.options
+        self._magic = {
+            "groups": fleet.inventory.groups,
+            "ansible_check_mode": options.check,
+            "ansible_diff_mode": options.diff,
+            "ansible_verbosity": options.verbosity,
+            "ansible_forks": options.forks,
+            "ansible_run_tags": sorted(options.selection.only) or ["all"],
+            "ansible_skip_tags": sorted(options.selection.skip),
+            "ansible_version": _ANSIBLE_VERSION,
+            "ansible_playbook_python": sys.executable,
+        }
+
+    def memory(self, name: str) -> Memory:
+        return self._memories.get(name) or self._memories.setdefault(name, Memory())
+
+    def magic(self, name: str, playbook_dir: Path | None) -> dict[str, Any]:
+        target = self.fleet.inventory.target(name)
+        magic = {**self._magic, "group_names": target.group_names, "playbook_dir": str(playbook_dir or Path.cwd())}
+        magic.update(inventory_hostname=name, inventory_hostname_short=name.split(".")[0])
+        if target.source:
+            magic.update(
+                inventory_file=str(target.source.absolute()), inventory_dir=str(target.source.absolute().parent)
+            )
+        return magic
+
+    def layers(self, name: str, playbook_dir: Path | None) -> list[Variables]:
+        memory = self.memory(name)
+        own = [memory.assigned, memory.included, memory.facts, self.fleet.inventory.variables(name, playbook_dir)]
+        return [self.magic(name, playbook_dir), self.fleet.options.extra_vars, *own]
+
+    def of_target(self, name: str, playbook_dir: Path | None, more: Variables) -> Scope:
+        """What `hostvars[name]` holds."""
+        layers = [more, *self.layers(name, playbook_dir)]
+        return Scope(layers, surroundings=_OnTarget(lambda: None, lambda: self.login_env(name, layers, {})))
+
+    def login_env(self, name: str, layers: Sequence[Variables], keywords: Variables) -> Mapping[str, str]:
+        route = route_of(self.fleet.inventory.target(name), Scope(layers), keywords, self.fleet.options)
+        with reaching_target():
+            return self.fleet.connection(route).greeting().login_env
+
+
+class PlayVariables:
+    """The variables of one target in one play."""
+
+    def __init__(
+        self, known: RunVariables, name: str, play: Context, of_play: Variables, roles: list[Role], batch: Batch
+    ) -> None:
+        self.known, self.memory = known, known.memory(name)
+        self.of_play: list[Variables] = [of_play]  # vars_files go in front
+        self.roles = roles  # those whose variables every task sees
+        self._name, self._play, self._batch = name, play, batch
+        self._inventory = known.fleet.inventory.variables(name, play.playbook_dir)
+        self.hostvars = _HostVars(known, play.playbook_dir, batch.settle)
+        self.magic = {**known.magic(name, play.playbook_dir), "hostvars": self.hostvars}
+        self._ahead = _Ahead(self.memory, batch)
+        self._surroundings = _OnTarget(batch.settle, self._login_env)
+
+    def layers(self, context: Context, as_target: str | None = None) -> list[Variables]:
+        """Strongest first. With `as_target`, that target's own variables stand in for this one's."""
+        roles = [*context.roles, *reversed(self.roles)]
+        magic = self.magic
+        if context.roles:
+            role = context.roles[0]
+            magic = {**magic, "role_path": str(role.path), "role_name": role.name, "ansible_role_name": role.name}
+        assigned: Variables = self._ahead
+        memory, inventory = self.memory, self._inventory
+        if as_target:
+            memory = self.known.memory(as_target)
+            assigned, inventory = memory.assigned, self.known.fleet.inventory.variables(as_target, context.playbook_dir)
+            magic = {**magic, **self.known.magic(as_target, context.playbook_dir)}
+        return [
+            magic,
+            self.known.fleet.options.extra_vars,
+            *context.parameters,
+            assigned,
+            memory.included,
+            *context.variables,
+            *(layer for role in roles for layer in role.variables),
+            *self.of_play,
+            memory.facts,
+            inventory,
+            *(layer for role in roles for layer in role.defaults),
+        ]
+
+    def scope(self, context: Context) -> Scope:
+        return Scope(self.layers(context), context.search_path, self._surroundings)
+
+    def _login_env(self) -> Mapping[str, str]:
+        return self.known.login_env(self._name, self.layers(self._play), self._play.settings)

@@ -1,0 +1,238 @@
+"""Takes one target through one play: blocks, includes, roles and handlers.
+
+The walk is a generator that pauses before each task. Run straight through, the target advances by itself;
+`Crew` advances many walks in lock step.
+"""
+
+from __future__ import annotations
+
+import fnmatch
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from provision.engine.events import Position
+from provision.engine.routes import setting
+from provision.engine.stage import Stage, TaskFailed
+from provision.engine.task_run import Call, TaskRun
+from provision.errors import InputError
+from provision.playbook.files import load_variables
+from provision.playbook.loader import Loader
+from provision.playbook.model import Block, Node, Task
+from provision.playbook.plays import find_vars_file
+
+_MAX_HANDLER_ROUNDS = 100
+
+
+class Turn(NamedTuple):
+    """A walk is about to do what is at `position`."""
+
+    position: Position
+    alone: bool = False  # run_once: the first target goes by itself, and the rest take its result
+    throttle: int = 0
+
+
+Walk = Generator[Turn, None, None]
+
+
+@dataclass
+class Board:
+    """What the targets of a play tell each other."""
+
+    ran_once: dict[Position, tuple[TaskRun, TaskFailed | None]] = field(default_factory=dict)
+    fatal: dict[Position, TaskFailed] = field(default_factory=dict)
+    has_ended: bool = False
+    _numbers: dict[Any, int] = field(default_factory=dict)
+
+    def number(self, key: Any) -> int:
+        """The same number for the same thing on every target, to build positions from."""
+        return self._numbers.setdefault(key, len(self._numbers))
+
+
+class _EndHost(BaseException):
+    pass
+
+
+class _EndRole(BaseException):
+    pass
+
+
+class Walker:
+    def __init__(self, stage: Stage, loader: Loader, board: Board) -> None:
+        self.stage, self._loader, self._board = stage, loader, board
+        self._batch, self._options = stage.batch, stage.fleet.options
+        self._rescues = 0  # enclosing blocks that have a rescue
+        self._roles_done: set[str] = set()
+        self._is_flushing = False
+
+    def walk(self) -> Walk:
+        """Raises TaskFailed if the target fails the play."""
+        stage, play = self.stage, self.stage.play
+        self._read_vars_files(strict=False)
+        try:
+            yield from self._nodes(play.body, ())
+            self._batch.settle()
+        except _EndHost:
+            return
+        except TaskFailed:
+            if play.force_handlers or self._options.force_handlers:
+                yield from self._flush_handlers((len(play.body),))
+                stage.batch.settle()
+            raise
+
+    def _read_vars_files(self, strict: bool) -> None:
+        """Their names may use facts, so this happens before gathering them and, strictly, again after."""
+        variables, play = self.stage.variables, self.stage.play
+        del variables.of_play[:-1]
+        for entry in play.vars_files:
+            try:
+                file = find_vars_file(entry, variables.scope(play.context), play.place)
+                variables.of_play.insert(0, load_variables(file))
+            except InputError:
+                if strict:
+                    raise
+
+    def _nodes(self, nodes: Sequence[Node], above: Position) -> Walk:
+        for index, node in enumerate(nodes):
+            if isinstance(node, Block):
+                yield from self._block(node, (*above, index))
+            elif self._is_selected(node):
+                yield from self._task(node, (*above, index))
+
+    def _is_selected(self, task: Task) -> bool:
+        wanted, memory = self._options.start_at_task, self.stage.variables.memory
+        if wanted and not memory.has_started and not task.implied:
+            memory.has_started = starts_at(wanted, task)
+            if not memory.has_started:
+                return False
+        return self._is_flushing or self._options.selection.admits(task)
+
+    def _block(self, block: Block, position: Position) -> Walk:
+        if block.once in self._roles_done:
+            return
+        tasks_run = self.stage.tasks_run
+        try:
+            if block.rescue or block.always:
+                yield from self._guarded(block, position)
+            else:
+                yield from self._nodes(block.body, position)
+        except _EndRole:
+            if block.role is None:
+                raise
+        if block.once and self.stage.tasks_run > tasks_run:
+            self._roles_done.add(block.once)
+
+    def _guarded(self, block: Block, position: Position) -> Walk:
+        self._rescues += bool(block.rescue)
+        try:
+            failure = yield from self._catching(block.body, (*position, 0))
+        finally:
+            self._rescues -= bool(block.rescue)
+        if failure and block.rescue:
+            about = {"name": (failure.task.name and failure.name) or "", "action": str(failure.task.action)}
+            self.stage.variables.memory.assigned.update(ansible_failed_task=about, ansible_failed_result=failure.result)
+            failure = yield from self._catching(block.rescue, (*position, 1))
+        yield from self._nodes(block.always, (*position, 2))
+        if failure:
+            self._batch.settle()
+            raise failure
+
+    def _catching(self, nodes: Sequence[Node], position: Position) -> Generator[Turn, None, TaskFailed | None]:
+        try:
+            yield from self._nodes(nodes, position)
+            self._batch.settle()
+        except TaskFailed as failure:
+            if failure.position[: len(position)] != position:
+                raise  # it was sent before this block began, so the block never did
+            return failure
+        return None
+
+    def _task(self, task: Task, position: Position) -> Walk:
+        if task.implied and task.action == "meta":
+            yield from self._flush_handlers(position)
+            return
+        alone, throttle, is_fatal = (self._keyword(task, name) for name in ("run_once", "throttle", "any_errors_fatal"))
+        yield Turn(position, bool(alone), throttle or 0)
+        if self._board.has_ended:
+            raise _EndHost()
+        run, failure = TaskRun(self.stage, task, position, self._rescues > 0), None
+        if alone and position in self._board.ran_once:
+            run, failure = self._board.ran_once[position]
+            run.remember(self.stage)
+        else:
+            try:
+                run.start()
+            except TaskFailed as error:
+                failure = error
+            if alone:
+                self._board.ran_once[position] = (run, failure)
+        if is_fatal:
+            if failure:
+                self._board.fatal.setdefault(position, failure)
+            yield Turn((*position, -1))
+            failure = failure or self._board.fatal.get(position)
+        if failure:
+            raise failure
+        if task.implied:
+            self._read_vars_files(strict=True)
+        for index, call in enumerate(run.calls):
+            if call.arguments:
+                yield from self._carry_out(task, call, (*position, index))
+
+    def _keyword(self, task: Task, name: str) -> Any:
+        if name not in task.context.settings:
+            return None
+        return setting(task.context.settings, name, self.stage.variables.scope(task.context))
+
+    def _carry_out(self, task: Task, call: Call, position: Position) -> Walk:
+        if task.included is None:
+            yield from self._meta(call.arguments["action"], position)
+            return
+        self._batch.settle()  # an earlier task may write the file, and a role brings handlers and variables
+        context = replace(task.included, parameters=(call.variables, *task.included.parameters))
+        try:
+            block = self._loader.expand(task, call.arguments, context, self.stage.exports)
+        except InputError as error:
+            TaskRun(self.stage, task, position, self._rescues > 0).fail(error)
+            return
+        included = [call.arguments.get(key) for key in ("file", "name", "tasks_from")]
+        yield from self._block(block, (*position, self._board.number(repr(included))))
+
+    def _meta(self, action: str, position: Position) -> Walk:
+        if action == "flush_handlers":
+            yield from self._flush_handlers(position)
+        elif action != "noop":
+            self._batch.settle()
+        if action == "clear_facts":
+            self.stage.variables.memory.facts = {"ansible_facts": {}}
+        elif action == "end_role":
+            raise _EndRole()
+        elif action in ("end_host", "end_play"):
+            self._board.has_ended |= action == "end_play"
+            raise _EndHost()
+
+    def _flush_handlers(self, position: Position) -> Walk:
+        stage = self.stage
+        if self._is_flushing:
+            return
+        self._is_flushing = True
+        try:
+            for round_number in range(_MAX_HANDLER_ROUNDS):
+                if not self._notified():
+                    return
+                for handler in list(stage.exports.handlers):
+                    if handler in self._notified():
+                        stage.notified.remove(handler)
+                        yield from self._task(handler, (*position, round_number, self._board.number(handler.place)))
+            raise InputError("the handlers keep notifying each other", next(iter(stage.notified)).place)
+        finally:
+            self._is_flushing = False
+
+    def _notified(self) -> set[Task]:
+        if self._batch.may_notify:
+            self._batch.settle()
+        return self.stage.notified
+
+
+def starts_at(wanted: str, task: Task) -> bool:
+    return any(name == wanted or fnmatch.fnmatchcase(name, wanted) for name in (task.title, task.name or ""))

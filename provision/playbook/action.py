@@ -1,0 +1,34 @@
+"""The second kind of module: one that lives wholly on the controller."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+from provision.agent.failure import BadArgument
+from provision.agent.module import Spec
+from provision.agent.protocol import Result
+from provision.templating.scope import Scope
+
+
+class Action(Spec):
+    sets: ClassVar[Literal["assigned", "included"] | None] = None  # the rank of its result's `ansible_facts`
+
+    def speaks(self) -> bool:
+        """Whether its result is shown even when all is well."""
+        return False
+
+    def run(self, scope: Scope) -> Result:
+        """Return the result's fields, or raise Failure."""
+        raise NotImplementedError
+
+
+class Directive(Spec):
+    """Changes which tasks run, so the loader or the engine carries it out."""
+
+
+def check_variable_names(variables: Mapping[Any, Any]) -> None:
+    for name in variables:
+        if "{{" not in str(name) and not (isinstance(name, str) and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)):
+            raise BadArgument(f"{name!r} can't name a variable; use letters, digits and _, and no digit first", name)

@@ -1,0 +1,16 @@
+from provision.agent.fields import Choice, required
+from provision.playbook.action import Directive
+
+
+class Meta(Directive):
+    """Steer the run itself.
+
+    Example:
+        - meta: flush_handlers
+    """
+
+    action = required(
+        Choice("flush_handlers", "noop", "end_host", "end_play", "end_role", "clear_facts"), "What to do."
+    )
+
+    free_form = "action"

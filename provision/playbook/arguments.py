@@ -1,0 +1,67 @@
+"""A task's arguments, checked against its module: as written before connecting, and again once rendered."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from provision.agent.failure import BadArgument, did_you_mean
+from provision.agent.module import UNKNOWN, Spec
+from provision.errors import InputError
+from provision.playbook.catalog import module_names
+from provision.playbook.model import Task
+from provision.source.values import Map, place_of
+from provision.templating.markers import OMIT, templates_in
+from provision.templating.scope import Scope
+
+
+def spec_of(task: Task) -> type[Spec]:
+    if task.spec is None:
+        hint = did_you_mean(task.action, module_names()) or "; `provision doc` lists the modules"
+        raise InputError(f"unknown module '{task.action}'{hint}", place_of(task.action, task.place))
+    return task.spec
+
+
+def located(error: BadArgument, task: Task) -> InputError:
+    holders = [part for part in task.arguments if isinstance(part, Map) and error.name in part]
+    place = holders[-1].place_of_key(error.name) if holders else place_of(task.action, task.place)
+    return InputError(f"{task.action}: {error.message}", place)
+
+
+def _merged(parts: Sequence[Mapping[str, Any]], spec: type[Spec]) -> dict[str, Any]:
+    """Later parts win, also where they use another name for the same argument."""
+    merged: dict[str, Any] = {}
+    for part in parts:
+        replaced = {field for name in part if (field := spec.field_named(name))} if merged else set()
+        merged = {**{name: value for name, value in merged.items() if spec.field_named(name) not in replaced}, **part}
+    return merged
+
+
+def check_arguments(task: Task) -> None:
+    """Names and literal values."""
+    spec = spec_of(task)
+    if all(isinstance(part, dict) for part in task.arguments):
+        given = _merged(list(task.arguments), spec)
+        _parse(task, {name: UNKNOWN if templates_in(value) else value for name, value in given.items()})
+
+
+def parse_arguments(task: Task, scope: Scope) -> dict[str, Any]:
+    spec = spec_of(task)
+    parts = []
+    for part in task.arguments:
+        if isinstance(part, dict):
+            rendered = {
+                scope.render(name): value if name in spec.as_written else scope.render(value)
+                for name, value in part.items()
+            }
+        elif not isinstance(rendered := scope.render(part), dict):
+            raise InputError(f"{task.action}: this gives {rendered!r:.60}, not a mapping of arguments", part.place)
+        parts.append({name: value for name, value in rendered.items() if value is not OMIT})
+    return _parse(task, _merged(parts, spec))
+
+
+def _parse(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return spec_of(task).parse(given)
+    except BadArgument as error:
+        raise located(error, task) from None

@@ -1,0 +1,44 @@
+"""Where playbooks, roles and variable files are found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import provision
+from provision.agent.failure import did_you_mean
+from provision.errors import InputError, Place
+from provision.source.files import shown
+from provision.source.values import place_of
+from provision.source.yaml_reader import load_yaml
+
+_SUFFIXES = ("", ".yml", ".yaml", ".json")
+
+
+def shipped(folder: str) -> Path:
+    """Our own `playbooks` or `inventory`: inside the package when installed, beside it in a checkout."""
+    package = Path(provision.__file__).parent
+    return package / "shipped" / folder if (package / "shipped").is_dir() else package.parent / folder
+
+
+def with_any_suffix(paths: Iterable[Path]) -> Path | None:
+    candidates = (Path(f"{path}{suffix}") for path in paths for suffix in _SUFFIXES)
+    return next((candidate for candidate in candidates if candidate.is_file()), None)
+
+
+def find_playbook(name: str) -> Path:
+    folders = [Path(), Path("playbooks"), shipped("playbooks")]
+    found = with_any_suffix(folder / name for folder in folders)
+    if found is None:
+        known = [file.name for folder in folders for file in folder.glob("*.y*ml")]
+        hint = did_you_mean(name, known)
+        raise InputError(f"there is no playbook '{name}' here, in playbooks/ or among the shipped ones{hint}")
+    return found.absolute()
+
+
+def load_variables(path: Path) -> dict[str, Any]:
+    variables = load_yaml(path)
+    if variables is not None and not isinstance(variables, dict):
+        raise InputError("a variable file holds `name: value` lines", place_of(variables, Place(shown(path), 1)))
+    return variables or {}

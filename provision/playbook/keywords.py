@@ -1,0 +1,165 @@
+"""The keywords of plays, blocks and tasks, and how inner ones combine with outer ones."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from provision.agent.failure import BadArgument, did_you_mean
+from provision.agent.fields import ANY, BOOL, INT, TEXT, Choice, Kind, ListOf
+from provision.errors import InputError, Place
+from provision.playbook.action import check_variable_names
+from provision.playbook.model import Context, Variables
+from provision.source.values import Map, place_of
+from provision.templating.markers import templates_in
+
+
+class _Umask(Kind[int]):
+    name = "text"
+
+    def parse(self, value: Any) -> int:
+        text = str(getattr(value, "spelling", value))
+        if not re.fullmatch("0*[0-7]{1,3}", text):
+            raise BadArgument(f'expected octal digits such as "0007", got {value!r}')
+        return int(text, 8)
+
+
+class _Seconds(Kind[float]):
+    name = "number"
+
+    def parse(self, value: Any) -> float:
+        if not re.fullmatch(r"\d{1,9}(\.\d*)?|\.\d+", str(value)):
+            raise BadArgument(f"expected a number of seconds, got {value!r}")
+        return float(value)
+
+
+UMASK, SECONDS = _Umask(), _Seconds()
+
+# Of these, the innermost wins.
+SETTINGS: Mapping[str, Kind[Any]] = {
+    **dict.fromkeys(("become", "check_mode", "diff", "no_log", "ignore_errors"), BOOL),
+    **dict.fromkeys(("run_once", "delegate_facts", "any_errors_fatal"), BOOL),
+    **dict.fromkeys(("become_user", "become_flags", "delegate_to", "remote_user", "connection"), TEXT),
+    **dict.fromkeys(("port", "throttle", "timeout"), INT),
+    "become_method": Choice("sudo", "ansible.builtin.sudo"),
+    "umask": UMASK,
+    "notify": ListOf(TEXT),
+    "collections": ANY,  # modules are found by their short names in any case
+}
+INHERITED = frozenset({*SETTINGS, "vars", "when", "tags", "environment", "module_defaults"})
+BLOCK = INHERITED | {"name", "block", "rescue", "always"}
+TASK = INHERITED | {
+    *("name", "action", "local_action", "args", "register", "changed_when", "failed_when"),
+    *("loop", "loop_control", "until", "retries", "delay", "listen"),
+}
+PLAY = (INHERITED - {"when", "notify", "delegate_to"}) | {
+    *("name", "hosts", "gather_facts", "gather_subset", "gather_timeout", "fact_path", "vars_files"),
+    *("pre_tasks", "roles", "tasks", "post_tasks", "handlers"),
+    *("serial", "order", "strategy", "force_handlers", "max_fail_percentage"),
+}
+LOOP_CONTROL = frozenset({"loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"})
+UNSUPPORTED = {
+    "async": "run the command with a `timeout`, or start it with nohup",
+    "poll": "run the command with a `timeout`, or start it with nohup",
+    "vars_prompt": "pass the values with -e",
+    "ignore_unreachable": "an unreachable target never stops the others",
+    "debugger": "run with -v",
+    "become_exe": "put the sudo to use first on PATH",
+    "sudo": "write `become`",
+    "sudo_user": "write `become_user`",
+}
+
+
+def require_mapping(value: Any, what: str, fallback: Place) -> Map:
+    if not isinstance(value, Map):
+        raise InputError(f"{what} must be a mapping of `name: value`, not {_kind_of(value)}", place_of(value, fallback))
+    return value
+
+
+def require_list(value: Any, what: str, fallback: Place) -> list[Any]:
+    if value is not None and not isinstance(value, list):
+        message = f"{what} must be a list, not {_kind_of(value)}; start each item with '- '"
+        raise InputError(message, place_of(value, fallback))
+    return value or []
+
+
+def _kind_of(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "a mapping"
+    return "nothing" if value is None else repr(value)[:60]
+
+
+def refuse_unknown(written: Map, known: Collection[str], what: str) -> None:
+    for key in written:
+        if key in UNSUPPORTED:
+            raise InputError(f"'{key}' is not supported: {UNSUPPORTED[key]}", written.place_of_key(key))
+        if key not in known:
+            hint = did_you_mean(key, known) or ("; is it indented too little?" if what != "task" else "")
+            raise InputError(f"'{key}' is not a keyword of a {what}{hint}", written.place_of_key(key))
+
+
+def listed(value: Any) -> tuple[Any, ...]:
+    return () if value is None else tuple(value) if isinstance(value, list) else (value,)
+
+
+def conditions(written: Map, key: str) -> tuple[Any, ...]:
+    for condition in listed(written.get(key)):
+        if isinstance(condition, dict | list):
+            raise InputError(f"{key}: a condition is text; quote it if it holds ': '", written.place_of_key(key))
+    return listed(written.get(key))
+
+
+def literal(written: Map, key: str, kind: Kind[Any], default: Any = None) -> Any:
+    """A keyword's checked value. A template is left for later."""
+    value = written.get(key)
+    if value is None or templates_in(value):
+        return default if value is None else value
+    try:
+        return kind.parse(value)
+    except BadArgument as error:
+        raise InputError(f"{key}: {error.message}", written.place_of_key(key)) from None
+
+
+def variables_of(written: Map) -> Variables:
+    value = written.get("vars")
+    if value is None:
+        return {}
+    parts = [require_mapping(part, "vars", written.place_of_key("vars")) for part in listed(value)]
+    for part in parts:
+        try:
+            check_variable_names(part)
+        except BadArgument as error:
+            raise InputError(error.message, part.place_of_key(error.name)) from None
+    return {name: item for part in parts for name, item in part.items()}
+
+
+def _tags(written: Map) -> frozenset[str]:
+    tags = listed(written.get("tags"))
+    if templates_in(list(tags)):
+        raise InputError("tags can't be templates; write them out", written.place_of_key("tags"))
+    return frozenset(tag.strip() for item in tags for part in listed(item) for tag in str(part).split(","))
+
+
+def inherit(outer: Context, written: Map, only: Collection[str] = INHERITED) -> Context:
+    """The context within something that has these keywords."""
+    own = Map(written.place)
+    own.update((key, value) for key, value in written.items() if key in only and value is not None)
+    if not own:
+        return outer
+    for key in SETTINGS.keys() & own.keys():
+        literal(own, key, SETTINGS[key])
+    for environment in listed(own.get("environment")):
+        if not isinstance(environment, str):
+            require_mapping(environment, "environment", own.place_of_key("environment"))
+    defaults = [require_mapping(item, "module_defaults", own.place) for item in listed(own.get("module_defaults"))]
+    return replace(
+        outer,
+        variables=(variables_of(own), *outer.variables) if "vars" in own else outer.variables,
+        when=outer.when + conditions(own, "when"),
+        tags=outer.tags | _tags(own),
+        environment=outer.environment + listed(own.get("environment")),
+        module_defaults=(*outer.module_defaults, *defaults),
+        settings={**outer.settings, **{key: value for key, value in own.items() if key in SETTINGS}},
+    )

@@ -1,0 +1,131 @@
+"""A playbook as the engine sees it. Values stay as written; each target renders them for itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from provision.agent.module import Spec
+from provision.errors import Place
+
+Variables = Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Role:
+    name: str
+    path: Path
+    defaults: tuple[Variables, ...]  # its own, then its dependencies'
+    variables: tuple[Variables, ...]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a task takes from its own keywords and from the blocks, imports, roles and play around it.
+
+    Tuples of variables and roles have the innermost first; the other tuples have the outermost first.
+    """
+
+    playbook_dir: Path
+    files: tuple[Path, ...] = ()  # the task files that led here, innermost first
+    roles: tuple[Role, ...] = ()
+    variables: tuple[Variables, ...] = ()
+    parameters: tuple[Variables, ...] = ()  # of includes and roles, which outrank set_fact
+    when: tuple[Any, ...] = ()
+    tags: frozenset[str] = frozenset()
+    environment: tuple[Any, ...] = ()
+    module_defaults: tuple[Variables, ...] = ()
+    settings: Variables = field(default_factory=dict)  # the keywords of which the innermost wins
+
+    @property
+    def search_path(self) -> list[Path]:
+        folders = [*(role.path for role in self.roles), *(file.parent for file in self.files[:1]), self.playbook_dir]
+        return list(dict.fromkeys(folders))
+
+
+@dataclass(frozen=True)
+class Loop:
+    values: Any
+    lookup: str | None = None  # the NAME of with_NAME
+    control: Variables = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Retry:
+    until: tuple[Any, ...]
+    retries: Any
+    delay: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    place: Place
+    name: str | None
+    action: str  # the module's short name
+    spec: type[Spec] | None  # None if we have no such module
+    arguments: tuple[Any, ...]  # mappings, or templates that give one; later ones win
+    context: Context
+    written: Variables  # the task as it stands in its file
+    loop: Loop | None = None
+    register: str | None = None
+    changed_when: tuple[Any, ...] = ()
+    failed_when: tuple[Any, ...] = ()
+    retry: Retry | None = None
+    listen: tuple[str, ...] = ()
+    included: Context | None = None  # for include_tasks and include_role: what the included tasks start from
+    implied: bool = False  # fact gathering and handler flushes, which nobody wrote
+
+    def titled(self, name: str | None) -> str:
+        prefix = f"{self.context.roles[0].name} : " if self.context.roles else ""
+        return prefix + (name or self.action)
+
+    @property
+    def title(self) -> str:
+        return self.titled(self.name)
+
+
+@dataclass(frozen=True)
+class Block:
+    body: tuple[Node, ...]
+    rescue: tuple[Node, ...] = ()
+    always: tuple[Node, ...] = ()
+    role: Role | None = None  # if these are the tasks of one
+    once: str | None = None  # identifies a role with its parameters, which runs once in a play
+
+
+Node = Task | Block
+
+
+@dataclass
+class Exports:
+    """What the roles of a play add to it."""
+
+    roles: list[Role] = field(default_factory=list)
+    handlers: list[Task] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Play:
+    place: Place
+    name: str
+    hosts: str
+    context: Context
+    variables: Variables
+    vars_files: tuple[Any, ...]
+    body: tuple[Node, ...]  # fact gathering, pre_tasks, roles, tasks and post_tasks, with the handler flushes
+    exports: Exports
+    serial: tuple[str, ...] = ()
+    order: str = "inventory"
+    strategy: str | None = None
+    force_handlers: bool = False
+    max_fail_percentage: float | None = None
+
+
+def tasks_in(nodes: tuple[Node, ...]) -> list[Task]:
+    return [
+        task
+        for node in nodes
+        for task in ([node] if isinstance(node, Task) else tasks_in(node.body + node.rescue + node.always))
+    ]

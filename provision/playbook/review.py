@@ -1,0 +1,153 @@
+"""Looks through a play before any target is touched: for mistakes, and for whether its targets can see each other."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from provision.agent.failure import did_you_mean
+from provision.errors import InputError, Place, TemplateError
+from provision.playbook.arguments import check_arguments, parse_arguments
+from provision.playbook.keywords import listed
+from provision.playbook.loader import Loader
+from provision.playbook.model import Exports, Play, Task, tasks_in
+from provision.playbook.selection import Selection
+from provision.source.values import Text, place_of
+from provision.templating import compiler
+from provision.templating.markers import is_template, templates_in
+
+_OTHER_TARGETS = re.compile(r"\b(hostvars|groups\s*[.[|]|in\s+groups|(ansible_)?play_(hosts|batch))")
+_OWN_NAME = re.compile(r"\b(inventory_hostname|ansible_(host|hostname|nodename|fqdn))")
+_NAMING = ("file", "name", "role", "tasks_from", "handlers_from")
+_IN_STEP = ("run_once", "delegate_to", "throttle", "any_errors_fatal")
+
+
+@dataclass
+class Review:
+    problems: list[InputError] = field(default_factory=list)
+    unsupported: list[InputError] = field(default_factory=list)  # unknown modules that may never be reached
+    tasks: list[Task] = field(default_factory=list)  # with those of the includes whose names are known
+    is_complete: bool = True  # no include's name depends on the target
+    in_step: bool = False
+
+
+def sees_other_targets(value: Any) -> bool:
+    return any(_OTHER_TARGETS.search(text) for text in templates_in(value))
+
+
+def review_play(play: Play, loader: Loader, selection: Selection) -> Review:
+    review, exports = Review(), Exports(list(play.exports.roles), list(play.exports.handlers))
+    pending = [(task, True) for task in reversed(tasks_in(play.body))] + [(task, False) for task in exports.handlers]
+    seen: set[Place] = set()
+    while pending:
+        task, is_certain = pending.pop()
+        is_certain = is_certain and selection.admits(task) and not task.context.when
+        review.tasks.append(task)
+        try:
+            _check(task)
+            if task.included and task.place not in seen:
+                seen.add(task.place)
+                handlers_before = len(exports.handlers)
+                included = _included(task, loader, exports, review)
+                pending += [(handler, False) for handler in exports.handlers[handlers_before:]]
+                pending += [(inner, is_certain) for inner in reversed(included)]
+        except InputError as error:
+            may_pass = not is_certain and (task.spec is None or (task.included and error.place == task.place))
+            (review.unsupported if may_pass else review.problems).append(error)
+    if review.is_complete:
+        review.problems += _missing_handlers(review.tasks, exports.handlers)
+    variables = [play.variables, *(layer for role in exports.roles for layer in role.variables + role.defaults)]
+    review.in_step = (
+        bool(play.serial or play.max_fail_percentage is not None or "linear" in (play.strategy or ""))
+        or not review.is_complete
+        or any(sees_other_targets(dict(layer)) for layer in [*variables, *loader.play_vars])
+        or any(_needs_lock_step(task, loader) for task in review.tasks)
+    )
+    return review
+
+
+def _included(task: Task, loader: Loader, exports: Exports, review: Review) -> list[Task]:
+    assert task.included
+    names = [part.get(key) if isinstance(part, dict) else part for part in task.arguments for key in _NAMING]
+    if templates_in(names):
+        review.is_complete = False
+        return []
+    try:
+        arguments = parse_arguments(task, loader.static_scope(task.context))
+    except TemplateError:
+        review.is_complete = False
+        return []
+    return tasks_in((loader.expand(task, arguments, task.included, exports),))
+
+
+def _conditions(task: Task) -> Iterator[Text]:
+    asserted = [item for part in task.arguments if isinstance(part, dict) for item in listed(part.get("that"))]
+    every = (*task.context.when, *task.changed_when, *task.failed_when, *(task.retry.until if task.retry else ()))
+    return (condition for condition in (*every, *asserted) if isinstance(condition, Text) and condition.strip())
+
+
+def _check(task: Task) -> None:
+    check_arguments(task)
+    conditions = list(_conditions(task))
+    for condition in conditions:
+        compiler.check_syntax(condition, condition.place, is_expression=True)
+    for text in templates_in([*task.arguments, task.loop and task.loop.values, *task.context.environment]):
+        if text not in conditions:
+            compiler.check_syntax(text, text.place)
+    if task.loop and task.loop.lookup:
+        from provision.templating.lookups import find_lookup
+
+        if find_lookup(task.loop.lookup) is None:
+            place = place_of(task.loop.lookup, task.place)
+            raise InputError(f"with_{task.loop.lookup}: there is no such lookup; `loop:` takes any list", place)
+
+
+def handler_names(handler: Task, name: str | None) -> set[str]:
+    return {*handler.listen, *([name, handler.titled(name)] if name else [])}
+
+
+def _missing_handlers(tasks: list[Task], handlers: list[Task]) -> Iterator[InputError]:
+    if any(is_template(handler.name) for handler in handlers):
+        return
+    known = {name for handler in handlers for name in handler_names(handler, handler.name)}
+    for task in tasks:
+        for name in listed(task.context.settings.get("notify")):
+            if not is_template(name) and str(name) not in known:
+                hint = did_you_mean(name, known) or "; add it under `handlers:`"
+                yield InputError(f"notify: there is no handler '{name}'{hint}", place_of(name, task.place))
+
+
+def _needs_lock_step(task: Task, loader: Loader) -> bool:
+    context = task.context
+    if any(context.settings.get(key) for key in _IN_STEP):
+        return True
+    if task.action == "meta" and any(
+        "end_play" in map(str, part.values()) for part in task.arguments if isinstance(part, dict)
+    ):
+        return True
+    if any(_OTHER_TARGETS.search(text) or _OWN_NAME.search(text) for text in _conditions(task)):
+        return True
+    layers = [
+        *context.variables,
+        *context.parameters,
+        *(layer for role in context.roles for layer in role.variables + role.defaults),
+    ]
+    if sees_other_targets([dict(task.written), *task.arguments, *context.environment, *map(dict, layers)]):
+        return True
+    if task.action == "debug" and _OTHER_TARGETS.search(repr(task.arguments)):
+        return True
+    return task.action == "template" and any(_OTHER_TARGETS.search(text) for text in _template_sources(task, loader))
+
+
+def _template_sources(task: Task, loader: Loader) -> Iterator[str]:
+    """The template that the task names, or, if that depends on the target, all that it may name."""
+    scope = loader.static_scope(task.context)
+    for name in (part.get("src") for part in task.arguments if isinstance(part, dict)):
+        paths = (
+            [path for folder in scope.search_path for path in (folder / "templates").rglob("*")]
+            if is_template(name)
+            else scope.candidates(str(name), "templates")
+        )
+        yield from (path.read_text("utf-8", "replace") for path in paths if path.is_file())

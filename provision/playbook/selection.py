@@ -1,0 +1,26 @@
+"""Which tasks `--tags` and `--skip-tags` leave in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from provision.playbook.model import Task
+
+SPECIAL_TAGS = frozenset({"all", "always", "never", "tagged", "untagged"})
+
+
+@dataclass(frozen=True)
+class Selection:
+    only: frozenset[str] = frozenset()
+    skip: frozenset[str] = frozenset()
+
+    def admits(self, task: Task) -> bool:
+        if task.implied and task.action == "meta":
+            return True
+        tags = task.context.tags or frozenset({"untagged"})
+        # `all` and `tagged` never reach a task that is tagged `never`.
+        broad = set() if "never" in tags else {"all", "tagged"} if task.context.tags else {"all"}
+        if "always" not in tags and not (tags | broad) & (self.only or {"all"}):
+            return False
+        skipped_broadly = broad - ({"all"} if "always" in tags else set())
+        return not (tags | skipped_broadly) & self.skip
