@@ -12,7 +12,7 @@ from provision.agent.failure import did_you_mean
 from provision.errors import InputError
 from provision.inventory import shapes
 from provision.inventory.model import Cluster
-from provision.inventory.ranges import expand
+from provision.source.ranges import expand
 from provision.source.values import Map, Text
 
 _AS_TYPED = {"jump": "provision_jump", "state_dir": "provision_state_dir", "via": "provision_via"}

@@ -10,8 +10,8 @@ from typing import Any
 
 from provision.errors import InputError, Place
 from provision.inventory.model import Cluster, Inventory, Layer, Target
-from provision.inventory.ranges import expand
 from provision.inventory.shapes import checked_word
+from provision.source.ranges import expand
 from provision.source.values import number, place_of
 
 MAX_TARGETS = 200_000

@@ -15,9 +15,9 @@ from provision.inventory.draft import Draft
 from provision.inventory.ini import read_ini
 from provision.inventory.model import Inventory
 from provision.inventory.native import is_native, read_native
-from provision.inventory.ranges import split_outside_brackets
 from provision.inventory.vars_folders import list_folder
 from provision.source.files import read_text, shown
+from provision.source.ranges import split_outside_brackets
 from provision.source.values import Map
 from provision.source.yaml_reader import parse_yaml
 

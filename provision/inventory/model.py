@@ -12,9 +12,9 @@ from typing import Any
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
 from provision.inventory.login_text import with_login_text
-from provision.inventory.patterns import LOCAL_NAMES, Selector
 from provision.inventory.ranges import fold
 from provision.inventory.vars_folders import VarsFolders
+from provision.source.patterns import LOCAL_NAMES, Selector
 from provision.source.values import Map
 
 

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
-import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +11,8 @@ from provision.errors import InputError, Place
 from provision.inventory.draft import Draft
 from provision.inventory.model import Layer
 from provision.inventory.shapes import checked_word, kind_of
-from provision.source.files import MAX_FILE_BYTES, shown
+from provision.source.files import shown
+from provision.source.programs import output_of
 from provision.source.values import as_written, number
 
 MAX_SECONDS = 300
@@ -59,7 +57,7 @@ def _names(value: Any, what: str, place: Place) -> list[str]:
 
 def _ask(path: Path, *arguments: str) -> dict[str, Any]:
     place, asked = Place(shown(path)), " ".join(arguments)
-    output = _run([os.path.abspath(path), *arguments], place)
+    output = output_of([os.path.abspath(path), *arguments], f"the script, given {asked},", place, seconds=MAX_SECONDS)
     if not output.strip() and arguments[0] == "--host":
         return {}
     try:
@@ -68,30 +66,3 @@ def _ask(path: Path, *arguments: str) -> dict[str, Any]:
         start = output[:80].decode(errors="replace")
         raise InputError(f"the script must print only JSON for {asked}, but printed {start!r}", place) from None
     return _object(answer, f"the answer to {asked}", place)
-
-
-def _run(command: list[str], place: Place) -> bytes:
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        try:
-            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
-        except OSError as error:
-            raise InputError(f"can't run it: {error.strerror}; check its #! line and line ends", place) from None
-        deadline, status = time.monotonic() + MAX_SECONDS, None
-        try:
-            while status is None:
-                try:
-                    status = process.wait(0.05)
-                except subprocess.TimeoutExpired:
-                    if time.monotonic() > deadline:
-                        raise InputError(f"the script took more than the limit of {MAX_SECONDS} s", place) from None
-                if max(os.fstat(file.fileno()).st_size for file in (output, errors)) > MAX_FILE_BYTES:
-                    raise InputError(f"the script printed more than the limit of {MAX_FILE_BYTES >> 20} MB", place)
-        finally:
-            process.kill()
-            process.wait()
-        if status:
-            errors.seek(0)
-            said = errors.read()[-500:].decode(errors="replace").strip() or "it printed no error"
-            raise InputError(f"the script exited with {status} for {' '.join(command[1:])}: {said}", place)
-        output.seek(0)
-        return output.read()

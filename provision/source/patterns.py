@@ -11,8 +11,8 @@ from pathlib import Path
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
-from provision.inventory.ranges import expand, split_outside_brackets
 from provision.source.files import read_text, shown
+from provision.source.ranges import expand, split_outside_brackets
 
 LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
 
