@@ -14,8 +14,9 @@ from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import missing
 
 from provision.agent.failure import did_you_mean
-from provision.templating.filters import find_filter
-from provision.templating.jinja_tests import find_test
+from provision.templating.catalog import Catalog
+from provision.templating.filters import FILTERS
+from provision.templating.jinja_tests import TESTS
 from provision.templating.markers import OMIT
 
 SCOPE = "provision scope"  # where a Jinja context keeps its Scope; no template can spell this name
@@ -75,14 +76,12 @@ class _ScopeContext(Context):
 class _Plugins(dict[str, Any]):
     """Ours first and loaded on demand, then Jinja's own."""
 
-    def __init__(
-        self, jinjas: dict[str, Any], find: Callable[[str], Callable[..., Any] | None], hands_on_undefined: bool
-    ) -> None:
-        self._jinjas, self._find, self._hands_on = jinjas, find, hands_on_undefined
+    def __init__(self, jinjas: dict[str, Any], ours: Catalog, hands_on_undefined: bool) -> None:
+        self._jinjas, self._ours, self._hands_on = jinjas, ours, hands_on_undefined
 
     def __missing__(self, name: str) -> Callable[..., Any]:
         short = name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
-        function = self._find(short) or self._jinjas[short]
+        function = self._ours.find(short) or self._jinjas[short]
         self[name] = function if short in _TAKE_UNDEFINED else self._guard(function)
         found: Callable[..., Any] = self[name]
         return found
@@ -97,7 +96,7 @@ class _Plugins(dict[str, Any]):
         return self.get(str(name)) is not None
 
     def hint(self, name: str) -> str:
-        return did_you_mean(name, [*self._jinjas, *self])
+        return did_you_mean(name, [*self._jinjas, *self._ours.modules])
 
     def _guard(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
@@ -122,8 +121,8 @@ class Environment(SandboxedEnvironment):
         super().__init__(
             **{"trim_blocks": True, **options}, undefined=Undefined, optimized=False, extensions=extensions
         )
-        self.filters = _Plugins(dict(self.filters), find_filter, hands_on_undefined=True)
-        self.tests = _Plugins(dict(self.tests), find_test, hands_on_undefined=False)
+        self.filters = _Plugins(dict(self.filters), FILTERS, hands_on_undefined=True)
+        self.tests = _Plugins(dict(self.tests), TESTS, hands_on_undefined=False)
 
     @staticmethod
     def defined(value: Any) -> Any:

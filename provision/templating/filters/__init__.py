@@ -1,17 +1,21 @@
-"""Ansible's filters. Jinja's own apply wherever this has none of the name."""
+"""Ansible's filters. Jinja's own apply wherever this has none of the name.
 
-from __future__ import annotations
+A filter gets no undefined argument (see environment.py), and a generator that it returns becomes a list.
+"""
 
-import shlex
-from collections.abc import Callable
-from typing import Any
+from provision.templating.catalog import Catalog
 
-
-def find_filter(name: str) -> Callable[..., Any] | None:
-    """A filter gets no undefined argument (see environment.py), and a generator that it returns becomes a list."""
-    filters: dict[str, Callable[..., Any]] = {
-        "quote": lambda value: shlex.quote("" if value is None else str(value)),
-        "bool": lambda value: str(value).lower() in ("true", "yes", "on", "1"),
-        "dict2items": lambda mapping: [{"key": key, "value": value} for key, value in mapping.items()],
-    }
-    return filters.get(name)
+FILTERS = Catalog(
+    __name__,
+    dates="strftime to_datetime",
+    encodings="b64decode b64encode checksum hash md5 password_hash sha1 to_uuid urldecode urlsplit",
+    json_text="from_json json_query to_json to_nice_json",
+    lists="combinations difference extract flatten intersect permutations product random shuffle subelements "
+    "symmetric_difference union unique zip zip_longest",
+    logic="bool mandatory ternary type_debug",
+    mappings="combine dict2items items2dict rekey_on_member",
+    numbers="human_readable human_to_bytes log pow root",
+    paths="basename commonpath dirname expanduser expandvars fileglob normpath path_join realpath relpath splitext",
+    text="comment quote regex_escape regex_findall regex_replace regex_search split",
+    yaml_text="from_yaml from_yaml_all to_nice_yaml to_yaml",
+)

@@ -1,0 +1,44 @@
+"""Paths. Those that look at the disk or the environment see the controller's."""
+
+from __future__ import annotations
+
+import glob
+import os
+from typing import Any
+
+from provision.templating.markers import GappyPath
+from provision.templating.settling import settled
+
+
+def commonpath(paths: Any) -> str:
+    if isinstance(paths, str):
+        raise TypeError("commonpath needs a list of paths, not one")
+    return str(os.path.commonpath(paths))
+
+
+def fileglob(pattern: str) -> list[str]:
+    return sorted(filter(os.path.isfile, glob.glob(pattern)))
+
+
+def path_join(parts: Any) -> str:
+    if isinstance(parts, str):
+        return parts
+    if not isinstance(parts, list | tuple) or not parts:
+        raise TypeError(f"path_join needs a list of paths, not {parts!r}")
+    joined: str = os.path.join(*parts)
+    return GappyPath(joined) if any(part == "" or isinstance(part, GappyPath) for part in parts) else joined
+
+
+PROVIDES = {
+    "basename": os.path.basename,
+    "commonpath": commonpath,
+    "dirname": os.path.dirname,
+    "expanduser": os.path.expanduser,
+    "expandvars": os.path.expandvars,
+    "fileglob": settled(fileglob),
+    "normpath": os.path.normpath,
+    "path_join": path_join,
+    "realpath": settled(os.path.realpath),
+    "relpath": os.path.relpath,
+    "splitext": os.path.splitext,
+}

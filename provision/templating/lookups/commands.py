@@ -1,0 +1,28 @@
+"""The output of shell commands, run on the controller in the playbook's folder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from provision.source.programs import output_of
+from provision.templating.scope import Scope
+
+
+def _outputs(scope: Scope, commands: list[Any]) -> Iterator[bytes]:
+    scope.settle()
+    folder = scope.search_path[-1] if scope.search_path else None
+    return (output_of(["/bin/sh", "-c", str(command)], "the command", folder=folder) for command in commands)
+
+
+def pipe(scope: Scope, terms: list[Any]) -> list[str]:
+    return [output.decode("utf-8", "surrogateescape").rstrip() for output in _outputs(scope, terms)]
+
+
+def lines(scope: Scope, terms: list[Any]) -> list[str]:
+    return [
+        line.decode("utf-8", "surrogateescape") for output in _outputs(scope, terms) for line in output.splitlines()
+    ]
+
+
+PROVIDES = {"lines": lines, "pipe": pipe}

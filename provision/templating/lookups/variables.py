@@ -1,0 +1,43 @@
+"""Variables by a computed name, the controller's environment, and the inventory's targets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from provision.source.patterns import Selector
+from provision.templating.environment import Undefined
+from provision.templating.filters.lists import flatten
+from provision.templating.filters.text import compiled
+from provision.templating.scope import Scope
+
+
+def _names(terms: list[Any]) -> list[str]:
+    for term in terms:
+        if not isinstance(term, str):
+            raise TypeError(f"it takes names, not {repr(term)[:60]}")
+    return terms
+
+
+def env(scope: Scope, terms: list[Any], *, default: Any = "") -> list[Any]:
+    return [os.environ.get(name.strip(), default) for name in _names(terms)]
+
+
+def variables(scope: Scope, terms: list[Any], *, default: Any = None) -> Iterator[Any]:
+    for name in _names(terms):
+        yield scope[name] if name in scope else Undefined(name=name) if default is None else default
+
+
+def varnames(scope: Scope, terms: list[Any]) -> list[str]:
+    scope.settle()
+    return [str(name) for pattern in map(compiled, _names(terms)) for name in scope if pattern.search(name)]
+
+
+def inventory_hostnames(scope: Scope, terms: list[Any]) -> list[str]:
+    groups = {"all": [], **scope.value("groups", {})}
+    selector = Selector(dict.fromkeys(groups["all"]), groups, {})
+    return selector.select(",".join(_names(list(flatten(terms)))), None, strict=False)
+
+
+PROVIDES = {"env": env, "inventory_hostnames": inventory_hostnames, "varnames": varnames, "vars": variables}

@@ -1,0 +1,20 @@
+"""For filters and tests that look at the controller's files or clock, which an unfinished task may still change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jinja2
+from jinja2.runtime import Context
+
+from provision.templating.environment import SCOPE
+
+
+def settled(function: Callable[..., Any]) -> Callable[..., Any]:
+    @jinja2.pass_context
+    def after_settling(context: Context, /, *arguments: Any, **options: Any) -> Any:
+        context.parent[SCOPE].settle()
+        return function(*arguments, **options)
+
+    return after_settling
