@@ -27,19 +27,24 @@ def login_environment(environment: Dict[str, str], python: str, pulse: Pulse) ->
     # One line that bash, zsh, tcsh and fish all read alike: anything needing quotes goes in variables.
     command = """exec /bin/sh -c 'exec "$PROVISION_PYTHON" -I -S -c "$PROVISION_CODE"'"""
     ours = {**environment, "PROVISION_PYTHON": python, "PROVISION_CODE": _DUMP.replace("MARK", mark)}
-    # csh takes -l only as its sole flag.
-    is_csh = shell.endswith("csh")
-    argv, stdin = ([shell, "-l"], command.encode() + b"\n") if is_csh else ([shell, "-l", "-c", command], None)
+    # csh takes -l only as its sole flag, and so reads the command from stdin. So does the new shell of a profile
+    # that runs `exec zsh` or `newgrp`. The empty lines answer a profile that reads.
+    argv = [shell, "-l"] if shell.endswith("csh") else [shell, "-l", "-c", command]
+    stdin, latest = b"\n\n\n" + command.encode() + b"\n", [""]
     pulse.allow(LOGIN_SECONDS)
     try:
-        ran = run_process(argv, environment.get("HOME", "/"), ours, stdin, pulse, lambda line: None)
+        ran = run_process(argv, environment.get("HOME", "/"), ours, stdin, pulse, latest.append)
     except Failure:
-        raise Failure(f"login_env: `{shell} -l` took over {LOGIN_SECONDS} s; mend its start-up files") from None
+        raise _failure(shell, f"took over {LOGIN_SECONDS} s", latest[-1]) from None
     finally:
         pulse.allow(0)
     parts = ran.stdout.split(f"@@{mark}@@".encode())
     if len(parts) != 3:
-        printed = os.fsdecode((ran.stdout + ran.stderr)[-500:]).strip()
-        raise Failure(f"login_env: `{shell} -l` ended without running our command; it printed: {printed or 'nothing'}")
+        raise _failure(shell, "ended without running our command", os.fsdecode(ran.stdout + ran.stderr))
     pairs = (os.fsdecode(pair).partition("=") for pair in parts[1].split(b"\0"))
     return {name: value for name, _, value in pairs if name not in _OF_THAT_SHELL}
+
+
+def _failure(shell: str, what: str, printed: str) -> Failure:
+    shown = " ".join(printed.split())[-300:] or "nothing"
+    return Failure(f"login_env: `{shell} -l` {what}; mend its start-up files (it printed: {shown})")

@@ -43,11 +43,11 @@ class Askpass:
             "prefer",
         )
 
-    def environment(self) -> dict[str, str]:
+    def environment(self, may_be_old: bool = True) -> dict[str, str]:
         if self.is_users_own:
             return dict(os.environ)
         return {
-            "DISPLAY": "none",  # before OpenSSH 8.4, this is what turns SSH_ASKPASS on
+            **({"DISPLAY": "none"} if may_be_old else {}),  # before OpenSSH 8.4, this is what turns SSH_ASKPASS on
             **os.environ,
             "SSH_ASKPASS": _PROGRAM,
             "SSH_ASKPASS_REQUIRE": "force",

@@ -86,14 +86,15 @@ class Attempt:
             )
         return answer
 
-    def timed_out(self) -> Unreachable:
+    def timed_out(self, printed: str = "") -> Unreachable:
         if self.phase >= Phase.AUTHENTICATING:
             return Unreachable(f"{self.host} went silent while checking our login; try `ssh {self.host}`")
-        return self.no_greeting()
+        return self.no_greeting(printed)
 
-    def no_greeting(self) -> NoAnswer:
+    def no_greeting(self, printed: str = "") -> NoAnswer:
+        shown = f" (meanwhile: {one_line(printed)})" if printed.strip() else ""  # a proxy may wait for a sign-in
         return NoAnswer(
-            f"{self.host} didn't answer in {self.connect_seconds:g} s; "
+            f"{self.host} didn't answer in {self.connect_seconds:g} s{shown}; "
             "check the VPN or jump host, or raise ConnectTimeout in your ssh config"
         )
 

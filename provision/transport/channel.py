@@ -35,6 +35,20 @@ class Wire(socket.socket):
         self.close()
 
 
+class Tunnel:
+    """A channel through a jump host, as a socket. A bare one raises in paramiko's thread if closed after its link."""
+
+    def __init__(self, channel: paramiko.Channel) -> None:
+        self._channel = channel
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._channel, name)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError, EOFError, paramiko.SSHException):
+            self._channel.close()
+
+
 class ChannelPipe(Pipe):
     def __init__(self, channel: paramiko.Channel, wire: Wire, disconnect: Callable[[], None]) -> None:
         self._channel, self._wire, self._disconnect = channel, wire, disconnect

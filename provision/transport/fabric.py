@@ -18,7 +18,7 @@ from provision.transport import wires
 from provision.transport.askpass import Askpass, is_about_host_key
 from provision.transport.attempt import Attempt, Phase
 from provision.transport.bootstrap import Bootstrap
-from provision.transport.channel import ChannelPipe, Wire
+from provision.transport.channel import ChannelPipe, Tunnel, Wire
 from provision.transport.credentials import Credentials
 from provision.transport.endpoint import Endpoint
 from provision.transport.keys import KeyRing
@@ -98,7 +98,7 @@ class _Login:
             if self._askpass:
                 self._askpass.serve(lambda prompt: attempt.answer(prompt, is_about_host_key(prompt), False))
             if not outcome and attempt.is_overdue():
-                raise attempt.timed_out()
+                raise attempt.timed_out(self._proxy.complaints() if self._proxy else "")
         if isinstance(outcome[0], BaseException):
             raise outcome[0]
         return outcome[0]
@@ -195,7 +195,7 @@ class _Login:
         self._own(connection.close)
         return connection
 
-    def _stream(self, endpoint: Endpoint, config: Resolved, hops: int) -> Wire | paramiko.Channel:
+    def _stream(self, endpoint: Endpoint, config: Resolved, hops: int) -> Wire | Tunnel:
         if jump := config.unless_none("proxyjump"):
             return self._through(jump, endpoint, config, hops)
         if endpoint.socket:
@@ -212,7 +212,7 @@ class _Login:
         self._own(self._wire.cut)
         return self._wire
 
-    def _through(self, jump: str, endpoint: Endpoint, config: Resolved, hops: int) -> paramiko.Channel:
+    def _through(self, jump: str, endpoint: Endpoint, config: Resolved, hops: int) -> Tunnel:
         if hops >= _MOST_HOPS:
             raise Unreachable(f"the jump hosts of {self._attempt.host} form a loop; give {jump} `ProxyJump none`")
         earlier, _, last = jump.rpartition(",")
@@ -225,7 +225,6 @@ class _Login:
         transport = self._connect(hop, host, hops + 1).transport
         try:
             destination = config.get("hostname"), int(config.get("port"))
-            channel: paramiko.Channel = transport.open_channel("direct-tcpip", destination, ("127.0.0.1", 0))
+            return Tunnel(transport.open_channel("direct-tcpip", destination, ("127.0.0.1", 0)))
         except _LINK_ERRORS as error:
             raise self._attempt.no_route(f"{host} can't forward to it: {getattr(error, 'text', error)}") from None
-        return channel

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -42,6 +43,8 @@ class _Cluster:
     # New accounts that may try at once. It grows by one with each success, so it doubles with each round, and
     # a lead whose own login works is still refused only twice.
     window: int = 1
+    # Handshakes at once. Halved whenever one is dropped: names can hide one sshd, such as a jump host's.
+    limit: float = math.inf
     refusals: int = 0  # in a row
     is_stopped: bool = False
     has_tried_own: bool = False
@@ -49,14 +52,16 @@ class _Cluster:
     trying: list[Attempt] = field(default_factory=list)
 
     def has_room(self, attempt: Attempt) -> bool:
-        if attempt.endpoint.user in self.let_in:
-            return True
         # A machine that doesn't answer can't refuse anyone, so it must not hold up the others.
         elsewhere = [other for other in self.trying if other.host != attempt.host]
         silent = sum(
             other.phase is Phase.CONNECTING and not other.has_asked and time.monotonic() - other.since > SLOW_SECONDS
             for other in elsewhere
         )
+        if len(self.trying) - silent >= self.limit:
+            return False
+        if attempt.endpoint.user in self.let_in:
+            return True
         return len(self.trying) - len(elsewhere) < self.window and len(self.trying) - silent < self.window + silent
 
 
@@ -66,10 +71,12 @@ class Gates:
         self._clusters: dict[object, _Cluster] = {}
         self._handshakes: dict[Attempt, object] = {}
         self._down: dict[Route, tuple[float, str]] = {}
+        self._has_answered: set[Route] = set()
 
     def mark_down(self, route: Route, error: NoAnswer) -> None:
         with self._changed:
-            self._down.setdefault(route, (time.monotonic() + DOWN_SECONDS, error.message))
+            if not (error.is_busy and route in self._has_answered):
+                self._down.setdefault(route, (time.monotonic() + DOWN_SECONDS, error.message))
 
     @contextlib.contextmanager
     def turn(self, attempt: Attempt) -> Iterator[None]:
@@ -90,7 +97,10 @@ class Gates:
             self._leave(attempt, cluster, was_let_in=False)
             raise
         except NoAnswer as error:
-            if error.tries == 1:
+            if error.is_busy:
+                with self._changed:
+                    cluster.limit = max(1, min(cluster.limit, len(cluster.trying)) / 2)
+            elif error.tries == 1:
                 self.mark_down(route, error)  # before the next in line starts on the same wait
             raise
         finally:
@@ -124,6 +134,8 @@ class Gates:
             if was_let_in:
                 cluster.let_in.add(attempt.endpoint.user)
                 cluster.window, cluster.refusals = cluster.window + 1, 0
+                cluster.limit += 1 / cluster.limit
+                self._has_answered.add(Route.to(attempt.host, attempt.endpoint))
             elif was_let_in is False:
                 cluster.let_in.discard(attempt.endpoint.user)
                 cluster.window, cluster.refusals = 1, cluster.refusals + 1

@@ -24,6 +24,7 @@ from provision.transport.attempt import AUTHENTICATE_SECONDS, Attempt
 
 _CERTIFICATE = "-cert-v01@openssh.com"
 _LIST, _LISTED, _SIGN, _SIGNED = b"\x0b", b"\x0c", b"\x0d", b"\x0e"
+_PASSPHRASE_TRIES = 3
 _SIGN_FLAGS = {"rsa-sha2-256": 2, "rsa-sha2-512": 4}
 
 
@@ -152,11 +153,18 @@ class KeyRing:
         if path not in self._loaded:
             with attempt.clock_stopped(), attempt.operator.floor():
                 if path not in self._loaded:
-                    passphrase = attempt.ask(f"Enter passphrase for key '{path}': ", False)
-                    if not passphrase:
-                        self.problems[path] = "it has a passphrase, so run from a terminal or add it to ssh-agent"
-                    self._loaded[path] = self._read(path, os.fsencode(passphrase)) if passphrase else None
+                    self._loaded[path] = self._unlock(attempt, path)
         return self._loaded[path]
+
+    def _unlock(self, attempt: Attempt, path: str) -> paramiko.PKey | None:
+        for _ in range(_PASSPHRASE_TRIES):
+            if not (passphrase := attempt.ask(f"Enter passphrase for key '{path}': ", False)):
+                self.problems[path] = "it has a passphrase, so run from a terminal or add it to ssh-agent"
+                break
+            if (key := self._read(path, os.fsencode(passphrase))) is not None:
+                self.problems.pop(path, None)
+                return key
+        return None
 
     def _read(self, path: str, passphrase: bytes | None) -> paramiko.PKey | None:
         try:

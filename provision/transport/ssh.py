@@ -26,7 +26,6 @@ _OVERRIDES = options(
     "ClearAllForwardings=yes",
     "PermitLocalCommand=no",
     "UpdateHostKeys=no",
-    "NumberOfPasswordPrompts=1",
 )
 # Unknown before OpenSSH 8.7. IgnoreUnknown can't help, since ours would replace the user's.
 _NEWER_OVERRIDES = options("SessionType=default", "StdinNull=no", "ForkAfterAuthentication=no")
@@ -108,7 +107,9 @@ class SshTransport:
             is_batch = not (attempt.operator.is_present or askpass.is_users_own or endpoint.password is not None)
             argv = [self._program, *_OVERRIDES, *([] if self._is_old else _NEWER_OVERRIDES)]
             argv += options("BatchMode=yes") if is_batch else []
-            environment = askpass.environment()
+            # We stop ssh ourselves after one wrong password, which leaves it three tries for a passphrase.
+            argv += options("NumberOfPasswordPrompts=1") if askpass.is_users_own else []
+            environment = askpass.environment(self._is_old)
             if endpoint.socket:
                 argv += options("ProxyUseFdpass=yes", 'ProxyCommand="$PROVISION_PYTHON" -I -S -c "$PROVISION_CODE"')
                 environment |= {"SHELL": "/bin/sh", "PROVISION_PYTHON": sys.executable, "PROVISION_CODE": _PASS_SOCKET}
@@ -148,7 +149,7 @@ class SshTransport:
             askpass.serve(lambda prompt: self._answer(attempt, pipe, log, prompt))
             if attempt.is_overdue():
                 if knows_timeout:
-                    raise attempt.timed_out()
+                    raise attempt.timed_out(complaints)
                 configured = resolve(self._program, attempt.endpoint, attempt.host).connect_seconds()
                 knows_timeout, attempt.connect_seconds = True, configured or attempt.connect_seconds
 
@@ -161,8 +162,10 @@ class SshTransport:
         # A server can word its prompt as it likes, so only the method tells that ssh itself is asking.
         if log.method == "publickey" and prompt.startswith("Enter passphrase for key"):
             with attempt.clock_stopped(), attempt.operator.floor():
-                if prompt not in self._passphrases:
+                was_wrong = log.passphrases.get(prompt) == self._passphrases.get(prompt)
+                if was_wrong or prompt not in self._passphrases:
                     self._passphrases[prompt] = attempt.ask(prompt, False) or ""
-                return self._passphrases[prompt]
+                log.passphrases[prompt] = self._passphrases[prompt]
+                return log.passphrases[prompt]
         log.has_answered = log.method in ("password", "keyboard-interactive")
         return attempt.answer(prompt, False, is_from_target=log.has_answered)

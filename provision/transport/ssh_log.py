@@ -20,6 +20,7 @@ class SshLog:
         self.method = ""  # of authentication, under way
         self.has_answered = False  # a server's question, and the verdict is still out
         self.turned_down = ""  # the methods still on offer after an answer was wrong
+        self.passphrases: dict[str, str] = {}  # given in this login, by prompt
         self._is_half_in = False
 
     def take(self, line: bytes) -> bytes:
@@ -55,7 +56,7 @@ class SshLog:
         attempt = self._attempt
         last = next(reversed(printed.strip().splitlines()), "ssh printed nothing")
         if found := re.search(r"^(?:(\S+): )?Permission denied \((.*)\)", printed, re.M):
-            return attempt.refused(found[1] or attempt.host, found[2], self._refusal_note(printed, found[2], is_batch))
+            return attempt.refused(found[1] or attempt.host, found[2], self._refusal_note(printed, is_batch))
         if "Too many authentication failures" in printed:
             return attempt.too_many_keys()
         if "REVOKED HOST KEY" in printed or "revoked by file" in printed:
@@ -84,9 +85,11 @@ class SshLog:
             return attempt.dropped()
         return attempt.no_route(others or last)
 
-    def _refusal_note(self, printed: str, methods: str, is_batch: bool) -> str:
+    def _refusal_note(self, printed: str, is_batch: bool) -> str:
         if found := re.search(r'^Load key "(.*)": (.*)', printed, re.M):
             return f"the key {one_line(found[1])} can't be used: {one_line(found[2])}"
+        if self.passphrases and not self._is_half_in:  # ssh asks only for a key that the server has accepted
+            return "your key can't be used without its right passphrase"
         if is_batch and self._is_half_in:
             return "it wants a second factor, so run from a terminal, or open an ssh ControlMaster first"
         if is_batch:

@@ -1,0 +1,194 @@
+"""The user's ssh config, jump hosts, masters, and the names that go into ssh's arguments."""
+
+import contextlib
+import os
+import re
+import select
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from provision.errors import LoginRefused, Unreachable
+from provision.transport.channel import ChannelPipe
+from tests.transport.desk import public, shell, wait_for
+
+
+def test_include_comments_tokens_and_settings_meant_for_people(desk, lab, sshd, account, idle_port):
+    shutil.copy(lab.key, desk.folder / f"{account.name}-{sshd.port}")
+    (desk.folder / "more").write_text(
+        f"Host work\n  HostName 127.0.0.1\n  Port {sshd.port} # moved\n  User {account.name}"
+    )
+    desk.configure(
+        f"Include {desk.folder}/more\nRequestTTY force\nRemoteCommand tmux attach\nLogLevel QUIET\nConnectTimeout 1m\n"
+        f"LocalForward 127.0.0.1:{idle_port(True).getsockname()[1]} 127.0.0.1:{sshd.port}\nExitOnForwardFailure yes\n"
+        "PermitLocalCommand yes\nLocalCommand exit 1\nSessionType none\nStdinNull yes\nForkAfterAuthentication yes\n"
+        "IgnoreUnknown UseKeychain\nUseKeychain yes",
+        identity=f"{desk.folder}/%r-%p",
+    )
+    assert desk.outcome(desk.endpoint("work", account, user=None)) == account.name
+
+
+def test_a_broken_config_is_named_with_its_line(desk, sshd, account):
+    desk.configure("Prot 22")
+    assert re.search(
+        r"config: line 1: .*prot.*mend your ssh config", desk.outcome(desk.endpoint(sshd, account)).message
+    )
+
+
+def test_two_jump_hosts_in_order(desk, lab, sshd, account):
+    second = lab.sshd(f"PermitOpen 127.0.0.1:{sshd.port}")
+    first = lab.sshd(f"PermitOpen 127.0.0.1:{second.port}")
+    hops = [f"{account.name}@{hop.alias}" for hop in (first, second)]
+    desk.configure(f"Host {sshd.alias}\n  ProxyJump {','.join(hops)}")
+    assert desk.outcome(desk.endpoint(sshd, account)) == account.name
+    error = desk.outcome(desk.endpoint(sshd, account, jump=",".join(reversed(hops))))
+    assert type(error) is Unreachable and "prohibited" in error.message
+
+
+def test_a_jump_host_is_asked_for_its_own_code_and_never_given_the_target_s_password(
+    desk, lab, two_factor_sshd, password_sshd
+):
+    guest, account = lab.account(password="123456"), lab.account(password="inner", authorized=False)
+    endpoint = desk.endpoint(password_sshd, account, jump=f"{guest.name}@{two_factor_sshd.alias}", password="inner")
+    assert "terminal" in desk.outcome(endpoint).message
+    assert f"Authentication failure for {guest.name} " not in two_factor_sshd.log()
+    desk.answer_with("123456")
+    assert desk.outcome(endpoint) == account.name
+    assert len(desk.asked) == 1
+
+
+def test_a_jump_host_s_refusal_is_a_refusal(desk, lab, sshd, account):
+    stranger = lab.account(authorized=False)
+    error = desk.outcome(desk.endpoint(sshd, account, jump=f"{stranger.name}@{sshd.alias}"))
+    assert isinstance(error, LoginRefused) and stranger.name in error.message
+
+
+def test_proxy_command(desk, lab, sshd, account):
+    proxy = f"ssh -F {lab.ssh_config} -l %r -W %h:%p {sshd.alias}"
+    assert desk.outcome(desk.endpoint(sshd, account, ssh_args=("-o", f"ProxyCommand={proxy}"))) == account.name
+    desk.configure("ProxyCommand sh -c 'echo the tunnel is down >&2'")
+    assert "the tunnel is down" in desk.outcome(desk.endpoint(sshd, account)).message
+    desk.configure("ProxyCommand sh -c 'echo sign in first >&2; sleep 600'")
+    assert "meanwhile: sign in first" in desk.outcome(desk.endpoint("other", account, connect_timeout=1)).message
+
+
+def test_an_open_master_is_used_and_left_open(desk, lab, sshd, account):
+    path = lab.folder() / "master"
+    with subprocess.Popen(sshd.ssh(account, "-M", "-N", "-S", str(path))) as master:
+        try:
+            wait_for(path.exists)
+            (account.home / ".ssh/authorized_keys").unlink()
+            desk.configure(f"ControlMaster auto\nControlPath {path}")
+            outcome = desk.outcome(desk.endpoint(sshd, account))
+            if desk.connection == "ssh":
+                assert outcome == account.name
+            else:
+                assert isinstance(outcome, LoginRefused) and "can't use your open ControlMaster" in desk.notices[0]
+            assert subprocess.run(sshd.ssh(account, "-S", str(path), "-O", "check")).returncode == 0
+        finally:
+            master.terminate()
+
+
+@pytest.mark.parametrize("connection", ["ssh"])
+@pytest.mark.parametrize("persist", ["no", "2"])
+def test_a_master_that_we_started_outlives_our_first_session(desk, lab, sshd, account, persist):
+    desk.configure(f"ControlMaster auto\nControlPath {lab.folder()}/master\nControlPersist {persist}")
+    first, second = desk.log_in(sshd, account), desk.log_in(sshd, account)
+    first.close()
+    assert shell(second, "echo still here") == "still here"
+    assert sshd.log().count(f"Accepted publickey for {account.name} ") == 1
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"hosts": "-oProxyCommand=touch {mark}"},
+        {"hosts": "me@-oX"},
+        {"hosts": "$(touch {mark})"},
+        {"hosts": "a\nb"},
+        {"user": "`touch {mark}`"},
+        {"user": "-oX"},
+        {"jump": "-oProxyCommand=touch {mark}"},
+        {"jump": "a,b;touch {mark}"},
+    ],
+)
+def test_names_that_ssh_would_misread_are_turned_away(desk, sshd, account, fields):
+    mark = desk.folder / "mark"
+    desk.configure("ProxyCommand true %h %r")
+    fields = {"hosts": sshd, **{name: value.format(mark=mark) for name, value in fields.items()}}
+    assert "correct it in the inventory" in desk.outcome(desk.endpoint(account=account, **fields)).message
+    assert not mark.exists()
+
+
+@pytest.mark.parametrize("connection", [None])
+def test_without_ssh_fabric_goes_by_the_inventory_and_says_so(desk, lab, sshd, account, monkeypatch):
+    (desk.folder / ".ssh").mkdir()
+    shutil.copy(lab.key, desk.folder / ".ssh/id_ed25519")
+    shutil.copy(lab.known_hosts, desk.folder / ".ssh/known_hosts")
+    monkeypatch.setenv("HOME", str(desk.folder))
+    monkeypatch.setenv("PATH", str(desk.folder))
+    desk.answer_with(None)
+    for jump in (None, f"{account.name}@127.0.0.1:{sshd.port}"):
+        assert desk.outcome(desk.endpoint("127.0.0.1", account, port=sshd.port, jump=jump)) == account.name
+    assert len(desk.notices) == 1 and "no ssh on PATH" in desk.notices[0]
+    assert "-c fabric" in desk.outcome(desk.endpoint(sshd, account, connection="ssh")).message
+
+
+@pytest.mark.parametrize("connection", [None])
+def test_a_password_picks_fabric(desk, sshd, account):
+    with contextlib.closing(desk.connector.open(desk.endpoint(sshd, account, password="unused"))) as pipe:
+        assert isinstance(pipe, ChannelPipe)
+
+
+@pytest.mark.parametrize("connection", ["ssh"])
+def test_an_ssh_that_lacks_the_newer_options(desk, sshd, account, monkeypatch):
+    old = desk.folder / "ssh"
+    old.write_text(
+        '#!/bin/sh\ncase "$*" in *SessionType*) echo "command-line: line 0: Bad configuration option: sessiontype" >&2'
+        f'; exit 255;; esac\nexec {shutil.which("ssh")} "$@"\n'
+    )
+    old.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{desk.folder}:{os.environ['PATH']}")
+    desk.answer_with(None)
+    assert desk.outcome(desk.endpoint(sshd, account)) == account.name
+
+
+@pytest.mark.parametrize("connection", ["ssh"])
+def test_a_plain_login_imports_nothing_slow(desk, sshd, account):
+    program = (
+        "import sys\nfrom provision.transport.connector import Connector, Endpoint\n"
+        f"Connector(None, print).open({desk.endpoint(sshd, account)!r}).close()\n"
+        "print(sorted({'paramiko', 'fabric', 'tenacity', 'cryptography'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_a_unix_socket_with_a_long_path(desk, lab, sshd, account, monkeypatch):
+    folder = desk.folder / ("it's 100% " + "deep" * 30)
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    listener = desk.closing.enter_context(socket.socket(socket.AF_UNIX))
+    listener.bind("socket")
+    listener.listen()
+    monkeypatch.chdir(desk.folder)
+
+    def forward():
+        for _ in range(2):
+            with listener.accept()[0] as near, socket.create_connection(("127.0.0.1", sshd.port)) as far:
+                other = {near: far, far: near}
+                with contextlib.suppress(OSError):
+                    while data := (source := select.select(list(other), [], [])[0][0]).recv(65536):
+                        other[source].sendall(data)
+
+    threading.Thread(target=forward, daemon=True).start()
+    (folder / "known").write_text(f"alpha1 {public(lab.host_key)}")
+    desk.configure("This config is not to be read")
+    fields = {"socket": str(folder / "socket"), "identity": str(lab.key), "known_hosts": str(folder / "known")}
+    assert desk.outcome(desk.endpoint("alpha1", account, port=2222, **fields)) == account.name
+    assert "not known" in desk.outcome(desk.endpoint("alpha2", account, **fields)).message
+    fields["socket"] = str(folder / "gone")
+    assert "No such file" in desk.outcome(desk.endpoint("alpha1", account, **fields)).message
