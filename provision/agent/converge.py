@@ -6,6 +6,7 @@ import shlex
 from typing import Any, Callable, Dict, NamedTuple, Optional
 
 from provision.agent import steps
+from provision.agent.bulk import Bulk, Workbench
 from provision.agent.disk import Disk
 from provision.agent.failure import Failure, explain
 from provision.agent.filesystem import DIRECTORY, FileSystem
@@ -87,6 +88,7 @@ class _Loop:
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, lambda path: None)
+        self.bench = Workbench(writer, account.pulse, journal, operation.check)
         self.locks = contextlib.ExitStack()
         self.handlers: Dict[type, Callable[[Any], Any]] = {
             steps.File: writer.file,
@@ -115,7 +117,9 @@ class _Loop:
                     if isinstance(step, steps.Run) and self.operation.check and not step.reads:
                         return self.preview(step)
                     try:
-                        outcome = self.handlers[type(step)](step)
+                        outcome = (
+                            step.perform(self.bench) if isinstance(step, Bulk) else self.handlers[type(step)](step)
+                        )
                     except (Failure, OSError) as error:
                         step = module.throw(error)
                     else:

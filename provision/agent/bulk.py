@@ -1,0 +1,25 @@
+"""Work that is too large to be spelt out as states, such as a walk over millions of entries."""
+
+from typing import NamedTuple, Optional, TypeVar
+
+from provision.agent.journal import Journal
+from provision.agent.pulse import Pulse
+from provision.agent.steps import Step
+from provision.agent.writer import Writer
+
+T = TypeVar("T")
+
+
+class Workbench(NamedTuple):
+    writer: Writer  # with the view, the recorder and the report
+    pulse: Pulse
+    journal: Optional[Journal]  # None if the run keeps none
+    is_preview: bool
+
+
+class Bulk(Step[T]):
+    """One step that brings its own way of previewing, journaling and reporting. Modules yield it like any other."""
+
+    def perform(self, bench: Workbench) -> T:
+        """Must call `bench.pulse.checkpoint` often, and write nothing in a preview."""
+        raise NotImplementedError
