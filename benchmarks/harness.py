@@ -1,0 +1,96 @@
+"""What the suites share: a real sshd, the peers' own virtual environments, timing, and figures with their goals."""
+
+import functools
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.lab import Account, Lab, Sshd
+
+ROOT = Path(__file__).parent.parent
+PROVISION = str(Path(sys.executable).with_name("provision"))
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    unit: str = "x"
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def is_met(self) -> bool:
+        return (self.at_least is None or self.value >= self.at_least) and (
+            self.at_most is None or self.value <= self.at_most
+        )
+
+    def __str__(self) -> str:
+        goals = [f"{word} {goal:g}" for word, goal in (("at least", self.at_least), ("at most", self.at_most)) if goal]
+        verdict = f"  goal: {' and '.join(goals)}: {'met' if self.is_met else 'MISSED'}" if goals else ""
+        return f"{self.name:<62}{self.value:>9.2f} {self.unit:<3}{verdict}"
+
+
+class Bench:
+    def __init__(self, lab: Lab, scratch: Path) -> None:
+        self.lab, self.scratch = lab, scratch
+
+    @functools.cached_property
+    def sshd(self) -> Sshd:
+        # One key exchange method for every tool: OpenSSH's default costs 0.2 s of CPU more.
+        return self.lab.sshd("KexAlgorithms curve25519-sha256")
+
+    def inventory(self, *accounts: Account) -> Path:
+        """An INI inventory that provision and Ansible both read."""
+        path = self.scratch / f"{accounts[0].name}-{len(accounts)}.ini"
+        lines = (f"{user.name} ansible_host={self.sshd.alias} ansible_user={user.name}\n" for user in accounts)
+        path.write_text("".join(lines) + "[all:vars]\nansible_python_interpreter=/usr/bin/python3\n")
+        return path
+
+    def provision(self, *arguments: object, on: Account) -> list[str]:
+        return [
+            PROVISION,
+            *map(str, arguments),
+            "-i",
+            str(self.inventory(on)),
+            "--ssh-config",
+            str(self.lab.ssh_config),
+        ]
+
+    def ssh(self, account: Account, command: str) -> list[str]:
+        return ["ssh", "-F", str(self.lab.ssh_config), "-l", account.name, self.sshd.alias, command]
+
+
+def peer(name: str, *requirements: str) -> Path:
+    """The bin/ folder of a virtual environment that holds a peer tool."""
+    folder = ROOT / ".bench" / name
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "-q", *requirements], check=True)
+        (folder / "installed").touch()
+    return folder / "bin"
+
+
+def timed(argv: Sequence[object], expect: Sequence[int] = (0,), **environment: str) -> tuple[float, str]:
+    """Seconds and stdout of a command that must end with an expected code."""
+    started = time.perf_counter()
+    done = subprocess.run(
+        list(map(str, argv)),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        env={**os.environ, **environment},
+    )
+    seconds = time.perf_counter() - started
+    if done.returncode not in expect:
+        raise SystemExit(f"{argv[0]} exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return seconds, done.stdout
+
+
+def median(times: int, measure: Callable[[], float]) -> float:
+    return statistics.median(measure() for _ in range(times))
