@@ -46,13 +46,20 @@
       account: "{{ [ansible_user_id] + group_names }}"
       paths: "{{ [backups_real, backups_projects_real] | select | list }}"
 
-# Late, so that a conflict holds up little else.
-- name: Move the settings to the shared folder (backups_on_conflict settles copies that differ)
-  adopt: {path: "~/{{ item }}", to: "{{ backups }}/{{ item }}", on_conflict: "{{ backups_on_conflict }}"}
-  loop: >-
-    {{ backups_settings | select('in', backups_local) | list
-       + backups_folders | select('in', backups_local + backups_missing) | list }}
-
 - name: Make the shared folders that the site has linked already
   file: {path: "{{ backups }}/{{ item }}", state: directory}
   loop: "{{ backups_folders | reject('in', backups_local + backups_missing) | list }}"
+
+# Last, so that a conflict holds up nothing else.
+- block:
+    - name: Move the settings to the shared folder
+      adopt: {path: "~/{{ item }}", to: "{{ backups }}/{{ item }}", on_conflict: "{{ backups_on_conflict }}"}
+      loop: >-
+        {{ backups_settings | select('in', backups_local) | list
+           + backups_folders | select('in', backups_local + backups_missing) | list }}
+  rescue:
+    - name: Say how to settle copies that differ
+      fail:
+        msg: >-
+          Not everything was moved. Where copies differ, merge them and run again, or choose with
+          -e backups_on_conflict=keep_shared or keep_local, which sets the other copy aside.

@@ -9,7 +9,11 @@
       command: {cmd: "{{ default_project_command }}", creates: "{{ default_project_record }}"}
 
     - name: Remember the default project
-      lineinfile: {path: "{{ default_project_record }}", line: "{{ default_project_command }}", create: true, mode: "0644"}
+      lineinfile:
+        path: "{{ default_project_record }}"
+        line: "{{ default_project_command | trim }}"
+        create: true
+        mode: "0644"
 
     - name: Say that it takes a new login
       debug:

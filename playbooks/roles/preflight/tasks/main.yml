@@ -7,7 +7,7 @@
     fail_msg: "{{ problems | trim }}"
     quiet: true
   vars:
-    problems: |
+    problems: |-
       {% for path in preflight_written_paths %}
       {%   if path.value is not string or path.value is not match('/|~/|~$|[$]') %}
       {{ path.key }} must be a full path, not {{ path.value }}.
@@ -21,11 +21,11 @@
       {% if team_group is truthy and team_group | string is match('-') %}
       team_group is {{ team_group }}, which is no group's name.
       {% endif %}
-      {% if shell_exports is not mapping or shell_aliases is not mapping or home_links is not mapping %}
-      shell_exports, shell_aliases and home_links must each be a mapping, such as {NAME: value}.
+      {% if [shell_exports, team_folders, shell_aliases, home_links] | reject('mapping') | list %}
+      shell_exports, team_folders, shell_aliases and home_links must each be a mapping, such as {NAME: value}.
       {% else %}
-      {%   for name in shell_exports if name is not string or name is not match('[A-Za-z_][A-Za-z0-9_]*\\Z') %}
-      shell_exports: {{ name }} can't name a variable; use letters, digits and _.
+      {%   for name in shell_exports | combine(team_folders) if name is not string or name is not match('[A-Za-z_][A-Za-z0-9_]*\\Z') %}
+      {{ 'shell_exports' if name in shell_exports else 'team_folders' }}: {{ name }} can't name a variable; use letters, digits and _.
       {%   endfor %}
       {%   for name in shell_aliases if name is not string or name is not match('[A-Za-z0-9_.][A-Za-z0-9_.-]*\\Z') %}
       shell_aliases: {{ name }} can't name an alias; use letters, digits, _, . and -.
@@ -87,7 +87,7 @@
     fail_msg: "{{ problems | trim }}"
     quiet: true
   vars:
-    problems: |
+    problems: |-
       {% if preflight_group.rc | default(0) != 0 %}
       There is no group {{ team_group }}: correct team_group (this account is in {{ ansible_user_groups | join(', ') }}).
       {% endif %}
@@ -99,6 +99,9 @@
       {% endif %}
       {% for link in links_wanted if entries[link.path].exists and not entries[link.path].islnk %}
       {{ link.path }} is in the way of a link to {{ link.to }}: move it, and run again.
+      {% endfor %}
+      {% for name, to in home_links.items() if to and not found[to].exists %}
+      There is no {{ to }} for ~/{{ name }} to link to: correct home_links.
       {% endfor %}
       {% if default_project_is_due and default_project_candidates | map('extract', found) | selectattr('exists') | list == [] %}
       There is no program {{ default_project_program }}: correct default_project_command, or set `login_env: true` if only login shells have it.

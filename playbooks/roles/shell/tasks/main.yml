@@ -37,15 +37,14 @@
     create: true
     marker: "# {mark} provision: login shells"
     block: |
-      {% from 'words.j2' import path %}
       if [ -r {{ shell_folder }}/login.sh ]; then
           . {{ shell_folder }}/login.sh
       {% if backups and conda_prefix %}
       else
           # A machine that shares this file and has not been set up itself.
           case $- in *i*)
-              if [ -r {{ path(conda_prefix ~ '/etc/profile.d/conda.sh') }} ]; then
-                  . {{ path(conda_prefix ~ '/etc/profile.d/conda.sh') }} && conda activate
+              if [ -r {{ shell_conda_script }} ]; then
+                  . {{ shell_conda_script }} && conda activate
               fi
           esac
       {% endif %}

@@ -1,0 +1,201 @@
+"""Onboarding on the default inventory, through the real command."""
+
+import json
+import os
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from provision.inventory.load import load_inventory
+from provision.sandbox.sandbox import Sandbox
+from provision.transport.endpoint import Endpoint
+from tests.playbooks.project import CHECKOUT, Project, changed, picture, tasks
+
+ALPHA, ML01, ML02 = "new_user@alpha", "new_user@ml01", "new_user@ml02"
+LAB = ("-l", "new_user:&lab")
+NAMES = [
+    *(".profile", ".bash_history", ".vimrc", ".condarc", ".gitconfig", ".python_history"),
+    *(".conda", "tmp", "projects", "miniconda3"),
+]
+
+
+class Sandboxed(Project):
+    def __init__(self, folder):
+        super().__init__(folder)
+        shutil.copytree(CHECKOUT / "inventory", self.folder / "inventory", dirs_exist_ok=True)
+        self.sandbox = self.folder / ".sandbox"
+        self.alpha = self.sandbox / "alpha/home/ual42"
+        self.ml01, self.ml02 = (self.sandbox / "lab/home" / machine / "nuser" for machine in ("ml01", "ml02"))
+        self.shared = self.sandbox / "lab/nfs/nuser"
+
+    def lay_out(self):
+        sandbox = Sandbox(load_inventory([str(self.folder / "inventory")]))
+        sandbox.route(Endpoint(ALPHA, ("alpha1",), "alpha", "local", "ual42"))
+        for machine in ("ml01", "ml02"):
+            sandbox.route(Endpoint(f"new_user@{machine}", (machine,), "lab", "local", "nuser"))
+        return self
+
+    def login(self, target, command, flags="-c"):
+        argv = [self.sandbox / "login" / target, flags, command]
+        return subprocess.check_output(argv, text=True, stdin=subprocess.DEVNULL, start_new_session=True)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Sandboxed(tmp_path / "it's here").lay_out()
+
+
+def test_preview_run_rerun_and_undo(project):
+    start = picture(project.sandbox)
+    homes = {home: picture(home) for home in (project.alpha, project.ml01, project.ml02)}
+    preview = project.onboard("-l", "new_user", "--check", "--diff")
+    assert picture(project.sandbox) == start
+
+    first = project.onboard("-l", "new_user")
+    assert sorted(changed(first)) == [ALPHA, ML01, ML02]
+    assert changed(preview)[ALPHA] == changed(first)[ALPHA]
+    # What the lab's machines share is made by whichever is first.
+    assert {*changed(preview)[ML01]} == {*changed(first)[ML01], *changed(first)[ML02]}
+    done = picture(project.sandbox)
+    assert changed(project.onboard("-l", "new_user")) == {}
+    assert picture(project.sandbox) == done
+
+    work = project.sandbox / "alpha/work"
+    shown = project.login(ALPHA, 'umask; echo "$HF_DATASETS_CACHE"; gsutil ls; [ "$(idrproj)" = "$TEAM_GROUP" ]')
+    assert shown == f"0007\n{work}/team/datasets\nstand-in gsutil: ls\n"
+    assert os.readlink(project.alpha / ".conda") == str(work / "users/ual42/.conda")
+    assert (project.alpha / ".conda/pkgs/urls.txt").is_file()
+    assert "next login" in tasks(first[ALPHA], "ok")["default_project : Say that it takes a new login"]["msg"]
+
+    undone = project.provision("undo", "-l", "new_user")
+    assert undone.returncode == 3  # a command can't be taken back, and undo says so
+    assert "idrproj" in undone.stdout + undone.stderr
+    assert "left as it is" not in undone.stdout + undone.stderr
+    assert {home: picture(home) for home in homes} == homes
+    assert (picture(project.home, ()), picture(project.tmp)) == ({}, {})
+    assert sorted(os.listdir(project.folder)) == [".sandbox", "inventory"]
+
+
+def test_every_user_at_once_with_the_local_transport(project):
+    assert len(changed(project.onboard("-c", "local"))) == 8
+    assert (project.alpha / "prod").is_symlink()
+    assert picture(project.home, ()) == {}
+
+
+def test_two_commands_at_once_on_a_new_sandbox(tmp_path):
+    project = Sandboxed(tmp_path)
+    with ThreadPoolExecutor() as pool:
+        assert all(pool.map(lambda user: changed(project.onboard("-l", user)), ["new_user", "lead"]))
+
+
+@pytest.mark.parametrize("order", [(ML01, ML02), (ML02, ML01), (f"{ML01},{ML02}",)])
+def test_the_lab_ends_the_same_whichever_machine_is_first(project, order):
+    (project.ml01 / ".vimrc").write_text("set number\n")
+    (project.ml01 / ".conda").mkdir()
+    (project.ml01 / ".conda/environments.txt").write_text("/envs/mine\n")
+    (project.ml02 / ".profile").unlink()
+    histories = {(home / ".bash_history").read_text() for home in (project.ml01, project.ml02)}
+    reports = [project.onboard("-l", pattern) for pattern in order]
+    assert changed(project.onboard(*LAB)) == {}
+
+    for home in (project.ml01, project.ml02):
+        assert [os.readlink(home / name) for name in NAMES] == [str(home / "Backups" / name) for name in NAMES]
+        assert (home / ".vimrc").read_text() == "set number\n"
+        assert (home / ".conda/environments.txt").read_text() == "/envs/mine\n"
+        assert (home / "projects").resolve() == project.sandbox / "lab/zdata/users/nuser/projects"
+        assert (home / "tmp").is_dir()
+    assert sorted((project.shared / ".mydesktopln").read_text().splitlines()) == sorted(NAMES)
+    assert {path.read_text() for path in project.shared.glob(".bash_history*")} == histories
+    assert str(next(project.shared.glob(".bash_history.*"))) in json.dumps(reports)
+
+    (project.ml02 / "bin").mkdir()
+    hook = project.shared / "miniconda3/etc/profile.d/conda.sh"
+    hook.parent.mkdir(parents=True)
+    hook.write_text('conda() { export CONDA_PREFIX="$1d"; }\n')
+    show = 'echo "${PATH%%:*} $CONDA_PREFIX"'
+    assert project.login(ML02, show, "-ic") == f"{project.ml02}/bin activated\n"
+    assert project.login(ML02, show) == f"{project.ml02}/bin \n"
+
+
+def test_a_machines_own_gitconfig_does_not_overwrite_the_shared_one(project):
+    (project.ml02 / ".gitconfig").write_text("[user]\n\tname = other\n")
+    before = [(home / ".gitconfig").read_text() for home in (project.ml01, project.ml02)]
+    targets = project.onboard(*LAB, exits=2)
+    assert sorted(target["failed"] for target in targets.values()) == [0, 1]
+    assert [(home / ".gitconfig").read_text() for home in (project.ml01, project.ml02)] == before
+    project.onboard(*LAB, backups_on_conflict="keep_shared")
+    assert sorted(path.read_text() for path in project.shared.glob(".gitconfig*")) == before
+
+
+def test_own_links_and_lists_stay_and_differing_paths_are_reported(project):
+    (project.ml01 / "vimrc").write_text("set number\n")
+    (project.ml01 / ".vimrc").symlink_to("vimrc")
+    (project.shared / ".mydesktopln").write_text(".tmux.conf\n")
+    (project.sandbox / "lab/nfs/other").mkdir()
+    (project.folder / "inventory/host_vars").mkdir()
+    (project.folder / "inventory/host_vars/ml02.yml").write_text("backups_storage: $NFS/other\n")
+    said = json.dumps(project.onboard(*LAB)[ML01])
+    assert os.readlink(project.ml01 / ".vimrc") == "vimrc"
+    assert "~/.vimrc (a link to vimrc)" in said
+    assert f"lab/nfs/other, {project.sandbox}/lab/zdata/users/nuser/projects on {ML02}" in said
+    assert sorted((project.shared / ".mydesktopln").read_text().splitlines()) == sorted([".tmux.conf", *NAMES])
+
+
+@pytest.mark.parametrize(
+    ("target", "variables", "messages"),
+    [
+        (
+            ALPHA,
+            {"team_group": "no-such-team", "team_store": "/no/store", "home_links": {".bashrc": "/no/rc"}},
+            [
+                "no group no-such-team: correct team_group",
+                "no folder /no/store",
+                "~/.bashrc is in the way",
+                "no /no/rc",
+            ],
+        ),
+        (ALPHA, {"default_project_command": "no-such-program -d team"}, ["no program no-such-program"]),
+        (
+            ALPHA,
+            {"shell_umask": 7, "team_store": "store", "shell_exports": {"A;B": 1}, "shell_aliases": {"a b": "c"}},
+            ['such as "0007"', "team_store must be a full path", "A;B can't name", "a b can't name"],
+        ),
+        (ML01, {"team_work": "$TEAM_WORK"}, ["set `login_env: true`"]),
+        (ML01, {"backups_storage": ""}, ["no folder ~/Backups: have the storage mounted"]),
+        (ML01, {"backups": "~/plain", "backups_storage": ""}, ["~/plain is a plain folder"]),
+        (ML01, {"backups_projects": "/no/zdata/projects"}, ["no folder /no/zdata"]),
+    ],
+)
+def test_mistakes_are_found_before_anything_changes(project, target, variables, messages):
+    (project.ml01 / "plain").mkdir()
+    start = picture(project.sandbox)
+    failed = tasks(project.onboard("-l", target, "-c", "local", exits=2, **variables)[target], "failed")
+    [said] = [result["msg"] for result in failed.values()]
+    assert [message for message in messages if message not in said] == []
+    assert picture(project.sandbox) == start
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("[build]\njobs = 4\n", "[build]\njobs = 4\n[net]\ngit-fetch-with-cli = true\n"),
+        ("[net]\nretry = 3\n", "[net]\nretry = 3\ngit-fetch-with-cli = true\n"),
+        ("net.retry = 3\n", "net.git-fetch-with-cli = true\nnet.retry = 3\n"),
+        ("net = {retry = 3}\n", "net = {retry = 3}\n"),
+    ],
+)
+def test_cargo_settings_stay_valid_toml(project, before, after):
+    settings = project.alpha / ".cargo/config.toml"
+    settings.parent.mkdir()
+    settings.write_text(before)
+    project.onboard("-l", ALPHA, "-c", "local", "-t", "cargo")
+    assert settings.read_text() == after
+
+
+def test_the_example_site_loads_but_not_by_default(project):
+    example = project.provision("run", "onboarding.yml", "-i", "inventory/examples/site.yml", "--list-hosts")
+    assert example.returncode == 0
+    assert "example.org" in example.stdout
+    assert "example.org" not in project.provision("inventory").stdout
