@@ -35,6 +35,13 @@ _LINK_ERRORS = (paramiko.SSHException, EOFError, OSError)
 logging.getLogger("paramiko").addHandler(logging.NullHandler())  # or it prints tracebacks
 
 
+class _NoConfig(paramiko.SSHConfig):
+    """Even an empty SSHConfig looks up the local user's name, which a container's user id may not have."""
+
+    def lookup(self, hostname: str) -> paramiko.SSHConfigDict:
+        return paramiko.SSHConfigDict()
+
+
 class _Transport(paramiko.Transport):
     farewell = ""
 
@@ -169,7 +176,7 @@ class _Login:
         connection = fabric.Connection(
             config.get("hostname"),
             user=config.get("user"),
-            config=fabric.Config(ssh_config=paramiko.SSHConfig(), lazy=True),
+            config=fabric.Config(ssh_config=_NoConfig(), lazy=True),
             forward_agent=config.is_on("forwardagent") and not hops and bool(os.environ.get("SSH_AUTH_SOCK")),
         )
         connection.connect_kwargs = {
