@@ -32,6 +32,7 @@ class _Node:
         self.xattrs: Optional[Xattrs] = None
         self.children: Dict[str, Optional[_Node]] = {}  # None marks a removed name
         self.access_changed = origin is None
+        self.inode_shift = 0  # in a copy, which must share no inode with its source
 
 
 class Overlay(FileSystem):
@@ -51,7 +52,13 @@ class Overlay(FileSystem):
             return None
         origin = os.path.join(folder.origin, name)
         entry = self._disk.entry(origin)
-        return entry and (self._by_inode.get((entry.device, entry.inode)) or _Node(entry, origin))
+        if entry is None:
+            return None
+        if folder.inode_shift:
+            entry = entry._replace(device=folder.entry.device, inode=entry.inode + folder.inode_shift)
+        node = _Node(entry, origin)
+        node.inode_shift = folder.inode_shift
+        return self._by_inode.get((entry.device, entry.inode), node)
 
     def _find(self, path: str, hold: bool = False) -> Optional[_Node]:
         node = self._root
@@ -118,9 +125,9 @@ class Overlay(FileSystem):
         parent, replaced = self._node(folder, hold=True), self._find(path, hold=True)
         if parent.entry.kind != DIRECTORY:
             raise os_error(errno.ENOTDIR, path)
-        for counted, step in ((replaced, -1), (node, 1)):
-            if counted:
-                counted.entry = counted.entry._replace(links=counted.entry.links + step)
+        _count_link(replaced, -1)
+        _count_link(node, 1)
+        parent.entry = parent.entry._replace(mtime_ns=int(time.time() * 1e9))
         parent.children[name] = node
 
     def _create(self, path: str, kind: int, metadata: Metadata, size: int, target: str = "") -> _Node:
@@ -171,11 +178,24 @@ class Overlay(FileSystem):
 
     def clone(self, source: str, path: str) -> None:
         """Make `path` a copy of the tree at `source`."""
-        copy = _copy_of(self._node(source))
         self._made += 1
-        device = self._node(os.path.dirname(path)).entry.device
-        copy.entry = copy.entry._replace(device=device, inode=-self._made)
-        self._place(path, copy)
+        device, shift = self._node(os.path.dirname(path)).entry.device, self._made << 80
+
+        def copy_of(node: _Node) -> _Node:
+            key = (device, node.entry.inode + shift)
+            if key not in self._by_inode:
+                copy = self._by_inode[key] = _Node(
+                    node.entry._replace(device=device, inode=key[1], links=0), node.origin
+                )
+                copy.content, copy.xattrs, copy.access_changed = node.content, node.xattrs, node.access_changed
+                copy.inode_shift = node.inode_shift + shift
+                copy.children = {name: child and copy_of(child) for name, child in node.children.items()}
+            _count_link(self._by_inode[key], 1)
+            return self._by_inode[key]
+
+        top = copy_of(self._node(source))
+        _count_link(top, -1)
+        self._place(path, top)
 
     def remove(self, path: str) -> None:
         node = self._find(path)
@@ -188,11 +208,9 @@ class Overlay(FileSystem):
             self._place(path, None)
 
 
-def _copy_of(node: _Node) -> _Node:
-    copy = _Node(node.entry, node.origin)
-    copy.content, copy.xattrs, copy.access_changed = node.content, node.xattrs, node.access_changed
-    copy.children = {name: child and _copy_of(child) for name, child in node.children.items()}
-    return copy
+def _count_link(node: Optional[_Node], step: int) -> None:
+    if node:
+        node.entry = node.entry._replace(links=node.entry.links + step)
 
 
 def _update(node: _Node, metadata: Metadata) -> None:

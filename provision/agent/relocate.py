@@ -10,14 +10,16 @@ then retire the source. The hidden names are fixed, so a rerun finds them and fi
 
 import contextlib
 import errno
+import itertools
 import os
 from typing import Optional
 
 from provision.agent import steps
 from provision.agent.failure import NO_ROOM, Failure
-from provision.agent.filesystem import LINK, Metadata, beside, is_within, os_error
+from provision.agent.filesystem import DIRECTORY, LINK, Metadata, beside, is_within, os_error
 from provision.agent.overlay import Overlay
-from provision.agent.trees import copy_tree, discard, fingerprint, first_difference, require_movable
+from provision.agent.recorder import MAX_UNDO_ENTRIES
+from provision.agent.trees import copy_tree, discard, fingerprint, first_difference, own_attributes, require_movable
 from provision.agent.writer import Writer
 
 
@@ -30,6 +32,9 @@ class Mover:
         path, to = self._writer.locate(step.path, follow=False), self._writer.locate(step.to, follow=True)
         target = os.path.join(self._view.home, step.to)
         finished = self._finish_retiring(path, to)
+        if self._gives_way(path, to):
+            self._writer.spare_home(path, "move")
+            self._remove_empty(path)
         entry = self._files.entry(path)
         if entry is None or entry.kind == LINK:
             if entry and self._view.resolve(path) == to:
@@ -47,7 +52,7 @@ class Mover:
         self._writer.admit(to)
         with self._files.locked(to):
             before = fingerprint(self._view, path)
-            if step.displaced:
+            if step.displaced or self._gives_way(to, path):
                 self._displace(path, to, step.displaced, target, before)
             elif step.aside:
                 self._move(path, self._writer.locate(step.aside, follow=False), target, before, link=to)
@@ -55,31 +60,50 @@ class Mover:
                 self._move(path, to, target, before)
         return True
 
-    def _displace(self, path: str, to: str, displaced: str, target: str, before: str) -> None:
-        """Other machines link to `to`, so the old copy stays there until the new one is ready."""
+    def _gives_way(self, folder: str, other: str) -> bool:
+        are_folders = self._view.kind(folder, follow=False) == self._view.kind(other, follow=False) == DIRECTORY
+        return are_folders and not self._files.names(folder) and bool(self._files.names(other))
+
+    def _remove_empty(self, folder: str) -> None:
+        """Unlike `Absent`, fails if the folder has just been filled."""
+        entry = self._files.entry(folder)
+        self._writer.admit(folder)
+        self._writer.recorder.removing(folder, [(folder, entry)] if entry else [])
+        self._files.remove(folder)
+        self._report.add("remove", folder + "/")
+
+    def _displace(self, path: str, to: str, displaced: Optional[str], target: str, before: str) -> None:
+        """Other machines link to `to`, so the old copy, or empty folder, stays there until the new one is ready."""
         entry, shared = self._files.entry(path), self._files.entry(to)
         staged = beside(to, "copy") if entry and shared and entry.device != shared.device else None
         try:
             if staged:
                 self._stage(path, staged, before, moving=True)
-            self._writer.renamed(steps.Renamed(to, displaced))
+            if displaced:
+                self._writer.renamed(steps.Renamed(to, displaced))
+            else:
+                self._remove_empty(to)
             self._move(path, to, target, before, staged, displaced=displaced)
         except BaseException:
-            if self._files.entry(to) is None and self._files.entry(displaced):
+            if displaced and self._files.entry(to) is None and self._files.entry(displaced):
                 self._files.rename(displaced, to)
             raise
         finally:
             self._discard_staged(beside(to, "copy"))
 
-    def _move(self, path: str, to: str, target: str, before: str, staged: Optional[str] = None, **noted: str) -> None:
+    def _move(
+        self, path: str, to: str, target: str, before: str, staged: Optional[str] = None, **noted: object
+    ) -> None:
         merging = self._files.entry(to) is not None
         difference = first_difference(self._view, path, to) if merging else None
         if difference:
             raise Failure(f"{path} and {to} differ, first at {difference}; both were left as they are")
         if merging:
             require_movable(self._view, path, copying=False)
+            noted["own"] = list(itertools.islice(own_attributes(self._view, path, to), MAX_UNDO_ENTRIES))
         self._writer.recorder.moving("merged" if merging else "adopted", path, to, **noted)
         if merging:
+            self._discard_staged(beside(to, "copy"))
             self._swap(path, target, before)
         elif staged is None and self._move_in_place(path, to):
             self._link_or_return(path, target, to)
@@ -90,6 +114,8 @@ class Mover:
 
     def _move_in_place(self, path: str, to: str) -> bool:
         """Move within one filesystem. False if it takes a copy, as it also does across project quotas."""
+        if self._view.kind(path, follow=False) == DIRECTORY and not self._files.may(path, os.W_OK):
+            return False  # a read-only folder can't be given another parent
         try:
             self._files.rename(path, to)
         except OSError as error:

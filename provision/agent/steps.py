@@ -120,7 +120,8 @@ class Renamed(Step[bool]):
 class Adopted(Step[bool]):
     """`path` is a link to `to`, which holds what `path` held. `to` must be missing, or an identical copy.
 
-    If `path` is missing or a link, only the link is made. Also finishes a move that a killed run began.
+    If `path` is missing or a link, only the link is made. Of two folders, an empty one gives way.
+    Also finishes a move that a killed run began.
     Copies that differ need a name for the loser: `aside` for what `path` held, or `displaced` for what `to` held.
     """
 

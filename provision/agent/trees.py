@@ -33,6 +33,14 @@ def first_difference(view: View, ours: str, theirs: str, theirs_may_hold_more: b
     return None
 
 
+def own_attributes(view: View, ours: str, theirs: str) -> Iterator[Tuple[str, int, int]]:
+    """The name, mode and group of each entry that differs in those from its twin in an identical tree."""
+    for name, entry in view.walk(ours):
+        other = view.entry(under(theirs, name), follow=False)
+        if other and entry.kind != LINK and (entry.mode, entry.gid) != (other.mode, other.gid):
+            yield name, entry.mode, entry.gid
+
+
 def _same_bytes(one: Content, other: Content) -> bool:
     return one.size == other.size and all(a == b for a, b in zip_longest(_blocks(one), _blocks(other)))
 
@@ -68,8 +76,7 @@ def require_movable(view: View, path: str, copying: bool, removing: bool = True)
         if copying and entry.kind == FILE and not view.may(full, os.R_OK):
             raise Failure(f"{full} can't be read by this account, so {path} was left in place")
         if removing and entry.kind == DIRECTORY:
-            # A preview's copy keeps the device numbers of its contents, so ask the disk too.
-            if top and entry.device != top.device and os.path.ismount(full):
+            if top and entry.device != top.device:
                 raise Failure(f"{full} is a mounted filesystem, so {path} was left in place; unmount it first")
             if entry.uid != os.geteuid() and not view.may(full, os.W_OK | os.X_OK) and view.names(full):
                 raise Failure(f"the folder {full} is read-only for this account, so {path} was left in place")

@@ -8,7 +8,7 @@ from typing import Any, Dict, Generator, List, Optional, Set, Tuple
 from provision.agent import steps
 from provision.agent.converge import Account, Outcome
 from provision.agent.failure import Failure, explain
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, is_within
+from provision.agent.filesystem import DIRECTORY, LINK, Entry, is_within, my_groups
 from provision.agent.journal import Record, StoredRun, stored_runs
 from provision.agent.modes import Mode
 from provision.agent.protocol import Operation, Result
@@ -79,6 +79,7 @@ class _Undo:
             self._earlier.setdefault(record["path"], []).append(record)
         self._left: Set[str] = set()
         self._kept = [view.resolve(account.state_dir)]  # stay on purpose, and so do the folders above them
+        self._published: List[str] = []  # shared copies that stay, in the place of whatever the run had there before
         self._restored_inodes: Dict[Tuple[int, ...], str] = {}
 
     def steps(self) -> Reversal:
@@ -118,7 +119,7 @@ class _Undo:
             yield Notice(f"not reverted: the command of '{record['task']}'{command}", attention=True)
         elif kind == "lost":
             yield Notice(f"not restored: {record['path']}, as {record['reason']}", attention=True)
-        elif "before" in record:
+        elif "before" in record and not (kind in ("change", "attributes") and self._is_published(record["path"])):
             yield steps.Tidy(record["path"])
             if kind == "change":
                 yield from self._change(part, record)
@@ -128,6 +129,13 @@ class _Undo:
                 yield from self._renamed(record)
             else:
                 yield from self._adopted(record)
+
+    def _is_published(self, path: str) -> bool:
+        """Only for a folder that gave way: changes to a shared copy that held data are reversed, or named."""
+        return path in self._published and self._view.kind(path) == DIRECTORY and self._was_empty(path)
+
+    def _was_empty(self, path: str) -> bool:
+        return not any(records and other != path and is_within(other, path) for other, records in self._earlier.items())
 
     def _leave(self, record: Record, reason: str) -> Reversal:
         if record["path"] not in self._left:
@@ -235,7 +243,7 @@ class _Undo:
             yield from self._leave(record, reason)
 
     def _adopted(self, record: Record) -> Reversal:
-        path, to, before = record["path"], record["to"], record["before"]
+        path, to = record["path"], record["to"]
         entry, shared = self._view.entry(path, follow=False), self._view.entry(to)
         if entry and entry.kind == LINK and self._view.resolve(path) != record.get("link", to):
             yield from self._leave(record, f"it was changed after the run; its old content is in {to}")
@@ -247,9 +255,11 @@ class _Undo:
         is_ours = is_ours or "link" in record or bool(record.get("displaced") and self._view.entry(record["displaced"]))
         leave = record["type"] == "merged" or not is_ours
         if (yield from steps.Reclaimed(path, to, leave)):
-            if record["type"] == "merged" and before["kind"] in (FILE, DIRECTORY):
-                yield steps.Attributes(path, Attrs(Mode(before["mode"])))
+            for name, mode, gid in record.get("own", []):
+                attrs = Attrs(Mode(mode), gid=gid if gid in my_groups() or os.geteuid() == 0 else None)
+                yield steps.Attributes(os.path.join(path, name), attrs, follow=False)
             if leave and record["type"] == "adopted":
                 yield Notice(f"{to} stays, as other machines may link to it")
         if leave:
             self._kept.append(to)
+            self._published += [to] if record["type"] == "adopted" else []

@@ -3,11 +3,12 @@
 It works alike on the disk and on the overlay, which is why a preview matches the run.
 """
 
+import contextlib
 import errno
 import os
 import stat
 import time
-from typing import Callable, List, Optional, Tuple, Union
+from typing import Callable, Iterator, List, Optional, Tuple, Union
 
 from provision.agent import steps
 from provision.agent.content import Content
@@ -80,9 +81,10 @@ class Writer:
         mode = self.files.birth_mode(path, False, self.view.umask) if metadata.mode is None else metadata.mode
         private = not mode & 0o044 or (old is not None and not old.mode & 0o044)
         diff = self.report.diff(self.files.content(path) if old else None, content, private)
-        backup = self._back_up(path, old) if old and step.options.backup else None
         command = step.options.validate
-        with self.recorder.replacing(path, before, outline(FILE, metadata, sha1=content.sha1)):
+        with contextlib.ExitStack() as pending:
+            backup = pending.enter_context(self._backed_up(path, old)) if old and step.options.backup else None
+            pending.enter_context(self.recorder.replacing(path, before, outline(FILE, metadata, sha1=content.sha1)))
             vet = (lambda staged: self._validate(command, staged)) if command else None
             self.files.write_file(path, content, metadata, vet)
         if old and old.links > 1:
@@ -91,7 +93,9 @@ class Writer:
         self.report.add("update" if old else "replace" if before else "create", path, detail, diff)
         return backup
 
-    def _back_up(self, path: str, old: Entry) -> str:
+    @contextlib.contextmanager
+    def _backed_up(self, path: str, old: Entry) -> Iterator[str]:
+        """A dated copy, which goes again if the write within fails."""
         stem = f"{path}.{os.getpid()}.{time.strftime('%Y-%m-%d@%H:%M:%S')}~"
         backup = stem
         while self.files.entry(backup):
@@ -100,7 +104,11 @@ class Writer:
         metadata = self._inherit(path, old, Attrs(atime_ns=old.atime_ns, mtime_ns=old.mtime_ns))
         with self.recorder.replacing(backup, None, outline(FILE, metadata, sha1=content.sha1)):
             self.files.write_file(backup, content, metadata)
-        return backup
+            try:
+                yield backup
+            except BaseException:
+                self.files.remove(backup)
+                raise
 
     def _inherit(self, path: str, old: Entry, attrs: Attrs) -> Metadata:
         """For a file that takes the place of `old`: what the task doesn't set stays as it was."""

@@ -18,8 +18,8 @@ _HASHED_BYTES = 64 * 1024
 class Adopt(Module):
     """Move a file or folder to shared storage, and leave a link in its place.
 
-    If only `to` exists, the link is made; if neither does, nothing happens. Identical copies merge. The result's
-    `moved` says whether data left `path`, and `kept` where the losing copy of a conflict is.
+    If only `to` exists, the link is made; if neither does, nothing happens. Identical copies merge, and an empty
+    folder gives way. The result's `moved` says whether `path` was moved, and `kept` where a conflict's loser is.
 
     Example:
         - adopt: {path: ~/.conda, to: $WORK/.conda}
@@ -68,12 +68,9 @@ class Adopt(Module):
 
     def _move(self, view: View, local: str, to: str) -> Generator[Step[Any], Any, Optional[str]]:
         difference = first_difference(view, local, to) if view.entry(to) else None
-        if difference and view.kind(local) == view.kind(to) == DIRECTORY:
-            # An empty folder has nothing to lose, so it gives way.
-            for empty in [folder for folder in (local, to) if not view.names(folder)]:
-                yield steps.Absent(empty)
-                difference = None
-        if difference is None:
+        are_folders = view.kind(local) == view.kind(to) == DIRECTORY
+        # An empty folder has nothing to lose, so it gives way.
+        if difference is None or (are_folders and not (view.names(local) and view.names(to))):
             yield steps.Adopted(self.path, self.to)
             return None
         if self.on_conflict == "fail":

@@ -9,6 +9,7 @@ from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, is_within
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._copying import CopyingModule
+from provision.agent.modules._files import describe
 from provision.agent.sources import FILES, Item, Source
 from provision.agent.steps import Attrs, Steps
 from provision.agent.trees import under
@@ -86,6 +87,8 @@ class Copy(CopyingModule):
                 yield steps.File(path, item.content, attrs._replace(mode=attrs.mode or usual), self.options)
             else:
                 yield steps.Attributes(path, self.attrs_of(item))
+        if self.remote_src:
+            return {"dest": self.dest, "src": source.path, **describe(view, self.dest)}
         return {"dest": os.path.join(self.dest, ""), "src": source.path}
 
     def _is_stale(self, view: View, path: str, item: Item) -> bool:

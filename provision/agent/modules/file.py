@@ -5,7 +5,7 @@ from typing import Any, Generator, Mapping, Optional
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
-from provision.agent.filesystem import DIRECTORY, LINK
+from provision.agent.filesystem import DIRECTORY, LINK, is_within
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._files import FileModule, describe, state_of
 from provision.agent.steps import AS_IS, Attrs, Step, Steps
@@ -84,7 +84,8 @@ class File(FileModule):
             if found not in ("file", "hard"):
                 raise Failure(f"file ({self.path}) is {found}, cannot continue", path=self.path, state=found)
             yield steps.Attributes(self.path, self.attrs)
-        return {"dest" if state in ("touch", "hard") else "path": self.path, **describe(view, self.path, self.follow)}
+        path = view.resolve(self.path) if self.follow and view.kind(self.path, follow=False) == LINK else self.path
+        return {"dest" if state in ("touch", "hard") else "path": path, **describe(view, path)}
 
     def _refusal(self, view: View, message: str) -> Failure:
         return Failure(message, path=self.path, **describe(view, self.path))
@@ -111,13 +112,14 @@ class File(FileModule):
         target = self.src or (entry.target if entry else "")
         if not target:
             raise self._refusal(view, "src is required for creating new symlinks")
-        source = os.path.join(os.path.dirname(view.resolve(self.path, follow=False)), target)
+        place = view.resolve(self.path, follow=False)
+        source = os.path.join(os.path.dirname(place), target)
         if self.src and not self.force and view.entry(source) is None:
             message = f"src file does not exist, use 'force=yes' if you really want to create the link: {source}"
             raise Failure(message, path=self.path, src=target)
         if found not in ("absent", "link") and not self.force:
             raise self._refusal(view, f"refusing to convert from {found} to symlink for {self.path}")
-        if view.resolve(source, follow=False) == view.resolve(self.path, follow=False):
+        if is_within(view.resolve(source, follow=found not in ("absent", "link")), place):
             raise self._refusal(view, f"{self.path} would be a link to itself")
         attrs = self.attrs
         yield steps.Symlink(self.path, target, AS_IS if self.follow else attrs)

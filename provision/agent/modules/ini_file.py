@@ -69,6 +69,8 @@ class IniFile(EditingModule):
         needs_value = "option" in arguments and arguments["allow_no_value"] is False
         if arguments["state"] == "present" and needs_value and not has_value:
             raise BadArgument("Parameter 'value(s)' must be defined if state=present and allow_no_value=False.")
+        if arguments["state"] == "present" and has_value and "option" not in arguments:
+            raise BadArgument("a value needs an `option`")
 
     @property
     def _wanted(self) -> List[bytes]:
@@ -82,6 +84,8 @@ class IniFile(EditingModule):
         return {"msg": edited.message or "OK", "path": self.path, **backup, **describe(view, self.path, follow=True)}
 
     def edit(self, lines: Lines, is_new: bool) -> str:
+        if not lines and self.state == "present" and (self.section or self.option):
+            lines.insert(0, [b""])  # as Ansible starts a file
         sections = [body for body in self._sections(lines) if self._qualifies(lines, body)]
         if self.state == "absent":
             return self._remove(lines, sections[0]) if sections else ""
@@ -114,8 +118,7 @@ class IniFile(EditingModule):
             pairs += [(need["option"], value) for value in values if (need["option"], value) not in pairs]
         pairs.sort(key=lambda pair: pair[0] == self.option)
         heading = [b"[" + self.section + b"]"] if self.section else []
-        blank = [] if lines or not heading else [b""]
-        lines.insert(len(lines) if heading else 0, [*blank, *heading, *(self._format(*pair) for pair in pairs)])
+        lines.insert(len(lines) if heading else 0, [*heading, *(self._format(*pair) for pair in pairs)])
         return "section and option added" if self.option else "only section added"
 
     def _set(self, lines: Lines, body: range, option: bytes) -> str:
