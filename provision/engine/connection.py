@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from provision.agent.protocol import DEFAULT_STATE_DIR, Operation
@@ -13,16 +14,19 @@ from provision.errors import AgentError, Interrupted, ProvisionError, Unreachabl
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
 from provision.transport.session import Greeting, Offers, Reply, Session
+from provision.transport.sudo import PasswordTrials, open_sudo
 
 
 class Connection:
     """Logs in when first used. Several targets may delegate to it, and take turns."""
 
-    def __init__(self, route: Route, open_pipe: Callable[[Endpoint], Pipe], interrupted: threading.Event) -> None:
+    def __init__(
+        self, route: Route, open_pipe: Callable[[Endpoint], Pipe], trials: PasswordTrials, interrupted: threading.Event
+    ) -> None:
         self.route = route
         self.changed = False  # whether any task here counted as changed
         self.home = ""
-        self._open_pipe, self._interrupted = open_pipe, interrupted
+        self._open_pipe, self._trials, self._interrupted = open_pipe, trials, interrupted
         self._turn = threading.RLock()
         self._login: Session | None = None
         self._behind: dict[str, Session] = {}
@@ -108,13 +112,12 @@ class Connection:
         if become is None:
             return self._login
         if become.user not in self._behind:
-            from provision.transport.sudo import open_sudo
-
             is_account = route.via is not None and become.user == route.via.user
             settings = (
                 route.settings if is_account else route.settings._replace(state_dir=DEFAULT_STATE_DIR, login_env=False)
             )
-            pipe = open_sudo(self._login, become.user, become.password, route.endpoint.python, become.flags)
+            start = partial(open_sudo, self._login, become.user, become.password, route.endpoint.python, become.flags)
+            pipe = self._trials.open(route.endpoint, become.password, start)
             self._behind[become.user] = Session(pipe, settings, route.silence, route.stall)
         return self._behind[become.user]
 

@@ -16,6 +16,7 @@ from provision.inventory.model import Inventory
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
 from provision.transport.session import Reply
+from provision.transport.sudo import PasswordTrials
 
 T = TypeVar("T")
 
@@ -33,6 +34,7 @@ class Fleet:
         self.failed: set[str] = set()  # targets that take no further part
         self._dialer, self._listeners = dialer, listeners
         self._connections: dict[str, dict[Route, Connection]] = {}
+        self._sudo = PasswordTrials()
         self._emitting = threading.RLock()
 
     def emit(self, event: Event) -> None:
@@ -42,7 +44,7 @@ class Fleet:
 
     def connection(self, route: Route) -> Connection:
         known = self._connections.setdefault(route.endpoint.name, {})
-        return known.get(route) or known.setdefault(route, Connection(route, self._open, self.interrupted))
+        return known.get(route) or known.setdefault(route, Connection(route, self._open, self._sudo, self.interrupted))
 
     def _open(self, endpoint: Endpoint) -> Pipe:
         self.emit(Activity(endpoint.name, "logging in"))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from provision.errors import AgentError
 from provision.transport import bootstrap
 from provision.transport.bootstrap import Bootstrap, NoAgent, NoPython
+from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
 from provision.transport.prompts import one_line
 from provision.transport.relayed import RelayedPipe
@@ -25,6 +27,33 @@ _REASONS = (
     (r"unknown user|user .* not found", "sudo knows no user {user}; check become_user or the account's name"),
     (r"must have a tty", "sudo insists on a terminal here; ask an administrator to lift `requiretty` for this account"),
 )
+
+
+class WrongPassword(AgentError):
+    pass
+
+
+class PasswordTrials:
+    """Tries a login's sudo password alone until it has worked: a class's worth of wrong tries locks the account."""
+
+    def __init__(self) -> None:
+        self._locks: dict[object, threading.Lock] = {}
+        self._verdicts: dict[object, WrongPassword | None] = {}
+
+    def open(self, endpoint: Endpoint, password: str | None, start: Callable[[], Pipe]) -> Pipe:
+        key = endpoint.cluster or endpoint.hosts, endpoint.user, password
+        with self._locks.setdefault(key, threading.Lock()):
+            if password is not None and key not in self._verdicts:
+                try:
+                    pipe = start()
+                except WrongPassword as error:
+                    self._verdicts[key] = error
+                    raise
+                self._verdicts[key] = None
+                return pipe
+        if wrong := self._verdicts.get(key):
+            raise WrongPassword(wrong.message)
+        return start()
 
 
 def open_sudo(outer: Session, user: str, password: str | None, python: str | None, flags: Sequence[str] = ()) -> Pipe:
@@ -59,10 +88,10 @@ def _get_in(pipe: RelayedPipe, user: str, password: str | None, prompt: str, ins
         prompts = pipe.stderr().count(prompt)
         said = pipe.stderr().replace(prompt, "")
         if prompts > 1 or re.search("Sorry, try again|incorrect password", said):
-            raise AgentError(
-                f"sudo turned down the password to become {user}; it takes the password of the account that logs in"
+            raise WrongPassword(
+                "sudo turned down the password; it takes the password of the account that logs in"
                 if re.search("try again|incorrect password", said)
-                else f"sudo asks for more than a password to become {user}; ask for a NOPASSWD rule"
+                else "sudo asks for more than a password; ask for a NOPASSWD rule"
             )
         if data == b"":
             raise _failure(pipe, user, said, password)
