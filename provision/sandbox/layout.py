@@ -60,7 +60,6 @@ def open_account(site: Site, target: str, machine: str, login: str) -> Account:
         site.make_personal_storage(login)
         publish(home, lambda staged: site.fill_home(staged, machine, login))
     environment = {
-        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
         **{name: str(home / path) for name, path in _UNDER_HOME.items()},
         **site.variables(),
         "HOME": str(home),
@@ -71,8 +70,9 @@ def open_account(site: Site, target: str, machine: str, login: str) -> Account:
         "TMPDIR": str(scratch),
         "XDG_RUNTIME_DIR": str(scratch),
     }
-    write(root / "login" / folder_name(target), scripts.login(environment), 0o755)
-    return Account(login, home, shell, environment)
+    write(root / "login" / folder_name(target), scripts.login(environment, _INHERITED), 0o755)
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    return Account(login, home, shell, {**inherited, **environment})
 
 
 def folder_name(name: str) -> str:

@@ -87,14 +87,15 @@ fi
 """
 
 
-def login(environment: Mapping[str, str]) -> str:
+def login(environment: Mapping[str, str], inherited: Sequence[str]) -> str:
+    passed = " ".join(f'${{{name}+"{name}=${name}"}}' for name in ("TERM", *inherited))
     settings = "".join(f"    {name}={quote(value)} \\\n" for name, value in environment.items())
     return f"""\
 #!/bin/sh
 # A login shell of this target. With -c COMMAND, it runs that and ends.
 cd {quote(environment["HOME"])} || exit
 umask 022
-exec env -i TERM="${{TERM-dumb}}" \\
+exec env -i {passed} \\
 {settings}    /bin/sh -c 'exec "$SHELL" -l "$@"' sh "$@"
 """
 

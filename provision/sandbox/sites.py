@@ -12,6 +12,8 @@ from typing import ClassVar, NamedTuple
 from provision.sandbox import scripts
 from provision.sandbox.layout import folder_name, quoted, write
 
+_NO_GROUP = (65534, 2**32 - 2)  # what unmapped groups show as, on Linux and macOS
+
 
 class Site:
     """Homes and nothing else. Login nodes go by the first one's name, and so share theirs."""
@@ -125,8 +127,8 @@ class Group(NamedTuple):
 def team_group() -> Group:
     """One of the caller's groups: if possible not the primary one, so that switching to it shows."""
     primary = os.getegid()
-    # The higher the id, the less likely it is a system group such as sudo. The top ones mean "nobody".
-    others = sorted((gid for gid in os.getgroups() if gid != primary and gid < 65534), reverse=True)
+    # The higher the id, the less likely it is a system group such as sudo.
+    others = sorted((gid for gid in os.getgroups() if gid not in (primary, *_NO_GROUP)), reverse=True)
     for gid in (*others, primary):
         with contextlib.suppress(KeyError):
             return Group(gid, grp.getgrgid(gid).gr_name)

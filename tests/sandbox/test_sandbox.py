@@ -2,6 +2,7 @@
 
 import grp
 import os
+import pwd
 import shutil
 import socket
 import stat
@@ -171,6 +172,22 @@ def test_fabric_stands_in_where_there_is_no_ssh(sandbox, monkeypatch, tmp_path):
         assert b"ready" in pipe.receive(30)
 
 
+def test_it_works_for_a_user_id_without_a_name(sandbox, monkeypatch):
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    for name in ("LOGNAME", "USER", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+    routed = sandbox.route(Endpoint("a", ("alpha1",), "alpha"))
+    assert routed.connection == "fabric"
+    with closing(Connector(None, print)) as connector, closing(connector.open(routed)) as pipe:
+        assert b"ready" in pipe.receive(30)
+
+
+def test_sh_stands_in_where_there_is_no_bash(sandbox, project, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name, path=None: None)
+    ran = run(sandbox.route(ALPHA), """echo "$0"; "$SHELL" -l -c 'echo "$WORK"' """)
+    assert ran.stdout == f"/bin/sh\n{project}/.sandbox/alpha/work/users/ual42\n"
+
+
 def test_only_the_accounts_own_key_is_accepted(sandbox):
     alpha, other = sandbox.route(ALPHA), sandbox.route(ML01)
     with connected(alpha) as transport:
@@ -251,7 +268,8 @@ def test_a_file_in_the_way_is_explained(sandbox, project):
 @pytest.mark.parametrize(
     ("groups", "names", "expected"),
     [
-        ([1000, 27, 2000, 3000], {1000: "me", 27: "sudo", 2000: "team"}, (2000, "team")),
+        ([1000, 27, 200000, 300000], {1000: "me", 27: "sudo", 200000: "team"}, (200000, "team")),
+        ([65534], {1000: "me", 65534: "nogroup"}, (1000, "me")),
         ([1000], {1000: "me"}, (1000, "me")),
         ([], {}, (1000, "1000")),
     ],
