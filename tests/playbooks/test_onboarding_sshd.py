@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 
 import pytest
 
@@ -64,10 +65,10 @@ def site(tmp_path, lab, sshd):
 def test_a_member_gets_everything(site, shell, connection):
     site = site(shell=shell, connection=connection)
     user, work = site.user, site.work
-    login_lines = f'export TEAM_WORK="{str(work).replace("$", chr(92) + "$")}" LD_LIBRARY_PATH=/opt/lib\n'
+    login_lines = f"export TEAM_WORK={shlex.quote(str(work))} LD_LIBRARY_PATH=/opt/lib\n"
     user.write(".bashrc", SKELETON_BASHRC)
     user.write(".profile", SKELETON_PROFILE + login_lines)
-    user.write(".zlogin", login_lines) if shell == "zsh" else None
+    user.write(".zlogin", login_lines)
     user.write(".conda/environments.txt", "/envs/mine\n")
     user.write(".pdshrc", "export MINE=kept\n")
     user.write("bin/scontrol", SCONTROL, 0o755)
@@ -151,18 +152,20 @@ def test_with_no_variables_login_shells_load_bashrc_and_nothing_else_changes(sit
     assert after == {**before, "mine": "kept", "loads": "x"}
 
 
-def test_linked_dotfiles_and_a_later_umask_and_nothing_is_left_open_to_the_team(site):
+def test_own_dotfiles_and_settings_stay_and_nothing_is_left_open_to_the_team(site):
     site = site()
     user = site.user
     # As on RHEL, where .bashrc has no guard and reads a system file that sets the umask.
-    user.write("dotfiles/bashrc", "umask 002\n")
+    user.write("dotfiles/bashrc", "umask 002\nexport HF_DATASETS_CACHE=/mine\nalias myjobs='echo mine'\n")
     user.write("dotfiles/bash_profile", ". ~/.bashrc\nexport MINE=kept\n")
     user.write(".profile", "echo bash does not read this\n")
     for name in ("bashrc", "bash_profile"):
         (user.home / f".{name}").symlink_to(f"dotfiles/{name}")
-    site.onboard(team_group="onboarded", cargo=True, pdshrc=True, shell_zsh=True)
+    switches = dict.fromkeys(["cargo", "pdshrc", "shell_zsh", "slurm_helpers"], True)
+    site.onboard(team_group="onboarded", team_work=str(site.work), **switches)
     assert site.run("umask") == "0007\n"
-    assert site.at_terminal(mine="echo $MINE", group="id -gn") == {"mine": "kept", "group": "onboarded"}
+    seen = site.at_terminal(mine="echo $MINE $HF_DATASETS_CACHE", jobs="myjobs", group="id -gn")
+    assert seen == {"mine": "kept /mine", "jobs": "mine", "group": "onboarded"}
     after = picture(user.home)
     assert (after[".bashrc"][1], after[".profile"][1]) == ("dotfiles/bashrc", b"echo bash does not read this\n")
     assert [name for name, (mode, _) in after.items() if mode[0] != "l" and "w" in mode[4:]] == []

@@ -46,7 +46,8 @@
       account: "{{ [ansible_user_id] + group_names }}"
       paths: "{{ [backups_real, backups_projects_real] | select | list }}"
 
-- name: Make the shared folders that the site has linked already
+# The site may have linked these before they existed.
+- name: Make the shared folders
   file: {path: "{{ backups }}/{{ item }}", state: directory}
   loop: "{{ backups_folders | reject('in', backups_local + backups_missing) | list }}"
 
