@@ -156,8 +156,8 @@ def test_local_lands_in_the_sandbox_and_starts_no_server(sandbox, project):
 
 @pytest.mark.parametrize("connection", ["ssh", "fabric"])
 def test_both_transports_get_in(sandbox, connection):
-    if connection == "ssh":
-        need_program("ssh", "openssh-client")
+    if connection == "ssh" and subprocess.run([need_program("ssh", "openssh-client"), "-V"]).returncode:
+        pytest.skip("needs a user id with a name, or ssh refuses to start")
     asked = Endpoint("a", ("Alpha1",), "alpha", connection, "ual42", port=2222, jump="gateway.example.org")
     routed = sandbox.route(asked)
     assert (routed.connection, routed.port, routed.jump) == (connection, None, None)
