@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 from pathlib import Path
 
 from provision.errors import InputError, Place
@@ -16,6 +17,8 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+# A byte order mark, or an accent or a dash as UTF-8 spells it: no Windows-1252 text has these.
+_SIGNS_OF_UTF8 = re.compile(rb"^\xef\xbb\xbf|[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
 
 
 def shown(path: Path) -> str:
@@ -41,7 +44,10 @@ def _decode(data: bytes, place: Place) -> str:
     for encoding in _candidates(data):
         try:
             text = data.decode(encoding)
-        except UnicodeDecodeError:
+        except UnicodeDecodeError as error:
+            if encoding == "utf-8" and b"\0" not in data and _SIGNS_OF_UTF8.search(data):
+                at = Place(place.file, data.count(b"\n", 0, error.start) + 1)
+                raise InputError("the file is UTF-8, but this line is not; type its accents again", at) from None
             continue
         if "\0" not in text:
             return text.lstrip("\ufeff")

@@ -35,7 +35,8 @@ class Selector:
         for term, at in terms:
             sign = term[0] if term[0] in "&!" else ""
             name = term.removeprefix(sign).strip()
-            matched = self._match(name, at)
+            # Where a host and a group share a name, Ansible takes the bare name alone for the host.
+            matched = [term] if term in self.targets else self._match(name, at)
             if matched is None and strict:
                 raise InputError(f"{name!r} matches nothing in the inventory{self._hint(name)}", at)
             by_sign[sign].append(matched or [])
@@ -80,10 +81,12 @@ class Selector:
         return self._range(name) or self._named(name)
 
     def _exact(self, name: str) -> list[str] | None:
+        if name in self.groups:
+            return self.groups[name]
         if name in self.targets:
             return [name]
-        if name in self.groups or name in self.machines:
-            return self.groups[name] if name in self.groups else self.machines[name]
+        if name in self.machines:
+            return self.machines[name]
         if name in LOCAL_NAMES:
             return [next((alias for alias in LOCAL_NAMES if alias in self.targets), name)]
         return None

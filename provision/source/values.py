@@ -19,6 +19,9 @@ class Text(str):
         made.place = place
         return made
 
+    def __getnewargs__(self) -> tuple[str, Place]:  # type: ignore[override]
+        return str(self), self.place
+
     def __deepcopy__(self, memo: object) -> Text:
         return self
 
@@ -49,6 +52,7 @@ class Map(dict[Any, Any]):
         self.place = place
         self.spellings: dict[Any, str] = {}
         self.key_spellings: dict[Any, str] = {}
+        self.repeated: list[tuple[Any, Place]] = []  # keys that were written again, and where
 
     def place_of_key(self, key: object) -> Place:
         return next((place_of(known, self.place) for known in self if known == key), self.place)
@@ -57,7 +61,9 @@ class Map(dict[Any, Any]):
         """The value, with a number or boolean given as the text that was typed."""
         value = self.get(key)
         spelling = self.spellings.get(key, getattr(value, "spelling", None))
-        return value if spelling is None else Text(spelling, self.place_of_key(key))
+        if spelling is None:
+            return value
+        return Text(spelling, getattr(value, "place", None) or self.place_of_key(key))
 
 
 class Seq(list[Any]):

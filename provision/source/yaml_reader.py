@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -20,6 +21,17 @@ MAX_VALUES = 2_000_000
 _STANDARD = "tag:yaml.org,2002:"
 _Parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _UNQUOTED_TEMPLATE = re.compile(r"(?:^\s*-\s+|:\s+)(\{\{.*?)\s*$")
+_SURROGATE_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
+_MISPLACED_NO_BREAK = re.compile(r"(?:-|\w+:)?\xa0")
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_NO_BREAK = "YAML doesn't take a no-break space, as text copied from a web page has, for a space; type it again"
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    size: int
+    height: int
+    spelling: str | None
 
 
 class SourceWarning(UserWarning):
@@ -34,6 +46,9 @@ def parse_yaml(text: str, file: str) -> Any:
     """The single document in `text`, or None if there is none."""
     if text.startswith("$ANSIBLE_VAULT;"):
         raise InputError("vault files are not supported; decrypt it with ansible-vault", Place(file, 1))
+    if file.endswith(".json"):
+        # JSON spells a character beyond U+FFFF as two escapes, and YAML as one.
+        text = _SURROGATE_PAIR.sub(_one_escape, text)
     try:
         return _Builder(text, file).document()
     except yaml.MarkedYAMLError as error:
@@ -46,6 +61,16 @@ def parse_yaml(text: str, file: str) -> Any:
         raise InputError(f"YAML can't hold the control character {control.group()!r}; remove it", place) from None
 
 
+def _one_escape(found: re.Match[str]) -> str:
+    return "\\U{:08x}".format(ord(json.loads(f'"{found[1]}"'))) if found[1] else found[0]
+
+
+def _needs_quotes(line: str, place: Place) -> InputError:
+    template = _UNQUOTED_TEMPLATE.search(line)
+    value = template[1] if template else "{{ ... }}"
+    return InputError(f'a value that starts with {{{{ needs quotes: "{value}"', place)
+
+
 def _explain(error: yaml.MarkedYAMLError, text: str, file: str) -> InputError:
     mark = error.problem_mark
     if mark is None:
@@ -55,8 +80,15 @@ def _explain(error: yaml.MarkedYAMLError, text: str, file: str) -> InputError:
     place = Place(file, mark.line + 1, mark.column + 1)
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return InputError("YAML can't be indented with tabs; use spaces", place)
-    if template := _UNQUOTED_TEMPLATE.search(line):
-        return InputError(f'a value that starts with {{{{ needs quotes: "{template.group(1)}"', place)
+    for nearby in (error.context_mark or mark, mark):
+        if _MISPLACED_NO_BREAK.match("".join(lines[nearby.line : nearby.line + 1]).lstrip(" ")):
+            return InputError(_NO_BREAK, Place(file, nearby.line + 1, nearby.column + 1))
+    if line.startswith("```"):
+        return InputError("this ``` line is Markdown, not YAML; remove it", place)
+    if "nesting depth" in (error.problem or ""):
+        return InputError(_TOO_DEEP, place)
+    if _UNQUOTED_TEMPLATE.search(line):
+        return _needs_quotes(line, place)
     if error.context_mark and error.context and "quoted" in error.context:
         opened = Place(file, error.context_mark.line + 1, error.context_mark.column + 1)
         return InputError(f"not valid YAML: {error.problem} in this quoted text; check its quotes and \\", opened)
@@ -66,11 +98,13 @@ def _explain(error: yaml.MarkedYAMLError, text: str, file: str) -> InputError:
 
 class _Builder:
     def __init__(self, text: str, file: str) -> None:
+        self.text = text
         self.file = file
         self.events: Iterator[Any] = yaml.parse(text, Loader=_Parser)
         self.scalars: Any = yaml.SafeLoader("")
-        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.anchors: dict[str, _Anchored] = {}
         self.count = 0
+        self.deepest = 0
 
     def document(self) -> Any:
         found = None
@@ -88,16 +122,19 @@ class _Builder:
     def value(self, event: Any, depth: int) -> Any:
         place, before = self.place(event), self.count
         if depth > MAX_DEPTH:
-            raise InputError(f"nested deeper than the limit of {MAX_DEPTH} levels", place)
+            raise InputError(_TOO_DEEP, place)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise InputError(f"*{event.anchor} names no finished &{event.anchor}; quote it if it is text", place)
-            value, size = self.anchors[event.anchor]
-            self.count += size
+            value, size, height, _ = self.anchors[event.anchor]
+            self.count, self.deepest = self.count + size, max(self.deepest, depth + height)
+            if self.deepest > MAX_DEPTH:
+                raise InputError(_TOO_DEEP, place)
             if self.count > MAX_VALUES:
                 raise InputError(f"aliases expand to more than the limit of {MAX_VALUES:,} values", place)
             return value
         self.count += 1
+        deepest_before, self.deepest = self.deepest, depth
         if isinstance(event, yaml.ScalarEvent):
             value = self.scalar(event, place)
         else:
@@ -105,14 +142,23 @@ class _Builder:
             value = self.sequence(place, depth + 1) if is_list else self.mapping(place, depth + 1)
             if event.tag == "!unsafe":
                 value = _never_rendered(value)
+            elif event.tag not in (None, "!", _STANDARD + ("seq" if is_list else "map")):
+                raise InputError(f"the YAML tag {event.tag} is not supported; remove it", place)
         if event.anchor:
-            self.anchors[event.anchor] = (value, self.count - before)
+            spelling = getattr(event, "value", None)
+            self.anchors[event.anchor] = _Anchored(value, self.count - before, self.deepest - depth, spelling)
+        self.deepest = max(self.deepest, deepest_before)
         return value
+
+    def spelling(self, event: Any) -> str:
+        return str(self.anchors[event.anchor or ""].spelling if isinstance(event, yaml.AliasEvent) else event.value)
 
     def scalar(self, event: Any, place: Place) -> Any:
         text, tag = event.value, event.tag
         if tag == "!unsafe":
             return text
+        if "\u00a0" in text and not event.style and _MISPLACED_NO_BREAK.match(text):
+            raise InputError(_NO_BREAK, place)
         if tag in (None, "!"):
             tag = self.scalars.resolve(yaml.ScalarNode, text, event.implicit)
         kind = tag.removeprefix(_STANDARD)
@@ -131,8 +177,8 @@ class _Builder:
         items = Seq(place)
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             items.append(self.value(event, depth))
-            if isinstance(items[-1], bool) and isinstance(event, yaml.ScalarEvent):
-                items.spellings[len(items) - 1] = event.value
+            if isinstance(items[-1], bool):
+                items.spellings[len(items) - 1] = self.spelling(event)
         return items
 
     def mapping(self, place: Place, depth: int) -> Map:
@@ -140,7 +186,7 @@ class _Builder:
         while not isinstance(key_event := next(self.events), yaml.MappingEndEvent):
             key, key_place = self.value(key_event, depth), self.place(key_event)
             if isinstance(key, dict | list):
-                raise InputError('a value that starts with {{ needs quotes: "{{ ... }}"', place)
+                raise _needs_quotes(self.text.splitlines()[place.line - 1], place)
             value = self.value(event := next(self.events), depth)
             if key == "<<" and not getattr(key_event, "style", None):
                 merged.extend(value if isinstance(value, list) else [value])
@@ -148,11 +194,13 @@ class _Builder:
             if key in lines:
                 message = f"{key_place}: {key!r} is also set on line {lines[key]}; the later one wins, so remove one"
                 warnings.warn(SourceWarning(message), stacklevel=1)
+                items.repeated.append((key, key_place))
+                items.spellings.pop(key, None)
             items[key], lines[key] = value, key_place.line
-            if isinstance(key, bool) and isinstance(key_event, yaml.ScalarEvent):
-                items.key_spellings[key] = key_event.value
-            if isinstance(value, bool) and isinstance(event, yaml.ScalarEvent):
-                items.spellings[key] = event.value
+            if isinstance(key, bool):
+                items.key_spellings[key] = self.spelling(key_event)
+            if isinstance(value, bool):
+                items.spellings[key] = self.spelling(event)
         return _merge(items, merged)
 
 
@@ -160,6 +208,7 @@ def _merge(items: Map, merged: list[Any]) -> Map:
     if not merged:
         return items
     result = Map(items.place)
+    result.repeated = items.repeated
     for source in [*reversed(merged), items]:
         if not isinstance(source, Map):
             raise InputError("'<<' takes a mapping or a list of mappings", items.place)

@@ -1,0 +1,34 @@
+import pytest
+
+from provision.errors import InputError
+from provision.source import files
+from provision.source.files import read_text
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_text_is_the_same_however_it_was_saved(encoding, newline, tmp_path):
+    (tmp_path / "a").write_bytes(f"café: €5{newline}b{newline}".encode(encoding))
+    assert read_text(tmp_path / "a") == "café: €5\nb\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"PK\x03\x04\x14\0\x06\x08" + bytes(range(128, 160)), "not a text file"),
+        (b"a" * 101, "larger than the limit"),
+        ("a: é\n".encode() + "b: é\n".encode("cp1252"), "a:2: .*UTF-8"),
+        (b"\xef\xbb\xbfa: \xe9\n", "a:1: .*UTF-8"),
+    ],
+)
+def test_what_cannot_be_read_for_sure_is_refused(data, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
+    (tmp_path / "a").write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        read_text(tmp_path / "a")
+
+
+def test_a_missing_file_is_named_from_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=r"^absent: can't read it: No such file"):
+        read_text(tmp_path / "absent")
