@@ -35,6 +35,8 @@ def _group(name: Text, body: object, path: Path, draft: Draft) -> None:
             draft.set_group_variables(name, values, f"{name.place.file} [{name}]", key.place)
             continue
         if isinstance(value, str):
+            if " " in value:
+                raise InputError(f"{where}: {key} are the keys of a mapping; put ':' after each", key.place)
             members = [(Text(value, key.place), None)]
         else:
             members = list(shapes.entries(shapes.mapping(value, f"{where}: {key}", "{first: , second: }", key.place)))

@@ -85,6 +85,8 @@ class Draft:
         """Add what Ansible's formats write as one host: a name or a range, perhaps with a port."""
         if with_port := _WITH_PORT.fullmatch(written):
             written, port = with_port["address"] or with_port[3], with_port[2] or with_port[4]
+            if not 0 < int(port) < 65536:
+                raise InputError(f"the port must be a number from 1 to 65535, not {port}", at)
             values = {"ansible_port": number(int(port), port, at), **values}
         elif ":" in re.sub(r"\[[^\]]*\]", "", written) and not _IPV6_RANGE.fullmatch(written):
             remedy = "write HOST or HOST:PORT, and give a YAML inventory a name that ends in .yml"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from provision.inventory.vars_folders import list_folder
 from provision.source.files import read_text, shown
 from provision.source.ranges import split_outside_brackets
 from provision.source.values import Map
-from provision.source.yaml_reader import parse_yaml
+from provision.source.yaml_reader import SourceWarning, parse_yaml
 
 _YAML = (".yml", ".yaml", ".json")
 _ROSTERS = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
@@ -84,6 +85,8 @@ class _Reader:
             read_script(path, self.draft)
             return
         text = read_text(path)
+        if not text.strip() and path.is_file():
+            warnings.warn(SourceWarning(f"{place}: this inventory is empty; fill it in or remove it"), stacklevel=1)
         if text.startswith("#!") and suffix not in (*_YAML, ".ini"):
             raise InputError("this script is not executable; run `chmod +x` on it, or move it away", place)
         if suffix not in _YAML and (suffix == ".ini" or not _LOOKS_LIKE_YAML.match(_first_line(text))):

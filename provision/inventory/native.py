@@ -29,13 +29,17 @@ def read_native(documents: Sequence[tuple[Path, Map]], draft: Draft) -> None:
     names = _Names(draft)
     clusters: dict[str, ClusterEntry] = {}
     for path, document in documents:
-        shapes.only_keys(document, _KEYS, "inventory")
+        shapes.only_keys(shapes.no_repeats(document), _KEYS, "inventory")
         listed = shapes.mapping(document.get("clusters"), "clusters", "{alpha: {login: HOST}}", document.place)
-        for name, body in shapes.entries(listed):
+        for name, body in shapes.entries(shapes.no_repeats(listed)):
             name = names.claim(shapes.checked_name(name, "cluster"), "cluster")
             entry = clusters[str(name)] = read_cluster(name, body, path)
             draft.clusters[str(name)] = entry.cluster
             draft.set_group_variables(name, entry.variables, f"{name.place.file} [{name}]", name.place)
+    for entry in clusters.values():
+        for machine in entry.machines:
+            if machine not in clusters:
+                names.claimed.setdefault(machine, ("machine", Text(machine, entry.name.place)))
     for path, document in documents:
         for user in _users(document, path, clusters):
             names.claim(user.name, "user")
@@ -45,7 +49,7 @@ def read_native(documents: Sequence[tuple[Path, Map]], draft: Draft) -> None:
 
 
 class _Names:
-    """Users, clusters and groups are all groups in patterns, so they share one set of names."""
+    """A pattern may name a user, cluster, group or machine, so they share one set of names."""
 
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
@@ -74,7 +78,7 @@ def _users(document: Map, path: Path, clusters: Collection[str]) -> Iterator[Use
         yield from read_roster(roster, path, clusters)
         return
     listed = shapes.mapping(users, "users", "{new_user: {accounts: [alpha]}} or a CSV file's name", document.place)
-    for name, body in shapes.entries(listed):
+    for name, body in shapes.entries(shapes.no_repeats(listed)):
         yield read_user(shapes.checked_name(name, "user"), body, path, clusters)
 
 

@@ -7,6 +7,7 @@ import io
 import itertools
 import re
 import unicodedata
+import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from provision.inventory.shapes import checked_name, checked_word
 from provision.inventory.users import UserEntry
 from provision.source.files import read_text, shown
 from provision.source.values import Text
+from provision.source.yaml_reader import SourceWarning
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 50
@@ -32,11 +34,14 @@ class _Row(NamedTuple):
 def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[UserEntry]:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError("a roster must be a text file; save the sheet as CSV", Place(shown(path)))
-    header, rows = _table(read_text(path), shown(path))
+    header, rows = _table(read_text(path), shown(path), clusters)
     columns = _columns(header, clusters)
     users = []
     for row in rows:
-        if list(map(_key, row.cells)) == list(map(_key, header.cells)):
+        is_comment = row.cells[0].startswith("#") and not header.cells[0].startswith("#")
+        if _MANGLED.fullmatch(row.cells[0]) and is_comment:
+            raise InputError(f"{row.cells[0]} is a spreadsheet's error; mend the cell", row.place)
+        if is_comment or list(map(_key, row.cells)) == list(map(_key, header.cells)):
             continue
         cells = _by_column(row, columns, len(header.cells))
         name, groups = cells.pop("name", ""), re.findall(r"[^\s,;|]+", cells.pop("groups", ""))
@@ -50,22 +55,23 @@ def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[
                 [checked_name(Text(group, row.place), "group") for group in groups],
             )
         )
+    if not users:
+        raise InputError("the roster lists nobody; add a row for each user below this one", header.place)
     return users
 
 
-def _table(text: str, file: str) -> tuple[_Row, Iterator[_Row]]:
-    """The header is the first row with a `name` cell, and the delimiter is the one that splits it best."""
-    found = []
+def _table(text: str, file: str, clusters: Collection[str]) -> tuple[_Row, Iterator[_Row]]:
+    """The header and the delimiter are those that give `name` and the most other known headings."""
+    known, found = set(map(_key, ["groups", *clusters])), []
     for delimiter in _DELIMITERS:
         rows = _rows(text, delimiter, file, strict=False)
         for index, row in enumerate(itertools.islice(rows, _MAX_TITLE_ROWS)):
-            if "name" in map(_key, row.cells):
-                found.append((sum(map(bool, row.cells)), -row.place.line, delimiter, index))
-                break
+            if "name" in (headings := set(map(_key, row.cells))):
+                found.append((len(headings & known), -row.place.line, len(headings), delimiter, index))
     if not found:
         remedy = "start it with a row such as name,groups,CLUSTER"
         raise InputError(f"the roster has no column headed 'name'; {remedy}", Place(file, 1))
-    _, _, delimiter, index = max(found)
+    *_, delimiter, index = max(found)
     rows = itertools.islice(_rows(text, delimiter, file, strict=True), index, None)
     return next(rows), rows
 
@@ -77,7 +83,7 @@ def _rows(text: str, delimiter: str, file: str, strict: bool) -> Iterator[_Row]:
             cells = [_clean(cell) for cell in written]
             if strict and any(delimiter in cell and "\n" in cell for cell in written):
                 raise InputError("a quote in this row is not closed; close or remove it", Place(file, line))
-            if any(cells) and not (cells[0].startswith("#") and "name" not in map(_key, cells[1:])):
+            if any(cells):
                 yield _Row(Place(file, line), cells)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -105,16 +111,22 @@ def _columns(header: _Row, clusters: Collection[str]) -> dict[int, str | None]:
         elif heading:
             column = heading if heading in clusters else known.get(_key(heading))
             if column is None:
-                hint = did_you_mean(_key(heading), known.values())
-                remedy = f"the columns are name, groups and the clusters ({', '.join(clusters)})"
-                notes = f"head it '#{heading}' to keep it as a note"
-                raise InputError(f"unknown column {heading!r}{hint or f'; {remedy}; {notes}'}", header.place)
-            if column in columns.values():
+                _pass_over(heading, known.values(), header.place)
+            elif column in columns.values():
                 raise InputError(f"two columns are headed {column!r}; remove one", header.place)
             columns[index] = column
     if not set(columns.values()) & set(clusters):
         raise InputError(f"no column holds logins; head one with a cluster ({', '.join(clusters)})", header.place)
     return columns
+
+
+def _pass_over(heading: str, known: Collection[str], place: Place) -> None:
+    """A class list has columns such as email. One that looks like a slip, though, would lose accounts."""
+    remedy = f"if it holds notes, head it '#{heading}'"
+    if hint := did_you_mean(_key(heading), known):
+        raise InputError(f"unknown column {heading!r}{hint}; {remedy}", place)
+    message = f"{place}: the column {heading!r} is not read, as no cluster has that name; {remedy}"
+    warnings.warn(SourceWarning(message), stacklevel=1)
 
 
 def _by_column(row: _Row, columns: dict[int, str | None], width: int) -> dict[str, str]:

@@ -39,6 +39,15 @@ def entries(source: Map) -> Iterator[tuple[Text, Any]]:
         yield Text(spelling, place_of(key, source.place)), source.as_typed(key)
 
 
+def no_repeats(source: Map) -> Map:
+    """YAML keeps only the later of two equal keys (and 7 equals 007), which here would drop someone's accounts."""
+    for key, place in source.repeated:
+        typed = source.key_spellings.get(key, getattr(key, "spelling", key))
+        line = source.place_of_key(key).line
+        raise InputError(f"{typed!r} is also on line {line}; merge the two, or quote them if they differ", place)
+    return source
+
+
 def only_keys(source: Map, known: Collection[str], where: str) -> None:
     for key, _ in entries(source):
         if key not in known:
@@ -80,7 +89,7 @@ def variables(value: object, what: str, place: Place) -> Map:
 
 def checked_name(name: Text, kind: str) -> Text:
     """The name of a user, cluster or group, which must be usable in patterns and as a file's name."""
-    clean = " ".join(unicodedata.normalize("NFC", name).split())
+    clean = re.sub("[ \u00a0]+", " ", unicodedata.normalize("NFC", name).strip())
     if bad := _NOT_IN_NAMES.search(clean):
         remedy = "use letters, digits, '_', '-' and '.', starting with a letter or digit"
         raise InputError(f"the {kind} name {clean[:60]!r} can't hold {bad[0]!r} there; {remedy}", name.place)

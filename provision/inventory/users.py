@@ -29,7 +29,7 @@ def read_user(name: Text, body: object, path: Path, clusters: Collection[str]) -
     if entry.get("accounts") is None:
         raise InputError(f"{where} has no accounts; add `accounts: [CLUSTER]` or `{{CLUSTER: LOGIN}}`", name.place)
     if isinstance(entry["accounts"], Map):
-        written = list(shapes.entries(entry["accounts"]))
+        written = list(shapes.entries(shapes.no_repeats(entry["accounts"])))
     else:
         written = [(cluster, None) for cluster in shapes.texts(entry, "accounts", where)]
     accounts: dict[str, str] = {}

@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import pytest
+
+from provision.errors import InputError
+from provision.source.yaml_reader import SourceWarning
+
+SITE = "clusters: {alpha: {login: a}, gpu-lab: {hosts: ml1}}\nusers: roster.csv"
+CLEAN = "name,groups,alpha,gpu-lab\nélève,students staff,007,no\nlead,,ld,\nwaiting,students,,\n"
+
+
+def read(load, data):
+    Path("roster.csv").write_bytes(data.encode() if isinstance(data, str) else data)
+    inventory = load({"site.yml": SITE})
+    return {name: (inventory.variables(name)["ansible_user"], t.group_names) for name, t in inventory.targets.items()}
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN,
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("é", "e\u0301"),
+        CLEAN.replace(",", ";").replace("students staff", "students, staff"),
+        CLEAN.replace("students staff", '"students,staff"'),
+        CLEAN.replace("students staff", "students;staff"),
+        CLEAN.replace("students staff", '"students\nstaff"'),
+        CLEAN.replace(",", " ,\u00a0"),
+        CLEAN.replace("\n", ",,\n,,,\n\n"),
+        CLEAN.replace("007", '="007"'),
+        CLEAN.replace("name,groups,alpha,gpu-lab", "Name,GROUPS,Alpha,GPU Lab"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Class list, autumn term\n,,,\n" + CLEAN + "# left: old,,x,\n",
+        "Name,Autumn class\n" + CLEAN,
+        "".join(f",{line}\n" for line in CLEAN.splitlines()),
+        "".join(f"#{number},{line}\n" for number, line in enumerate(CLEAN.splitlines())),
+        CLEAN.replace("gpu-lab\n", "gpu-lab,#email\n").replace("no\n", "no,e@example.org\n"),
+    ],
+)
+def test_every_way_of_saving_it_gives_the_same_targets(saved, load):
+    assert read(load, saved) == {
+        "élève@alpha": ("007", ["alpha", "staff", "students", "élève"]),
+        "élève@ml1": ("no", ["gpu-lab", "staff", "students", "élève"]),
+        "lead@alpha": ("ld", ["alpha", "lead"]),
+    }
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        ("", "1: the roster has no column headed 'name'"),
+        (CLEAN.replace("alpha", "alpah"), "1: unknown column 'alpah' .did you mean 'alpha'"),
+        ("name,alpha\n", "1: the roster lists nobody"),
+        (CLEAN.replace("lead", '"lead\nguest"'), "3: .*can't hold"),
+        (CLEAN.replace("groups", "alpha"), "1: two columns"),
+        ("name,groups\na,b", "1: no column holds logins"),
+        (CLEAN.replace("students staff", "students,staff"), "2: 'no' is in column 5.*quote"),
+        (CLEAN.replace("lead,", ","), "3: this row has no name"),
+        (CLEAN.replace("waiting", "lead"), r"4: the user 'lead' is already defined \(roster.csv:3\)"),
+        (CLEAN.replace("007", "1.2E+11"), "2: .*format the column as text"),
+        (CLEAN.replace("lead", "#REF!"), "3: .*spreadsheet's error"),
+        (CLEAN.replace("ld", "l d"), "3: .*can't be a login"),
+        (CLEAN.replace("students staff", '"students'), "2: a quote in this row is not closed"),
+        (CLEAN.replace("lead", '"Lead, The"'), "3: .*can't hold ','"),
+    ],
+)
+def test_an_ambiguous_roster_is_refused_with_the_cause(saved, message, load):
+    with pytest.raises(InputError, match=f"^roster.csv:{message}"):
+        read(load, saved)
+
+
+def test_a_column_that_is_no_cluster_is_named_and_passed_over(load):
+    with pytest.warns(SourceWarning, match="roster.csv:1: the column 'Email' is not read.*'#Email'"):
+        assert list(read(load, "name,Email,alpha\nlead,lead@example.org,ld")) == ["lead@alpha"]
+
+
+def test_a_missing_roster_is_reported_where_it_is_named(load):
+    with pytest.raises(InputError, match=r"site.yml:2:8: there is no roster roster.csv"):
+        load({"site.yml": SITE})
+
+
+def test_a_rosters_cells_are_never_templates(load):
+    assert type(read(load, "name,alpha\na,{{1+1}}")["a@alpha"][0]) is str
