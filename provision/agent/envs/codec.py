@@ -1,0 +1,49 @@
+"""Named tuples to JSON and back. What comes back is untrusted, so every value is held to its field's type."""
+
+import functools
+from typing import Any, Dict, List, Type, TypeVar, Union, get_type_hints
+
+T = TypeVar("T")
+
+
+class Malformed(Exception):
+    """Says which value is wrong."""
+
+
+def to_json(value: Any) -> Any:
+    """Fields that have their default are left out."""
+    if hasattr(value, "_fields"):
+        defaults = value._field_defaults
+        fields = zip(value._fields, value)
+        return {name: to_json(item) for name, item in fields if name not in defaults or item != defaults[name]}
+    return [to_json(item) for item in value] if isinstance(value, list) else value
+
+
+def from_json(kind: Type[T], value: Any, where: str = "") -> T:
+    """Fields that this version doesn't know are ignored."""
+    decoded: T = _decode(kind, value, where)
+    return decoded
+
+
+@functools.lru_cache(maxsize=None)
+def _hints(kind: Any) -> Dict[str, Any]:
+    return get_type_hints(kind)
+
+
+def _decode(kind: Any, value: Any, where: str) -> Any:
+    origin = getattr(kind, "__origin__", None)
+    if origin is Union:
+        return None if value is None else _decode(kind.__args__[0], value, where)
+    if origin in (list, List) and isinstance(value, list):
+        return [_decode(kind.__args__[0], item, f"{where}[{index}]") for index, item in enumerate(value)]
+    if origin in (dict, Dict) and isinstance(value, dict):
+        return {_decode(str, key, where): _decode(kind.__args__[1], item, where) for key, item in value.items()}
+    if hasattr(kind, "_fields") and isinstance(value, dict):
+        hints, lead = _hints(kind), where + "." * bool(where)
+        for name in kind._fields:
+            if name not in value and name not in kind._field_defaults:
+                raise Malformed(f"{lead}{name} is missing")
+        return kind(**{name: _decode(hints[name], value[name], lead + name) for name in hints if name in value})
+    if type(value) is not kind or (kind is int and abs(value) >= 1 << 63):
+        raise Malformed(f"{where or 'its top'} has the wrong type")
+    return value

@@ -1,0 +1,129 @@
+"""What a snapshot holds. These types are the stored format: a field may be added with a default, never changed."""
+
+from typing import Dict, List, NamedTuple, Optional
+
+CONDA, VENV = "conda", "venv"
+
+# How a file stands to its package's record.
+PACKAGED = "packaged"  # as recorded
+EDITED = "edited"
+MISSING = "missing"
+REPLACED = "replaced"  # a conda package's, and removed when pip installed over it
+STRAY = "stray"  # no package's
+CLOSED = "closed"  # as recorded, but the team can't read it
+NOT_EXECUTABLE = "not executable"  # as recorded, in bin/
+DAMAGE = (EDITED, MISSING, CLOSED, NOT_EXECUTABLE)
+# In a clone, beside EDITED and MISSING.
+UNTRACKED, BUILT = "untracked", "built"
+
+# Where a pip package came from.
+INDEX, ARCHIVE, VCS, FOLDER, EDITABLE = "index", "archive", "vcs", "folder", "editable"
+UNRECORDED = "unrecorded"  # it has no RECORD, so its files count as stray
+
+
+class FileState(NamedTuple):
+    path: str  # relative to the prefix, or to its clone
+    state: str
+    kind: str = "file"
+    package: str = ""
+    mode: int = 0
+    size: int = 0  # for a missing folder, the number of files that it held
+    owner: str = ""
+    mtime: int = 0
+    target: str = ""  # of a link
+    sha256: str = ""
+    portable: str = ""  # the hash with the snapshot's `places` taken out, if it names any
+    kept: bool = False  # the snapshot holds its content
+    redacted: bool = False
+
+
+class CondaPackage(NamedTuple):
+    name: str
+    version: str
+    build: str
+    url: str = ""
+    channel: str = ""
+    sha256: str = ""
+    md5: str = ""
+    depends: List[str] = []
+    cache: str = ""  # the folder that its archive was downloaded to
+
+
+class PipPackage(NamedTuple):
+    name: str
+    version: str
+    record: str  # its .dist-info, .egg-info or .egg-link
+    installer: str = ""
+    origin: str = INDEX
+    url: str = ""  # a path, for a folder or an editable install
+    revision: str = ""  # a commit, or an archive's sha256
+    subdirectory: str = ""
+    digest: str = ""  # of the hashes of its importable files
+    over: str = ""  # the conda package that it was installed over
+    files: List[FileState] = []  # its intact files, if no index has it and they all fit
+
+
+class Clone(NamedTuple):
+    name: str
+    path: str
+    remote: str = ""
+    branch: str = ""
+    commit: str = ""  # none for a folder outside git, whose files all count as untracked
+    subject: str = ""
+    unpushed: List[str] = []  # "COMMIT subject", newest first
+    bases: List[str] = []  # the pushed commits that `commit` needs
+    bundle: str = ""  # the content that holds the unpushed commits
+    patch: str = ""
+    files: List[FileState] = []
+    problem: str = ""  # why it was not captured whole
+
+
+class Interpreter(NamedTuple):
+    version: str = ""
+    path: str = ""  # with links followed
+    problem: str = ""
+
+
+class Check(NamedTuple):
+    command: str
+    passed: bool
+    output: str = ""
+
+
+class Snapshot(NamedTuple):
+    prefix: str
+    kind: str
+    time: int = 0
+    host: str = ""
+    user: str = ""
+    platform: str = ""
+    python: Interpreter = Interpreter()
+    places: Dict[str, str] = {}  # the absolute paths of the env and its clones, and where each goes in a new prefix
+    conda: List[CondaPackage] = []
+    pip: List[PipPackage] = []
+    clones: List[Clone] = []
+    files: List[FileState] = []  # all that are not as packaged
+    links: Dict[str, str] = {}  # the targets of packaged links, which conda doesn't record
+    hooks: List[FileState] = []  # the .pth files and activation hooks that are as packaged
+    modules: List[str] = []
+    variables: Dict[str, str] = {}
+    check: Optional[Check] = None
+
+
+class Archive(NamedTuple):
+    snapshot: Snapshot
+    contents: Dict[str, bytes]  # by sha256
+
+
+def all_files(snapshot: Snapshot) -> List[FileState]:
+    of_packages = [file for package in snapshot.pip for file in package.files]
+    return [*snapshot.files, *snapshot.hooks, *of_packages, *(file for c in snapshot.clones for file in c.files)]
+
+
+def pristine(snapshot: Snapshot) -> Snapshot:
+    """Without the damage to packaged files."""
+    return snapshot._replace(
+        files=[file for file in snapshot.files if file.state not in DAMAGE],
+        links={},
+        python=snapshot.python._replace(problem=""),
+    )
