@@ -41,6 +41,7 @@ class Attempt:
         self.connect_seconds = endpoint.connect_timeout or CONNECT_SECONDS
         self.on_authenticated: Callable[[], None] = lambda: None
         self.has_asked = False
+        self.follows_success = False  # another login to its cluster has worked, so the way there is sound
         self._is_asking = False
         self._has_sent_password = False
 
@@ -68,7 +69,6 @@ class Attempt:
 
     def answer(self, prompt: str, echo: bool, is_from_target: bool) -> str:
         """Reply to a server. The inventory's password goes only to the target, never to a jump host, and only once."""
-        self.has_asked = True
         password = self.endpoint.password
         if (
             password is not None
@@ -78,6 +78,7 @@ class Attempt:
         ):
             self._has_sent_password = True
             return password
+        self.has_asked = True
         answer = self.ask(prompt, echo)
         if answer is None:
             raise LoginRefused(
@@ -92,9 +93,8 @@ class Attempt:
         return self.no_greeting(printed)
 
     def no_greeting(self, printed: str = "") -> NoAnswer:
-        shown = f" (meanwhile: {one_line(printed)})" if printed.strip() else ""  # a proxy may wait for a sign-in
         return NoAnswer(
-            f"{self.host} didn't answer in {self.connect_seconds:g} s{shown}; "
+            f"{self.host} didn't answer in {self.connect_seconds:g} s{_aside(printed)}; "
             "check the VPN or jump host, or raise ConnectTimeout in your ssh config"
         )
 
@@ -107,9 +107,9 @@ class Attempt:
     def no_route(self, detail: str) -> NoAnswer:
         return NoAnswer(f"can't reach {self.host} ({one_line(detail)}); check the network, VPN, jump host or proxy")
 
-    def dropped(self) -> NoAnswer:
+    def dropped(self, printed: str = "") -> NoAnswer:
         return NoAnswer(
-            f"{self.host} closed the connection before the login began; "
+            f"{self.host} closed the connection before the login began{_aside(printed)}; "
             "it may be overloaded, have banned this address, or not be an SSH server",
             tries=8,
             is_busy=True,
@@ -144,3 +144,8 @@ class Attempt:
 
     def revoked_host_key(self, name: str) -> Unreachable:
         return Unreachable(f"the host key of {one_line(name)} is revoked; ask the site for its new key")
+
+
+def _aside(printed: str) -> str:
+    """What a proxy said, such as where to sign in."""
+    return f" (meanwhile: {one_line(printed)})" if printed.strip() else ""

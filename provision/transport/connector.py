@@ -63,7 +63,7 @@ class Connector:
 
     def close(self) -> None:
         """Stop what is pending, and forget keys and passphrases."""
-        self.cancel()
+        self._operator.dismiss()
         self._fabric = None
         if self._ssh:
             self._ssh.forget()

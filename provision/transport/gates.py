@@ -46,6 +46,8 @@ class _Cluster:
     # Handshakes at once. Halved whenever one is dropped: names can hide one sshd, such as a jump host's.
     limit: float = math.inf
     refusals: int = 0  # in a row
+    # The last login needed typing. Others would only queue for the prompt until sshd's grace time ran out.
+    asks: bool = False
     is_stopped: bool = False
     has_tried_own: bool = False
     let_in: set[str | None] = field(default_factory=set)
@@ -58,7 +60,7 @@ class _Cluster:
             other.phase is Phase.CONNECTING and not other.has_asked and time.monotonic() - other.since > SLOW_SECONDS
             for other in elsewhere
         )
-        if len(self.trying) - silent >= self.limit:
+        if len(self.trying) - silent >= (1 if self.asks else self.limit):
             return False
         if attempt.endpoint.user in self.let_in:
             return True
@@ -89,7 +91,7 @@ class Gates:
             cluster.has_tried_own |= cluster.is_stopped and endpoint.user not in cluster.let_in
             cluster.trying.append(attempt)
             self._handshakes[attempt] = route.first_sshd()
-            attempt.since = time.monotonic()
+            attempt.since, attempt.follows_success = time.monotonic(), bool(cluster.let_in)
         attempt.on_authenticated = lambda: self._leave(attempt, cluster, was_let_in=True)
         try:
             yield
@@ -134,6 +136,7 @@ class Gates:
             if was_let_in:
                 cluster.let_in.add(attempt.endpoint.user)
                 cluster.window, cluster.refusals = cluster.window + 1, 0
+                cluster.asks = attempt.has_asked
                 cluster.limit += 1 / cluster.limit
                 self._has_answered.add(Route.to(attempt.host, attempt.endpoint))
             elif was_let_in is False:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import termios
 import threading
 from collections.abc import Callable, Iterator
 
@@ -20,6 +21,23 @@ def one_line(text: str) -> str:
     return printable(" ".join(text.split()))[-300:]
 
 
+@contextlib.contextmanager
+def _terminal_restored_on_interrupt() -> Iterator[None]:
+    """A read that is left behind never turns echo back on, and half a secret would go to the user's shell."""
+    with contextlib.ExitStack() as stack:
+        terminal = modes = None
+        with contextlib.suppress(OSError, termios.error):
+            terminal = stack.enter_context(open("/dev/tty", "rb", buffering=0))
+            modes = termios.tcgetattr(terminal)
+        try:
+            yield
+        except Interrupted:
+            if terminal and modes:
+                with contextlib.suppress(termios.error):
+                    termios.tcsetattr(terminal, termios.TCSAFLUSH, modes)
+            raise
+
+
 class Operator:
     def __init__(self, ask: Callable[[str, bool], str] | None, notify: Callable[[str], None]) -> None:
         self._ask, self._notify = ask, notify
@@ -31,6 +49,12 @@ class Operator:
     def checkpoint(self) -> None:
         if self.cancelled.is_set():
             raise Interrupted()
+
+    def dismiss(self) -> None:
+        """Cancel, and wait for an open prompt to give the terminal back."""
+        self.cancelled.set()
+        if self._floor.acquire(timeout=1):
+            self._floor.release()
 
     def notify(self, text: str) -> None:
         self._notify(printable(" ".join(text.split())))
@@ -64,7 +88,7 @@ class Operator:
             except BaseException as error:
                 outcome.append(error)
 
-        with self.floor():
+        with self.floor(), _terminal_restored_on_interrupt():
             # A read from the terminal can't be interrupted from another thread, only left behind.
             reader = threading.Thread(target=read, daemon=True)
             reader.start()

@@ -80,9 +80,10 @@ class SshLog:
             return attempt.timed_out()
         hang_up = r"^((kex|ssh)_exchange_identification|banner exchange|Connection (closed|reset)|ssh_dispatch_run).*"
         others = re.sub(hang_up, "", printed, flags=re.M).strip()
-        # A proxy that fails also looks like a server that hung up, but it says why.
-        if re.search(hang_up, printed, re.M) and not (others and "UNKNOWN" in printed):
-            return attempt.dropped()
+        # A proxy that fails also looks like a server that hung up, but it says why. So may a jump host's banner.
+        blames_proxy = others and "UNKNOWN" in printed and ("open failed" in others or not attempt.follows_success)
+        if re.search(hang_up, printed, re.M) and not blames_proxy:
+            return attempt.dropped(others)
         return attempt.no_route(others or last)
 
     def _refusal_note(self, printed: str, is_batch: bool) -> str:

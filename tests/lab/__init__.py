@@ -11,6 +11,7 @@ so the machine's accounts never change and labs don't collide. Homes have the sa
         sshd.run(user, "umask").stdout                   # a real login; a CompletedProcess with text
         sshd.run_on_pty(user, "umask")                   # typed into an interactive login shell; what it printed
         small = lab.tmpfs(user.home / "small", "1m", owner=user)    # returns the path by which *we* see it
+        with lab.dead_mount(user.home / "storage"): ...  # every call on it blocks; needs /dev/fuse
 
     provision run ... --ssh-config {lab.ssh_config}      # with sshd.alias as the host and user.name as the login
 

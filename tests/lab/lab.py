@@ -1,5 +1,6 @@
 """The namespace, and the accounts in it."""
 
+import contextlib
 import itertools
 import os
 import random
@@ -188,6 +189,16 @@ class Lab:
         settings = ",".join(filter(None, [f"size={size}", access, options]))
         subprocess.run(self.inside("mount", "-t", "tmpfs", "-o", settings, "lab", path), check=True)
         return self.outside(path)
+
+    @contextlib.contextmanager
+    def dead_mount(self, path):
+        """While this lasts, whatever an account does at `path` blocks: it is a FUSE mount that nobody serves."""
+        Path(path).mkdir(parents=True, exist_ok=True)
+        with open("/dev/fuse", "r+b", buffering=0) as device:
+            settings = f"fd={device.fileno()},rootmode=40000,user_id=0,group_id=0,allow_other"
+            mount = self.inside("mount", "-i", "-t", "fuse", "-o", settings, "dead", path)
+            subprocess.run(mount, pass_fds=[device.fileno()], check=True)
+            yield
 
     def sshd(self, config="", alias=None, host_keys=None):
         """Start a server, and add it to `ssh_config` and `known_hosts`. Lines of `config` win over the lab's."""

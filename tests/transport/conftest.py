@@ -1,9 +1,10 @@
 import contextlib
 import socket
+import subprocess
 
 import pytest
 
-from tests.transport.desk import Desk
+from tests.transport.desk import Desk, wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -48,3 +49,13 @@ def password_sshd(lab):
 def two_factor_sshd(lab):
     """PAM's password stands in for the one-time code: on the wire they are the same."""
     return lab.sshd("KbdInteractiveAuthentication yes\nAuthenticationMethods publickey,keyboard-interactive")
+
+
+@pytest.fixture
+def add_to_agent(lab, monkeypatch):
+    path = lab.folder() / "agent"
+    with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.DEVNULL) as agent:
+        wait_for(path.exists)
+        monkeypatch.setenv("SSH_AUTH_SOCK", str(path))
+        yield lambda *keys: subprocess.run(["ssh-add", "-q", *keys], check=True)
+        agent.terminate()

@@ -7,7 +7,7 @@ import pytest
 
 from provision.errors import Interrupted, LoginRefused
 from provision.transport import attempt
-from tests.transport.desk import public, shell, wait_for
+from tests.transport.desk import public, wait_for
 
 
 def trusting(lab, key):
@@ -19,16 +19,6 @@ def trusting(lab, key):
 def rsa_key(folder, *flags):
     subprocess.run(["ssh-keygen", "-q", "-t", "rsa", "-b", "1024", "-N", "", *flags, "-f", folder / "rsa"], check=True)
     return folder / "rsa"
-
-
-@pytest.fixture
-def add_to_agent(lab, monkeypatch):
-    path = lab.folder() / "agent"
-    with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.DEVNULL) as agent:
-        wait_for(path.exists)
-        monkeypatch.setenv("SSH_AUTH_SOCK", str(path))
-        yield lambda *keys: subprocess.run(["ssh-add", "-q", *keys], check=True)
-        agent.terminate()
 
 
 @pytest.mark.parametrize("kind", ["ecdsa", "rsa", "pkcs8"])
@@ -67,12 +57,6 @@ def test_identities_only_finds_the_right_key_in_a_full_agent(desk, lab, sshd, ad
     assert "IdentitiesOnly yes" in desk.outcome(desk.endpoint(sshd, account)).message
     desk.configure(agent, identity=f"{keys[-1]}.pub")
     assert desk.outcome(desk.endpoint(sshd, account)) == account.name
-
-
-def test_the_agent_is_forwarded_when_the_config_says_so(desk, lab, sshd, account, add_to_agent):
-    add_to_agent(lab.key)
-    desk.configure("IdentityAgent SSH_AUTH_SOCK\nForwardAgent yes")
-    assert public(lab.key).split()[1] in shell(desk.log_in(sshd, account), "ssh-add -L")
 
 
 @pytest.mark.parametrize("held_in", ["file", "agent"])
@@ -124,9 +108,20 @@ def test_one_code_per_login_and_one_prompt_at_a_time(desk, lab, two_factor_sshd)
         return "123456"
 
     desk.answer_with(type_slowly)
-    assert desk.all_at_once([desk.endpoint(two_factor_sshd, account)] * 3) == [account.name] * 3
+    assert (
+        desk.all_at_once([desk.endpoint(two_factor_sshd, account, cluster=name) for name in "abc"])
+        == [account.name] * 3
+    )
     assert overlaps == [False] * 3
     assert all(account.name in prompt and not echo for prompt, echo in desk.asked)
+
+
+def test_logins_that_need_a_code_do_not_queue_at_the_server(desk, lab, two_factor_sshd):
+    account, connected = lab.account(password="123456"), []
+    before = two_factor_sshd.log().count("Connection from")
+    desk.answer_with(lambda _: connected.append(two_factor_sshd.log().count("Connection from") - before) or "123456")
+    assert desk.all_at_once([desk.endpoint(two_factor_sshd, account)] * 3) == [account.name] * 3
+    assert connected == [1, 2, 3]
 
 
 def test_typing_time_is_not_held_against_the_server(desk, lab, two_factor_sshd, monkeypatch):

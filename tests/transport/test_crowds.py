@@ -76,9 +76,13 @@ def test_a_server_that_drops_handshakes_is_tried_again(desk, lab, account, monke
         assert outcome.result() == account.name
 
 
-def test_many_names_for_one_strict_server(desk, lab, account):
-    sshd = lab.sshd("MaxStartups 2")
-    desk.configure(f"Host node*\n  HostName 127.0.0.1\n  Port {sshd.port}")
+@pytest.mark.parametrize("has_jump", [False, True])
+def test_many_names_for_one_strict_server(desk, lab, account, has_jump):
+    sshd, jump = lab.sshd("MaxStartups 2"), "none"
+    if has_jump:
+        (desk.folder / "banner").write_text("Authorised users only\n")
+        jump = f"{account.name}@{lab.sshd(f'Banner {desk.folder}/banner').alias}"
+    desk.configure(f"Host node*\n  HostName 127.0.0.1\n  Port {sshd.port}\n  ProxyJump {jump}")
     assert desk.all_at_once([desk.endpoint(f"node{number}", account) for number in range(12)]) == [account.name] * 12
     assert "drop connection" in sshd.log()
 

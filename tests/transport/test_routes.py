@@ -71,7 +71,7 @@ def test_proxy_command(desk, lab, sshd, account):
     proxy = f"ssh -F {lab.ssh_config} -l %r -W %h:%p {sshd.alias}"
     assert desk.outcome(desk.endpoint(sshd, account, ssh_args=("-o", f"ProxyCommand={proxy}"))) == account.name
     desk.configure("ProxyCommand sh -c 'echo the tunnel is down >&2'")
-    assert "the tunnel is down" in desk.outcome(desk.endpoint(sshd, account)).message
+    assert "the tunnel is down" in desk.outcome(desk.endpoint(sshd, account, cluster="beta")).message
     desk.configure("ProxyCommand sh -c 'echo sign in first >&2; sleep 600'")
     assert "meanwhile: sign in first" in desk.outcome(desk.endpoint("other", account, connect_timeout=1)).message
 
