@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shlex
-from typing import Any, Callable, Dict, NamedTuple, Optional
+from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional
 
 from provision.agent import steps
 from provision.agent.bulk import Bulk, Workbench
@@ -18,6 +18,9 @@ from provision.agent.report import Report
 from provision.agent.steps import Ran, Steps
 from provision.agent.view import View
 from provision.agent.writer import Writer
+
+if TYPE_CHECKING:
+    from provision.agent.guard.guard import Guard
 
 
 class Outcome(NamedTuple):
@@ -43,6 +46,19 @@ class Account:
         self.uncertain = False
         self._is_preview = settings.check
         self._overlay: Optional[FileSystem] = None
+        self.guarded: Optional[Guard] = None  # made by the first change, so that a rerun never imports it
+
+    def guard(self) -> "Guard":
+        if self.guarded is None:
+            from provision.agent.guard.guard import Guard
+
+            self.guarded = Guard(self.home, self.environment, self.state_dir, self.pulse, self._put_back)
+        return self.guarded
+
+    def _put_back(self, plan: Callable[[View], Steps]) -> Result:
+        """For the guard, which may be called in the middle of a task and must finish whatever happens."""
+        with self.pulse.shielded():
+            return _Loop(self, Operation("", {}, name="put back"), None).result(plan)
 
     def view(self, files: FileSystem, environment: Optional[Dict[str, str]] = None) -> View:
         merged = {**self.environment, **(environment or {})}
@@ -65,19 +81,9 @@ class Account:
         uncertain = self.uncertain and operation.check
         loop = _Loop(self, operation, self.journal if journaled else None)
         try:
-            result = loop.run(plan)
-        except Failure as failure:
-            result = {**failure.fields, "failed": True, "msg": failure.message}
-        except OSError as error:
-            result = {"failed": True, "msg": explain(error)}
-        except Exception as error:
-            import traceback
-
-            message = f"{type(error).__name__}: {error} (a fault in the module; -v shows where)"
-            result = {"failed": True, "msg": message, "exception": traceback.format_exc()}
+            return Outcome(loop.result(plan), loop.report, uncertain)
         finally:
             self.pulse.allow(0)
-        return Outcome({"changed": loop.report.count > 0, "failed": False, **result}, loop.report, uncertain)
 
 
 class _Loop:
@@ -87,7 +93,7 @@ class _Loop:
         self.view = account.view(files, operation.environment)
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
-        self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, lambda path: None)
+        self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
         self.bench = Workbench(writer, account.pulse, journal, operation.check)
         self.locks = contextlib.ExitStack()
         self.handlers: Dict[type, Callable[[Any], Any]] = {
@@ -106,6 +112,24 @@ class _Loop:
             steps.Notice: self.notice,
             steps.Run: self.command,
         }
+
+    def result(self, plan: Callable[[View], Steps]) -> Result:
+        try:
+            result = self.run(plan)
+        except Failure as failure:
+            result = {**failure.fields, "failed": True, "msg": failure.message}
+        except OSError as error:
+            result = {"failed": True, "msg": explain(error)}
+        except Exception as error:
+            import traceback
+
+            message = f"{type(error).__name__}: {error} (a fault in the module; -v shows where)"
+            result = {"failed": True, "msg": message, "exception": traceback.format_exc()}
+        return {"changed": self.report.count > 0, "failed": False, **result}
+
+    def before_change(self, path: str) -> None:
+        if not self.operation.check:
+            self.account.guard().before_change(path)
 
     def run(self, plan: Callable[[View], Steps]) -> Result:
         module = plan(self.view)
@@ -154,6 +178,7 @@ class _Loop:
             raise Failure(f"can't run in {cwd}: there is no such folder")
         if not step.reads:
             self.recorder.running(_shown(step))
+            self.account.guard().before_command()
         pulse = self.account.pulse
         environment = {**self.view.environment, **step.environment, "PWD": os.path.normpath(cwd)}
         show = (lambda line: None) if self.operation.no_log or step.reads else pulse.show

@@ -19,6 +19,7 @@ GAVE_UP = 200  # above 128, so that the bootstrap does not go on to the next Pyt
 
 _IS_UTF8 = sys.getfilesystemencoding().lower() in ("utf-8", "utf8")
 _CLEAN_UP_SECONDS = 120
+_IDLE_SECONDS = 10
 
 
 class Link:
@@ -40,8 +41,12 @@ class Link:
         # From a thread of its own: a signal handler may have interrupted the queue's owner.
         threading.Thread(target=self._inbox.put, args=(None,), daemon=True).start()
 
-    def receive(self) -> Message:
-        message = self._inbox.get()
+    def receive(self, when_idle: Callable[[], None] = lambda: None) -> Message:
+        try:
+            message = self._inbox.get(timeout=_IDLE_SECONDS)
+        except queue.Empty:
+            when_idle()
+            message = self._inbox.get()
         if message is None or self.pulse.cancelled:
             self._inbox.put(None)
             raise Cancelled()

@@ -1,7 +1,8 @@
 """The working thread's signs of life, and the place where it learns that it should stop."""
 
+import contextlib
 import time
-from typing import Callable, List, Optional
+from typing import Callable, Iterator, List, Optional
 
 from provision.agent.failure import Cancelled, Failure
 
@@ -15,6 +16,16 @@ class Pulse:
         self.on_beat: List[Callable[[], None]] = []
         self._deadline: Optional[float] = None
         self._allowed = 0.0
+        self._is_shielded = False
+
+    @contextlib.contextmanager
+    def shielded(self) -> Iterator[None]:
+        """Within this, nothing stops the work."""
+        self._is_shielded = True
+        try:
+            yield
+        finally:
+            self._is_shielded = False
 
     def allow(self, seconds: float) -> None:
         """Start a task's time limit; 0 means none."""
@@ -29,6 +40,8 @@ class Pulse:
     def checkpoint(self, doing: str) -> None:
         """Note progress at a point where it is safe to stop."""
         self.tick(doing)
+        if self._is_shielded:
+            return
         if self.cancelled:
             raise Cancelled()
         if self._deadline is not None and time.monotonic() > self._deadline:

@@ -37,7 +37,7 @@ class Server:
     def serve(self) -> None:
         try:
             while True:
-                message = self._link.receive()
+                message = self._link.receive(when_idle=self._check_logins)
                 self._link.busy = True
                 try:
                     self._handlers[message["type"]](message)
@@ -115,10 +115,24 @@ class Server:
     def _spawn(self, message: Message) -> None:
         importlib.import_module("provision.agent.relay").spawn(self._link, message)
 
+    def _check_logins(self) -> None:
+        """Also while we wait: a link that died silently may take hours to close."""
+        if hasattr(self, "account") and self.account.guarded:
+            was_busy, self._link.busy = self._link.busy, True
+            self.account.guarded.check()
+            self._link.busy = was_busy
+
     def _finish(self, message: Message) -> None:
-        journal = self.account.journal
-        undoable = journal is not None and journal.close(message["outcome"], message["changed"])
-        self._send_result(Outcome({"undoable": undoable}, Report(False), False))
+        self._check_logins()
+        guard, journal, report = self.account.guarded, self.account.journal, Report(False)
+        failure = (
+            {"changed": False, "failed": True, "msg": "\n".join(guard.failures)} if guard and guard.failures else {}
+        )
+        report.warnings += guard.warnings if guard else []
+        undoable = journal is not None and journal.close(
+            "failed" if failure else message["outcome"], message["changed"]
+        )
+        self._send_result(Outcome({**failure, "undoable": undoable}, report, False))
 
 
 def main(add_code: Callable[[bytes], None]) -> None:

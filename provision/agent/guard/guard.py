@@ -1,0 +1,173 @@
+"""Watches a run's changes, and takes back those after which nobody could log in."""
+
+import contextlib
+import fnmatch
+import functools
+import os
+import threading
+from typing import Callable, Dict, List, Optional, Set
+
+from provision.agent.disk import Disk
+from provision.agent.filesystem import FILE, is_within
+from provision.agent.guard.probes import COMMAND, LOGIN, Verdict, try_shell
+from provision.agent.guard.watched import Saved, ShellFiles, key_fault, key_paths, restore, save
+from provision.agent.login import login_shell
+from provision.agent.protocol import Result
+from provision.agent.pulse import Pulse
+from provision.agent.steps import Steps
+from provision.agent.view import View
+
+FIRST_TRY_SECONDS = 15.0
+SPARE_SECONDS = 8.0  # a shell may take this much, plus three times what it took before
+_DISCOVERY_SECONDS = 5.0
+
+Copies = Dict[str, Optional[Saved]]
+Converge = Callable[[Callable[[View], Steps]], Result]
+
+
+class Guard:
+    def __init__(
+        self, home: str, environment: Dict[str, str], state_dir: str, pulse: Pulse, converge: Converge
+    ) -> None:
+        # With a pulse of its own, as neither a task's time limit nor a lost controller may stop the guard.
+        self._view = View(Disk(Pulse()), home, environment, 0o077)
+        self._rejected = os.path.join(state_dir, "rejected")
+        self._pulse, self._converge = pulse, converge
+        self._shell_files: Copies = {}
+        self._key_files: Copies = {}
+        self._patterns: List[str] = []
+        self._touched: Set[str] = set()
+        self._limits: Optional[Dict[str, float]] = None  # for the kinds of shell that worked before
+        self._has_looked = self._commands_ran = self._is_restoring = False
+        self.failures: List[str] = []
+        self.warnings: List[str] = []
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._touched) or self._commands_ran
+
+    def _look(self) -> None:
+        if self._has_looked:
+            return
+        self._has_looked = True
+        files, keys = ShellFiles(self._view), []
+
+        def discover() -> None:
+            if key_fault(self._view) is None:
+                keys.extend((path, save(self._view, path)) for path in key_paths(self._view))
+            files.discover()
+
+        # A sourced file may be on a dead mount, which mustn't hold up a run that has no need of it.
+        thread = threading.Thread(target=discover, daemon=True)
+        thread.start()
+        thread.join(_DISCOVERY_SECONDS)
+        self._shell_files, self._key_files, self._patterns = dict(files.saved), dict(keys), list(files.patterns)
+
+    def before_change(self, path: str) -> None:
+        if self._is_restoring:
+            return
+        self._look()
+        if path not in self._shell_files and any(fnmatch.fnmatchcase(path, pattern) for pattern in self._patterns):
+            self._shell_files[path] = save(self._view, path)
+        for copies in (self._shell_files, self._key_files):
+            for watched in [name for name in copies if name == path or (copies[name] and is_within(name, path))]:
+                if watched not in self._touched and not self._commands_ran:
+                    copies[watched] = save(self._view, watched)  # its owner may have edited it since we looked
+                if copies is self._shell_files and self._limits is None and not self._commands_changed_shell():
+                    self._limits = self._working(self._try({}))
+                self._touched.add(watched)
+
+    def _commands_changed_shell(self) -> bool:
+        return self._commands_ran and bool(self._changed(self._shell_files))
+
+    def before_command(self) -> None:
+        """A command may run for hours, and may itself change anything."""
+        if self._touched:
+            self.check()
+        self._look()
+        self._commands_ran = True
+
+    def check(self) -> None:
+        if not self.has_work:
+            return
+        self._check_keys()
+        self._check_shell()
+        self._touched, self._has_looked, self._commands_ran = set(), False, False
+
+    def _changed(self, copies: Copies) -> Copies:
+        """The old copies of what this run has changed. Other people's files are not a command's doing."""
+        suspects = [path for path in copies if self._commands_ran or path in self._touched]
+        now = {path: save(self._view, path) for path in suspects}
+        return {
+            path: copies[path]
+            for path, saved in now.items()
+            if saved != copies[path] and (path in self._touched or _is_ours(copies[path] or saved))
+        }
+
+    def _check_keys(self) -> None:
+        changed = self._changed(self._key_files)
+        fault = key_fault(self._view) if changed else None
+        if fault:
+            self._trip(f"sshd would have refused every key, as {fault}", changed, "")
+
+    def _check_shell(self) -> None:
+        changed = self._changed(self._shell_files)
+        if not changed or self._limits == {}:
+            return
+        after = self._try(self._limits or {})
+        broken = [kind for kind, verdict in after.items() if verdict.fault]
+        if broken and self._limits is None:
+            # A command made the change, so only going back tells whether the shell worked before.
+            current = {path: save(self._view, path) for path in changed}
+            self._put_back(changed)
+            self._limits = self._working(self._try({}))
+            self._put_back(current)
+            broken = [kind for kind in broken if kind in self._limits]
+        if broken:
+            verdict = after[broken[-1]]
+            printed = f"\nThe shell printed:\n{verdict.printed}" if verdict.printed else "\nThe shell printed nothing."
+            self._trip(f"{broken[-1]} now {verdict.fault}", changed, printed)
+
+    def _try(self, limits: Dict[str, float]) -> Dict[str, Verdict]:
+        environment = self._view.environment
+        limits = limits or dict.fromkeys((COMMAND, LOGIN), FIRST_TRY_SECONDS)
+        return try_shell(login_shell(environment), environment, limits, lambda: self._pulse.tick("trying a login"))
+
+    def _working(self, verdicts: Dict[str, Verdict]) -> Dict[str, float]:
+        for kind, verdict in verdicts.items():
+            if verdict.fault:
+                self.warnings.append(f"{kind} is not guarded: even without this run's changes it {verdict.fault}")
+        return {kind: SPARE_SECONDS + 3 * verdict.seconds for kind, verdict in verdicts.items() if not verdict.fault}
+
+    def _trip(self, reason: str, old: Copies, details: str) -> None:
+        kept = self._keep_rejected(old)
+        errors = self._put_back(old)
+        outcome = f"putting it back FAILED, so mend it from a shell that is still open: {errors[0]}" if errors else ""
+        outcome = outcome or f"put back: {', '.join(old)}" + (f" (the rejected text is in {self._rejected})" * kept)
+        self.failures.append(f"this run would have locked the account out: {reason}; {outcome}{details}")
+
+    def _keep_rejected(self, old: Copies) -> bool:
+        kept = False
+        for path, before in old.items():
+            now = save(self._view, path)
+            if now and now.kind == FILE and (before is None or before.data != now.data):
+                with contextlib.suppress(OSError):
+                    os.makedirs(self._rejected, 0o700, exist_ok=True)
+                    with open(os.path.join(self._rejected, os.path.basename(path)), "wb") as file:
+                        file.write(now.data)
+                    kept = True
+        return kept
+
+    def _put_back(self, copies: Copies) -> List[str]:
+        self._is_restoring = True
+        try:
+            results = [
+                self._converge(functools.partial(restore, path=path, saved=copies[path])) for path in sorted(copies)
+            ]
+        finally:
+            self._is_restoring = False
+        return [result["msg"] for result in results if result["failed"]]
+
+
+def _is_ours(saved: Optional[Saved]) -> bool:
+    return saved is not None and saved.uid == os.geteuid()

@@ -1,0 +1,130 @@
+"""Tries the account's shell afresh, in the two ways that sshd starts it."""
+
+import contextlib
+import fcntl
+import os
+import re
+import select
+import signal
+import socket
+import struct
+import subprocess
+import termios
+import time
+from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
+
+COMMAND, LOGIN = "a non-interactive shell", "an interactive login"
+
+_KEPT = ("HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TZ", "SSH_CLIENT", "SSH_CONNECTION")
+_FRESH = {"PATH": "/usr/local/bin:/usr/bin:/bin", "SSH_CLIENT": "127.0.0.1 0 22"}
+# Looking as if we were in tmux or screen already keeps a start-up file from attaching us to the user's live session.
+_AT_TERMINAL = {
+    "TERM": "xterm", "TMUX": "/dev/null,0,0", "STY": "0.provision",
+    "HISTFILE": "/dev/null", "HISTCONTROL": "ignorespace", "fish_history": "",
+}
+_ROWS, _COLUMNS = 14, 200  # under 15 rows, zsh leaves out its menu for new users
+_ESCAPES = re.compile(r"\x1b(\[[0-9;?>=]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[=>(].?)|\r")
+
+
+class Verdict(NamedTuple):
+    fault: Optional[str]  # None if the shell ran our command
+    printed: str
+    seconds: float
+
+
+class _Probe:
+    def __init__(self, kind: str, shell: str, environment: Dict[str, str]) -> None:
+        self.kind, self.output, self.started = kind, b"", time.monotonic()
+        self._nonce = os.urandom(6).hex()
+        # The quotes keep an echo of the command from passing for its output.
+        say = f'echo {self._nonce}""-ran'
+        fresh = {**_FRESH, **{name: environment[name] for name in _KEPT if name in environment}, "SHELL": shell}
+        self._typed = f" /bin/sh -c '{say}; kill -9 $PPID'"  # a killed shell saves no history
+        name = os.path.basename(shell)
+        if kind == COMMAND:
+            # bash also reads .bashrc when its stdin is a socket, as it is under some sshds.
+            self.descriptor, far = (end.detach() for end in socket.socketpair())
+            argv, adopt_terminal = [name, "-c", f"/bin/sh -c '{say}'"], None
+        else:
+            self.descriptor, far = os.openpty()
+            fcntl.ioctl(far, termios.TIOCSWINSZ, struct.pack("HHHH", _ROWS, _COLUMNS, 0, 0))
+            fresh.update(_AT_TERMINAL, SSH_TTY=os.ttyname(far))
+            argv = [f"-{name}", *(["-o", "histignorespace"] if name == "zsh" else [])]
+            adopt_terminal = _adopt_terminal
+            os.write(self.descriptor, self._typed.encode() + b"\n")
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                executable=shell,
+                cwd=fresh["HOME"] if os.access(fresh["HOME"], os.X_OK) else "/",
+                env=fresh,
+                stdin=far,
+                stdout=far,
+                stderr=far,
+                start_new_session=True,
+                preexec_fn=adopt_terminal,
+            )
+        except BaseException:
+            os.close(self.descriptor)
+            raise
+        finally:
+            os.close(far)
+
+    def read(self, is_readable: bool, limit: float) -> Optional[Verdict]:
+        """The verdict, once there is one."""
+        has_exited = self._process.poll() is not None
+        data = b""
+        if is_readable or (has_exited and select.select([self.descriptor], [], [], 0)[0]):
+            with contextlib.suppress(OSError):
+                data = os.read(self.descriptor, 65536)
+        self.output = self.output[-8192:] + data
+        seconds = time.monotonic() - self.started
+        if f"{self._nonce}-ran".encode() in self.output:
+            return Verdict(None, "", seconds)
+        if seconds > limit:
+            return Verdict(f"hangs or loses the command (we waited {limit:.0f} s)", self._printed(), seconds)
+        if not data and (has_exited or is_readable):
+            return Verdict("exits before it runs a command", self._printed(), seconds)
+        return None
+
+    def _printed(self) -> str:
+        lines = _ESCAPES.sub("", os.fsdecode(self.output)).replace(self._typed, "").splitlines()
+        return "\n".join([line[:300] for line in lines if line.strip()][-10:])
+
+    def end(self) -> None:
+        groups = {self._process.pid}
+        with contextlib.suppress(OSError):
+            groups.add(os.tcgetpgrp(self.descriptor))
+        for group in groups - {0, os.getpgrp()}:
+            with contextlib.suppress(OSError):
+                os.killpg(group, signal.SIGKILL)
+        os.close(self.descriptor)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+
+
+def _adopt_terminal() -> None:
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+
+def try_shell(
+    shell: str, environment: Dict[str, str], limits: Dict[str, float], tick: Callable[[], None]
+) -> Dict[str, Verdict]:
+    """Try each kind of shell in `limits`, all at once and each for at most its seconds."""
+    verdicts: Dict[str, Verdict] = {}
+    running: List[Tuple[_Probe, float]] = []
+    with contextlib.ExitStack() as started:
+        for kind, limit in limits.items():
+            try:
+                running.append((_Probe(kind, shell, environment), limit))
+                started.callback(running[-1][0].end)
+            except (OSError, subprocess.SubprocessError) as error:
+                verdicts[kind] = Verdict(f"can't be started ({error})", "", 0)
+        while running:
+            tick()
+            readable = select.select([probe.descriptor for probe, _ in running], [], [], 0.05)[0]
+            for probe, limit in running:
+                verdict = probe.read(probe.descriptor in readable, limit)
+                verdicts.update({probe.kind: verdict} if verdict else {})
+            running = [(probe, limit) for probe, limit in running if probe.kind not in verdicts]
+    return verdicts
