@@ -204,8 +204,15 @@ class Overlay(FileSystem):
         self.remove_tree(path)
 
     def remove_tree(self, path: str) -> None:
-        if self._find(path):
+        top = self._find(path)
+        if top:
             self._place(path, None)
+        pending = [top]
+        while pending:
+            folder = pending.pop()
+            for node in folder.children.values() if folder else []:
+                _count_link(node, -1)
+                pending.append(node)
 
 
 def _count_link(node: Optional[_Node], step: int) -> None:

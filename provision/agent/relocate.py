@@ -34,16 +34,15 @@ class Mover:
         finished = self._finish_retiring(path, to)
         if self._gives_way(path, to):
             self._writer.spare_home(path, "move")
-            self._remove_empty(path)
+            self._remove_empty(path, then_link=target)
+            return self._only_link(path, target)
         entry = self._files.entry(path)
         if entry is None or entry.kind == LINK:
             if entry and self._view.resolve(path) == to:
                 return finished
             self._writer.admit(path)
             self._writer.recorder.linking(path, entry, target)
-            self._link(path, target)
-            self._report.add("link", path, f"-> {target}")
-            return True
+            return self._only_link(path, target)
         if is_within(to, path) or is_within(path, to):
             raise Failure(f"can't move {path} to {to}: one lies within the other")
         self._writer.spare_home(path, "move")
@@ -60,15 +59,23 @@ class Mover:
                 self._move(path, to, target, before)
         return True
 
+    def _only_link(self, path: str, target: str) -> bool:
+        self._link(path, target)
+        self._report.add("link", path, f"-> {target}")
+        return True
+
     def _gives_way(self, folder: str, other: str) -> bool:
         are_folders = self._view.kind(folder, follow=False) == self._view.kind(other, follow=False) == DIRECTORY
         return are_folders and not self._files.names(folder) and bool(self._files.names(other))
 
-    def _remove_empty(self, folder: str) -> None:
+    def _remove_empty(self, folder: str, then_link: Optional[str] = None) -> None:
         """Unlike `Absent`, fails if the folder has just been filled."""
         entry = self._files.entry(folder)
         self._writer.admit(folder)
         self._writer.recorder.removing(folder, [(folder, entry)] if entry else [])
+        if then_link:
+            # Later, the journal would take the one free inode that the link needs.
+            self._writer.recorder.linking(folder, None, then_link)
         self._files.remove(folder)
         self._report.add("remove", folder + "/")
 

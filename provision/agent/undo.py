@@ -81,6 +81,9 @@ class _Undo:
         self._kept = [view.resolve(account.state_dir)]  # stay on purpose, and so do the folders above them
         self._published: List[str] = []  # shared copies that stay, in the place of whatever the run had there before
         self._restored_inodes: Dict[Tuple[int, ...], str] = {}
+        afters = (record.get("after") or {} for records in self._earlier.values() for record in records)
+        names = [*self._earlier, *(after["hard_link"] for after in afters if "hard_link" in after)]
+        self._surviving_inodes = {self._inode(name): name for name in names}
 
     def steps(self) -> Reversal:
         while any(records for _, records in self._logs):
@@ -198,13 +201,24 @@ class _Undo:
         content = part.content(before, self._disk)
         if content.sha1 != before["sha1"]:
             raise Failure("its copy in the journal is damaged")
-        twin = self._restored_inodes.setdefault(tuple(before["inode"]), path) if "inode" in before else path
+        twin = self._twin(tuple(before["inode"]), path) if "inode" in before else path
         if twin != path and self._holds(twin, before):
             yield steps.HardLink(path, twin)
             return
         if (record["after"] or {}).get("hard_link"):
             yield steps.Absent(path)  # or equal bytes would pass for the old file
         yield steps.File(path, content, attrs, WriteOptions(follow=False))
+
+    def _twin(self, inode: Tuple[int, ...], path: str) -> str:
+        """Another name of the file that `path` was, if the run touched one; otherwise `path`."""
+        name = self._surviving_inodes.get(inode, path)
+        return self._restored_inodes.setdefault(inode, name if self._inode(name) == inode else path)
+
+    def _inode(self, path: str) -> Optional[Tuple[int, ...]]:
+        with contextlib.suppress(OSError):
+            entry = self._view.entry(path, follow=False)
+            return entry and (entry.device, entry.inode)
+        return None
 
     def _changed_back(self, record: Record) -> Attrs:
         """The old values of those attributes that still are as the run set them."""

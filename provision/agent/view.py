@@ -37,6 +37,15 @@ class View:
 
     def resolve(self, path: str, follow: bool = True, to_write: bool = False) -> str:
         """The real path: absolute, with every link followed, the last only if `follow`. It need not exist."""
+        return self._route(path, follow, to_write)[-1]
+
+    def leads_through(self, path: str, place: str) -> bool:
+        """Whether the way to `path` passes the real path `place`, and so would break if a link took that place."""
+        return place in self._route(path, True, False)
+
+    def _route(self, path: str, follow: bool, to_write: bool) -> List[str]:
+        """Each real path on the way, and last the end of it."""
+        passed = []
         pending = os.path.join(self.home, path).split("/")[::-1]
         resolved, followed = "/", 0
         while pending:
@@ -45,6 +54,7 @@ class View:
                 resolved = os.path.dirname(resolved) if name == ".." else resolved
                 continue
             candidate = os.path.join(resolved, name)
+            passed.append(candidate)
             entry = self._files.entry(candidate) if follow or any(pending) else None
             if entry is None or entry.kind != LINK:
                 resolved = candidate
@@ -56,7 +66,7 @@ class View:
                 self._trust(candidate, entry)
             pending += entry.target.split("/")[::-1]
             resolved = "/" if entry.target.startswith("/") else resolved
-        return resolved
+        return [*passed, resolved]
 
     def _trust(self, path: str, link: Entry) -> None:
         trusted = (0, os.geteuid())

@@ -243,7 +243,7 @@ class Writer:
             return False
         self.admit(path)
         with self.files.locked(path):
-            after = outline(FILE, Metadata(), sha1=content.sha1, hard_link=True)
+            after = outline(FILE, Metadata(), sha1=content.sha1, hard_link=source)
             with self.recorder.replacing(path, self._vacate(path), after):
                 self.files.make_hard_link(path, source)
         self.report.add("link", path, f"=> {source}")

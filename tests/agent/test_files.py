@@ -53,6 +53,15 @@ def test_undo_leaves_and_names_a_file_that_was_edited_since(agent, world):
     assert [world.path(name).read_text() for name in "fg"] == ["mine", "old"]
 
 
+def test_undo_rejoins_hard_links_that_the_run_touched(agent, world):
+    world.build({"f": "old"})
+    start = world.snapshot()
+    link = {"file": {"path": "h", "src": "f", "state": "hard", "mode": "600"}}
+    agent.run([link, {"copy": {"dest": "f", "content": "new"}}])
+    assert agent.undo(agent.last_run).attention == []
+    assert world.snapshot() == start
+
+
 def test_times_are_set_and_undone(any_agent, world):
     world.build({"f": {"mtime": 1000}})
     any_agent.run([{"file": {"path": "f", "modification_time": "1970-01-02", "modification_time_format": "%Y-%m-%d"}}])

@@ -66,7 +66,7 @@ def random_task(dice):
 
 
 def without_twins(snapshot):
-    """Undo gives a replaced file its bytes back, but can't find the names that were hard links to it."""
+    """Undo gives a replaced file its bytes back, but can't find hard links to it that the run never touched."""
     return {name: facts[:4] + facts[5:] for name, facts in snapshot.items()}
 
 

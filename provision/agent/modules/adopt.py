@@ -40,7 +40,7 @@ class Adopt(Module):
         if path == view.resolve(self.to, follow=False):
             return result  # a folder above it is linked there already
         if self._local(view, path):
-            if is_within(to, path) or is_within(path, to):
+            if view.leads_through(self.to, path) or is_within(path, to):
                 raise Failure(f"can't move {self.path} to {self.to}: one lies within the other")
             if view.kind(os.path.dirname(to)) != DIRECTORY:
                 raise Failure(
@@ -52,6 +52,8 @@ class Adopt(Module):
         if local:
             return {**result, "moved": True, "kept": (yield from self._move(view, local, to))}
         if view.kind(path, follow=False) == LINK and view.resolve(path) != to:
+            if view.leads_through(self.to, path):
+                raise Failure(f"can't link {self.path} to {self.to}: one lies within the other")
             return {**result, "kept": (yield from self._relink(view, view.resolve(path), to))}
         if view.entry(to):
             if view.entry(os.path.dirname(path)) is None:

@@ -5,7 +5,7 @@ from typing import Any, Generator, Mapping, Optional
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
-from provision.agent.filesystem import DIRECTORY, LINK, is_within
+from provision.agent.filesystem import DIRECTORY, LINK
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._files import FileModule, describe, state_of
 from provision.agent.steps import AS_IS, Attrs, Step, Steps
@@ -119,7 +119,7 @@ class File(FileModule):
             raise Failure(message, path=self.path, src=target)
         if found not in ("absent", "link") and not self.force:
             raise self._refusal(view, f"refusing to convert from {found} to symlink for {self.path}")
-        if is_within(view.resolve(source, follow=found not in ("absent", "link")), place):
+        if found not in ("absent", "link") and view.leads_through(source, place):
             raise self._refusal(view, f"{self.path} would be a link to itself")
         attrs = self.attrs
         yield steps.Symlink(self.path, target, AS_IS if self.follow else attrs)

@@ -123,6 +123,10 @@ refuses a destination that links back:
   before: {c/f: x, $FAR/c: {link: $HOME/c}}
   task: {path: ~/c, to: $FAR/c, on_conflict: keep_shared}
   error: one lies within the other
+refuses a destination that is reached through the source:
+  before: {c/out: {link: $FAR}}
+  task: {path: ~/c, to: ~/c/out/c}
+  error: one lies within the other
 refuses the home:
   task: {path: "~", to: $FAR/home}
   error: is or holds the home
