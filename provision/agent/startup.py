@@ -11,7 +11,7 @@ SHELL_FILES = (
     *(".cshrc", ".tcshrc", ".login"),
     ".config/fish/config.fish",
 )
-SHELL_FOLDERS = (".bashrc.d", ".config/fish/conf.d")
+SHELL_FOLDERS = (".bashrc.d", ".config/provision/shell", ".config/fish/conf.d")
 
 
 def runs_at_login(view: View, path: str) -> bool:

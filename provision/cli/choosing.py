@@ -45,11 +45,18 @@ def chosen_targets(inventory: Inventory, flags: Flags) -> list[str] | None:
         raise InputError(f"'{flags.limit}' leaves no target; `provision inventory` lists them", Place("--limit"))
     if not flags.me:
         return chosen
-    login = os.environ.get("PROVISION_USER") or getpass.getuser()
+    login = os.environ.get("PROVISION_USER") or _local_login()
     mine = [name for name in inventory.me(login) if chosen is None or name in chosen]
     if not mine:
         raise InputError(f"none of the targets of '{login}' is in '{flags.limit}'", Place("--me"))
     return _on_this_machine(inventory, mine) if flags.connection == "local" else mine
+
+
+def _local_login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # an account without a name, as in some containers
+        return str(os.getuid())
 
 
 def _on_this_machine(inventory: Inventory, mine: list[str]) -> list[str]:
@@ -59,7 +66,7 @@ def _on_this_machine(inventory: Inventory, mine: list[str]) -> list[str]:
         (cluster := inventory.target(name).cluster) and inventory.clusters[cluster].sandbox is not None for name in mine
     ):
         return mine
-    here, login = socket.gethostname().split(".")[0], getpass.getuser()
+    here, login = socket.gethostname().split(".")[0], _local_login()
 
     def hosts(name: str) -> list[str]:
         known = variables[name].get("provision_logins") or [variables[name].get("ansible_host", name)]

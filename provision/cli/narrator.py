@@ -28,6 +28,7 @@ class Narrator:
         """A negative `verbosity` shows only what went wrong."""
         self._terminal, self._is_preview, self._verbosity = terminal, is_preview, verbosity
         self._everyone: list[str] = []
+        self._heading: list[Line] = []  # waits for the play's first row, as a play may skip everything
         self._reached: dict[str, Position] = {}  # by the targets that are still going
         self._at: Counter[Position] = Counter()
         self._rows: dict[Position, dict[str, _Row]] = {}
@@ -42,7 +43,7 @@ class Narrator:
                 self._at = Counter(self._reached.values())
                 if self._verbosity >= 0:
                     preview = " (preview: nothing is changed)" if self._is_preview else ""
-                    self._terminal.line((event.name, "bold"), "  ", (fold(event.targets), "cyan"), (preview, "magenta"))
+                    self._heading = [[(event.name, "bold"), "  ", (fold(event.targets), "cyan"), (preview, "magenta")]]
             case events.TaskFinished():
                 self._task(event)
                 self._move(event.target, event.position)
@@ -95,4 +96,5 @@ class Narrator:
                 lines.append(["  ", row.label, " ", (row.name, name_style), "  ", (where, "cyan")])
                 lines += ([_INDENT, *line] for line in row.details)
         if lines:
-            self._terminal.lines(lines)
+            self._terminal.lines([*self._heading, *lines])
+            self._heading = []

@@ -7,8 +7,8 @@ from typing import Any
 
 from provision.agent.fields import BOOL, TEXT
 from provision.engine.routes import converted
-from provision.errors import InputError, Place, UndefinedVariable
-from provision.playbook.model import Loop
+from provision.errors import InputError, UndefinedVariable
+from provision.playbook.model import Loop, Task
 from provision.source.values import place_of
 from provision.templating import compiler
 from provision.templating.scope import Scope
@@ -16,8 +16,8 @@ from provision.templating.scope import Scope
 _LABEL_WIDTH = 60
 
 
-def loop_values(loop: Loop, scope: Scope, place: Place) -> list[Any]:
-    place = place_of(loop.values, place)
+def loop_values(task: Task, loop: Loop, scope: Scope) -> list[Any]:
+    place = place_of(loop.values, task.place)
     if loop.lookup is None:
         values = scope.render(loop.values)
         if not isinstance(values, list):
@@ -26,10 +26,16 @@ def loop_values(loop: Loop, scope: Scope, place: Place) -> list[Any]:
         return values
     from provision.templating.lookups import run_lookup
 
-    # first_found passes over names that can't be rendered.
-    terms = scope.lazy(loop.values) if loop.lookup == "first_found" else scope.render(loop.values)
+    options = {}
+    if loop.lookup == "first_found":
+        # It passes over names that can't be rendered, and looks where the task's module would.
+        terms = scope.lazy(loop.values)
+        options["subfolder"] = {"template": "templates", "include_vars": "vars"}.get(task.action, "files")
+    else:
+        terms = scope.render(loop.values)
     with compiler.explained(f"with_{loop.lookup}", place):
-        return list(run_lookup(scope, loop.lookup, *(terms if isinstance(terms, list) else [terms]), wantlist=True))
+        terms = terms if isinstance(terms, list) else [terms]
+        return list(run_lookup(scope, loop.lookup, *terms, wantlist=True, **options))
 
 
 def item_variables(loop: Loop, values: list[Any], scope: Scope) -> Iterator[dict[str, Any]]:

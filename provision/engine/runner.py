@@ -123,7 +123,9 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
             fleet.finish(name)
 
     standing = [name for name in entry.targets if name not in fleet.failed]
-    for names in _batches(standing, play.serial):
+    for batch in _batches(entry.targets, play.serial):
+        if not (names := [name for name in batch if name not in fleet.failed]):
+            continue
         fleet.emit(PlayStarted(play.name, names))
         crew = Crew(known, play, entry.loader, names, standing, on_done)
         if entry.in_step and len(names) > 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -63,6 +64,7 @@ class TaskRun:
             self._queue_finish()
 
     def fail(self, error: InputError) -> None:
+        self._read_keywords_if_possible(self._scope())
         self._is_loop, self.calls = False, [Call({}, reply=results.failure(str(error)))]
         self._queue_finish()
 
@@ -102,10 +104,9 @@ class TaskRun:
             self._make(self.calls[0])
             return
         try:
-            values = loops.loop_values(task.loop, scope, task.place)
+            values = loops.loop_values(task, task.loop, scope)
         except UndefinedVariable:
             # As in `loop: "{{ x }}"` with `when: x is defined`.
-            self._read_keywords(scope)
             try:
                 condition = scope.first_false(task.context.when)
             except UndefinedVariable:
@@ -149,12 +150,17 @@ class TaskRun:
         self._no_log = setting(keywords, "no_log", scope, False) or (self._no_log and len(self.calls) > 1)
         self._ignores_errors = setting(keywords, "ignore_errors", scope, False)
 
+    def _read_keywords_if_possible(self, scope: Scope) -> None:
+        """For a task that has failed already, whose first error is the one to tell."""
+        with contextlib.suppress(InputError):
+            self._read_keywords(scope)
+
     def _make(self, call: Call) -> None:
         task, scope = self.task, self._scope(call)
         try:
             condition = scope.first_false(task.context.when)
         except InputError:
-            self._read_keywords(scope)
+            self._read_keywords_if_possible(scope)
             raise
         if condition is not None:
             call.reply = results.skipped(condition)
@@ -284,7 +290,8 @@ class TaskRun:
 
     def _report(self, result: Result) -> None:
         status = status_of(result)
-        if self.task.action == "meta" and status != "failed":
+        # An include is reported once it has been read, and once for each item.
+        if (self.task.action == "meta" and status != "failed") or (self.task.included and status in ("ok", "changed")):
             return
         items = [Item(call.label, call.reply, call.speaks) for call in self.calls if call.reply]
         if self._no_log:

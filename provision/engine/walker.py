@@ -11,7 +11,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from provision.engine.events import Position
+from provision.engine.events import Position, TaskFinished
 from provision.engine.routes import setting
 from provision.engine.stage import Stage, TaskFailed
 from provision.engine.task_run import Call, TaskRun
@@ -195,6 +195,8 @@ class Walker:
         except InputError as error:
             TaskRun(self.stage, task, position, self._rescues > 0).fail(error)
             return
+        title = self.stage.title_of(task, self.stage.variables.scope(task.context))
+        self.stage.fleet.emit(TaskFinished(self.stage.name, position, title, "ok", {"changed": False}))
         included = [call.arguments.get(key) for key in ("file", "name", "tasks_from")]
         yield from self._block(block, (*position, self._board.number(repr(included))))
 

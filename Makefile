@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+
+.PHONY: demo test lint docs bench record
+
+demo: .venv/installed
+	@rm -rf .sandbox
+	$(BIN)/provision run onboarding.yml -l new_user
+	@echo; echo "The same again, which changes nothing:"; echo
+	$(BIN)/provision run onboarding.yml -l new_user --fail-on-change
+	@echo; echo "To use the bare command: . .venv/bin/activate"
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto --dist worksteal -q $(TESTS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/provision doc --markdown > docs/modules.md
+
+# As root. SUITES picks some of benchmarks/suites/.
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(SUITES)
+
+# Asks the real Ansible again for the answers that the tests compare ours with.
+record: .venv/installed-dev
+	$(BIN)/python -m tests.support.record
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(PIP) install --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(PIP) install --editable '.[dev]'
+	@touch $@ .venv/installed
+
+$(BIN)/pip:
+	@$(PYTHON) scripts/make_venv.py .venv
