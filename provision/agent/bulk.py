@@ -15,6 +15,7 @@ class Workbench(NamedTuple):
     pulse: Pulse
     journal: Optional[Journal]  # None if the run keeps none
     is_preview: bool
+    state_dir: str
 
 
 class Bulk(Step[T]):

@@ -94,7 +94,7 @@ class _Loop:
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
-        self.bench = Workbench(writer, account.pulse, journal, operation.check)
+        self.bench = Workbench(writer, account.pulse, journal, operation.check, account.state_dir)
         self.locks = contextlib.ExitStack()
         self.handlers: Dict[type, Callable[[Any], Any]] = {
             steps.File: writer.file,
