@@ -93,4 +93,4 @@ Listener = Callable[[Event], None]
 def status_of(result: Result) -> Status:
     if result.get("failed"):
         return "failed"
-    return "skipped" if result.get("skipped") else "changed" if result.get("changed") else "ok"
+    return "skipped" if result.get("skipped") is True else "changed" if result.get("changed") else "ok"

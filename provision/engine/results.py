@@ -27,7 +27,7 @@ def of_loop(results: list[Result]) -> Result:
     merged = {"results": results, "changed": any(result.get("changed") for result in results)}
     if any(result.get("failed") for result in results):
         return {**merged, "skipped": False, "failed": True, "msg": "One or more items failed"}
-    all_skipped = all(result.get("skipped") for result in results)
+    all_skipped = all(result.get("skipped") is True for result in results)
     return {**merged, "skipped": all_skipped, "msg": "All items skipped" if all_skipped else "All items completed"}
 
 
@@ -39,7 +39,8 @@ def with_notices(reply: Reply) -> Result:
 
 
 def censored(result: Result) -> Result:
-    flags: Result = {name: bool(result[name]) for name in ("changed", "failed", "skipped") if name in result}
+    flags: Result = {name: bool(result[name]) for name in ("changed", "failed") if name in result}
+    flags.update({"skipped": result["skipped"] is True} if "skipped" in result else {})
     return {"censored": _CENSORED, **flags}
 
 

@@ -176,7 +176,7 @@ class TaskRun:
             self._attempt(call, self._scope(call), attempt)
             assert call.reply
             result, until = call.reply.result, task.retry.until
-            if result.get("skipped") or (self._holds(until, call) if until else not result.get("failed")):
+            if result.get("skipped") is True or (self._holds(until, call) if until else not result.get("failed")):
                 return
             if attempt < attempts:
                 self._pause(task.retry.delay, scope)
@@ -244,7 +244,7 @@ class TaskRun:
     def _judge(self, call: Call) -> None:
         assert call.reply
         result, task = call.reply.result, self.task
-        if result.get("skipped"):
+        if result.get("skipped") is True:
             return
         try:
             if task.changed_when:

@@ -22,7 +22,7 @@ PROVIDES = {
     **dict.fromkeys(["changed", "change"], changed),
     **dict.fromkeys(["failed", "failure"], lambda result: bool(_field(result, "failed"))),
     **dict.fromkeys(["succeeded", "success", "successful"], lambda result: not _field(result, "failed")),
-    **dict.fromkeys(["skipped", "skip"], lambda result: bool(_field(result, "skipped"))),
+    **dict.fromkeys(["skipped", "skip"], lambda result: _field(result, "skipped") is True),
     "finished": lambda result: bool(_field(result, "finished", True)),
     "started": lambda result: bool(_field(result, "started", True)),
     "reachable": lambda result: not _field(result, "unreachable"),

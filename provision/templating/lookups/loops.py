@@ -40,8 +40,8 @@ def subelements(scope: Scope, terms: list[Any], *, skip_missing: bool = False) -
     items, flags = terms[0], dict(terms[2]) if len(terms) == 3 else {}
     check_options(flags, ["skip_missing"])
     if isinstance(items, Mapping):
-        items = [] if items.get("skipped") else list(items.values())
-    items = [item for item in items if not (isinstance(item, Mapping) and item.get("skipped"))]
+        items = [] if items.get("skipped") is True else list(items.values())
+    items = [item for item in items if not (isinstance(item, Mapping) and item.get("skipped") is True)]
     for item, element in lists.subelements(items, terms[1], is_on(flags.get("skip_missing", skip_missing))):
         yield _without(item, terms[1].split(".")), element
 
