@@ -85,6 +85,11 @@ class Overlay(FileSystem):
         node = self._find(path)
         return node.entry if node else None
 
+    def is_as_on_disk(self, path: str) -> bool:
+        """Whether nothing at or under `path` would have changed."""
+        node = self._find(path)
+        return node is not None and node.origin == path and not node.children and not node.access_changed
+
     def content(self, path: str) -> Content:
         node = self._node(path)
         if not self.may(path, os.R_OK):
