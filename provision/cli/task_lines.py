@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from provision.agent.protocol import Change, Result
+from provision.cli import upkeep_lines
 from provision.cli.terminal import Line
 from provision.engine.events import Item, TaskFinished
 
@@ -41,7 +42,7 @@ def details(task: TaskFinished, is_preview: bool, verbosity: int) -> list[Line]:
     if total > len(listed):
         lines.append([(f"and {total - len(listed):,} more", "dim")])
     for item in task.items:
-        lines += _item(item, task, verbosity)
+        lines += _item(item, task, is_preview, verbosity)
     if task.status != "skipped" and any(item.reply.uncertain for item in task.items):
         lines.append([("uncertain: an earlier command was not run, and may change this", "magenta")])
     if task.status == "failed" and task.place and not any(str(task.place.file) in str(line) for line in lines):
@@ -61,7 +62,7 @@ def _without_repeats(changes: list[Change]) -> list[Change]:
 
 def _shows_changes(item: Item, is_preview: bool) -> bool:
     result = item.reply.result
-    return bool(result.get("changed") or result.get("failed") or (is_preview and result.get("skipped")))
+    return bool(result.get("changed") or result.get("failed") or (is_preview and result.get("skipped") is True))
 
 
 def _at_home(text: str, home: str) -> str:
@@ -77,9 +78,12 @@ def _change(change: Change, home: str, is_preview: bool) -> Iterator[Line]:
         yield ["  ", (line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "dim"))]
 
 
-def _item(item: Item, task: TaskFinished, verbosity: int) -> Iterator[Line]:
+def _item(item: Item, task: TaskFinished, is_preview: bool, verbosity: int) -> Iterator[Line]:
     reply, result = item.reply, item.reply.result
     prefix: Line = [(f"{item.label}: ", "bold")] if item.label is not None else []
+    if not item.speaks:
+        summary = upkeep_lines.summary(result, is_preview, verbosity, lambda text: _at_home(text, task.home))
+        yield from ([*(prefix if index == 0 else []), *line] for index, line in enumerate(summary))
     if result.get("failed"):
         style = "red" if not task.ignored and not task.rescued else ""
         message = _text(result.get("msg") or result.get("censored") or "failed_when held")
@@ -89,11 +93,11 @@ def _item(item: Item, task: TaskFinished, verbosity: int) -> Iterator[Line]:
             message += f" (exit {result['rc']})"
         yield from _block(prefix, _at_home(message, task.home), style)
         yield from _output(result, verbosity)
-    elif item.speaks and not result.get("skipped"):
+    elif item.speaks and result.get("skipped") is not True:
         said = {name: value for name, value in result.items() if name not in _FLAGS}
         text = _text(said["msg"]) if "msg" in said else "\n".join(f"{name}: {_text(said[name])}" for name in said)
         yield from _block(prefix, text, "")
-    elif verbosity > 1 or (verbosity and "ansible_facts" not in result and not result.get("skipped")):
+    elif verbosity > 1 or (verbosity and "ansible_facts" not in result and result.get("skipped") is not True):
         yield from _block(prefix, json.dumps(result, default=str, ensure_ascii=False), "dim")
     for warning in reply.warnings:
         yield [("note: ", "magenta"), _at_home(warning, task.home)]

@@ -1,0 +1,33 @@
+from provision.agent.fields import BOOL, PATH, default, optional, required
+from provision.agent.module import Module
+from provision.agent.steps import Steps
+from provision.agent.upkeep.amounts import AtLeast
+from provision.agent.upkeep.collecting import Collected
+from provision.agent.upkeep.telling import find_root
+from provision.agent.view import View
+from provision.agent.walk.limits import Pace
+
+
+class GitGc(Module):
+    """Pack a git clone, or every clone in a folder, to win back inodes and bytes.
+
+    A clone with nothing to gain is left untouched, and a colleague's is skipped. No hook or other command that a clone
+    names is run. The result has `collected` (paths), `skipped` (each with `path` and `reason`), `bytes_before`,
+    `bytes_after`, `inodes_before` and `inodes_after`.
+
+    Example:
+        - git_gc: {path: $TEAM_WORK/code}
+        - git_gc: {path: ~/src/experiments, prune: true}
+    """
+
+    path = required(PATH, "A clone, or a folder of clones.")
+    depth = default(AtLeast(0), 3, "How many levels below `path` to look for clones.")
+    prune = default(
+        BOOL, False, "Also drop old unreachable objects, reflog entries and lost worktrees, as plain `git gc` does."
+    )
+    workers = optional(AtLeast(1), "How many clones to pack at once. By default one per core, and at most 4.")
+
+    def run(self, view: View) -> Steps:
+        root = find_root(view, self.path, to_write=True)
+        result = yield from Collected(root.path, self.depth, self.prune, Pace(self.workers or 0))
+        return result

@@ -1,0 +1,93 @@
+import os
+import pwd
+from typing import Any, Mapping
+
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import GROUP, MODE, PATH, TEXT, Choice, ListOf, default, optional, required
+from provision.agent.filesystem import is_within, my_groups
+from provision.agent.modes import Mode
+from provision.agent.module import UNKNOWN, Module
+from provision.agent.steps import Steps
+from provision.agent.upkeep.amounts import AtLeast
+from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, Policy
+from provision.agent.upkeep.perms_sync import Synced
+from provision.agent.upkeep.telling import find_root
+from provision.agent.view import View, group_name
+from provision.agent.walk.folders import Root
+from provision.agent.walk.limits import Pace
+
+
+class Perms(Module):
+    """Give everything in a team's folders the team's group and group access, writing only where it is wrong.
+
+    Links are never followed, and keys, setuid files and files with a hard link elsewhere are left alone. Only an
+    entry's owner can change it, so other people's wrong entries are counted, and the run exits with 3. The result has
+    `scanned`, `fixed`, `foreign` (per owner), `unreadable`, `skipped` (per reason) and a `sample` of each.
+
+    Example:
+        - perms: {path: [$TEAM_WORK, $TEAM_SCRATCH], group: team}
+        - perms: {path: $TEAM_WORK/datasets/new, group: team, exclude: ["*.lock", raw/private]}
+    """
+
+    path = required(ListOf(PATH), "The folder to sync, or a list of them. Never `/` or a home.")
+    group = optional(GROUP, "The group that every entry should have. Without it, groups stay as they are.")
+    dir_mode = default(MODE, "g+rwxs", "The mode for folders.")
+    file_mode = default(MODE, "g+rw", "The mode for files. `X` passes on an execute bit; nothing may add one.")
+    exclude = default(
+        ListOf(TEXT), [], "Shell patterns for what to leave out: a name, or with a slash a path, from the root or `/`."
+    )
+    hardlinks = default(
+        Choice("inside", "all"), "inside", "Whether to change only files whose names all lie inside `path`, or all."
+    )
+    workers = optional(AtLeast(1), "How many processes walk. By default one per core, and at most 4.")
+    max_rate = default(AtLeast(0), 0, "The most entries to handle per second; 0 sets no limit.")
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        if arguments["path"] == []:
+            raise BadArgument("path: the list is empty", "path")
+        if arguments["file_mode"] is not UNKNOWN and Mode(arguments["file_mode"]).apply(0o666, False, 0) & 0o6111:
+            raise BadArgument(
+                "file_mode would make data files executable, setuid or setgid; "
+                "write X for execute, as in g+rwX, and keep s for dir_mode",
+                "file_mode",
+            )
+        if arguments["dir_mode"] is not UNKNOWN and ~Mode(arguments["dir_mode"]).apply(0o777, True, 0) & 0o500:
+            raise BadArgument("dir_mode would shut owners out of their own folders; keep u+rx", "dir_mode")
+
+    def run(self, view: View) -> Steps:
+        roots = sorted({_vetted_root(view, path) for path in self.path})
+        if self.group is not None and os.geteuid() and self.group not in my_groups():
+            raise Failure(
+                f"this login is not in the group {group_name(self.group)}; if it was only just added, log in again"
+            )
+        exclude = [_pattern(view, pattern) for pattern in self.exclude]
+        policy = Policy(self.group, self.dir_mode.spec, self.file_mode.spec, view.umask, exclude, (), ())
+        result = yield from Synced(roots, policy, self.hardlinks == "all", Pace(self.workers or 0, self.max_rate))
+        return result
+
+
+def _vetted_root(view: View, path: str) -> Root:
+    resolved = view.resolve(path)
+    entry = view.entry(resolved)
+    if resolved == "/":
+        raise Failure(f"won't sync {path}: it is the whole machine; name a team's folder")
+    if is_within(view.resolve(view.home), resolved) or (entry and _home_of(entry.uid) == resolved):
+        raise Failure(f"won't sync {path}: it is a home, or holds one, and logins would break; name a team's folder")
+    if set(resolved.split("/")) & set(PRIVATE_FOLDERS):
+        raise Failure(f"won't sync {path}: it holds keys, which must stay private")
+    return find_root(view, path, to_write=True)
+
+
+def _home_of(uid: int) -> str:
+    try:
+        return os.path.realpath(pwd.getpwuid(uid).pw_dir)
+    except KeyError:
+        return ""
+
+
+def _pattern(view: View, pattern: str) -> str:
+    """A full path is resolved as the roots are, or it would never match under a root that is a link."""
+    if pattern.startswith(("/", "~/", "$")):
+        return view.resolve(view.expand(pattern), follow=False)
+    return os.path.normpath(pattern)

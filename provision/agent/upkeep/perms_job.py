@@ -1,0 +1,204 @@
+"""The workers' part of a permission sync. Looking never writes: changes come back as orders, once they are logged."""
+
+import errno
+import fnmatch
+import os
+import re
+import stat
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set
+
+from provision.agent.modes import Mode
+from provision.agent.upkeep.acl import ATTRIBUTE, Acl
+from provision.agent.upkeep.mending import Finder, Mend
+from provision.agent.walk.folders import HAS_PROC, Folder, Opener, is_gone
+from provision.agent.walk.job import ENTER, Job, Order, Throttle
+from provision.agent.walk.tally import Tally
+
+PRIVATE_FOLDERS = (".ssh", ".gnupg")
+_PRIVATE_FILES = re.compile(
+    r"id_.*|.*\.(pem|key)|\.?(netrc|token)|stored_tokens|credentials|\.(git-credentials|pypirc|pgpass|env)", re.DOTALL
+)
+
+
+class Policy(NamedTuple):
+    gid: Optional[int]
+    dir_mode: Any  # as Mode takes it
+    file_mode: Any
+    umask: int
+    exclude: Sequence[str]
+    left_out: Sequence[str]  # other roots, and the journal
+    has_acls: Sequence[bool]  # by root: whether its filesystem stores any
+
+
+def _matcher(patterns: Sequence[str]) -> Optional[Callable[[str], Any]]:
+    return re.compile("|".join(map(fnmatch.translate, patterns))).match if patterns else None
+
+
+class PermsJob(Job):
+    def __init__(self, plan: Any, opener: Opener, tally: Tally, throttle: Throttle) -> None:
+        super().__init__(plan, opener, tally, throttle)
+        self._policy = policy = Policy(*plan)
+        self._dir_mode, self._file_mode = Mode(policy.dir_mode), Mode(policy.file_mode)
+        self._wanted: Dict[int, int] = {}
+        self._right_files: Set[int] = set()  # modes
+        self._uid = os.geteuid()
+        self._left_out = frozenset(policy.left_out)
+        self._by_name = _matcher([pattern for pattern in policy.exclude if "/" not in pattern])
+        self._by_path = _matcher([pattern for pattern in policy.exclude if "/" in pattern])
+
+    def visit(self, folder: Folder, names: List[str], may_chdir: bool) -> List[str]:
+        if self._policy.exclude and names != ["."]:
+            names = [name for name in names if not self._is_excluded(folder, name)]
+        has_acls = self._policy.has_acls[folder.root]
+        # Python has no getxattr relative to a descriptor, and the way round through /proc costs more than a stat.
+        is_inside = has_acls and may_chdir and self._enter(folder)
+        lstat, listxattr, gid, right = folder.lstat, getattr(os, "listxattr", None), self._policy.gid, self._right_files
+        subfolders: List[str] = []
+        mends: List[Mend] = []
+        for name in names:
+            try:
+                found = lstat(name)
+                may_have_acl = has_acls and (not is_inside or ATTRIBUTE in listxattr(name, follow_symlinks=False))  # type: ignore[misc]
+                acl = folder.xattr(name, ATTRIBUTE) if may_have_acl else None
+            except OSError as error:
+                self.missed(folder.root, folder.path_of(name), error)
+                continue
+            if found.st_mode in right and (found.st_gid == gid or gid is None) and acl is None:
+                continue
+            is_folder = stat.S_ISDIR(found.st_mode)
+            if self._is_out_of_bounds(folder, name, found):
+                continue
+            mend = self._judge(folder, name, found, acl)
+            if mend:
+                mends.append(mend)
+            if is_folder and name != "." and not (mend and mend.opens_folder and self._uid):
+                subfolders.append(name)
+        self.tally.add("scanned", len(names))
+        if mends:
+            self.tally.find(mends)
+        return subfolders
+
+    def _enter(self, folder: Folder) -> bool:
+        try:
+            os.fchdir(folder.descriptor)
+        except OSError:
+            return False
+        return True
+
+    def _is_excluded(self, folder: Folder, name: str) -> bool:
+        path = folder.path_of(name)
+        if not (self._by_name and self._by_name(name)) and not (
+            self._by_path and (self._by_path(path) or self._by_path(self.opener.full_path(folder.root, path)))
+        ):
+            return False
+        self.tally.add("skipped:excluded")
+        return True
+
+    def _skip(self, folder: Folder, name: str, reason: str) -> None:
+        self.tally.note(f"skipped:{reason}", self.opener.full_path(folder.root, folder.path_of(name)), reason)
+
+    def _is_out_of_bounds(self, folder: Folder, name: str, found: os.stat_result) -> bool:
+        kind = stat.S_IFMT(found.st_mode)
+        if kind == stat.S_IFDIR and name != ".":
+            if self._left_out and self.opener.full_path(folder.root, folder.path_of(name)) in self._left_out:
+                self.tally.add("scanned", -1)
+                return True
+            if name in PRIVATE_FOLDERS:
+                self._skip(folder, name, "private")
+                return True
+        if found.st_dev != folder.device and (kind == stat.S_IFDIR or self._is_mounted(folder, name)):
+            self._skip(folder, name, "mount")
+            return True
+        if kind not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+            self._skip(folder, name, "special")
+            return True
+        return False
+
+    def _is_mounted(self, folder: Folder, name: str) -> bool:
+        """A file's device number says little: on an overlay filesystem it is that of the layer below."""
+        if not HAS_PROC:
+            return True
+        path = os.fsencode(self.opener.full_path(folder.root, folder.path_of(name)))
+        spelt = re.sub(rb"[ \t\n\\]", lambda match: b"\\%03o" % ord(match.group()), path)
+        with open("/proc/self/mounts", "rb") as mounts:
+            return any(line.split(b" ")[1] == spelt for line in mounts)
+
+    def _wanted_mode(self, mode: int) -> int:
+        if mode not in self._wanted:
+            kind, bits = stat.S_IFMT(mode), stat.S_IMODE(mode)
+            if kind != stat.S_IFLNK:
+                rule = self._dir_mode if kind == stat.S_IFDIR else self._file_mode
+                bits = rule.apply(bits, kind == stat.S_IFDIR, self._policy.umask)
+            self._wanted[mode] = kind | bits
+            if kind != stat.S_IFDIR and kind | bits == mode:
+                self._right_files.add(mode)
+        return self._wanted[mode]
+
+    def _judge(self, folder: Folder, name: str, found: os.stat_result, stored_acl: Optional[bytes]) -> Optional[Mend]:
+        """What to change, for an entry of ours or one whose other names may yet put it out of bounds."""
+        mode, is_file = found.st_mode, stat.S_ISREG(found.st_mode)
+        gid = found.st_gid if self._policy.gid is None else self._policy.gid
+        true_mode = Acl(stored_acl).true_mode(mode) if stored_acl else mode
+        wanted = self._wanted_mode(true_mode)
+        if wanted == true_mode and gid == found.st_gid:
+            return None
+        if is_file and mode & 0o6000:
+            self._skip(folder, name, "setid")
+            return None
+        if is_file and not true_mode & 0o077 and _PRIVATE_FILES.fullmatch(name):
+            self._skip(folder, name, "private")
+            return None
+        old_acl = new_acl = ""
+        if stored_acl:
+            wanted, granting = Acl(stored_acl).granting(mode, wanted, gid)
+            old_acl, new_acl = stored_acl.hex(), granting.hex()
+        links = 1 if stat.S_ISDIR(mode) else found.st_nlink
+        where = (folder.root, folder.path, name, found.st_ino, links, found.st_uid)
+        mend = Mend(*where, mode, found.st_gid, old_acl, wanted, gid, new_acl)
+        return mend if links > 1 or self.is_ours(mend) else None
+
+    def is_ours(self, mend: Mend) -> bool:
+        """Counts it for its owner if not."""
+        if self._uid in (0, mend.uid):
+            return True
+        self.note(f"foreign:{mend.uid}", mend, str(mend.uid))
+        return False
+
+    def note(self, key: str, mend: Mend, detail: str) -> None:
+        self.tally.note(key, self.opener.full_path(mend.root, mend.path), detail)
+
+    def act(self, items: List[Any]) -> List[Order]:
+        finder, further = Finder(self.opener), []
+        for mend in map(Mend._make, items):
+            self.throttle.spend(1)
+            try:
+                self._mend(finder, mend)
+            except OSError as error:
+                if is_gone(error):
+                    self.note("skipped:vanished", mend, "vanished")
+                else:
+                    self.note("errors", mend, error.strerror or "")
+            if mend.opens_folder and self._uid and mend.name != ".":
+                further.append([ENTER, mend.root, mend.path])
+        return further
+
+    def _mend(self, finder: Finder, mend: Mend) -> None:
+        with finder.handle(mend) as entry:
+            found = entry.stat()
+            is_same = (found.st_ino, found.st_uid) == (mend.inode, mend.uid)
+            if is_same and (found.st_mode, found.st_gid, mend.old_acl) == (mend.new_mode, mend.new_gid, mend.new_acl):
+                return  # another run got there first
+            if not is_same or found.st_mode != mend.old_mode or self._has_new_name(found, mend):
+                self.note("skipped:changed", mend, "changed")
+                return
+            if found.st_gid != mend.new_gid:
+                entry.set_group(mend.new_gid)
+            # On some filesystems a new group costs a folder its setgid bit.
+            if (mend.old_mode, mend.old_acl) != (mend.new_mode, mend.new_acl) or mend.new_mode & stat.S_ISGID:
+                entry.set_access(mend.new_mode, mend.new_acl)
+            if mend.new_mode & stat.S_ISGID and not entry.stat().st_mode & stat.S_ISGID:
+                raise OSError(errno.EPERM, "setgid doesn't stick, as happens to those outside the folder's group")
+        self.note("fixed", mend, mend.detail)
+
+    def _has_new_name(self, found: os.stat_result, mend: Mend) -> bool:
+        return found.st_nlink > mend.links and not stat.S_ISDIR(found.st_mode)

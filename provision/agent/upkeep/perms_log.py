@@ -1,0 +1,114 @@
+"""The undo log of a permission sync: a file of compressed blocks of mends, beside the run's journal."""
+
+import os
+import struct
+import zlib
+from typing import Iterator, List, Optional, Sequence, Tuple
+
+from provision.agent.bulk import Workbench
+from provision.agent.disk import write_all
+from provision.agent.failure import Failure, explain
+from provision.agent.upkeep.mending import Mend
+from provision.agent.walk.folders import Root
+from provision.agent.walk.tally import decode, encode
+
+MAX_BYTES = 8 * 1024 * 1024
+_FREE_SHARE = 10  # and at most a tenth of the free space
+_HEADER = struct.Struct("<II")  # mends, bytes
+
+
+class LogWriter:
+    def __init__(self, bench: Workbench, roots: Sequence[Root]) -> None:
+        self._bench, self._roots = bench, roots
+        self._descriptor: Optional[int] = None
+        self._room = self._logged = 0
+        self._is_stopped = bench.journal is None
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+
+    def append(self, mends: List[Mend]) -> None:
+        """Returns once they are on disk, or the log is past its cap."""
+        if self._is_stopped or not mends:
+            return
+        if self._bench.is_preview:
+            self._is_stopped = True
+            self._announce("")  # later tasks must foresee the journal's folders
+            return
+        block = zlib.compress(encode(mends), 3)
+        try:
+            descriptor = self._open()
+            self._room -= _HEADER.size + len(block)
+            if self._room < 0:
+                self._stop()
+                return
+            write_all(descriptor, _HEADER.pack(len(mends), len(block)) + block)
+            os.fsync(descriptor)
+        except OSError as error:
+            raise self._unwritable(explain(error).partition(";")[0]) from None
+        self._logged += len(mends)
+
+    def _announce(self, name: str) -> None:
+        self._bench.writer.recorder.note("perms", path=self._roots[0].path, roots=self._roots, log=name)
+
+    def _open(self) -> int:
+        if self._descriptor is None:
+            journal, name = self._bench.journal, f"perms-{os.urandom(4).hex()}"
+            assert journal
+            self._announce(name)
+            if journal.folder is None or not _mentions(journal.folder, name):
+                raise self._unwritable(f"{journal.state_dir} is full or closed to us")
+            space = os.statvfs(journal.folder)
+            self._room = min(MAX_BYTES, space.f_bavail * space.f_frsize // _FREE_SHARE if space.f_blocks else MAX_BYTES)
+            self._descriptor = os.open(os.path.join(journal.folder, name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        return self._descriptor
+
+    def _stop(self) -> None:
+        self._is_stopped = True
+        path, reason = self._roots[0].path, f"the undo log was full after {self._logged:,} changes"
+        self._bench.writer.report.warnings.append(f"{reason}; the later ones are beyond undo")
+        self._bench.writer.recorder.note("lost", path=f"the other permissions in {path}", reason=reason)
+
+    def _unwritable(self, why: str) -> Failure:
+        return Failure(
+            f"the sync stopped, since the undo journal can't be written ({why}); mend that, or run with --no-undo"
+        )
+
+
+def _mentions(run_folder: str, name: str) -> bool:
+    """Whether the note reached the journal, without which undo would never find the log."""
+    with open(os.path.join(run_folder, "log.jsonl"), "rb") as journal:
+        journal.seek(max(0, os.fstat(journal.fileno()).st_size - 200))
+        return name.encode() in journal.read()
+
+
+def _blocks(path: str) -> List[Tuple[int, int, int]]:
+    """Mends, offset and size of each. One that a crash cut short was never acted on."""
+    blocks = []
+    try:
+        with open(path, "rb") as log:
+            end = os.fstat(log.fileno()).st_size
+            while log.tell() + _HEADER.size <= end:
+                count, size = _HEADER.unpack(log.read(_HEADER.size))
+                if log.tell() + size <= end:
+                    blocks.append((count, log.tell(), size))
+                log.seek(size, os.SEEK_CUR)
+    except FileNotFoundError:
+        pass
+    return blocks
+
+
+def count_logged(path: str) -> int:
+    return sum(count for count, _, _ in _blocks(path))
+
+
+def read_backwards(path: str) -> Iterator[List[Mend]]:
+    for _, offset, size in reversed(_blocks(path)):
+        with open(path, "rb") as log:
+            log.seek(offset)
+            block = log.read(size)
+        try:
+            yield [Mend(*mend) for mend in reversed(decode(zlib.decompress(block)))]
+        except (zlib.error, ValueError, TypeError):
+            raise Failure(f"its undo log {path} is damaged") from None

@@ -1,0 +1,136 @@
+"""The coordinator's part of a permission sync: hard links, the undo log, and the result."""
+
+import contextlib
+import errno
+import itertools
+import os
+from typing import Any, Iterator, List, Sequence
+
+from provision.agent.bulk import Bulk, Workbench
+from provision.agent.failure import Failure
+from provision.agent.protocol import Result
+from provision.agent.upkeep.acl import ATTRIBUTE
+from provision.agent.upkeep.mending import Mend, in_batches
+from provision.agent.upkeep.perms_job import PermsJob, Policy
+from provision.agent.upkeep.perms_log import LogWriter
+from provision.agent.upkeep.telling import (
+    entries,
+    examples,
+    report_changes,
+    report_unreadable,
+    such_as,
+    with_group_names,
+)
+from provision.agent.view import user_name
+from provision.agent.walk.coordinator import Walk
+from provision.agent.walk.folders import HAS_PROC, Root
+from provision.agent.walk.foreseen import orders_for
+from provision.agent.walk.job import ACT, Order
+from provision.agent.walk.limits import Pace
+from provision.agent.walk.spill import SortedLines
+from provision.agent.walk.tally import Tally, decode, encode
+
+
+class Synced(Bulk[Result]):
+    """Every entry of ours under these roots follows the policy."""
+
+    def __init__(self, roots: Sequence[Root], policy: Policy, all_links: bool, pace: Pace) -> None:
+        self.roots, self.policy, self.all_links, self.pace = roots, policy, all_links, pace
+
+    def perform(self, bench: Workbench) -> Result:
+        view, report = bench.writer.view, bench.writer.report
+        left_out = [root.path for root in self.roots] if len(self.roots) > 1 else []
+        left_out += [view.resolve(bench.state_dir)]
+        policy = self.policy._replace(left_out=left_out, has_acls=[_stores_acls(root.path) for root in self.roots])
+        log = LogWriter(bench, self.roots)
+        with contextlib.closing(log), Walk(PermsJob, policy, self.roots, self.pace, bench.pulse) as walk:
+            try:
+                _Sync(walk, log, bench, self.all_links).run()
+            except Failure as failure:
+                failure.fields.update(_result(walk.tally))
+                raise
+            finally:
+                report_changes(report, walk.tally, "fixed")
+        tally, result = walk.tally, _result(walk.tally)
+        if result["foreign"]:
+            owners = sorted(result["foreign"].items(), key=lambda owner: -owner[1])
+            named = ", ".join(f"{name} ({count:,})" for name, count in owners[:10]) + (", ..." if owners[10:] else "")
+            report.attention.append(f"only their owners can fix {entries(sum(result['foreign'].values()))}: {named}")
+        report_unreadable(report, tally)
+        if tally["errors"]:
+            raise Failure(f"could not change {entries(tally['errors'])}{such_as(tally, 'errors')}", **result)
+        return result
+
+
+def _stores_acls(path: str) -> bool:
+    try:
+        return HAS_PROC and bool(os.getxattr(path, ATTRIBUTE))
+    except OSError as error:
+        return error.errno != errno.ENOTSUP
+
+
+class _Sync:
+    def __init__(self, walk: Walk, log: LogWriter, bench: Workbench, all_links: bool) -> None:
+        assert isinstance(walk.job, PermsJob)
+        self._walk, self._job, self._log, self._bench, self._all_links = walk, walk.job, log, bench, all_links
+        self._linked = SortedLines()
+        tops = [bench.writer.files.entry(root.path) for root in walk.job.opener.roots]
+        self._devices = [top.device if top else 0 for top in tops]
+        walk.react, walk.describe = self._react, self._describe
+
+    def run(self) -> None:
+        self._walk.run(orders_for(self._walk, self._bench.writer.files))
+        self._walk.run(self._orders_for_linked())
+
+    def _describe(self) -> str:
+        tally, fixed = self._walk.tally, "to fix" if self._bench.is_preview else "fixed"
+        foreign = sum(tally.under("foreign").values())
+        return f"{tally['scanned']:,} scanned, {tally['fixed']:,} {fixed}, {foreign:,} for others to fix"
+
+    def _react(self, findings: List[Any]) -> List[Order]:
+        mends = []
+        for mend in map(Mend._make, findings):
+            if mend.links > 1:
+                self._linked.add(b"%x:%x " % (self._devices[mend.root], mend.inode) + encode(mend))
+            else:
+                mends.append(mend)
+        return self._order(mends)
+
+    def _order(self, mends: List[Mend]) -> List[Order]:
+        self._log.append(mends)
+        if not self._bench.is_preview:
+            return [[ACT, batch] for batch in in_batches(mends)]
+        for mend in mends:
+            self._job.note("fixed", mend, mend.detail)
+            if mend.opens_folder and os.geteuid():
+                self._job.note("unreadable", mend, "closed until it is fixed")
+        return []
+
+    def _orders_for_linked(self) -> Iterator[Order]:
+        """Only after the whole walk is it known whether a file has a name outside the roots."""
+        mends: List[Mend] = []
+        for _, lines in itertools.groupby(self._linked.drain(), lambda line: line[: line.index(b" ")]):
+            self._walk.breathe()
+            mend = Mend(*decode(next(lines).partition(b" ")[2]))
+            if not self._all_links and 1 + sum(1 for _ in lines) < mend.links:  # noqa: B031
+                self._job.note("skipped:hardlink", mend, "hardlink")
+            elif self._job.is_ours(mend):
+                mends.append(mend)
+            if len(mends) >= 2000:
+                yield from self._order(mends)
+                mends = []
+        yield from self._order(mends)
+
+
+def _result(tally: Tally) -> Result:
+    fixed = [{**found, "change": with_group_names(found["change"])} for found in examples(tally, "fixed", "change")]
+    foreign = [{**found, "owner": user_name(int(found["owner"]))} for found in examples(tally, "foreign", "owner")]
+    reasons = {kind: examples(tally, kind, "reason") for kind in ("unreadable", "skipped")}
+    return {
+        "scanned": tally["scanned"],
+        "fixed": tally["fixed"],
+        "foreign": {user_name(int(uid)): count for uid, count in tally.under("foreign").items()},
+        "unreadable": tally["unreadable"],
+        "skipped": tally.under("skipped"),
+        "sample": {"fixed": fixed, "foreign": foreign, **reasons},
+    }
