@@ -1,0 +1,60 @@
+- name: Check the variables
+  assert:
+    that: not problems
+    fail_msg: "{{ problems }}"
+    quiet: true
+  vars:
+    problems: "{{ lookup('template', 'problems.j2') | trim }}"
+
+# Making the folders above it could put a local folder in the place of storage that isn't mounted.
+- name: Look for the folder above the project
+  stat: {path: "{{ job_folder | regex_replace('(.)/+$', '\\\\1') | dirname or '~' }}", follow: true}
+  register: job_parent
+
+- name: Look for an earlier script
+  command:
+    argv: [grep, -qxF, "{{ job_marker | replace('{mark}', 'BEGIN') }}", "{{ job_script }}"]
+    removes: "{{ job_script }}"
+  register: job_earlier
+  changed_when: false
+  failed_when: false
+  check_mode: false
+
+- name: Check the place
+  assert:
+    that: job_parent.stat.isdir | default(false) and job_earlier.rc == 0
+    fail_msg: >-
+      {{ job_script ~ ' is a script of your own, and was left as it is: choose another job_name.' if job_earlier.rc else
+         'There is no folder above ' ~ job_folder ~ ': make it, have its storage mounted, or correct job_folder.' }}
+    quiet: true
+
+- name: Make the folders that jobs assume
+  file: {path: "{{ job_folder }}/{{ item }}", state: directory}
+  loop: "{{ (['tmp', 'hostfiles'] + job_subfolders) | unique | list }}"
+
+- name: Write the hostfile and first-node helpers
+  copy:
+    dest: "{{ job_folder }}/slurm-helpers.sh"
+    content: |
+      # Written by provision, which overwrites edits. Any bash job script can source this.
+
+      {{ lookup('template', 'slurm-helpers.sh.j2') | trim }}
+
+- name: Write the job's settings
+  template: {src: env.sh.j2, dest: "{{ job_settings_file }}"}
+
+- name: Start the personal set-up script
+  copy:
+    dest: "{{ job_setup }}"
+    content: |
+      # Yours to edit: load modules, activate an env, set variables. Jobs read this last, and stop if it fails.
+    force: false
+
+- name: Start the job script
+  template: {src: script.sbatch.j2, dest: "{{ job_script }}", force: false}
+
+- name: Set the script's options
+  blockinfile:
+    path: "{{ job_script }}"
+    marker: "{{ job_marker }}"
+    block: "{{ lookup('template', 'options.j2') }}"
