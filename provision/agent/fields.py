@@ -3,7 +3,7 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from typing import Any, Dict, Generic, List, Mapping, Optional, Sequence, TypeVar, overload
+from typing import Any, Dict, Generic, Iterable, List, Mapping, Optional, Sequence, TypeVar, overload
 
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure, did_you_mean
@@ -31,6 +31,26 @@ class Controller(ABC):
     def offer(self, path: str) -> int:
         """Let the agent fetch this file, by the token returned."""
 
+    def decrypted(self, path: str) -> Optional[bytes]:
+        """The plain bytes of a file, if it is a vault."""
+        return None
+
+    @abstractmethod
+    def accept(self, path: str) -> int:
+        """Let the agent fill this file during this task, by the token returned. The module must set `delivers`."""
+
+    @abstractmethod
+    def project_path(self, name: str) -> str:
+        """The absolute path of a name that is relative to the playbook or starts with ~. It need not exist."""
+
+    @abstractmethod
+    def target(self) -> str:
+        """The name of the target that the task is for."""
+
+    @abstractmethod
+    def delegate(self) -> Optional[str]:
+        """The task's `delegate_to`."""
+
 
 class Supply(ABC):
     """The agent's way to files that the controller offered."""
@@ -41,6 +61,14 @@ class Supply(ABC):
     @abstractmethod
     def expect(self, contents: Sequence[Content]) -> None:
         """Say which contents will be read next, so that small ones travel together."""
+
+    @abstractmethod
+    def differs(self, token: int, content: Content) -> bool:
+        """Whether a file that the controller accepts is missing or holds something else."""
+
+    @abstractmethod
+    def deliver(self, token: int, chunks: Iterable[bytes]) -> None:
+        """Fill that file. It stays as it was if `chunks` raises."""
 
 
 class Kind(Generic[T]):

@@ -89,6 +89,7 @@ class Module(Spec):
     """Runs on the target. It reads through the view and yields steps; it never writes and never sees a check flag."""
 
     gives_facts: ClassVar[bool] = False  # its result holds `ansible_facts`
+    delivers: ClassVar[bool] = False  # it fills a file on the controller, which the next task may read
 
     def run(self, view: View) -> Steps:
         """Yield steps and return the result's fields. `changed` is added for you; raise Failure to fail."""

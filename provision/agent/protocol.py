@@ -7,6 +7,7 @@ To the agent                            From the agent
   history, undo                           result
   finish   run the guard, end the run     result
   pieces   the bytes asked for            fetch    [token, offset, length] of offered files
+  pieces   whether it differs             deliver  a checksum to compare, or bytes, for an accepted file
   spawn, write, hang_up   (relay)         relayed  what the process behind the relay wrote
                                           progress a running step's latest output
                                           beat     alive and busy; `ticks` grows unless it is stuck
@@ -48,6 +49,7 @@ class Operation(NamedTuple):
     environment: Optional[Dict[str, str]] = None
     umask: Optional[int] = None
     timeout: float = 0
+    background: float = 0  # its command is left to go on by itself, for at most these seconds
 
 
 class Change(NamedTuple):

@@ -1,11 +1,12 @@
-"""Files that stay on the controller until a step needs their bytes."""
+"""Files that stay on the controller until a step needs their bytes, and files that go there."""
 
 import hashlib
-from typing import Dict, Iterator, List, Sequence, Tuple
+from typing import Dict, Iterable, Iterator, List, Sequence, Tuple
 
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.fields import Supply
+from provision.agent.frames import Message
 from provision.agent.link import Link
 
 PIECE_BYTES = 4 * 1024 * 1024
@@ -52,9 +53,25 @@ class Fetcher(Supply):
         return self._arrived[content.token]
 
     def _fetch(self, pieces: List[Tuple[int, int, int]]) -> List[bytes]:
-        self._link.send({"type": "fetch", "pieces": pieces})
+        return list(self._ask({"type": "fetch", "pieces": pieces}, "receiving a file")["pieces"])
+
+    def differs(self, token: int, content: Content) -> bool:
+        return bool(self._ask({"type": "deliver", "token": token, "compare": content.sha1}, "a checksum")["differs"])
+
+    def deliver(self, token: int, chunks: Iterable[bytes]) -> None:
+        digest, piece = hashlib.sha1(), b""
+        for chunk in chunks:
+            digest.update(chunk)
+            piece += chunk
+            while len(piece) >= PIECE_BYTES:
+                self._ask({"type": "deliver", "token": token, "data": piece[:PIECE_BYTES]}, "sending a file")
+                piece = piece[PIECE_BYTES:]
+        self._ask({"type": "deliver", "token": token, "data": piece, "sha1": digest.hexdigest()}, "sending a file")
+
+    def _ask(self, message: Message, doing: str) -> Message:
+        self._link.send(message)
         reply = self._link.receive()
-        self._link.pulse.tick("receiving a file")
+        self._link.pulse.tick(doing)
         if "error" in reply:
             raise Failure(reply["error"])
-        return list(reply["pieces"])
+        return reply

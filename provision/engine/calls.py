@@ -15,10 +15,11 @@ from provision.agent.protocol import Operation
 from provision.engine import results
 from provision.engine.options import Options
 from provision.engine.routes import setting
-from provision.errors import InputError
-from provision.playbook.action import Action
+from provision.errors import InputError, Place
+from provision.playbook.action import Action, Host
 from provision.playbook.arguments import located, parse_arguments
 from provision.playbook.model import Task
+from provision.source import vault
 from provision.source.values import place_of
 from provision.templating.markers import OMIT
 from provision.templating.scope import Scope
@@ -26,8 +27,8 @@ from provision.transport.session import Offers, Reply
 
 
 class _Files(Controller):
-    def __init__(self, scope: Scope, offers: Offers) -> None:
-        self._scope, self._offers = scope, offers
+    def __init__(self, task: Task, scope: Scope, offers: Offers, options: Options) -> None:
+        self._keywords, self._scope, self._offers, self._options = task.context.settings, scope, offers, options
 
     def find(self, name: str, folder: str) -> str:
         if name.startswith(("/", "~")):
@@ -37,16 +38,34 @@ class _Files(Controller):
     def render_file(self, path: str, options: Mapping[str, Any]) -> str:
         return self._scope.render_file(Path(path), options)
 
+    def decrypted(self, path: str) -> bytes | None:
+        with open(path, "rb") as file:
+            start = file.read(len(vault.HEADER))
+            return vault.unseal(start + file.read(), Place(path)) if start == vault.HEADER else None
+
     def offer(self, path: str) -> int:
         return self._offers.add(path)
+
+    def accept(self, path: str) -> int:
+        return self._offers.accept(path, setting(self._keywords, "check_mode", self._scope, self._options.check))
+
+    def project_path(self, name: str) -> str:
+        return os.path.join(self._scope.value("playbook_dir"), os.path.expanduser(name))
+
+    def target(self) -> str:
+        return str(self._scope.value("inventory_hostname"))
+
+    def delegate(self) -> str | None:
+        return str(setting(self._keywords, "delegate_to", self._scope) or "") or None
 
 
 def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offers, options: Options) -> Operation:
     try:
-        arguments = module.prepare(parse_arguments(task, scope), _Files(scope, offers))
+        arguments = module.prepare(parse_arguments(task, scope), _Files(task, scope, offers, options))
     except BadArgument as error:
         raise located(error, task) from None
     keywords = task.context.settings
+    limit, is_detached = setting(keywords, "async", scope, 0), setting(keywords, "poll", scope) == 0
     return Operation(
         module=f"{module.__module__}:{module.__name__}",
         arguments=_sendable(arguments),
@@ -55,7 +74,8 @@ def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offers,
         harmless=task.changed_when == (False,),
         environment=_environment(task, scope),
         umask=setting(keywords, "umask", scope),
-        timeout=setting(keywords, "timeout", scope, 0),
+        timeout=min(filter(None, [setting(keywords, "timeout", scope), 0 if is_detached else limit]), default=0),
+        background=limit if is_detached else 0,
     )
 
 
@@ -91,9 +111,9 @@ def _as_far_as_known(written: Any, scope: Scope) -> Any:
         return None
 
 
-def run_action(task: Task, spec: type[Action], scope: Scope) -> tuple[Reply, bool]:
+def run_action(task: Task, spec: type[Action], scope: Scope, host: Host) -> tuple[Reply, bool]:
     """Its reply, and whether that should be shown."""
-    action = spec(parse_arguments(task, scope))
+    action = spec(parse_arguments(task, scope), host)
     try:
         return Reply({"changed": False, "failed": False, **action.run(scope)}), action.speaks()
     except Failure as error:

@@ -12,8 +12,9 @@ from provision.agent.fields import INT
 from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.engine import calls, loops, results
-from provision.engine.batch import Destination
+from provision.engine.batch import Destination, Lost
 from provision.engine.events import Item, Position, TaskFinished, status_of
+from provision.engine.host import StageHost
 from provision.engine.routes import converted, setting
 from provision.engine.stage import Stage, TaskFailed
 from provision.errors import InputError, Interrupted, UndefinedVariable
@@ -186,16 +187,25 @@ class TaskRun:
     def _attempt(self, call: Call, scope: Scope, attempt: int = 0) -> None:
         task, spec = self.task, spec_of(self.task)
         is_judged = any(not isinstance(condition, bool) for condition in task.changed_when + task.failed_when)
-        if issubclass(spec, Module):
+        if issubclass(spec, Module) and setting(task.context.settings, "ignore_unreachable", scope):
+            self._send_despite_loss(call, spec, scope)
+        elif issubclass(spec, Module):
             self._send(call, spec, scope, is_judged or attempt > 0)
         elif issubclass(spec, Action):
-            call.reply, call.speaks = calls.run_action(task, spec, scope)
+            call.reply, call.speaks = calls.run_action(task, spec, scope, StageHost(self.stage))
             self._keep_variables(call, spec, scope)
         else:
             call.arguments, call.reply = parse_arguments(task, scope), Reply({"changed": False})
         if call.reply:
             call.reply.result.update({"attempts": attempt} if attempt else {})
             self._judge(call)
+
+    def _send_despite_loss(self, call: Call, module: type[Module], scope: Scope) -> None:
+        self._batch.settle()
+        try:
+            self._send(call, module, scope, needs_reply=True)
+        except Lost as lost:
+            call.reply, self._ignores_errors = results.failure(lost.error.message, unreachable=True), True
 
     def _send(self, call: Call, module: type[Module], scope: Scope, needs_reply: bool) -> None:
         self._destination, delegate = self.stage.destination(self.task, scope)
@@ -206,11 +216,13 @@ class TaskRun:
         self._is_urgent |= (
             bool(delegate) or module.gives_facts or (bool(self.task.failed_when) and all(self.task.failed_when))
         )
-        self._is_urgent |= not self.stage.batches_to(self._destination)
+        self._is_urgent |= module.delivers or not self.stage.batches_to(self._destination)
         halts = not self._ignores_errors and not self.task.failed_when
 
         def on_reply(reply: Reply) -> None:
             call.reply = reply
+            if self.task.context.settings.get("async") and not operation.background:
+                reply.result.update(started=True, finished=True, ansible_job_id=f"j{self._number}")
             if not needs_reply and not is_sent_now:
                 self._judge(call)
 

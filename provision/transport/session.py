@@ -12,6 +12,7 @@ from provision.agent.frames import Message
 from provision.agent.protocol import Change, Operation, Result, Settings
 from provision.errors import AgentError, Unreachable
 from provision.transport import bundle
+from provision.transport.inbox import Inbox
 from provision.transport.pipe import Pipe
 
 SILENCE_SECONDS = 30.0
@@ -42,11 +43,21 @@ class Greeting:
 
 
 class Offers:
-    """The controller's files that an agent may fetch. It names them by token, never by path."""
+    """The controller's files that an agent may fetch or fill. It names them by token, never by path."""
 
     def __init__(self) -> None:
         self._tokens: dict[str, int] = {}
         self._paths: list[str] = []
+        self.inboxes: dict[int, Inbox] = {}
+
+    def accept(self, path: str, is_preview: bool) -> int:
+        token = len(self.inboxes)
+        self.inboxes[token] = Inbox(path, is_preview)
+        return token
+
+    def close_inboxes(self) -> None:
+        while self.inboxes:
+            self.inboxes.popitem()[1].close()
 
     def add(self, path: str) -> int:
         if path not in self._tokens:
@@ -106,12 +117,15 @@ class Session:
         """Replies as they come. Fewer than `operations` means that a failure dropped the rest."""
         self.ship(*{operation.module.partition(":")[0] for operation in operations})
         self._ask({"type": "batch", "operations": [operation._asdict() for operation in operations]})
-        for answered in range(len(operations) + 1):
-            message = self._await(offers, show)
-            if message["type"] == "done":
-                return
-            if answered < len(operations):
-                yield self._reply(message)
+        try:
+            for answered in range(len(operations) + 1):
+                message = self._await(offers, show)
+                if message["type"] == "done":
+                    return
+                if answered < len(operations):
+                    yield self._reply(message)
+        finally:
+            offers.close_inboxes()
         raise self._garbled("more results than tasks")
 
     def call(self, kind: str, needs: str | None = None, **arguments: Any) -> Reply:
@@ -198,6 +212,8 @@ class Session:
                     self.relayed[message["channel"]](message)
                 case "fetch":
                     self._serve(message["pieces"], offers)
+                case "deliver":
+                    self._take(message, offers.inboxes[message["token"]])
         except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise self._garbled(repr(error)) from None
 
@@ -208,6 +224,19 @@ class Session:
             self._ask({"type": "pieces", "pieces": [offers.read(*piece) for piece in pieces]})
         except OSError as error:
             self._ask({"type": "pieces", "error": f"can't read {error.filename} on the controller: {error.strerror}"})
+
+    def _take(self, message: Message, inbox: Inbox) -> None:
+        answer: Message = {"type": "pieces"}
+        try:
+            if "compare" in message:
+                answer["differs"] = inbox.differs(message["compare"])
+            else:
+                inbox.add(message["data"])
+            if "sha1" in message:
+                inbox.finish(message["sha1"])
+        except OSError as error:
+            answer["error"] = f"can't write {inbox.path} on the controller: {error.strerror}"
+        self._ask(answer)
 
     def _reply(self, message: Message) -> Reply:
         try:

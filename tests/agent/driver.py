@@ -10,6 +10,7 @@ from provision.agent.failure import BadArgument
 from provision.agent.fields import Controller
 from provision.agent.module import Module
 from provision.agent.protocol import Operation, Settings
+from provision.agent.view import user_name
 from provision.templating.scope import Scope
 from provision.transport.bootstrap import Bootstrap
 from provision.transport.pipe import ProcessPipe
@@ -40,8 +41,8 @@ def current_python():
 
 
 class _Sources(Controller):
-    def __init__(self, scope, offers, folder):
-        self._scope, self._offers, self._folder = scope, offers, folder
+    def __init__(self, scope, offers, folder, project, check):
+        self._scope, self._offers, self._folder, self._project, self._check = scope, offers, folder, project, check
 
     def find(self, name, folder):
         return str(self._folder / name)
@@ -51,6 +52,18 @@ class _Sources(Controller):
 
     def offer(self, path):
         return self._offers.add(path)
+
+    def accept(self, path):
+        return self._offers.accept(path, self._check)
+
+    def project_path(self, name):
+        return os.path.join(self._project, name)
+
+    def target(self):
+        return "one"
+
+    def delegate(self):
+        return None
 
 
 class Agent:
@@ -78,14 +91,15 @@ class Agent:
 
     def run(self, tasks, check=False, diff=False, variables=None, sources=SOURCES, **settings):
         """One reply per task, each a mapping of a module's name to its arguments. A failure stops nothing."""
-        scope, offers = Scope([variables or {}, {"team": TEAM}], [sources]), Offers()
+        scope, offers = Scope([variables or {}, {"team": TEAM, "account": user_name(UID)}], [sources]), Offers()
+        controller = _Sources(scope, offers, sources, self.world.state, check)
         operations, refused = [], {}
         for number, task in enumerate(tasks):
             [(name, arguments)] = task.items()
             module = module_named(name)
             arguments = {module.free_form: arguments} if isinstance(arguments, str) else arguments or {}
             try:
-                sent = module.prepare(module.parse(scope.render(arguments)), _Sources(scope, offers, sources))
+                sent = module.prepare(module.parse(scope.render(arguments)), controller)
             except BadArgument as error:
                 refused[number] = Reply({"changed": False, "failed": True, "msg": error.message})
                 continue
