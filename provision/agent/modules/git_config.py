@@ -1,0 +1,98 @@
+import os
+from typing import Any, ClassVar, Generator, List, Mapping, Optional
+
+from provision.agent import steps
+from provision.agent.content import Content
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import PATH, TEXT, Choice, default, optional, required
+from provision.agent.filesystem import DIRECTORY
+from provision.agent.module import Module
+from provision.agent.steps import Run, Step, Steps
+from provision.agent.view import View
+
+# git edits a private copy, so that the real file changes through the one writer, with preview and undo.
+_ON_A_COPY = """d=$(mktemp -d) || exit; trap 'rm -rf "$d"' EXIT
+cat > "$d/config" && git config --file "$d/config" "$@" && cat "$d/config"
+"""
+
+
+class GitConfig(Module):
+    """Set or unset one git setting.
+
+    Example:
+        - git_config: {name: pull.rebase, value: "true", scope: global}
+        - git_config: {name: core.sharedRepository, value: group, scope: local, repo: ~/code/tool}
+    """
+
+    unsupported: ClassVar[Mapping[str, str]] = {"list_all": "run `git config --list` in a command task"}
+
+    name = required(TEXT, "The setting, such as user.email.")
+    value = optional(TEXT, "Its value.")
+    state = default(Choice("absent", "present"), "present", "With `absent`, every value of the setting goes.")
+    scope = default(Choice("file", "global", "local", "system"), "system", "Which file; your own is `global`.")
+    repo = optional(PATH, "The clone, for the `local` scope.")
+    file = optional(PATH, "The file, for the `file` scope.")
+    add_mode = default(Choice("add", "replace-all"), "replace-all", "With `add`, the setting's other values stay.")
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        for scope, name in (("local", "repo"), ("file", "file")):
+            if arguments["scope"] == scope and name not in arguments:
+                raise BadArgument(f"scope={scope} needs '{name}'", "scope")
+        if arguments["state"] == "present" and "value" not in arguments:
+            raise BadArgument("value is required with state=present")
+        if any("\0" in str(arguments.get(name)) for name in ("name", "value")):
+            raise BadArgument("a setting can't hold a NUL character")
+
+    def run(self, view: View) -> Steps:
+        if not view.which("git"):
+            raise Failure("git is not on the target's PATH; install it, or load its module")
+        path = yield from self._path(view)
+        if (yield from self._change(view, path)):
+            yield steps.Exclusive(path, follow=True)
+            change = yield from self._change(view, path)
+            if change:
+                edited = yield from _git(["sh", "-c", _ON_A_COPY, "sh", *change], view.read(path), path)
+                yield steps.File(path, Content.of(edited))
+                return {"msg": "setting changed"}
+        return {"msg": "no setting to unset" if self.state == "absent" else ""}
+
+    def _change(self, view: View, path: str) -> Generator[Step[Any], Any, List[str]]:
+        """The arguments of `git config` that would put the file right, if it is wrong."""
+        listed = yield from _git(
+            ["git", "config", "--file", "-", "-z", "--get-all", "--", self.name], view.read(path), path
+        )
+        values = os.fsdecode(listed).split("\0")[:-1]
+        if self.state == "absent":
+            return ["--unset-all", "--", self.name] if values else []
+        is_set = self.value in values if self.add_mode == "add" else values == [self.value]
+        return [] if is_set else [f"--{self.add_mode}", "--", self.name, self.value or ""]
+
+    def _path(self, view: View) -> Generator[Step[Any], Any, str]:
+        variables = view.environment
+        if self.scope == "file":
+            return self.file or ""
+        if self.scope == "system":
+            path = variables.get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig"
+            if not view.may(os.path.dirname(path), os.W_OK):
+                raise Failure(f"this account can't change {path}; for your own settings, add scope: global")
+            return path
+        if self.scope == "global":
+            usual = os.path.join(view.home, ".gitconfig")
+            xdg = os.path.join(view.home, variables.get("XDG_CONFIG_HOME") or ".config", "git/config")
+            return variables.get("GIT_CONFIG_GLOBAL") or (xdg if view.entry(xdg) and not view.entry(usual) else usual)
+        repo, folder = self.repo or "", ".git"
+        if view.kind(os.path.join(repo, folder)) != DIRECTORY:
+            ran = yield from Run(["git", "rev-parse", "--git-common-dir"], repo, reads=True)
+            if ran.rc:
+                raise Failure(f"{repo}: {os.fsdecode(ran.stderr).strip()}", rc=ran.rc)
+            folder = os.fsdecode(ran.stdout[:-1])
+        return os.path.join(repo, folder, "config")
+
+
+def _git(argv: List[str], config: Optional[bytes], path: str) -> Generator[Step[Any], Any, bytes]:
+    ran = yield from Run(argv, "/", config, reads=True)
+    # A setting that isn't there gives 1, silently.
+    if ran.rc and (ran.rc != 1 or ran.stderr or argv[0] != "git"):
+        raise Failure(f"{path}: {os.fsdecode(ran.stderr).strip()}", rc=ran.rc)
+    return ran.stdout
