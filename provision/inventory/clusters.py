@@ -44,11 +44,19 @@ def read_cluster(name: Text, body: object, path: Path) -> ClusterEntry:
         raise InputError(f"{where}: set {choice}", name.place)
     if logins:
         settings["provision_logins"] = logins
+    if sandbox is not None:
+        settings["provision_sandbox"] = str(sandbox_root(path))
     own = shapes.variables(entry.get("vars"), f"{where}: vars", entry.place_of_key("vars"))
     for key in settings.keys() & own.keys():
         raise InputError(f"{where}: {key} is also given by a setting; remove one", own.place_of_key(key))
     variables = {"provision_cluster": str(name), **settings, **own}
     return ClusterEntry(name, Cluster(str(name), path, sandbox), logins, machines, variables)
+
+
+def sandbox_root(source: Path) -> Path:
+    """Beside an `inventory` folder. Any other may be a project or a home, whose parent isn't ours to write in."""
+    folder = Path(os.path.abspath(source)).parent
+    return (folder.parent if folder.name == "inventory" else folder).resolve() / ".sandbox"
 
 
 def _destinations(entry: Map, key: str, where: str) -> list[str]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 LAYOUT_VERSION = 1
 
+_LAPTOP = "laptop"  # what the shipped playbooks take for the caller's home
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 # A Python that came from `module load` needs its library path.
 _INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH")
@@ -51,6 +52,8 @@ def open_account(site: Site, target: str, machine: str, login: str) -> Account:
     """Storage and homes are made once, and are then the user's. The site's programs are kept up to date."""
     root, home = site.folder.parent, site.home(machine, login)
     _claim(root)
+    if not os.path.lexists(root / _LAPTOP):
+        publish(root / _LAPTOP, _fill_laptop)
     _open_cluster(site)
     shell = shutil.which("bash", path=_SYSTEM_PATH) or shutil.which("bash") or "/bin/sh"
     _install_programs(site, shell)
@@ -110,6 +113,11 @@ def _claim(root: Path) -> None:
     if root.stat().st_uid != os.geteuid():
         raise Unreachable(f"{root} belongs to another account; make a project of your own with `provision init`")
     write(root / ".gitignore", "*\n")
+
+
+def _fill_laptop(staged: Path) -> None:
+    for name, text in scripts.LAPTOP.items():
+        write(staged / name, text)
 
 
 def _open_cluster(site: Site) -> None:

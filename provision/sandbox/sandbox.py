@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from provision.agent.failure import did_you_mean, explain
 from provision.errors import InputError, Unreachable
+from provision.inventory.clusters import sandbox_root
 from provision.sandbox.layout import Account, folder_name, open_account
 from provision.sandbox.sites import SITES, Site
 from provision.source.values import Map, place_of
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 class Sandbox:
     def __init__(self, inventory: Inventory) -> None:
         self._sites = {
-            name: _site(cluster.sandbox, _root(cluster.source) / folder_name(name))
+            name: _site(cluster.sandbox, sandbox_root(cluster.source) / folder_name(name))
             for name, cluster in inventory.clusters.items()
             if cluster.sandbox is not None
         }
@@ -90,12 +91,6 @@ def _site(settings: Map, folder: Path) -> Site:
         hint = did_you_mean(name, SITES) or f"; write {choices}"
         raise InputError(f"sandbox: there is no site '{name}'{hint}", place_of(name, settings.place))
     return SITES[name](folder)
-
-
-def _root(source: Path) -> Path:
-    """Beside an `inventory` folder. Any other may be a project or a home, whose parent isn't ours to write in."""
-    folder = Path(os.path.abspath(source)).parent
-    return (folder.parent if folder.name == "inventory" else folder).resolve() / ".sandbox"
 
 
 def _local_login() -> str:

@@ -51,6 +51,27 @@ CLOUD_SDK = {
 }
 
 
+LAPTOP = {
+    # The bytes are a hash, so nobody has the private key.
+    ".ssh/id_ed25519.pub": "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAILetVnR3yDdWqrmlQrK+BPd9uuJRFdhfIgcNdNjMR3nc laptop\n",
+    "project/train.py": 'print("training")\n',
+    "project/__pycache__/train.pyc": "",
+}
+
+CONDA_INSTALLER = """\
+#!/bin/sh
+# Stands in for Miniconda's installer: -b -p PREFIX. What it leaves can only be activated.
+while [ $# -gt 1 ] && [ "$1" != -p ]; do shift; done
+mkdir -p "$2/bin" "$2/conda-meta" "$2/etc/profile.d" && cd "$2" || exit
+: >conda-meta/history
+printf '#!/bin/sh\\necho "this stand-in for conda installs nothing" >&2\\nexit 1\\n' >bin/conda
+chmod +x bin/conda
+cat >etc/profile.d/conda.sh <<'END'
+conda() { [ "$1" = activate ] && export CONDA_DEFAULT_ENV="${2-base}"; }
+END
+"""
+
+
 def shell(real: str, profile: str) -> str:
     """The account's shell. As a login shell it reads the sandbox's profile and not this machine's /etc/profile,
     which on a real cluster would point $WORK and the like at real storage."""

@@ -102,6 +102,7 @@ class Lab(Site):
     def fill_storage(self, staged: Path) -> None:
         (staged / "nfs").mkdir()
         (staged / "zdata" / "users").mkdir(parents=True)
+        write(staged / "zdata" / "software" / "Miniconda3.sh", scripts.CONDA_INSTALLER)
 
     def make_personal_storage(self, login: str) -> None:
         for parent in ("nfs", "zdata/users"):
