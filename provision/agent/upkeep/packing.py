@@ -67,11 +67,17 @@ class Packer:
             else:
                 git.output("pack-refs", "--all", "--prune")
                 if before.loose_objects or before.has_spare_packs:
-                    is_served = os.path.exists(os.path.join(self._folder, "info/refs"))
-                    git.output("repack", "-a", "-d", "-l", "-q", "--keep-unreachable", *([] if is_served else ["-n"]))
+                    self._repack(git)
+                    # git packs unreachable objects only where there is a pack already.
+                    if not before.packs("keep") and Survey(self._folder, self._pulse).loose_objects:
+                        self._repack(git)
             if self._is_shared():
                 self._open_to_group(os.lstat(os.path.join(self._folder, "gc.pid")))
         return Survey(self._folder, self._pulse)
+
+    def _repack(self, git: Git) -> None:
+        is_served = os.path.exists(os.path.join(self._folder, "info/refs"))
+        git.output("repack", "-a", "-d", "-l", "-q", "--keep-unreachable", *([] if is_served else ["-n"]))
 
     def _git(self) -> ContextManager[Git]:
         has_bitmap = any(name.endswith(".bitmap") for name in self.before.pack_files)

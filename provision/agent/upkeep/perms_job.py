@@ -49,17 +49,21 @@ class PermsJob(Job):
     def visit(self, folder: Folder, names: List[str], may_chdir: bool) -> List[str]:
         if self._policy.exclude and names != ["."]:
             names = [name for name in names if not self._is_excluded(folder, name)]
-        has_acls = self._policy.has_acls[folder.root]
+        is_inside = may_chdir and folder.enter()
+        lstat = os.lstat if is_inside else folder.lstat
         # Python has no getxattr relative to a descriptor, and the way round through /proc costs more than a stat.
-        is_inside = has_acls and may_chdir and self._enter(folder)
-        lstat, listxattr, gid, right = folder.lstat, getattr(os, "listxattr", None), self._policy.gid, self._right_files
+        lists_xattrs = self._policy.has_acls[folder.root] and is_inside
+        reads_acls = self._policy.has_acls[folder.root] and not is_inside
+        gid, right = self._policy.gid, self._right_files
         subfolders: List[str] = []
         mends: List[Mend] = []
         for name in names:
             try:
                 found = lstat(name)
-                may_have_acl = has_acls and (not is_inside or ATTRIBUTE in listxattr(name, follow_symlinks=False))  # type: ignore[misc]
-                acl = folder.xattr(name, ATTRIBUTE) if may_have_acl else None
+                if reads_acls or (lists_xattrs and ATTRIBUTE in os.listxattr(name, follow_symlinks=False)):
+                    acl = folder.xattr(name, ATTRIBUTE)
+                else:
+                    acl = None
             except OSError as error:
                 self.missed(folder.root, folder.path_of(name), error)
                 continue
@@ -77,13 +81,6 @@ class PermsJob(Job):
         if mends:
             self.tally.find(mends)
         return subfolders
-
-    def _enter(self, folder: Folder) -> bool:
-        try:
-            os.fchdir(folder.descriptor)
-        except OSError:
-            return False
-        return True
 
     def _is_excluded(self, folder: Folder, name: str) -> bool:
         path = folder.path_of(name)

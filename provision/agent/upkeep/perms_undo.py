@@ -1,9 +1,13 @@
 """Reversing a permission sync from its log. An entry that has changed since stays as it is."""
 
+import os
 import stat
-from typing import Any, Iterator, List, Sequence
+from typing import Any, Generator, Iterator, List, Sequence
 
 from provision.agent.bulk import Bulk, Workbench
+from provision.agent.failure import Failure
+from provision.agent.journal import Record
+from provision.agent.steps import Notice, Step
 from provision.agent.upkeep.mending import Mend, in_batches
 from provision.agent.upkeep.perms_log import read_backwards
 from provision.agent.upkeep.restore_job import RestoreJob
@@ -14,15 +18,25 @@ from provision.agent.walk.job import ACT, Order
 from provision.agent.walk.limits import Pace
 
 
-class PermsRestored(Bulk[None]):
+def revert_perms(run_folder: str, record: Record) -> Generator[Step[Any], Any, None]:
+    for reason in (yield from PermsRestored(os.path.join(run_folder, record["log"]), record["roots"])):
+        yield Notice(reason, attention=True)
+
+
+class PermsRestored(Bulk[List[str]]):
+    """Its outcome says what had to be left."""
+
     def __init__(self, log: str, roots: Sequence[Sequence[Any]]) -> None:
         self.log, self.roots = log, [Root(*root) for root in roots]
 
-    def perform(self, bench: Workbench) -> None:
-        report = bench.writer.report
+    def perform(self, bench: Workbench) -> List[str]:
+        report, left = bench.writer.report, []
         for root in self.roots:
-            if find_root(bench.writer.view, root.path, to_write=True) != root:
-                report.attention.append(f"left as it is: {root.path}: it is no longer the same folder")
+            try:
+                if find_root(bench.writer.view, root.path, to_write=True) != root:
+                    left.append(f"not restored: {root.path} is no longer the same folder")
+            except Failure as failure:
+                left.append(f"not restored: {failure.message}")
         closing: List[Mend] = []
         with Walk(RestoreJob, bench.is_preview, self.roots, Pace(), bench.pulse) as walk:
             tally = walk.tally
@@ -34,9 +48,10 @@ class PermsRestored(Bulk[None]):
             finally:
                 report_changes(report, tally, "restored")
         if tally["left"]:
-            report.attention.append(f"not restored: {entries(tally['left'])}{such_as(tally, 'left')}")
+            left.append(f"not restored: {entries(tally['left'])}{such_as(tally, 'left')}")
         if tally["gone"]:
             report.warnings.append(f"moved or deleted since the run: {entries(tally['gone'])}{such_as(tally, 'gone')}")
+        return left
 
     def _orders(self, closing: List[Mend]) -> Iterator[Order]:
         """Folders that will shut us out go into `closing`, to be done last."""

@@ -1,5 +1,6 @@
 """The workers' part of measuring a tree."""
 
+import os
 import stat
 from typing import Any, Dict, List
 
@@ -18,7 +19,7 @@ class UsageJob(Job):
     def visit(self, folder: Folder, names: List[str], may_chdir: bool) -> List[str]:
         above = folder.path.split("/", self._depth) if folder.path else []
         here, lists_subfolders = "/".join(above[: self._depth]), len(above) < self._depth
-        lstat, is_folder = folder.lstat, stat.S_ISDIR
+        lstat, is_folder = os.lstat if may_chdir and folder.enter() else folder.lstat, stat.S_ISDIR
         blocks: Dict[int, List[int]] = {}  # by owner
         subfolders: List[str] = []
         findings: List[Any] = []

@@ -16,7 +16,7 @@ from provision.agent.walk.limits import Pace, thread_limit, worker_count
 from provision.agent.walk.scanner import Scanner
 from provision.agent.walk.tally import Tally
 
-_ALONE_SECONDS = 0.03  # about what starting a worker costs
+_ALONE_SECONDS = 0.02  # a tree that takes less is not worth a worker
 _SHOW_SECONDS = 0.25
 
 

@@ -8,8 +8,10 @@ import stat
 import sys
 from typing import Any, Callable, Iterator, List, NamedTuple, Optional, Sequence, Set
 
-O_PATH: int = getattr(os, "O_PATH", 0)
-HAS_PROC = bool(O_PATH) and os.path.isdir("/proc/self/fd")
+# conda builds Python against a C library so old that the flag has no name, though every kernel in use has it.
+_IS_USUAL_LINUX = sys.platform == "linux" and not os.uname().machine.startswith(("alpha", "parisc", "sparc"))
+O_PATH: int = getattr(os, "O_PATH", 0o10000000 if _IS_USUAL_LINUX else 0)
+HAS_PROC = bool(O_PATH) and hasattr(os, "getxattr") and os.path.isdir("/proc/self/fd")
 
 _TO_READ = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _TO_PASS = _TO_READ | O_PATH
@@ -40,6 +42,14 @@ class Folder:
 
     def path_of(self, name: str) -> str:
         return joined(self.path, name)
+
+    def enter(self) -> bool:
+        """Make it the working directory, where a bare name is the quickest way to an entry."""
+        try:
+            os.fchdir(self.descriptor)
+        except OSError:
+            return False
+        return True
 
     def names(self) -> Iterator[str]:
         """Read as they are needed, so that a folder with millions of names costs no memory."""
