@@ -1,5 +1,5 @@
 # Two stand-in clusters whose homes and storage are folders under .sandbox/, beside this folder.
-# For a real cluster, leave out `sandbox:` and give real host names, as examples/site.yml does.
+# For a real cluster, leave out `sandbox:` and give real host names, as the files in examples/ do.
 
 clusters:
   alpha:
@@ -40,6 +40,15 @@ users:
   intern:
     accounts: [lab]                   # the login is the user's name
     groups: [students]
+    vars:
+      conda_installer: $ZDATA/software/Miniconda3.sh
+      git_settings: {user.email: intern@example.org}
+      tmux: true
+      laptop_key: ~/.ssh/id_ed25519   # here the laptop is .sandbox/laptop
+      laptop_ssh_alias: "{{ ansible_host }}"
+      laptop_forwards: [6006]
+      laptop_code: ~/project
+      laptop_code_to: ~/projects/project
   lead:
     accounts: {alpha: ual01, lab: lead}
     vars:

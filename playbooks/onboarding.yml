@@ -1,9 +1,17 @@
-# Sets up an account: shell start-up, the team's variables and links, and shared storage.
+# Sets up an account: shell start-up, the team's variables and links, shared storage, keys, git, tmux and conda.
 # Variables switch each part on; each role's defaults/main.yml lists its own.
 #
 #   provision run onboarding.yml -l new_user --check --diff
 #   provision run onboarding.yml -l new_user
 #   provision undo -l new_user
+
+- name: Whose laptop
+  hosts: all
+  gather_facts: false
+  tasks:
+    - import_role: {name: laptop, tasks_from: whose}
+      when: laptop_is_wanted
+      tags: laptop
 
 - name: Onboarding
   hosts: all
@@ -15,24 +23,26 @@
     - {role: conda_home, tags: conda_home, when: move_conda | bool}
     - {role: cargo, tags: cargo, when: cargo | bool}
     - {role: pdshrc, tags: pdshrc, when: pdshrc | bool}
+    - {role: tmux, tags: tmux, when: tmux | bool}
+    - {role: keys, tags: keys, when: authorized_keys is truthy}
+    - {role: team_folder, tags: team_folder}
+    # Like the shell's blocks, first in this machine's own copy; and then in the shared one.
+    - {role: git, tags: git, when: backups is truthy and '.gitconfig' in backups_local}
     - {role: backups, tags: backups, when: backups is truthy}
+    - {role: git, tags: git}
+    - {role: same_paths, tags: same_paths, when: same_paths is truthy}
+    # Commands come last, since a preview is uncertain after one.
+    - {role: node_key, tags: node_key, when: node_key | bool}
+    - {role: conda, tags: conda, umask: "0022"}  # shells run what it holds, so the team may not write it
     - {role: default_project, tags: default_project, when: default_project_command is truthy}
 
 # A play of its own, since machines that look at each other have to wait for each other.
-- name: Compare machines
+- name: Between machines
   hosts: all
   gather_facts: false
   tasks:
-    - name: Report paths that differ between machines
-      debug:
-        msg: >-
-          A job starts in the folder that it was submitted from, so these paths should be the same on every machine:
-          {{ shared_paths.paths | join(', ') }} here, but
-          {% for other in differing %}{{ other.paths | join(', ') }} on {{ other.target }}{{ '.' if loop.last else '; ' }}{% endfor %}
-      vars:
-        differing: >-
-          {{ ansible_play_hosts | map('extract', hostvars) | selectattr('shared_paths', 'defined')
-             | map(attribute='shared_paths') | selectattr('account', '==', shared_paths.account)
-             | rejectattr('paths', '==', shared_paths.paths) | list }}
-      when: shared_paths is defined and differing | length > 0
-      tags: backups
+    - import_role: {name: same_paths, tasks_from: compare}
+      tags: same_paths
+    - import_role: {name: laptop}
+      when: laptop_is_wanted
+      tags: laptop

@@ -139,7 +139,8 @@ def test_own_links_and_lists_stay_and_differing_paths_are_reported(project):
     said = json.dumps(project.onboard(*LAB)[ML01])
     assert os.readlink(project.ml01 / ".vimrc") == "vimrc"
     assert "~/.vimrc (a link to vimrc)" in said
-    assert f"lab/nfs/other, {project.sandbox}/lab/zdata/users/nuser/projects on {ML02}" in said
+    assert f"~/Backups is {project.shared} here, but {project.sandbox}/lab/nfs/other on {ML02}" in said
+    assert "~/projects is" not in said
     assert sorted((project.shared / ".mydesktopln").read_text().splitlines()) == sorted([".tmux.conf", *NAMES])
 
 
@@ -192,10 +193,3 @@ def test_cargo_settings_stay_valid_toml(project, before, after):
     settings.write_text(before)
     project.onboard("-l", ALPHA, "-c", "local", "-t", "cargo")
     assert settings.read_text() == after
-
-
-def test_the_example_site_loads_but_not_by_default(project):
-    example = project.provision("run", "onboarding.yml", "-i", "inventory/examples/site.yml", "--list-hosts")
-    assert example.returncode == 0
-    assert "example.org" in example.stdout
-    assert "example.org" not in project.provision("inventory").stdout

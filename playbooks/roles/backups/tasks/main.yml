@@ -39,13 +39,6 @@
     msg: "Left as they are, and not in {{ backups }}: {{ backups_left | trim | trim(';') }}"
   when: backups_left is truthy
 
-- name: Note the shared paths
-  set_fact:
-    shared_paths:
-      target: "{{ inventory_hostname }}"
-      account: "{{ [ansible_user_id] + group_names }}"
-      paths: "{{ [backups_real, backups_projects_real] | select | list }}"
-
 # The site may have linked these before they existed.
 - name: Make the shared folders
   file: {path: "{{ backups }}/{{ item }}", state: directory}

@@ -28,6 +28,11 @@
          'There is no folder above ' ~ job_folder ~ ': make it, have its storage mounted, or correct job_folder.' }}
     quiet: true
 
+# Jobs run what is here as this account, so a team's umask must not let others write it.
+- name: Make the project's folder
+  file: {path: "{{ job_folder }}", state: directory}
+  umask: "0027"
+
 - name: Make the folders that jobs assume
   file: {path: "{{ job_folder }}/{{ item }}", state: directory}
   loop: "{{ (['tmp', 'hostfiles'] + job_subfolders) | unique | list }}"
@@ -39,9 +44,11 @@
       # Written by provision, which overwrites edits. Any bash job script can source this.
 
       {{ lookup('template', 'slurm-helpers.sh.j2') | trim }}
+  umask: "0027"
 
 - name: Write the job's settings
   template: {src: env.sh.j2, dest: "{{ job_settings_file }}"}
+  umask: "0027"
 
 - name: Start the personal set-up script
   copy:
@@ -49,9 +56,11 @@
     content: |
       # Yours to edit: load modules, activate an env, set variables. Jobs read this last, and stop if it fails.
     force: false
+  umask: "0077"  # people keep tokens in it
 
 - name: Start the job script
   template: {src: script.sbatch.j2, dest: "{{ job_script }}", force: false}
+  umask: "0027"
 
 - name: Set the script's options
   blockinfile:

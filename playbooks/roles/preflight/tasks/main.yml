@@ -34,6 +34,29 @@
       {% if locate_indexes is string or pdshrc_modules is string %}
       locate_indexes and pdshrc_modules must each be a list, such as [first, second].
       {% endif %}
+      {% if git_settings is not mapping or tmux_options is not mapping %}
+      git_settings and tmux_options must each be a mapping, such as {pull.ff: only}.
+      {% else %}
+      {%   for name, value in git_settings.items() if value is none or (value is iterable and value is not string) %}
+      git_settings: {{ name }} needs one value; write whole names, such as user.name.
+      {%   endfor %}
+      {%   for name in tmux_options if name is not string or name is not match('@?[a-z][\\w-]*\\Z') %}
+      tmux_options: {{ name }} can't name an option; use letters, digits and -.
+      {%   endfor %}
+      {% endif %}
+      {% if team_subfolders and (team_subfolders is string or not team_work) %}
+      team_subfolders must be a list, such as [datasets], and needs team_work.
+      {% endif %}
+      {% if conda_envs and not conda_prefix %}
+      conda_envs needs a conda: set conda_installer, or conda_prefix.
+      {% endif %}
+      {% for env in conda_envs if env is not mapping or env.name | default('') | string is not match('\\w[\\w.-]*\\Z')
+           or env | difference(conda_env_keys) %}
+      {{ 'conda_envs is a list, and each env has a name and may have packages, channels, file and pip; not ' ~ env ~ '.' if loop.first else '' }}
+      {% endfor %}
+      {% if node_key | bool and (node_key_host ~ ' ' ~ node_key_port) is not match('[\\w.:-]+ [0-9]+\\Z') %}
+      node_key_host and node_key_port must be a host's name and a port, not {{ node_key_host }} and {{ node_key_port }}.
+      {% endif %}
       {% if move_conda | bool and not conda_home %}
       move_conda needs a place for ~/.conda: set personal_work, or conda_home.
       {% endif %}
@@ -96,6 +119,9 @@
       {% endfor %}
       {% if move_conda | bool and not found[conda_home | dirname].writeable | default(false) %}
       This account can't make {{ conda_home }}: have the storage mounted, or correct conda_home.
+      {% endif %}
+      {% if node_key | bool and not found[node_key_host_key].readable | default(false) %}
+      There is no {{ node_key_host_key }} to read: set node_key_host_key to a public host key of the login node.
       {% endif %}
       {% for link in links_wanted if entries[link.path].exists and not entries[link.path].islnk %}
       {{ link.path }} is in the way of a link to {{ link.to }}: move it, and run again.

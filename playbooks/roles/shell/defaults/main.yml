@@ -33,7 +33,7 @@ gsutil: false
 gcloud_sdk: "{{ team_work ~ '/lib/google-cloud-sdk' if team_work else '~/google-cloud-sdk' }}"
 
 # A conda installation that terminals activate, if it is there. Empty: none.
-conda_prefix: "{{ backups ~ '/miniconda3' if backups else '' }}"
+conda_prefix: "{{ (backups or '~') ~ '/miniconda3' if backups or conda_installer else '' }}"
 
 # Whether to set up zsh as well as bash.
 shell_zsh: "{{ shell_name == 'zsh' or found[shell_zsh_folder ~ '/.zshrc'].exists }}"

@@ -1,0 +1,1 @@
+conda_env_keys: [name, packages, channels, file, pip]

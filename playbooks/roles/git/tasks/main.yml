@@ -1,0 +1,9 @@
+- name: Set git's settings
+  git_config:
+    scope: global
+    name: "{{ item.key }}"
+    value: "{{ item.value | string | lower if item.value is boolean else item.value | string }}"
+  loop: "{{ git_settings | dict2items }}"
+  loop_control: {label: "{{ item.key }}"}
+  # They can name programs to run, so a new file must not be open to the team.
+  umask: "0022"

@@ -1,0 +1,1 @@
+team_subfolder_paths: "{{ [team_work] | product(team_subfolders) | map('join', '/') | list }}"
