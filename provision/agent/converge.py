@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shlex
-from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional
+from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Tuple
 
 from provision.agent import steps
 from provision.agent.bulk import Bulk, Workbench
@@ -14,6 +14,7 @@ from provision.agent.journal import Journal
 from provision.agent.protocol import Operation, Result, Settings
 from provision.agent.pulse import Pulse
 from provision.agent.recorder import Recorder
+from provision.agent.recovery import recover
 from provision.agent.report import Report
 from provision.agent.steps import Ran, Steps
 from provision.agent.view import View
@@ -41,10 +42,12 @@ class Account:
         self.default_umask = self.umask = inherited if settings.umask is None else settings.umask
         os.umask(self.umask)
         self.disk = Disk(pulse)
-        self.state_dir = os.path.join(self.home, self.view(self.disk).expand(settings.state_dir))
+        expanded = View(self.disk, self.home, environment, self.umask).expand(settings.state_dir)
+        self.state_dir = os.path.join(self.home, expanded)
         self.journal = Journal(self.state_dir, settings, self.disk) if settings.journal else None
         self.uncertain = False
         self._is_preview = settings.check
+        self._has_recovered = False
         self._overlay: Optional[FileSystem] = None
         self.guarded: Optional[Guard] = None  # made by the first change, so that a rerun never imports it
 
@@ -62,7 +65,7 @@ class Account:
 
     def view(self, files: FileSystem, environment: Optional[Dict[str, str]] = None) -> View:
         merged = {**self.environment, **(environment or {})}
-        return View(files, merged["HOME"], merged, self.umask)
+        return View(files, merged["HOME"], merged, self.umask, self.state_dir)
 
     def overlay(self) -> FileSystem:
         if self._overlay is None:
@@ -78,6 +81,9 @@ class Account:
         self.pulse.allow(operation.timeout)
         if not operation.check and not self._is_preview:
             self._overlay, self.uncertain = None, False  # what lone check_mode tasks foresaw is out of date
+            if journaled and not self._has_recovered:
+                self._has_recovered = True
+                _Loop(self, Operation("", {}, name="clear up after a killed run"), None).result(recover)
         uncertain = self.uncertain and operation.check
         loop = _Loop(self, operation, self.journal if journaled else None)
         try:
@@ -115,7 +121,8 @@ class _Loop:
 
     def result(self, plan: Callable[[View], Steps]) -> Result:
         try:
-            result = self.run(plan)
+            is_background = self.operation.background and not self.operation.check
+            result = self.run_in_background(plan) if is_background else self.run(plan)
         except Failure as failure:
             result = {**failure.fields, "failed": True, "msg": failure.message}
         except OSError as error:
@@ -131,7 +138,23 @@ class _Loop:
         if not self.operation.check:
             self.account.guard().before_change(path)
 
-    def run(self, plan: Callable[[View], Steps]) -> Result:
+    def run_in_background(self, plan: Callable[[View], Steps]) -> Result:
+        """Only the program of `command` or `shell` goes on by itself. Other work is done now, and its result kept."""
+        from provision.agent.background import Job
+
+        job = Job(self.view.home)
+
+        def detach(step: steps.Run) -> Result:
+            job.start(step, *self.launching(step), self.operation.background)
+            self.report.add("start", _shown(step))
+            return {}
+
+        result = self.run(plan, detach)
+        if not job.is_started:
+            job.store({"result": {"changed": self.report.count > 0, **result}})
+        return job.receipt
+
+    def run(self, plan: Callable[[View], Steps], detach: Optional[Callable[[steps.Run], Result]] = None) -> Result:
         module = plan(self.view)
         with self.locks, contextlib.closing(module):
             try:
@@ -140,6 +163,8 @@ class _Loop:
                     self.account.pulse.checkpoint(self.operation.name)
                     if isinstance(step, steps.Run) and self.operation.check and not step.reads:
                         return self.preview(step)
+                    if detach and isinstance(step, steps.Run) and step.is_the_task:
+                        return detach(step)
                     try:
                         outcome = (
                             step.perform(self.bench) if isinstance(step, Bulk) else self.handlers[type(step)](step)
@@ -170,17 +195,21 @@ class _Loop:
         self.report.add("run", _shown(step))
         return {"changed": True} if step.preview is None else step.preview
 
-    def command(self, step: steps.Run) -> Ran:
-        from provision.agent.process import run_process
-
+    def launching(self, step: steps.Run) -> Tuple[str, Dict[str, str]]:
+        """Get ready to run a program, and give its folder and its environment."""
         cwd = os.path.join(self.view.home, step.cwd or "")
         if self.view.kind(cwd) != DIRECTORY:
             raise Failure(f"can't run in {cwd}: there is no such folder")
         if not step.reads:
             self.recorder.running(_shown(step))
             self.account.guard().before_command()
+        return cwd, {**self.view.environment, **step.environment, "PWD": os.path.normpath(cwd)}
+
+    def command(self, step: steps.Run) -> Ran:
+        from provision.agent.process import run_process
+
+        cwd, environment = self.launching(step)
         pulse = self.account.pulse
-        environment = {**self.view.environment, **step.environment, "PWD": os.path.normpath(cwd)}
         show = (lambda line: None) if self.operation.no_log or step.reads else pulse.show
         ran = run_process(step.argv, cwd, environment, step.stdin, pulse, show)
         if not step.reads:

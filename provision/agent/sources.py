@@ -45,9 +45,9 @@ class _Files(Kind[Source]):
         follow = arguments.get("local_follow") is not False
         if arguments.get("remote_src"):
             return {"path": value, "remote": True, "follow": arguments.get("local_follow") is True}
-        top = controller.find(value, "files")
+        top, decrypt = controller.find(value, "files"), bool(arguments.get("decrypt"))
         try:
-            return {"path": value, "items": list(_list(top, "", follow, (), controller))}
+            return {"path": value, "items": list(_list(top, "", (), _Reading(controller, follow, decrypt)))}
         except OSError as error:
             raise BadArgument(f"can't read {error.filename}: {error.strerror}", "src") from None
 
@@ -63,11 +63,15 @@ class _Files(Kind[Source]):
         return Source(value["path"], items, supply)
 
 
-def _list(
-    path: str, name: str, follow: bool, above: Tuple[str, ...], controller: Controller
-) -> Iterator[Dict[str, Any]]:
+class _Reading(NamedTuple):
+    controller: Controller
+    follow: bool
+    decrypt: bool
+
+
+def _list(path: str, name: str, above: Tuple[str, ...], reading: _Reading) -> Iterator[Dict[str, Any]]:
     real = os.path.realpath(path)
-    if name and os.path.islink(path) and (not follow or real in above or not os.path.exists(path)):
+    if name and os.path.islink(path) and (not reading.follow or real in above or not os.path.exists(path)):
         yield {"name": name, "kind": LINK, "mode": 0o777, "target": os.readlink(path)}
         return
     found = os.stat(path)
@@ -75,16 +79,19 @@ def _list(
     if stat.S_ISDIR(found.st_mode):
         yield {**item, "kind": DIRECTORY}
         for child in sorted(os.listdir(path)):
-            yield from _list(os.path.join(path, child), os.path.join(name, child), follow, (*above, real), controller)
+            yield from _list(os.path.join(path, child), os.path.join(name, child), (*above, real), reading)
         return
     if not stat.S_ISREG(found.st_mode):
         raise BadArgument(f"{path} is a socket, pipe or device, which can't be copied", "src")
     with open(path, "rb") as file:
-        if not name and found.st_size <= INLINE_BYTES:
+        plain = reading.controller.decrypted(path) if reading.decrypt else None
+        if plain is not None:
+            item["data"] = plain
+        elif not name and found.st_size <= INLINE_BYTES:
             item["data"] = file.read()
         else:
             sha1 = Content(found.st_size, lambda: iter(lambda: file.read(CHUNK_BYTES), b"")).sha1
-            item["offered"] = [controller.offer(path), found.st_size, sha1]
+            item["offered"] = [reading.controller.offer(path), found.st_size, sha1]
     yield item
 
 

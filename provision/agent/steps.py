@@ -182,3 +182,8 @@ class Run(Step[Ran]):
     ) -> None:
         self.argv, self.cwd, self.stdin, self.environment = list(argv), cwd, stdin, environment or {}
         self.reads, self.preview = reads, preview
+
+    @property
+    def is_the_task(self) -> bool:
+        """Whether the module does nothing but run this, as `command` does."""
+        return "cmd" in (self.preview or {})

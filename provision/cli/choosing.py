@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from provision.cli.flags import Flags
+from provision.cli.settings import DEFAULT_INVENTORY
 from provision.errors import InputError, Place
 from provision.inventory.load import load_inventory
 from provision.inventory.model import Inventory
@@ -18,8 +19,6 @@ from provision.playbook.files import load_variables
 from provision.playbook.key_values import split_pairs
 from provision.source.values import Text
 from provision.source.yaml_reader import parse_yaml
-
-DEFAULT_INVENTORY = "inventory"
 
 
 def open_inventory(flags: Flags, may_be_absent: bool = False) -> Inventory:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-F = TypeVar("F", bound=Callable[..., Any])
+from provision.cli.settings import apply_settings
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Flags:
     ssh_config: str | None
     user: str | None
     private_key: str | None
+    ssh_common_args: str | None
+    ssh_extra_args: str | None
     ask_pass: bool
     timeout: int | None
     forks: int | None
@@ -63,13 +66,31 @@ _OPTIONS = [
     click.option("-b", "--become", is_flag=True, help="Run tasks through sudo."),
     click.option("--become-user", metavar="USER", help="Whom to become. Default: root."),
     click.option("-K", "--ask-become-pass", is_flag=True, help="Ask once for the sudo password."),
+    click.option("--become-method", type=click.Choice(["sudo"]), hidden=True),
+    click.option("--ssh-common-args", metavar="ARGS", help="More arguments for ssh."),
+    click.option("--ssh-extra-args", hidden=True),
+    click.option(
+        "--vault-password-file",
+        "--vault-pass-file",
+        multiple=True,
+        metavar="FILE",
+        help="A file that holds a vault password, or a script that prints one.",
+    ),
+    click.option("--vault-id", multiple=True, metavar="[ID@]FILE", help="The same; FILE may be `prompt`."),
+    click.option("-J", "--ask-vault-pass", "--ask-vault-password", is_flag=True, help="Ask for the vault password."),
     click.option("--json", is_flag=True, help="Print one JSON document, and nothing else, on stdout."),
     click.option("-v", "--verbose", count=True, help="Show more."),
     click.option("-q", "--quiet", is_flag=True, help="Show only what went wrong."),
 ]
 
 
-def target_flags(command: F) -> F:
+def target_flags(command: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(command)
+    def configured(**given: Any) -> Any:
+        apply_settings(given)
+        return command(**given)
+
+    decorated: Callable[..., Any] = configured
     for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+        decorated = option(decorated)
+    return decorated

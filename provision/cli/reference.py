@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from provision.agent.fields import Field
+from provision.agent.module import Spec
 from provision.playbook.catalog import find_module, module_names
 
 
@@ -20,10 +21,10 @@ class ModuleHelp:
     example: str
 
     @classmethod
-    def of(cls, name: str) -> ModuleHelp:
-        spec = find_module(name)
+    def of(cls, name: str, spec: type[Spec] | None = None) -> ModuleHelp:
+        spec = spec or find_module(name)
         assert spec
-        text, example = re.split(r"^Examples?:\n", inspect.cleandoc(spec.__doc__ or ""), flags=re.MULTILINE)
+        text, example, *_ = *re.split(r"(?m)^Examples?:\n", inspect.cleandoc(spec.__doc__ or "")), ""
         paragraphs = [" ".join(paragraph.split()) for paragraph in text.strip().split("\n\n")]
         arguments = [(field.name, _facts(field), field.help) for field in spec.fields.values()]
         return cls(name, paragraphs, arguments, textwrap.dedent(example).strip("\n"))

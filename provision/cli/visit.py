@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-import getpass
 import os
 import resource
 import shlex
 import sys
 import time
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from provision.cli import recap
+from provision.cli import prompts, recap
 from provision.cli.choosing import extra_variables
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags
 from provision.cli.narrator import Narrator
 from provision.cli.progress import Progress
-from provision.cli.terminal import Terminal, harmless
+from provision.cli.terminal import Terminal
 from provision.engine.events import Listener, Notice
 from provision.engine.fleet import Fleet
 from provision.engine.options import DEFAULT_FORKS, Options
 from provision.engine.summary import Summary
-from provision.errors import InputError
 from provision.inventory.model import Inventory
-from provision.source.yaml_reader import SourceWarning
 from provision.transport.connector import Connector
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
@@ -39,6 +35,7 @@ def options_of(flags: Flags, **more: Any) -> Options:
         ssh_config=flags.ssh_config and os.path.abspath(flags.ssh_config),
         user=flags.user,
         identity=flags.private_key and os.path.abspath(flags.private_key),
+        ssh_args=" ".join(filter(None, [flags.ssh_common_args, flags.ssh_extra_args])),
         connect_timeout=flags.timeout,
         forks=flags.forks or DEFAULT_FORKS,
         become=flags.become,
@@ -47,43 +44,6 @@ def options_of(flags: Flags, **more: Any) -> Options:
         verbosity=flags.verbose,
         **more,
     )
-
-
-def show_warnings_plainly() -> None:
-    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        if issubclass(category, SourceWarning):
-            Terminal(sys.stderr).warning(str(message))
-
-    warnings.showwarning = show
-
-
-def _has_terminal() -> bool:
-    try:
-        os.close(os.open("/dev/tty", os.O_RDWR))
-    except OSError:
-        return False
-    return True
-
-
-def _ask(prompt: str, echo: bool) -> str:
-    shown = "\n".join(map(harmless, prompt.replace("\r", "").split("\n")))
-    if not echo:
-        return getpass.getpass(shown)
-    with open("/dev/tty", "w") as screen, open("/dev/tty") as keyboard:
-        screen.write(shown)
-        screen.flush()
-        return keyboard.readline().rstrip("\n")
-
-
-def _password(prompt: str, flag: str) -> str:
-    try:
-        if _has_terminal():
-            return _ask(prompt, echo=False)
-        if line := sys.stdin.readline():
-            return line.removesuffix("\n")
-    except EOFError:
-        pass
-    raise InputError(f"{flag} needs a terminal to ask on, or the password as a line on stdin")
 
 
 class _Dialer:
@@ -112,15 +72,15 @@ class Visit:
 
     def _ask(self, prompt: str, echo: bool) -> str:
         with self._progress.paused() if self._progress else contextlib.nullcontext():
-            return _ask(prompt, echo)
+            return prompts.ask(prompt, echo)
 
     @contextlib.contextmanager
     def fleet(self) -> Iterator[Fleet]:
         flags, options = self._flags, self._options
         if flags.ask_pass:
-            options = replace(options, password=_password("SSH password: ", "-k"))
+            options = replace(options, password=prompts.ask_password("SSH password: ", "-k"))
         if flags.ask_become_pass:
-            options = replace(options, become_password=_password("sudo password: ", "-K"))
+            options = replace(options, become_password=prompts.ask_password("sudo password: ", "-K"))
         _allow_many_files()
         narrator = Narrator(self.story, options.check, -1 if flags.json else flags.verbosity)
         listeners: list[Listener] = [self.summary, narrator]
@@ -130,7 +90,8 @@ class Visit:
                 from provision.sandbox.sandbox import Sandbox
 
                 sandbox = stack.enter_context(contextlib.closing(Sandbox(self._inventory)))
-            connector = Connector(self._ask if _has_terminal() else None, lambda message: fleet.emit(Notice(message)))
+            ask = self._ask if prompts.has_terminal() else None
+            connector = Connector(ask, lambda message: fleet.emit(Notice(message)))
             stack.callback(connector.close)
             stack.callback(narrator.flush)
             if self.story.is_live and not flags.quiet:
@@ -138,6 +99,7 @@ class Visit:
                 listeners.append(self._progress)
                 stack.callback(self._progress.stop)
             fleet = Fleet(self._inventory, options, _Dialer(connector, sandbox), listeners)
+            fleet.ask = ask
             try:
                 yield fleet
             except KeyboardInterrupt:

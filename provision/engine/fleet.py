@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import queue
 import threading
 from collections.abc import Callable, Iterable
@@ -30,6 +32,9 @@ class Dialer(Protocol):
 class Fleet:
     def __init__(self, inventory: Inventory, options: Options, dialer: Dialer, listeners: list[Listener]) -> None:
         self.inventory, self.options = inventory, options
+        self.ask: Callable[[str, bool], str] | None = (
+            None  # takes a prompt and whether to echo; None without a terminal
+        )
         self.interrupted = threading.Event()
         self.failed: set[str] = set()  # targets that take no further part
         self._dialer, self._listeners = dialer, listeners
@@ -41,6 +46,24 @@ class Fleet:
         with self._emitting:
             for listener in self._listeners:
                 listener(event)
+
+    def asked(self, prompt: str, echo: bool) -> str | None:
+        """The operator's answer. Asked from a thread of its own, so that Ctrl-C needn't wait for one."""
+        if (ask := self.ask) is None:
+            return None
+        answer: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+        def listen() -> None:
+            try:
+                answer.put(ask(prompt, echo))
+            except EOFError:
+                answer.put("")
+
+        threading.Thread(target=listen, daemon=True).start()
+        while not self.interrupted.is_set():
+            with contextlib.suppress(queue.Empty):
+                return answer.get(timeout=0.1)
+        raise Interrupted()
 
     def connection(self, route: Route) -> Connection:
         known = self._connections.setdefault(route.endpoint.name, {})
@@ -78,7 +101,7 @@ class Fleet:
         while finished < count:
             try:
                 for _ in range(started, count):
-                    threading.Thread(target=drain, daemon=True).start()
+                    threading.Thread(target=contextvars.copy_context().run, args=(drain,), daemon=True).start()
                     started += 1
                 finished += ended.acquire()
             except KeyboardInterrupt:

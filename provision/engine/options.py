@@ -24,6 +24,7 @@ class Options:
     user: str | None = None
     identity: str | None = None
     password: str | None = field(default=None, repr=False)
+    ssh_args: str = ""
     connect_timeout: float | None = None
     forks: int = DEFAULT_FORKS
     become: bool = False

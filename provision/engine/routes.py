@@ -122,7 +122,7 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
         password=text("ansible_password", "ansible_ssh_pass", "ansible_ssh_password") or options.password,
         python=None if python is None or python.startswith("auto") else python.removeprefix("/usr/bin/env "),
         ssh_config=options.ssh_config,
-        ssh_args=_words(ssh_args.strip(), "ansible_ssh_common_args"),
+        ssh_args=_words(ssh_args.strip() or options.ssh_args, "ansible_ssh_common_args"),
         connect_timeout=_variable(scope, INT, "ansible_ssh_timeout", "ansible_timeout") or options.connect_timeout,
         refusal_hint=f"{target.user} can run it themselves with: {own_command}" if target.user and not admin else "",
     )

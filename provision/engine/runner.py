@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from provision.agent.failure import did_you_mean
 from provision.engine.crew import Crew
 from provision.engine.events import Notice, PlayStarted
 from provision.engine.fleet import Fleet
 from provision.engine.options import Options
+from provision.engine.questions import answers, check_answerable
 from provision.engine.routes import route_of
 from provision.engine.variables import RunVariables
 from provision.engine.walker import starts_at
@@ -32,6 +33,8 @@ class PlannedPlay:
     review: Review
     targets: list[str]
     in_step: bool
+    allowed: frozenset[str] | None = None  # what -l or --me leaves
+    is_open: bool = False  # an earlier play may add to its targets
 
 
 class Problems(InputError):
@@ -47,13 +50,16 @@ def plan(playbook: Playbook, inventory: Inventory, chosen: Sequence[str] | None,
     if problems := [problem for review in reviews for problem in review.problems]:
         raise Problems(problems)
     _check_names(playbook, reviews, options)
-    planned, allowed = [], None if chosen is None else set(chosen)
+    planned: list[PlannedPlay] = []
+    allowed = None if chosen is None else frozenset(chosen)
     for (play, loader), review in zip(playbook.plays, reviews, strict=True):
-        matched = inventory.select(play.hosts, place_of(play.hosts, play.place), strict=len(playbook.plays) == 1)
-        targets = _ordered([name for name in matched if allowed is None or name in allowed], play.order)
+        targets = _targets(play, inventory, allowed, strict=len(playbook.plays) == 1)
+        is_open = any(earlier.review.may_change_inventory for earlier in planned)
         layers = {id(layer): layer for name in targets for layer in inventory.layers(name, play.context.playbook_dir)}
         written = [dict(options.extra_vars), *(dict(layer.values) for layer in layers.values())]
-        planned.append(PlannedPlay(play, loader, review, targets, review.in_step or sees_other_targets(written)))
+        planned.append(
+            PlannedPlay(play, loader, review, targets, review.in_step or sees_other_targets(written), allowed, is_open)
+        )
         for name in targets:
             _check_route(name, play, inventory, options)
     if not any(entry.targets for entry in planned):
@@ -61,6 +67,11 @@ def plan(playbook: Playbook, inventory: Inventory, chosen: Sequence[str] | None,
         among = "in the inventory" if chosen is None else "among those chosen"
         raise InputError(f"no target {among} is in the playbook's hosts ({patterns}); see `provision inventory`")
     return planned
+
+
+def _targets(play: Play, inventory: Inventory, allowed: frozenset[str] | None, strict: bool) -> list[str]:
+    matched = inventory.select(play.hosts, place_of(play.hosts, play.place), strict)
+    return _ordered([name for name in matched if allowed is None or name in allowed], play.order)
 
 
 def _check_names(playbook: Playbook, reviews: list[Review], options: Options) -> None:
@@ -101,6 +112,8 @@ def _batches(names: list[str], serial: Sequence[str]) -> Iterator[list[str]]:
 
 def run_plays(planned: Sequence[PlannedPlay], fleet: Fleet) -> None:
     known = RunVariables(fleet)
+    for entry in planned:
+        check_answerable(entry.play.questions if entry.targets else (), fleet)
     try:
         for index in range(len(planned)):
             if not _run_play(planned[index], planned[index + 1 :], known) or fleet.interrupted.is_set():
@@ -112,10 +125,15 @@ def run_plays(planned: Sequence[PlannedPlay], fleet: Fleet) -> None:
 def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariables) -> bool:
     """Whether the playbook goes on."""
     fleet, play = known.fleet, entry.play
+    if entry.is_open:
+        entry = replace(entry, targets=_targets(play, fleet.inventory, entry.allowed, strict=False))
+    if play.questions and entry.targets:
+        given = answers(play.questions, entry.loader.static_scope(play.context), fleet)
+        play = replace(play, variables={**play.variables, **given})
     if not entry.targets:
         fleet.emit(Notice(f"{play.place}: skipped the play '{play.name}': no chosen target is in '{play.hosts}'"))
     # A login that nothing will use again ends at once, so that only `forks` are open at a time.
-    may_be_delegate = any(other.in_step for other in (entry, *later))
+    may_be_delegate = any(other.in_step or other.is_open for other in (entry, *later))
     needed_later = {name for other in later for name in other.targets}
 
     def on_done(name: str) -> None:
@@ -134,6 +152,6 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
             crew.run_freely()
         if crew.has_lost_too_many() or fleet.interrupted.is_set():
             return False
-        if crew.board.has_ended:
+        if crew.board.ends_play:
             break
     return True

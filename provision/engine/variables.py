@@ -153,11 +153,16 @@ class PlayVariables:
         self.of_play: list[Variables] = [of_play]  # vars_files go in front
         self.roles = roles  # those whose variables every task sees
         self._name, self._play, self._batch = name, play, batch
-        self._inventory = known.fleet.inventory.variables(name, play.playbook_dir)
         self.hostvars = _HostVars(known, play.playbook_dir, batch.settle)
-        self.magic = {**known.magic(name, play.playbook_dir), "hostvars": self.hostvars}
+        self.magic: dict[str, Any] = {"hostvars": self.hostvars}
+        self.refresh()
         self._ahead = _Ahead(self.memory, batch)
         self._surroundings = _OnTarget(batch.settle, self._login_env)
+
+    def refresh(self) -> None:
+        """Read the inventory again, as a task may have changed the target's groups."""
+        self._inventory = self.known.fleet.inventory.variables(self._name, self._play.playbook_dir)
+        self.magic.update(self.known.magic(self._name, self._play.playbook_dir))
 
     def layers(self, context: Context, as_target: str | None = None) -> list[Variables]:
         """Strongest first. With `as_target`, that target's own variables stand in for this one's."""

@@ -41,7 +41,8 @@ class Board:
 
     ran_once: dict[Position, tuple[TaskRun, TaskFailed | None]] = field(default_factory=dict)
     fatal: dict[Position, TaskFailed] = field(default_factory=dict)
-    has_ended: bool = False
+    has_ended: bool = False  # for these targets
+    ends_play: bool = False  # for later `serial` batches too
     _numbers: dict[Any, int] = field(default_factory=dict)
 
     def number(self, key: Any) -> int:
@@ -209,8 +210,11 @@ class Walker:
             self.stage.variables.memory.facts = {"ansible_facts": {}}
         elif action == "end_role":
             raise _EndRole()
-        elif action in ("end_host", "end_play"):
-            self._board.has_ended |= action == "end_play"
+        elif action == "reset_connection":
+            self.stage.fleet.finish(self.stage.name)
+        elif action.startswith("end_"):
+            self._board.has_ended |= action != "end_host"
+            self._board.ends_play |= action == "end_play"
             raise _EndHost()
 
     def _flush_handlers(self, position: Position) -> Walk:

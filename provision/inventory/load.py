@@ -29,7 +29,7 @@ _LEFTOVERS = (".bak", ".orig", ".rej", ".retry", ".rpm", ".swp", ".pyc", ".pyo",
 _NOT_INVENTORIES = re.compile(
     r"(readme|license|changelog|makefile|known_hosts|ssh_config|thumbs|desktop)(\..*)?|id_\w+"
 )
-_LOOKS_LIKE_YAML = re.compile(r"---|%YAML|\{|\$ANSIBLE_VAULT|[^\s\[=]*[^\s:]:(\s|$)")
+_LOOKS_LIKE_YAML = re.compile(r"---|%YAML|\{|[^\s\[=]*[^\s:]:(\s|$)")
 
 
 def load_inventory(sources: Sequence[str]) -> Inventory:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -87,6 +87,29 @@ class Inventory:
             merged.update(layer.values)
         return with_login_text(merged)
 
+    def join(self, name: str, groups: Sequence[str], values: Mapping[str, Any]) -> bool:
+        """Add a target during a run, or give one more groups and variables. Says whether anything changed."""
+        is_known = name in self.targets or name in LOCAL_NAMES
+        old = self.target(name) if is_known else Target(name, [])
+        joined = [group for group in dict.fromkeys(groups) if group not in ("all", *old.group_names)]
+        known = self.variables(name) if is_known else {}
+        if name in self.targets and not joined and all(key in known and known[key] == values[key] for key in values):
+            return False
+        names = sorted({*old.group_names, *joined} - {"ungrouped"}) or ["ungrouped"]
+        # The new groups rank with the target's other groups, and so below a user's own settings.
+        tiers, index = [list(tier) for tier in old.tiers], -2 if old.user and len(old.tiers) > 1 else -1
+        tiers[index] += joined
+        inline = [*old.inline, *([Layer("add_host", values)] if values else [])]
+        with self._lock:
+            self.targets[name] = replace(old, name=name, group_names=names, tiers=tiers, inline=inline)
+            for group in ("all", "ungrouped", *joined):
+                others = [member for member in self.groups.get(group, []) if member != name]
+                if name not in self.groups.get(group, []) or group not in ("all", *names):
+                    self.groups[group] = [*others, name] if group in ("all", *names) else others
+            self._layers = {key: layers for key, layers in self._layers.items() if key[0] != name}
+            vars(self).pop("_selector", None)
+        return True
+
     def select(self, pattern: str, place: Place | None = None, strict: bool = True) -> list[str]:
         """The targets that an Ansible pattern names. If `strict`, a name that matches nothing is an error."""
         return self._selector.select(pattern, place, strict)
@@ -127,7 +150,7 @@ class Inventory:
         folders = self._files.distinct([*self._folders, *([playbook_dir] if playbook_dir else [])])
         for tier in target.tiers:
             for group in tier:
-                yield from self._group_layers[group]
+                yield from self._group_layers.get(group, ())
             if "all" in tier:
                 yield from self._from_files(folders, "group_vars", ["all"])
             yield from self._from_files(folders, "group_vars", [group for group in tier if group != "all"])

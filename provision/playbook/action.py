@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from provision.agent.failure import BadArgument
@@ -12,8 +13,29 @@ from provision.agent.protocol import Result
 from provision.templating.scope import Scope
 
 
+class Host(ABC):
+    """What the run offers to an action."""
+
+    @abstractmethod
+    def ask(self, prompt: str, echo: bool) -> str | None:
+        """None if there is no terminal."""
+
+    @abstractmethod
+    def sleep(self, seconds: float, why: str) -> None: ...
+
+    @abstractmethod
+    def join(self, name: str, groups: Sequence[str], variables: Mapping[str, Any]) -> bool:
+        """Add a target, or add to one, and say whether the inventory changed."""
+
+
 class Action(Spec):
+    runs_once: ClassVar[bool] = False  # for all targets, as under run_once
+    changes_inventory: ClassVar[bool] = False
     sets: ClassVar[Literal["assigned", "included"] | None] = None  # the rank of its result's `ansible_facts`
+
+    def __init__(self, values: dict[str, Any], host: Host) -> None:
+        super().__init__(values)
+        self.host = host
 
     def speaks(self) -> bool:
         """Whether its result is shown even when all is well."""

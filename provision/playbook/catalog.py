@@ -5,8 +5,15 @@ from __future__ import annotations
 import functools
 import importlib
 import os
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
 
-from provision.agent.module import Spec
+from provision.agent.module import Module, Spec
+from provision.errors import InputError, Place
+from provision.playbook.model import Context
+from provision.source.files import shown
+from provision.source.python_files import import_file
 
 _PACKAGES = ("provision.playbook.actions", "provision.agent.modules")
 _COLLECTIONS = ("ansible.builtin.", "ansible.legacy.", "ansible.posix.", "community.general.", "provision.")
@@ -30,14 +37,30 @@ def module_names() -> list[str]:
     return sorted(_files())
 
 
+def _classes_of(python_module: ModuleType) -> list[type[Spec]]:
+    classes = [value for value in vars(python_module).values() if isinstance(value, type) and issubclass(value, Spec)]
+    return [value for value in classes if value.__module__ == python_module.__name__]
+
+
 @functools.cache
 def find_module(name: str) -> type[Spec] | None:
-    if name not in _files():
+    """One of ours."""
+    return _classes_of(importlib.import_module(_files()[name]))[0] if name in _files() else None
+
+
+def team_module(name: str, folders: Iterable[Path]) -> type[Spec] | None:
+    files = (folder / "modules" / f"{name}.py" for folder in folders if name.isidentifier())
+    file = next((file for file in files if file.is_file()), None)
+    if file is None:
         return None
-    python_module = importlib.import_module(_files()[name])
-    [spec] = [
-        value
-        for value in vars(python_module).values()
-        if isinstance(value, type) and issubclass(value, Spec) and value.__module__ == python_module.__name__
-    ]
-    return spec
+    classes = _classes_of(import_file(file))
+    if len(classes) != 1 or not issubclass(classes[0], Module):
+        raise InputError(
+            "a module's file defines exactly one subclass of Module; see docs/extending.md", Place(shown(file))
+        )
+    return classes[0]
+
+
+def module_for(name: str, context: Context) -> type[Spec] | None:
+    """A team's own, in `modules/` of a role or beside the playbook, or else ours."""
+    return team_module(name, [*(role.path for role in context.roles), context.playbook_dir]) or find_module(name)

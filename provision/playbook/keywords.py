@@ -40,9 +40,9 @@ UMASK, SECONDS = _Umask(), _Seconds()
 # Of these, the innermost wins.
 SETTINGS: Mapping[str, Kind[Any]] = {
     **dict.fromkeys(("become", "check_mode", "diff", "no_log", "ignore_errors"), BOOL),
-    **dict.fromkeys(("run_once", "delegate_facts", "any_errors_fatal"), BOOL),
+    **dict.fromkeys(("run_once", "delegate_facts", "any_errors_fatal", "ignore_unreachable"), BOOL),
     **dict.fromkeys(("become_user", "become_flags", "delegate_to", "remote_user", "connection"), TEXT),
-    **dict.fromkeys(("port", "throttle", "timeout"), INT),
+    **dict.fromkeys(("port", "throttle", "timeout", "async", "poll"), INT),
     "become_method": Choice("sudo", "ansible.builtin.sudo"),
     "umask": UMASK,
     "notify": ListOf(TEXT),
@@ -55,16 +55,12 @@ TASK = INHERITED | {
     *("loop", "loop_control", "until", "retries", "delay", "listen"),
 }
 PLAY = (INHERITED - {"when", "notify", "delegate_to"}) | {
-    *("name", "hosts", "gather_facts", "gather_subset", "gather_timeout", "fact_path", "vars_files"),
+    *("name", "hosts", "gather_facts", "gather_subset", "gather_timeout", "fact_path", "vars_files", "vars_prompt"),
     *("pre_tasks", "roles", "tasks", "post_tasks", "handlers"),
     *("serial", "order", "strategy", "force_handlers", "max_fail_percentage"),
 }
 LOOP_CONTROL = frozenset({"loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"})
 UNSUPPORTED = {
-    "async": "run the command with a `timeout`, or start it with nohup",
-    "poll": "run the command with a `timeout`, or start it with nohup",
-    "vars_prompt": "pass the values with -e",
-    "ignore_unreachable": "an unreachable target never stops the others",
     "debugger": "run with -v",
     "become_exe": "put the sudo to use first on PATH",
     "sudo": "write `become`",

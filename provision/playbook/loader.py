@@ -17,8 +17,10 @@ from provision.playbook.files import load_variables, shipped, with_any_suffix
 from provision.playbook.model import Block, Context, Exports, Node, Role, Task, Variables, tasks_in
 from provision.playbook.tasks import read_task
 from provision.source.files import shown
+from provision.source.project import current_project
 from provision.source.values import Map, place_of
 from provision.source.yaml_reader import load_yaml
+from provision.templating.plugins import load_plugins_beside
 from provision.templating.scope import Scope
 
 MAX_INCLUDE_DEPTH = 50
@@ -121,6 +123,7 @@ class Loader:
         path = _find_role(wanted.name, outer, place)
         if len(outer.roles) >= MAX_INCLUDE_DEPTH:
             raise InputError(f"roles nest past the limit of {MAX_INCLUDE_DEPTH}; does one depend on itself?", place)
+        load_plugins_beside(path)
         defaults, variables = (
             _role_variables(path, folder, stem, place)
             for folder, stem in (("defaults", wanted.defaults_from), ("vars", wanted.vars_from))
@@ -152,7 +155,12 @@ class Loader:
 
 
 def _find_role(name: str, context: Context, place: Place) -> Path:
-    folders = [context.playbook_dir / "roles", *(role.path.parent for role in context.roles), context.playbook_dir]
+    folders = [
+        context.playbook_dir / "roles",
+        *current_project().roles_path,
+        *(role.path.parent for role in context.roles),
+        context.playbook_dir,
+    ]
     folders += [Path("roles").absolute(), Path.home() / ".ansible/roles", shipped("playbooks") / "roles"]
     for path in (folder / Path(name).expanduser() for folder in folders):
         if any((path / part).is_dir() for part in ("tasks", "meta", "defaults", "vars", "handlers")):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from provision.agent.module import Spec
 from provision.errors import Place
@@ -106,6 +106,20 @@ class Exports:
     handlers: list[Task] = field(default_factory=list)
 
 
+class Question(NamedTuple):
+    """An item of `vars_prompt`."""
+
+    place: Place
+    name: str
+    prompt: Any
+    default: Any
+    private: bool
+    confirm: bool
+    encrypt: str | None
+    salt: str | None
+    salt_size: int | None
+
+
 @dataclass(frozen=True, eq=False)
 class Play:
     place: Place
@@ -116,6 +130,7 @@ class Play:
     vars_files: tuple[Any, ...]
     body: tuple[Node, ...]  # fact gathering, pre_tasks, roles, tasks and post_tasks, with the handler flushes
     exports: Exports
+    questions: tuple[Question, ...] = ()
     serial: tuple[str, ...] = ()
     order: str = "inventory"
     strategy: str | None = None

@@ -12,11 +12,13 @@ from provision.playbook import keywords
 from provision.playbook.catalog import short_name
 from provision.playbook.files import load_variables, shipped
 from provision.playbook.loader import MAX_INCLUDE_DEPTH, Loader
-from provision.playbook.model import Block, Context, Exports, Node, Play, Task, Variables, tasks_in
+from provision.playbook.model import Block, Context, Exports, Node, Play, Question, Task, Variables, tasks_in
 from provision.playbook.tasks import read_task
 from provision.source.files import shown
+from provision.source.project import current_project
 from provision.source.values import Map, Text, place_of
 from provision.source.yaml_reader import load_yaml
+from provision.templating.plugins import load_plugins_beside
 from provision.templating.scope import Scope
 
 _KNOWN_AT_START = ("serial", "order", "strategy", "force_handlers", "max_fail_percentage")
@@ -39,6 +41,7 @@ def _plays(path: Path, outer: Context, extra_vars: Variables, depth: int) -> lis
     document = keywords.require_list(load_yaml(path), "a playbook", start)
     if not document:
         raise InputError("this playbook is empty; start a play with `- hosts: all`", start)
+    load_plugins_beside(path.parent)
     context, plays = replace(outer, playbook_dir=path.parent), []
     for written in (keywords.require_mapping(item, "a play", start) for item in document):
         imports = [key for key in written if short_name(str(key)) in ("import_playbook", "include")]
@@ -103,6 +106,7 @@ def _play(written: Map, outer: Context, extra_vars: Variables) -> tuple[Play, Lo
         vars_files=vars_files,
         body=tuple(body),
         exports=exports,
+        questions=tuple(_question(entry, place) for entry in keywords.listed(written.get("vars_prompt"))),
         serial=_serial(settled),
         order=keywords.literal(settled, "order", _ORDERS, "inventory"),
         strategy=keywords.literal(settled, "strategy", _STRATEGIES),
@@ -116,6 +120,24 @@ def _name(written: Map, scope: Scope) -> str:
         return str(scope.render(written.get("name")) or "")
     except UndefinedVariable:
         return str(written["name"])
+
+
+def _question(entry: Any, fallback: Place) -> Question:
+    written = keywords.require_mapping(entry, "an item of vars_prompt", fallback)
+    keywords.refuse_unknown(written, {"unsafe", *Question._fields} - {"place"}, "vars_prompt item")
+    if not isinstance(name := written.get("name"), str):
+        raise InputError("vars_prompt: each item needs a `name:`", written.place)
+    return Question(
+        written.place,
+        name,
+        prompt=written.get("prompt", name),
+        default=written.get("default"),
+        private=keywords.literal(written, "private", BOOL, True),
+        confirm=keywords.literal(written, "confirm", BOOL, False),
+        encrypt=written.get("encrypt"),
+        salt=written.get("salt"),
+        salt_size=written.get("salt_size"),
+    )
 
 
 def _serial(settled: Map) -> tuple[str, ...]:
@@ -142,7 +164,7 @@ def _implied(written: Map, action: str, arguments: Any, context: Context) -> Tas
 def _gathering(play: Map, context: Context, scope: Scope) -> list[Task]:
     settled = Map(play.place)
     settled["gather_facts"] = scope.render(play.get("gather_facts"))
-    if not keywords.literal(settled, "gather_facts", BOOL, True):
+    if not keywords.literal(settled, "gather_facts", BOOL, current_project().gathers_facts):
         return []
     written, arguments = Map(play.place), Map(play.place)
     written["name"] = "Gathering Facts"

@@ -32,6 +32,10 @@ class Review:
     is_complete: bool = True  # no include's name depends on the target
     in_step: bool = False
 
+    @property
+    def may_change_inventory(self) -> bool:
+        return not self.is_complete or any(getattr(task.spec, "changes_inventory", False) for task in self.tasks)
+
 
 def sees_other_targets(value: Any) -> bool:
     return any(_OTHER_TARGETS.search(text) for text in templates_in(value))
@@ -121,10 +125,10 @@ def _missing_handlers(tasks: list[Task], handlers: list[Task]) -> Iterator[Input
 
 def _needs_lock_step(task: Task, loader: Loader) -> bool:
     context = task.context
-    if any(context.settings.get(key) for key in _IN_STEP):
+    if any(context.settings.get(key) for key in _IN_STEP) or getattr(task.spec, "changes_inventory", False):
         return True
     if task.action == "meta" and any(
-        "end_play" in map(str, part.values()) for part in task.arguments if isinstance(part, dict)
+        {"end_play", "end_batch"} & set(map(str, part.values())) for part in task.arguments if isinstance(part, dict)
     ):
         return True
     if any(_OTHER_TARGETS.search(text) or _OWN_NAME.search(text) for text in _conditions(task)):

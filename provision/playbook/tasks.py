@@ -10,8 +10,8 @@ from provision.agent.fields import INT
 from provision.agent.module import Spec
 from provision.errors import InputError, Place
 from provision.playbook import keywords
-from provision.playbook.action import check_variable_names
-from provision.playbook.catalog import find_module, short_name
+from provision.playbook.action import Action, check_variable_names
+from provision.playbook.catalog import module_for, short_name
 from provision.playbook.key_values import split_pairs
 from provision.playbook.model import Context, Loop, Retry, Task
 from provision.source.values import Map, Text, place_of
@@ -24,13 +24,15 @@ _COMMAND_OPTIONS = ("chdir", "creates", "removes", "executable", "stdin", "stdin
 
 
 def read_task(written: Map, outer: Context) -> Task:
-    name, value = _action(written)
+    name, value = _action(written, outer)
     # The old `include` is static or not as Ansible saw fit; at run time suits every use.
     action = "include_tasks" if short_name(name) == "include" else short_name(name)
-    spec = find_module(action)
+    spec = module_for(action, outer)
     context = keywords.inherit(outer, written)
     if "local_action" in written:
         context = replace(context, settings={**context.settings, "delegate_to": "localhost"})
+    if spec and issubclass(spec, Action) and spec.runs_once:
+        context = replace(context, settings={**context.settings, "run_once": True})
     defaults = [part[key] for part in context.module_defaults for key in part if short_name(key) == action][-1:]
     given = [*defaults, written.get("args"), *(_arguments(value, spec, action, written.place) if spec else [])]
     for part in given:
@@ -54,13 +56,13 @@ def read_task(written: Map, outer: Context) -> Task:
     )
 
 
-def _action(written: Map) -> tuple[str, Any]:
+def _action(written: Map, context: Context) -> tuple[str, Any]:
     """The module's name, and what was given to it."""
     names = [key for key in written if key not in keywords.TASK and not str(key).startswith("with_")]
     spelt_out = [key for key in ("action", "local_action") if key in written]
-    modules = [key for key in names if find_module(short_name(str(key))) or key == "include"]
+    modules = [key for key in names if module_for(short_name(str(key)), context) or key == "include"]
     if len(names) + len(spelt_out) > 1 or any(name in keywords.UNSUPPORTED for name in names):
-        _refuse_extra(written, names, [*spelt_out, *modules])
+        _refuse_extra(written, names, [*spelt_out, *modules], context)
     if names:
         return names[0] if isinstance(names[0], str) else str(names[0]), written[names[0]]
     if not spelt_out:
@@ -77,11 +79,11 @@ def _action(written: Map) -> tuple[str, Any]:
     return Text(name, place), Text(rest_of_line[0], place) if rest_of_line else None
 
 
-def _refuse_extra(written: Map, names: list[Any], modules: list[str]) -> None:
+def _refuse_extra(written: Map, names: list[Any], modules: list[str], context: Context) -> None:
     if len(modules) > 1:
         message = f"a task runs one module, and this has both '{modules[0]}' and '{modules[1]}'; is a '- ' missing?"
         raise InputError(message, written.place_of_key(modules[1]))
-    spec = find_module(short_name(modules[0])) if modules else None
+    spec = module_for(short_name(modules[0]), context) if modules else None
     for name in names:
         if spec and name not in modules and spec.field_named(name):
             message = f"'{name}' is an argument of {modules[0]}; indent it under `{modules[0]}:`"

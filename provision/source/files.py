@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from provision.errors import InputError, Place
+from provision.source.vault import unseal
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 
@@ -37,7 +38,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"can't read it: {error.strerror}", place) from None
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB; split it", place)
-    return _decode(data, place).replace("\r\n", "\n").replace("\r", "\n")
+    return _decode(unseal(data, place), place).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _decode(data: bytes, place: Place) -> str:

@@ -14,6 +14,7 @@ import yaml
 from provision.errors import InputError, Place
 from provision.source.files import read_text, shown
 from provision.source.values import Map, Seq, Text, number
+from provision.source.vault import Sealed
 
 MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
@@ -44,8 +45,6 @@ def load_yaml(path: Path) -> Any:
 
 def parse_yaml(text: str, file: str) -> Any:
     """The single document in `text`, or None if there is none."""
-    if text.startswith("$ANSIBLE_VAULT;"):
-        raise InputError("vault files are not supported; decrypt it with ansible-vault", Place(file, 1))
     if file.endswith(".json"):
         # JSON spells a character beyond U+FFFF as two escapes, and YAML as one.
         text = _SURROGATE_PAIR.sub(_one_escape, text)
@@ -157,6 +156,8 @@ class _Builder:
         text, tag = event.value, event.tag
         if tag == "!unsafe":
             return text
+        if tag in ("!vault", "!vault-encrypted"):
+            return Sealed(text.strip(), place)
         if "\u00a0" in text and not event.style and _MISPLACED_NO_BREAK.match(text):
             raise InputError(_NO_BREAK, place)
         if tag in (None, "!"):

@@ -13,6 +13,7 @@ import jinja2
 
 from provision.errors import Place, ProvisionError, TemplateError, UndefinedVariable
 from provision.source.files import shown
+from provision.source.vault import unseal
 from provision.templating.environment import SCOPE, Environment, as_text
 from provision.templating.markers import GappyPath
 
@@ -160,7 +161,7 @@ def _with_final_newlines(rendered: str, source: str, newline: str) -> str:
 
 def render_file(path: Path, options: Mapping[str, Any], folders: tuple[Path, ...], scope: object) -> str:
     with explained("", Place(shown(path)), is_file=True):
-        source = path.read_bytes().decode("utf-8", "surrogateescape").replace("\r\n", "\n")
+        source = unseal(path.read_bytes(), Place(shown(path))).decode("utf-8", "surrogateescape").replace("\r\n", "\n")
         settings = {name: value for name, value in options.items() if value is not None}
         if source.startswith(_HEADER):
             header, _, source = source.partition("\n")

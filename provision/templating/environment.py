@@ -14,6 +14,8 @@ from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import missing
 
 from provision.agent.failure import did_you_mean
+from provision.source.project import current_project
+from provision.source.values import plain
 from provision.templating.catalog import Catalog
 from provision.templating.filters import FILTERS
 from provision.templating.jinja_tests import TESTS
@@ -74,10 +76,14 @@ class _ScopeContext(Context):
 
 
 class _Plugins(dict[str, Any]):
-    """Ours first and loaded on demand, then Jinja's own."""
+    """The project's own first, then ours, loaded on demand, then Jinja's."""
 
-    def __init__(self, jinjas: dict[str, Any], ours: Catalog, hands_on_undefined: bool) -> None:
-        self._jinjas, self._ours, self._hands_on = jinjas, ours, hands_on_undefined
+    def __init__(self, kind: str, jinjas: dict[str, Any], ours: Catalog) -> None:
+        self._kind, self._jinjas, self._ours, self._hands_on = kind, jinjas, ours, kind == "filter"
+
+    def __getitem__(self, name: str) -> Any:
+        own = current_project().plugins[self._kind].get(name)
+        return self._guard(_given_plain_data(own)) if own else super().__getitem__(name)
 
     def __missing__(self, name: str) -> Callable[..., Any]:
         short = name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
@@ -110,6 +116,14 @@ class _Plugins(dict[str, Any]):
         return guarded
 
 
+def _given_plain_data(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        return function(*map(plain, arguments), **plain(options))
+
+    return call
+
+
 class Environment(SandboxedEnvironment):
     code_generator_class = _KeepsTypes
     context_class = _ScopeContext
@@ -121,8 +135,8 @@ class Environment(SandboxedEnvironment):
         super().__init__(
             **{"trim_blocks": True, **options}, undefined=Undefined, optimized=False, extensions=extensions
         )
-        self.filters = _Plugins(dict(self.filters), FILTERS, hands_on_undefined=True)
-        self.tests = _Plugins(dict(self.tests), TESTS, hands_on_undefined=False)
+        self.filters = _Plugins("filter", dict(self.filters), FILTERS)
+        self.tests = _Plugins("test", dict(self.tests), TESTS)
 
     @staticmethod
     def defined(value: Any) -> Any:

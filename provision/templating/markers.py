@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from provision.source.values import LoginText, Text
+from provision.source.vault import Sealed
 
 
 class _Omit:
@@ -25,7 +26,7 @@ def is_template(value: object) -> bool:
     """Whether rendering may change this one value."""
     if not isinstance(value, Text):
         return False
-    return "{{" in value or "{%" in value or "{#" in value or isinstance(value, LoginText)
+    return "{{" in value or "{%" in value or "{#" in value or isinstance(value, LoginText | Sealed)
 
 
 def templates_in(value: Any) -> list[Text]:

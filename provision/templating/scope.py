@@ -14,7 +14,9 @@ import jinja2
 
 from provision.errors import Place, TemplateError, UndefinedVariable
 from provision.source.files import shown
+from provision.source.project import current_project
 from provision.source.values import LoginText, Text
+from provision.source.vault import Sealed
 from provision.templating import compiler
 from provision.templating.environment import Undefined
 from provision.templating.markers import OMIT, is_template
@@ -91,6 +93,8 @@ class Scope(Mapping[str, Any]):
         match name:
             case "omit":
                 return OMIT
+            case "ansible_managed":
+                return current_project().ansible_managed
             case "vars":
                 return self
             case "lookup" | "query" | "q":
@@ -128,6 +132,8 @@ class Scope(Mapping[str, Any]):
         return value
 
     def _render_text(self, text: Text) -> Any:
+        if isinstance(text, Sealed):
+            return text.opened()
         if id(text) in self._rendering:
             raise TemplateError(f"{str(text)!r} is defined in terms of itself; rename one of the variables", text.place)
         self._rendering.append(id(text))
@@ -197,7 +203,7 @@ class Scope(Mapping[str, Any]):
 
     def render_file(self, path: Path, options: Mapping[str, Any] | None = None) -> str:
         about = {"template_path": str(path), "template_fullpath": str(path.absolute())}
-        layers = [about, *self._layers, {"ansible_managed": "Ansible managed"}]
+        layers = [about, *self._layers]
         folders = (path.parent, *(base / inner for base in self.search_path for inner in ("templates", "")))
         return compiler.render_file(path, options or {}, folders, Scope(layers, self.search_path, self._surroundings))
 

@@ -87,7 +87,9 @@ def record(ansible_playbook, name):
         write_files(folder, {"callback_plugins/trace.py": _CALLBACK})
         environment = {"PATH": os.environ["PATH"], "HOME": f"{folder}/home", "LC_ALL": "C.UTF-8", "TRACE": "trace.json"}
         environment.update(ANSIBLE_STDOUT_CALLBACK="trace", ANSIBLE_PYTHON_INTERPRETER="/usr/bin/python3")
-        environment.update(ANSIBLE_PIPELINING="1", ANSIBLE_REMOTE_TMP=f"{folder}/tmp")
+        environment.update(
+            ANSIBLE_PIPELINING="1", ANSIBLE_REMOTE_TMP=f"{folder}/tmp", ANSIBLE_ASYNC_DIR=f"{folder}/jobs"
+        )
         done = subprocess.run(
             [ansible_playbook, *arguments], cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True
         )

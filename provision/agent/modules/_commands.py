@@ -38,7 +38,12 @@ class CommandModule(Module):
             raise Failure(f"Error executing command: {explain(error)}", **{**idle, "rc": error.errno}) from None
         except Failure as failure:
             raise Failure(failure.message, **{**idle, "rc": None, **failure.fields}) from None
-        result = {"cmd": shown, "rc": ran.rc, **_times(ran.started, ran.ended), **self._output(ran.stdout, ran.stderr)}
+        result = {
+            "cmd": shown,
+            "rc": ran.rc,
+            **time_fields(ran.started, ran.ended),
+            **self._output(ran.stdout, ran.stderr),
+        }
         if ran.rc:
             raise Failure("non-zero return code", **result)
         return {**result, "msg": ""}
@@ -55,15 +60,18 @@ class CommandModule(Module):
         return any(view.glob(os.path.join(glob.escape(folder), text)) for text in (glob.escape(pattern), pattern))
 
     def _output(self, stdout: bytes, stderr: bytes) -> Result:
-        result: Result = {}
-        for name, data in (("stdout", stdout), ("stderr", stderr)):
-            data = data.rstrip(b"\r\n") if self.strip_empty_ends else data
-            result[name] = os.fsdecode(data)
-            result[f"{name}_lines"] = [os.fsdecode(line) for line in data.splitlines()]
-        return result
+        return output_fields(*(data.rstrip(b"\r\n") if self.strip_empty_ends else data for data in (stdout, stderr)))
 
 
-def _times(started: float, ended: float) -> Result:
+def output_fields(stdout: bytes, stderr: bytes) -> Result:
+    result: Result = {}
+    for name, data in (("stdout", stdout), ("stderr", stderr)):
+        result[name] = os.fsdecode(data)
+        result[f"{name}_lines"] = [os.fsdecode(line) for line in data.splitlines()]
+    return result
+
+
+def time_fields(started: float, ended: float) -> Result:
     from datetime import datetime
 
     start, end = datetime.fromtimestamp(started), datetime.fromtimestamp(ended)

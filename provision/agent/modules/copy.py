@@ -28,11 +28,11 @@ class Copy(CopyingModule):
     one_of: ClassVar[Sequence[Sequence[str]]] = [("src", "content")]
     unsupported: ClassVar[Mapping[str, str]] = {
         **CopyingModule.unsupported,
-        "decrypt": "a source is copied byte for byte; remove it",
     }
 
     src = optional(FILES, "A file or folder, looked for in `files/`. With a final slash, only a folder's contents.")
     content = optional(BYTES, "The file's text, in place of `src`. A list or mapping is written as JSON.")
+    decrypt = default(BOOL, True, "Open a source that ansible-vault encrypted.")
     remote_src = default(BOOL, False, "`src` is on the target, not on the controller.")
     local_follow = optional(BOOL, "Copy what links in a folder point to. The default is true, unless `remote_src`.")
     directory_mode = optional(MODE, "Permissions of the folders that are made.")

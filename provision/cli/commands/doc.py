@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import sys
 import textwrap
+from pathlib import Path
 
 import click
 
@@ -10,7 +11,7 @@ from provision.cli.exits import Exit
 from provision.cli.reference import ModuleHelp, markdown
 from provision.cli.terminal import Terminal
 from provision.errors import InputError
-from provision.playbook.catalog import module_names, short_name
+from provision.playbook.catalog import module_names, short_name, team_module
 
 
 @click.command("doc")
@@ -28,6 +29,8 @@ def command(module: str | None, as_markdown: bool) -> Exit:
         terminal.lines([line] for line in markdown().splitlines())
     elif module is None:
         terminal.table([[(name, "bold"), ModuleHelp.of(name).summary] for name in module_names()])
+    elif own := team_module(module, [Path(), Path("playbooks")]):
+        _describe(terminal, ModuleHelp.of(module, own))
     elif short_name(module) in module_names():
         _describe(terminal, ModuleHelp.of(short_name(module)))
     else:

@@ -9,7 +9,7 @@ from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.recap import exit_code
 from provision.cli.terminal import Line, Terminal
-from provision.cli.visit import Visit, options_of, show_warnings_plainly
+from provision.cli.visit import Visit, options_of
 from provision.engine.past import Past, PastRun
 from provision.inventory.ranges import fold
 
@@ -23,7 +23,6 @@ def command(**given: Any) -> Exit:
     Example:
       provision history -l new_user
     """
-    show_warnings_plainly()
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
     visit, runs = Visit(flags, inventory, options_of(flags)), {}

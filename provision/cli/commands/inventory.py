@@ -12,7 +12,6 @@ from provision.cli.choosing import chosen_or_all
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.terminal import Line, Terminal
-from provision.cli.visit import show_warnings_plainly
 from provision.inventory.model import Inventory
 
 _SECRET = re.compile(r"pass(word|wd|phrase)?$|secret|token", re.IGNORECASE)
@@ -27,7 +26,6 @@ def command(**given: Any) -> Exit:
     Example:
       provision inventory -l new_user -v
     """
-    show_warnings_plainly()
     flags, terminal = Flags.of(given), Terminal(sys.stdout)
     inventory, names = chosen_or_all(flags)
     described = {name: _describe(inventory, name) for name in names}

@@ -10,7 +10,7 @@ from provision.cli.choosing import chosen_targets, open_inventory
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.terminal import Terminal
-from provision.cli.visit import Visit, options_of, show_warnings_plainly
+from provision.cli.visit import Visit, options_of
 from provision.engine.runner import PlannedPlay, Problems, plan, run_plays
 from provision.engine.summary import Summary
 from provision.playbook.files import find_playbook
@@ -21,20 +21,20 @@ from provision.playbook.selection import Selection
 
 
 @click.command("run")
-@click.argument("playbook")
+@click.argument("playbooks", metavar="PLAYBOOK...", nargs=-1, required=True)
 @click.option("-C", "--check", is_flag=True, help="Change nothing; show what would change.")
 @click.option("-D", "--diff", is_flag=True, help="Show how files change.")
 @click.option("-t", "--tags", multiple=True, metavar="TAGS", help="Only tasks with these tags.")
 @click.option("--skip-tags", multiple=True, metavar="TAGS", help="No tasks with these tags.")
 @click.option("--start-at-task", metavar="NAME", help="Leave out the tasks before this one.")
 @click.option("--list-hosts", is_flag=True, help="List each play's targets, and stop.")
-@click.option("--list-tasks", is_flag=True, help="List each play's tasks, and stop.")
+@click.option("--list-tasks", "--list-tags", is_flag=True, help="List each play's tasks and tags, and stop.")
 @click.option("--syntax-check", is_flag=True, help="Check the playbook, and stop.")
 @click.option("--fail-on-change", is_flag=True, help="Exit with 3 if anything changes, or would.")
 @click.option("--force-handlers", is_flag=True, help="Run notified handlers even after a failure.")
 @click.option("--no-undo", is_flag=True, help="Keep no journal, as on a full home.")
 @target_flags
-def command(playbook: str, **given: Any) -> Exit:
+def command(playbooks: tuple[str, ...], **given: Any) -> Exit:
     """Run PLAYBOOK: a path, a file in playbooks/, or a shipped one.
 
     \b
@@ -42,11 +42,12 @@ def command(playbook: str, **given: Any) -> Exit:
       provision run onboarding.yml -l new_user
       provision run onboarding.yml --me --check --diff
     """
-    show_warnings_plainly()
     flags, selection = Flags.of(given), Selection(_tags(given["tags"]), _tags(given["skip_tags"]))
+    playbook = " ".join(playbooks)
     as_given = {name: given[name] for name in ("check", "diff", "start_at_task", "force_handlers")}
     options = options_of(flags, playbook=playbook, journal=not given["no_undo"], selection=selection, **as_given)
-    loaded = load_playbook(find_playbook(playbook), options.extra_vars)
+    each = [load_playbook(find_playbook(name), options.extra_vars) for name in playbooks]
+    loaded = Playbook(each[0].path, [play for one in each for play in one.plays])
     if given["syntax_check"]:
         return _check_syntax(loaded, playbook, selection, flags)
     inventory = open_inventory(flags, may_be_absent=all(play.hosts == "localhost" for play, _ in loaded.plays))

@@ -7,7 +7,7 @@ import click
 from provision.cli.choosing import chosen_or_all
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
-from provision.cli.visit import Visit, options_of, show_warnings_plainly
+from provision.cli.visit import Visit, options_of
 from provision.engine.past import Past
 
 
@@ -25,7 +25,6 @@ def command(run: str | None, check: bool, diff: bool, **given: Any) -> Exit:
     Example:
       provision undo -l new_user --check
     """
-    show_warnings_plainly()
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
     visit = Visit(flags, inventory, options_of(flags, check=check, diff=diff))

@@ -10,7 +10,10 @@ class Meta(Directive):
     """
 
     action = required(
-        Choice("flush_handlers", "noop", "end_host", "end_play", "end_role", "clear_facts"), "What to do."
+        Choice(
+            "flush_handlers", "noop", "end_host", "end_play", "end_batch", "end_role", "clear_facts", "reset_connection"
+        ),
+        "What to do.",
     )
 
     free_form = "action"

@@ -14,7 +14,9 @@ from typing import Any
 
 import jinja2
 
+from provision.errors import Place
 from provision.source.files import MAX_FILE_BYTES, shown
+from provision.source.vault import unseal
 from provision.templating.lookups.options import check_options, is_on
 from provision.templating.scope import Scope
 
@@ -25,7 +27,7 @@ def file(scope: Scope, terms: list[Any], *, lstrip: bool = False, rstrip: bool =
     scope.settle()
     for term in terms:
         with open(scope.find(term, "files"), "rb") as opened:
-            data = opened.read(MAX_FILE_BYTES + 1)
+            data = unseal(opened.read(MAX_FILE_BYTES + 1), Place(str(term)))
         if len(data) > MAX_FILE_BYTES:
             raise ValueError(f"{term} is larger than the limit of {MAX_FILE_BYTES >> 20} MB; use the copy module")
         text = data.decode("utf-8", "surrogateescape")

@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+import re
+
+from provision.agent.fields import TEXT, ListOf, default, required
+from provision.agent.protocol import Result
+from provision.playbook.action import Action
+from provision.templating.scope import Scope
+
+
+class AddHost(Action):
+    """Add a target to the inventory, for the rest of this run. Every other argument is a variable of it.
+
+    It happens once, for all targets; loop to add several.
+
+    Example:
+        - add_host: {name: "{{ first_node.stdout }}", groups: workers}
+    """
+
+    name = required(TEXT, "The host, with :PORT if need be.", aliases=["host", "hostname"])
+    groups = default(ListOf(TEXT, commas=True), [], "The groups to put it in.", aliases=["group", "groupname"])
+
+    open_ended = runs_once = changes_inventory = True
+
+    def run(self, scope: Scope) -> Result:
+        scope.settle()
+        variables = {name: value for name, value in self.values.items() if name not in self.fields}
+        name, groups = str(self.name), [str(group) for group in self.groups if group]
+        if with_port := re.fullmatch(r"([^:]+):(\d+)", name):
+            name, variables["ansible_ssh_port"] = with_port[1], int(with_port[2])
+        changed = self.host.join(name, groups, variables)
+        return {"changed": changed, "add_host": {"host_name": name, "groups": groups, "host_vars": variables}}

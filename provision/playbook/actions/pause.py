@@ -1,0 +1,48 @@
+from __future__ import annotations
+
+import datetime
+
+from provision.agent.fields import BOOL, TEXT, default, optional
+from provision.agent.protocol import Result
+from provision.playbook.action import Action
+from provision.playbook.keywords import SECONDS
+from provision.templating.scope import Scope
+
+
+class Pause(Action):
+    """Wait for a while, or for the operator to answer. It happens once, for all targets.
+
+    Without a terminal, a question is passed over with an empty answer.
+
+    Example:
+        - pause: {prompt: Is the job queue empty?}
+          register: answer
+    """
+
+    seconds = optional(SECONDS, "How long to wait; at least one second.")
+    minutes = optional(SECONDS, "How long to wait.")
+    prompt = optional(TEXT, "What to ask, if no time is given.")
+    echo = default(BOOL, True, "Show the answer as it is typed.")
+
+    exclusive = (("seconds", "minutes"),)
+    runs_once = True
+
+    def run(self, scope: Scope) -> Result:
+        scope.settle()
+        start, answer = datetime.datetime.now(), None
+        if self.seconds is None and self.minutes is None:
+            answer = self.host.ask(f"{self.prompt or 'Press Enter to go on, or Ctrl-C to stop'}: ", self.echo)
+        else:
+            self.host.sleep(max(1, int(self.seconds or (self.minutes or 0) * 60)), self.prompt or "")
+        stop = datetime.datetime.now()
+        seconds = (stop - start).total_seconds()
+        spent = f"{seconds / 60:.2f} minutes" if self.seconds is None else f"{seconds:.2f} seconds"
+        times = {"start": str(start), "stop": str(stop), "delta": int(seconds)}
+        return {
+            **times,
+            "echo": self.echo,
+            "rc": 0,
+            "stderr": "",
+            "stdout": f"Paused for {spent}",
+            "user_input": answer or "",
+        }

@@ -1,0 +1,36 @@
+"""What holds for every file that one command reads: vault passwords, and where roles and plug-ins are.
+
+It lives in a context variable, since readers at every depth need it. Worker threads run in a copy of the
+command's context.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass
+class Project:
+    vault_passwords: list[Callable[[], bytes]] = field(default_factory=list)  # each is asked only when needed
+    roles_path: list[Path] = field(default_factory=list)
+    gathers_facts: bool = True  # for plays that don't say
+    ansible_managed: str = "Ansible managed"
+    plugins: dict[str, dict[str, Callable[..., Any]]] = field(default_factory=lambda: {"filter": {}, "test": {}})
+    plugin_folders: set[Path] = field(default_factory=set)  # those already read
+
+
+_CURRENT: ContextVar[Project] = ContextVar("project")
+
+
+def current_project() -> Project:
+    if _CURRENT.get(None) is None:
+        _CURRENT.set(Project())
+    return _CURRENT.get()
+
+
+def enter_project(project: Project) -> None:
+    _CURRENT.set(project)

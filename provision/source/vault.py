@@ -1,0 +1,53 @@
+"""Reads what ansible-vault wrote: AES-256 in counter mode, with an HMAC, under keys derived by PBKDF2."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import hmac
+
+from provision.errors import InputError, Place
+from provision.source.project import current_project
+from provision.source.values import Text
+
+HEADER = b"$ANSIBLE_VAULT;"
+
+
+class Sealed(Text):
+    """A `!vault` value. It is opened when it is used, so a run that never uses it needs no password."""
+
+    def opened(self) -> str:
+        return unseal(self.encode(), self.place).decode("utf-8", "surrogateescape")
+
+
+def unseal(data: bytes, place: Place) -> bytes:
+    """The plain bytes of a vault; any other data as it is."""
+    if not data.startswith(HEADER):
+        return data
+    header, _, body = data.partition(b"\n")
+    if header.strip().split(b";")[1:3] not in ([b"1.1", b"AES256"], [b"1.2", b"AES256"]):
+        raise InputError("this vault's format is unknown; rekey it with a current ansible-vault", place)
+    try:
+        salt, tag, secret = (bytes.fromhex(part.decode()) for part in bytes.fromhex(body.decode()).split(b"\n"))
+    except ValueError:
+        raise InputError("this vault is damaged; restore it from version control", place) from None
+    passwords = current_project().vault_passwords
+    for password in passwords:
+        keys = _keys(password(), salt)
+        if hmac.compare_digest(hmac.digest(keys[32:64], secret, "sha256"), tag):
+            return _decrypt(keys[:32], keys[64:], secret)
+    if passwords:
+        raise InputError("the vault password does not open this; check it, or add another with --vault-id", place)
+    raise InputError("this is encrypted; give its password with --vault-password-file or --ask-vault-pass", place)
+
+
+@functools.lru_cache(maxsize=256)
+def _keys(password: bytes, salt: bytes) -> bytes:
+    return hashlib.pbkdf2_hmac("sha256", password, salt, 10_000, 80)
+
+
+def _decrypt(key: bytes, counter: bytes, secret: bytes) -> bytes:
+    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+    padded = Cipher(algorithms.AES(key), modes.CTR(counter)).decryptor().update(secret)
+    return padded[: -padded[-1]] if padded else padded
