@@ -41,6 +41,7 @@ class PermsJob(Job):
         self._dir_mode, self._file_mode = Mode(policy.dir_mode), Mode(policy.file_mode)
         self._wanted: Dict[int, int] = {}
         self._right_files: Set[int] = set()  # modes
+        self._mounts: Optional[Set[bytes]] = None
         self._uid = os.geteuid()
         self._left_out = frozenset(policy.left_out)
         self._by_name = _matcher([pattern for pattern in policy.exclude if "/" not in pattern])
@@ -115,10 +116,11 @@ class PermsJob(Job):
         """A file's device number says little: on an overlay filesystem it is that of the layer below."""
         if not HAS_PROC:
             return True
+        if self._mounts is None:
+            with open("/proc/self/mounts", "rb") as mounts:
+                self._mounts = {line.split(b" ")[1] for line in mounts}
         path = os.fsencode(self.opener.full_path(folder.root, folder.path_of(name)))
-        spelt = re.sub(rb"[ \t\n\\]", lambda match: b"\\%03o" % ord(match.group()), path)
-        with open("/proc/self/mounts", "rb") as mounts:
-            return any(line.split(b" ")[1] == spelt for line in mounts)
+        return re.sub(rb"[ \t\n\\]", lambda match: b"\\%03o" % ord(match.group()), path) in self._mounts
 
     def _wanted_mode(self, mode: int) -> int:
         if mode not in self._wanted:

@@ -38,9 +38,9 @@ class Measured(Bulk[Result]):
             sums = _Sums(walk)
             walk.react, walk.describe = sums.react, lambda: f"{walk.tally['scanned']:,} scanned"
             walk.run(orders_for(walk, bench.writer.files))
-        sums.add_linked()
+            sums.add_linked()
+            folders, tally = sums.largest_folders(), walk.tally
         owners = _by_size(_Row(user_name(uid), size, inodes) for uid, (size, inodes) in sums.owners.items())
-        folders, tally = sums.largest_folders(), walk.tally
         if tally["unreadable"]:
             bench.writer.report.warnings.append(
                 f"the sums leave out {tally['unreadable']:,} unreadable{such_as(tally, 'unreadable')}"

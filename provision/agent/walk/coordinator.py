@@ -44,6 +44,7 @@ class Walk:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        del self.react, self.describe  # their cycles would keep folders open
         for hand in self._hands:
             hand.hang_up()
         for hand in self._hands:
