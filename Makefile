@@ -1,17 +1,19 @@
+unexport ANSIBLE_INVENTORY ANSIBLE_CONFIG
+
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 
-.PHONY: demo test lint docs bench record
+.PHONY: demo test lint docs bench record bytecode
 
-demo: .venv/installed
+demo: .venv/installed bytecode
 	@rm -rf .sandbox
 	$(BIN)/provision run onboarding.yml -l new_user
 	@echo; echo "The same again, which changes nothing:"; echo
 	$(BIN)/provision run onboarding.yml -l new_user --fail-on-change
 	@echo; echo "To use the bare command: . .venv/bin/activate"
 
-test: .venv/installed-dev
+test: .venv/installed-dev bytecode
 	$(BIN)/pytest -n auto --dist worksteal -q $(TESTS)
 
 lint: .venv/installed-dev
@@ -24,12 +26,16 @@ docs: .venv/installed
 	$(BIN)/provision doc --markdown > docs/modules.md
 
 # As root. SUITES picks some of benchmarks/suites/.
-bench: .venv/installed-dev
+bench: .venv/installed-dev bytecode
 	$(BIN)/python -m benchmarks $(SUITES)
 
 # Asks the real Ansible again for the answers that the tests compare ours with.
 record: .venv/installed-dev
 	$(BIN)/python -m tests.support.record
+
+# As installing a wheel would. Under PYTHONDONTWRITEBYTECODE, every start would otherwise compile the source.
+bytecode: | $(BIN)/pip
+	@$(BIN)/python -m compileall -q provision
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(PIP) install --editable .
