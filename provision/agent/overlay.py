@@ -44,6 +44,7 @@ class Overlay(FileSystem):
         self._root = _Node(root, "/")
         self._by_inode: Dict[Tuple[int, int], _Node] = {}  # hard links share a node
         self._made = 0
+        self.beyond_files: Dict[str, Optional[bytes]] = {}  # what else tasks would have written, such as a crontab
 
     def _child(self, folder: _Node, name: str) -> Optional[_Node]:
         if name in folder.children:

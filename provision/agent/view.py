@@ -15,8 +15,11 @@ _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
 class View:
-    def __init__(self, files: FileSystem, home: str, environment: Dict[str, str], umask: int) -> None:
+    def __init__(
+        self, files: FileSystem, home: str, environment: Dict[str, str], umask: int, state_dir: str = ""
+    ) -> None:
         self._files = files
+        self.state_dir = state_dir
         self.home = home
         self.environment = environment
         self.umask = umask
