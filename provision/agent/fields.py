@@ -51,6 +51,10 @@ class Controller(ABC):
     def delegate(self) -> Optional[str]:
         """The task's `delegate_to`."""
 
+    def build_job(self, playbook: str, variables: Mapping[str, Any]) -> Dict[str, Any]:
+        """Another playbook's tasks for this target, rendered and packed so that they run with no controller."""
+        raise BadArgument("a schedule can't be added from here", "playbook")
+
 
 class Supply(ABC):
     """The agent's way to files that the controller offered."""

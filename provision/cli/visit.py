@@ -81,6 +81,7 @@ class Visit:
             options = replace(options, password=prompts.ask_password("SSH password: ", "-k"))
         if flags.ask_become_pass:
             options = replace(options, become_password=prompts.ask_password("sudo password: ", "-K"))
+        options = replace(options, build_job=lambda *request: _build_job(fleet, *request))
         _allow_many_files()
         narrator = Narrator(self.story, options.check, -1 if flags.json else flags.verbosity)
         listeners: list[Listener] = [self.summary, narrator]
@@ -132,6 +133,12 @@ class Visit:
             return shlex.join([*line, "-l", ",".join(targets)])
         pattern = ",".join([flags.limit or "all", *unlisted])
         return shlex.join([*line, *(["--me"] if flags.me else []), *(["-l", pattern] if pattern != "all" else [])])
+
+
+def _build_job(fleet: Fleet, *request: Any) -> dict[str, Any]:
+    from provision.schedules.job import build_job
+
+    return build_job(fleet, *request)
 
 
 def _allow_many_files() -> None:

@@ -29,6 +29,7 @@ from provision.transport.session import Offers, Reply
 class _Files(Controller):
     def __init__(self, task: Task, scope: Scope, offers: Offers, options: Options) -> None:
         self._keywords, self._scope, self._offers, self._options = task.context.settings, scope, offers, options
+        self._task = task
 
     def find(self, name: str, folder: str) -> str:
         if name.startswith(("/", "~")):
@@ -57,6 +58,11 @@ class _Files(Controller):
 
     def delegate(self) -> str | None:
         return str(setting(self._keywords, "delegate_to", self._scope) or "") or None
+
+    def build_job(self, playbook: str, variables: Mapping[str, Any]) -> dict[str, Any]:
+        if self._options.build_job is None:
+            return super().build_job(playbook, variables)
+        return self._options.build_job(self._task, self._scope, playbook, variables)
 
 
 def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offers, options: Options) -> Operation:

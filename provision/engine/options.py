@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from provision.playbook.model import Task
 from provision.playbook.selection import Selection
+from provision.templating.scope import Scope
 
 DEFAULT_FORKS = 32
 
@@ -42,3 +44,5 @@ class Options:
     start_at_task: str | None = None
     force_handlers: bool = False
     look_ahead: bool | None = None  # None: wherever it saves round trips
+    # For the `schedule` module. Jobs are built on top of the engine, so it can't import their code.
+    build_job: Callable[[Task, Scope, str, Mapping[str, Any]], dict[str, Any]] | None = None
