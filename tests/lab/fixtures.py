@@ -1,6 +1,7 @@
 import pytest
 
 from tests.lab.lab import Lab
+from tests.lab.slurm import Slurm
 from tests.support.needs import need_program, need_root
 
 
@@ -37,3 +38,10 @@ def sshd(lab):
 @pytest.fixture
 def account(lab):
     return lab.account()
+
+
+@pytest.fixture(scope="module")
+def slurm(lab):
+    """A cluster of one node, with its own `slurm.sshd`."""
+    with Slurm(lab) as started:
+        yield started
