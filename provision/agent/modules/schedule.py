@@ -1,0 +1,107 @@
+import os
+import re
+from typing import Any, Dict, Mapping
+
+from provision.agent.failure import BadArgument
+from provision.agent.fields import MAPPING, PATH, Choice, Controller, Kind, default, optional
+from provision.agent.module import UNKNOWN, Module
+from provision.agent.scheduled import host, install
+from provision.agent.scheduled.job_file import job_file
+from provision.agent.scheduled.programs import this_node
+from provision.agent.scheduled.schedule import NAME_PATTERN, Schedule, schedules_folder
+from provision.agent.steps import Steps
+from provision.agent.view import View
+
+
+class _Clock(Kind[str]):
+    name = "text"
+
+    def parse(self, value: Any) -> str:
+        # YAML reads an unquoted 3:30 as a number.
+        match = re.fullmatch("([01]?[0-9]|2[0-3]):([0-5][0-9])", str(getattr(value, "spelling", value)))
+        if not match:
+            raise BadArgument(f'expected a time of day such as "03:00", got {value!r}')
+        return f"{int(match.group(1)):02d}:{match.group(2)}"
+
+
+class _Name(Kind[str]):
+    name = "text"
+
+    def parse(self, value: Any) -> str:
+        if not re.fullmatch(NAME_PATTERN, str(value)):
+            raise BadArgument(f"a schedule's name is up to 64 letters, digits, '.', '_' and '-', not {value!r}")
+        return str(value)
+
+
+class _Job(Kind[Dict[str, Any]]):
+    """A playbook, which the controller turns into the steps of a job."""
+
+    name = "path"
+
+    def parse(self, value: Any) -> str:
+        return PATH.parse(value)
+
+    def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
+        if arguments["state"] == "absent":
+            return {"playbook": os.path.basename(value)}
+        return controller.build_job(value, arguments.get("vars", {}))
+
+
+CLOCK, NAME = _Clock(), _Name()
+
+
+def name_for(playbook: str) -> str:
+    return os.path.splitext(os.path.basename(playbook))[0]
+
+
+class Scheduled(Module):
+    """Install a playbook as a daily job that needs no controller, as `provision schedule add` does.
+
+    The variables schedule_spread, schedule_on_failure, schedule_status_dir and schedule_slurm apply to it.
+
+    Example:
+        - schedule: {playbook: nightly.yml, at: "03:00"}
+        - schedule: {name: nightly, state: absent}
+    """
+
+    playbook = optional(_Job(), "The playbook: beside this one, in playbooks/, or a shipped one.")
+    at = optional(CLOCK, "HH:MM, by the target's clock. Each account starts a steady few minutes later.")
+    name = optional(NAME, "What the schedule is called. The default is the playbook's name without its ending.")
+    via = optional(Choice("cron", "sbatch"), "What starts the job. The default is cron where there is one.")
+    vars = optional(MAPPING, "Variables for the playbook. It also gets the inventory's and those of -e.")
+    state = default(Choice("present", "absent"), "present", "Whether the schedule should be there.")
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        for name in ("playbook", "at") if arguments["state"] == "present" else ():
+            if name not in arguments:
+                raise BadArgument(f"missing argument '{name}'")
+        if "name" not in arguments:
+            if "playbook" not in arguments:
+                raise BadArgument("missing argument 'name' or 'playbook'")
+            if arguments["playbook"] is not UNKNOWN:
+                NAME.parse(name_for(arguments["playbook"]))
+
+    def run(self, view: View) -> Steps:
+        job = self.playbook or {}
+        name = self.name or name_for(job["playbook"])
+        folder = os.path.join(schedules_folder(view.resolve(view.state_dir, to_write=True)), name)
+        old = install.replaceable(view, folder)
+        if self.state == "absent":
+            yield from install.remove(view, folder, old)
+            return {"name": name}
+        assert self.at
+        via = yield from install.choose_via(view, self.via, old)
+        wanted = Schedule(
+            *(name, job["playbook"], job["target"], folder, self.at, host.offset_time(view, self.at, job["spread"])),
+            via=via,
+            node=this_node() if via == "cron" else "",
+            python=(yield from host.lasting_python(view, job["python_is_chosen"])),
+            slurm=job["slurm"] if via == "sbatch" else [],
+            environment=host.pinned_environment(view, job["variables"]),
+            umask=view.umask,
+            on_failure=job["on_failure"],
+            status_dir=job["status_dir"] and os.path.join(view.home, view.expand(job["status_dir"])).rstrip("/"),
+        )
+        added = yield from install.add(view, wanted, old, job_file(job["code"], job["plan"]))
+        return {field: getattr(added, field) for field in ("name", "at", "time", "via", "node")}

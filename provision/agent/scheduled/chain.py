@@ -1,0 +1,97 @@
+"""A schedule without cron: a Slurm job that first submits its successor, for the same clock time."""
+
+import os
+import time
+from typing import Any, Generator, List, NamedTuple, Optional
+
+from provision.agent.bulk import Bulk, Workbench
+from provision.agent.failure import Failure, explain
+from provision.agent.journal import Record
+from provision.agent.pulse import Pulse
+from provision.agent.scheduled.programs import call, complaint
+from provision.agent.scheduled.schedule import Schedule
+from provision.agent.steps import Notice, Step
+
+# A node's clock may lag the controller's, and "the next 03:00" would then be today's again.
+_CLOCK_SKEW_SECONDS = 600
+_HOPELESS = (
+    *("JobHeld", "launch failed", "DependencyNever", "BadConstraints", "Invalid"),
+    *("PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "QOSMaxWall", "AssocMaxWall"),
+)
+
+
+class Waiting(NamedTuple):
+    id: str
+    reason: str
+
+    @property
+    def is_hopeless(self) -> bool:
+        return self.reason.startswith(_HOPELESS)
+
+
+class Chain:
+    def __init__(self, schedule: Schedule, pulse: Pulse) -> None:
+        self._schedule, self._pulse = schedule, pulse
+
+    def _call(self, program: str, words: List[str], stdin: Optional[bytes] = None) -> str:
+        # What sbatch is given passes down the whole chain, and SBATCH_* or SQUEUE_* would change what is asked.
+        wanted = ("HOME", "USER", "LOGNAME", "PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER")
+        clean = {name: value for name, value in self._schedule.environment.items() if name in wanted}
+        try:
+            ran = call([program, *words], clean, self._pulse, stdin)
+        except OSError as error:
+            raise Failure(f"can't run {explain(error)}; is this a Slurm cluster?") from None
+        if ran.rc:
+            raise Failure(f"{program} failed: {complaint(ran)}")
+        return os.fsdecode(ran.stdout)
+
+    def waiting(self) -> List[Waiting]:
+        ours = [f"--user={os.geteuid()}", f"--name={self._schedule.job_name}", "--states=PENDING"]
+        rows = self._call("squeue", ["--noheader", "--all", *ours, "--format=%i %r"]).splitlines()
+        return [Waiting(*row.partition(" ")[::2]) for row in rows if row[:1].isdigit()]
+
+    def submit(self, begin: Optional[str] = None) -> None:
+        schedule = self._schedule
+        output = os.path.join(schedule.state_dir, f"{schedule.name}.slurm.out").replace("%", "%%")
+        ours = [f"--job-name={schedule.job_name}", f"--begin={begin or schedule.time}", "--dependency=singleton"]
+        ours += ["--nodes=1", "--ntasks=1", "--export=ALL", "--chdir=/", f"--output={output}", "--open-mode=truncate"]
+        self._call("sbatch", [*schedule.slurm, *ours], os.fsencode(f"#!/bin/sh\n{schedule.command}\n"))
+
+    def cancel(self, jobs: List[Waiting]) -> None:
+        if jobs:
+            self._call("scancel", [job.id for job in jobs])
+
+    def extend(self) -> None:
+        """From the running job. A requeued one finds its successor there already."""
+        if not self.waiting():
+            begin = self._schedule.next_time(time.time() + _CLOCK_SKEW_SECONDS)
+            self.submit(time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(begin)))
+
+
+class Queued(Bulk[bool]):
+    """The schedule's next job waits in Slurm's queue, or none does."""
+
+    def __init__(self, schedule: Schedule, is_wanted: bool) -> None:
+        self.schedule, self.is_wanted = schedule, is_wanted
+
+    def perform(self, bench: Workbench) -> bool:
+        chain = Chain(self.schedule, bench.pulse)
+        waiting = chain.waiting()
+        kept = [job for job in waiting if self.is_wanted and not job.is_hopeless][:1]
+        if waiting == kept and bool(kept) == self.is_wanted:
+            return False
+        if not bench.is_preview:
+            with bench.writer.recorder.announcing("queue", schedule=self.schedule.record(), was_queued=bool(waiting)):
+                if self.is_wanted and not kept:
+                    chain.submit()
+                chain.cancel([job for job in waiting if job not in kept])
+        verb, detail = ("submit", f"(daily at {self.schedule.time})") if self.is_wanted else ("cancel", "")
+        bench.writer.report.add(verb, f"the Slurm job {self.schedule.job_name}", detail)
+        return True
+
+
+def revert_queue(record: Record) -> Generator[Step[Any], Any, None]:
+    try:
+        yield Queued(Schedule.of(record["schedule"], "the journal"), record["was_queued"])
+    except Failure as failure:
+        yield Notice(f"left as it is: the Slurm job of '{record['task']}': {failure.message}", attention=True)

@@ -1,0 +1,190 @@
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from provision.agent.failure import BadArgument, did_you_mean
+from provision.agent.modules.schedule import CLOCK, NAME, name_for
+from provision.cli import job_words
+from provision.cli.choosing import chosen_or_all, chosen_targets, open_inventory
+from provision.cli.exits import Exit
+from provision.cli.flags import Flags, target_flags
+from provision.cli.recap import exit_code
+from provision.cli.terminal import Line, Terminal
+from provision.cli.visit import Visit, options_of
+from provision.engine.runner import plan, run_plays
+from provision.errors import InputError, Place
+from provision.playbook.files import find_playbook
+from provision.playbook.plays import load_playbook
+from provision.schedules.job import build_job
+from provision.schedules.manage import Schedules, schedule_play
+from provision.schedules.recording import Unschedulable
+from provision.schedules.survey import Installed, Survey
+
+_check = click.option("-C", "--check", is_flag=True, help="Change nothing; show what would change.")
+_diff = click.option("-D", "--diff", is_flag=True, help="Show how the crontab and the files change.")
+_no_undo = click.option("--no-undo", is_flag=True, help="Keep no journal, as on a full home.")
+
+
+class _Actions(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Lets flags also stand before the action, as in `provision schedule -l lead list`."""
+        options = [option for option in add.params if isinstance(option, click.Option)]
+        takes_value = {name for option in options if not option.is_flag and not option.count for name in option.opts}
+        for index, word in enumerate(args):
+            if word in self.commands and (index == 0 or args[index - 1] not in takes_value):
+                return super().parse_args(ctx, [word, *args[:index], *args[index + 1 :]])
+        if args and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f"there is no action '{args[0]}'{did_you_mean(args[0], self.commands)}")
+        return super().parse_args(ctx, args)
+
+
+@click.group("schedule", cls=_Actions)
+def command() -> None:
+    """Run a playbook on its targets every day, with no controller.
+
+    \b
+    Examples:
+      provision schedule add nightly.yml --at 03:00 --me
+      provision schedule run nightly --me
+    """
+
+
+def _parsed(kind: Any, value: str, flag: str) -> str:
+    try:
+        return str(kind.parse(value))
+    except BadArgument as error:
+        raise InputError(error.message, Place(flag)) from None
+
+
+def _name(given: str) -> str:
+    """A playbook's file name stands for the schedule that is named after it."""
+    return _parsed(NAME, name_for(given) if given.endswith((".yml", ".yaml")) else given, "NAME")
+
+
+@command.command("add")
+@click.argument("playbook")
+@click.option("--at", required=True, metavar="HH:MM", help="The time of day, by the target's clock.")
+@click.option("--name", metavar="NAME", help="What to call it. Default: the playbook's name.")
+@click.option("--via", type=click.Choice(["cron", "sbatch"]), help="Default: cron where there is one.")
+@_check
+@_diff
+@_no_undo
+@target_flags
+def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool, **given: Any) -> Exit:
+    """Install PLAYBOOK as a private job, or bring it up to date.
+
+    \b
+    Variables, from the inventory or -e:
+      schedule_spread      each account starts up to this many minutes late (30)
+      schedule_on_failure  a shell command to call when a step fails
+      schedule_status_dir  where the team publishes summaries
+      schedule_slurm       settings for sbatch, such as {time: "4:00:00"}
+    """
+    flags, path = Flags.of(given), find_playbook(playbook)
+    at, name = _parsed(CLOCK, at, "--at"), _parsed(NAME, name_for(path.name) if name is None else name, "--name")
+    options = options_of(flags, playbook=f"schedule add {name}", check=given["check"], diff=given["diff"])
+    options = replace(options, journal=not no_undo)
+    loaded = load_playbook(path, options.extra_vars)
+    inventory = open_inventory(flags, may_be_absent=all(play.hosts == "localhost" for play, _ in loaded.plays))
+    planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
+    names = list(dict.fromkeys(target for entry in planned for target in entry.targets))
+    arguments = {"playbook": str(path), "at": at, "name": name, "via": via}
+    visit, refusals = Visit(flags, inventory, options), []
+    with visit.fleet() as fleet:
+
+        def build(*request: Any) -> dict[str, Any]:
+            try:
+                return build_job(fleet, *request)
+            except Unschedulable as refusal:
+                refusals.append(refusal)
+                raise
+
+        fleet.options = replace(fleet.options, build_job=build)
+        run_plays([schedule_play(f"Add {name}", names, path.parent, arguments)], fleet)
+    code = visit.conclude(options.run)
+    return Exit.BAD_INPUT if code == Exit.FAILED and len(refusals) == len(names) else code
+
+
+@command.command("remove")
+@click.argument("name")
+@_check
+@_diff
+@_no_undo
+@target_flags
+def remove(name: str, no_undo: bool, **given: Any) -> Exit:
+    """Remove a schedule. Its logs stay."""
+    flags, name = Flags.of(given), _name(name)
+    inventory, names = chosen_or_all(flags)
+    options = options_of(flags, playbook=f"schedule remove {name}", check=given["check"], diff=given["diff"])
+    visit = Visit(flags, inventory, replace(options, journal=not no_undo))
+    with visit.fleet() as fleet:
+        run_plays([schedule_play(f"Remove {name}", names, Path.cwd(), {"name": name, "state": "absent"})], fleet)
+    code = visit.conclude(options.run)
+    if not code and not any(tally.changed for tally in visit.summary.targets.values()):
+        visit.story.warning(f"there was no schedule '{name}'; `provision schedule list` shows those that there are")
+    return code
+
+
+@command.command("run")
+@click.argument("name")
+@target_flags
+def run(name: str, **given: Any) -> Exit:
+    """Run the installed job now, on the machine that you log in to."""
+    flags, name = Flags.of(given), _name(name)
+    inventory, names = chosen_or_all(flags)
+    options = options_of(flags)
+    visit = Visit(flags, inventory, options)
+    with visit.fleet() as fleet:
+        try:
+            Schedules(fleet, names).run(name)
+        finally:
+            fleet.finish_all()
+    return visit.conclude(options.run)
+
+
+@command.command("list")
+@target_flags
+def list_(**given: Any) -> Exit:
+    """List each target's schedules, with their last runs."""
+    flags = Flags.of(given)
+    inventory, names = chosen_or_all(flags)
+    visit, surveys = Visit(flags, inventory, options_of(flags)), {}
+    with visit.fleet() as fleet:
+        try:
+            surveys = Schedules(fleet, names).survey(with_team=False)
+        finally:
+            fleet.finish_all()
+    if flags.json:
+        tallies = visit.summary.targets
+        targets = {
+            name: {
+                "schedules": [schedule.document() for schedule in surveys[name].schedules] if name in surveys else [],
+                "unreachable": name in tallies and tallies[name].unreachable,
+            }
+            for name in names
+        }
+        visit.out.json({"targets": targets})
+    else:
+        _print(visit.out, surveys, flags.verbose > 0)
+    return exit_code(visit.summary, visit.was_interrupted)
+
+
+def _print(terminal: Terminal, surveys: Mapping[str, Survey], with_logs: bool) -> None:
+    for name, survey in surveys.items():
+        terminal.line((name, "bold cyan"))
+        rows = [_row(schedule, survey.now, with_logs) for schedule in survey.schedules]
+        terminal.table(rows or [[("no schedules", "dim")]], indent="  ")
+
+
+def _row(schedule: Installed, now: float, with_log: bool) -> Line:
+    trigger = f"cron on {schedule.node}" if schedule.node else schedule.via
+    last = job_words.last_run(
+        schedule.last.started if schedule.last else None, schedule.last.exit if schedule.last else None, now
+    )
+    state = job_words.state(schedule.state, schedule.reason)
+    return [(schedule.name, "bold"), schedule.playbook, schedule.time, trigger, *last, state, schedule.log * with_log]

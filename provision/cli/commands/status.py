@@ -1,0 +1,94 @@
+from __future__ import annotations
+
+import contextlib
+from dataclasses import asdict, replace
+from typing import Any
+
+import click
+
+from provision.cli import job_words
+from provision.cli.choosing import chosen_or_all, chosen_targets
+from provision.cli.exits import Exit
+from provision.cli.flags import Flags, target_flags
+from provision.cli.recap import exit_code
+from provision.cli.terminal import Line, Terminal
+from provision.cli.visit import Visit, options_of
+from provision.errors import InputError
+from provision.inventory.ranges import fold
+from provision.schedules.manage import Schedules
+from provision.schedules.status import Member, Team, teams
+
+
+@click.command("status")
+@target_flags
+def command(**given: Any) -> Exit:
+    """Show the team's nightly upkeep: each area, each member's job, and who still has to act.
+
+    It reads what the members' jobs have published, so your own login is enough; without -l, only that one is used,
+    if the inventory knows you. With findings, the exit code is 3.
+
+    \b
+    Example:
+      provision status -l lead
+    """
+    flags = Flags.of(given)
+    inventory, names = chosen_or_all(flags)
+    if flags.limit is None:
+        with contextlib.suppress(InputError):
+            names = chosen_targets(inventory, replace(flags, me=True)) or names
+    visit, surveys = Visit(flags, inventory, options_of(flags)), {}
+    with visit.fleet() as fleet:
+        try:
+            surveys = Schedules(fleet, names).survey(with_team=True)
+        finally:
+            fleet.finish_all()
+    found = teams(surveys, inventory)
+    if flags.json:
+        unreachable = [name for name, tally in visit.summary.targets.items() if tally.unreachable]
+        visit.out.json({"teams": [asdict(team) for team in found], "unreachable": unreachable})
+    for team in [] if flags.json else found:
+        if team.findings or not flags.quiet:
+            _print(visit.out, team)
+    code = exit_code(visit.summary, visit.was_interrupted)
+    return code or (Exit.ATTENTION if any(team.findings for team in found) else Exit.DONE)
+
+
+def _print(terminal: Terminal, team: Team) -> None:
+    where = team.status_dir or "no status folder, so only your own schedules; set team_work or schedule_status_dir"
+    terminal.line((fold(team.readers), "bold cyan"), "  ", (where, "dim"))
+    for area in team.areas:
+        counts = f"{area.scanned:,} scanned, {area.fixed:,} fixed"
+        seen = f"by {area.scanned_by}, {job_words.ago(area.time, team.now)}"
+        terminal.line("  ", (area.path, "bold"), "  ", counts, "  ", (seen, "dim"))
+        rows: list[Line] = [
+            [wrong.owner, (f"{wrong.entries:,} wrong", "red"), (f"seen by {wrong.seen_by}", "dim")]
+            for wrong in area.wrong
+        ]
+        terminal.table(rows or [[("nothing is wrong", "green")]], indent="    ")
+    terminal.line("  ", ("Schedules", "bold"))
+    terminal.table([row for member in team.members for row in _rows(member, team.now)], indent="    ")
+    if team.findings:
+        terminal.line("  ", ("Findings", "bold magenta"))
+        terminal.lines(["    ", finding] for finding in team.findings)
+    to_do: list[Line] = [[_who(member), (text, "bold")] for member in team.members for text in member.commands]
+    if to_do:
+        terminal.line("  ", ("To run", "bold"))
+        terminal.table(to_do, indent="    ")
+
+
+def _who(member: Member) -> str:
+    return member.login if member.user in (None, member.login) else f"{member.user} ({member.login})"
+
+
+def _rows(member: Member, now: float) -> list[Line]:
+    has_several_homes = len({job.target for job in member.jobs}) > 1
+    rows: list[Line] = [
+        [
+            _who(member),
+            f"{job.name} on {job.target.rpartition('@')[2]}" if has_several_homes else job.name,
+            *job_words.last_run(job.last_run, job.exit, now),
+            job_words.state(job.state, job.reason),
+        ]
+        for job in member.jobs
+    ]
+    return rows or [[_who(member), ("none seen", "dim")]]

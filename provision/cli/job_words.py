@@ -1,0 +1,29 @@
+"""How long ago something was, and how a job's run ended, in words."""
+
+from __future__ import annotations
+
+from provision.cli.terminal import Span
+
+_ENDINGS: dict[int | None, Span] = {
+    0: ("ok", "green"),
+    3: ("needs attention", "magenta"),
+    130: ("cancelled", "red"),
+    None: ("unfinished", "yellow"),
+}
+
+
+def ago(moment: float, now: float) -> str:
+    minutes = int(now - moment) // 60
+    if minutes < 120:
+        return f"{minutes} min ago" if minutes > 0 else "just now"
+    return f"{minutes // 60} h ago" if minutes < 48 * 60 else f"{minutes // 1440} days ago"
+
+
+def last_run(started: float | None, code: int | None, now: float) -> list[Span]:
+    if started is None:
+        return [("not run yet", "dim"), ""]
+    return [f"ran {ago(started, now)}", _ENDINGS.get(code, ("failed", "bold red"))]
+
+
+def state(word: str, reason: str) -> Span:
+    return (word, "dim") if word in ("waiting", "running") else (f"{word}: {reason}", "bold red")

@@ -1,0 +1,88 @@
+"""Builds what the `schedule` module installs: a playbook's steps for one target, with the code that they need."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from provision.agent import frames
+from provision.engine.fleet import Fleet
+from provision.engine.routes import become_of, route_of, setting
+from provision.engine.runner import plan
+from provision.errors import InputError
+from provision.playbook.files import find_playbook, with_any_suffix
+from provision.playbook.model import Task
+from provision.playbook.plays import load_playbook
+from provision.playbook.selection import Selection
+from provision.schedules import settings
+from provision.schedules.recording import Recording, Unschedulable, record
+from provision.templating.scope import Scope
+from provision.transport import bundle
+
+MAX_PINNED_BYTES = 16 * 1024 * 1024
+
+_RUNTIME = ("provision.agent.loader", "provision.agent.scheduled.runner")
+_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)", re.ASCII)
+
+
+def build_job(fleet: Fleet, task: Task, scope: Scope, playbook: str, variables: Mapping[str, Any]) -> dict[str, Any]:
+    """`task` is the one that adds the schedule."""
+    name, keywords = str(scope["inventory_hostname"]), task.context.settings
+    if setting(keywords, "delegate_to", scope):
+        raise InputError("a schedule can't be delegated; add it in a play for that target", task.place)
+    path = with_any_suffix(scope.candidates(playbook, "")) or find_playbook(playbook)
+    become = become_of(scope, keywords, fleet.options)
+    # The job is the same however this run was asked for: in a preview, or for some tags only.
+    options = replace(
+        fleet.options,
+        extra_vars={**variables, **fleet.options.extra_vars},
+        check=False,
+        diff=False,
+        verbosity=0,
+        selection=Selection(),
+        start_at_task=None,
+        build_job=None,
+        become=become is not None,
+        become_user=become.user if become else None,
+    )
+    planned = plan(load_playbook(path, options.extra_vars), fleet.inventory, [name], options)
+    recording = record(planned, name, fleet, options)
+    if not recording.steps:
+        raise InputError(f"{path.name} has no task to run on {name}, so there is nothing to schedule")
+    scope = scope.overlaid({key: value for key, value in variables.items() if key not in fleet.options.extra_vars})
+    steps = [{**vars(step), "operation": step.operation._asdict()} for step in recording.steps]
+    modules = {step.operation.module.partition(":")[0] for step in recording.steps}
+    on_failure = settings.on_failure(scope)
+    route = route_of(fleet.inventory.target(name), scope, keywords, options)
+    return {
+        "playbook": path.name,
+        "target": name,
+        "code": bundle.pack(bundle.closure([*_RUNTIME, *modules])),
+        "plan": frames.encode({"steps": steps, "files": _pinned_files(recording, path)}),
+        "variables": sorted({found for text in _texts([steps, on_failure]) for found in _VARIABLE.findall(text)}),
+        "python_is_chosen": route.endpoint.python is not None,
+        "spread": settings.spread(scope),
+        "slurm": settings.sbatch_flags(scope),
+        "on_failure": on_failure,
+        "status_dir": settings.status_dir(scope),
+    }
+
+
+def _pinned_files(recording: Recording, playbook: Path) -> list[bytes]:
+    if recording.pins.size > MAX_PINNED_BYTES:
+        raise Unschedulable(
+            f"can't schedule {playbook.name}: a job holds a copy of each file that it sends, and these are over "
+            f"{MAX_PINNED_BYTES >> 20} MB; put them on the target, and use remote_src"
+        )
+    return [Path(path).read_bytes() for path in recording.pins.paths.values()]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)

@@ -1,0 +1,110 @@
+"""Adding, removing, running and listing schedules on the chosen targets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from provision.agent.protocol import Change, Operation
+from provision.engine import results
+from provision.engine.batch import Lost
+from provision.engine.events import Activity, Item, PlayStarted, TargetDone, TaskFinished, status_of
+from provision.engine.fleet import Fleet
+from provision.engine.routes import become_of, route_of
+from provision.engine.runner import PlannedPlay
+from provision.engine.variables import RunVariables
+from provision.errors import AgentError, Place, ProvisionError
+from provision.playbook.loader import Loader
+from provision.playbook.model import Context, Exports, Play
+from provision.playbook.review import Review
+from provision.playbook.tasks import read_task
+from provision.schedules import settings
+from provision.schedules.survey import Survey, survey_of
+from provision.source.values import Map, Text
+from provision.templating.scope import Scope
+from provision.transport.session import Offers, Reply
+
+_REQUESTS = "provision.agent.scheduled.requests"
+
+
+def schedule_play(title: str, names: Sequence[str], folder: Path, arguments: Mapping[str, Any]) -> PlannedPlay:
+    """A play of one `schedule` task, so that the command previews, journals and reports like any run."""
+    place, context = Place("provision schedule"), Context(folder)
+    given, written = Map(place), Map(place)
+    given.update({name: value for name, value in arguments.items() if value is not None})
+    written.update({"name": title, Text("schedule", place): given})
+    play = Play(place, "Schedule", "all", context, {}, (), (read_task(written, context),), Exports())
+    return PlannedPlay(play, Loader({}, []), Review(), list(names), in_step=False)
+
+
+class Schedules:
+    def __init__(self, fleet: Fleet, names: Sequence[str]) -> None:
+        """Raises InputError, before any login, if a target's connection variables are wrong."""
+        self._fleet, self._names, self._known = fleet, names, RunVariables(fleet)
+        scopes = {name: Scope(self._known.layers(name, None)) for name in names}
+        self._routes = {name: route_of(fleet.inventory.target(name), scopes[name], {}, fleet.options) for name in names}
+        self._becomes = {name: become_of(scopes[name], {}, fleet.options) for name in names}
+
+    def _each(self, work: Callable[[str], None]) -> None:
+        def guarded(name: str) -> None:
+            try:
+                work(name)
+            except ProvisionError as error:
+                self._fleet.lose(name, error)
+            except Lost as lost:
+                self._fleet.lose(name, lost.error)
+            self._fleet.finish(name)
+            self._fleet.emit(TargetDone(name))
+
+        self._fleet.each(self._names, guarded)
+
+    def _ask(self, name: str, request: str, doing: str, **arguments: Any) -> Reply:
+        given = {key: value for key, value in arguments.items() if value is not None}
+        [reply] = self._fleet.connection(self._routes[name]).run(
+            self._becomes[name],
+            [Operation(f"{_REQUESTS}:{request}", given, name=doing)],
+            Offers(),
+            lambda output: self._fleet.emit(Activity(name, doing, output)),
+        )
+        return reply
+
+    def survey(self, with_team: bool) -> dict[str, Survey]:
+        found: dict[str, Survey] = {}
+
+        def look(name: str) -> None:
+            folder = settings.status_dir(self._known.of_target(name, None, {})) if with_team else None
+            result = self._ask(name, "Survey", "reading schedules", status_dir=folder).result
+            if result.get("failed"):
+                raise AgentError(str(result.get("msg")))
+            found[name] = survey_of(result, folder)
+
+        self._each(look)
+        return {name: found[name] for name in self._names if name in found}
+
+    def run(self, schedule: str) -> None:
+        def run(name: str) -> None:
+            title = f"Run the schedule {schedule}"
+            reply = self._ask(name, "RunNow", title, run_id=self._fleet.options.run, schedule=schedule)
+            steps = [_step_of(sent) for sent in reply.result.pop("steps", [])]
+            steps += [(title, reply, False)] if reply.result.get("failed") else []
+            home = self._fleet.connection(self._routes[name]).home
+            for index, (task, told, ignored) in enumerate(steps):
+                result = results.with_notices(told)
+                event = TaskFinished(name, (index,), task, status_of(result), result, [Item(None, told)], home=home)
+                self._fleet.emit(replace(event, ignored=ignored))
+
+        self._fleet.emit(PlayStarted(f"Schedule {schedule}", list(self._names)))
+        self._each(run)
+
+
+def _step_of(sent: Any) -> tuple[str, Reply, bool]:
+    try:
+        told = sent["reply"]
+        changes = [Change(*map(str, change)) for change in told["changes"]]
+        notices = ([str(text) for text in told[kind]] for kind in ("warnings", "attention"))
+        reply = Reply(dict(told["result"]), changes, int(told["count"]), next(notices), next(notices))
+        return str(sent["name"]), reply, sent["status"] == "ignored"
+    except (KeyError, TypeError, ValueError):
+        raise AgentError("the job's report makes no sense; add the schedule again") from None
