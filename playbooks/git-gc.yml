@@ -1,0 +1,9 @@
+# Packs your git clones under clone_folders, to win back inodes and bytes.
+#
+#   provision run git-gc.yml --me
+#   provision run git-gc.yml --me -e folder=~/src
+
+- name: Git gc
+  hosts: all
+  gather_facts: false
+  roles: [areas, git_gc]

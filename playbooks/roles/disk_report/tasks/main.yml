@@ -1,0 +1,5 @@
+- name: Measure bytes and inodes
+  disk_usage: "{{ {'path': item, 'depth': disk_report_depth, 'max_rate': walk_max_rate} | combine(limits) }}"
+  vars:
+    limits: "{{ disk_limits | selectattr('path', '==', item) | list }}"
+  loop: "{{ areas.report }}"
