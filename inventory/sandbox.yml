@@ -30,6 +30,7 @@ clusters:
       backups: ~/Backups
       backups_storage: $NFS/$USER     # here ~/Backups is a link to make
       backups_projects: $ZDATA/users/$USER/projects
+      team_areas: [$NFS/team]         # for the upkeep playbooks
       slurm_helpers: true
 
 users:

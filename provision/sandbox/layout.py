@@ -140,7 +140,8 @@ def _install_programs(site: Site, shell: str) -> None:
         os.path.basename(shell): scripts.shell(shell, str(profile)),
         "python3": scripts.forwarding(os.path.realpath(sys.executable)),
         # The real ones would act on the caller's account, or on another.
-        "crontab": scripts.refusing("crontab: the sandbox has no cron"),
+        "crontab": scripts.CRONTAB.format(folder=quoted(site.folder)),
+        **{name: scripts.refusing(f"{name}: the sandbox has no Slurm") for name in ("sbatch", "squeue", "scancel")},
         "sudo": scripts.refusing("sudo: the sandbox has no sudo"),
         **site.programs(),
     }

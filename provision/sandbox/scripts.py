@@ -43,6 +43,19 @@ else
 fi
 """
 
+CRONTAB = """\
+#!/bin/sh
+# Stands in for crontab, with a table per home that no daemon reads.
+cluster={folder}
+table=$cluster/crontabs/$(printf %s "${{HOME#"$cluster"/home/}}" | tr / :)
+case $#:${{1-}} in
+    1:-l) cat "$table" 2>/dev/null ;;
+    1:-r) rm "$table" 2>/dev/null ;;
+    1:- | 1:[!-]*) mkdir -p "$cluster/crontabs" && cat "$1" >"$table.new" && mv "$table.new" "$table"; exit ;;
+    *) echo "crontab: the sandbox's takes only -l, -r, - or a file" >&2; exit 2 ;;
+esac || {{ echo "no crontab for $USER" >&2; exit 1; }}
+"""
+
 CLOUD_SDK = {
     "path.bash.inc": 'export PATH="${BASH_SOURCE%/*}/bin:$PATH"\n',
     "path.zsh.inc": 'export PATH="${${(%):-%x}:h}/bin:$PATH"\n',

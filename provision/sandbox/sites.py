@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from provision.sandbox import scripts
+from provision.sandbox.clutter import add_clutter
 from provision.sandbox.layout import folder_name, quoted, write
 
 _NO_GROUP = (65534, 2**32 - 2)  # what unmapped groups show as, on Linux and macOS
@@ -73,6 +74,7 @@ class Supercomputer(Site):
         for folder in (path for path in work.rglob("*") if path.is_dir()):
             with contextlib.suppress(OSError):
                 folder.chmod(0o2770)
+        add_clutter(work)
 
     def make_personal_storage(self, login: str) -> None:
         for name in self._PERSONAL_AREAS:
@@ -101,6 +103,7 @@ class Lab(Site):
 
     def fill_storage(self, staged: Path) -> None:
         (staged / "nfs").mkdir()
+        add_clutter(staged / "nfs" / "team")
         (staged / "zdata" / "users").mkdir(parents=True)
         write(staged / "zdata" / "software" / "Miniconda3.sh", scripts.CONDA_INSTALLER)
 

@@ -142,7 +142,7 @@ def test_lab_machines_have_their_own_homes_and_share_storage(sandbox):
     assert [mine == theirs for mine, theirs in zip(first, second, strict=True)] == [False, False, True]
 
 
-@pytest.mark.parametrize("program", ["crontab", "sudo"])
+@pytest.mark.parametrize("program", ["sbatch", "sudo"])
 def test_programs_that_would_leave_the_sandbox_are_stand_ins(sandbox, project, program):
     found = run(sandbox.route(ALPHA), f"command -v {program}").stdout
     assert found == f"{project}/.sandbox/alpha/bin/{program}\n"
