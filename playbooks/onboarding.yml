@@ -31,6 +31,7 @@
     - {role: backups, tags: backups, when: backups is truthy}
     - {role: git, tags: git}
     - {role: same_paths, tags: same_paths, when: same_paths is truthy}
+    - {role: nightly, tags: nightly, when: nightly_at is truthy}
     # Commands come last, since a preview is uncertain after one.
     - {role: node_key, tags: node_key, when: node_key | bool}
     - {role: conda, tags: conda, umask: "0022"}  # shells run what it holds, so the team may not write it
