@@ -91,9 +91,12 @@ class Disk(FileSystem):
         if path in self._held or not os.path.lexists(beside(path, "lock")):
             return
         with contextlib.suppress(OSError):
-            if Lock(path, self._pulse).clear_if_dead():
+            lock = Lock(path, self._pulse)
+            lock.clear_if_unclaimed()
+            if lock.clear_if_dead():
                 with self.locked(path):
                     self.remove(beside(path, "new"))
+                    self.remove(beside(beside(path, "new"), "new"))  # of a backup
 
     @contextlib.contextmanager
     def _staged(self, path: str) -> Iterator[Tuple[int, str]]:
@@ -132,7 +135,12 @@ class Disk(FileSystem):
     def make_directory(self, path: str, metadata: Metadata) -> None:
         with _parent(path) as (folder, name):
             os.mkdir(name, 0o777 if metadata.mode is None else metadata.mode & 0o777 | 0o700, dir_fd=folder)
-        self.set_metadata(path, metadata)
+        try:
+            self.set_metadata(path, metadata)
+        except OSError:
+            with contextlib.suppress(OSError):
+                self.remove(path)
+            raise
 
     def make_link(self, path: str, target: str, metadata: Metadata) -> None:
         if metadata == Metadata() and not os.path.lexists(path):
@@ -180,17 +188,37 @@ class Disk(FileSystem):
                     return
             os.rename(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
 
+    def add_name(self, source: str, path: str) -> None:
+        """A hard link that never overwrites."""
+        with _parent(source) as (source_folder, source_name), _parent(path) as (folder, name):
+            os.link(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder, follow_symlinks=False)
+
+    def replace(self, source: str, path: str) -> None:
+        """Rename a file over a link, in one step."""
+        with _parent(source) as (source_folder, source_name), _parent(path) as (folder, name):
+            os.rename(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
+
+    def sync_folder(self, path: str) -> None:
+        """Make its names outlast a power cut, where the filesystem lets us ask."""
+        with _naming(path), _ignoring((errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EBADF)):
+            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
     def remove(self, path: str) -> None:
         with _ignoring((errno.ENOENT,)), _parent(path) as (folder, name):
             is_directory = stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode)
             (os.rmdir if is_directory else os.unlink)(name, dir_fd=folder)
 
-    def remove_tree(self, path: str) -> None:
+    def remove_tree(self, path: str, may_stop: bool = True) -> None:
         top = self.entry(path)
         pending = [(path, False)]
         while top and pending:
             current, emptied = pending.pop()
-            self._pulse.checkpoint(current)
+            if may_stop:
+                self._pulse.checkpoint(current)
             entry = self.entry(current)
             if entry is None or entry.kind != DIRECTORY or emptied:
                 self.remove(current)

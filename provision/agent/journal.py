@@ -5,7 +5,7 @@ import contextlib
 import json
 import os
 import time
-from typing import Any, Dict, Iterator, List, Optional
+from typing import Any, Dict, Iterator, List, Optional, Set
 
 from provision.agent.content import Content
 from provision.agent.disk import Disk, write_all
@@ -19,7 +19,16 @@ KEEP_BYTES = 256 * 1024 * 1024
 KEEP_RUNS = 200
 
 _INLINE_BYTES = 32 * 1024  # smaller files go into the log itself, which spares an inode and a sync
-_LOG, _UNDONE = "log.jsonl", "undone"
+_LOG, _UNDONE, _LEFT = "log.jsonl", "undone", "left"
+
+_FIELDS = {
+    **dict.fromkeys(("change", "attributes"), ("path", "before", "after")),
+    **dict.fromkeys(("renamed", "adopted", "merged"), ("path", "before", "to")),
+    "command": ("task", "command"),
+    "lost": ("path", "reason"),
+    "became": ("user",),
+    "end": ("outcome",),
+}
 
 Record = Dict[str, Any]
 
@@ -36,11 +45,28 @@ class StoredRun:
     def undone(self) -> bool:
         return os.path.exists(os.path.join(self.folder, _UNDONE))
 
-    def mark_undone(self) -> None:
-        os.close(os.open(os.path.join(self.folder, _UNDONE), os.O_CREAT | os.O_WRONLY, 0o600))
+    @property
+    def wholly_undone(self) -> bool:
+        return self.undone and not os.path.exists(os.path.join(self.folder, _LEFT))
+
+    def mark_undone(self, left_something: bool) -> None:
+        for name in (_LEFT, _UNDONE) if left_something else (_UNDONE,):
+            os.close(os.open(os.path.join(self.folder, name), os.O_CREAT | os.O_WRONLY, 0o600))
+        if not left_something:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(os.path.join(self.folder, _LEFT))
+
+    @property
+    def finished(self) -> bool:
+        with open(os.path.join(self.folder, _LOG), "rb") as log:
+            log.seek(max(0, os.fstat(log.fileno()).st_size - 100))
+            return b'\n{"type": "end"' in log.read()
 
     def records(self) -> List[Record]:
-        if self.header.get("format") != FORMAT:
+        damaged = Failure(f"the journal in {self.folder} is damaged; move that folder away to go on")
+        if "format" not in self.header:
+            raise damaged
+        if self.header["format"] != FORMAT:
             raise Failure(
                 f"{self.folder} has journal format {self.header.get('format')}, and this version reads {FORMAT}; "
                 "upgrade provision"
@@ -49,9 +75,12 @@ class StoredRun:
             # A line without its end was cut short by a crash, before the change that it announced.
             lines = [line for line in log if line.endswith(b"\n")][1:]
         try:
-            return [_parse(line) for line in lines]
+            records = [_parse(line) for line in lines]
         except ValueError:
-            raise Failure(f"the journal in {self.folder} is damaged; move that folder away to go on") from None
+            raise damaged from None
+        if not all("type" in record and set(_FIELDS.get(str(record["type"]), ())) <= set(record) for record in records):
+            raise damaged
+        return records
 
     def content(self, snapshot: Record, disk: Disk) -> Content:
         if "data" in snapshot:
@@ -73,7 +102,7 @@ def _line(record: Record) -> bytes:
 
 def _numbers(runs_folder: str) -> List[int]:
     try:
-        return sorted(int(name) for name in os.listdir(runs_folder) if name.isdigit())
+        return sorted(int(name) for name in os.listdir(runs_folder) if name and not name.strip("0123456789"))
     except (FileNotFoundError, NotADirectoryError):
         return []
 
@@ -84,14 +113,28 @@ def _folder(runs_folder: str, number: int) -> str:
 
 def stored_runs(state_dir: str) -> List[StoredRun]:
     """Oldest first, by sequence: clocks differ between login nodes."""
-    runs_folder, runs = os.path.join(state_dir, "runs"), []
+    return list(newest_first(state_dir))[::-1]
+
+
+def newest_first(state_dir: str) -> Iterator[StoredRun]:
+    runs_folder = os.path.join(state_dir, "runs")
     numbers = _numbers(runs_folder)
     if numbers:
         _require_private(runs_folder)
-    for folder in (_folder(runs_folder, number) for number in numbers):
-        with contextlib.suppress(FileNotFoundError, ValueError), open(os.path.join(folder, _LOG), "rb") as log:
-            runs.append(StoredRun(folder, _parse(log.readline())))
-    return runs
+    yield from filter(None, (_stored(_folder(runs_folder, number)) for number in reversed(numbers)))
+
+
+def _stored(folder: str) -> Optional[StoredRun]:
+    """None if the run got no further than its folder."""
+    try:
+        with open(os.path.join(folder, _LOG), "rb") as log:
+            header = log.readline()
+        return StoredRun(folder, _parse(header)) if header.endswith(b"\n") else None
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValueError:
+        # Listed all the same, or undo would pass over it and take back an older run.
+        return StoredRun(folder, {"run": os.path.basename(folder), "playbook": ""})
 
 
 def _require_private(runs_folder: str) -> None:
@@ -204,19 +247,20 @@ class Journal:
         assert self.folder
         now = os.lstat(os.path.join(self.folder, _LOG)).st_mtime
         total = 0
-        for rank, number in enumerate(reversed(_numbers(runs_folder))):
-            folder = _folder(runs_folder, number)
+        runs: Dict[str, List[str]] = {}  # targets that share this home each write a part, and the parts go together
+        doomed: Set[str] = set()
+        for folder in (_folder(runs_folder, number) for number in reversed(_numbers(runs_folder))):
             with contextlib.suppress(FileNotFoundError):
+                part = _stored(folder)
+                run = part.id if part else folder
+                runs.setdefault(run, []).append(folder)
                 files = [os.lstat(os.path.join(folder, name)) for name in os.listdir(folder)]
                 total += sum(found.st_size for found in files)
                 days = (now - max(found.st_mtime for found in [*files, os.lstat(folder)])) / 86400
-                over = total > KEEP_BYTES or rank >= KEEP_RUNS
-                if folder < self.folder and (days > KEEP_DAYS or (over and (days > 1 or self._is_past(folder)))):
-                    self._disk.remove_tree(folder)
-
-    def _is_past(self, folder: str) -> bool:
-        """Whether the folder holds a finished run other than ours, which targets sharing this home also write."""
-        with open(os.path.join(folder, _LOG), "rb") as log:
-            header = log.readline()
-            log.seek(max(0, os.fstat(log.fileno()).st_size - 100))
-            return b'"type": "end"' in log.read() and _line({"run": self._settings.run})[1:-2] not in header
+                over = total > KEEP_BYTES or len(runs) > KEEP_RUNS
+                if folder < self.folder and (days > KEEP_DAYS or (over and (days > 1 or (part and part.finished)))):
+                    doomed.add(run)
+        for folder in (folder for run in doomed - {self._settings.run} for folder in runs[run]):
+            with contextlib.suppress(FileNotFoundError):
+                self._disk.remove(os.path.join(folder, _LOG))  # first, so that a kill leaves no run with parts missing
+                self._disk.remove_tree(folder)

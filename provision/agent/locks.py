@@ -72,6 +72,11 @@ class Lock:
         self._remove(self._holder)
         return False
 
+    def clear_if_unclaimed(self) -> None:
+        """Safe at any time: a run that is about to name itself in the folder finds it gone, and starts again."""
+        with contextlib.suppress(OSError):
+            os.rmdir(self.folder)
+
     def clear_if_dead(self) -> bool:
         """Remove the lock if its holder is gone, and say whether it is worth trying again."""
         try:

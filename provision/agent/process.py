@@ -6,7 +6,7 @@ import select
 import signal
 import subprocess
 import time
-from typing import Callable, Dict, List, Optional
+from typing import Callable, Dict, Iterator, List, Optional
 
 from provision.agent.pulse import Pulse
 from provision.agent.steps import Ran
@@ -14,6 +14,7 @@ from provision.agent.steps import Ran
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024  # per stream; beyond it the middle is dropped
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 2.0
+_WATCHDOG = 'read -r _; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"'
 
 
 class _Capture:
@@ -53,13 +54,36 @@ def run_process(
         start_new_session=True,
         bufsize=0,
     )
-    with process:
+    with process, _ending_with_us(process.pid):
         try:
             stdout, stderr = _exchange(process, stdin or b"", lambda: pulse.checkpoint(argv[0]), show)
         except BaseException:
             end_group(process)
             raise
     return Ran(process.returncode, stdout, stderr, started, time.time())
+
+
+@contextlib.contextmanager
+def _ending_with_us(group: int) -> Iterator[None]:
+    """If we are killed outright, a shell that waits on a pipe of ours ends the process group."""
+    try:
+        watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "provision-watchdog", str(group)],
+            cwd="/",
+            env={"PATH": "/usr/bin:/bin"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError:  # at the limit of processes, the command matters more
+        yield
+        return
+    with watchdog:
+        try:
+            yield
+        finally:
+            watchdog.kill()
 
 
 def _exchange(

@@ -45,6 +45,15 @@ class Recorder:
                 )
             yield
 
+    @contextlib.contextmanager
+    def announcing(self, kind: str, **fields: object) -> Iterator[None]:
+        """Wraps one all-or-nothing change of something that is no file."""
+        with self._journal.tentative() if self._journal else contextlib.ExitStack():
+            error = self._write(lambda: [self._record(kind, **fields)])
+            if error:
+                raise Failure(f"the undo journal can't be written ({error}); mend that, or run with --no-undo")
+            yield
+
     def removing(self, path: str, entries: Optional[List[Tuple[str, Entry]]]) -> None:
         """Before removing `entries`, in that order, from the tree at `path`; None means too many to keep."""
         self.spare_journal(path)
@@ -133,6 +142,6 @@ class Recorder:
             snapshot["xattrs"] = {name: base64.b64encode(value).decode("ascii") for name, value in xattrs.items()}
         if entry.kind == FILE and content and self._journal:
             snapshot.update(self._journal.keep(self._files.content(path)))
-            if entry.links > 1:
-                snapshot["inode"] = [entry.device, entry.inode]
+        if entry.kind == FILE and entry.links > 1:
+            snapshot["inode"] = [entry.device, entry.inode]
         return snapshot

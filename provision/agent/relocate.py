@@ -6,6 +6,8 @@ then retire the source. The hidden names are fixed, so a rerun finds them and fi
   copy   beside the destination: unverified, and thrown away
   old    beside the source: the whole source, which may hold changes that its copy lacks
   spent  beside the source: what is left of it, all of which is in the published copy
+
+A file's name always leads to its bytes. A folder's name is missing for a moment, as no rename swaps it for a link.
 """
 
 import contextlib
@@ -15,8 +17,9 @@ import os
 from typing import Optional
 
 from provision.agent import steps
+from provision.agent.disk import Disk
 from provision.agent.failure import NO_ROOM, Failure
-from provision.agent.filesystem import DIRECTORY, LINK, Metadata, beside, is_within, os_error
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside, is_within, os_error
 from provision.agent.overlay import Overlay
 from provision.agent.recorder import MAX_UNDO_ENTRIES
 from provision.agent.trees import copy_tree, discard, fingerprint, first_difference, own_attributes, require_movable
@@ -49,7 +52,10 @@ class Mover:
         self._writer.recorder.spare_journal(path)
         self._writer.admit(path)
         self._writer.admit(to)
-        with self._files.locked(to):
+        with self._files.locked(to), contextlib.ExitStack() as held:
+            with contextlib.suppress(OSError):  # a full home has no room for this lock
+                if entry.kind == FILE:
+                    held.enter_context(self._files.locked(path))
             before = fingerprint(self._view, path)
             if step.displaced or self._gives_way(to, path):
                 self._displace(path, to, step.displaced, target, before)
@@ -108,16 +114,48 @@ class Mover:
         if merging:
             require_movable(self._view, path, copying=False)
             noted["own"] = list(itertools.islice(own_attributes(self._view, path, to), MAX_UNDO_ENTRIES))
-        self._writer.recorder.moving("merged" if merging else "adopted", path, to, **noted)
+        if self._view.kind(path, follow=False) == DIRECTORY and not self._files.names(path):
+            noted["empty"] = True
+        self._writer.recorder.moving("merged" if merging else "adopted", path, to, target=target, **noted)
         if merging:
             self._discard_staged(beside(to, "copy"))
             self._swap(path, target, before)
+        elif staged is None and self._link_over_file(path, target, to):
+            pass
         elif staged is None and self._move_in_place(path, to):
             self._link_or_return(path, target, to)
         else:
             self._publish_copy(path, to, before, is_staged=staged is not None)
             self._swap(path, target, before)
         self._report.add("merge" if merging else "move", path, f"-> {to}")
+
+    def _link_over_file(self, path: str, target: str, new_name: str) -> bool:
+        """Give a file another name, then put the link in its place in one step. False if that can't be done here."""
+        if not isinstance(self._files, Disk) or self._view.kind(path, follow=False) != FILE:
+            return False
+        try:
+            self._files.add_name(path, new_name)
+        except OSError:
+            return False
+        try:
+            self._files.make_link(path, target, Metadata())
+        except (OSError, Failure):
+            self._files.remove(new_name)
+            return False
+        return True
+
+    def _put_over_link(self, source: str, path: str) -> None:
+        if self._view.kind(path, follow=False) == LINK:
+            if isinstance(self._files, Disk) and self._view.kind(source, follow=False) == FILE:
+                self._files.replace(source, path)
+                return
+            self._files.remove(path)
+        self._files.rename(source, path)
+
+    def _sync_folder_of(self, path: str) -> None:
+        """Before the source goes: two filesystems keep no common order across a power cut."""
+        if isinstance(self._files, Disk):
+            self._files.sync_folder(os.path.dirname(path))
 
     def _move_in_place(self, path: str, to: str) -> bool:
         """Move within one filesystem. False if it takes a copy, as it also does across project quotas."""
@@ -137,6 +175,7 @@ class Mover:
             if not is_staged:
                 self._stage(source, staged, before, moving=True)
             self._files.rename(staged, path)
+            self._sync_folder_of(path)
         finally:
             self._discard_staged(staged)
 
@@ -146,6 +185,7 @@ class Mover:
         if isinstance(self._files, Overlay):
             self._files.clone(source, staged)
             return
+        assert isinstance(self._files, Disk)
         copy_tree(self._files, self._view, source, staged)
         difference = first_difference(self._view, source, staged)
         if fingerprint(self._view, source) != before:
@@ -160,10 +200,18 @@ class Mover:
     def _swap(self, path: str, target: str, before: str) -> None:
         """Put the link in the place of a source whose copy is published."""
         retired, spent = beside(path, "old"), beside(path, "spent")
-        self._files.rename(path, retired)
-        if fingerprint(self._view, retired) != before:
-            self._files.rename(retired, path)
-            raise Failure(f"{path} changed while it was moved, so both copies were kept; run again when it is idle")
+        is_linked = self._link_over_file(path, target, retired)
+        if not is_linked:
+            self._files.rename(path, retired)
+        try:
+            if fingerprint(self._view, retired) != before:
+                raise Failure(f"{path} changed while it was moved, so both copies were kept; run again when it is idle")
+        except BaseException:
+            self._put_over_link(retired, path)
+            raise
+        if is_linked:
+            self._files.remove(retired)
+            return
         self._files.rename(retired, spent)
         try:
             self._link(path, target)
@@ -200,8 +248,10 @@ class Mover:
             return False
         with self._files.locked(to):
             if self._files.entry(retired) and self._is_vacant(path, retired):
-                self._files.remove(path)
-                self._files.rename(retired, path)
+                if self._files.entry(path):
+                    self._files.remove(retired)
+                else:
+                    self._files.rename(retired, path)
             elif self._files.entry(retired) and first_difference(self._view, retired, to, theirs_may_hold_more=True):
                 raise Failure(f"an interrupted move left {retired}, which differs from {to}; merge or remove it")
             left = [name for name in (retired, spent) if self._files.entry(name) and self._files.entry(to)]
@@ -215,12 +265,27 @@ class Mover:
         here, there = self._files.entry(path), self._files.entry(retired)
         return here is None or (there is not None and here.same_inode(there))
 
+    def settle(self, path: str, to: str, target: str, was_locked: bool) -> None:
+        """After a kill within a move: the source is back, or its link is made, and our hidden names are gone."""
+        hidden = (beside(path, "old"), beside(path, "spent"), beside(to, "copy"))
+        if not was_locked and not any(map(self._files.entry, hidden)):
+            return
+        with self._files.locked(to):
+            self._discard_staged(beside(to, "copy"))
+            has_left = self._files.entry(beside(path, "old")) is None and self._files.entry(path) is None
+            if has_left and self._files.entry(to) and self._view.entry(target):
+                self._link(path, target)
+            self._finish_retiring(path, to)
+
     def reclaim(self, step: steps.Reclaimed) -> bool:
         path, source = self._writer.locate(step.path, follow=False), self._writer.locate(step.source, follow=True)
         self._discard_staged(beside(source, "copy"))
         self._finish_retiring(path, source)
         entry = self._files.entry(path)
         if entry and entry.kind != LINK:
+            if not step.leave_source and source == step.source and self._is_spare(source, path):
+                self._retire(source)
+                self._report.add("remove", source, "left by an interrupted move")
             return False
         original, folder = self._files.entry(source), self._files.entry(os.path.dirname(path))
         if original is None:
@@ -233,8 +298,16 @@ class Mover:
         self._report.add("restore", path, f"{'copied' if step.leave_source else 'moved'} back from {source}")
         return True
 
+    def _is_spare(self, copy: str, path: str) -> bool:
+        is_apart = not is_within(copy, path) and not is_within(path, copy)
+        return is_apart and self._files.entry(copy) is not None and first_difference(self._view, path, copy) is None
+
     def _move_back(self, source: str, path: str) -> bool:
         link = self._files.entry(path)
+        if link and self._view.kind(source) == FILE:
+            with contextlib.suppress(OSError):
+                self._put_over_link(source, path)
+                return True
         self._files.remove(path)
         try:
             return self._move_in_place(source, path)
@@ -246,11 +319,14 @@ class Mover:
         staged, before = beside(path, "copy"), fingerprint(self._view, source)
         try:
             self._stage(source, staged, before, moving=not leave_source)
-            self._files.remove(path)
-            self._files.rename(staged, path)
+            self._put_over_link(staged, path)
+            self._sync_folder_of(path)
         finally:
             self._discard_staged(staged)
         if not leave_source and fingerprint(self._view, source) == before:
-            # Out of sight first: half a tree must never pass for the shared copy.
-            self._files.rename(source, beside(source, "copy"))
-            self._discard_staged(beside(source, "copy"))
+            self._retire(source)
+
+    def _retire(self, source: str) -> None:
+        # Out of sight first: half a tree must never pass for the shared copy.
+        self._files.rename(source, beside(source, "copy"))
+        self._discard_staged(beside(source, "copy"))

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import Dict, Iterator, Optional, Tuple
 
 from provision.agent.content import Content
+from provision.agent.disk import Disk
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, FileSystem, Metadata, my_groups
 from provision.agent.view import View
@@ -82,7 +83,7 @@ def require_movable(view: View, path: str, copying: bool, removing: bool = True)
                 raise Failure(f"the folder {full} is read-only for this account, so {path} was left in place")
 
 
-def copy_tree(files: FileSystem, view: View, source: str, copy: str) -> None:
+def copy_tree(files: Disk, view: View, source: str, copy: str) -> None:
     """Copy with modes, times, xattrs and hard links, and with owners and groups as far as we may set them."""
     first_names: Dict[Tuple[int, int], str] = {}
     folders = []
@@ -99,6 +100,7 @@ def copy_tree(files: FileSystem, view: View, source: str, copy: str) -> None:
         else:
             files.write_file(new, files.content(old), metadata)
     for folder, metadata in reversed(folders):
+        files.sync_folder(folder)
         files.set_metadata(folder, metadata)
 
 
@@ -117,4 +119,7 @@ def discard(files: FileSystem, view: View, path: str) -> None:
     for name, entry in view.walk(path):
         if entry.kind == DIRECTORY and entry.mode & 0o700 != 0o700 and entry.uid == os.geteuid():
             files.set_metadata(under(path, name), Metadata(mode=entry.mode | 0o700))
-    files.remove_tree(path)
+    if isinstance(files, Disk):
+        files.remove_tree(path, may_stop=False)  # this is how a cancelled run cleans up
+    else:
+        files.remove_tree(path)

@@ -2,13 +2,14 @@
 
 import base64
 import contextlib
+import errno
 import os
 from typing import Any, Dict, Generator, List, Optional, Set, Tuple
 
 from provision.agent import steps
 from provision.agent.converge import Account, Outcome
-from provision.agent.failure import Failure, explain
-from provision.agent.filesystem import DIRECTORY, LINK, Entry, is_within, my_groups
+from provision.agent.failure import NO_ROOM, Failure, explain
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, is_within, my_groups
 from provision.agent.journal import Record, StoredRun, stored_runs
 from provision.agent.modes import Mode
 from provision.agent.protocol import Operation, Result
@@ -19,6 +20,8 @@ Reversal = Generator[Step[Any], Any, None]
 
 _ATTRIBUTES = ("mode", "uid", "gid")
 _MOVES = ("renamed", "adopted", "merged")
+_PASSING = (*NO_ROOM, errno.EIO, errno.EROFS, errno.ESTALE)  # troubles of the storage, after which undo is run again
+_LOCK = ".provision-lock"
 
 
 def history(account: Account) -> List[Result]:
@@ -37,6 +40,7 @@ def history(account: Account) -> List[Result]:
             continue
         kinds = [record["type"] for record in records]
         summary["changes"] += sum(kind in ("change", "attributes", "lost", *_MOVES) for kind in kinds)
+        summary["changes"] += kinds.count("crontab") + kinds.count("queue")
         summary["commands"] += kinds.count("command")
         summary["became"] += [record["user"] for record in records if record["type"] == "became"]
         summary["tasks"] = list(dict.fromkeys([*summary["tasks"], *filter(None, (r.get("task") for r in records))]))
@@ -55,10 +59,16 @@ def undo(account: Account, run: str, check: bool, diff: bool) -> Outcome:
             with contextlib.suppress(OSError):
                 if not check:
                     held.enter_context(account.disk.locked(parts[0].folder))
-            yield from _Undo(account, view, parts).steps()
+            if all(part.wholly_undone for part in parts):
+                yield Notice(f"run {run} is undone already")
+                return {"run": run}
+            reversal = _Undo(account, view, parts, check)
+            yield from reversal.steps()
+            if reversal.troubles:
+                raise Failure(f"undo is not finished: {reversal.troubles[0]}")
             for part in [] if check else parts:
                 with contextlib.suppress(OSError):
-                    part.mark_undone()
+                    part.mark_undone(reversal.left_something)
         return {"run": run}
 
     outcome = account.converge(Operation("", {}, name=f"undo {run}", check=check, diff=diff), plan, journaled=False)
@@ -71,8 +81,10 @@ def undo(account: Account, run: str, check: bool, diff: bool) -> Outcome:
 
 
 class _Undo:
-    def __init__(self, account: Account, view: View, parts: List[StoredRun]) -> None:
-        self._disk, self._view = account.disk, view
+    def __init__(self, account: Account, view: View, parts: List[StoredRun], is_preview: bool) -> None:
+        self._disk, self._view, self._is_preview = account.disk, view, is_preview
+        self.troubles: List[str] = []
+        self.left_something = False
         self._logs = [(part, part.records()) for part in parts]
         self._earlier: Dict[str, List[Record]] = {}  # by path, the records that are not yet reversed
         for record in (record for _, records in self._logs for record in records if "before" in record):
@@ -81,6 +93,7 @@ class _Undo:
         self._kept = [view.resolve(account.state_dir)]  # stay on purpose, and so do the folders above them
         self._published: List[str] = []  # shared copies that stay, in the place of whatever the run had there before
         self._restored_inodes: Dict[Tuple[int, ...], str] = {}
+        self._copies: Dict[Tuple[int, ...], str] = {}  # adopted files that had further names, by their old inodes
         afters = (record.get("after") or {} for records in self._earlier.values() for record in records)
         names = [*self._earlier, *(after["hard_link"] for after in afters if "hard_link" in after)]
         self._surviving_inodes = {self._inode(name): name for name in names}
@@ -90,11 +103,26 @@ class _Undo:
             part, records = self._next_log()
             record = records.pop()
             try:
-                yield from self._reverse(part, record)
+                yield from self._watched(self._reverse(part, record))
             except (Failure, OSError) as error:
+                if isinstance(error, OSError) and error.errno in _PASSING:
+                    self.troubles.append(explain(error))
                 yield from self._leave(record, error.message if isinstance(error, Failure) else explain(error))
             if "before" in record:
                 self._earlier[record["path"]].remove(record)
+
+    def _watched(self, reversal: Reversal) -> Reversal:
+        """Passes its steps on, and notes whether one asks for attention."""
+        with contextlib.closing(reversal), contextlib.suppress(StopIteration):
+            step = next(reversal)
+            while True:
+                self.left_something |= isinstance(step, Notice) and step.attention
+                try:
+                    outcome = yield step
+                except (Failure, OSError) as error:
+                    step = reversal.throw(error)
+                else:
+                    step = reversal.send(outcome)
 
     def _next_log(self) -> Tuple[StoredRun, List[Record]]:
         """Logs of targets that share a home have no common order, so take one whose last change is still on top."""
@@ -120,8 +148,18 @@ class _Undo:
         if kind == "command":
             command = f": {record['command']}" if record["command"] else ""
             yield Notice(f"not reverted: the command of '{record['task']}'{command}", attention=True)
+        elif kind == "crontab":
+            from provision.agent.scheduled.crontab import revert_crontab
+
+            yield from revert_crontab(record)
+        elif kind == "queue":
+            from provision.agent.scheduled.chain import revert_queue
+
+            yield from revert_queue(record)
         elif kind == "lost":
             yield Notice(f"not restored: {record['path']}, as {record['reason']}", attention=True)
+        elif kind not in ("change", "attributes", "became", "end", *_MOVES):
+            yield Notice(f"not reverted: '{record.get('task')}', whose record needs a newer provision", attention=True)
         elif "before" in record and not (kind in ("change", "attributes") and self._is_published(record["path"])):
             yield steps.Tidy(record["path"])
             if kind == "change":
@@ -141,9 +179,10 @@ class _Undo:
         return not any(records and other != path and is_within(other, path) for other, records in self._earlier.items())
 
     def _leave(self, record: Record, reason: str) -> Reversal:
-        if record["path"] not in self._left:
-            self._left.add(record["path"])
-            yield Notice(f"left as it is: {record['path']}: {reason}", attention=True)
+        path, self.left_something = record.get("path") or f"what '{record.get('task')}' changed", True
+        if path not in self._left:
+            self._left.add(path)
+            yield Notice(f"left as it is: {path}: {reason}", attention=True)
 
     def _holds(self, path: str, state: Optional[Record]) -> bool:
         entry = self._view.entry(path, follow=False)
@@ -160,17 +199,29 @@ class _Undo:
 
     def _change(self, part: StoredRun, record: Record) -> Reversal:
         path, before, after = record["path"], record["before"], record["after"]
-        if not self._holds(path, after):
-            if not self._is_back_already(path):
-                yield from self._leave(record, "it was changed after the run")
-        elif before is None:
-            yield from self._remove(record)
-        else:
-            yield from self._restore(part, record)
+        with contextlib.ExitStack() as held:
+            # So that no run edits the file between our look and our write. A full disk has no room for the lock.
+            with contextlib.suppress(OSError):
+                if not self._is_preview and after and after["kind"] == FILE and self._is_direct(path):
+                    held.enter_context(self._disk.locked(path))
+            if not self._holds(path, after):
+                if not self._is_back_already(path):
+                    yield from self._leave(record, "it was changed after the run")
+            elif before is None:
+                yield from self._remove(record)
+            else:
+                yield from self._restore(part, record)
+
+    def _is_direct(self, path: str) -> bool:
+        return self._view.resolve(path, follow=False) == path
 
     def _remove(self, record: Record) -> Reversal:
         path = record["path"]
-        names = self._view.names(path) if record["after"]["kind"] == DIRECTORY else []
+        is_folder = record["after"]["kind"] == DIRECTORY
+        for name in self._view.names(path) if is_folder else []:
+            if name.startswith(".") and name.endswith(_LOCK):  # of a run that was killed before it wrote its record
+                yield steps.Tidy(os.path.join(path, name[1 : -len(_LOCK)]))
+        names = self._view.names(path) if is_folder else []
         spared = [*self._kept, *self._left]
         if not names:
             yield steps.Absent(path)
@@ -235,6 +286,9 @@ class _Undo:
     def _attributes(self, record: Record) -> Reversal:
         path, attrs = record["path"], self._changed_back(record)
         entry = self._view.entry(path, follow=False)
+        copy = self._copies.get(tuple(record["before"].get("inode", ())), str(path))
+        if copy != path and self._changed_back({**record, "path": copy}) != Attrs():
+            yield steps.Attributes(copy, self._changed_back({**record, "path": copy}), follow=False)
         if attrs != Attrs():
             yield steps.Attributes(path, attrs, follow=False)
         elif not self._is_back_already(path) and not (entry and self._has_old_attributes(entry, record)):
@@ -268,12 +322,26 @@ class _Undo:
         # Nothing links to a copy that was set aside, and one that displaced another must make way for it again.
         is_ours = is_ours or "link" in record or bool(record.get("displaced") and self._view.entry(record["displaced"]))
         leave = record["type"] == "merged" or not is_ours
-        if (yield from steps.Reclaimed(path, to, leave)):
+        if leave and record.get("empty") and self._was_made(record) and (entry is None or entry.kind == LINK):
+            # The run brought nothing here: what the shared copy holds came from other machines, or later.
+            yield steps.Absent(path)
+            is_back = True
+        else:
+            is_back = yield from steps.Reclaimed(path, to, leave)
+        if "inode" in record["before"]:
+            self._copies[tuple(record["before"]["inode"])] = path
+        if is_back and self._view.entry(path, follow=False):
             for name, mode, gid in record.get("own", []):
                 attrs = Attrs(Mode(mode), gid=gid if gid in my_groups() or os.geteuid() == 0 else None)
                 yield steps.Attributes(os.path.join(path, name), attrs, follow=False)
-            if leave and record["type"] == "adopted":
-                yield Notice(f"{to} stays, as other machines may link to it")
+        if leave and record["type"] == "adopted" and shared:
+            yield Notice(f"{to} stays, as other machines may link to it")
         if leave:
             self._kept.append(to)
             self._published += [to] if record["type"] == "adopted" else []
+
+    def _was_made(self, record: Record) -> bool:
+        """Whether the run itself made the folder that it then adopted, and did nothing else in it."""
+        earlier = [other for other in self._earlier[record["path"]] if other is not record]
+        made = [other for other in earlier if other["type"] == "change" and other["before"] is None]
+        return bool(earlier) and earlier == made and self._was_empty(record["path"])

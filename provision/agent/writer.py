@@ -21,6 +21,7 @@ from provision.agent.filesystem import (
     Entry,
     FileSystem,
     Metadata,
+    beside,
     is_within,
     my_groups,
     os_error,
@@ -57,9 +58,12 @@ class Writer:
         if self._new_content(path, step) is not None:
             self.admit(path)
             with self.files.locked(path):
-                content = self._new_content(path, step)
+                has_moved = self.view.resolve(step.path, step.options.follow) != path  # adopted while we waited
+                content = None if has_moved else self._new_content(path, step)
                 if content is not None:
                     return Written(True, True, self._write(path, content, step))
+            if has_moved:
+                return self.file(step)
         return Written(self.files.entry(path) is not None and self._set(path, step.attrs), False)
 
     def _new_content(self, path: str, step: Union[steps.File, steps.Edit]) -> Optional[Content]:
@@ -103,10 +107,13 @@ class Writer:
         content = self.files.content(path)
         metadata = self._inherit(path, old, Attrs(atime_ns=old.atime_ns, mtime_ns=old.mtime_ns))
         with self.recorder.replacing(backup, None, outline(FILE, metadata, sha1=content.sha1)):
-            self.files.write_file(backup, content, metadata)
+            staged = beside(path, "new")  # a name that a rerun knows, unlike the dated one
             try:
+                self.files.write_file(staged, content, metadata)
+                self.files.rename(staged, backup)
                 yield backup
             except BaseException:
+                self.files.remove(staged)
                 self.files.remove(backup)
                 raise
 
@@ -180,7 +187,19 @@ class Writer:
         with self.recorder.replacing(path, entry, outline(entry.kind, wanted, **times), content=False):
             self.files.set_metadata(path, wanted)
         self.report.add("set", path, _describe(entry, differing))
+        if entry.kind == FILE and self._was_replaced(path, entry):
+            self._set(path, attrs)
         return True
+
+    def _was_replaced(self, path: str, entry: Entry) -> bool:
+        """Attributes are set without the lock, so a run that holds it may be about to put the old ones back."""
+        with contextlib.suppress(OSError):
+            if self.files.entry(beside(path, "lock")):
+                with self.files.locked(path):
+                    pass
+            now = self.files.entry(path)
+            return now is not None and not now.same_inode(entry)
+        return False
 
     def directory(self, step: steps.Directory) -> bool:
         path = self.locate(step.path, follow=True)

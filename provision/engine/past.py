@@ -37,7 +37,7 @@ def _past_run(sent: Any) -> PastRun:
         return PastRun(
             *(str(sent["run"]), str(sent["playbook"]), float(sent["time"] or 0), str(sent["outcome"])),
             *(int(sent["changes"]), int(sent["commands"]), bool(sent["undone"])),
-            *([str(name) for name in sent[key]] for key in ("tasks", "became")),
+            *(list(dict.fromkeys(map(str, sent[key]))) for key in ("tasks", "became")),
         )
     except (KeyError, TypeError, ValueError, OverflowError):
         raise AgentError("the journal's summary makes no sense; is state_dir really ours?") from None
@@ -121,3 +121,5 @@ class Past:
             self._fleet.emit(
                 TaskFinished(name, (index,), title, status_of(result), result, [Item(None, reply)], home=home)
             )
+            if result.get("failed"):
+                return  # the account's own part stays open, so that the next undo comes back to this run
