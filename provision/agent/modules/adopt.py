@@ -81,10 +81,11 @@ class Adopt(Module):
                 "Merge them, or set on_conflict to keep_shared or keep_local"
             )
         if self.on_conflict == "keep_shared":
-            kept = _name_for(view, local, to, may_merge=True)
+            # Never shared with another machine, whose undo would take it away.
+            kept = _name_for(view, local, to, owner=f"{os.uname().nodename}:{view.resolve(self.path, follow=False)}")
             yield steps.Adopted(self.path, self.to, aside=kept)
         else:
-            kept = _name_for(view, to, to, may_merge=False)
+            kept = _name_for(view, to, to)
             yield steps.Adopted(self.path, self.to, displaced=kept)
         loser = "local" if self.on_conflict == "keep_shared" else "shared"
         yield Notice(f"{self.path} and {self.to} differed; the {loser} copy is kept as {kept}")
@@ -109,10 +110,11 @@ class Adopt(Module):
         return other if both else None
 
 
-def _name_for(view: View, loser: str, to: str, may_merge: bool) -> str:
+def _name_for(view: View, loser: str, to: str, owner: str = "") -> str:
     """Named by its contents, so that a preview, a rerun and each of several machines arrive at the right name."""
 
     def outline() -> Generator[bytes, None, None]:
+        yield os.fsencode(owner)
         for name, entry in view.walk(loser):
             is_file = entry.kind == FILE
             yield os.fsencode(f"{name}\0{entry.kind}\0{entry.target}\0{entry.size if is_file else 0}\0")
@@ -124,5 +126,5 @@ def _name_for(view: View, loser: str, to: str, may_merge: bool) -> str:
     return next(
         name
         for name in names
-        if view.entry(name, follow=False) is None or (may_merge and first_difference(view, loser, name) is None)
+        if view.entry(name, follow=False) is None or (owner and first_difference(view, loser, name) is None)
     )
