@@ -26,6 +26,7 @@ _FIELDS = {
     **dict.fromkeys(("renamed", "adopted", "merged"), ("path", "before", "to")),
     "command": ("task", "command"),
     "lost": ("path", "reason"),
+    "perms": ("path", "roots", "log"),
     "became": ("user",),
     "end": ("outcome",),
 }

@@ -41,6 +41,10 @@ def history(account: Account) -> List[Result]:
         kinds = [record["type"] for record in records]
         summary["changes"] += sum(kind in ("change", "attributes", "lost", *_MOVES) for kind in kinds)
         summary["changes"] += kinds.count("crontab") + kinds.count("queue")
+        for log in (record["log"] for record in records if record["type"] == "perms"):
+            from provision.agent.upkeep.perms_log import count_logged
+
+            summary["changes"] += count_logged(os.path.join(part.folder, log))
         summary["commands"] += kinds.count("command")
         summary["became"] += [record["user"] for record in records if record["type"] == "became"]
         summary["tasks"] = list(dict.fromkeys([*summary["tasks"], *filter(None, (r.get("task") for r in records))]))
@@ -148,6 +152,10 @@ class _Undo:
         if kind == "command":
             command = f": {record['command']}" if record["command"] else ""
             yield Notice(f"not reverted: the command of '{record['task']}'{command}", attention=True)
+        elif kind == "perms":
+            from provision.agent.upkeep.perms_undo import revert_perms
+
+            yield from revert_perms(part.folder, record)
         elif kind == "crontab":
             from provision.agent.scheduled.crontab import revert_crontab
 

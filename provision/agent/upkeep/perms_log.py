@@ -3,7 +3,7 @@
 import os
 import struct
 import zlib
-from typing import Iterator, List, Optional, Sequence, Tuple
+from typing import ContextManager, Iterator, List, Optional, Sequence, Tuple
 
 from provision.agent.bulk import Workbench
 from provision.agent.disk import write_all
@@ -34,8 +34,8 @@ class LogWriter:
             return
         if self._bench.is_preview:
             self._is_stopped = True
-            self._announce("")  # later tasks must foresee the journal's folders
-            return
+            with self._announcing(""):  # later tasks must foresee the journal's folders
+                return
         block = zlib.compress(encode(mends), 3)
         try:
             descriptor = self._open()
@@ -46,22 +46,23 @@ class LogWriter:
             write_all(descriptor, _HEADER.pack(len(mends), len(block)) + block)
             os.fsync(descriptor)
         except OSError as error:
-            raise self._unwritable(explain(error).partition(";")[0]) from None
+            why = explain(error).partition(";")[0]
+            raise Failure(f"the undo journal can't be written ({why}); mend that, or run with --no-undo") from None
         self._logged += len(mends)
 
-    def _announce(self, name: str) -> None:
-        self._bench.writer.recorder.note("perms", path=self._roots[0].path, roots=self._roots, log=name)
+    def _announcing(self, name: str) -> ContextManager[None]:
+        return self._bench.writer.recorder.announcing("perms", path=self._roots[0].path, roots=self._roots, log=name)
 
     def _open(self) -> int:
         if self._descriptor is None:
             journal, name = self._bench.journal, f"perms-{os.urandom(4).hex()}"
-            assert journal
-            self._announce(name)
-            if journal.folder is None or not _mentions(journal.folder, name):
-                raise self._unwritable(f"{journal.state_dir} is full or closed to us")
-            space = os.statvfs(journal.folder)
-            self._room = min(MAX_BYTES, space.f_bavail * space.f_frsize // _FREE_SHARE if space.f_blocks else MAX_BYTES)
-            self._descriptor = os.open(os.path.join(journal.folder, name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            with self._announcing(name):
+                assert journal and journal.folder
+                space = os.statvfs(journal.folder)
+                free = space.f_bavail * space.f_frsize
+                self._room = min(MAX_BYTES, free // _FREE_SHARE) if space.f_blocks else MAX_BYTES
+                path = os.path.join(journal.folder, name)
+                self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         return self._descriptor
 
     def _stop(self) -> None:
@@ -69,18 +70,6 @@ class LogWriter:
         path, reason = self._roots[0].path, f"the undo log was full after {self._logged:,} changes"
         self._bench.writer.report.warnings.append(f"{reason}; the later ones are beyond undo")
         self._bench.writer.recorder.note("lost", path=f"the other permissions in {path}", reason=reason)
-
-    def _unwritable(self, why: str) -> Failure:
-        return Failure(
-            f"the sync stopped, since the undo journal can't be written ({why}); mend that, or run with --no-undo"
-        )
-
-
-def _mentions(run_folder: str, name: str) -> bool:
-    """Whether the note reached the journal, without which undo would never find the log."""
-    with open(os.path.join(run_folder, "log.jsonl"), "rb") as journal:
-        journal.seek(max(0, os.fstat(journal.fileno()).st_size - 200))
-        return name.encode() in journal.read()
 
 
 def _blocks(path: str) -> List[Tuple[int, int, int]]:
