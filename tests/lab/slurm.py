@@ -11,6 +11,7 @@ way in is a ProxyCommand in `lab.ssh_config`. Every client gets SLURM_CONF: with
 
 The nodes n1, n2... share one host name and filesystem; $SLURMD_NODENAME tells them apart. All are in the default
 partition `main`. `config` adds lines to slurm.conf, such as more partitions. There is no accounting.
+Each node claims `cpus` cores and `gpus` GPUs, which Slurm hands out although the machine doesn't have them.
 """
 
 import os
@@ -46,7 +47,7 @@ SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=5
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
-NodeName=n[1-{nodes}] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[17001-{last_port}] CPUs=2 RealMemory=1000
+NodeName=n[1-{nodes}] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[17001-{last_port}] {hardware} RealMemory=1000
 PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 """
 # The namespace's first process. When its stdin ends, even because the tests were killed, so does all that is in there.
@@ -88,7 +89,7 @@ class Job(NamedTuple):
 
 
 class Slurm:
-    def __init__(self, lab, nodes=1, config="", sshd_config=""):
+    def __init__(self, lab, nodes=1, config="", sshd_config="", cpus=2, gpus=0):
         for program, package in {
             "slurmctld": None,
             "slurmd": None,
@@ -105,7 +106,14 @@ class Slurm:
             (self.folder / name).chmod(0o755)
         (self.folder / "munge/key").touch(0o600)
         (self.folder / "munge/key").write_bytes(os.urandom(128))
-        self.conf.write_text(_CONFIG.format(folder=self.folder, nodes=nodes, last_port=17000 + nodes) + config + "\n")
+        hardware = f"CPUs={cpus}"
+        if gpus:
+            hardware, config = f"{hardware} Gres=gpu:{gpus}", f"GresTypes=gpu\n{config}"
+            for number in range(gpus):
+                (self.folder / f"gpu{number}").symlink_to(os.devnull)
+            (self.folder / "gres.conf").write_text(f"Name=gpu File={self.folder}/gpu[0-{gpus - 1}]\n")
+        settings = _CONFIG.format(folder=self.folder, nodes=nodes, last_port=17000 + nodes, hardware=hardware)
+        self.conf.write_text(f"{settings}{config}\n")
         self.conf.chmod(0o644)
         self._environment = {"PATH": SYSTEM_PATH, "SLURM_CONF": str(self.conf)}
         apart = ["unshare", "--net", "--uts", "--pid", "--mount-proc", "--fork", "--kill-child"]
