@@ -1,0 +1,1 @@
+"""Reading tar and zip archives, and unpacking them whole or not at all."""

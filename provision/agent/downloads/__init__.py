@@ -1,0 +1,1 @@
+"""Fetching a URL, with retries, into a file that has no name until it is whole."""

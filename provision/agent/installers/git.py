@@ -1,0 +1,93 @@
+"""Running git in one clone, and asking a remote what a version means."""
+
+import os
+import re
+from typing import Dict, List, NamedTuple, Optional, Sequence
+
+from provision.agent.envs.redact import redact_url
+from provision.agent.failure import Failure
+from provision.agent.installers.tools import Doing, Pause, failure_of
+from provision.agent.protocol import Result
+from provision.agent.steps import Ran, Run
+
+PAUSES = (0.5, 2.0)
+_PASSING = re.compile(
+    rb"early EOF|unexpected disconnect|RPC failed|Connection (reset|timed out|closed by)|Operation timed out"
+    rb"|Temporary failure in name resolution|Empty reply from server|returned error: (429|50[0234])"
+)
+
+
+class Version(NamedTuple):
+    commit: str  # may be abbreviated, if that is how the task names it
+    ref: str = ""  # the remote's full name for it, if it has one
+
+    @property
+    def branch(self) -> str:
+        return self.ref[len("refs/heads/") :] if self.ref.startswith("refs/heads/") else ""
+
+    @property
+    def tag(self) -> str:
+        return self.ref[len("refs/tags/") :] if self.ref.startswith("refs/tags/") else ""
+
+
+class Git:
+    def __init__(self, program: str, folder: Optional[str], environment: Dict[str, str]) -> None:
+        self._program, self.folder, self._environment = program, folder, environment
+        self.preview: Result = {"changed": True}
+
+    def at(self, folder: Optional[str]) -> "Git":
+        other = Git(self._program, folder, self._environment)
+        other.preview = self.preview
+        return other
+
+    def argv(self, *arguments: str) -> List[str]:
+        return [self._program, *arguments]
+
+    def ask(self, *arguments: str) -> Doing[Ran]:
+        """Something that only reads. Even `status` would otherwise rewrite the index."""
+        return (yield from self._persist(arguments, reads=True))
+
+    def text(self, *arguments: str) -> Doing[str]:
+        ran = yield from self.ask(*arguments)
+        if ran.rc:
+            raise failure_of(f"git {arguments[0]}", ran)
+        return os.fsdecode(ran.stdout).rstrip("\n")
+
+    def maybe(self, *arguments: str) -> Doing[Optional[str]]:
+        ran = yield from self.ask(*arguments)
+        return None if ran.rc else os.fsdecode(ran.stdout).rstrip("\n")
+
+    def commit(self, name: str) -> Doing[Optional[str]]:
+        return (yield from self.maybe("rev-parse", "--quiet", "--verify", name + "^{commit}"))
+
+    def do(self, *arguments: str) -> Doing[None]:
+        ran = yield from self._persist(arguments, reads=False)
+        if ran.rc:
+            raise failure_of(f"git {arguments[0]}", ran, cmd=redact_url(" ".join(self.argv(*arguments))))
+
+    def _persist(self, arguments: Sequence[str], reads: bool) -> Doing[Ran]:
+        environment = {**self._environment, **({"GIT_OPTIONAL_LOCKS": "0"} if reads else {})}
+        step = Run(self.argv(*arguments), self.folder, None, environment, reads, self.preview)
+        ran = yield from step
+        for pause in PAUSES:
+            if ran.rc and _PASSING.search(ran.stderr):
+                yield Pause(pause, f"git {arguments[0]} lost its connection; trying again")
+                ran = yield from step
+        return ran
+
+    def look_up(self, repo: str, version: str) -> Doing[Optional[Version]]:
+        """None for the HEAD of a repository without commits."""
+        if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", version):
+            return Version(version)
+        names = [version] if version == "HEAD" or version.startswith("refs/") else []
+        names = names or [f"refs/heads/{version}", f"refs/tags/{version}", f"refs/{version}"]
+        listing = yield from self.text("ls-remote", "--symref", "--", repo, *names, *(name + "^{}" for name in names))
+        rows: List[List[str]] = [line.split("\t") for line in listing.splitlines() if "\t" in line]
+        commits = {name: value for value, name in rows if not value.startswith("ref: ")}
+        pointers = {name: value[len("ref: ") :] for value, name in rows if value.startswith("ref: ")}
+        for name in names:
+            if name in commits:
+                return Version(commits.get(name + "^{}", commits[name]), pointers.get(name, name))
+        if version != "HEAD" and not re.fullmatch("[0-9a-f]{4,63}", version):
+            raise Failure(f"{redact_url(repo)} has no branch or tag '{version}'")
+        return None if version == "HEAD" else Version(version)

@@ -1,0 +1,28 @@
+"""Making a venv, whole or not at all."""
+
+import os
+from typing import Optional, Sequence
+
+from provision.agent.installers.fresh import Fresh, is_unfinished, require_vacant, take_turn
+from provision.agent.installers.tools import Doing, require_program, run_tool
+from provision.agent.protocol import Result
+from provision.agent.view import View
+
+
+def has_python(view: View, path: str) -> bool:
+    """Whether this is an env of any kind, working or not."""
+    return view.entry(os.path.join(path, "bin/python"), follow=False) is not None and not is_unfinished(view, path)
+
+
+def make_venv(view: View, path: str, command: Sequence[str], preview: Optional[Result] = None) -> Doing[bool]:
+    """Run `command` with the path, unless an env is there. Says whether it did."""
+    if has_python(view, path):
+        return False
+    require_vacant(view, path, "a venv")
+    program = yield from require_program(view, *command, path)
+    yield from take_turn(view, path)
+    if has_python(view, path):
+        return False
+    with (yield from Fresh(path)):
+        yield from run_tool("making the venv", [program, *command[1:], view.resolve(path)], preview=preview)
+    return True

@@ -1,0 +1,113 @@
+import os
+from typing import Any, Mapping, Optional
+
+from provision.agent import steps
+from provision.agent.downloads.checksums import CHECKSUM, Checksum
+from provision.agent.downloads.download import Awaited, Download, Downloaded
+from provision.agent.downloads.listings import looked_up
+from provision.agent.downloads.request import Manners
+from provision.agent.envs.redact import redact_url
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import BOOL, INT, MAPPING, PATH, TEXT, ListOf, default, optional, required
+from provision.agent.filesystem import DIRECTORY, FILE
+from provision.agent.installers.tools import Unforeseeable, missing
+from provision.agent.modules._files import FileModule, describe
+from provision.agent.protocol import Result
+from provision.agent.steps import Steps, WriteOptions
+from provision.agent.view import View
+
+
+class GetUrl(FileModule):
+    """Download a file on the target. It retries, and the file appears whole and verified, or not at all.
+
+    Example:
+        - get_url:
+            url: https://example.org/tokenizer.json
+            dest: $TEAM_WORK/models/tokenizer.json
+            checksum: sha256:https://example.org/SHA256SUMS
+    """
+
+    url = required(TEXT, "An http, https, ftp or file URL.")
+    dest = required(PATH, "The file. In a folder, it gets the server's name for it.")
+    checksum = optional(CHECKSUM, "ALGORITHM:DIGEST, or ALGORITHM:URL of a list. A file that differs is fetched again.")
+    force = default(BOOL, False, "Download even if the file exists, and replace it if it differs.")
+    backup = default(BOOL, False, "Before replacing the file, leave a dated copy beside it.")
+    timeout = default(INT, 10, "The seconds for which the server may be silent, on each try.")
+    tmp_dest = optional(PATH, "The folder in which a large download waits until it is whole. The default is dest's.")
+    headers = optional(MAPPING, "More request headers.")
+    unredirected_headers = default(ListOf(TEXT, commas=True), [], "Headers that aren't sent after a redirect.")
+    http_agent = default(TEXT, "provision", "The User-Agent header.")
+    url_username = optional(TEXT, "The login, for basic or digest authentication.", ["username"])
+    url_password = optional(TEXT, "Its password.", ["password"])
+    force_basic_auth = default(BOOL, False, "Send the login without waiting to be asked.")
+    use_netrc = default(BOOL, True, "Take a login from ~/.netrc.")
+    use_proxy = default(BOOL, True, "Use the proxy in https_proxy and the like.")
+    use_gssapi = default(BOOL, False, "Only false is supported.")
+    validate_certs = default(BOOL, True, "Check the server's certificate.")
+    client_cert = optional(PATH, "A PEM file with a client certificate, and perhaps its key.")
+    client_key = optional(PATH, "A PEM file with that key.")
+    ciphers = default(ListOf(TEXT, commas=True), [], "The TLS ciphers to offer.")
+    decompress = default(BOOL, True, "Undo a gzip Content-Encoding.")
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        if arguments["use_gssapi"] is True:
+            raise BadArgument("use_gssapi is not supported: run `curl --negotiate` in a command task", "use_gssapi")
+        if isinstance(arguments["timeout"], int) and arguments["timeout"] < 1:
+            raise BadArgument("timeout: expected at least 1 second", "timeout")
+
+    @property
+    def manners(self) -> Manners:
+        headers = {"User-Agent": self.http_agent, **{str(k).title(): str(v) for k, v in (self.headers or {}).items()}}
+        same = {name: self.values.get(name) for name in Manners._fields if name in self.fields}
+        return Manners(**{**same, "headers": headers}, username=self.url_username, password=self.url_password)  # type: ignore[arg-type]
+
+    def run(self, view: View) -> Steps:
+        dest, is_folder = self.dest, view.kind(self.dest) == DIRECTORY
+        folder = view.resolve(dest) if is_folder or dest.endswith("/") else os.path.dirname(view.resolve(dest))
+        for needed in filter(None, (folder, self.tmp_dest)):
+            if view.kind(needed) != DIRECTORY:
+                raise (yield from missing(f"the folder {needed} does not exist; make it first", "download", self.url))
+        checksum = yield from looked_up(self.checksum, self.url, self.manners)
+        result = {"url": redact_url(self.url), "dest": dest, "elapsed": 0, "checksum_dest": None, "checksum_src": None}
+        if not is_folder and not self.force and self._is_there(view, checksum):
+            yield steps.Attributes(dest, self.attrs)
+            return {**result, "msg": "file already exists", **describe(view, dest, follow=True)}
+        try:
+            got = yield from Download(self.url, view.resolve(self.tmp_dest or folder), self.manners)
+        except Failure as failure:
+            raise Failure(failure.message, dest=dest, **failure.fields) from None
+        dest = os.path.join(dest, got.name) if is_folder else dest
+        result.update(dest=dest, src=result["url"], elapsed=got.seconds, status_code=got.status)
+        result["msg"] = f"OK ({'unknown' if got.size is None else got.size} bytes)"
+        if got.content is None:
+            return (yield from self._foresee(view, dest, got, checksum, result))
+        if checksum:
+            checksum.require(got.content, self.url, **{name: result[name] for name in ("url", "dest", "elapsed")})
+        result.update(
+            checksum_src=got.content.sha1, checksum_dest=view.content(dest).sha1 if view.entry(dest) else None
+        )
+        written = yield from steps.File(dest, got.content, self.attrs, WriteOptions(backup=self.backup))
+        try:
+            result["md5sum"] = got.content.digest("md5")
+        except ValueError:  # FIPS mode has no MD5
+            result["md5sum"] = None
+        backup = {"backup_file": written.backup_file} if written.backup_file else {}
+        return {**result, **backup, **describe(view, dest, follow=True)}
+
+    def _is_there(self, view: View, checksum: Optional[Checksum]) -> bool:
+        if view.kind(self.dest) != FILE:
+            return False
+        content = view.content(self.dest)
+        return checksum is None or isinstance(content, Awaited) or checksum.of(content) == checksum.digest
+
+    def _foresee(self, view: View, dest: str, got: Downloaded, checksum: Optional[Checksum], result: Result) -> Steps:
+        """A preview of a download too large to make."""
+        old = view.content(dest) if view.kind(dest) == FILE else None
+        if old and checksum and not isinstance(old, Awaited) and checksum.of(old) == checksum.digest:
+            yield steps.Attributes(dest, self.attrs)
+        elif old and not checksum and got.size in (None, old.size):
+            yield Unforeseeable("download", self.url, preview=result)
+        else:
+            yield steps.File(dest, Awaited(got.size), self.attrs, WriteOptions(backup=self.backup))
+        return {**result, **describe(view, dest, follow=True)}

@@ -1,0 +1,169 @@
+import os
+import re
+import stat
+from typing import Optional
+
+from provision.agent import steps
+from provision.agent.failure import Failure
+from provision.agent.filesystem import DIRECTORY
+from provision.agent.installers.fresh import Fresh, is_unfinished, require_vacant, take_turn
+from provision.agent.installers.git import Git as Runner
+from provision.agent.installers.git import Version
+from provision.agent.installers.git_extras import Archive, require_signature
+from provision.agent.installers.git_update import Checkout, Fetching
+from provision.agent.installers.tools import Doing, Umask, failure_of, missing, require_program
+from provision.agent.modules._git_arguments import ARCHIVE_FORMATS, GitArguments
+from provision.agent.protocol import Result
+from provision.agent.steps import Notice, Steps
+from provision.agent.view import View, user_name
+
+_TEAM_FOLDER = stat.S_ISGID | stat.S_IWGRP
+
+
+class Git(GitArguments):
+    """Clone a repository, or bring a clone to a version. It fast-forwards, or stops and says what is in the way.
+
+    Example:
+        - git: {repo: "https://example.org/team/transformers.git", dest: $WORK/code/transformers, version: main}
+    """
+
+    def run(self, view: View) -> Steps:
+        url, dest = self.url(view), view.resolve(self.dest) if self.dest else None
+        program = yield from require_program(view, self.executable, "clone", url)
+        # Without the ceiling, git would take a broken clone for part of a repository above it.
+        ceiling = {"GIT_CEILING_DIRECTORIES": os.path.dirname(dest)} if dest else {}
+        git = Runner(program, None, {**self.variables(view), **ceiling})
+        is_shared = bool(dest and self.umask is None and _is_in_team_folder(view, dest))
+        yield Umask(view.umask & ~(0o070 * is_shared) if self.umask is None else self.umask)
+        if dest and _is_clone(view, dest):
+            return (yield from self._existing(view, git.at(dest), dest))
+        if url.startswith("/") and not view.entry(url) and not view.entry(url + ".git"):
+            raise (yield from missing(f"there is no repository {url}", "git", "clone", url))
+        if self.dest and self.clone:
+            require_vacant(view, self.dest, "a git clone")
+        wanted = yield from git.look_up(url, self.version)
+        git.preview.update(before=None, after=wanted and wanted.commit)
+        if not (self.dest and dest and self.clone):
+            return {**git.preview, "changed": False}
+        yield from take_turn(view, self.dest)
+        if _is_clone(view, dest):
+            return (yield from self._existing(view, git.at(dest), dest))
+        with (yield from Fresh(self.dest)):
+            yield from self._clone(view, git, dest, wanted, is_shared)
+        extras = yield from self._extras(view, git.at(dest), os.path.join(dest, ".git"))
+        return {"before": None, "after": (yield from git.at(dest).commit("HEAD")), **extras, "changed": True}
+
+    def _checkout(self, view: View, git: Runner, git_dir: str) -> Checkout:
+        fetching = Fetching(self.remote, self.shallow_depth, self.refspec, self.single_branch)
+        return Checkout(view, git, git_dir, fetching, self.force)
+
+    def _clone(self, view: View, git: Runner, dest: str, wanted: Optional[Version], is_shared: bool) -> Doing[None]:
+        options = self.clone_options(view, wanted or Version("")) + ["--config=core.sharedRepository=group"] * is_shared
+        # Hard links to a local repository's objects would keep that one's group and modes.
+        yield from git.do("clone", *options, *["--no-hardlinks"] * is_shared, "--", self.url(view), dest)
+        git = git.at(dest)
+        if self.bare and self.remote != "origin":
+            yield from git.do("remote", "rename", "origin", self.remote)
+        if self.refspec:
+            depth = [f"--depth={self.depth}"] if view.entry(os.path.join(dest, ".git/shallow")) else []
+            yield from git.do("fetch", *depth, "--", self.remote, self.refspec)
+        if wanted is None:
+            return
+        checkout = self._checkout(view, git, dest if self.bare else os.path.join(dest, ".git"))
+        commit = (yield from git.commit(wanted.commit)) or (yield from checkout.fetch(wanted, self.bare))
+        if self.verify_commit:
+            yield from require_signature(git, wanted, commit, self.gpg_allowlist)
+        if not self.bare:
+            yield from checkout.move(wanted, commit, is_new=True)
+            if self.recursive:
+                yield from checkout.update_submodules(self.track_submodules)
+
+    def _existing(self, view: View, git: Runner, dest: str) -> Steps:
+        ran = yield from git.ask("rev-parse", "--git-dir", "--is-bare-repository")
+        if ran.rc and re.search(b"dubious ownership|unsafe repository", ran.stderr):
+            entries = filter(None, (view.entry(dest), view.entry(os.path.join(dest, ".git"))))
+            owner = user_name(next((entry.uid for entry in entries if entry.uid != os.geteuid()), os.geteuid()))
+            message = f"{dest} is {owner}'s clone, so it was skipped; ask them to run this, or use another dest"
+            yield Notice(message, attention=True)
+            return {"skipped": True, "msg": message, "owner": owner}
+        if ran.rc:
+            raise failure_of(f"git in {dest}", ran)
+        git_dir, _, is_bare = os.fsdecode(ran.stdout).rstrip("\n").rpartition("\n")
+        git_dir, before = view.resolve(os.path.join(dest, git_dir)), (yield from git.commit("HEAD"))
+        if (is_bare == "true") != self.bare:
+            raise Failure(
+                f"{dest} is {'not ' * self.bare}a bare repository; set `bare: {is_bare}`, or use another dest"
+            )
+        result: Result = {"before": before, "remote_url_changed": False}
+        git.preview.update(result, after=before)
+        if self.update:
+            result.update((yield from self._update(view, git, git_dir)))
+        after, extras = (yield from git.commit("HEAD")), (yield from self._extras(view, git, git_dir))
+        return {**result, **extras, "after": after, "changed": bool(result.get("changed") or extras.get("changed"))}
+
+    def _update(self, view: View, git: Runner, git_dir: str) -> Steps:
+        url, checkout = self.url(view), self._checkout(view, git, git_dir)
+        wanted = yield from git.look_up(url, self.version)
+        old_url = yield from git.maybe("config", "--get", f"remote.{self.remote}.url")
+        is_moved = _plain(old_url or "") != _plain(url)
+        git.preview.update(remote_url_changed=is_moved, **({"after": wanted.commit} if wanted else {}))
+        is_behind = wanted is not None and not (yield from self._is_at(git, checkout, wanted, url))
+        result: Result = {"remote_url_changed": is_moved, "changed": is_moved or is_behind}
+        if is_behind or is_moved:
+            yield steps.Exclusive(os.path.join(git_dir, "update"))
+        if is_behind and not self.bare:
+            yield from checkout.require_calm()
+        if is_moved:
+            yield from git.do("remote", "set-url" if old_url else "add", "--", self.remote, url)
+        commit = wanted and ((yield from checkout.fetch(wanted, self.bare)) if is_behind else wanted.commit)
+        if wanted and commit and self.verify_commit:
+            yield from require_signature(git, wanted, commit, self.gpg_allowlist)
+        if wanted and commit and is_behind and not self.bare:
+            yield from checkout.move(wanted, commit)
+        if self.recursive and not self.bare and (yield from checkout.update_submodules(self.track_submodules)):
+            result.update(changed=True, submodules_changed=True)
+        return {**result, **({"saved": checkout.saved} if checkout.saved else {})}
+
+    def _is_at(self, git: Runner, checkout: Checkout, wanted: Version, url: str) -> Doing[bool]:
+        if not self.bare:
+            return (yield from checkout.is_at(wanted))
+        if wanted.branch and not self.shallow_depth and not self.single_branch:
+            theirs = yield from git.text("ls-remote", "--heads", "--", url)
+            ours = yield from git.text("for-each-ref", "--format=%(objectname)%09%(refname)", "refs/heads")
+            return set(theirs.splitlines()) <= set(ours.splitlines())
+        found = yield from git.commit(wanted.ref if wanted.branch or wanted.tag else wanted.commit)
+        return bool(found and found.startswith(wanted.commit))
+
+    def _extras(self, view: View, git: Runner, git_dir: str) -> Steps:
+        result: Result = {}
+        wanted = self.separate_git_dir and view.resolve(self.separate_git_dir)
+        if wanted and wanted != git_dir:
+            if view.entry(wanted):
+                raise Failure(f"separate_git_dir: {wanted} exists already; choose another path")
+            yield from git.do("init", "--quiet", f"--separate-git-dir={wanted}")
+            result.update(changed=True, git_dir_before=git_dir, git_dir_now=wanted)
+        if self.archive:
+            ending = next(ending for ending in ARCHIVE_FORMATS if self.archive.endswith("." + ending))
+            name = self.version if self.bare else "HEAD"
+            argv = git.argv("archive", f"--format={ending}", f"--prefix={self.archive_prefix or ''}", name)
+            content = yield from Archive(argv, git.folder or "", os.path.dirname(view.resolve(self.archive)))
+            if (yield from steps.File(self.archive, content)).changed:
+                result["changed"] = True
+        return result
+
+
+def _is_clone(view: View, path: str) -> bool:
+    is_bare = view.entry(os.path.join(path, "HEAD")) and view.kind(os.path.join(path, "objects")) == DIRECTORY
+    return bool(view.entry(os.path.join(path, ".git")) or is_bare) and not is_unfinished(view, path)
+
+
+def _is_in_team_folder(view: View, path: str) -> bool:
+    entry = view.entry(path)
+    while entry is None:
+        path = os.path.dirname(path)
+        entry = view.entry(path)
+    return entry.mode & _TEAM_FOLDER == _TEAM_FOLDER
+
+
+def _plain(url: str) -> str:
+    return re.sub(r"^file://|/+$", "", url)

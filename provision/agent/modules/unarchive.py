@@ -1,0 +1,111 @@
+import os
+from typing import Any, ClassVar, List, Mapping, Sequence, Tuple
+
+from provision.agent.archives.choosing import Choice
+from provision.agent.archives.reading import Member
+from provision.agent.archives.unpack import Listing, Unpack
+from provision.agent.downloads.download import Awaited, Download
+from provision.agent.downloads.request import Manners
+from provision.agent.envs.redact import redact_url
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import BOOL, INT, PATH, TEXT, Controller, Kind, ListOf, Supply, default, optional, required
+from provision.agent.filesystem import DIRECTORY, FILE, SPECIAL
+from provision.agent.installers.tools import Unforeseeable, missing
+from provision.agent.modules._files import FileModule, describe
+from provision.agent.sources import FILES, Source
+from provision.agent.steps import Notice, Steps
+from provision.agent.view import View
+
+
+class _Archive(Kind[Source]):
+    """On the controller, or else only named."""
+
+    name = "path"
+
+    def parse(self, value: Any) -> str:
+        return PATH.parse(value)
+
+    def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
+        is_remote = arguments.get("remote_src") or arguments.get("copy") is False
+        if not is_remote and "://" in value:
+            raise BadArgument("src: a URL is downloaded by the target; add `remote_src: true`", "src")
+        return value if is_remote else FILES.prepare(value, {"decrypt": arguments["decrypt"]}, controller)
+
+    def load(self, value: Any, view: View, supply: Supply) -> Source:
+        if isinstance(value, str):
+            return Source(value if "://" in value else view.expand(value), [], supply)
+        return FILES.load(value, view, supply)
+
+
+class Unarchive(FileModule):
+    """Unpack a zip or tar archive into a folder: all of it or nothing, and only what differs.
+
+    Example:
+        - unarchive: {src: tools.tar.gz, dest: ~/opt, extra_opts: [--strip-components=1]}
+        - unarchive: {src: "https://example.org/data.zip", remote_src: true, dest: $TEAM_WORK/data, creates: data.csv}
+    """
+
+    exclusive: ClassVar[Sequence[Sequence[str]]] = [("include", "exclude"), ("copy", "remote_src")]
+
+    src = required(_Archive(), "The archive, looked for in `files/`. With `remote_src`, a path on the target or a URL.")
+    dest = required(PATH, "The folder, which must exist.")
+    remote_src = default(BOOL, False, "`src` is on the target, or is downloaded there.")
+    copy = optional(BOOL, "The opposite of `remote_src`.")
+    creates = optional(PATH, "Do nothing if this exists. A relative path starts at `dest`.")
+    include = optional(ListOf(TEXT, commas=True), "Unpack only these members, with all that is below them.")
+    exclude = optional(ListOf(TEXT, commas=True), "Leave out the members that match these patterns.")
+    extra_opts = default(ListOf(TEXT), [], "--strip-components=N, --exclude=PATTERN, --transform=s/OLD/NEW/ or -j.")
+    keep_newer = default(BOOL, False, "Keep files that are no older than the archive's.")
+    list_files = default(BOOL, False, "Give the members' names as `files`.")
+    validate_certs = default(BOOL, True, "Check the server's certificate, if `src` is a URL.")
+    decrypt = default(BOOL, True, "Decrypt an archive that is a vault.")
+    io_buffer_size = optional(INT, "Has no effect.")
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        options = arguments["extra_opts"]
+        if isinstance(options, list) and not any("{{" in option for option in options):
+            Choice(options)
+
+    def run(self, view: View) -> Steps:
+        source, shown = self.src.path, redact_url(self.src.path)
+        if self.creates and view.entry(os.path.join(self.dest, self.creates)):
+            return {"skipped": True, "msg": f"skipped, since {self.creates} exists"}
+        if view.kind(self.dest) != DIRECTORY:
+            raise (yield from missing(f"dest '{self.dest}' must be an existing dir", "unpack", source))
+        folder, path = view.resolve(self.dest), None
+        if self.src.items:
+            content = self.src.items[0].content
+            if content is None:
+                raise Failure(f"Source '{source}' is a folder, not an archive")
+        elif "://" in source:
+            content = (yield from Download(source, folder, Manners(validate_certs=self.validate_certs))).content
+        elif view.kind(source) == FILE:
+            content, path = view.content(source), source
+        else:
+            raise (yield from missing(f"Source '{source}' does not exist, or is no file", "unpack", source))
+        if content is None or isinstance(content, Awaited):
+            yield Unforeseeable("unpack", source, preview={"dest": self.dest, "src": shown})
+        assert content
+        try:
+            handler, members = yield from Listing(content, path, folder)
+            chosen, names = self._choose(members, handler == "ZipArchive")
+            for name, member in chosen:
+                if member.kind == SPECIAL:
+                    yield Notice(f"{name} in {shown} is a device or a pipe, and was left out")
+            yield Unpack(self.dest, [pair for pair in chosen if pair[1].kind != SPECIAL], self.attrs, self.keep_newer)
+        except Failure as failure:
+            raise Failure(f"can't unpack {shown}: {failure.message}", **failure.fields) from None
+        files = {"files": names} if self.list_files else {}
+        return {"dest": self.dest, "src": shown, "handler": handler, **files, **describe(view, self.dest, follow=True)}
+
+    def _choose(self, members: List[Member], is_zip: bool) -> Tuple[List[Tuple[str, Member]], List[str]]:
+        """The members to unpack by their paths below dest, and their names to list."""
+        choice = Choice(self.extra_opts, self.include or (), self.exclude or ())
+        admitted = [member for member in members if choice.admits(member.name)]
+        choice.require_all_seen()
+        named = [(choice.renamed(member.name, is_zip), member) for member in admitted]
+        chosen = [(name, member) for name, member in named if name]
+        if not self.extra_opts:
+            return chosen, [member.name for member in admitted]
+        return chosen, [name + "/" * (member.kind == DIRECTORY) for name, member in chosen]
