@@ -16,6 +16,7 @@ class Workbench(NamedTuple):
     journal: Optional[Journal]  # None if the run keeps none
     is_preview: bool
     state_dir: str
+    is_uncertain: bool = False  # a preview that follows a command which it could not run
 
 
 class Bulk(Step[T]):

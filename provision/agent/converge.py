@@ -21,6 +21,7 @@ from provision.agent.view import View
 from provision.agent.writer import Writer
 
 if TYPE_CHECKING:
+    from provision.agent.activate import Activator
     from provision.agent.guard.guard import Guard
 
 
@@ -49,6 +50,7 @@ class Account:
         self._is_preview = settings.check
         self._has_recovered = False
         self._overlay: Optional[FileSystem] = None
+        self._activator: Optional[Activator] = None
         self.guarded: Optional[Guard] = None  # made by the first change, so that a rerun never imports it
 
     def guard(self) -> "Guard":
@@ -66,6 +68,21 @@ class Account:
     def view(self, files: FileSystem, environment: Optional[Dict[str, str]] = None) -> View:
         merged = {**self.environment, **(environment or {})}
         return View(files, merged["HOME"], merged, self.umask, self.state_dir)
+
+    def activate(self, operation: Operation, view: View) -> None:
+        """Give the view the variables that the operation's activations leave."""
+        if not operation.activations:
+            self._activator = None
+            return
+        from provision.agent.activate import Activator
+
+        self._activator = self._activator or Activator(self.pulse)
+        files, lenient = self.overlay() if operation.check else self.disk, self.uncertain and operation.check
+        activated = self._activator.enter(
+            operation.activations, self.environment, lambda found: View(files, view.home, found, self.umask), lenient
+        )
+        self.uncertain |= not activated.is_whole
+        view.environment = {**activated.variables, **(operation.environment or {})}
 
     def overlay(self) -> FileSystem:
         if self._overlay is None:
@@ -155,6 +172,9 @@ class _Loop:
         return job.receipt
 
     def run(self, plan: Callable[[View], Steps], detach: Optional[Callable[[steps.Run], Result]] = None) -> Result:
+        if self.operation.module:  # not for our own repairs, which may come in the middle of a block
+            self.account.activate(self.operation, self.view)
+        self.bench = self.bench._replace(is_uncertain=self.account.uncertain and self.operation.check)
         module = plan(self.view)
         with self.locks, contextlib.closing(module):
             try:
@@ -225,5 +245,7 @@ class _Loop:
 
 
 def _shown(step: steps.Run) -> str:
+    from provision.agent.envs.redact import redact_url
+
     is_script = len(step.argv) == 3 and step.argv[0].endswith("sh") and step.argv[1] == "-c"
-    return step.argv[2].strip() if is_script else " ".join(map(shlex.quote, step.argv))
+    return redact_url(step.argv[2].strip() if is_script else " ".join(map(shlex.quote, step.argv)))

@@ -13,7 +13,7 @@ To the agent                            From the agent
                                           beat     alive and busy; `ticks` grows unless it is stuck
 """
 
-from typing import Any, Dict, NamedTuple, Optional
+from typing import Any, Dict, List, NamedTuple, Optional
 
 DEFAULT_STATE_DIR = "~/.local/state/provision"
 BEAT_SECONDS = 1.0
@@ -47,6 +47,7 @@ class Operation(NamedTuple):
     halts: bool = True  # a failure drops the later tasks of the batch
     harmless: bool = False  # the playbook says that its commands change nothing
     environment: Optional[Dict[str, str]] = None
+    activations: Optional[List[Dict[str, Any]]] = None  # outermost first; `environment` comes after them
     umask: Optional[int] = None
     timeout: float = 0
     background: float = 0  # its command is left to go on by itself, for at most these seconds

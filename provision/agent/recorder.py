@@ -46,6 +46,26 @@ class Recorder:
             yield
 
     @contextlib.contextmanager
+    def replacing_all(self, changes: List[Tuple[str, Optional[Entry], Record]]) -> Iterator[None]:
+        """Like `replacing`, for many paths that change together, with one write to the journal."""
+        kept, room = [], MAX_UNDO_BYTES
+        for path, before, after in changes:
+            size = before.size if before else 0
+            if size > room:
+                self._beyond_undo(path, f"this task replaces over {MAX_UNDO_BYTES >> 20} MB")
+            else:
+                kept.append((path, before, after))
+                room -= size
+        with self._journal.tentative() if self._journal else contextlib.ExitStack():
+            error = self._write(lambda: [self._change(*change, True) for change in kept])
+            if error:
+                raise Failure(
+                    f"nothing was changed, since the undo journal can't be written ({error}); "
+                    "mend that, or run with --no-undo"
+                )
+            yield
+
+    @contextlib.contextmanager
     def announcing(self, kind: str, **fields: object) -> Iterator[None]:
         """Wraps one all-or-nothing change of something that is no file."""
         with self._journal.tentative() if self._journal else contextlib.ExitStack():

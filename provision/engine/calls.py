@@ -13,6 +13,7 @@ from provision.agent.fields import Controller
 from provision.agent.module import Module
 from provision.agent.protocol import Operation
 from provision.engine import results
+from provision.engine.activation import activations_of
 from provision.engine.options import Options
 from provision.engine.routes import setting
 from provision.errors import InputError, Place
@@ -72,13 +73,15 @@ def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offers,
         raise located(error, task) from None
     keywords = task.context.settings
     limit, is_detached = setting(keywords, "async", scope, 0), setting(keywords, "poll", scope) == 0
+    activations, environment = activations_of(task, scope, _environment)
     return Operation(
         module=f"{module.__module__}:{module.__name__}",
         arguments=_sendable(arguments),
         check=setting(keywords, "check_mode", scope, options.check),
         diff=setting(keywords, "diff", scope, options.diff),
         harmless=task.changed_when == (False,),
-        environment=_environment(task, scope),
+        environment=environment,
+        activations=activations,
         umask=setting(keywords, "umask", scope),
         timeout=min(filter(None, [setting(keywords, "timeout", scope), 0 if is_detached else limit]), default=0),
         background=limit if is_detached else 0,

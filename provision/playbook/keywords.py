@@ -11,6 +11,7 @@ from provision.agent.failure import BadArgument, did_you_mean
 from provision.agent.fields import ANY, BOOL, INT, TEXT, Choice, Kind, ListOf
 from provision.errors import InputError, Place
 from provision.playbook.action import check_variable_names
+from provision.playbook.activation import check_activation
 from provision.playbook.model import Context, Variables
 from provision.source.values import Map, place_of
 from provision.templating.markers import templates_in
@@ -48,7 +49,7 @@ SETTINGS: Mapping[str, Kind[Any]] = {
     "notify": ListOf(TEXT),
     "collections": ANY,  # modules are found by their short names in any case
 }
-INHERITED = frozenset({*SETTINGS, "vars", "when", "tags", "environment", "module_defaults"})
+INHERITED = frozenset({*SETTINGS, "vars", "when", "tags", "environment", "activate", "module_defaults"})
 BLOCK = INHERITED | {"name", "block", "rescue", "always"}
 TASK = INHERITED | {
     *("name", "action", "local_action", "args", "register", "changed_when", "failed_when"),
@@ -150,12 +151,18 @@ def inherit(outer: Context, written: Map, only: Collection[str] = INHERITED) -> 
         if not isinstance(environment, str):
             require_mapping(environment, "environment", own.place_of_key("environment"))
     defaults = [require_mapping(item, "module_defaults", own.place) for item in listed(own.get("module_defaults"))]
+    environments = outer.environment + listed(own.get("environment"))
+    activations = outer.activations
+    if "activate" in own:
+        check_activation(own["activate"], written.place_of_key("activate"))
+        activations += ((own["activate"], written.place_of_key("activate"), len(environments)),)
     return replace(
         outer,
         variables=(variables_of(own), *outer.variables) if "vars" in own else outer.variables,
         when=outer.when + conditions(own, "when"),
         tags=outer.tags | _tags(own),
-        environment=outer.environment + listed(own.get("environment")),
+        environment=environments,
+        activations=activations,
         module_defaults=(*outer.module_defaults, *defaults),
         settings={**outer.settings, **{key: value for key, value in own.items() if key in SETTINGS}},
     )

@@ -36,6 +36,7 @@ class Context:
     when: tuple[Any, ...] = ()
     tags: frozenset[str] = frozenset()
     environment: tuple[Any, ...] = ()
+    activations: tuple[tuple[Any, Place, int], ...] = ()  # each with how many of `environment` come before it
     module_defaults: tuple[Variables, ...] = ()
     settings: Variables = field(default_factory=dict)  # the keywords of which the innermost wins
 
