@@ -1,6 +1,7 @@
 """The agent's end of the pipe: a thread that always reads, and one that beats while there is work."""
 
 import contextlib
+import itertools
 import os
 import queue
 import sys
@@ -26,13 +27,15 @@ class Link:
     def __init__(self, incoming: int, outgoing: int) -> None:
         self._incoming, self._outgoing = incoming, outgoing
         self._inbox: queue.Queue[Optional[Message]] = queue.Queue()
+        self._decoder = frames.Decoder()
         self._sending = threading.Lock()
         self.pulse = Pulse(lambda text: self.send({"type": "progress", "text": text}))
         self.busy = False
         self.dependents: List[Callable[[], None]] = []  # each waits for a relayed program to end, once cancelled
         self.at_once: Dict[str, Callable[[Message], None]] = {}  # handled by the reading thread, ahead of the queue
 
-    def start(self) -> None:
+    def start(self, already_read: bytes = b"") -> None:
+        self._decoder.feed(already_read)
         for work in (self._read, self._beat):
             threading.Thread(target=work, daemon=True).start()
 
@@ -61,11 +64,10 @@ class Link:
             self.pulse.cancelled = True
 
     def _read(self) -> None:
-        decoder = frames.Decoder()
         with contextlib.suppress(OSError, frames.FrameError):
-            for data in iter(lambda: os.read(self._incoming, 1 << 18), b""):
-                decoder.feed(data)
-                for message in iter(decoder.next, None):
+            for data in itertools.chain([b""], iter(lambda: os.read(self._incoming, 1 << 18), b"")):
+                self._decoder.feed(data)
+                for message in iter(self._decoder.next, None):
                     self.at_once.get(message["type"], self._inbox.put)(
                         message if _IS_UTF8 else _recode(message, _to_native)
                     )

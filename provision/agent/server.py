@@ -47,6 +47,8 @@ class Server:
                     if message["type"] == "start":
                         return
                 self._link.busy = False
+                if message.get("last"):
+                    return  # leaving first spares the controller a round trip
         except Cancelled:
             for wind_down in self._link.dependents:
                 wind_down()
@@ -147,7 +149,8 @@ def main(add_code: Callable[[bytes], None]) -> None:
     for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
         signal.signal(number, cancel)
     server = Server(link, add_code)
-    link.start()
+    # The first stage read its line through this buffer, which may hold the first frames too.
+    link.start(sys.stdin.buffer.read())
     link.send({"type": "ready"})
     try:
         server.serve()

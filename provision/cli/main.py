@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import signal
@@ -19,6 +20,7 @@ _COMMANDS = {
     "run": "Run a playbook, or preview it with --check.",
     "undo": "Take back a run.",
     "history": "List the runs that each target remembers.",
+    "env": "Snapshot, compare, diagnose, restore and promote conda envs and venvs.",
     "inventory": "List the targets; with -v, their variables.",
     "init": "Make a starter project.",
     "doc": "List the modules, or describe one.",
@@ -96,7 +98,10 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    # Imports make many objects and no garbage, and at exit nothing needs collecting.
+    gc.set_threshold(50_000)
     code = invoke(sys.argv[1:])
+    gc.freeze()
     try:
         sys.stdout.flush()
     except OSError:

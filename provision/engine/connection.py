@@ -135,7 +135,8 @@ class Connection:
                     self._login.hang_up()
                     replies += filter(None, [self._login.await_last_words()])
                 elif not self._broken:
-                    replies += [session.call("finish", outcome=outcome, changed=self.changed) for session in sessions]
+                    for session in sessions:
+                        replies.append(session.call("finish", outcome=outcome, changed=self.changed, last=True))
             finally:
                 self.waits += sum(session.waits for session in sessions)
                 self._login, self._behind = None, {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
 import time
 from collections.abc import Callable
 
@@ -48,7 +49,7 @@ class Bootstrap:
         )
         first_stage = (
             "import os,sys,zlib,binascii;sys.version_info<(3,6) and sys.exit(1);"
-            f'os.write(1,b"@@RDY-"+b"{self._nonce}@@");'
+            f'os.write(1,("@@%s/%d@@RDY-"%(sys.implementation.cache_tag,sys.version_info[3]=="final")+"{self._nonce}@@").encode());'
             "exec(zlib.decompress(binascii.a2b_base64("
             f'next(l for l in sys.stdin.buffer if l[:10]==b"#{self._nonce}:")[10:])))'
         )
@@ -80,7 +81,10 @@ class Bootstrap:
             if data is None and nudges and waited > NUDGE_SECONDS * nudges[0][0]:
                 with contextlib.suppress(OSError):
                     pipe.send(nudges.pop(0)[1], START_SECONDS)
-        self._send(pipe, b"\n#" + self._nonce.encode() + b":" + bundle.program() + b"\n")
+        # Bytecode is stable across the final releases of one Python version.
+        same_python = f"@@{sys.implementation.cache_tag}/1".encode() + ready
+        pipe.takes_bytecode = sys.version_info.releaselevel == "final" and same_python in printed
+        self._send(pipe, b"\n#" + self._nonce.encode() + b":" + bundle.program(pipe.takes_bytecode) + b"\n")
 
     def _send(self, pipe: Pipe, data: bytes) -> None:
         try:

@@ -6,15 +6,20 @@ import base64
 import functools
 import importlib.util
 import json
+import marshal
 import re
+import threading
 import zlib
 from collections.abc import Iterable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import CodeType
 
 import provision.agent
 
 _PACKAGE = "provision.agent"
 _FOLDER = Path(provision.agent.__path__[0])
+_PACKING = threading.Lock()
 _IMPORT = re.compile(rf"^\s*from ({_PACKAGE}[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -55,13 +60,29 @@ def core() -> frozenset[str]:
     return closure([f"{_PACKAGE}.server"])
 
 
-@functools.cache
-def pack(names: frozenset[str]) -> bytes:
-    return zlib.compress(json.dumps({name: _source(name) for name in names}).encode(), 3)
+def _compiled(name: str) -> CodeType | str:
+    """The core and our modules. Other files stay text, since some are run by another Python on the target."""
+    if name not in core() and not name.startswith(f"{_PACKAGE}.modules."):
+        return _source(name)
+    return SourceFileLoader(name, str(_file(name))).get_code(name) or _source(name)
+
+
+def pack(names: frozenset[str], compiled: bool = False) -> bytes:
+    """`compiled` spares a target with the controller's own Python the compiling, which is half of its start-up."""
+    with _PACKING:  # or every target's thread would make the same pack at once
+        return _pack(names, compiled)
 
 
 @functools.cache
-def program() -> bytes:
+def _pack(names: frozenset[str], compiled: bool) -> bytes:
+    if compiled:
+        return zlib.compress(b"M" + marshal.dumps({name: _compiled(name) for name in sorted(names)}), 1)
+    return zlib.compress(json.dumps({name: _source(name) for name in sorted(names)}).encode(), 3)
+
+
+@functools.cache
+def program(compiled: bool = False) -> bytes:
     """The text that the first stage runs, compressed and in base64."""
-    text = f"import binascii;PACK=binascii.a2b_base64({base64.b64encode(pack(core()))!r})\n"
-    return base64.b64encode(zlib.compress((text + _source(f"{_PACKAGE}.loader")).encode(), 1))
+    text = f"import binascii;PACK=binascii.a2b_base64({base64.b64encode(pack(core(), compiled))!r})\n"
+    packer = zlib.compressobj(1, strategy=zlib.Z_HUFFMAN_ONLY)  # base64 of compressed data has no repeats to find
+    return base64.b64encode(packer.compress((text + _source(f"{_PACKAGE}.loader")).encode()) + packer.flush())

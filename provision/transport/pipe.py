@@ -14,6 +14,8 @@ STDERR_TAIL_BYTES = 8192
 
 
 class Pipe(ABC):
+    takes_bytecode = False  # whether the agent behind it runs on the same Python as we do
+
     @abstractmethod
     def send(self, data: bytes, timeout: float) -> None:
         """Raises OSError if the pipe is closed, or takes nothing for `timeout` seconds."""

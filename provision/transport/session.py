@@ -98,7 +98,6 @@ class Session:
         self._decoder = frames.Decoder()
         self._shipped = set(bundle.core())
         self._outbox = [frames.encode({"type": "start", "settings": settings._asdict()})]
-        self._is_ready = False
         self._noise = ""  # what start-up files wrote to stderr, which says nothing about a later failure
         self._greeting: Greeting | None = None
         self.waits = 0  # times that we asked and waited for the answer
@@ -147,7 +146,7 @@ class Session:
     def ship(self, *modules: str) -> None:
         if missing := bundle.closure(modules) - self._shipped:
             self._shipped |= missing
-            self.post({"type": "code", "code": bundle.pack(missing)})
+            self.post({"type": "code", "code": bundle.pack(missing, self._pipe.takes_bytecode)})
 
     def post(self, message: Message) -> None:
         """Queue a message; it leaves with the next `flush`."""
@@ -157,10 +156,6 @@ class Session:
             raise AgentError(str(error)) from None
 
     def flush(self) -> None:
-        # The first stage reads its line through a buffer, which would swallow whatever followed it.
-        while not self._is_ready:
-            self._is_ready = self._next(self._silence)["type"] == "ready"
-            self._noise = self._pipe.stderr()
         data, self._outbox = b"".join(self._outbox), []
         self.bytes_sent += len(data)
         try:
@@ -201,6 +196,8 @@ class Session:
     def _handle(self, message: Message, offers: Offers, show: Callable[[str], None]) -> None:
         try:
             match message["type"]:
+                case "ready":
+                    self._noise = self._pipe.stderr()
                 case "error":
                     raise AgentError(str(message["message"]))
                 case "started":

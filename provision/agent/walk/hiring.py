@@ -1,8 +1,8 @@
-"""Starting workers. The agent has threads and no files, so each is a fresh interpreter that is fed its source."""
+"""Starting workers. The agent has threads and no files, so each is a fresh interpreter that is fed its code."""
 
 import contextlib
+import marshal
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -13,15 +13,14 @@ from provision.agent.walk.tally import decode, encode
 
 # Nothing more is sent until the worker says that it is ready, so reading through a buffer loses nothing.
 _BOOT = """
-import json, os, sys
+import json, marshal, os, sys
 setup = json.loads(os.fsdecode(sys.stdin.buffer.readline()))
 for name, source in setup.pop("sources"):
     sys.modules[name] = module = type(sys)(name)
-    exec(compile(source, name, "exec"), vars(module))
+    exec(marshal.loads(bytes.fromhex(source)), vars(module))
 module.serve(setup)
 os._exit(0)
 """
-_IMPORT = re.compile(r"^from (provision\.[\w.]+) import", re.MULTILINE)
 
 
 def sources_for(job_module: str) -> List[List[str]]:
@@ -32,8 +31,9 @@ def sources_for(job_module: str) -> List[List[str]]:
     def add(name: str) -> None:
         if name not in found:
             loader: Any = sys.modules[name].__spec__.loader  # type: ignore[union-attr]
-            found[name] = [name, loader.get_source(name)]
-            for imported in _IMPORT.findall(found[name][1]):
+            code = loader.get_code(name)
+            found[name] = [name, marshal.dumps(code).hex()]
+            for imported in (word for word in code.co_names if word.startswith("provision.")):
                 add(imported)
             ordered.append(found[name])
 
