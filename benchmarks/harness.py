@@ -13,6 +13,8 @@ from pathlib import Path
 from tests.lab import Account, Lab, Sshd
 
 ROOT = Path(__file__).parent.parent
+# One method for every tool: OpenSSH's default costs 0.2 s of CPU more.
+KEY_EXCHANGE = "KexAlgorithms curve25519-sha256@libssh.org"
 PROVISION = str(Path(sys.executable).with_name("provision"))
 
 
@@ -42,13 +44,13 @@ class Bench:
 
     @functools.cached_property
     def sshd(self) -> Sshd:
-        # One key exchange method for every tool: OpenSSH's default costs 0.2 s of CPU more.
-        return self.lab.sshd("KexAlgorithms curve25519-sha256")
+        """It takes a crowd, as the peers don't pace their logins."""
+        return self.lab.sshd(f"{KEY_EXCHANGE}\nMaxStartups 100")
 
-    def inventory(self, *accounts: Account) -> Path:
+    def inventory(self, *accounts: Account, alias: str = "") -> Path:
         """An INI inventory that provision and Ansible both read."""
         path = self.scratch / f"{accounts[0].name}-{len(accounts)}.ini"
-        lines = (f"{user.name} ansible_host={self.sshd.alias} ansible_user={user.name}\n" for user in accounts)
+        lines = (f"{user.name} ansible_host={alias or self.sshd.alias} ansible_user={user.name}\n" for user in accounts)
         path.write_text("".join(lines) + "[all:vars]\nansible_python_interpreter=/usr/bin/python3\n")
         return path
 
@@ -90,6 +92,17 @@ def timed(argv: Sequence[object], expect: Sequence[int] = (0,), **environment: s
     if done.returncode not in expect:
         raise SystemExit(f"{argv[0]} exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return seconds, done.stdout
+
+
+def timed_with_memory(argv: Sequence[object]) -> tuple[float, float]:
+    """Seconds, and the peak resident megabytes of the command's largest process."""
+    # Through a small process of its own: a child starts out with its parent's peak.
+    script = (
+        "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(code)"
+    )
+    seconds, output = timed([sys.executable, "-c", script, *argv])
+    return seconds, int(output.split()[-1]) / 1024
 
 
 def median(times: int, measure: Callable[[], float]) -> float:
