@@ -1,8 +1,13 @@
 """What a snapshot holds. These types are the stored format: a field may be added with a default, never changed."""
 
+# ruff: noqa: RUF012  # the empty defaults are never changed
+
 from typing import Dict, List, NamedTuple, Optional
 
 CONDA, VENV = "conda", "venv"
+
+MAX_FILE_BYTES = 16 * 1024 * 1024  # whose content a snapshot holds
+MAX_TOTAL_BYTES = 128 * 1024 * 1024
 
 # How a file stands to its package's record.
 PACKAGED = "packaged"  # as recorded

@@ -1,0 +1,105 @@
+"""Takes a snapshot of a live env. It writes nothing, and runs nothing from the env."""
+
+import os
+import re
+import time
+from typing import Dict, List, Mapping
+
+from provision.agent.bulk import Workbench
+from provision.agent.envs.clones import Capturer, find_sources
+from provision.agent.envs.hashes import Hashes
+from provision.agent.envs.keeper import Keeper
+from provision.agent.envs.model import (
+    ARCHIVE,
+    DAMAGE,
+    EDITED,
+    INDEX,
+    MAX_FILE_BYTES,
+    MISSING,
+    PACKAGED,
+    Archive,
+    FileState,
+    PipPackage,
+    Snapshot,
+)
+from provision.agent.envs.packages import Packages
+from provision.agent.envs.places import Places
+from provision.agent.envs.redact import MARK, is_secret_name, redact_url
+from provision.agent.envs.survey import Survey
+from provision.agent.view import user_name
+
+HOOK = re.compile(r"etc/conda/(de)?activate\.d/|etc/conda/env_vars\.d/|.*/site-packages/[^/]+\.pth$")
+MAX_PACKAGE_BYTES = 64 * 1024 * 1024
+
+_VARIABLES = re.compile(
+    r"PYTHON(PATH|HOME|NOUSERSITE|USERBASE|SAFEPATH)|(DY)?LD_(LIBRARY_PATH|PRELOAD)|CUDA_(HOME|PATH|ROOT)|ROCM_PATH"
+    r"|CC|CXX|TORCH_CUDA_ARCH_LIST|(OMP|MKL)_NUM_THREADS|(NCCL|FI)_\w+"
+    r"|(PIP|UV)_((EXTRA_)?INDEX_URL|FIND_LINKS|NO_INDEX)",
+    re.ASCII,
+)
+
+
+def capture(packages: Packages, hashes: Hashes, bench: Workbench) -> Archive:
+    env, environment = packages.env, bench.writer.view.environment
+    pip = [dist.package for dist in packages.pip]
+    sources = find_sources(pip, env.prefix, bench)
+    places = {**sources.places, env.name: "", env.prefix: ""}
+    keeper = Keeper(Places(places), hashes)
+    survey = Survey(packages, list(sources.folders.values()), hashes, bench.pulse)
+    files = survey.deviations(keeper)
+    deviating = {file.path for file in files if file.state in DAMAGE}
+    hooks = [
+        keeper.describe(env.prefix, path, PACKAGED, claim.package)
+        for path, claim in sorted(packages.claims.items())
+        if (path.startswith("etc/") or path.endswith(".pth")) and HOOK.match(path)
+        if path not in deviating and os.path.isfile(env.path(path))
+    ]
+    capturer = Capturer(env.prefix, keeper, bench)
+    clones = [clone for name, path in sources.folders.items() for clone in capturer.capture(name, path)]
+    system = os.uname()
+    snapshot = Snapshot(
+        prefix=env.prefix,
+        kind=env.kind,
+        time=int(time.time()),
+        host=system.nodename,
+        user=user_name(os.geteuid()),
+        platform=f"{system.sysname}-{system.machine}".lower(),
+        python=packages.interpreter(),
+        places=places,
+        conda=[record.package for record in packages.conda],
+        pip=[package._replace(files=_carried(package, packages, files, keeper)) for package in pip],
+        clones=clones,
+        files=files,
+        links=survey.links,
+        hooks=hooks,
+        modules=list(filter(None, environment.get("LOADEDMODULES", "").split(":"))),
+        variables=_variables(environment),
+    )
+    return Archive(snapshot, keeper.contents)
+
+
+def _carried(package: PipPackage, packages: Packages, deviations: List[FileState], keeper: Keeper) -> List[FileState]:
+    """A package that was built here can't be had again, so its files travel in the snapshot: all, or none."""
+    if package.origin == INDEX or (package.origin == ARCHIVE and not package.url.startswith("file:")):
+        return []
+    prefix = packages.env.prefix
+    damaged = {file.path for file in deviations if file.state in (EDITED, MISSING)}
+    paths = [
+        path
+        for path in sorted(packages.pip_files[package.record])
+        if path not in damaged and not path.endswith(".dist-info/direct_url.json")
+        if os.path.exists(os.path.join(prefix, path))
+    ]
+    sizes = [os.path.getsize(os.path.join(prefix, path)) for path in paths]
+    if sum(sizes) > min(keeper.room, MAX_PACKAGE_BYTES) or max(sizes, default=0) > MAX_FILE_BYTES:
+        return []
+    files = [keeper.describe(prefix, path, PACKAGED, package.name, verbatim=True) for path in paths]
+    return files if all(file.kept for file in files) else []
+
+
+def _variables(environment: Mapping[str, str]) -> Dict[str, str]:
+    return {
+        name: MARK if is_secret_name(name) else redact_url(value)
+        for name, value in sorted(environment.items())
+        if value and _VARIABLES.fullmatch(name)
+    }

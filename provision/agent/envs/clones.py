@@ -1,0 +1,172 @@
+"""Captures the source trees that packages were installed from. git runs without their hooks, filters or config."""
+
+import os
+import re
+from typing import Dict, Iterator, List, NamedTuple, Tuple
+
+from provision.agent.bulk import Workbench
+from provision.agent.envs.keeper import Keeper
+from provision.agent.envs.layout import read_text
+from provision.agent.envs.model import BUILT, EDITABLE, EDITED, FOLDER, MISSING, UNTRACKED, Clone, FileState, PipPackage
+from provision.agent.envs.redact import redact_url
+from provision.agent.failure import Failure, explain
+from provision.agent.filesystem import is_within
+from provision.agent.gitsafe import Git, find_clone, safe_git
+from provision.agent.process import MAX_OUTPUT_BYTES
+
+CLONES_FOLDER = "src"
+MAX_FILES = 10000  # per clone
+MAX_UNPUSHED = 1000
+MAX_PATCH_BYTES = 256 * 1024
+
+# What a build leaves among the sources, and an editable install needs although git ignores it.
+_BUILT = re.compile(r"\.(so(\.\d+)*|dylib|pyd|py)$|\.egg-info/")
+_NOT_SOURCE = ("__pycache__", ".git")
+
+
+class Sources(NamedTuple):
+    folders: Dict[str, str]  # real paths, by the name that each gets in a snapshot
+    places: Dict[str, str]
+
+
+def find_sources(packages: List[PipPackage], prefix: str, bench: Workbench) -> Sources:
+    sources = Sources({}, {})
+    for package in packages:
+        if package.origin not in (EDITABLE, FOLDER) or not os.path.isdir(package.url):
+            continue
+        real = os.path.realpath(package.url)
+        top = _top_of(real, bench) or (real if package.origin == EDITABLE else "")
+        if not top or top in (prefix, "/") or ".git" in top.lower().split("/"):
+            continue
+        name = next((name for name, folder in sources.folders.items() if folder == top), "")
+        if not name:
+            name = os.path.basename(top)
+            name += f"-{package.name}" if name in sources.folders else ""
+            sources.folders[name] = top
+        sources.places[top] = f"{CLONES_FOLDER}/{name}"
+        sources.places[package.url] = os.path.normpath(f"{CLONES_FOLDER}/{name}/{os.path.relpath(real, top)}")
+    return sources
+
+
+def _top_of(folder: str, bench: Workbench) -> str:
+    """The clone that tracks this folder. A home under git doesn't make a clone of all that lies in it."""
+    top = folder
+    try:
+        while top != "/":
+            clone = find_clone(top)
+            if clone and top == folder:
+                return top
+            if clone:
+                with safe_git(clone, bench.writer.view.environment, bench.pulse) as git:
+                    return top if git.output("ls-files", "--", f":(literal){os.path.relpath(folder, top)}") else ""
+            top = os.path.dirname(top)
+    except (Failure, OSError):
+        pass
+    return ""
+
+
+class Capturer:
+    def __init__(self, prefix: str, keeper: Keeper, bench: Workbench) -> None:
+        self._prefix, self._keeper, self._bench = prefix, keeper, bench
+
+    def capture(self, name: str, path: str) -> Iterator[Clone]:
+        """The clone, then its submodules."""
+        clone = Clone(name, path)
+        try:
+            repository = find_clone(path)
+            if repository is None:
+                os.listdir(path)
+                clone = self._with_files(clone, [(file, UNTRACKED) for file in self._files_under(path, "")])
+            else:
+                with safe_git(repository, self._bench.writer.view.environment, self._bench.pulse) as git:
+                    clone = self._with_work(self._with_history(clone, git), git)
+        except (Failure, OSError) as error:
+            if isinstance(error, Failure) and "timedout" in error.fields:
+                raise
+            clone = clone._replace(problem=redact_url(error.message if isinstance(error, Failure) else explain(error)))
+        yield clone
+        for inner in re.findall(r"^\s*path\s*=\s*(.+?)\s*$", read_text(f"{path}/.gitmodules"), re.MULTILINE):
+            full = f"{path}/{inner}"
+            if os.path.realpath(full) == full and os.path.lexists(f"{full}/.git") and ".git" not in inner.split("/"):
+                yield from self.capture(f"{name}/{inner}", full)
+
+    def _with_history(self, clone: Clone, git: Git) -> Clone:
+        def answer(*arguments: str) -> str:
+            return os.fsdecode(git.run(*arguments).stdout).strip()
+
+        settings = dict(line.partition("\n")[::2] for line in answer("config", "--null", "--list").split("\0"))
+        branch = answer("symbolic-ref", "--quiet", "--short", "HEAD")
+        urls = [settings.get(f"remote.{name}.url") for name in (settings.get(f"branch.{branch}.remote"), "origin")]
+        urls += [url for key, url in settings.items() if re.fullmatch(r"remote\..+\.url", key)]
+        remote = next(filter(None, urls), "")
+        remote = os.path.normpath(os.path.join(clone.path, remote)) if remote.startswith(".") else remote
+        clone = clone._replace(remote=redact_url(remote).lstrip("-"), branch=branch.lstrip("-"))
+        commit, _, subject = answer("log", "-1", "--format=%H %s", "HEAD", "--").partition(" ")
+        if not commit:
+            return clone
+        unpushed = ["HEAD", "--not", "--remotes", "--"]
+        listed = os.fsdecode(git.output("log", "--boundary", f"-{MAX_UNPUSHED + 1}", "--format=%m%H %s", *unpushed))
+        lines = redact_url(listed).split("\n")
+        ahead = [line[1:] for line in lines if line.startswith(">")]
+        clone = clone._replace(
+            commit=commit, subject=redact_url(subject), unpushed=ahead[:MAX_UNPUSHED], bases=[commit]
+        )
+        if not 0 < len(ahead) <= MAX_UNPUSHED:
+            return clone
+        bundle = git.run("bundle", "create", "-", *unpushed[:-1])
+        if bundle.rc or len(bundle.stdout) >= min(MAX_OUTPUT_BYTES, self._keeper.room):
+            return clone
+        bases = [line[1:].partition(" ")[0] for line in lines if line.startswith("-")]
+        return clone._replace(bases=bases, bundle=self._keeper.keep(bundle.stdout))
+
+    def _with_work(self, clone: Clone, git: Git) -> Clone:
+        def paths(*arguments: str) -> List[str]:
+            return list(filter(None, os.fsdecode(git.output(*arguments)).split("\0")))
+
+        files: Dict[str, str] = {}
+        for line in paths("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"):
+            path = line[3:]
+            full = os.path.join(clone.path, path)
+            if not os.path.lexists(full):
+                files.update({path: MISSING} if line[0] != "A" else {})
+            elif os.path.islink(full) or not os.path.isdir(full):
+                files.setdefault(path, UNTRACKED if "?" in line[:2] or "A" in line[:2] else EDITED)
+        for path in paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"):
+            beside_code = os.path.exists(os.path.join(clone.path, os.path.dirname(path.rstrip("/")), "__init__.py"))
+            is_entered = path.endswith("/") and (beside_code or path.endswith(".egg-info/"))
+            inside = self._files_under(clone.path, path) if is_entered else [path]
+            files.update({name: BUILT for name in inside if _BUILT.search(name) and name not in files})
+        # Unlike `git diff`, this never refreshes the index.
+        patch = git.output("diff-index", "--patch", "--no-ext-diff", "--no-textconv", "HEAD") if clone.commit else b""
+        clone = clone._replace(patch=redact_url(patch[:MAX_PATCH_BYTES].decode("utf-8", "replace")))
+        return self._with_files(clone, list(files.items()))
+
+    def _files_under(self, top: str, inner: str) -> Iterator[str]:
+        count = 0
+        for folder, folders, names in os.walk(os.path.join(top, inner)):
+            self._bench.pulse.checkpoint(folder)
+            links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+            folders[:] = sorted(name for name in folders if name not in _NOT_SOURCE)
+            count += len(names)
+            yield from (os.path.relpath(os.path.join(folder, name), top) for name in [*names, *links])
+            if count > 2 * MAX_FILES:
+                return
+
+    def _with_files(self, clone: Clone, listed: List[Tuple[str, str]]) -> Clone:
+        holds_env = is_within(self._prefix, clone.path)
+        listed = [
+            (path, state)
+            for path, state in listed
+            if set(_NOT_SOURCE).isdisjoint(path.lower().split("/"))
+            if not (holds_env and is_within(os.path.join(clone.path, path), self._prefix))
+        ]
+        listed.sort(key=lambda file: (file[1] == UNTRACKED, not _BUILT.search(file[0]), file[0]))
+        files = []
+        for path, state in listed[:MAX_FILES]:
+            self._bench.pulse.checkpoint(path)
+            if state == MISSING:
+                files.append(FileState(path, MISSING))
+            else:  # untracked checkpoints and data can be terabytes
+                files.append(self._keeper.describe(clone.path, path, state, hashed=state != UNTRACKED))
+        problem = f"only {MAX_FILES:,} of its untracked files are listed" if len(listed) > MAX_FILES else ""
+        return clone._replace(files=sorted(files), problem=problem)

@@ -1,0 +1,181 @@
+"""Names what is wrong with a live env, and the fix. It reads files and runs nothing from the env."""
+
+import collections
+import os
+import shlex
+import stat
+from typing import Dict, Iterator, List
+
+from provision.agent.envs.diff import by_whom
+from provision.agent.envs.dists import canonical, read_dists
+from provision.agent.envs.findings import Finding, some
+from provision.agent.envs.layout import minor_of
+from provision.agent.envs.model import CLOSED, EDITABLE, EDITED, MISSING, STRAY, FileState, Snapshot
+from provision.agent.envs.packages import Packages
+from provision.agent.envs.shadows import Surroundings
+from provision.agent.envs.versions import applies, conda_satisfies, parse_requirement, satisfies
+from provision.agent.filesystem import DIRECTORY, is_within
+from provision.agent.view import View, group_name
+
+
+def examine(packages: Packages, snapshot: Snapshot, view: View) -> List[Finding]:
+    doctor, around = _Doctor(packages, snapshot), Surroundings(packages, view)
+    return [
+        *doctor.interpreter(),
+        *around.shadows(),
+        *doctor.dangling(),
+        *doctor.damage(),
+        *doctor.layers(),
+        *doctor.unmet_for_conda(),
+        *doctor.unmet_for_pip(around.other_folders()),
+        *doctor.closed(),
+        *around.wrong_pip(),
+    ]
+
+
+class _Doctor:
+    def __init__(self, packages: Packages, snapshot: Snapshot) -> None:
+        self._packages, self._snapshot, self._env = packages, snapshot, packages.env
+        self._conda = {package.name: package for package in snapshot.conda}
+        self._name = shlex.quote(self._env.name)
+        self._pip = f"{shlex.quote(self._env.name + '/bin/python')} -m pip"
+
+    def interpreter(self) -> Iterator[Finding]:
+        python = self._snapshot.python
+        if python.problem:
+            relink = f"{self._env.name}/bin/python to a Python {minor_of(python.version)}, or load the one that it had"
+            fix = self._reinstall("python", True) if "python" in self._conda else f"link {relink}"
+            fix = f"run `python{minor_of(python.version)} -m venv {self._name}`" if "cfg" in python.problem else fix
+            yield Finding("interpreter", python.problem, fix)
+
+    def _reinstall(self, name: str, by_conda: bool) -> str:
+        if by_conda:
+            conda = self._conda[name]
+            return f"conda install -p {self._name} --force-reinstall {name}={conda.version}={conda.build}"
+        package = next(package for package in self._snapshot.pip if package.name == name)
+        what = "-e " * (package.origin == EDITABLE) + shlex.quote(package.url or f"{name}=={package.version}")
+        return f"{self._pip} install --force-reinstall --no-deps {what}"
+
+    def dangling(self) -> Iterator[Finding]:
+        for dist in self._packages.pip:
+            package = dist.package
+            if package.origin != EDITABLE:
+                continue
+            for folder in [package.url, *self._packages.source_folders(dist)]:
+                try:
+                    os.listdir(folder)
+                except OSError as error:
+                    state = "which does not exist" if isinstance(error, FileNotFoundError) else "which can't be read"
+                    cause = f"{package.name} is an editable install of {folder}, {state}"
+                    fix = f"put the clone back there, or run {self._pip} install -e CLONE"
+                    yield Finding("dangling", cause, fix)
+                    break
+
+    def damage(self) -> Iterator[Finding]:
+        for record in self._packages.conda:
+            if record.problem:
+                yield Finding("record", record.problem, self._reinstall(record.package.name, True))
+        for state in (MISSING, EDITED):
+            groups: Dict[str, List[FileState]] = collections.defaultdict(list)
+            for file in self._snapshot.files:
+                if file.state == state:
+                    groups[file.package].append(file)
+            for name, files in groups.items():
+                by_conda = name in self._conda and all(package.name != name for package in self._snapshot.pip)
+                named = some([_with_facts(file) for file in files])
+                fix = self._reinstall(name, by_conda)
+                if state == EDITED and by_conda and any(self._is_shared(file) for file in files):
+                    fix = f"delete {name} from the package cache, which has the same edit by a hard link; then {fix}"
+                yield Finding(state, f"{name}: {named}", fix)
+
+    def _is_shared(self, file: FileState) -> bool:
+        return os.path.isfile(self._env.path(file.path)) and os.stat(self._env.path(file.path)).st_nlink > 1
+
+    def layers(self) -> Iterator[Finding]:
+        for package in self._snapshot.pip:
+            if package.over:
+                under = self._conda[package.over]
+                cause = f"{package.name} {package.version} was installed over conda's {under.name} {under.version}"
+                fix = f"{self._pip} uninstall {package.name}; then {self._reinstall(under.name, True)}"
+                yield Finding("pip over conda", cause, fix)
+        counts = collections.Counter(package.name for package in self._snapshot.pip)
+        for name in sorted(name for name in counts if counts[name] > 1):
+            records = [os.path.basename(package.record) for package in self._snapshot.pip if package.name == name]
+            fix = f"{self._pip} uninstall {name}, until none is left; then install the one that you want"
+            yield Finding("installed twice", f"{name} has several records: {some(records)}", fix)
+
+    def unmet_for_conda(self) -> Iterator[Finding]:
+        has_replacement = {package.name for package in self._snapshot.pip}
+        for package in self._snapshot.conda:
+            for name, spec, *_ in ([*dependency.split(), "", ""] for dependency in package.depends):
+                there = self._conda.get(name)
+                # Solvers add pip to Python's dependencies on their own, and leave it out on request.
+                if name.startswith("__") or "[" in name + spec or (package.name, name) == ("python", "pip"):
+                    continue
+                if conda_satisfies(there.version, spec) if there else canonical(name) in has_replacement:
+                    continue
+                wanted, found = f"{name} {spec}".strip(), f"{there.version} is" if there else "it is not"
+                fix = f"conda install -p {self._name} {shlex.quote(wanted)}"
+                yield Finding("unmet", f"{package.name} needs {wanted}, and {found} installed", fix)
+
+    def unmet_for_pip(self, other_folders: List[str]) -> Iterator[Finding]:
+        """Needs of conda's packages are conda's to state: their METADATA often names what they were built without."""
+        elsewhere = [dist for folder in other_folders for dist in read_dists(folder, "")]
+        versions = {dist.package.name: dist.package.version for dist in [*elsewhere, *self._packages.dists]}
+        versions.update({package.name: package.version for package in self._snapshot.pip})
+        facts = _marker_facts(self._snapshot.python.version)
+        for dist in self._packages.pip:
+            for wanted in filter(None, map(parse_requirement, dist.requires)):
+                there = versions.get(canonical(wanted.name))
+                if applies(wanted.marker, facts) and not (there and satisfies(there, wanted.specifier)):
+                    spelt, found = wanted.name + wanted.specifier, f"{there} is" if there else "it is not"
+                    cause = f"{dist.package.name} needs {spelt}, and {found} installed"
+                    yield Finding("unmet", cause, f"{self._pip} install {shlex.quote(spelt)}")
+
+    def closed(self) -> Iterator[Finding]:
+        root = os.stat(self._env.prefix)
+        team = group_name(root.st_gid)
+        parent = os.stat(os.path.dirname(self._env.prefix))
+        if root.st_mode & 0o050 != 0o050:
+            if parent.st_mode & stat.S_ISGID and parent.st_mode & 0o050 == 0o050:
+                cause = f"the env lies in a folder of the group {group_name(parent.st_gid)}, which can't enter it"
+                yield Finding("unreadable", cause, f"as its owner: chmod -R g+rX {shlex.quote(self._env.prefix)}")
+            return
+        by_owner: Dict[str, List[str]] = collections.defaultdict(list)
+        for file in self._snapshot.files:
+            is_hook = file.state == STRAY and file.path.endswith((".pth", ".egg-link", "pyvenv.cfg", "/activate"))
+            if file.state == CLOSED or (is_hook and file.kind == "file" and not file.mode & 0o044):
+                by_owner[file.owner].append(file.path)
+        for owner, paths in by_owner.items():
+            mend = f"chgrp {shlex.quote(team)} and chmod g+rX on each, or the perms module on {self._env.prefix}"
+            yield Finding("unreadable", f"the group {team} can't read {some(paths)}", f"as {owner}: {mend}")
+        for package in self._snapshot.pip:
+            barrier = self._barrier(package.url, root.st_gid) if package.origin == EDITABLE else ""
+            if barrier and parent.st_mode & stat.S_ISGID:
+                cause = f"the group {team} can't enter {barrier}, which {package.name} is imported from"
+                yield Finding("unreadable", cause, "move the clone to the team's storage, and install it again")
+
+    def _barrier(self, folder: str, gid: int) -> str:
+        folder = os.path.realpath(folder)
+        while not is_within(self._env.prefix, folder):
+            if os.path.isdir(folder):
+                found = os.stat(folder)
+                if not found.st_mode & (0o010 if found.st_gid == gid else 0o001):
+                    return folder
+            folder = os.path.dirname(folder)
+        return ""
+
+
+def _with_facts(file: FileState) -> str:
+    if file.state == MISSING:
+        return f"{file.path}/ ({file.size:,} files)" if file.kind == DIRECTORY else file.path
+    return f"{file.path} ({by_whom(file)})"
+
+
+def _marker_facts(version: str) -> Dict[str, str]:
+    system = os.uname()
+    full = version if version.count(".") == 2 else f"{version}.99"
+    facts = {"python_version": minor_of(version), "python_full_version": full, "implementation_version": full}
+    facts.update(os_name="posix", sys_platform=system.sysname.lower(), platform_system=system.sysname, extra="")
+    facts.update(platform_machine=system.machine, platform_release=system.release, platform_version=system.version)
+    return {**facts, "implementation_name": "cpython", "platform_python_implementation": "CPython"}

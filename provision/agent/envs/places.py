@@ -1,0 +1,35 @@
+"""Rewrites the paths of an env and its clones in text, so that files can move to a new prefix and still compare."""
+
+import os
+import re
+from typing import Dict
+
+ANYWHERE = "$PREFIX"
+
+
+def is_text(content: bytes) -> bool:
+    return b"\0" not in content
+
+
+class Places:
+    def __init__(self, places: Dict[str, str]) -> None:
+        self._places = {os.fsencode(old): os.fsencode(inner) for old, inner in places.items()}
+        longest_first = sorted(self._places, key=len, reverse=True)
+        either = b"|".join(map(re.escape, longest_first)) or b"(?!)"
+        self._pattern = re.compile(b"(?:" + either + rb")(?![\w-]|\.\w)")
+
+    def occur_in(self, content: bytes) -> bool:
+        return any(place in content for place in self._places)
+
+    def moved(self, content: bytes, prefix: str = ANYWHERE) -> bytes:
+        """Binary content stays as it is, since a path of another length would break it."""
+        if not is_text(content) or not self.occur_in(content):
+            return content
+        new = os.fsencode(prefix)
+        return self._pattern.sub(lambda match: os.path.join(new, self._places[match.group()]).rstrip(b"/"), content)
+
+    def moved_text(self, text: str, prefix: str = ANYWHERE) -> str:
+        try:
+            return os.fsdecode(self.moved(os.fsencode(text), prefix))
+        except UnicodeError:
+            return text

@@ -1,0 +1,58 @@
+"""From what a person types (a prefix, PREFIX@last-good, PREFIX@DATE or a file on the target) to a snapshot."""
+
+import datetime
+import os
+from typing import List, Optional, Tuple
+
+from provision.agent.bulk import Workbench
+from provision.agent.envs.archive import MAX_BYTES, unpack
+from provision.agent.envs.capture import capture
+from provision.agent.envs.history import History, Stored
+from provision.agent.envs.layout import Env, read_bytes
+from provision.agent.envs.model import Archive
+from provision.agent.envs.moments import LAST_GOOD, end_of, split
+from provision.agent.envs.packages import Packages
+from provision.agent.failure import Failure
+
+
+def open_env(name: str, bench: Workbench) -> Env:
+    path = os.path.join(bench.writer.view.home, name)
+    if not os.path.exists(path):
+        hint = f"after @ comes {LAST_GOOD} or a date such as 2030-01-31" if "@" in os.path.basename(name) else ""
+        hint = hint or ("a relative path starts at the home" if path != name else "check the path")
+        raise Failure(f"there is no env at {path} on {os.uname().nodename}; {hint}")
+    return Env(path)
+
+
+def load(reference: str, store: Optional[str], bench: Workbench) -> Archive:
+    name, moment = split(reference)
+    path = os.path.join(bench.writer.view.home, name)
+    if moment:
+        return _read(_stored_file(path, moment, History.of(path, store, bench)))
+    if os.path.isfile(path):
+        return _read(path)
+    return capture(Packages(open_env(name, bench)), History.of(path, store, bench).hashes(), bench)
+
+
+def _read(path: str) -> Archive:
+    return unpack(read_bytes(path) if os.path.getsize(path) <= MAX_BYTES else b"", path)
+
+
+def _stored_file(path: str, moment: str, history: History) -> str:
+    known: List[Tuple[History, Stored]] = [(history, stored) for stored in history.snapshots()]
+    if not known:  # it may have been snapshotted under another name
+        real = os.path.realpath(path)
+        known = [(other, one) for other in history.neighbours() for one in other.snapshots() if one.prefix == real]
+        known.sort(key=lambda pair: pair[1].time)
+    if not known:
+        raise Failure(
+            f"there is no snapshot of {path} in {os.path.dirname(history.folder)}; "
+            "take one with `provision env snapshot`, or name the store that holds them"
+        )
+    fitting = [pair for pair in known if (pair[1].good if moment == LAST_GOOD else pair[1].time <= end_of(moment))]
+    if fitting:
+        return fitting[-1][0].file(fitting[-1][1])
+    oldest = f"the oldest is of {datetime.datetime.fromtimestamp(known[0][1].time):%Y-%m-%dT%H:%M:%S}"
+    if moment == LAST_GOOD:
+        raise Failure(f"no snapshot of {path} has passed a check; choose one by date ({oldest})")
+    raise Failure(f"there is no snapshot of {path} as early as {moment}; {oldest}")

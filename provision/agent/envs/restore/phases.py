@@ -1,0 +1,171 @@
+"""The two halves of a restore. `download` needs the network and builds nothing; `build` is the other way round."""
+
+import json
+import os
+import re
+from typing import List, NamedTuple, Optional, Set, Tuple
+
+from provision.agent.bulk import Workbench
+from provision.agent.envs.archive import fingerprint, pack, unpack
+from provision.agent.envs.clones import CLONES_FOLDER
+from provision.agent.envs.codec import Malformed, from_json, to_json
+from provision.agent.envs.layout import RESTORE_MARK, minor_of, names_in, read_bytes, read_text
+from provision.agent.envs.model import CLOSED, CONDA, MISSING, REPLACED, Archive, FileState, Snapshot
+from provision.agent.envs.restore.conda import CondaLayer, find_conda
+from provision.agent.envs.restore.ground import Ground
+from provision.agent.envs.restore.pip import PipLayer
+from provision.agent.envs.restore.plan import Plan, make_plan, obstacles
+from provision.agent.envs.restore.repositories import Repository
+from provision.agent.envs.restore.tools import Tools
+from provision.agent.failure import Failure
+from provision.agent.filesystem import beside
+
+FORMAT = 1
+
+_STATE, _SNAPSHOT, _DOWNLOADS = (f"{RESTORE_MARK}/{name}" for name in ("state.json", "snapshot", "downloads"))
+_TO_THE_BASE = re.compile(r"bin/(python|pypy)[\d.]*t?|pyvenv\.cfg")
+
+
+class Progress(NamedTuple):
+    """How far the restore into a prefix has come."""
+
+    format: int
+    fingerprint: str
+    pristine: bool
+    finished: bool
+
+    def is_of(self, snapshot: Snapshot, pristine: bool) -> bool:
+        return (self.fingerprint, self.pristine) == (fingerprint(snapshot), pristine)
+
+
+def progress_of(prefix: str) -> Optional[Progress]:
+    try:
+        progress = from_json(Progress, json.loads(read_text(os.path.join(prefix, _STATE))))
+    except (ValueError, Malformed):
+        return None
+    return progress if progress.format == FORMAT else None
+
+
+class Supplies(NamedTuple):
+    conda: Optional[str]  # the program
+    folders: List[str]  # with conda archives and wheels
+
+
+def download(archive: Archive, prefix: str, pristine: bool, supplies: Supplies, bench: Workbench) -> None:
+    """Leaves the interpreter, the conda layer, the clones and the downloads in `prefix`, which the caller cleans up."""
+    plan, tools, ground = make_plan(archive, pristine), Tools(bench), Ground(prefix, archive, bench)
+    stage = beside(prefix, "downloads")
+    bench.writer.files.remove_tree(stage)
+    os.mkdir(stage)
+    try:
+        _lay_base(plan, ground, stage, supplies, tools)
+    finally:
+        with bench.pulse.shielded():
+            bench.writer.files.remove_tree(stage)
+    os.makedirs(ground.locate(_DOWNLOADS, make_parents=True))
+    _require(list(PipLayer(plan, ground, ground.locate(_DOWNLOADS), tools).fetch(supplies.folders)))
+    ground.write(_SNAPSHOT, pack(archive), 0o600)
+    _note(Progress(FORMAT, fingerprint(archive.snapshot), pristine, False), ground)
+
+
+def _lay_base(plan: Plan, ground: Ground, stage: str, supplies: Supplies, tools: Tools) -> None:
+    snapshot, lacking = plan.snapshot, list(obstacles(plan))
+    is_conda = snapshot.kind == CONDA
+    program = find_conda(tools.view, supplies.conda) if is_conda else _find_python(snapshot, tools)
+    if program is None:
+        wanted = supplies.conda or "micromamba, mamba or conda"
+        lacking.append(f"{wanted if is_conda else 'Python ' + minor_of(snapshot.python.version)}: not on the PATH")
+    conda = CondaLayer(snapshot.conda, stage, tools)
+    lacking += conda.fetch(supplies.folders)
+    for number, clone in enumerate(snapshot.clones):
+        tools.bench.pulse.show(f"fetching {clone.name}")
+        problem = Repository(f"{stage}/{number}", tools).fetch(clone, plan.archive.contents.get(clone.bundle))
+        lacking += [f"the clone {clone.name}: {problem}"] if problem else []
+    _require(lacking)
+    assert program
+    if is_conda:
+        if os.path.isdir(ground.prefix):
+            os.rmdir(ground.prefix)  # micromamba refuses even an empty folder
+        conda.install(program, ground)
+    else:
+        tools.run("venv", [program, "-I", "-m", "venv", "--without-pip", ground.prefix], stage)
+    for number, clone in enumerate(snapshot.clones):
+        ground.remove(f"{CLONES_FOLDER}/{clone.name}")
+        os.rename(f"{stage}/{number}", ground.locate(f"{CLONES_FOLDER}/{clone.name}", make_parents=True))
+
+
+def _require(lacking: List[str]) -> None:
+    if lacking:
+        remedy = "Nothing was built. If you have copies of packages, name their folder with --find-links (find_links)."
+        raise Failure("\n  ".join(["these can't be had:", *lacking]) + f"\n{remedy}", unavailable=lacking)
+
+
+def _find_python(snapshot: Snapshot, tools: Tools) -> Optional[str]:
+    """The one that the venv was made from, or else one of its version."""
+    minor, recorded = minor_of(snapshot.python.version), snapshot.python.path
+    is_a_python = re.fullmatch(r"(platform-)?(python|pypy)[\d.]*t?", os.path.basename(recorded))
+    names = [recorded] if is_a_python and not recorded.startswith(snapshot.prefix + "/") else []
+    for program in filter(None, map(tools.view.which, [*names, f"python{minor}", "python3", "python"])):
+        ran = tools.attempt([program, "-ISc", "import sys;print('%d.%d'%sys.version_info[:2])"], "/")
+        if os.fsdecode(ran.stdout).strip() == minor:
+            return program
+    return None
+
+
+def build(prefix: str, progress: Progress, bench: Workbench) -> Snapshot:
+    """Returns what the prefix should now be like."""
+    archive = unpack(read_bytes(os.path.join(prefix, _SNAPSHOT)), os.path.join(prefix, _SNAPSHOT))
+    plan, ground = make_plan(archive, progress.pristine), Ground(prefix, archive, bench)
+    snapshot = plan.snapshot
+    is_rebased = snapshot.kind != CONDA and _is_rebased(snapshot, archive.snapshot, prefix)
+    files = [file for file in snapshot.files if not (is_rebased and _TO_THE_BASE.fullmatch(file.path))]
+    _lay_clones(snapshot, ground)
+    PipLayer(plan, ground, ground.locate(_DOWNLOADS), Tools(bench)).install()
+    # From here on the env may be broken, and nothing of it is run.
+    if plan.built:
+        _lay_clones(snapshot, ground)
+    if snapshot.kind != CONDA:
+        _clear_scaffold({file.path for file in snapshot.files}, is_rebased, ground)
+    for path, target in snapshot.links.items():
+        ground.link(path, target)
+    for file in sorted(files, key=_laying_order):
+        ground.lay(file)
+    _note(progress._replace(finished=True), ground)
+    ground.remove(_DOWNLOADS)
+    ground.remove(_SNAPSHOT)
+    return snapshot
+
+
+def _is_rebased(wanted: Snapshot, taken: Snapshot, prefix: str) -> bool:
+    """Whether the new venv keeps its own interpreter, as the recorded one isn't here and isn't meant to be broken."""
+    if taken.python.problem:
+        return not wanted.python.problem
+    return not os.path.exists(taken.python.path) or (
+        not taken.python.path.startswith(taken.prefix + "/")
+        and os.path.realpath(f"{prefix}/bin/python") != taken.python.path
+    )
+
+
+def _clear_scaffold(wanted: Set[str], is_rebased: bool, ground: Ground) -> None:
+    """Of what the venv module made, remove what the original lacked."""
+    names = [f"bin/{name}" for name in names_in(ground.locate("bin"))]
+    made = [name for name in names if re.fullmatch(r"bin/[Aa]ctivate(\.\w+)?", name)]
+    made += [] if is_rebased else [name for name in [*names, "pyvenv.cfg"] if _TO_THE_BASE.fullmatch(name)]
+    made += [".gitignore", *(["lib64"] if os.path.islink(ground.locate("lib64")) else [])]
+    for path in set(made) - wanted:
+        ground.remove(path)
+
+
+def _lay_clones(snapshot: Snapshot, ground: Ground) -> None:
+    for clone in snapshot.clones:
+        for file in sorted(clone.files, key=_laying_order):
+            ground.lay(file, f"{CLONES_FOLDER}/{clone.name}")
+
+
+def _laying_order(file: FileState) -> Tuple[int, int]:
+    """Removals make room, and folders are closed last, from the inside out."""
+    return (0 if file.state in (MISSING, REPLACED) else 2 if file.state == CLOSED else 1, -len(file.path))
+
+
+def _note(progress: Progress, ground: Ground) -> None:
+    ground.write(_STATE, json.dumps(to_json(progress)).encode())

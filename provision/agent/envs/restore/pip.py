@@ -1,0 +1,211 @@
+"""The pip layer: downloaded where there is a network, and installed later without one."""
+
+import base64
+import configparser
+import csv
+import glob
+import hashlib
+import io
+import json
+import os
+import shutil
+from typing import Any, Dict, Iterator, List, Optional
+from urllib.parse import quote
+
+from provision.agent.envs.dists import canonical
+from provision.agent.envs.layout import names_in, read_text
+from provision.agent.envs.model import ARCHIVE, EDITABLE, INDEX, VCS, Clone, PipPackage
+from provision.agent.envs.redact import MARK, without_marks
+from provision.agent.envs.restore.ground import Ground
+from provision.agent.envs.restore.plan import Plan
+from provision.agent.envs.restore.repositories import Repository
+from provision.agent.envs.restore.tools import Tools, last_words
+from provision.agent.failure import Failure
+from provision.agent.filesystem import is_within
+from provision.agent.installers.tools import failure_of
+
+_SOURCES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_NO_INDEX")
+_ASK_SITES = "import site,sys;print(*site.getsitepackages([sys.base_prefix,sys.prefix]),sep='\\n')"
+_ASK_WHEELS = (
+    "import ensurepip,sysconfig;"
+    "print(sysconfig.get_config_var('WHEEL_PKG_DIR') or getattr(ensurepip,'_WHEEL_DIR',''));"
+    "print(ensurepip.__path__[0]+'/_bundled')"
+)
+
+
+class PipLayer:
+    def __init__(self, plan: Plan, ground: Ground, downloads: str, tools: Tools) -> None:
+        self._plan, self._ground, self._downloads, self._tools = plan, ground, downloads, tools
+        self._python, self._wheels = os.path.join(ground.prefix, "bin/python"), os.path.join(downloads, "wheels")
+
+    def _bundled(self) -> List[str]:
+        """The wheels that come with the interpreter, which are those of a new venv."""
+        listed = self._tools.attempt([self._python, "-Ic", _ASK_WHEELS], self._downloads).stdout
+        folders = filter(None, os.fsdecode(listed).splitlines())
+        return [path for folder in folders for path in sorted(glob.glob(f"{glob.escape(folder)}/*.whl"))]
+
+    def _pip(self, bundled: List[str]) -> List[str]:
+        """The env may have no pip, or be about to get another. The interpreter's own starts faster than a wheel."""
+        listed = self._tools.attempt([self._python, "-Ic", _ASK_SITES], self._downloads).stdout
+        found = [
+            f"{site}/pip" for site in os.fsdecode(listed).splitlines() if os.path.isfile(f"{site}/pip/__main__.py")
+        ]
+        wheels = [f"{path}/pip" for path in bundled if os.path.basename(path).startswith("pip-")]
+        if wheels and any(package.name == "pip" for package in self._plan.snapshot.pip):
+            found = [path for path in found if not is_within(path, self._ground.prefix)]
+        if found or wheels:
+            return [self._python, "-I", (found or wheels)[0]]
+        outside = self._tools.view.which("pip3") or self._tools.view.which("pip")
+        if outside is None:
+            raise Failure(f"{self._python} has no ensurepip, and there is no pip on the PATH; install or load one")
+        return [outside, "--python", self._python]
+
+    def fetch(self, folders: List[str]) -> Iterator[str]:
+        """Yields what can't be had."""
+        if not self._plan.fetched:
+            return
+        os.makedirs(self._wheels, exist_ok=True)
+        bundled = self._bundled()
+        download = [*self._pip(bundled), "download", "--no-deps", *(f"--find-links={folder}" for folder in folders)]
+        wanted = []
+        for package in self._plan.fetched:
+            own = [path for path in bundled if _is_of(package, os.path.basename(path))]
+            if package.origin == INDEX and own:
+                shutil.copy(own[0], self._wheels)
+            elif package.origin == INDEX:
+                wanted.append(package)
+            else:
+                yield from self._fetch_direct(package, download, folders)
+        if wanted and self._download(download, self._wheels, [_pinned(package) for package in wanted]):
+            # pip stops at the first, and people need the whole list.
+            for package in wanted:
+                problem = self._download(download, self._wheels, [_pinned(package)])
+                if problem:
+                    yield f"{package.name} {package.version} (pip): {problem}"
+
+    def _fetch_direct(self, package: PipPackage, download: List[str], folders: List[str]) -> Iterator[str]:
+        folder, url = os.path.join(self._downloads, package.name), without_marks(package.url)
+        if package.origin == VCS:
+            clone = Clone(package.name, "", url, commit=package.revision, bases=[package.revision])
+            problem = Repository(folder, self._tools).fetch(clone, None)
+        else:
+            copies = [
+                path for path in (os.path.join(f, os.path.basename(url)) for f in folders) if os.path.isfile(path)
+            ]
+            url = "file://" + quote(os.fsencode(copies[0])) if copies else url
+            problem = self._download(download, folder, [url + f"#sha256={package.revision}" * bool(package.revision)])
+        if problem:
+            yield f"{package.name} {package.version} (pip, from {package.url}): {problem}"
+
+    def _download(self, download: List[str], folder: str, specs: List[str]) -> str:
+        ran = self._tools.attempt([*download, "--dest", folder, "--", *specs], self._downloads, self._index_settings())
+        return last_words(ran) if ran.rc else ""
+
+    def _index_settings(self) -> Dict[str, str]:
+        """Where the original looked for packages, unless this account says otherwise."""
+        snapshot, parser = self._plan.snapshot, configparser.RawConfigParser(strict=False)
+        try:
+            for file in (file for file in snapshot.files if file.path == "pip.conf" and file.kept):
+                parser.read_string(os.fsdecode(self._plan.archive.contents[file.sha256]))
+        except configparser.Error:
+            pass
+        pairs = (pair for section in parser.sections() for pair in parser.items(section))
+        stated = {**{"PIP_" + key.upper().replace("-", "_"): value for key, value in pairs}, **snapshot.variables}
+        return {
+            name: " ".join(map(without_marks, stated[name].split()))
+            for name in _SOURCES
+            if name in stated and name not in self._tools.environment and "\0" not in stated[name]
+            if MARK not in stated[name] or name != "PIP_INDEX_URL"  # the account's pip.conf may have the login
+        }
+
+    def install(self) -> None:
+        """Wheels first, as builds need them. Nothing is uninstalled: the snapshot says which of conda's files went."""
+        plan, ground = self._plan, self._ground
+        pip = self._pip(self._bundled()) if plan.fetched or plan.built else []
+        install = [*pip, "install", "--no-deps", "--ignore-installed", "--no-warn-script-location"]
+        sources = {package.record: self._source_of(package) for package in [*plan.fetched, *plan.built]}
+        wheels = [source for source in sources.values() if source.endswith(".whl")]
+        if wheels:
+            argv = [*install, "--isolated", "--no-index", *wheels]
+            self._tools.run("pip install", argv, self._downloads, {"PIP_CONFIG_FILE": os.devnull})
+        for package in plan.carried:
+            for file in package.files:
+                ground.lay(file)
+        for package in [*plan.fetched, *plan.built]:
+            if sources[package.record] not in wheels:
+                self._build(
+                    package, [*install, *["--editable"] * (package.origin == EDITABLE), sources[package.record]]
+                )
+        for package in [*plan.carried, *plan.fetched]:
+            moved = {file.path: ground.content(file) for file in package.files if file.portable and file.kept}
+            _mend_record(package, moved if package in plan.carried else {}, ground)
+
+    def _source_of(self, package: PipPackage) -> str:
+        if package in self._plan.built:
+            return os.path.join(self._ground.prefix, self._plan.snapshot.places[package.url])
+        folder = self._wheels if package.origin == INDEX else os.path.join(self._downloads, package.name)
+        if package.origin == VCS:
+            return os.path.join(folder, package.subdirectory)
+        names = [name for name in names_in(folder) if package.origin != INDEX or _is_of(package, name, False)]
+        if not names:
+            raise Failure(f"the download of {package.name} is gone; remove {self._ground.prefix}, and restore again")
+        return os.path.join(folder, max(names, key=lambda name: _is_of(package, name)))
+
+    def _build(self, package: PipPackage, argv: List[str]) -> None:
+        """Against the env's own packages, as extensions must be. Failing that, with build tools from an index."""
+        path = f"{self._ground.prefix}/bin:{self._tools.environment.get('PATH', os.defpath)}"
+        settings = {**self._index_settings(), "PATH": path, "PIP_USER": "0"}
+        ran = self._tools.attempt([*argv, "--no-build-isolation"], self._downloads, settings)
+        if ran.rc and any(word in ran.stderr for word in (b"BackendUnavailable", b"No module named", b"bdist_wheel")):
+            ran = self._tools.attempt(argv, self._downloads, settings)
+        if ran.rc:
+            raise failure_of(f"building {package.name}", ran)
+
+
+def _pinned(package: PipPackage) -> str:
+    return f"{package.name}=={package.version}"
+
+
+def _is_of(package: PipPackage, file: str, exactly: bool = True) -> bool:
+    """Whether this wheel or source archive is the package's."""
+    name, _, rest = file.partition("-") if file.endswith(".whl") else file.rpartition("-")
+    return canonical(name) == package.name and (not exactly or rest.startswith(f"{package.version}-"))
+
+
+def _direct_url(package: PipPackage, ground: Ground) -> Optional[Dict[str, Any]]:
+    if package.origin == INDEX:
+        return None
+    direct: Dict[str, Any] = {
+        "url": package.url,
+        **({"subdirectory": package.subdirectory} if package.subdirectory else {}),
+    }
+    if package.origin == VCS:
+        return {**direct, "vcs_info": {"vcs": "git", "commit_id": package.revision}}
+    if package.origin == ARCHIVE:
+        return {**direct, "archive_info": {"hashes": {"sha256": package.revision}} if package.revision else {}}
+    url = "file://" + quote(os.fsencode(ground.places.moved_text(package.url, ground.prefix)))
+    return {"url": url, "dir_info": {"editable": True} if package.origin == EDITABLE else {}}
+
+
+def _mend_record(package: PipPackage, moved: Dict[str, bytes], ground: Ground) -> None:
+    """Make its records tell the true origin, and the hashes of the files whose paths were rewritten."""
+    site = os.path.dirname(package.record)
+    origin_file, record_file = f"{package.record}/direct_url.json", f"{package.record}/RECORD"
+    if not os.path.isfile(ground.locate(record_file)):
+        return
+    rows = {row[0]: row for row in csv.reader(read_text(ground.locate(record_file)).splitlines()) if row}
+    direct, written = _direct_url(package, ground), {path: data for path, data in moved.items() if path != record_file}
+    if direct:
+        written[origin_file] = json.dumps(direct).encode()
+        ground.write(origin_file, written[origin_file])
+    else:
+        rows.pop(os.path.relpath(origin_file, site), None)
+        ground.remove(origin_file)
+    for path, content in written.items():
+        name = os.path.join(ground.prefix, path)
+        name = name if name in rows else os.path.relpath(path, site)
+        digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+        rows[name] = [name, f"sha256={digest}", str(len(content))]
+    text = io.StringIO()
+    csv.writer(text).writerows(rows.values())
+    ground.write(record_file, os.fsencode(text.getvalue()))

@@ -1,0 +1,62 @@
+"""Clones of a restored env: fetched, never linked, so that they share nothing with the originals."""
+
+import os
+from typing import List, Optional
+
+from provision.agent.envs.model import Clone
+from provision.agent.envs.redact import without_marks
+from provision.agent.envs.restore.tools import Tools, last_words
+from provision.agent.steps import Ran
+
+_CAUTION = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_NO_LAZY_FETCH": "1"}
+
+
+class Repository:
+    def __init__(self, folder: str, tools: Tools) -> None:
+        self.folder, self._tools = folder, tools
+
+    def _git(self, *arguments: str) -> Ran:
+        return self._tools.attempt(["git", "-c", "gc.auto=0", *arguments], self.folder, _CAUTION)
+
+    def _has(self, commits: List[str]) -> bool:
+        return not any(self._git("cat-file", "-e", f"{commit}^{{commit}}").rc for commit in commits)
+
+    def fetch(self, clone: Clone, bundle: Optional[bytes]) -> str:
+        """Check out the clone's commit here. Returns why that is impossible, if it is."""
+        os.makedirs(self.folder)
+        if not clone.commit:
+            return ""
+        if self._tools.view.which("git") is None:
+            return "git is not on the PATH"
+        self._tools.run("git init", ["git", "init", "--quiet"], self.folder)
+        remote = without_marks(clone.remote)
+        if remote:
+            self._git("remote", "add", "origin", remote)
+        problem = self._fetch_bases(clone, remote)
+        if problem:
+            return problem
+        if bundle:
+            path = os.path.join(self.folder, ".git", "unpushed.bundle")
+            with open(path, "wb") as file:
+                file.write(bundle)
+            self._git("bundle", "unbundle", path)
+            os.unlink(path)
+        # Tells a later snapshot what is pushed, also when the remote has since dropped it.
+        for number, base in enumerate(clone.bases if bundle or not clone.unpushed else []):
+            if not self._git("branch", "--remotes", "--contains", base).stdout:
+                self._git("update-ref", f"refs/remotes/origin/snapshot-{number}", base)
+        ran = self._git("checkout", "--quiet", *(["-B", clone.branch] if clone.branch else ["--detach"]), clone.commit)
+        return last_words(ran) if ran.rc else ""
+
+    def _fetch_bases(self, clone: Clone, remote: str) -> str:
+        tries = [["origin"], ["origin", *clone.bases]] if remote else []
+        tries += [["--", clone.path, *clone.bases]] if os.path.isdir(clone.path) else []
+        said = ""
+        for source in tries:
+            if not self._has(clone.bases):
+                ran = self._git("fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", *source)
+                said = said or (f" ({last_words(ran)})" if ran.rc else "")
+        if self._has(clone.bases):
+            return ""
+        places = " or ".join(filter(None, [clone.remote, clone.path]))
+        return f"the commit {clone.bases[0][:10]} is not in {places}{said}"

@@ -1,0 +1,28 @@
+from provision.agent.envs.diff import differences
+from provision.agent.envs.kinds import REFERENCE, REFERENCE_HELP, STORE_HELP
+from provision.agent.envs.references import load
+from provision.agent.envs.work import Work
+from provision.agent.fields import PATH, optional, required
+from provision.agent.module import Module
+from provision.agent.steps import Steps
+from provision.agent.view import View
+
+
+class EnvDiff(Module):
+    """List what differs between two states of an env, likeliest causes first. It changes nothing.
+
+    Returns `differences`, each with `kind`, `name`, `change` and `detail`.
+
+    Example:
+        - env_diff: {old: $TEAM_WORK/conda/prod@last-good, new: $TEAM_WORK/conda/prod}
+          register: drift
+    """
+
+    old = required(REFERENCE, f"The earlier state: {REFERENCE_HELP}.")
+    new = required(REFERENCE, "The later state, in the same form.")
+    store = optional(PATH, STORE_HELP)
+
+    def run(self, view: View) -> Steps:
+        old = yield from Work(lambda bench: load(self.old, self.store, bench).snapshot)
+        new = yield from Work(lambda bench: load(self.new, self.store, bench).snapshot)
+        return {"differences": [dict(found._asdict()) for found in differences(old, new)]}

@@ -1,0 +1,103 @@
+import itertools
+import os
+
+from provision.agent.bulk import Workbench
+from provision.agent.envs.check import run_check
+from provision.agent.envs.history import History
+from provision.agent.envs.layout import kind_of
+from provision.agent.envs.packages import Packages
+from provision.agent.envs.redact import MARK
+from provision.agent.envs.references import open_env
+from provision.agent.envs.restore.phases import progress_of
+from provision.agent.envs.work import Work
+from provision.agent.failure import Failure
+from provision.agent.fields import BOOL, PATH, TEXT, default, optional, required
+from provision.agent.filesystem import DIRECTORY, LINK, is_within
+from provision.agent.module import Module
+from provision.agent.steps import Exclusive, Notice, Renamed, Steps, Symlink
+from provision.agent.view import View, group_name
+
+_STARTS = "python -c pass"
+
+
+class EnvPromote(Module):
+    """Point the name that people use at another env, in one step, once that env passes its check.
+
+    The old env stays where it is, so jobs that run from it go on, and undo points the name back.
+    Check mode doesn't run the check. Returns `previous`.
+
+    Example:
+        - env_promote: {prefix: $TEAM_WORK/conda/prod-mended, as: $TEAM_WORK/conda/prod}
+    """
+
+    prefix = required(PATH, "The env to promote.")
+    as_ = required(PATH, "The shared name, which is or becomes a link.")
+    check_with = optional(
+        TEXT,
+        "A shell command that must pass. The default is that of your last snapshot of `as`, or that Python starts.",
+    )
+    move_aside = default(BOOL, False, "If `as` is a real folder, rename it. This breaks jobs that run from it.")
+
+    def run(self, view: View) -> Steps:
+        new, name = view.resolve(self.prefix), view.resolve(self.as_, follow=False)
+        entry, old = view.entry(name, follow=False), view.resolve(name)
+        if entry and entry.kind == LINK and old == new:
+            return {"previous": None}
+        if entry and entry.kind != LINK:
+            self._require_movable(name, new, entry.kind)
+        yield Work(lambda bench: self._vet(name, bench))
+        yield Exclusive(name)
+        previous = old if entry else None
+        if entry and view.kind(name, follow=False) == DIRECTORY:
+            candidates = (f"{name}.old{number or ''}" for number in itertools.count())
+            previous = next(path for path in candidates if view.entry(path, follow=False) is None)
+            yield Renamed(name, previous)
+            yield Notice(f"the old env is now {previous}; its files name {name}, so it works again only after undo")
+        # A relative link also holds where the storage is mounted under another path.
+        is_beside = is_within(new, os.path.dirname(name))
+        yield Symlink(name, os.path.relpath(new, os.path.dirname(name)) if is_beside else new)
+        return {"previous": previous}
+
+    def _require_movable(self, name: str, new: str, kind: str) -> None:
+        if kind != DIRECTORY or kind_of(name) is None:
+            raise Failure(f"{self.as_} is neither a link nor an env; choose another name")
+        if is_within(new, name):
+            raise Failure(f"{self.prefix} is or lies in {self.as_}; promote an env that has a path of its own")
+        if not self.move_aside:
+            raise Failure(
+                f"{self.as_} is a real folder, and moving it breaks the jobs that run from it; "
+                "when none does, use --move-aside (move_aside: true) to turn it into a link"
+            )
+
+    def _vet(self, name: str, bench: Workbench) -> None:
+        if bench.is_uncertain and not os.path.exists(bench.writer.view.resolve(self.prefix)):
+            return  # an earlier task of this preview may be the one that makes it
+        env = open_env(self.prefix, bench)
+        progress = progress_of(env.prefix)
+        if progress and not progress.finished:
+            raise Failure(f"the restore into {self.prefix} is unfinished; restore again to go on")
+        if os.path.isdir(name):
+            old, new = os.stat(name), os.stat(env.prefix)
+            allowed = new.st_mode >> 3 if new.st_gid == old.st_gid else new.st_mode
+            if old.st_mode & 0o050 == 0o050 and allowed & 0o5 != 0o5:
+                team = group_name(old.st_gid)
+                raise Failure(
+                    f"the group {team} can use {self.as_} but can't enter {self.prefix}; open it to them first"
+                )
+        if bench.is_preview:
+            return
+        python = Packages(env).interpreter()
+        command = self.check_with or self._last_check(name, bench) or (_STARTS if python.version else "true")
+        check = run_check(env, command, python.problem, bench)
+        if not check.passed:
+            said = "".join(f"\n  | {line}" for line in check.output.splitlines() if not line.startswith("Traceback"))
+            raise Failure(f"{self.as_} was not switched, since `{check.command}` fails in {self.prefix}{said}")
+        if command == _STARTS and not self.check_with:
+            bench.writer.report.warnings.append("no check is on record, so it was only checked that Python starts")
+
+    def _last_check(self, name: str, bench: Workbench) -> str:
+        """Only from the private store: in a shared one, a teammate could have written the command."""
+        checks = [stored.check for stored in History.of(name, None, bench).snapshots() if stored.check]
+        if checks and MARK in checks[-1]:
+            raise Failure("the last snapshot's check held a credential, which was not stored; give the check again")
+        return checks[-1] if checks else ""

@@ -1,0 +1,141 @@
+import os
+from typing import ClassVar, Sequence
+
+from provision.agent.bulk import Workbench
+from provision.agent.envs.archive import unpack
+from provision.agent.envs.check import run_check
+from provision.agent.envs.diff import SURROUNDINGS, differences
+from provision.agent.envs.kinds import REFERENCE, REFERENCE_HELP, STORE_HELP
+from provision.agent.envs.layout import Env
+from provision.agent.envs.model import Archive, Snapshot
+from provision.agent.envs.references import load
+from provision.agent.envs.restore.phases import Supplies, build, download, progress_of
+from provision.agent.envs.restore.plan import gaps, make_plan
+from provision.agent.envs.work import Work
+from provision.agent.failure import Failure
+from provision.agent.fields import BOOL, PATH, TEXT, Choice, ListOf, default, optional, required
+from provision.agent.filesystem import is_within
+from provision.agent.installers.fresh import Fresh, require_vacant, take_turn
+from provision.agent.installers.tools import Doing, Unforeseeable
+from provision.agent.module import Module
+from provision.agent.protocol import Result
+from provision.agent.sources import FILES
+from provision.agent.steps import Notice, Steps
+from provision.agent.view import View
+
+
+class EnvRestore(Module):
+    """Build a snapshot in a new prefix, with clones of its own under src/, and compare the result with it.
+
+    It never writes over an env, and fails before building if a package or commit can't be had. Returns
+    `differences` (the run needs attention if there are any), `surroundings` (modules and variables that differ
+    from the snapshot's) and `check`. Undo doesn't remove the new env.
+
+    Example:
+        - env_restore: {snapshot: $TEAM_WORK/conda/prod@last-good, to: $TEAM_WORK/conda/prod-mended}
+        - env_restore: {src: broken.snapshot, to: $SCRATCH/broken, phase: download}
+    """
+
+    exclusive: ClassVar[Sequence[Sequence[str]]] = [("snapshot", "src")]
+
+    snapshot = optional(REFERENCE, f"What to restore: {REFERENCE_HELP}.")
+    src = optional(FILES, "A snapshot file on the controller, in place of `snapshot`.")
+    to = required(PATH, "The new prefix.")
+    pristine = default(BOOL, False, "Leave out the edits, removals and modes of packaged files.")
+    phase = default(
+        Choice("all", "download", "build"),
+        "all",
+        "`download` needs the network; `build` then finishes it on any node, and needs only `to`.",
+    )
+    find_links = optional(ListOf(PATH), "Folders with conda archives and wheels that their sources no longer have.")
+    executable = optional(PATH, "The micromamba, mamba or conda to use. The default is the first on the PATH.")
+    check_with = optional(TEXT, "A shell command to try in the new env. Its outcome is reported, and fails nothing.")
+    store = optional(PATH, STORE_HELP)
+
+    def run(self, view: View) -> Steps:
+        prefix = view.resolve(self.to, to_write=True)
+        if self.phase != "build":
+            archive = yield from Work(self._archive)
+            if not self._is_begun(view, prefix, archive.snapshot):
+                yield from self._download(view, prefix, archive)
+        progress = progress_of(prefix)
+        if self.phase == "download" or (progress and progress.finished):
+            return _idle(bool(progress and progress.finished))
+        yield from _unless_preview("build", prefix)
+        if progress:
+            yield from take_turn(view, prefix)
+        return (yield from Work(lambda bench: self._build(prefix, bench)))
+
+    def _archive(self, bench: Workbench) -> Archive:
+        if self.snapshot:
+            return load(self.snapshot, self.store, bench)
+        if self.src is None:
+            raise Failure("missing argument 'snapshot' or 'src'")
+        content = self.src.items[0].content
+        return unpack(content.read() if content else b"", self.src.path)
+
+    def _is_begun(self, view: View, prefix: str, snapshot: Snapshot) -> bool:
+        progress = progress_of(prefix)
+        if progress and progress.is_of(snapshot, self.pristine):
+            return True
+        require_vacant(view, self.to, "a restore of this snapshot, and restore never writes over anything")
+        for original in (snapshot.prefix, *(clone.path for clone in snapshot.clones)):
+            if is_within(prefix, original) and prefix != original and os.path.exists(original):
+                raise Failure(f"{self.to} lies inside {original}, which must stay untouched; choose another path")
+        return False
+
+    def _download(self, view: View, prefix: str, archive: Archive) -> Doing[None]:
+        yield from take_turn(view, self.to)
+        if self._is_begun(view, prefix, archive.snapshot):
+            return
+        for gap in gaps(make_plan(archive, self.pristine)):
+            yield Notice(gap)
+        supplies = Supplies(self.executable, [view.resolve(folder) for folder in self.find_links or []])
+
+        def fetch(bench: Workbench) -> None:
+            _record(f"download a snapshot into {prefix}", bench)
+            download(archive, prefix, self.pristine, supplies, bench)
+
+        yield from _unless_preview("download", prefix)
+        with (yield from Fresh(prefix)):
+            yield Work(fetch)
+
+    def _build(self, prefix: str, bench: Workbench) -> Result:
+        progress = progress_of(prefix)
+        if progress and progress.finished:
+            return _idle(True)
+        if progress is None:
+            raise Failure(f"no restore has begun in {self.to}; run the download phase first")
+        _record(f"build the env {prefix}", bench)
+        try:
+            wanted = build(prefix, progress, bench)
+        except Failure as failure:
+            message = f"{failure.message}\n{prefix} is unfinished: restore again to go on, or remove it"
+            raise Failure(message, **failure.fields) from None
+        made = load(prefix, self.store, bench).snapshot
+        found = differences(wanted, made)
+        own = [dict(one._asdict()) for one in found if one.kind not in SURROUNDINGS]
+        if own:
+            bench.writer.report.attention.append(f"{prefix} differs from the snapshot in {len(own):,} way(s)")
+        check = run_check(Env(prefix), self.check_with, made.python.problem, bench) if self.check_with else None
+        return {
+            "finished": True,
+            "differences": own,
+            "surroundings": [dict(one._asdict()) for one in found if one.kind in SURROUNDINGS],
+            "check": check and dict(check._asdict()),
+        }
+
+
+def _unless_preview(phase: str, prefix: str) -> Doing[None]:
+    if (yield from Work(lambda bench: bench.is_preview)):
+        yield Unforeseeable("restore:", phase, prefix, preview=_idle(False))
+
+
+def _idle(finished: bool) -> Result:
+    return {"finished": finished, "differences": [], "surroundings": [], "check": None}
+
+
+def _record(what: str, bench: Workbench) -> None:
+    """As one command, which undo names and doesn't revert."""
+    bench.writer.recorder.running(what)
+    bench.writer.report.add("run", what)

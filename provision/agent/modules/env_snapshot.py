@@ -1,0 +1,42 @@
+from typing import Any, Mapping
+
+from provision.agent.envs.keeping import take
+from provision.agent.envs.kinds import STORE_HELP
+from provision.agent.envs.work import Work
+from provision.agent.failure import BadArgument
+from provision.agent.fields import INT, PATH, TEXT, optional, required
+from provision.agent.module import Module
+from provision.agent.steps import Notice, Steps
+from provision.agent.view import View
+
+
+class EnvSnapshot(Module):
+    """Add a snapshot of a conda env or venv to its history on the target, unless nothing has changed.
+
+    It is made from the files on disk, without changing the env or starting its Python. If the check fails, the
+    snapshot is kept all the same and the run needs attention. Check mode doesn't run the check, and undo leaves
+    the history alone. Returns `file`, `good` and `check`.
+
+    Example:
+        - env_snapshot:
+            prefix: $TEAM_WORK/conda/prod
+            check_with: python -c 'import torch, transformers'
+    """
+
+    prefix = required(PATH, "The env, or the link that people know it by.")
+    check_with = optional(TEXT, "A shell command, run with the env activated. If it passes, the snapshot is good.")
+    store = optional(PATH, STORE_HELP)
+    keep = optional(INT, "How many snapshots to keep, beside the last good one. At first 30; then as last given.")
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        if isinstance(arguments.get("keep"), int) and arguments["keep"] < 1:
+            raise BadArgument("keep: expected 1 or more", "keep")
+
+    def run(self, view: View) -> Steps:
+        taken = yield from Work(lambda bench: take(self.prefix, self.store, self.check_with, self.keep, bench))
+        check = taken.archive.snapshot.check
+        if check and not check.passed:
+            last = "".join(f": {line}" for line in check.output.splitlines()[-1:])
+            yield Notice(f"{self.prefix} fails its check{last}", attention=True)
+        return {"file": taken.file, "good": taken.good, "check": check and dict(check._asdict())}

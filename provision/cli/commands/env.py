@@ -1,0 +1,227 @@
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from provision.agent.envs.diff import Difference, differences
+from provision.agent.envs.model import Archive, Snapshot
+from provision.agent.envs.moments import split
+from provision.agent.envs.restore.plan import gaps, make_plan
+from provision.cli import env_lines
+from provision.cli.env_lines import counted
+from provision.cli.env_visit import EnvVisit
+from provision.cli.exits import Exit
+from provision.cli.flags import Flags, target_flags
+from provision.cli.terminal import Line, Terminal
+from provision.envs.files import SnapshotFile, open_source, require_writable, save
+from provision.envs.target import EnvTarget, Restoring
+from provision.errors import InputError
+
+_STORE = click.option("--store", metavar="FOLDER", help="Where the target keeps histories, if not in its state folder.")
+
+
+class _Group(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Lets the flags stand before the subcommand too."""
+        for index, word in enumerate(args):
+            if word in self.commands:
+                options = [option for option in self.commands[word].params if isinstance(option, click.Option)]
+                valued = {name for option in options if not option.is_flag and not option.count for name in option.opts}
+                if index == 0 or args[index - 1] not in valued:
+                    return super().parse_args(ctx, [word, *args[:index], *args[index + 1 :]])
+        return super().parse_args(ctx, args)
+
+
+@click.group("env", cls=_Group)
+def command() -> None:
+    """Find out what changed in a conda env or venv, rebuild it elsewhere, and put the mended one in its place.
+
+    Each command works on one target, or on this machine if there is no inventory. Prefixes are on the target, and
+    snapshot files are here.
+    """
+
+
+@command.command()
+@click.argument("prefix")
+@click.option("-o", "--output", metavar="FILE", help="Also write it to this file here.")
+@click.option("--check-with", metavar="COMMAND", help="Run this in the env, and mark the snapshot good if it passes.")
+@_STORE
+@target_flags
+def snapshot(prefix: str, output: str | None, check_with: str | None, store: str | None, **given: Any) -> Exit:
+    """Add a snapshot of PREFIX to its history on the target. If the check fails, the exit code is 3.
+
+    With PREFIX@last-good or PREFIX@DATE, fetch one from that history.
+
+    \b
+    Example:
+      provision env snapshot '$TEAM_WORK/conda/prod' -o broken.snapshot -l lead@alpha
+    """
+    flags = Flags.of(given)
+    if not isinstance(open_source(prefix), str):
+        raise InputError(f"{prefix} is a snapshot already; name an env's folder")
+    if check_with and split(prefix)[1]:
+        raise InputError(f"--check-with needs a live env, and {prefix} is a past one")
+    if output:
+        require_writable(output)
+    visit = EnvVisit(flags, "snapshot", store)
+
+    def work(target: EnvTarget) -> Exit:
+        exported = target.export(prefix, whole=bool(output), remember=True, check=check_with)
+        taken, check = exported.snapshot, exported.snapshot.check
+        if output:
+            save(output, exported.data)
+        target.warnings += _gaps(taken)
+        visit.document.update(prefix=taken.prefix, time=taken.time, file=output, stored=exported.stored or None)
+        visit.document.update(check=check and check._asdict())
+        visit.say(env_lines.contents(taken))
+        visit.say(env_lines.check_lines(check) if check else [], is_trouble=bool(check and not check.passed))
+        visit.say([[f"Kept on the target as {exported.stored}"]] if exported.stored else [])
+        visit.say([["Written to ", (output, "bold")]] if output else [])
+        return Exit.ATTENTION if check_with and check and not check.passed else Exit.DONE
+
+    return visit.run(work)
+
+
+def _gaps(taken: Snapshot) -> list[str]:
+    return list(gaps(make_plan(Archive(taken, {}), False)))
+
+
+@command.command()
+@click.argument("old")
+@click.argument("new")
+@_STORE
+@target_flags
+def diff(old: str, new: str, store: str | None, **given: Any) -> Exit:
+    """Show what differs, likeliest causes first; -v adds patches. If anything does, the exit code is 3.
+
+    OLD and NEW are each a snapshot file, a live PREFIX, PREFIX@last-good or PREFIX@DATE. Two files need no target.
+
+    \b
+    Example:
+      provision env diff conda/prod@last-good conda/prod -l lead@alpha
+    """
+    flags, first, second = Flags.of(given), open_source(old), open_source(new)
+
+    def compare(before: Snapshot, after: Snapshot) -> tuple[list[Difference], list[Line]]:
+        found = differences(before, after)
+        lines: list[Line] = [
+            [(f"{word} {env_lines.heading(one)}", "dim")] for word, one in (("old", before), ("new", after))
+        ]
+        lines += env_lines.difference_lines(found, flags.verbose > 0) if found else [[("No differences.", "green")]]
+        return found, lines
+
+    if isinstance(first, SnapshotFile) and isinstance(second, SnapshotFile):
+        found, lines = compare(first.snapshot, second.snapshot)
+        if flags.json:
+            Terminal(sys.stdout).json({"target": None, "warnings": [], "differences": _plain(found)})
+        elif found or not flags.quiet:
+            Terminal(sys.stdout).lines(lines)
+        return Exit.ATTENTION if found else Exit.DONE
+    visit = EnvVisit(flags, "diff", store)
+
+    def work(target: EnvTarget) -> Exit:
+        found, lines = compare(
+            *((target.export(one) if isinstance(one, str) else one).snapshot for one in (first, second))
+        )
+        visit.document["differences"] = _plain(found)
+        visit.say(lines, is_trouble=bool(found))
+        return Exit.ATTENTION if found else Exit.DONE
+
+    return visit.run(work)
+
+
+def _plain(records: Sequence[Any]) -> list[dict[str, Any]]:
+    return [record._asdict() for record in records]
+
+
+@command.command()
+@click.argument("prefix")
+@_STORE
+@target_flags
+def doctor(prefix: str, store: str | None, **given: Any) -> Exit:
+    """Name what is wrong with the env at PREFIX, and the fix. With findings, the exit code is 3.
+
+    \b
+    Example:
+      provision env doctor '$TEAM_WORK/conda/prod' -l new_user@alpha
+    """
+    visit = EnvVisit(Flags.of(given), "doctor", store)
+
+    def work(target: EnvTarget) -> Exit:
+        findings = target.doctor(prefix)
+        visit.document["findings"] = _plain(findings)
+        visit.say(env_lines.finding_lines(findings) if findings else [[("No findings.", "green")]], bool(findings))
+        return Exit.ATTENTION if findings else Exit.DONE
+
+    return visit.run(work)
+
+
+@command.command()
+@click.argument("snapshot")
+@click.option("--to", required=True, metavar="PREFIX", help="The new prefix, which must not exist.")
+@click.option("--pristine", is_flag=True, help="Leave out the edits to packaged files.")
+@click.option("--check-with", metavar="COMMAND", help="Try this in the new env, and show how it goes.")
+@click.option("--find-links", multiple=True, metavar="FOLDER", help="Look here too for conda archives and wheels.")
+@click.option("--executable", metavar="PATH", help="The micromamba, mamba or conda to use.")
+@_STORE
+@target_flags
+def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
+    """Build SNAPSHOT in a new prefix, breakage included. If the result differs from it, the exit code is 3.
+
+    SNAPSHOT is a file, a live PREFIX, PREFIX@last-good or PREFIX@DATE.
+
+    \b
+    Example:
+      provision env restore broken.snapshot --to '$SCRATCH/broken' -l lead@alpha
+    """
+    flags, source = Flags.of(given), open_source(snapshot)
+    wish = Restoring(to, given["pristine"], list(given["find_links"]), given["executable"], given["check_with"])
+    visit = EnvVisit(flags, "restore", store)
+
+    def work(target: EnvTarget) -> Exit:
+        target.download(source, wish)
+        visit.say([["All packages and commits are at hand."]])
+        restored = target.build(wish)
+        found, check = restored.differences, restored.check
+        visit.document.update(prefix=to, differences=_plain(found), surroundings=_plain(restored.surroundings))
+        visit.document.update(check=check and check._asdict())
+        verdict = f"differs from the snapshot in {counted(len(found), 'way')}:" if found else "matches the snapshot."
+        visit.say([[(f"{to} {verdict}", "bold magenta" if found else "green")]], bool(found))
+        visit.say(env_lines.difference_lines(found, flags.verbose > 0), bool(found))
+        if restored.surroundings:
+            visit.say([["Modules and variables are yours to set. From the snapshot's to those here:"]])
+            visit.say(env_lines.difference_lines(restored.surroundings, True))
+        visit.say(env_lines.check_lines(check) if check else [])
+        return Exit.ATTENTION if found else Exit.DONE
+
+    return visit.run(work)
+
+
+@command.command()
+@click.argument("prefix")
+@click.option("--as", "name", required=True, metavar="PATH", help="The shared name, which is or becomes a link.")
+@click.option("--check-with", metavar="COMMAND", help="What must pass. Default: the check of PATH's last snapshot.")
+@click.option("--move-aside", is_flag=True, help="If PATH is a real folder, rename it. This breaks jobs that use it.")
+@click.option("-C", "--check", is_flag=True, help="Change nothing and run no check; show what would be switched.")
+@target_flags
+def promote(prefix: str, name: str, check_with: str | None, move_aside: bool, check: bool, **given: Any) -> Exit:
+    """Point the shared name at PREFIX, once its check passes. The old env stays, and `provision undo` goes back.
+
+    \b
+    Example:
+      provision env promote conda/prod-mended --as conda/prod -l lead@alpha
+    """
+    visit = EnvVisit(Flags.of(given), "promote", check=check)
+
+    def work(target: EnvTarget) -> Exit:
+        switched, previous = target.promote(prefix, name, check_with, move_aside)
+        visit.document.update(switched=switched, previous=previous)
+        leads = "already leads" if not switched else "would lead" if check else "now leads"
+        visit.say([[(f"{name} {leads} to {prefix}.", "green")]])
+        visit.say([[f"The old env stays in {previous}."]] if previous else [])
+        return Exit.DONE
+
+    return visit.run(work)

@@ -1,0 +1,139 @@
+"""Asks one target about its envs. Each request is an operation like any task's, and each reply is checked."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import os
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from provision.agent.envs.archive import snapshot_from, unpack
+from provision.agent.envs.codec import Malformed, from_json
+from provision.agent.envs.diff import Difference
+from provision.agent.envs.findings import Finding
+from provision.agent.envs.model import Check, Snapshot
+from provision.agent.failure import Failure
+from provision.agent.protocol import Operation, Result
+from provision.engine.events import Activity
+from provision.engine.fleet import Fleet
+from provision.engine.routes import become_of, route_of
+from provision.engine.variables import RunVariables
+from provision.envs.files import SnapshotFile
+from provision.errors import AgentError, InputError
+from provision.templating.scope import Scope
+from provision.transport.session import Offers
+
+T = TypeVar("T")
+
+_EXPORT = "provision.agent.envs.export:Export"
+_RESTORE = "provision.agent.modules.env_restore:EnvRestore"
+_RESTORE_SENT = "provision.agent.envs.restore.sent:RestoreSent"
+
+
+class Refused(Exception):
+    """The target could not do it, and says why."""
+
+
+@dataclass(frozen=True)
+class Exported:
+    snapshot: Snapshot
+    stored: str  # its file in the target's history
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Restoring:
+    to: str
+    pristine: bool = False
+    find_links: list[str] = field(default_factory=list)
+    executable: str | None = None
+    check_with: str | None = None
+
+
+@dataclass(frozen=True)
+class Restored:
+    differences: list[Difference]
+    surroundings: list[Difference]
+    check: Check | None
+
+
+class EnvTarget:
+    def __init__(self, fleet: Fleet, name: str, store: str | None) -> None:
+        """Raises InputError, before any login, if the target's connection variables are wrong."""
+        self._fleet, self._name = fleet, name
+        scope, target = Scope(RunVariables(fleet).layers(name, None)), fleet.inventory.target(name)
+        route = route_of(target, scope, {}, fleet.options)
+        self._connection, self._become = fleet.connection(route), become_of(scope, {}, fleet.options)
+        is_sandboxed = bool(target.cluster) and fleet.inventory.clusters[target.cluster or ""].sandbox is not None
+        self._is_here = route.endpoint.connection == "local" and not is_sandboxed
+        self._store = store and self._path(store)
+        self.warnings: list[str] = []  # for the caller to show and clear
+
+    def _path(self, path: str) -> str:
+        """On this machine a relative path starts here, and elsewhere at the home."""
+        if not path:
+            raise InputError("a path is empty; is a variable in it unset?")
+        return os.path.join(os.getcwd(), path) if self._is_here and not path.startswith(("~", "$")) else path
+
+    def _ask(self, doing: str, module: str, **arguments: Any) -> Result:
+        def show(output: str) -> None:
+            self._fleet.emit(Activity(self._name, doing, output))
+
+        show("")
+        given = {name: value for name, value in arguments.items() if value is not None}
+        operation = Operation(module, given, name=doing, check=self._fleet.options.check)
+        replies = list(self._connection.run(self._become, [operation], Offers(), show))
+        if len(replies) != 1:
+            raise AgentError("the agent left a request unanswered")
+        result = replies[0].result
+        self._connection.changed |= bool(result.get("changed"))
+        self.warnings += replies[0].warnings
+        if result.get("failed"):
+            trace = f"\n{result['exception']}" if self._fleet.options.verbosity and "exception" in result else ""
+            raise Refused(f"{result.get('msg')}{trace}")
+        return result
+
+    def export(self, reference: str, whole: bool = False, remember: bool = False, check: str | None = None) -> Exported:
+        given = {"store": self._store, "remember": remember, "whole": whole, "check_with": check}
+        result = self._ask(f"Read {reference}", _EXPORT, reference=self._path(reference), **given)
+        try:
+            data = base64.b64decode(_typed(str, result, "file")) if whole else b""
+            snapshot = unpack(data, "what it sent").snapshot if whole else snapshot_from(result.get("snapshot"))
+        except (Failure, Malformed, binascii.Error, ValueError) as error:
+            raise AgentError(f"the target's snapshot makes no sense: {error}") from None
+        return Exported(snapshot, _typed(str, result, "stored"), data)
+
+    def doctor(self, prefix: str) -> list[Finding]:
+        module = "provision.agent.modules.env_doctor:EnvDoctor"
+        result = self._ask(f"Examine {prefix}", module, prefix=self._path(prefix), store=self._store)
+        return _typed(list[Finding], result, "findings")
+
+    def download(self, source: SnapshotFile | str, wish: Restoring) -> None:
+        given: dict[str, Any] = {"to": self._path(wish.to), "pristine": wish.pristine, "phase": "download"}
+        given.update(find_links=list(map(self._path, wish.find_links)), executable=wish.executable, store=self._store)
+        if isinstance(source, str):
+            result = self._ask(f"Download for {wish.to}", _RESTORE, snapshot=self._path(source), **given)
+        else:
+            result = self._ask(f"Download for {wish.to}", _RESTORE_SENT, data=source.data, **given)
+        if result.get("finished"):
+            raise Refused(f"{wish.to} already holds a restore of this snapshot, and was left as it is")
+
+    def build(self, wish: Restoring) -> Restored:
+        given = {"to": self._path(wish.to), "phase": "build", "check_with": wish.check_with}
+        result = self._ask(f"Build {wish.to}", _RESTORE, **given)
+        found = (_typed(list[Difference], result, name) for name in ("differences", "surroundings"))
+        return Restored(next(found), next(found), _typed(Check, result, "check") if result.get("check") else None)
+
+    def promote(self, prefix: str, name: str, check: str | None, move_aside: bool) -> tuple[bool, str | None]:
+        """Whether the name was switched, and what it led to before."""
+        given = {"prefix": self._path(prefix), "as": self._path(name), "check_with": check, "move_aside": move_aside}
+        result = self._ask(f"Promote {prefix}", "provision.agent.modules.env_promote:EnvPromote", **given)
+        return bool(result.get("changed")), _typed(str, result, "previous") if result.get("previous") else None
+
+
+def _typed(kind: type[T], result: Result, name: str) -> T:
+    try:
+        return from_json(kind, result.get(name), name)
+    except Malformed as error:
+        raise AgentError(f"the target's reply makes no sense: {error}") from None

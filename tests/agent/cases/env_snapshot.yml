@@ -1,0 +1,19 @@
+# The history lies in the state folder, outside the tree. tests/envs looks into it.
+keeps one snapshot of an env that doesn't change:
+  before: {env/conda-meta/history: "", env/notes: x}
+  task: {prefix: ~/env}
+  result: {changed: true, good: null, check: null}
+needs no working Python:
+  before: {env/pyvenv.cfg: "version = 3.11.2\n", env/bin/python: {link: /nowhere/python3.11}, env/é: é}
+  task: {prefix: ~/env, keep: 1}
+  result: {changed: true}
+names a missing env:
+  task: {prefix: ~/env}
+  error: there is no env at $HOME/env
+refuses a folder that is no env:
+  before: {env/notes: x}
+  task: {prefix: ~/env}
+  error: is neither a conda env nor a venv
+refuses to keep none:
+  task: {prefix: ~/env, keep: 0}
+  error: "keep: expected 1 or more"
