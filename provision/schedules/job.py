@@ -52,7 +52,8 @@ def build_job(fleet: Fleet, task: Task, scope: Scope, playbook: str, variables: 
     recording = record(planned, name, fleet, options)
     if not recording.steps:
         raise InputError(f"{path.name} has no task to run on {name}, so there is nothing to schedule")
-    scope = scope.overlaid({key: value for key, value in variables.items() if key not in fleet.options.extra_vars})
+    for layer in (*(entry.play.variables for entry in planned if name in entry.targets), options.extra_vars):
+        scope = scope.overlaid(layer)
     steps = [{**vars(step), "operation": step.operation._asdict()} for step in recording.steps]
     modules = {step.operation.module.partition(":")[0] for step in recording.steps}
     on_failure = settings.on_failure(scope)

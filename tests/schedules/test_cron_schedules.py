@@ -14,6 +14,14 @@ from tests.support.needs import need_program, need_python36
 from tests.support.waiting import wait_until
 
 THEIRS = "MAILTO=me\n5 4 * * * date +\\%F\n"
+GREET = """
+from provision.agent.module import Module
+from provision.agent.steps import Directory
+
+class Greet(Module):
+    def run(self, view):
+        yield Directory("greeted")
+"""
 
 
 def test_adding_and_removing_keep_the_five_laws(site):
@@ -62,11 +70,13 @@ def test_real_cron_runs_a_pinned_job_that_needs_nothing(lab, sshd, tmp_path):
         {"include_role": {"name": "note"}, "vars": {"text": "{{ ansible_user_id }} {{ extra }}"}},
         {"copy": {"src": "large", "dest": "$TEAM_WORK/{{ item }}"}, "loop": ["a", "é", "no"], "when": "item != 'no'"},
         {"shell": "tool $NAMED"},
+        {"greet": {}},
     ]
+    site.write("modules/greet.py", GREET)
     site.playbook(tasks, gather_facts=True)
     site.add("-e", "extra=given")
     assert not list(site.area.iterdir())
-    for pinned in ("files", "roles"):
+    for pinned in ("files", "roles", "modules"):
         shutil.rmtree(tmp_path / pinned)
     site.playbook([{"shell": "touch ~/swapped"}])
     site.me.write(".profile", "exit 1\n")
@@ -80,7 +90,7 @@ def test_real_cron_runs_a_pinned_job_that_needs_nothing(lab, sshd, tmp_path):
     assert seen["NAMED"] == "é"
     assert not [name for name in seen if name == "TOKEN" or name.startswith("SSH_")]
     assert not [path for path in site.state().rglob("*") if path.is_file() and b"secret" in path.read_bytes()]
-    assert not (site.me.home / "swapped").exists()
+    assert ((site.me.home / "greeted").is_dir(), (site.me.home / "swapped").exists()) == (True, False)
 
 
 def test_steps_go_on_after_a_failure_and_the_worst_code_wins(site):
@@ -95,8 +105,9 @@ def test_steps_go_on_after_a_failure_and_the_worst_code_wins(site):
         *TICK,
     ]
     (site.area / "file").touch()
-    hook = "schedule_on_failure='{ echo $PROVISION_SCHEDULE; cat; } >> ~/called'"
-    site.add("-e", hook, tasks=tasks)
+    hook = {"schedule_on_failure": "{ echo $PROVISION_SCHEDULE; cat; } >> ~/called"}
+    site.playbook(tasks, vars=hook)
+    site.add()
     assert (site.fire(), site.ticks()) == (2, 1)
     called = (site.me.home / "called").read_text().splitlines()
     assert [line.partition(":")[0] for line in called] == ["job", "Fail", "Be killed", "Hide"]
@@ -111,7 +122,8 @@ def test_steps_go_on_after_a_failure_and_the_worst_code_wins(site):
     assert (report["failed"], report["ignored"], site.ticks()) == (3, 1, 2)
 
     (site.me.home / "called").unlink()
-    site.add("-e", hook, tasks=[over_limit, *TICK])
+    site.playbook([over_limit, *TICK], vars=hook)
+    site.add()
     assert site.fire() == 3
     assert not (site.me.home / "called").exists()
 
@@ -216,6 +228,10 @@ def test_a_job_is_not_put_where_a_teammate_could_swap_it(site):
     site.configure(state_dir=str(site.area / "state"))
     assert f"others can write {site.area}" in site.add(expect=2).out
     assert (site.crontab(), list(site.area.iterdir())) == (None, [])
+    theirs = site.lab.account().home
+    site.me.write(theirs / "state/file", "")
+    site.configure(state_dir=str(theirs / "state"))
+    assert f"others can write {theirs}" in site.add(expect=2).out
 
 
 def test_a_line_deleted_from_the_crontab_shows_and_is_mended(site):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -46,7 +47,9 @@ def test_the_lead_audits_and_each_owners_job_repairs(team, lab):
         unpack(team, user, count)
     index = {"updatedb": [{"path": str(team.area), "index": f"{team.area}/lib/work.db"}]}
     team.provision("schedule", "add", "nightly.yml", "--at", "03:10", "-l", "lead", "-e", json.dumps(index))
-    team.provision("schedule", "add", "nightly.yml", "--at", "03:20", "-l", "member")
+    team.provision("schedule", "add", "nightly.yml", "--at", "03:20", "-l", "member", "-e", "walk_max_rate=5000")
+    plan = zipfile.ZipFile(team.state("schedules/nightly/job.pyz", member)).read("plan")
+    assert plan.count(b'"max_rate":5000') == 2
     for account in (member, intern):
         account.write(".ssh/authorized_keys", "", 0o600)
 
@@ -141,6 +144,9 @@ def test_a_newer_schedule_is_left_alone_and_a_damaged_one_replaced(site):
     settings = site.state("schedules/job/schedule.json")
     settings.write_text(json.dumps({**site.stored(), "format": 2}))
     assert "upgrade provision" in site.add(expect=2).out
+    settings.chmod(0o660)
+    assert "is not private" in site.listed()[0]["reason"]
+    settings.chmod(0o600)
     settings.write_text("{")
     assert "is damaged" in site.listed()[0]["reason"]
     site.add()

@@ -60,13 +60,15 @@ def require_private(view: View, folder: str) -> None:
         if (is_within(path, home) or not is_within(folder, home)) and _others_can_write(entry):
             raise Failure(
                 f"others can write {path}, and so could replace the job and act as you; "
-                f"run `chmod go-w {path}`, or set another state_dir"
+                "close it with `chmod go-w`, or set another state_dir"
             )
         if entry.uid == os.geteuid() and not entry.mode & 0o011:
             return
 
 
 def _others_can_write(folder: Entry) -> bool:
+    if folder.uid not in (0, os.geteuid()):
+        return True
     if folder.mode & 0o1000:
         return False
     return bool(folder.mode & 0o002 or (folder.mode & 0o020 and not _is_own_group(folder.gid)))

@@ -26,8 +26,10 @@ _FOLDER, _FILE, _IN_PLACE = Attrs(Mode(0o700)), Attrs(Mode(0o600)), WriteOptions
 
 def installed(view: View, folder: str) -> Optional[Schedule]:
     path = os.path.join(folder, SETTINGS_FILE)
-    data = view.read(path)
-    return None if data is None else Schedule.parse(data, path)
+    entry = view.entry(path)
+    if entry and (entry.uid != os.geteuid() or entry.mode & 0o022):  # it names programs that we run
+        raise Failure(f"{path} is not private to this account; add the schedule again")
+    return entry and Schedule.parse(view.content(path).read(), path)
 
 
 def replaceable(view: View, folder: str) -> Optional[Schedule]:

@@ -66,6 +66,14 @@ def _name(given: str) -> str:
     return _parsed(NAME, name_for(given) if given.endswith((".yml", ".yaml")) else given, "NAME")
 
 
+def _conclude(visit: Visit, run: str, flags: Flags) -> Exit:
+    code = visit.conclude(run)
+    undoable = [name for name, tally in visit.summary.targets.items() if tally.undoable]
+    if undoable and not flags.json and not flags.quiet:
+        visit.out.line("To take it back: ", (visit.command_line("undo", run, targets=undoable), "bold"))
+    return code
+
+
 @command.command("add")
 @click.argument("playbook")
 @click.option("--at", required=True, metavar="HH:MM", help="The time of day, by the target's clock.")
@@ -79,7 +87,7 @@ def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool
     """Install PLAYBOOK as a private job, or bring it up to date.
 
     \b
-    Variables, from the inventory or -e:
+    Variables, from the inventory, the play's vars or -e:
       schedule_spread      each account starts up to this many minutes late (30)
       schedule_on_failure  a shell command to call when a step fails
       schedule_status_dir  where the team publishes summaries
@@ -106,7 +114,7 @@ def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool
 
         fleet.options = replace(fleet.options, build_job=build)
         run_plays([schedule_play(f"Add {name}", names, path.parent, arguments)], fleet)
-    code = visit.conclude(options.run)
+    code = _conclude(visit, options.run, flags)
     return Exit.BAD_INPUT if code == Exit.FAILED and len(refusals) == len(names) else code
 
 
@@ -124,7 +132,7 @@ def remove(name: str, no_undo: bool, **given: Any) -> Exit:
     visit = Visit(flags, inventory, replace(options, journal=not no_undo))
     with visit.fleet() as fleet:
         run_plays([schedule_play(f"Remove {name}", names, Path.cwd(), {"name": name, "state": "absent"})], fleet)
-    code = visit.conclude(options.run)
+    code = _conclude(visit, options.run, flags)
     if not code and not any(tally.changed for tally in visit.summary.targets.values()):
         visit.story.warning(f"there was no schedule '{name}'; `provision schedule list` shows those that there are")
     return code
