@@ -21,6 +21,8 @@ _COMMANDS = {
     "undo": "Take back a run.",
     "history": "List the runs that each target remembers.",
     "env": "Snapshot, compare, diagnose, restore and promote conda envs and venvs.",
+    "schedule": "Add, list, run or remove daily jobs.",
+    "status": "Show the team's upkeep, and who still has to act.",
     "inventory": "List the targets; with -v, their variables.",
     "init": "Make a starter project.",
     "doc": "List the modules, or describe one.",
