@@ -97,6 +97,8 @@ class _Undo:
         self._kept = [view.resolve(account.state_dir)]  # stay on purpose, and so do the folders above them
         self._published: List[str] = []  # shared copies that stay, in the place of whatever the run had there before
         self._restored_inodes: Dict[Tuple[int, ...], str] = {}
+        self._spares: List[str] = []  # shared copies whose content is back where it came from
+        self._shells: List[str] = []  # folders that the run made, and that stay for what they hold
         self._copies: Dict[Tuple[int, ...], str] = {}  # adopted files that had further names, by their old inodes
         afters = (record.get("after") or {} for records in self._earlier.values() for record in records)
         names = [*self._earlier, *(after["hard_link"] for after in afters if "hard_link" in after)]
@@ -235,6 +237,7 @@ class _Undo:
             yield steps.Absent(path)
         elif all(any(is_within(kept, os.path.join(path, name)) for kept in spared) for name in names):
             self._kept.append(path)
+            self._shells.append(path)
         else:
             yield from self._leave(record, "it holds files that the run did not make")
 
@@ -330,23 +333,35 @@ class _Undo:
         # Nothing links to a copy that was set aside, and one that displaced another must make way for it again.
         is_ours = is_ours or "link" in record or bool(record.get("displaced") and self._view.entry(record["displaced"]))
         leave = record["type"] == "merged" or not is_ours
-        if leave and record.get("empty") and self._was_made(record) and (entry is None or entry.kind == LINK):
-            # The run brought nothing here: what the shared copy holds came from other machines, or later.
+        # If an empty folder went there, what the shared copy now holds came from other places.
+        is_hollow = leave and record.get("empty") and (entry is None or entry.kind == LINK)
+        if is_hollow and self._was_made(record):
             yield steps.Absent(path)
-            is_back = True
-        else:
-            is_back = yield from steps.Reclaimed(path, to, leave)
-        if "inode" in record["before"]:
-            self._copies[tuple(record["before"]["inode"])] = path
-        if is_back and self._view.entry(path, follow=False):
+        elif is_hollow and to in self._spares:
+            yield steps.Absent(path)
+            yield steps.Directory(path, Attrs(Mode(record["before"]["mode"]), gid=record["before"]["gid"]))
+        elif (yield from steps.Reclaimed(path, to, leave)):
+            yield from self._drop_spares(path, to)
             for name, mode, gid in record.get("own", []):
                 attrs = Attrs(Mode(mode), gid=gid if gid in my_groups() or os.geteuid() == 0 else None)
                 yield steps.Attributes(os.path.join(path, name), attrs, follow=False)
+            self._spares += [to] if leave and record["type"] == "adopted" else []
+        if "inode" in record["before"]:
+            self._copies[tuple(record["before"]["inode"])] = path
         if leave and record["type"] == "adopted" and shared:
             yield Notice(f"{to} stays, as other machines may link to it")
         if leave:
             self._kept.append(to)
             self._published += [to] if record["type"] == "adopted" else []
+
+    def _drop_spares(self, path: str, to: str) -> Reversal:
+        """What the run moved into `to` afterwards stays there, but has no place in what came back to `path`."""
+        for inner in sorted({*self._spares, *self._shells}, reverse=True):
+            if inner != to and is_within(inner, to):
+                copy = path + inner[len(to) :]
+                is_empty = self._view.kind(copy, follow=False) == DIRECTORY and not self._view.names(copy)
+                if self._is_direct(copy) and (inner in self._spares or is_empty):
+                    yield steps.Absent(copy)
 
     def _was_made(self, record: Record) -> bool:
         """Whether the run itself made the folder that it then adopted, and did nothing else in it."""

@@ -105,6 +105,28 @@ def scenario(seed):
     return random_tree(dice), [random_task(dice) for _ in range(dice.randint(1, 10))]
 
 
+def adopt(path, to):
+    return {"adopt": {"path": path, "to": to}}
+
+
+TANGLES = {
+    "two adoptions to one place": ({"a/": {}, "b/f": "x"}, [adopt("a", "$FAR/c"), adopt("b", "$FAR/c")]),
+    "one adoption within another": (
+        {"a/f": "x", "b/g": "y"},
+        [adopt("a", "$FAR/a"), {"file": {"path": "a/in", "state": "directory"}}, adopt("b", "a/in/b")],
+    ),
+    "a mode set through a hard link": (
+        {"f": "x", "twin": {"hard": "f"}},
+        [{"file": {"path": "twin", "mode": "0600"}}, adopt("f", "$FAR/f")],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TANGLES)
+def test_adoptions_that_are_tangled_with_other_changes(agent, world, name):
+    hold_to_the_laws(agent, world, *TANGLES[name])
+
+
 @pytest.mark.parametrize("first", range(0, SEEDS, 50))
 def test_check_predicts_the_run_and_undo_inverts_it(request, world, first):
     agent = request.getfixturevalue("old_agent" if first % 200 == 50 else "agent")
