@@ -61,8 +61,7 @@ class Copy(CopyingModule):
     def _folder(self, view: View, source: Source) -> Steps:
         name = os.path.basename(source.path)
         top = self.dest if name in ("", ".", "..") else os.path.join(self.dest, name)
-        origin, copy = view.resolve(source.path), view.resolve(top)
-        if self.remote_src and copy != origin and is_within(copy, origin):
+        if self.remote_src and is_within(os.path.dirname(view.resolve(top)), view.resolve(source.path)):
             raise Failure(f"can't copy {source.path} into itself, to {top}")
         if top != self.dest and view.kind(self.dest) != DIRECTORY:
             yield steps.Directory(self.dest, Attrs(self.directory_mode, self.owner, self.group))
