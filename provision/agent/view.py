@@ -103,6 +103,12 @@ class View:
     def names(self, path: str) -> List[str]:
         return self._files.names(self.resolve(path))
 
+    def entries(self, path: str) -> Iterator[Tuple[str, Entry]]:
+        """What a folder holds, by name. Links in it are not followed."""
+        folder = self.resolve(path)
+        found = ((name, self._files.entry(os.path.join(folder, name))) for name in self._files.names(folder))
+        return ((name, entry) for name, entry in found if entry)
+
     def xattrs(self, path: str) -> Xattrs:
         return self._files.xattrs(self.resolve(path))
 

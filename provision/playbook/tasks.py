@@ -99,7 +99,7 @@ def _arguments(value: Any, spec: type[Spec], action: str, fallback: Place) -> li
     if not isinstance(value, str):
         return [value]
     place = place_of(value, fallback)
-    is_command = spec.free_form is not None and spec.field_named("chdir") is not None
+    is_command = spec.free_form == "cmd"
     pairs, rest = split_pairs(value, place, lambda name: not is_command or name in _COMMAND_OPTIONS)
     if rest and spec.free_form:
         pairs[Text(spec.free_form, place)] = rest

@@ -55,7 +55,7 @@ class CopyingModule(WritingModule):
             raise Failure(f"Destination directory {folder} does not exist", checksum=content.sha1)
         written = yield from steps.File(dest, content, self.attrs_of(item), self.options)
         if written.content_changed:
-            result["md5sum"] = _md5(view, dest) if content.size <= MAX_MD5_BYTES else None
+            result["md5sum"] = md5_of(view, dest) if content.size <= MAX_MD5_BYTES else None
         else:
             result["path"] = dest
         if written.backup_file:
@@ -63,7 +63,7 @@ class CopyingModule(WritingModule):
         return {**result, "checksum": content.sha1, **describe(view, dest, follow=True)}
 
 
-def _md5(view: View, path: str) -> Optional[str]:
+def md5_of(view: View, path: str) -> Optional[str]:
     try:
         return view.content(path).digest("md5")
     except (ValueError, PermissionError):  # FIPS mode has no MD5

@@ -73,7 +73,7 @@ class Stat(Module):
         entry = view.entry(self.path, self.follow)
         if entry is None:
             return {"stat": {"exists": False}}
-        found = {"exists": True, "path": self.path, **_fields(entry), **dict.fromkeys(_ACCESS, False)}
+        found = {"exists": True, "path": self.path, **fields_of(entry), **dict.fromkeys(_ACCESS, False)}
         if entry.kind == LINK:
             found.update(lnk_target=entry.target, lnk_source=view.resolve(self.path, follow=False))
         # A link may lead in a circle, or through a folder that is closed to us.
@@ -115,7 +115,7 @@ def _ask(view: View, name: str, *arguments: str, stdin: Optional[bytes] = None) 
     return os.fsdecode(ran.stdout) if ran and not ran.rc else ""
 
 
-def _fields(entry: Entry) -> Result:
+def fields_of(entry: Entry) -> Result:
     found: Result = {"mode": f"{entry.mode:04o}", "uid": entry.uid, "gid": entry.gid, "size": entry.size}
     found.update(inode=entry.inode, dev=entry.device, nlink=entry.links)
     found.update(blocks=entry.blocks, block_size=entry.block_size, device_type=entry.device_type)
