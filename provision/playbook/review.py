@@ -97,7 +97,8 @@ def _check(task: Task) -> None:
     conditions = list(_conditions(task))
     for condition in conditions:
         compiler.check_syntax(condition, condition.place, is_expression=True)
-    for text in templates_in([*task.arguments, task.loop and task.loop.values, *task.context.environment]):
+    settings = [*task.context.environment, *(written for written, _, _ in task.context.activations)]
+    for text in templates_in([*task.arguments, task.loop and task.loop.values, *settings]):
         if text not in conditions:
             compiler.check_syntax(text, text.place)
     if task.loop and task.loop.lookup:
