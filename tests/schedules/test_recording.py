@@ -51,6 +51,7 @@ def steps_of(folder, *plays):
         ({"command": "true", "run_once": True}, "run_once"),
         ({"command": "true", "delegate_to": "other"}, "another login"),
         ({"command": "true", "become": True}, "sudo"),
+        ({"fetch": {"src": "a", "dest": "b"}}, "to the controller"),
         ({"setup": {}}, "facts are gathered"),
         ({"pause": {"seconds": 600}}, "on the controller"),
     ],
