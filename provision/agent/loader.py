@@ -52,4 +52,9 @@ if __name__ == "__main__":
     importer = MemoryImporter()
     importer.add(globals()["PACK"])
     sys.meta_path.insert(0, importer)
-    __import__("provision.agent.server", fromlist=["main"]).main(importer.add)
+    try:
+        server = __import__("provision.agent.server", fromlist=["main"])
+    except Exception as error:
+        sys.stderr.write(f"the agent can't start on {sys.executable}: {error!r}\n")
+        sys.exit(200)  # above 128, so that the bootstrap does not go on to the next Python
+    server.main(importer.add)
