@@ -21,6 +21,19 @@ clusters:
       slurm_helpers: true
       move_conda: true
       pdshrc_modules: [cuda/11.2]
+      prod_env:                       # a venv, as the sandbox has no conda
+        owner: lead
+        pip: [numerics==1.0]
+        pip_args: --no-index --find-links '$SOFTWARE/wheels'
+        clones:
+          - {name: models, repo: $SOFTWARE/models.git, version: main, extras: [train]}
+          - name: kernels
+            repo: $SOFTWARE/kernels.git
+            patches: [sandbox-kernels.patch]
+            editable: false
+            build: {variables: {BUILD_FLAVOUR: "8.0"}}
+        checks: ["python -c 'import models, numerics, progress; from kernels import PATCHED'"]
+      personal_env: {pip: [debugger]}
 
   lab:
     sandbox: {site: lab}

@@ -13,3 +13,17 @@
     - {role: perm_sync, tags: perm_sync}
     - {role: disk_report, tags: disk_report}
     - {role: locate_index, tags: locate_index}
+  tasks:
+    # So that `provision env diff PREFIX@last-good PREFIX` has an answer on the morning that it breaks.
+    - name: Snapshot the production env
+      tags: env_snapshot
+      when: prod_env is defined and prod_env.owner | default('all') in ['all'] + group_names
+      env_snapshot:
+        prefix: "{{ prod_env.path | default(team_work ~ '/conda/' ~ prod_env.name | default('prod')) }}"
+        check_with: >-
+          {% for check in prod_env.checks | default(['python -c pass'], true) -%}
+          {{ ' && ' * (not loop.first) }}{{ check if loop.length == 1 else 'sh -c ' ~ check | quote }}
+          {%- endfor %}
+        must_exist: false
+      activate: {source: "{{ prod_env.source | default([]) }}", modules: "{{ prod_env.modules | default([]) }}"}
+      environment: "{{ prod_env.variables | default({}) }}"

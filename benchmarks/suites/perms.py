@@ -26,9 +26,6 @@ class Tree:
         os.chown(self.root, user.uid, -1)
         self.entries, self.wrong = 1, list[str]()
         self.grow(entries)
-        self.playbook = bench.scratch / f"{self.root.name}.yml"
-        task = {"perms": {"path": str(self.root), "group": "team"}}
-        self.playbook.write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": [task]}]))
 
     def grow(self, entries: int) -> None:
         umask = os.umask(0o002)
@@ -62,9 +59,12 @@ class Tree:
         _require(len(found.splitlines()) == expected, f"find saw {len(found.splitlines())} wrong entries")
         return seconds
 
-    def sync(self) -> float:
+    def sync(self, **arguments: str) -> float:
+        playbook = self.bench.scratch / "sync.yml"
+        task = {"perms": {"path": str(self.root), "group": "team", **arguments}}
+        playbook.write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": [task]}]))
         seconds, out = timed(
-            self.bench.provision("run", self.playbook, "--json", on=self.user),
+            self.bench.provision("run", playbook, "--json", on=self.user),
             # An installed package has its bytecode, whatever this checkout's environment says.
             PYTHONDONTWRITEBYTECODE="",
             PYTHONPYCACHEPREFIX=str(self.bench.scratch / "bytecode"),
@@ -114,11 +114,13 @@ def local_disk(bench: Bench, entries: int) -> Iterator[Figure]:
     small = tree.peak_megabytes()
     tree.grow(entries)
     large = tree.peak_megabytes()
-    finds, syncs = [], []
+    finds, syncs, quick_syncs = [], [], []
     for _ in range(ROUNDS):
         tree.spoil()
         finds.append(tree.find(len(tree.wrong)))
         syncs.append(tree.sync())
+        tree.spoil()
+        quick_syncs.append(tree.sync(acls="wrong"))
     tree.spoil()
     recursive, _ = tree.over_ssh("chgrp -R team . && chmod -R g+rwX .")
     find, sync = statistics.median(finds), statistics.median(syncs)
@@ -126,6 +128,7 @@ def local_disk(bench: Bench, entries: int) -> Iterator[Figure]:
     yield Figure("  a read-only find that stats every entry", find, "s")
     yield Figure("  chgrp -R and chmod -R", recursive, "s")
     yield Figure("  perms' time over find's", sync / find, at_most=1.5)
+    yield Figure("  the same with acls: wrong", statistics.median(quick_syncs) / find)
     yield Figure("  speed-up over chgrp -R and chmod -R", recursive / sync, at_least=1)
     yield Figure(f"memory of all processes, {entries // 10:,} entries", small, "MB", at_most=150)
     yield Figure(f"memory of all processes, {entries:,} entries", large, "MB", at_most=150)

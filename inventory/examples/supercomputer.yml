@@ -2,9 +2,8 @@
 # Copy this file into inventory/, put in your own names, and remove sandbox.yml. Then each person runs:
 #
 #   provision run onboarding.yml --me
-#   provision schedule add nightly.yml --at 03:00 --me
 #
-# The lead also runs prod-env.yml.
+# The lead also runs prod-env.yml, and `provision status` to see who still has to act.
 
 clusters:
   alpha:
@@ -34,6 +33,8 @@ clusters:
       pdshrc_conda_prefix: $six_ALL_CCFRWORK/miniconda3
       pdshrc_conda_env: hf-prod
 
+      nightly_at: "03:00"                   # git gc, the permission sync and the disk report
+      nightly_via: sbatch
       clone_folders: [$six_ALL_CCFRWORK/code]
 
       job_folder: $WORK/jobs

@@ -157,6 +157,10 @@ class Journal:
         self._blobs: List[str] = []
         self._only_commands = True
 
+    def sequel(self) -> "Journal":
+        """A further part of the same run."""
+        return Journal(self.state_dir, self._settings, self._disk)
+
     def _open(self) -> str:
         if self.folder:
             return self.folder

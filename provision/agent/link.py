@@ -31,6 +31,7 @@ class Link:
         self._sending = threading.Lock()
         self.pulse = Pulse(lambda text: self.send({"type": "progress", "text": text}))
         self.busy = False
+        self.heard = time.monotonic()  # when the controller last sent anything
         self.dependents: List[Callable[[], None]] = []  # each waits for a relayed program to end, once cancelled
         self.at_once: Dict[str, Callable[[Message], None]] = {}  # handled by the reading thread, ahead of the queue
 
@@ -66,6 +67,7 @@ class Link:
     def _read(self) -> None:
         with contextlib.suppress(OSError, frames.FrameError):
             for data in itertools.chain([b""], iter(lambda: os.read(self._incoming, 1 << 18), b"")):
+                self.heard = time.monotonic()
                 self._decoder.feed(data)
                 for message in iter(self._decoder.next, None):
                     self.at_once.get(message["type"], self._inbox.put)(

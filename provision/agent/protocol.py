@@ -4,7 +4,8 @@ To the agent                            From the agent
   start    Settings                       started  home, user, login_env
   code     more Python to import
   batch    Operations                     result   one per operation that ran; then `done`
-  history, undo                           result
+  history, undo, slurm                    result
+  alive    while a Slurm job is wanted
   finish   run the guard, end the run     result
   pieces   the bytes asked for            fetch    [token, offset, length] of offered files
   pieces   whether it differs             deliver  a checksum to compare, or bytes, for an accepted file

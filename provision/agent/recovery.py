@@ -4,6 +4,8 @@ Tasks can't be left to do it: a playbook that sees a link in place skips the `ad
 """
 
 import contextlib
+import os
+import threading
 from typing import Iterator
 
 from provision.agent.bulk import Bulk, Workbench
@@ -15,6 +17,8 @@ from provision.agent.view import View
 from provision.agent.writer import Writer
 
 _LAST_RECORDS = 3  # one step announces up to this many before it lets go of its lock
+_PATIENCE_SECONDS = 2.0
+_ADOPTIONS = ("adopted", "merged")
 
 
 def recover(view: View) -> Steps:
@@ -24,9 +28,15 @@ def recover(view: View) -> Steps:
 
 class _Recovery(Bulk[None]):
     def perform(self, bench: Workbench) -> None:
-        for record in _under_way(bench.state_dir):
+        records = list(filter(_answers, _under_way(bench.state_dir)))
+        were_locked = [os.path.lexists(beside(_locked_name(record), "lock")) for record in records]
+        for record, was_locked in zip(records, were_locked):
             with contextlib.suppress(Failure, OSError):
-                _settle(bench.writer, record)
+                _settle(bench.writer, record, was_locked)
+
+
+def _locked_name(record: Record) -> str:
+    return str(record.get("link") or record["to"] if record["type"] in _ADOPTIONS else record["path"])
 
 
 def _under_way(state_dir: str) -> Iterator[Record]:
@@ -40,19 +50,33 @@ def _under_way(state_dir: str) -> Iterator[Record]:
             yield from (record for record in part.records()[-_LAST_RECORDS:] if "before" in record)
 
 
-def _settle(writer: Writer, record: Record) -> None:
+def _answers(record: Record) -> bool:
+    """That run may have been killed for hanging on a dead mount, which must not hold up this one too."""
+    paths = [record[name] for name in ("path", "to") if name in record]
+    thread = threading.Thread(target=lambda: [os.path.lexists(beside(path, "lock")) for path in paths], daemon=True)
+    thread.start()
+    thread.join(_PATIENCE_SECONDS)
+    return not thread.is_alive()
+
+
+def _settle(writer: Writer, record: Record, was_locked: bool) -> None:
     files, after = writer.files, record.get("after") or {}
     path = writer.locate(record["path"], follow=False)
-    if record["type"] in ("adopted", "merged"):
-        shared = record.get("link") or record["to"]
-        lock = beside(shared, "lock")
-        was_locked = files.entry(lock) is not None
-        writer.locate(shared, follow=False)
-        to = writer.locate(record["to"], follow=False)
-        if files.entry(lock) is None:
-            from provision.agent.relocate import Mover
+    if files.entry(beside(writer.locate(_locked_name(record), follow=False), "lock")):
+        return  # its holder may be alive
+    if record["type"] in _ADOPTIONS:
+        from provision.agent.relocate import Mover
 
-            Mover(writer).settle(path, to, record.get("target", to), was_locked)
+        to = writer.locate(record["to"], follow=False)
+        Mover(writer).settle(path, to, record.get("target", to), was_locked)
+    elif record["type"] == "renamed" and was_locked:
+        # A shared copy had made way for one that never came, and other machines link to it.
+        with files.locked(path):
+            here, aside = files.entry(path), files.entry(record["to"])
+            if aside and here is None:
+                files.rename(record["to"], path)
+            elif aside and here and here.same_inode(aside):
+                files.remove(record["to"])
     elif record["before"] is None and after.get("kind") == DIRECTORY:
         # A folder gets its attributes after it is made, and no task names one that was made as a parent.
         entry = files.entry(path)

@@ -29,6 +29,7 @@ class Server:
             "history": self._history,
             "undo": self._undo,
             "became": self._became,
+            "slurm": self._slurm,
             "finish": self._finish,
         }
         link.at_once["code"] = lambda message: add_code(message["code"])
@@ -113,6 +114,15 @@ class Server:
         account, operation = self.account, Operation("", {}, name=f"as {message['user']}")
         recorder = Recorder(account.journal, account.disk, account.view(account.disk), operation, Report(False))
         recorder.note("became", user=message["user"])
+
+    def _slurm(self, message: Message) -> None:
+        desk = importlib.import_module("provision.agent.slurm.desk").Desk(self._link, self.account)
+
+        def answer(asked: Message) -> None:
+            self._send_result(Outcome(desk.answer(asked["question"], asked["arguments"]), Report(False), False))
+
+        self._handlers["slurm"] = answer
+        answer(message)
 
     def _spawn(self, message: Message) -> None:
         importlib.import_module("provision.agent.relay").spawn(self._link, message)

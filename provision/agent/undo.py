@@ -131,11 +131,11 @@ class _Undo:
                     step = reversal.send(outcome)
 
     def _next_log(self) -> Tuple[StoredRun, List[Record]]:
-        """Logs of targets that share a home have no common order, so take one whose last change is still on top."""
+        """Logs of targets that share a home have no common order, so take the latest whose last change is on top."""
         waiting = [(part, records) for part, records in self._logs if records]
         if len(waiting) == 1:
             return waiting[0]
-        return min(waiting, key=lambda log: self._depth(log[1][-1]))
+        return min(reversed(waiting), key=lambda log: self._depth(log[1][-1]))
 
     def _depth(self, record: Record) -> int:
         """0 if the record can be reversed now; more, the likelier it is that another log's records come first."""

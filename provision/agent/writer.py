@@ -304,9 +304,10 @@ class Writer:
     def _doomed(self, path: str, top: Entry) -> Optional[List[Tuple[str, Entry]]]:
         """The tree's entries, deepest first, or None if it is too large to keep."""
         entries, size = [], 0
+        device = (self.files.entry(os.path.dirname(path)) or top).device
         for name, entry in self.view.walk(path):
             full = os.path.join(path, name) if name else path
-            if entry.kind == DIRECTORY and entry.device != top.device:
+            if entry.kind == DIRECTORY and entry.device != device:
                 raise Failure(f"{full} is a mounted filesystem, so {path} was not removed; unmount it first")
             if entry.kind == DIRECTORY and not self.files.may(full, os.W_OK | os.X_OK) and self.files.names(full):
                 raise Failure(f"can't remove {path}: the folder {full} is read-only for this account")

@@ -20,6 +20,7 @@ _COMMANDS = {
     "run": "Run a playbook, or preview it with --check.",
     "undo": "Take back a run.",
     "history": "List the runs that each target remembers.",
+    "exec": "Run a command on targets, or on every node of a Slurm job.",
     "env": "Snapshot, compare, diagnose, restore and promote conda envs and venvs.",
     "schedule": "Add, list, run or remove daily jobs.",
     "status": "Show the team's upkeep, and who still has to act.",

@@ -9,13 +9,16 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Generator, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from provision.agent.protocol import Operation
 from provision.engine.connection import Connection
 from provision.engine.routes import Become
 from provision.errors import AgentError, ProvisionError, Unreachable
 from provision.transport.session import Offers, Reply
+
+if TYPE_CHECKING:
+    from provision.engine.placement import Booking
 
 MAX_OPERATIONS = 1000
 MAX_BYTES = 16 * 1024 * 1024
@@ -24,6 +27,7 @@ MAX_BYTES = 16 * 1024 * 1024
 class Destination(NamedTuple):
     connection: Connection
     become: Become | None
+    booking: Booking | None = None
 
 
 class Lost(BaseException):
@@ -92,7 +96,8 @@ class Batch:
         def show(output: str) -> None:
             self._show(running, output)
 
-        replies = self._destination.connection.run(self._destination.become, operations, self.offers, show)
+        connection, become, booking = self._destination
+        replies = connection.run(become, operations, self.offers, show, booking)
         with reaching_target(), _read_to_the_end(replies):
             for entry in queue:
                 if isinstance(entry, _Call):

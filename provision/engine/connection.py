@@ -6,7 +6,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from provision.agent.protocol import DEFAULT_STATE_DIR, Operation
 from provision.engine.routes import Become, Route
@@ -15,6 +15,10 @@ from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
 from provision.transport.session import Greeting, Offers, Reply, Session
 from provision.transport.sudo import PasswordTrials, open_sudo
+
+if TYPE_CHECKING:
+    from provision.engine.allocation import Allocation
+    from provision.engine.placement import Booking
 
 
 class Connection:
@@ -33,6 +37,7 @@ class Connection:
         self._refusals: dict[Become, AgentError] = {}
         self._broken: ProvisionError | None = None
         self._last_words: list[Reply] = []
+        self._allocation: Allocation | None = None
         self.waits = 0
 
     def greeting(self) -> Greeting:
@@ -40,16 +45,39 @@ class Connection:
             return self._session(None).greeting()
 
     def run(
-        self, become: Become | None, operations: Sequence[Operation], offers: Offers, show: Callable[[str], None]
+        self,
+        become: Become | None,
+        operations: Sequence[Operation],
+        offers: Offers,
+        show: Callable[[str], None],
+        booking: Booking | None = None,
     ) -> Iterator[Reply]:
         with self._guarded():
             session = self._session_or_refusal(become)
             if isinstance(session, AgentError):
                 yield from (Reply({"changed": False, "failed": True, "msg": session.message}) for _ in operations)
                 return
-            for reply in session.run(operations, offers, show):
+            if booking:
+                replies = self._slurm().run(session, booking, operations, offers, show)
+            else:
+                if self._allocation:
+                    self._allocation.pause()
+                replies = session.run(operations, offers, show)
+            for reply in replies:
                 self.home = self.home or session.greeting().home
                 yield self._unless_last(reply)
+
+    def _slurm(self) -> Allocation:
+        from provision.engine.allocation import Allocation
+
+        self._allocation = self._allocation or Allocation(self.route, self._unless_last, lambda: self.changed)
+        return self._allocation
+
+    def release(self) -> None:
+        """End the Slurm job, if there is one."""
+        if self._allocation and not self._broken and not self._interrupted.is_set():
+            with self._guarded():
+                self._allocation.release()
 
     def call(self, become: Become | None, kind: str, needs: str, **arguments: Any) -> Reply:
         with self._guarded():
@@ -78,6 +106,8 @@ class Connection:
                 yield
             except (Unreachable, AgentError) as error:
                 self._broken = error
+                if self._allocation:
+                    self._allocation.abandon()
                 if self._interrupted.is_set():
                     raise Interrupted() from None
                 raise
@@ -128,6 +158,10 @@ class Connection:
     def finish(self, outcome: str) -> list[Reply]:
         """End the run on every agent, and give what each had to say. The next use logs in again."""
         with self._turn:
+            self.release()
+            if allocation := self._allocation:
+                allocation.abandon()
+                self._allocation, self._last_words = None, allocation.last_words + self._last_words
             sessions = [*reversed(self._behind.values()), *filter(None, [self._login])]
             replies, self._last_words = self._last_words, []
             try:

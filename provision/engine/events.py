@@ -82,11 +82,20 @@ class Warned:
 
 
 @dataclass(frozen=True)
+class Queued:
+    """A task's Slurm job is waiting, for a new reason."""
+
+    target: str
+    task: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Notice:
     message: str
 
 
-Event = PlayStarted | Activity | TaskFinished | TargetLost | TargetDone | Undoable | Warned | Notice
+Event = PlayStarted | Activity | TaskFinished | TargetLost | TargetDone | Undoable | Warned | Queued | Notice
 Listener = Callable[[Event], None]
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from provision.agent.failure import did_you_mean
 from provision.agent.protocol import Result
-from provision.engine.batch import Batch, Destination
-from provision.engine.events import Activity, Position
+from provision.engine.batch import Batch, Destination, reaching_target
+from provision.engine.events import Activity, Position, Queued
 from provision.engine.routes import become_of, route_of, setting
 from provision.engine.variables import PlayVariables, RunVariables
 from provision.errors import InputError
@@ -37,6 +37,7 @@ class Stage:
         self.exports = Exports(list(play.exports.roles), list(play.exports.handlers))
         self.variables = PlayVariables(known, name, play.context, play.variables, self.exports.roles, self.batch)
         self.notified: set[Task] = set()
+        self._booked: list[Destination] = []  # may hold Slurm jobs
         self.tasks_run = 0  # that their condition let through
         self.next_number = itertools.count().__next__
 
@@ -60,7 +61,33 @@ class Stage:
         # Without its surroundings, a scope leaves $VAR alone: we can't ask a login shell how to log in.
         route = route_of(target, Scope(layers, task.context.search_path), keywords, options)
         become = become_of(scope if delegate is None else Scope([*layers, scope]), keywords, options)
-        return Destination(self.fleet.connection(route), become), delegate
+        destination = Destination(self.fleet.connection(route), become)
+        if "slurm" in keywords:
+            destination = self._book(destination, task, scope, scope if delegate is None else Scope(layers))
+        return destination, delegate
+
+    def _book(self, destination: Destination, task: Task, scope: Scope, target: Scope) -> Destination:
+        from provision.engine.placement import booking_of
+
+        title = self.title_of(task, scope)
+        booking = booking_of(
+            task, scope, target, self.fleet.options.check, lambda why: self.fleet.emit(Queued(self.name, title, why))
+        )
+        destination = destination._replace(booking=booking)
+        if booking and not booking.is_preview:
+            others = [booked for booked in self._booked if booked.connection is not destination.connection]
+            self._booked = [*others, destination]
+        return destination
+
+    def leave_blocks(self, task: Task | None) -> None:
+        """Give back the Slurm jobs of the blocks that `task` is not in."""
+        inside = task and task.context.settings.get("slurm")
+        for booked in list(self._booked):
+            if not (inside and booked.booking and inside.is_within(booked.booking.placement)):
+                self.batch.settle()
+                self._booked.remove(booked)
+                with reaching_target():
+                    booked.connection.release()
 
     def batches_to(self, destination: Destination) -> bool:
         """A local agent costs no round trip, and its tasks change the very files that rendering reads."""

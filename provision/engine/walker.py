@@ -73,12 +73,14 @@ class Walker:
         try:
             yield from self._nodes(play.body, ())
             self._batch.settle()
+            stage.leave_blocks(None)
         except _EndHost:
-            return
+            stage.leave_blocks(None)
         except TaskFailed:
             if play.force_handlers or self._options.force_handlers:
                 yield from self._flush_handlers((len(play.body),))
                 stage.batch.settle()
+            stage.leave_blocks(None)
             raise
 
     def _read_vars_files(self, strict: bool) -> None:
@@ -149,6 +151,7 @@ class Walker:
         return None
 
     def _task(self, task: Task, position: Position) -> Walk:
+        self.stage.leave_blocks(task)
         if task.implied and task.action == "meta":
             yield from self._flush_handlers(position)
             return

@@ -49,7 +49,7 @@ SETTINGS: Mapping[str, Kind[Any]] = {
     "notify": ListOf(TEXT),
     "collections": ANY,  # modules are found by their short names in any case
 }
-INHERITED = frozenset({*SETTINGS, "vars", "when", "tags", "environment", "activate", "module_defaults"})
+INHERITED = frozenset({*SETTINGS, "vars", "when", "tags", "environment", "activate", "slurm", "module_defaults"})
 BLOCK = INHERITED | {"name", "block", "rescue", "always"}
 TASK = INHERITED | {
     *("name", "action", "local_action", "args", "register", "changed_when", "failed_when"),
@@ -156,6 +156,11 @@ def inherit(outer: Context, written: Map, only: Collection[str] = INHERITED) -> 
     if "activate" in own:
         check_activation(own["activate"], written.place_of_key("activate"))
         activations += ((own["activate"], written.place_of_key("activate"), len(environments)),)
+    settings = {**outer.settings, **{key: value for key, value in own.items() if key in SETTINGS}}
+    if "slurm" in own:
+        from provision.playbook.slurm import placement_of
+
+        settings["slurm"] = placement_of(own["slurm"], written.place_of_key("slurm"), settings, settings.get("slurm"))
     return replace(
         outer,
         variables=(variables_of(own), *outer.variables) if "vars" in own else outer.variables,
@@ -164,5 +169,5 @@ def inherit(outer: Context, written: Map, only: Collection[str] = INHERITED) -> 
         environment=environments,
         activations=activations,
         module_defaults=(*outer.module_defaults, *defaults),
-        settings={**outer.settings, **{key: value for key, value in own.items() if key in SETTINGS}},
+        settings=settings,
     )

@@ -98,6 +98,7 @@ def _check(task: Task) -> None:
     for condition in conditions:
         compiler.check_syntax(condition, condition.place, is_expression=True)
     settings = [*task.context.environment, *(written for written, _, _ in task.context.activations)]
+    settings.append(getattr(task.context.settings.get("slurm"), "written", None))
     for text in templates_in([*task.arguments, task.loop and task.loop.values, *settings]):
         if text not in conditions:
             compiler.check_syntax(text, text.place)

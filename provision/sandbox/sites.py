@@ -12,6 +12,7 @@ from typing import ClassVar, NamedTuple
 from provision.sandbox import scripts
 from provision.sandbox.clutter import add_clutter
 from provision.sandbox.layout import folder_name, quoted, write
+from provision.sandbox.software import add_software
 
 _NO_GROUP = (65534, 2**32 - 2)  # what unmapped groups show as, on Linux and macOS
 
@@ -75,6 +76,7 @@ class Supercomputer(Site):
             with contextlib.suppress(OSError):
                 folder.chmod(0o2770)
         add_clutter(work)
+        add_software(staged / "software")
 
     def make_personal_storage(self, login: str) -> None:
         for name in self._PERSONAL_AREAS:
@@ -88,6 +90,7 @@ class Supercomputer(Site):
     def login_lines(self) -> list[str]:
         return [
             f"export TEAM_GROUP={shlex.quote(team_group().name)}",
+            f"export SOFTWARE={quoted(self.folder / 'software')}",
             *(f"export TEAM_{name.upper()}={quoted(self.folder / name / 'team')}" for name in self._TEAM_AREAS),
             *(f'export {name.upper()}={quoted(self.folder / name / "users")}/"$USER"' for name in self._PERSONAL_AREAS),
         ]

@@ -25,6 +25,7 @@ from provision.transport import bundle
 MAX_PINNED_BYTES = 16 * 1024 * 1024
 
 _RUNTIME = ("provision.agent.loader", "provision.agent.scheduled.runner")
+_FOR_MODULES = ("MODULEPATH", "MODULESHOME")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)", re.ASCII)
 
 
@@ -57,13 +58,15 @@ def build_job(fleet: Fleet, task: Task, scope: Scope, playbook: str, variables: 
     steps = [{**vars(step), "operation": step.operation._asdict()} for step in recording.steps]
     modules = {step.operation.module.partition(":")[0] for step in recording.steps}
     on_failure = settings.on_failure(scope)
+    named = {found for text in _texts([steps, on_failure]) for found in _VARIABLE.findall(text)}
+    named.update(_FOR_MODULES if any(step.operation.activations for step in recording.steps) else ())
     route = route_of(fleet.inventory.target(name), scope, keywords, options)
     return {
         "playbook": path.name,
         "target": name,
         "code": bundle.pack(bundle.closure([*_RUNTIME, *modules])),
         "plan": frames.encode({"steps": steps, "files": _pinned_files(recording, path)}),
-        "variables": sorted({found for text in _texts([steps, on_failure]) for found in _VARIABLE.findall(text)}),
+        "variables": sorted(named),
         "python_is_chosen": route.endpoint.python is not None,
         "spread": settings.spread(scope),
         "slurm": settings.sbatch_flags(scope),

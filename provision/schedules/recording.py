@@ -180,6 +180,8 @@ class _RecordingStage(Stage):
         destination, delegate = super().destination(task, scope)
         if delegate or destination.connection is not self._home.connection:
             self.refuse("it runs through another login; schedule it for that target")
+        if destination.booking:
+            self.refuse("a job can't use the slurm keyword; add the whole playbook with --via sbatch")
         if destination.become != self._home.become:
             self.refuse("a job can't use sudo; to install it for another account, add it with -b --become-user")
         if task.spec and issubclass(task.spec, Module) and task.spec.delivers:

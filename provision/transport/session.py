@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -89,13 +90,15 @@ def _plain(result: object) -> Result:
 
 
 class Session:
-    """Not thread-safe, except for `hang_up`."""
+    """Not thread-safe, except for `hang_up`, `post` and `flush`."""
 
     def __init__(
         self, pipe: Pipe, settings: Settings, silence: float = SILENCE_SECONDS, stall: float = STALL_SECONDS
     ) -> None:
         self._pipe, self._silence, self._stall = pipe, silence, stall
         self._decoder = frames.Decoder()
+        self.settings = settings
+        self._sending = threading.RLock()
         self._shipped = set(bundle.core())
         self._outbox = [frames.encode({"type": "start", "settings": settings._asdict()})]
         self._noise = ""  # what start-up files wrote to stderr, which says nothing about a later failure
@@ -151,15 +154,17 @@ class Session:
     def post(self, message: Message) -> None:
         """Queue a message; it leaves with the next `flush`."""
         try:
-            self._outbox.append(frames.encode(message))
+            with self._sending:
+                self._outbox.append(frames.encode(message))
         except frames.FrameError as error:
             raise AgentError(str(error)) from None
 
     def flush(self) -> None:
-        data, self._outbox = b"".join(self._outbox), []
-        self.bytes_sent += len(data)
         try:
-            self._pipe.send(data, self._silence)
+            with self._sending:
+                data, self._outbox = b"".join(self._outbox), []
+                self.bytes_sent += len(data)
+                self._pipe.send(data, self._silence)
         except OSError:
             raise self._lost() from None
 

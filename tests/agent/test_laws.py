@@ -10,6 +10,7 @@ A case has a name, and:
   warning   part of a warning; without it there must be none
   repeats   true if the task is meant to change something each time
   command   true if it runs a command, which check mode and undo can only name; `preview` is then check's result
+  skips     true if check mode skips it, though it runs no command
   remains   the entries that undo leaves on purpose
 """
 
@@ -25,7 +26,7 @@ from provision.source.yaml_reader import load_yaml
 from tests.agent.driver import module_named
 
 KEYS = {"before", "task", "vars", "umask", "after", "error", "result", "warning"}
-KEYS |= {"repeats", "command", "preview", "remains"}
+KEYS |= {"repeats", "command", "preview", "remains", "skips"}
 MODULES = [found.name for found in pkgutil.iter_modules(provision.agent.modules.__path__) if found.name[0] != "_"]
 CASES = {path.stem: load_yaml(path) for path in sorted((Path(__file__).parent / "cases").glob("*.yml"))}
 
@@ -71,6 +72,8 @@ def test_laws(any_agent, world, module, case):
     if case.get("command"):
         assert [change.verb for change in preview.changes] == ["run"]
         assert_holds(preview.result, world.spell(case.get("preview", {"failed": False})))
+    elif case.get("skips"):
+        assert (preview.result.get("skipped"), preview.changes) == (True, [])
     else:
         assert steady(preview) == steady(real), "check predicts the real run"
 
@@ -100,12 +103,13 @@ def test_laws(any_agent, world, module, case):
 
 def tree_of(world, before, changes, result):
     named = {"$KEPT": result.get("kept"), "$BACKUP": result.get("backup_file") or result.get("backup")}
+    named["$PATH"] = result.get("path")
     tree = dict(before)
     for name, entry in changes.items():
         if entry is None:
             tree = {old: value for old, value in tree.items() if not f"{old}/".startswith(name.rstrip("/") + "/")}
         else:
-            tree[re.sub(r"\$KEPT|\$BACKUP", lambda match: named[match.group()], name)] = entry
+            tree[re.sub(r"\$KEPT|\$BACKUP|\$PATH", lambda match: named[match.group()], name)] = entry
     world.build(tree)
     return world.snapshot()
 
@@ -116,6 +120,7 @@ def steady(reply):
     if result.get("state") == "directory":
         result.pop("size", None)
     told = repr((result, reply.changes, reply.warnings, reply.attention))
+    told = re.sub(r"random-\w{8}", "random-", told)
     return re.sub(r"\d{4}-\d\d-\d\d@[\d:]+~", "DATE~", told)
 
 

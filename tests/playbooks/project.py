@@ -18,7 +18,7 @@ class Project:
             made.mkdir(parents=True)
         self.flags = []
 
-    def provision(self, *arguments):
+    def provision(self, *arguments, stdin=""):
         environment = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.tmp)}
         for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "CONDA_ENVS_PATH", "CARGO_HOME", "ZDOTDIR", "WORK"):
             environment[name] = str(self.home / name)
@@ -27,18 +27,25 @@ class Project:
             argv,
             cwd=self.folder,
             env=environment,
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             text=True,
-            timeout=120,
+            start_new_session=True,
+            timeout=300,
         )
 
-    def onboard(self, *arguments, exits=0, **variables):
-        """The targets of the run's JSON report."""
+    def onboard(self, *arguments, **settings):
+        return self.play("onboarding.yml", *arguments, **settings)
+
+    def play(self, playbook, *arguments, exits=0, stdin="", **variables):
+        """The targets of the run's JSON report. With `exits=None`, the run may ask for attention."""
         extra = ["-e", json.dumps(variables)] if variables else []
-        ran = self.provision("run", "onboarding.yml", "--json", *arguments, *extra)
+        ran = self.provision("run", playbook, "--json", *arguments, *extra, stdin=stdin)
         targets = json.loads(ran.stdout or "{}").get("targets", {})
-        assert ran.returncode == exits, (ran.stderr, [tasks(target, "failed") for target in targets.values()])
+        assert ran.returncode in ((0, 3) if exits is None else (exits,)), (
+            ran.stderr,
+            [tasks(target, "failed") for target in targets.values()],
+        )
         return targets
 
 

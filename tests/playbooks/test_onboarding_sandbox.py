@@ -2,44 +2,18 @@
 
 import json
 import os
-import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from provision.inventory.load import load_inventory
-from provision.sandbox.sandbox import Sandbox
-from provision.transport.endpoint import Endpoint
-from tests.playbooks.project import CHECKOUT, Project, changed, picture, tasks
+from tests.playbooks.project import changed, picture, tasks
+from tests.playbooks.sandboxed import ALPHA, ML01, ML02, Sandboxed
 
-ALPHA, ML01, ML02 = "new_user@alpha", "new_user@ml01", "new_user@ml02"
 LAB = ("-l", "new_user:&lab")
 NAMES = [
     *(".profile", ".bash_history", ".vimrc", ".condarc", ".gitconfig", ".python_history"),
     *(".conda", "tmp", "projects", "miniconda3"),
 ]
-
-
-class Sandboxed(Project):
-    def __init__(self, folder):
-        super().__init__(folder)
-        shutil.copytree(CHECKOUT / "inventory", self.folder / "inventory", dirs_exist_ok=True)
-        self.sandbox = self.folder / ".sandbox"
-        self.alpha = self.sandbox / "alpha/home/ual42"
-        self.ml01, self.ml02 = (self.sandbox / "lab/home" / machine / "nuser" for machine in ("ml01", "ml02"))
-        self.shared = self.sandbox / "lab/nfs/nuser"
-
-    def lay_out(self):
-        sandbox = Sandbox(load_inventory([str(self.folder / "inventory")]))
-        sandbox.route(Endpoint(ALPHA, ("alpha1",), "alpha", "local", "ual42"))
-        for machine in ("ml01", "ml02"):
-            sandbox.route(Endpoint(f"new_user@{machine}", (machine,), "lab", "local", "nuser"))
-        return self
-
-    def login(self, target, command, flags="-c"):
-        argv = [self.sandbox / "login" / target, flags, command]
-        return subprocess.check_output(argv, text=True, stdin=subprocess.DEVNULL, start_new_session=True)
 
 
 @pytest.fixture
@@ -79,7 +53,10 @@ def test_preview_run_rerun_and_undo(project):
 
 
 def test_every_user_at_once_with_the_local_transport(project):
-    assert len(changed(project.onboard("-c", "local"))) == 8
+    laptop, targets = picture(project.sandbox / "laptop"), project.onboard("-c", "local")
+    assert len(changed(targets)) == 8
+    assert "left out, since this run is for several people" in json.dumps(targets["intern@ml01"])
+    assert picture(project.sandbox / "laptop") == laptop
     assert (project.alpha / "prod").is_symlink()
     assert picture(project.home, ()) == {}
 
@@ -163,7 +140,17 @@ def test_own_links_and_lists_stay_and_differing_paths_are_reported(project):
             {"shell_umask": 7, "team_store": "store", "shell_exports": {"A;B": 1}, "shell_aliases": {"a b": "c"}},
             ['such as "0007"', "team_store must be a full path", "A;B can't name", "a b can't name"],
         ),
-        (ML01, {"team_work": "$TEAM_WORK"}, ["set `login_env: true`"]),
+        (
+            ML01,
+            {
+                "team_work": "$TEAM_WORK",
+                "git_settings": {"user": {"name": "x"}},
+                "tmux_options": {"a; b": 1},
+                "conda_envs": [{"name": "../x"}],
+                "team_subfolders": "data",
+            },
+            ["set `login_env: true`", "user needs one value", "a; b can't", "each env has a name", "must be a list"],
+        ),
         (ML01, {"backups_storage": ""}, ["no folder ~/Backups: have the storage mounted"]),
         (ML01, {"backups": "~/plain", "backups_storage": ""}, ["~/plain is a plain folder"]),
         (ML01, {"backups_projects": "/no/zdata/projects"}, ["no folder /no/zdata"]),

@@ -186,3 +186,18 @@ def test_a_mounted_backups_folder_is_used_and_a_dead_one_does_not_hang_the_login
     assert not (user.home / "asked").exists()
     assert site.at_terminal(here="echo in") == {"here": "in"}
     assert (user.home / "asked").exists()
+
+
+def test_the_real_laptops_ssh_config_can_be_taken_back(site):
+    site = site()
+    config = site.home / ".ssh/config"
+    config.parent.mkdir()
+    config.write_text("ServerAliveInterval 7\n")
+    site.onboard("-t", "laptop", laptop_ssh_alias="work")
+    assert f"Host work\n    HostName {site.sshd.alias}\n    User {site.user.name}\n" in config.read_text()
+    assert site.provision("undo", "-l", "localhost").returncode == 0
+    assert config.read_text() == "ServerAliveInterval 7\n"
+
+    site.flags = ["-c", "local"]
+    assert "running on the cluster itself" in json.dumps(site.onboard("-t", "laptop", laptop_ssh_alias="work"))
+    assert config.read_text() == "ServerAliveInterval 7\n"

@@ -1,9 +1,12 @@
 """One throwaway account behind the real sshd, and the real command aimed at it."""
 
+import contextlib
+import itertools
 import json
 import os
 import subprocess
 import time
+from dataclasses import replace
 
 from tests.support.command import PROVISION, provision
 
@@ -38,6 +41,17 @@ class Site:
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(argv, cwd=self.folder, text=True, start_new_session=True, **streams)
 
+    def small_home(self):
+        """Put the home on a small tmpfs, and give the path by which we see it."""
+        keys = (self.home / ".ssh/authorized_keys").read_text()
+        self.lab.tmpfs(self.home, "512k", owner=self.user, options="nr_inodes=100")
+        self.own(".ssh/authorized_keys", keys)
+        return self.lab.outside(self.home)
+
+    def own(self, name, text):
+        """Like `user.write`, but through the lab's mounts."""
+        return replace(self.user, home=self.lab.outside(self.home)).write(name, text)
+
     def can_log_in(self):
         typed = self.sshd.run_on_pty(self.user, "expr 6 '*' 7 | sed 's/$/x/'")
         return "42x" in typed and self.sshd.run(self.user, "echo in").stdout.endswith("in\n")
@@ -54,6 +68,16 @@ class Site:
             if fields["Uid"].split()[0] == str(self.user.uid) and not fields["State"].startswith("Z"):
                 found.append(int(name))
         return found
+
+
+def write(name, text):
+    return {"copy": {"dest": f"~/{name}", "content": text}}
+
+
+def fill(folder, short_of):
+    with contextlib.suppress(OSError), open(folder / "filler", "ab", buffering=0) as filler:
+        for number in itertools.count():
+            filler.write(bytes(4096)) if short_of == "bytes" else (folder / f"filler{number}").touch()
 
 
 def wait_until(condition, seconds=90):

@@ -105,8 +105,9 @@ def test_a_link_to_a_broken_file_is_taken_back(bash):
 
 
 def test_a_command_is_guarded_too_even_without_a_journal_and_on_python_36(bash):
-    bash.describe({"python": need_python36()})
+    bash.describe({"python": need_python36(), "umask": "0007"})
     assert_saved(bash, bash.run([{"shell": "echo exit >> ~/.bashrc"}], "--no-undo", expect=2))
+    assert (bash.home / ".local/state/provision").stat().st_mode & 0o077 == 0
 
 
 @pytest.mark.parametrize("task", [append("~/.profile", "# more"), {"shell": "echo '# more' >> ~/.profile"}])

@@ -158,6 +158,16 @@ def test_a_full_home_doesnt_stop_the_job(site, lab):
     assert (site.fire(), site.ticks()) == (0, 1)
 
 
+def test_a_job_loads_the_modules_that_its_login_could(site):
+    need_program("/usr/share/lmod/lmod/libexec/lmod", "lmod")
+    site.me.write("modules/demo/1.lua", 'setenv("DEMO", "loaded")\n')
+    site.me.write(".profile", "export MODULEPATH=~/modules\n")
+    site.configure(login_env=True)
+    site.add(tasks=[{"shell": "printenv DEMO > ~/seen", "activate": {"modules": ["demo/1"]}}])
+    assert site.fire() == 0
+    assert (site.me.home / "seen").read_text() == "loaded\n"
+
+
 def test_logs_rotate(site):
     site.add()
     for number in range(1, 5):

@@ -10,7 +10,6 @@ commit(tmp_path / "mylib")                         # makes the repository if nee
 subprocess.run([need_micromamba(), ...], env=offline_environment(home, wheels))
 """
 
-import base64
 import hashlib
 import io
 import json
@@ -25,7 +24,20 @@ from pathlib import Path
 
 import pytest
 
+from provision.sandbox.software import distribution, project, wheel
 from tests.support.needs import SYSTEM_PATH, need_program
+
+__all__ = [
+    "PLACEHOLDER",
+    "Channel",
+    "base_python",
+    "commit",
+    "git",
+    "need_micromamba",
+    "offline_environment",
+    "project",
+    "wheel",
+]
 
 PLACEHOLDER = "/opt/anaconda1anaconda2anaconda3"  # conda puts the prefix in its place
 
@@ -35,48 +47,6 @@ folders = [sysconfig.get_config_var("WHEEL_PKG_DIR") or "", os.path.join(ensurep
 wheels = [found for folder in folders if folder for found in glob.glob(os.path.join(folder, "pip-*.whl"))]
 print(json.dumps([os.path.realpath(sys.executable), platform.python_version(), wheels[0]]))
 """
-
-_BACKEND = '''"""A build backend with no dependencies. $BUILD_FLAVOUR ends up in the wheel, as in a real extension."""
-import base64, hashlib, json, os, sys, zipfile
-
-
-def _build(folder, editable):
-    with open("project.json") as file:
-        project = json.load(file)
-    name, info = project["name"], "{name}-{version}.dist-info".format(**project)
-    print("compiling", name, "in", os.environ.get("TMPDIR"))
-    if os.path.exists("BROKEN"):
-        sys.exit("error: " + open("BROKEN").read())
-    files = {info + "/METADATA": project["metadata"], info + "/WHEEL": project["wheel"]}
-    files[name + "_build.py"] = "FLAVOUR = %r\\n" % os.environ.get("BUILD_FLAVOUR")
-    if editable:
-        files["__editable__.%s.pth" % name] = os.path.abspath("src") + "\\n"
-    else:
-        for parent, _, names in os.walk("src"):
-            for path in (os.path.join(parent, child) for child in names if not child.endswith(".pyc")):
-                files[os.path.relpath(path, "src")] = open(path).read()
-    record = ""
-    for path, text in files.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
-        record += "%s,sha256=%s,%d\\n" % (path, digest, len(text.encode()))
-    files[info + "/RECORD"] = record + info + "/RECORD,,\\n"
-    wheel = "{name}-{version}-py3-none-any.whl".format(**project)
-    with zipfile.ZipFile(os.path.join(folder, wheel), "w") as archive:
-        for path, text in files.items():
-            archive.writestr(path, text)
-    return wheel
-
-
-def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
-    return _build(wheel_directory, False)
-
-
-def build_editable(wheel_directory, config_settings=None, metadata_directory=None):
-    return _build(wheel_directory, True)
-'''
-
-_WHEEL = "Wheel-Version: 1.0\nGenerator: provision\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-_PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 
 
 def need_micromamba():
@@ -158,7 +128,7 @@ class Channel:
 
     def add_module(self, name, version, depends=(), source=None):
         """A noarch Python package with its dist-info, as conda-forge builds them."""
-        files = _distribution(name, version, {f"{name}/__init__.py": source} if source else None, installer="conda")
+        files = distribution(name, version, {f"{name}/__init__.py": source} if source else None, installer="conda")
         files = {f"site-packages/{path}": text for path, text in files.items()}
         return self.add(name, version, files, ["python", *depends], noarch="python")
 
@@ -201,54 +171,6 @@ class Channel:
 
 def _sha256(data):
     return hashlib.sha256(data).hexdigest()
-
-
-def _metadata(name, version, requires=(), extras=None):
-    lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
-    lines += [f"Requires-Dist: {requirement}" for requirement in requires]
-    for extra, requirements in (extras or {}).items():
-        lines += [f"Provides-Extra: {extra}", *(f'Requires-Dist: {r}; extra == "{extra}"' for r in requirements)]
-    return "\n".join(lines) + "\n"
-
-
-def _distribution(name, version, files=None, requires=(), extras=None, installer=None):
-    module = name.replace("-", "_")
-    info = f"{module}-{version}.dist-info"
-    files = dict(files or {f"{module}/__init__.py": f"VERSION = {version!r}\n"})
-    files.update({f"{info}/METADATA": _metadata(name, version, requires, extras), f"{info}/WHEEL": _WHEEL})
-    files.update({f"{info}/INSTALLER": installer + "\n"} if installer else {})
-    record = ""
-    for path, text in files.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
-        record += f"{path},sha256={digest},{len(text.encode())}\n"
-    return {**files, f"{info}/RECORD": f"{record}{info}/RECORD,,\n"}
-
-
-def wheel(folder, name, version, files=None, requires=(), extras=None):
-    """Put a wheel in a wheelhouse. Unless `files` says otherwise, it holds one package with VERSION."""
-    path = Path(folder) / f"{name.replace('-', '_')}-{version}-py3-none-any.whl"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(path, "w") as archive:
-        for member, text in _distribution(name, version, files, requires, extras).items():
-            archive.writestr(zipfile.ZipInfo(member, (2020, 1, 1, 0, 0, 0)), text)
-    return path
-
-
-def project(folder, name, version, requires=(), extras=None):
-    """A source tree whose package is src/NAME. Its build fails while it holds a file named BROKEN."""
-    folder = Path(folder)
-    (folder / "src" / name).mkdir(parents=True, exist_ok=True)
-    described = {"name": name, "version": version, "metadata": _metadata(name, version, requires, extras)}
-    files = {
-        f"src/{name}/__init__.py": f"VERSION = {version!r}\n",
-        "project.json": json.dumps({**described, "wheel": _WHEEL}, indent=1) + "\n",
-        "pyproject.toml": _PYPROJECT,
-        "backend.py": _BACKEND,
-        ".gitignore": "__pycache__/\n*.so\n",
-    }
-    for path, text in files.items():
-        (folder / path).write_text(text)
-    return folder
 
 
 def git(folder, *arguments):

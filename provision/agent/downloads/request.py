@@ -1,12 +1,15 @@
 """One request, through its redirects, with the task's proxies, certificates and credentials."""
 
 import base64
+import http.client
 import os
+import socket
 import urllib.error
 import urllib.request
-from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
+from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.view import View
 
@@ -28,6 +31,38 @@ class Manners(NamedTuple):
     client_key: Optional[str] = None
     ciphers: Sequence[str] = ()
     decompress: bool = True
+    method: str = "GET"
+    body: Optional[Content] = None
+    follows: bool = True  # redirects
+    ca_path: Optional[str] = None
+    unix_socket: Optional[str] = None
+
+
+class _Upload:
+    """Can be read again, as it must be after a server asks for the login."""
+
+    def __init__(self, content: Content) -> None:
+        self._content = content
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._content.chunks()
+
+
+class _ToSocket(urllib.request.HTTPHandler):
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self._path = path
+
+    def http_open(self, request: urllib.request.Request) -> Any:
+        path = self._path
+
+        class Connection(http.client.HTTPConnection):
+            def connect(self) -> None:
+                self.sock = socket.socket(socket.AF_UNIX)
+                self.sock.settimeout(self.timeout)
+                self.sock.connect(path)
+
+        return self.do_open(Connection, request)
 
 
 class _StayPut(urllib.request.HTTPRedirectHandler):
@@ -48,8 +83,11 @@ def open_url(view: View, url: str, manners: Manners, more: Mapping[str, str]) ->
         try:
             return _open_once(view, url, manners, {**headers, **more}, login)
         except urllib.error.HTTPError as error:
-            if error.code not in (301, 302, 303, 307, 308) or "Location" not in error.headers:
+            if error.code not in (301, 302, 303, 307, 308) or "Location" not in error.headers or not manners.follows:
                 raise
+            if error.code < 307 and manners.method not in ("GET", "HEAD"):
+                manners = manners._replace(method="GET", body=None)
+                headers.pop("Content-Type", None)
             url = urljoin(url, quote(error.headers["Location"].encode("latin-1"), safe="%/:=&?~#+!$,;'@()*[]"))
             error.close()
         dropped = {name.title() for name in manners.unredirected_headers}
@@ -100,7 +138,11 @@ def _open_once(
         handlers += [urllib.request.HTTPBasicAuthHandler(known), urllib.request.HTTPDigestAuthHandler(known)]
     if parts.scheme == "https":
         handlers.append(urllib.request.HTTPSHandler(context=_tls(view, manners)))
-    request = urllib.request.Request(url, headers=headers)
+    if manners.unix_socket:
+        handlers.append(_ToSocket(view.resolve(manners.unix_socket)))
+    body = manners.body
+    length = {"Content-Length": str(body.size)} if body else {}
+    request = urllib.request.Request(url, _Upload(body) if body else None, {**headers, **length}, method=manners.method)
     return urllib.request.build_opener(*handlers).open(request, timeout=manners.timeout)
 
 
@@ -117,7 +159,10 @@ def _tls(view: View, manners: Manners) -> Any:
 
     try:
         trusted = (view.environment.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
-        context = ssl.create_default_context(cafile=next(trusted), capath=next(trusted))
+        if manners.ca_path:
+            context = ssl.create_default_context(cafile=view.resolve(manners.ca_path))
+        else:
+            context = ssl.create_default_context(cafile=next(trusted), capath=next(trusted))
         if not manners.validate_certs:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         if manners.ciphers:

@@ -6,6 +6,9 @@ from typing import Dict
 
 ANYWHERE = "$PREFIX"
 
+# A whole path, also after an option such as -L or in ${NAME:-default}.
+_START, _END = rb"(?:(?<![\w.-])|(?<=-[A-Za-z])|(?<=:-))", rb"(?![\w-]|\.\w)"
+
 
 def is_text(content: bytes) -> bool:
     return b"\0" not in content
@@ -16,7 +19,7 @@ class Places:
         self._places = {os.fsencode(old): os.fsencode(inner) for old, inner in places.items()}
         longest_first = sorted(self._places, key=len, reverse=True)
         either = b"|".join(map(re.escape, longest_first)) or b"(?!)"
-        self._pattern = re.compile(b"(?:" + either + rb")(?![\w-]|\.\w)")
+        self._pattern = re.compile(_START + b"(?:" + either + b")" + _END)
 
     def occur_in(self, content: bytes) -> bool:
         return any(place in content for place in self._places)

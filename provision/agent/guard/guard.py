@@ -5,7 +5,7 @@ import fnmatch
 import functools
 import os
 import threading
-from typing import Callable, Dict, List, Optional, Set
+from typing import Callable, Dict, List, Optional, Set, Tuple
 
 from provision.agent.disk import Disk
 from provision.agent.filesystem import FILE, is_within
@@ -50,7 +50,8 @@ class Guard:
         if self._has_looked:
             return
         self._has_looked = True
-        files, keys = ShellFiles(self._view), []
+        files = ShellFiles(self._view)
+        keys: List[Tuple[str, Optional[Saved]]] = []
 
         def discover() -> None:
             if key_fault(self._view) is None:
@@ -152,7 +153,7 @@ class Guard:
             now = save(self._view, path)
             if now and now.kind == FILE and (before is None or before.data != now.data):
                 with contextlib.suppress(OSError):
-                    os.makedirs(self._rejected, 0o700, exist_ok=True)
+                    _make_private(self._rejected)
                     with open(os.path.join(self._rejected, os.path.basename(path)), "wb") as file:
                         file.write(now.data)
                     kept = True
@@ -167,6 +168,13 @@ class Guard:
         finally:
             self._is_restoring = False
         return [result["msg"] for result in results if result["failed"]]
+
+
+def _make_private(folder: str) -> None:
+    """Unlike os.makedirs, leaves no new parent open to the team."""
+    if not os.path.isdir(folder):
+        _make_private(os.path.dirname(folder))
+        os.mkdir(folder, 0o700)
 
 
 def _is_ours(saved: Optional[Saved]) -> bool:

@@ -19,8 +19,12 @@ _KEPT = ("HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TZ", "SSH_CLIENT
 _FRESH = {"PATH": "/usr/local/bin:/usr/bin:/bin", "SSH_CLIENT": "127.0.0.1 0 22"}
 # Looking as if we were in tmux or screen already keeps a start-up file from attaching us to the user's live session.
 _AT_TERMINAL = {
-    "TERM": "xterm", "TMUX": "/dev/null,0,0", "STY": "0.provision",
-    "HISTFILE": "/dev/null", "HISTCONTROL": "ignorespace", "fish_history": "",
+    "TERM": "xterm",
+    "TMUX": "/dev/null,0,0",
+    "STY": "0.provision",
+    "HISTFILE": "/dev/null",
+    "HISTCONTROL": "ignorespace",
+    "fish_history": "",
 }
 _ROWS, _COLUMNS = 14, 200  # under 15 rows, zsh leaves out its menu for new users
 _ESCAPES = re.compile(r"\x1b(\[[0-9;?>=]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[=>(].?)|\r")

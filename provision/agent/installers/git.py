@@ -75,12 +75,15 @@ class Git:
                 ran = yield from step
         return ran
 
-    def look_up(self, repo: str, version: str) -> Doing[Optional[Version]]:
+    def look_up(
+        self, repo: str, version: str, remote: str = "origin", refspec: Optional[str] = None
+    ) -> Doing[Optional[Version]]:
         """None for the HEAD of a repository without commits."""
         if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", version):
             return Version(version)
         names = [version] if version == "HEAD" or version.startswith("refs/") else []
         names = names or [f"refs/heads/{version}", f"refs/tags/{version}", f"refs/{version}"]
+        names += _sources_of(version, [f"refs/heads/*:refs/remotes/{remote}/*", refspec or ""])
         listing = yield from self.text("ls-remote", "--symref", "--", repo, *names, *(name + "^{}" for name in names))
         rows: List[List[str]] = [line.split("\t") for line in listing.splitlines() if "\t" in line]
         commits = {name: value for value, name in rows if not value.startswith("ref: ")}
@@ -91,3 +94,15 @@ class Git:
         if version != "HEAD" and not re.fullmatch("[0-9a-f]{4,63}", version):
             raise Failure(f"{redact_url(repo)} has no branch or tag '{version}'")
         return None if version == "HEAD" else Version(version)
+
+
+def _sources_of(version: str, refspecs: Sequence[str]) -> List[str]:
+    """The remote's names for what these refspecs would call `version` here, as in origin/main."""
+    found = []
+    for source, _, here in (refspec.lstrip("+").partition(":") for refspec in refspecs):
+        for name in (version, f"refs/{version}", f"refs/heads/{version}", f"refs/remotes/{version}"):
+            match = re.fullmatch(re.escape(here).replace(r"\*", "(.+)"), name)
+            if match:
+                source = source.replace("*", "".join(match.groups()))
+                found += [source] if source.startswith("refs/") else [f"refs/{source}", f"refs/heads/{source}"]
+    return found

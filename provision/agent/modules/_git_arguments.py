@@ -17,7 +17,9 @@ ARCHIVE_FORMATS = ("zip", "tar", "tar.gz", "tgz")
 class GitArguments(Module):
     repo = required(TEXT, "The repository's URL, or its path on the target.", ["name"])
     dest = optional(PATH, "The clone's folder. Needed unless `clone` is false.")
-    version = default(TEXT, "HEAD", "A branch, a tag, a commit, or HEAD for the remote's default branch.")
+    version = default(
+        TEXT, "HEAD", "A branch, tag or commit. HEAD is the clone's branch, or else the remote's default."
+    )
     remote = default(TEXT, "origin", "The remote's name.")
     refspec = optional(TEXT, "One more refspec to fetch, for a commit that is on no branch.")
     clone = default(BOOL, True, "Make the clone if it is missing. With false, only look `version` up.")

@@ -1,7 +1,7 @@
 import os
 import pwd
 import re
-from typing import List, NamedTuple, Optional, Tuple
+from typing import Any, Generator, List, NamedTuple, Optional, Tuple
 
 from provision.agent import steps
 from provision.agent.failure import Failure
@@ -10,7 +10,7 @@ from provision.agent.modes import Mode
 from provision.agent.module import Module
 from provision.agent.modules._editing import Lines
 from provision.agent.modules._files import describe
-from provision.agent.steps import Attrs, Steps
+from provision.agent.steps import Attrs, Step, Steps
 from provision.agent.view import View, user_name
 
 _QUOTED = r'"(?:\\.|[^"\\])*"'
@@ -57,7 +57,8 @@ class AuthorizedKey(Module):
     def run(self, view: View) -> Steps:
         home, owner = self._account(view)
         path = self.path or os.path.join(home, ".ssh/authorized_keys")
-        keys = [self._wanted(line) for line in self._text(view).splitlines() if line.strip()[:1] not in ("", "#")]
+        text = yield from self._text()
+        keys = [self._wanted(line) for line in text.splitlines() if line.strip()[:1] not in ("", "#")]
         if self.exclusive_ and self.state == "present" and not keys:
             raise Failure("no key was given, so `exclusive` would lock everyone out; is a variable empty?")
 
@@ -121,19 +122,13 @@ class AuthorizedKey(Module):
             raise Failure(f"only root can change {self.user}'s keys; this account is {user_name(os.geteuid())}")
         return account.pw_dir, Attrs(uid=account.pw_uid, gid=account.pw_gid)
 
-    def _text(self, view: View) -> str:
-        if self.key.startswith("file://"):
-            return os.fsdecode(view.content(self.key[len("file://") :]).read())
-        if not self.key.startswith(("http://", "https://")):
+    def _text(self) -> Generator[Step[Any], Any, str]:
+        if not self.key.startswith(("http://", "https://", "file://")):
             return self.key
-        import ssl
-        import urllib.request
+        from provision.agent.downloads.download import Download
+        from provision.agent.downloads.request import Manners
 
-        context = ssl.create_default_context()
-        if not self.validate_certs:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        try:
-            with urllib.request.urlopen(self.key, timeout=10, context=context) as response:
-                return os.fsdecode(response.read(_MAX_DOWNLOAD_BYTES))
-        except (OSError, ValueError) as error:
-            raise Failure(f"Error getting key from: {self.key} ({error})") from None
+        content = (yield from Download(self.key, None, Manners(validate_certs=self.validate_certs))).content
+        if content is None or content.size > _MAX_DOWNLOAD_BYTES:
+            raise Failure("key: that URL gives far more than a list of keys")
+        return os.fsdecode(content.read())

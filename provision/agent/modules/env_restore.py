@@ -93,8 +93,8 @@ class EnvRestore(Module):
         supplies = Supplies(self.executable, [view.resolve(folder) for folder in self.find_links or []])
 
         def fetch(bench: Workbench) -> None:
-            _record(f"download a snapshot into {prefix}", bench)
             download(archive, prefix, self.pristine, supplies, bench)
+            _record(f"download a snapshot into {prefix}", bench)
 
         yield from _unless_preview("download", prefix)
         with (yield from Fresh(prefix)):

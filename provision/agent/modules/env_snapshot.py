@@ -1,10 +1,11 @@
 from typing import Any, Mapping
 
+from provision.agent.envs.history import History
 from provision.agent.envs.keeping import take
 from provision.agent.envs.kinds import STORE_HELP
 from provision.agent.envs.work import Work
 from provision.agent.failure import BadArgument
-from provision.agent.fields import INT, PATH, TEXT, optional, required
+from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
 from provision.agent.module import Module
 from provision.agent.steps import Notice, Steps
 from provision.agent.view import View
@@ -27,6 +28,7 @@ class EnvSnapshot(Module):
     check_with = optional(TEXT, "A shell command, run with the env activated. If it passes, the snapshot is good.")
     store = optional(PATH, STORE_HELP)
     keep = optional(INT, "How many snapshots to keep, beside the last good one. At first 30; then as last given.")
+    must_exist = default(BOOL, True, "If false, skip an env that is yet to be built. One with a history must exist.")
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
@@ -34,6 +36,10 @@ class EnvSnapshot(Module):
             raise BadArgument("keep: expected 1 or more", "keep")
 
     def run(self, view: View) -> Steps:
+        if not self.must_exist and view.entry(self.prefix, follow=False) is None:
+            history = yield from Work(lambda bench: History.of(self.prefix, self.store, bench).snapshots())
+            if not history:
+                return {"skipped": True, "msg": f"{self.prefix} has not been built yet"}
         taken = yield from Work(lambda bench: take(self.prefix, self.store, self.check_with, self.keep, bench))
         check = taken.archive.snapshot.check
         if check and not check.passed:

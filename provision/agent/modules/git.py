@@ -41,7 +41,7 @@ class Git(GitArguments):
             raise (yield from missing(f"there is no repository {url}", "git", "clone", url))
         if self.dest and self.clone:
             require_vacant(view, self.dest, "a git clone")
-        wanted = yield from git.look_up(url, self.version)
+        wanted = yield from git.look_up(url, self.version, self.remote, self.refspec)
         git.preview.update(before=None, after=wanted and wanted.commit)
         if not (self.dest and dest and self.clone):
             return {**git.preview, "changed": False}
@@ -103,7 +103,7 @@ class Git(GitArguments):
 
     def _update(self, view: View, git: Runner, git_dir: str) -> Steps:
         url, checkout = self.url(view), self._checkout(view, git, git_dir)
-        wanted = yield from git.look_up(url, self.version)
+        wanted = yield from git.look_up(url, (yield from self._version_for(git)), self.remote, self.refspec)
         old_url = yield from git.maybe("config", "--get", f"remote.{self.remote}.url")
         is_moved = _plain(old_url or "") != _plain(url)
         git.preview.update(remote_url_changed=is_moved, **({"after": wanted.commit} if wanted else {}))
@@ -123,6 +123,12 @@ class Git(GitArguments):
         if self.recursive and not self.bare and (yield from checkout.update_submodules(self.track_submodules)):
             result.update(changed=True, submodules_changed=True)
         return {**result, **({"saved": checkout.saved} if checkout.saved else {})}
+
+    def _version_for(self, git: Runner) -> Doing[str]:
+        """As in Ansible, HEAD keeps a clone on the branch that it is on."""
+        if self.version != "HEAD" or self.bare or not (yield from git.commit("HEAD")):
+            return self.version
+        return (yield from git.maybe("symbolic-ref", "--quiet", "HEAD")) or self.version
 
     def _is_at(self, git: Runner, checkout: Checkout, wanted: Version, url: str) -> Doing[bool]:
         if not self.bare:

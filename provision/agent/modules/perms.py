@@ -39,6 +39,9 @@ class Perms(Module):
     hardlinks = default(
         Choice("inside", "all"), "inside", "Whether to change only files whose names all lie inside `path`, or all."
     )
+    acls = default(
+        Choice("all", "wrong"), "all", "Whose ACLs to read: all, or to save time only those of folders and wrong files."
+    )
     workers = optional(AtLeast(1), "How many processes walk. By default one per core, and at most 4.")
     max_rate = default(AtLeast(0), 0, "The most entries to handle per second; 0 sets no limit.")
 
@@ -62,7 +65,9 @@ class Perms(Module):
                 f"this login is not in the group {group_name(self.group)}; if it was only just added, log in again"
             )
         exclude = [_pattern(view, pattern) for pattern in self.exclude]
-        policy = Policy(self.group, self.dir_mode.spec, self.file_mode.spec, view.umask, exclude, (), ())
+        policy = Policy(
+            self.group, self.dir_mode.spec, self.file_mode.spec, view.umask, exclude, (), (), self.acls == "all"
+        )
         result = yield from Synced(roots, policy, self.hardlinks == "all", Pace(self.workers or 0, self.max_rate))
         return result
 

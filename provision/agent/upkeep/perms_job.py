@@ -28,6 +28,7 @@ class Policy(NamedTuple):
     exclude: Sequence[str]
     left_out: Sequence[str]  # other roots, and the journal
     has_acls: Sequence[bool]  # by root: whether its filesystem stores any
+    all_acls: bool = True  # or only those of folders, and of files that look wrong
 
 
 def _matcher(patterns: Sequence[str]) -> Optional[Callable[[str], Any]]:
@@ -53,8 +54,8 @@ class PermsJob(Job):
         is_inside = may_chdir and folder.enter()
         lstat = os.lstat if is_inside else folder.lstat
         # Python has no getxattr relative to a descriptor, and the way round through /proc costs more than a stat.
-        lists_xattrs = self._policy.has_acls[folder.root] and is_inside
-        reads_acls = self._policy.has_acls[folder.root] and not is_inside
+        has_acls, all_acls = self._policy.has_acls[folder.root], self._policy.all_acls
+        lists_xattrs, reads_acls = has_acls and all_acls and is_inside, has_acls and all_acls and not is_inside
         gid, right = self._policy.gid, self._right_files
         subfolders: List[str] = []
         mends: List[Mend] = []
@@ -63,12 +64,14 @@ class PermsJob(Job):
                 found = lstat(name)
                 if reads_acls or (lists_xattrs and ATTRIBUTE in os.listxattr(name, follow_symlinks=False)):
                     acl = folder.xattr(name, ATTRIBUTE)
+                elif found.st_mode in right and (found.st_gid == gid or gid is None):
+                    continue
                 else:
-                    acl = None
+                    acl = (
+                        folder.xattr(name, ATTRIBUTE) if has_acls and not all_acls and self._is_suspect(found) else None
+                    )
             except OSError as error:
                 self.missed(folder.root, folder.path_of(name), error)
-                continue
-            if found.st_mode in right and (found.st_gid == gid or gid is None) and acl is None:
                 continue
             is_folder = stat.S_ISDIR(found.st_mode)
             if self._is_out_of_bounds(folder, name, found):
@@ -82,6 +85,10 @@ class PermsJob(Job):
         if mends:
             self.tally.find(mends)
         return subfolders
+
+    def _is_suspect(self, found: os.stat_result) -> bool:
+        is_wrong = self._wanted_mode(found.st_mode) != found.st_mode or self._policy.gid not in (None, found.st_gid)
+        return is_wrong or stat.S_ISDIR(found.st_mode)
 
     def _is_excluded(self, folder: Folder, name: str) -> bool:
         path = folder.path_of(name)

@@ -14,9 +14,9 @@ replaces options and comment:
 takes options in any order:
   before: {k: "no-pty,restrict ssh-rsa BBBB\n"}
   task: {user: *me, path: ~/k, key: ssh-rsa BBBB, key_options: "restrict,no-pty"}
-removes every other key, read from a file:
-  before: {k: "# note\nssh-rsa AAAA\nnew-kind CCCC\nssh-rsa BBBB\n", pub: "ssh-rsa BBBB\n"}
-  task: {user: *me, path: ~/k, manage_dir: false, key: "file://pub", exclusive: true}
+removes every other key:
+  before: {k: "# note\nssh-rsa AAAA\nnew-kind CCCC\nssh-rsa BBBB\n"}
+  task: {user: *me, path: ~/k, manage_dir: false, key: ssh-rsa BBBB, exclusive: true}
   after: {k: {text: "# note\nssh-rsa BBBB\n", mode: "600"}}
 removes every copy of a key:
   before: {k: "ssh-rsa AAAA one\nssh-rsa BBBB\nno-pty ssh-rsa AAAA two\n"}

@@ -10,6 +10,9 @@ needs no working Python:
 names a missing env:
   task: {prefix: ~/env}
   error: there is no env at $HOME/env
+skips an env that is yet to be built, if asked:
+  task: {prefix: ~/env, must_exist: false}
+  result: {skipped: true}
 refuses a folder that is no env:
   before: {env/notes: x}
   task: {prefix: ~/env}

@@ -55,6 +55,13 @@ gives the group real access under an ACL, and a named user no more:
   before: {t/: *folder, t/f: {text: x, group: team, acl: "u:61003:rw,g::-,m::r"}}
   task: {path: ~/t, group: "{{ team }}"}
   after: {t/f: {text: x, group: team, acl: "u:61003:r,g::rw,m::rw"}}
+reads only the ACLs of wrong files if told to:
+  before:
+    t/: *folder
+    t/f: {text: x, group: team, acl: "u:61003:rw,g::-,m::r"}
+    t/looks-right: {text: x, group: team, acl: "u:61003:rw,g::-"}
+  task: {path: ~/t, group: "{{ team }}", acls: wrong}
+  after: {t/f: {text: x, group: team, acl: "u:61003:r,g::rw,m::rw"}}
 counts what is someone else's:
   before: {t/: *folder, t/f: {text: x, owner: other}}
   task: {path: ~/t, group: "{{ team }}"}

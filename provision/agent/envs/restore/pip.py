@@ -8,6 +8,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import shutil
 from typing import Any, Dict, Iterator, List, Optional
 from urllib.parse import quote
@@ -76,9 +77,16 @@ class PipLayer:
                 wanted.append(package)
             else:
                 yield from self._fetch_direct(package, download, folders)
-        if wanted and self._download(download, self._wheels, [_pinned(package) for package in wanted]):
+        # An index may have a stranger's package of the same name, so it isn't asked for what the folders hold.
+        held = [name for folder in folders for name in names_in(folder)]
+        at_hand = [package for package in wanted if any(_is_of(package, name) for name in held)]
+        yield from self._fetch_pinned([*download, "--no-index"], at_hand)
+        yield from self._fetch_pinned(download, [package for package in wanted if package not in at_hand])
+
+    def _fetch_pinned(self, download: List[str], packages: List[PipPackage]) -> Iterator[str]:
+        if packages and self._download(download, self._wheels, [_pinned(package) for package in packages]):
             # pip stops at the first, and people need the whole list.
-            for package in wanted:
+            for package in packages:
                 problem = self._download(download, self._wheels, [_pinned(package)])
                 if problem:
                     yield f"{package.name} {package.version} (pip): {problem}"
@@ -169,7 +177,9 @@ def _pinned(package: PipPackage) -> str:
 def _is_of(package: PipPackage, file: str, exactly: bool = True) -> bool:
     """Whether this wheel or source archive is the package's."""
     name, _, rest = file.partition("-") if file.endswith(".whl") else file.rpartition("-")
-    return canonical(name) == package.name and (not exactly or rest.startswith(f"{package.version}-"))
+    return canonical(name) == package.name and (
+        not exactly or bool(re.match(rf"{re.escape(package.version)}(-|\.tar|\.zip)", rest))
+    )
 
 
 def _direct_url(package: PipPackage, ground: Ground) -> Optional[Dict[str, Any]]:

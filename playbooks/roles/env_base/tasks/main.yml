@@ -1,0 +1,56 @@
+# Everything here downloads, so it belongs on a login node.
+- when: not env_is_built
+  block:
+    - name: Make the folders to build in
+      file: {path: "{{ item }}", state: directory}
+      loop: ["{{ env_own_work }}/files", "{{ env_work }}/tmp", "{{ env_work }}/logs", "{{ env_work }}/wheels"]
+
+    - name: Forget that it was built once
+      file: {path: "{{ env_own_work }}/built", state: absent}
+
+    - name: Send the lists of packages
+      copy: {src: "{{ item }}", dest: "{{ env_own_work }}/files/"}
+      loop: "{{ env_wanted.requirements + [env_wanted.conda.file | default('')] | select | list }}"
+
+- when: not env_is_built
+  environment: "{{ env_building }}"
+  activate: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}"}
+  block:
+    - name: Install conda
+      conda_install:
+        prefix: "{{ env_wanted.conda.install.prefix }}"
+        installer: "{{ env_wanted.conda.install.installer }}"
+        checksum: "{{ env_wanted.conda.install.checksum | default(omit) }}"
+      when: env_wanted.conda.install is defined
+      register: env_conda
+
+    - name: Install the conda packages
+      conda_env:
+        prefix: "{{ env_version_prefix }}"
+        packages: "{{ item.packages | default(omit) }}"
+        file: "{{ item.file | default(omit) }}"
+        channels: "{{ env_wanted.conda.channels | default([]) }}"
+        executable: "{{ env_wanted.conda.executable | default(env_conda.executable | default(omit)) }}"
+      loop: >-
+        {{ ([{'file': env_own_work ~ '/files/' ~ env_wanted.conda.file | basename}] if 'file' in env_wanted.conda else [])
+           + [{'packages': env_wanted.conda.packages | default([]) + ['pip']}] }}
+      loop_control: {label: "{{ item.file | default('packages') | basename }}"}
+      when: env_wanted.conda != {}
+      # Hard links would share their group, their modes and any edit with the builder's package cache.
+      environment: {CONDA_ALWAYS_COPY: "true", MAMBA_ALWAYS_COPY: "true"}
+
+    - name: Make the venv
+      venv: {path: "{{ env_version_prefix }}", python: "{{ env_wanted.python }}", system_site_packages: true}
+      when: env_wanted.conda == {}
+
+- when: not env_is_built
+  environment: "{{ env_building }}"
+  activate: "{{ env_activation }}"
+  block:
+    - name: Install the pip packages
+      pip: {name: "{{ env_wanted.pip }}", extra_args: "{{ env_wanted.pip_args }}"}
+      when: env_wanted.pip != []
+
+    - name: Install the requirements
+      pip: {requirements: "{{ env_own_work }}/files/{{ item | basename }}", extra_args: "{{ env_wanted.pip_args }}"}
+      loop: "{{ env_wanted.requirements }}"

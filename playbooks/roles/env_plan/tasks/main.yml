@@ -1,0 +1,68 @@
+- name: Check the description
+  assert:
+    that: env_problems == []
+    fail_msg: "The env's description {{ env_problems | join('; ') }}."
+    quiet: true
+  vars:
+    env_builds: "{{ env_wanted.clones | map(attribute='build', default={}) | select('mapping') | list }}"
+    env_unknown: >-
+      {{ env_given | reject('in', env_blank) | list
+         + env_wanted.conda | reject('in', env_conda_keys) | list
+         + env_wanted.clones | map('list') | flatten | reject('in', env_blank_clone) | list
+         + env_builds | map('list') | flatten | reject('in', env_build_keys) | list }}
+    env_names: "{{ env_wanted.clones | map(attribute='name', default='') | list }}"
+    env_problems: >-
+      {{ [env_unknown and 'has unknown keys: ' ~ env_unknown | join(', '),
+          not env_wanted.path and 'needs a path, or the variable team_work',
+          (env_names | reject('match', '[A-Za-z0-9][A-Za-z0-9_.-]*$') | list or env_clones | rejectattr('repo') | list)
+            and 'needs a plain name and a repo for each clone',
+          env_wanted.variables | reject('match', '[A-Za-z_][A-Za-z0-9_]*$') | list and 'has a variable with an impossible name',
+         ] | select | list }}
+
+- name: Look at the env in use
+  stat: {path: "{{ env_wanted.path | regex_replace('/+$', '') }}", get_checksum: false}
+  register: env_in_use
+
+- name: Check that the env's name can be a link
+  assert:
+    that: not env_in_use.stat.exists or env_in_use.stat.islnk or env_replace_folder | bool
+    fail_msg: >-
+      {{ env_wanted.path }} is a real folder, and jobs may be running from it. When none is, run again with
+      -e env_replace_folder=true, which moves it aside once the new env has passed its checks.
+    quiet: true
+
+- name: Find where that is
+  command:
+    argv: [sh, -c, 'case $1 in /*) printf %s "$1" ;; *) printf %s "$HOME/${1#\~/}" ;; esac', sh, "{{ env_wanted.path }}"]
+    expand_argument_vars: false
+  register: env_spelt
+  changed_when: false
+  check_mode: false
+
+- name: Look up the clones' commits
+  git: {repo: "{{ item.repo }}", version: "{{ item.version }}", clone: false}
+  loop: "{{ env_clones }}"
+  loop_control: {label: "{{ item.name }}"}
+  register: env_commits
+  activate: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}"}
+
+- name: Name this version after all that goes into it
+  set_fact:
+    env_path: "{{ env_spelt.stdout | regex_replace('/+$', '') }}"
+    env_version: "{{ ([env_inner, env_files, env_commits.results | map(attribute='after') | list] | to_json(sort_keys=true) | hash('sha1'))[:8] }}"
+  vars:
+    env_inner: "{{ env_given | dict2items | rejectattr('key', 'in', env_outer_keys) | items2dict }}"
+    env_files: >-
+      {{ query('file', *(env_wanted.requirements + env_clones | map(attribute='patches') | flatten
+                         + [env_wanted.conda.file | default('')] | select | list)) }}
+
+- name: Look for this version
+  stat: {path: "{{ item }}", get_checksum: false}
+  loop: ["{{ env_version_prefix }}", "{{ env_own_work }}/built", "{{ env_work }}/published"]
+  register: env_found
+
+# A finished version may be in use, and is never touched again.
+- name: Note whether it is built
+  set_fact:
+    env_is_built: "{{ env_found.results[0].stat.exists and env_found.results[1].stat.exists }}"
+    env_published: "{{ env_found.results[2].stat.lnk_target | default('') }}"

@@ -1,0 +1,50 @@
+env_blank:
+  name: ""
+  owner: ""
+  mirror: true
+  path: ""
+  start: ""
+  revision: 0
+  source: []
+  modules: []
+  conda: {}
+  python: python3
+  pip: []
+  pip_args: ""
+  requirements: []
+  clones: []
+  variables: {}
+  checks: []
+  pack: false
+env_blank_clone:
+  name: ""
+  repo: ""
+  version: HEAD
+  patches: []
+  editable: true
+  extras: []
+  requirements: ""
+  modules: []
+  build: false
+env_conda_keys: [packages, channels, file, executable, install]
+env_build_keys: [variables, args, against, package]
+
+# The keys that don't decide what is in the env.
+env_outer_keys: [name, owner, mirror, path, start, variables, checks, pack]
+
+env_wanted: "{{ env_blank | combine(env_usual, env_given) }}"
+
+# A later clone of the same name changes the earlier, so a mirror can name another branch.
+env_clones: >-
+  {% set found = {} %}{% for clone in env_wanted.clones %}{%
+     set _ = found.update({clone.name: found.get(clone.name, env_blank_clone) | combine(clone)}) %}{% endfor
+  %}{{ found.values() | list }}
+
+env_version_prefix: "{{ env_path }}-{{ env_version }}"
+env_work: "{{ env_path }}.build"
+env_own_work: "{{ env_work }}/{{ env_version }}"
+env_activation: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}", env: "{{ env_version_prefix }}"}
+
+# Packages of the builder's own must not pass for the env's. A venv keeps the PYTHONPATH of its stack.
+env_isolation: "{{ {'PYTHONNOUSERSITE': '1'} | combine({'PYTHONPATH': ''} if env_wanted.conda else {}) }}"
+env_building: "{{ env_isolation | combine({'TMPDIR': env_work ~ '/tmp'}) }}"

@@ -1,0 +1,47 @@
+- name: Check
+  environment: "{{ env_isolation | combine(env_wanted.variables) }}"
+  activate: "{{ env_activation }}"
+  block:
+    - name: Run the checks
+      shell: "{{ item }}"
+      loop: "{{ env_wanted.checks or ['python -c pass'] }}"
+      changed_when: false
+
+- name: Mark this version as built
+  copy: {content: "{{ env_version }}\n", dest: "{{ env_own_work }}/built"}
+
+- name: Pack
+  when: env_wanted.pack | bool
+  activate: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}"}
+  block:
+    - name: Pack it into one file
+      shell:
+        cmd: mksquashfs {{ env_version_prefix | quote }} env.part -noappend -no-xattrs -no-progress && mv env.part env.sqsh
+        chdir: "{{ env_own_work }}"
+        creates: env.sqsh
+
+# Only for a new version: one that `env promote` put in place stays until the description changes.
+- when: env_published != env_version or not env_is_built or not env_in_use.stat.islnk | default(false)
+  block:
+    - name: Move the old folder aside
+      command:
+        argv: [mv, "{{ env_path }}", "{{ env_path }}-before-{{ env_version }}"]
+        expand_argument_vars: false
+        removes: "{{ env_path }}"
+      when: env_in_use.stat.exists and not env_in_use.stat.islnk
+
+    # A preview can't know that the folder has gone.
+    - name: Put this version in use
+      file: {path: "{{ env_path }}", src: "{{ env_version_prefix | basename }}", state: link, force: true, follow: false}
+      when: not (ansible_check_mode and env_in_use.stat.isdir | default(false))
+
+    - name: Note which version that is
+      file: {path: "{{ env_work }}/published", src: "{{ env_version }}", state: link, follow: false}
+
+- name: Name the packed file after the env
+  file: {path: "{{ env_path }}.sqsh", src: "{{ env_own_work }}/env.sqsh", state: link, force: true, follow: false}
+  when: env_wanted.pack | bool
+
+- name: Write the script that starts it
+  template: {src: start.sh.j2, dest: "{{ env_wanted.start }}"}
+  when: env_wanted.start != ''

@@ -1,0 +1,18 @@
+- name: Look for work that is not pushed
+  git_unpushed:
+    path: "{{ [private_folders] | flatten + areas_of_team }}"
+    depth: "{{ offboarding_depth }}"
+
+- name: Look for shared envs that need private folders
+  env_imports:
+    path: "{{ areas_of_team }}"
+    private: "{{ private_folders }}"
+    depth: "{{ offboarding_depth }}"
+  when: areas_of_team is truthy and leaving_can_share
+
+- name: Refuse to call it done without the handover
+  fail:
+    msg: >-
+      This account is no longer in the group {{ team_group }}, so its shared files were not opened to the team and no
+      env was looked at. Have the site add it again and rerun this, or have the site change the files' owner.
+  when: areas_of_team is truthy and not leaving_can_share

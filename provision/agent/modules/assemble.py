@@ -1,0 +1,71 @@
+import os
+import re
+from typing import ClassVar, List, Mapping
+
+from provision.agent import steps
+from provision.agent.content import Content
+from provision.agent.failure import Failure
+from provision.agent.fields import BOOL, BYTES, PATH, default, optional, required
+from provision.agent.filesystem import DIRECTORY, FILE, LINK
+from provision.agent.modules._copying import md5_of
+from provision.agent.modules._editing import REGEX
+from provision.agent.modules._files import WritingModule, describe
+from provision.agent.sources import FILES
+from provision.agent.steps import Steps
+from provision.agent.view import View
+
+_ESCAPES = {b"n": b"\n", b"t": b"\t", b"r": b"\r", b"\\": b"\\"}
+
+
+class Assemble(WritingModule):
+    """Join the files of a folder, in the order of their names, into one file.
+
+    Example:
+        - assemble: {src: ~/.ssh/config.d, dest: ~/.ssh/config, mode: "0600"}
+    """
+
+    unsupported: ClassVar[Mapping[str, str]] = {
+        **WritingModule.unsupported,
+        "decrypt": "the parts are copied byte for byte; remove it",
+    }
+
+    src = required(FILES, "The folder. Folders within it are left out.")
+    dest = required(PATH, "The file to write.")
+    remote_src = default(BOOL, True, "With false, `src` is on the controller, and looked for in `files/`.")
+    regexp = optional(REGEX, "Only files whose names hold a match.")
+    ignore_hidden = default(BOOL, False, "Leave out names that start with a dot.")
+    delimiter = optional(BYTES, "A line to put between the parts.")
+
+    def run(self, view: View) -> Steps:
+        if not self.src.items or self.src.items[0].kind != DIRECTORY:
+            raise Failure(f"Source ({self.src.path}) {'is not a directory' if self.src.items else 'does not exist'}")
+        contents = self._parts(view)
+        self.src.supply.expect(contents)
+        parts = [content.read() for content in contents]
+        delimiter = re.sub(rb"\\(.)", lambda match: _ESCAPES.get(match.group(1), match.group()), self.delimiter or b"")
+        whole = Content.of((delimiter and _ended(delimiter)).join([*map(_ended, parts[:-1]), *parts[-1:]]))
+        written = yield from steps.File(self.dest, whole, self.attrs, self.options)
+        result = {"src": self.src.path, "dest": self.dest, "checksum": whole.sha1, "md5sum": md5_of(view, self.dest)}
+        backup = {"backup_file": written.backup_file} if written.backup_file else {}
+        return {**result, **backup, "msg": "OK", **describe(view, self.dest, follow=True)}
+
+    def _parts(self, view: View) -> List[Content]:
+        parts = []
+        for item in self.src.items[1:]:
+            path = os.path.join(self.src.path, item.name)
+            if "/" in item.name or (self.ignore_hidden and item.name.startswith(".")):
+                continue
+            if self.regexp and not self.regexp.search(os.fsencode(item.name)):
+                continue
+            # Or the file would grow with each run.
+            if self.remote_src and view.resolve(path) == view.resolve(self.dest):
+                continue
+            if self.remote_src and item.kind == LINK and view.kind(path) == FILE:
+                parts.append(view.content(path))
+            elif item.content:
+                parts.append(item.content)
+        return parts
+
+
+def _ended(data: bytes) -> bytes:
+    return data if data.endswith(b"\n") else data + b"\n"

@@ -1,0 +1,117 @@
+import hashlib
+import os
+from typing import Any, Iterator, Mapping, NamedTuple, Optional
+
+from provision.agent.bulk import Bulk, Workbench
+from provision.agent.content import Content
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import BOOL, PATH, Controller, Kind, Supply, default, required
+from provision.agent.filesystem import DIRECTORY
+from provision.agent.module import Module
+from provision.agent.steps import Steps
+from provision.agent.view import View
+
+
+class _Outlet(NamedTuple):
+    path: str
+    token: int
+    supply: Supply
+
+
+class _Destination(Kind[_Outlet]):
+    """Worked out on the controller from the task as written, so nothing on the target has a say in it."""
+
+    name = "path"
+
+    def parse(self, value: Any) -> str:
+        return PATH.parse(value)
+
+    def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
+        path, source, target = controller.project_path(value), arguments["src"], controller.target()
+        # From the root, `..` leads nowhere.
+        inner = os.path.normpath("/" + (source[2:] if source.startswith("~/") else source.lstrip("~"))).lstrip("/")
+        if not arguments["flat"]:
+            if target in (".", "..") or "/" in target:
+                raise BadArgument(f"'{target}' can't name a folder; set flat, and give the whole path", "dest")
+            path = os.path.join(path, target, inner)
+        elif value.endswith("/"):
+            path = os.path.join(path, os.path.basename(inner))
+        elif os.path.isdir(path):
+            raise BadArgument(f"dest: {path} is a folder; end it with a slash to fetch into it", "dest")
+        if not inner:
+            raise BadArgument(f"src: expected a file, got {source}", "src")
+        return [os.path.normpath(path), controller.accept(os.path.normpath(path))]
+
+    def load(self, value: Any, view: View, supply: Supply) -> _Outlet:
+        return _Outlet(value[0], value[1], supply)
+
+
+class _Send(Bulk[Optional[str]]):
+    """Gives the SHA-1 of what was sent, or None if the controller has it already."""
+
+    def __init__(self, content: Content, outlet: _Outlet, must_hold_still: bool) -> None:
+        self._content, self._outlet, self._must_hold_still = content, outlet, must_hold_still
+        self._sent = hashlib.sha1()
+
+    def perform(self, bench: Workbench) -> Optional[str]:
+        path, token, supply = self._outlet
+        if not supply.differs(token, self._content):
+            return None
+        if not bench.is_preview:
+            supply.deliver(token, self._chunks())
+        bench.writer.report.add("fetch", path, "on the controller")
+        return self._content.sha1 if bench.is_preview else self._sent.hexdigest()
+
+    def _chunks(self) -> Iterator[bytes]:
+        for chunk in self._content.chunks():
+            self._sent.update(chunk)
+            yield chunk
+        if self._must_hold_still and self._sent.hexdigest() != self._content.sha1:
+            raise Failure(
+                "the file changed while it was being fetched; to take it anyway, set validate_checksum: false"
+            )
+
+
+class Fetch(Module):
+    """Copy a file from the target to the controller. Undo doesn't reach the controller's files.
+
+    Example:
+        - fetch: {src: ~/logs/train.log, dest: logs}
+        - fetch: {src: ~/.ssh/id_ed25519.pub, dest: "keys/{{ inventory_hostname }}.pub", flat: true}
+    """
+
+    delivers = True
+
+    src = required(PATH, "The file on the target.")
+    dest = required(_Destination(), "A folder, from the playbook's. The file goes to DEST/TARGET/SRC, less any `~/`.")
+    flat = default(BOOL, False, "`dest` is the file itself, or with a final slash its folder.")
+    fail_on_missing = default(BOOL, True, "Fail if `src` can't be read.")
+    validate_checksum = default(BOOL, True, "Fail, and keep the old copy, if `src` changes meanwhile.")
+
+    def run(self, view: View) -> Steps:
+        obstacle = self._obstacle(view)
+        if obstacle and self.fail_on_missing:
+            raise Failure(f"{obstacle}: {self.src}")
+        if obstacle:
+            return {"file": self.src, "msg": f"{obstacle}, not transferring, ignored"}
+        content = view.content(self.src)
+        sent = yield from _Send(content, self.dest, self.validate_checksum)
+        try:
+            md5: Optional[str] = content.digest("md5")
+        except ValueError:  # FIPS mode has no MD5
+            md5 = None
+        result = {"dest": self.dest.path, "checksum": sent or content.sha1, "md5sum": md5}
+        return (
+            {**result, "remote_checksum": content.sha1, "remote_md5sum": None} if sent else {**result, "file": self.src}
+        )
+
+    def _obstacle(self, view: View) -> str:
+        try:
+            kind = view.kind(self.src)
+        except PermissionError:
+            return "the remote file is not readable"
+        if kind is None:
+            return "the remote file does not exist"
+        if kind == DIRECTORY:
+            return "remote file is a directory, fetch cannot work on directories"
+        return "" if view.may(self.src, os.R_OK) else "the remote file is not readable"

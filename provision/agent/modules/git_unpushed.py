@@ -1,0 +1,89 @@
+import os
+from typing import List
+
+from provision.agent.bulk import Bulk, Workbench
+from provision.agent.failure import Failure
+from provision.agent.fields import PATH, ListOf, default, required
+from provision.agent.filesystem import DIRECTORY
+from provision.agent.gitsafe import Clone, Git, safe_git
+from provision.agent.module import Module
+from provision.agent.protocol import Result
+from provision.agent.steps import Notice, Steps
+from provision.agent.upkeep.amounts import AtLeast
+from provision.agent.upkeep.clones import find_clones
+from provision.agent.view import View
+
+
+class GitUnpushed(Module):
+    """Warn of work that exists only in the account's own clones: unpushed commits, stashes and uncommitted edits.
+
+    It changes nothing, asks no remote, and runs no command that a clone names. Findings make the run exit with 3.
+    The result's `clones` has each one's `path`, `commits`, `branches`, `stashes` and `edited` (a count of files).
+
+    Example:
+        - git_unpushed: {path: ["~", $TEAM_WORK/code]}
+    """
+
+    path = required(ListOf(PATH), "A clone or a folder of clones, or a list of them. Links below are not followed.")
+    depth = default(AtLeast(0), 3, "How many levels below `path` to look for clones.")
+
+    def run(self, view: View) -> Steps:
+        for path in self.path:
+            if view.kind(path) != DIRECTORY:
+                yield Notice(f"there is no folder {path} to look for clones in")
+        clones = yield from _Unpushed([view.resolve(path) for path in self.path], self.depth)
+        for clone in clones:
+            yield Notice(f"{clone['path']} has {_in_words(clone)}", attention=True)
+        return {"clones": clones}
+
+
+class _Unpushed(Bulk[List[Result]]):
+    def __init__(self, roots: List[str], depth: int) -> None:
+        self.roots, self.depth = roots, depth
+
+    def perform(self, bench: Workbench) -> List[Result]:
+        clones = {path: clone for root in self.roots for path, clone in find_clones(root, self.depth, bench.pulse)}
+        found = []
+        for path, clone in sorted(clones.items()):
+            if clone is None or clone.owner != os.geteuid():
+                continue
+            try:
+                with safe_git(clone, bench.writer.view.environment, bench.pulse) as git:
+                    work = _local_work(clone, git)
+            except Failure as failure:
+                if "timedout" in failure.fields:
+                    raise
+                bench.writer.report.attention.append(f"can't tell whether {path} is pushed: {failure.message}")
+                continue
+            found += [{"path": path, **work}] if any(work.values()) else []
+        return found
+
+
+def _local_work(clone: Clone, git: Git) -> Result:
+    def lines(*arguments: str) -> List[str]:
+        return [os.fsdecode(line) for line in git.output(*arguments).splitlines()]
+
+    def exists(name: str) -> bool:
+        return not git.run("rev-parse", "--quiet", "--verify", name).rc
+
+    if clone.work_tree is None and not lines("for-each-ref", "--count=1", "refs/remotes"):
+        return {}  # it is what others push to
+    log = ["log", "--source", "--pretty=oneline", "--no-decorate"]
+    listed = lines(*log, "--branches", "--not", "--remotes", "--")
+    if exists("HEAD"):  # a checkout of a release tag is on no branch, and nobody's work
+        listed += lines(*log, "HEAD", "--not", "--remotes", "--branches", "--tags", "--")
+    return {
+        "commits": len(listed),
+        "branches": sorted({line.split()[1].replace("refs/heads/", "", 1) for line in listed}),
+        "stashes": len(lines("rev-list", "--walk-reflogs", "refs/stash", "--")) if exists("refs/stash") else 0,
+        "edited": len(lines("status", "--porcelain", "--untracked-files=no")) if clone.work_tree else 0,
+    }
+
+
+def _in_words(clone: Result) -> str:
+    kinds = (
+        (clone["commits"], "unpushed commit", "s", f" (on {', '.join(clone['branches'])})"),
+        (clone["stashes"], "stash", "es", ""),
+        (clone["edited"], "file", "s", " with uncommitted edits"),
+    )
+    return ", ".join(f"{count} {noun}{end if count > 1 else ''}{more}" for count, noun, end, more in kinds if count)

@@ -1,0 +1,102 @@
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from typing import Any, ClassVar, Mapping, NamedTuple
+
+from provision.agent.bulk import Bulk, Workbench
+from provision.agent.content import Content
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import PATH, TEXT, Controller, Kind, Supply, optional, required
+from provision.agent.module import Module
+from provision.agent.modules._verbatim import judged
+from provision.agent.sources import FILES
+from provision.agent.steps import Run, Steps
+from provision.agent.view import View
+
+_FIRST_WORD = re.compile(r"""\s*((?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s"'\\])+)(\s.*|)""", re.DOTALL)
+
+
+class _Call(NamedTuple):
+    name: str
+    content: Content
+    arguments: str
+
+
+class _ScriptAndArguments(Kind[_Call]):
+    name = "text"
+
+    def parse(self, value: Any) -> str:
+        if not _FIRST_WORD.fullmatch(str(value)) or "\0" in str(value):
+            raise BadArgument(f"expected a script's name and its arguments, got {value!r}")
+        return str(value)
+
+    def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
+        word, rest = _FIRST_WORD.findall(value)[0]
+        [name] = shlex.split(word)
+        if not os.path.isfile(controller.find(name, "files")):
+            raise BadArgument(f"{name} is not a file", "cmd")
+        return [FILES.prepare(name, {}, controller), rest]
+
+    def load(self, value: Any, view: View, supply: Supply) -> _Call:
+        source = FILES.load(value[0], view, supply)
+        assert source.items[0].content
+        return _Call(os.path.basename(source.path), source.items[0].content, value[1])
+
+
+class _Stage(Bulk[str]):
+    """Puts the script in a private folder from which programs may run, until `lifetime` ends."""
+
+    def __init__(self, call: _Call, lifetime: contextlib.ExitStack) -> None:
+        self._call, self._lifetime = call, lifetime
+
+    def perform(self, bench: Workbench) -> str:
+        if bench.is_preview:
+            return self._call.name
+        view = bench.writer.view
+        places = list(filter(None, (view.environment.get("TMPDIR"), "/tmp", "/var/tmp", view.home)))
+        for place in places:
+            with contextlib.suppress(OSError):
+                folder = tempfile.mkdtemp(prefix=".provision-", dir=view.resolve(place))
+                self._lifetime.callback(shutil.rmtree, folder, ignore_errors=True)
+                path = os.path.join(folder, self._call.name)
+                with open(path, "xb") as file:
+                    file.writelines(self._call.content.chunks())
+                os.chmod(path, 0o700)
+                if os.access(path, os.X_OK):
+                    return path
+        raise Failure(f"the script can't be stored and run in any of {', '.join(places)}; set TMPDIR in `environment`")
+
+
+class Script(Module):
+    """Send a script to the target, run it, and remove it. Check mode skips it, and undo can't revert it.
+
+    Example:
+        - script: build-kernels.sh --arch sm_80
+          args: {chdir: ~/code/tool, creates: ~/code/tool/build}
+    """
+
+    free_form = "cmd"
+    unsupported: ClassVar[Mapping[str, str]] = {"decrypt": "a script is sent byte for byte; remove it"}
+
+    cmd = required(
+        _ScriptAndArguments(), "The script, looked for in `files/`, and its arguments as a shell reads them."
+    )
+    chdir = optional(PATH, "The folder to run in. The default is the home.")
+    creates = optional(PATH, "Don't run if this path exists.")
+    removes = optional(PATH, "Run only if this path exists.")
+    executable = optional(TEXT, "The interpreter, with any options, in place of the script's first line.")
+
+    def run(self, view: View) -> Steps:
+        if self.creates and view.entry(self.creates):
+            return {"skipped": True, "msg": f"{self.creates} exists, matching creates option"}
+        if self.removes and not view.entry(self.removes):
+            return {"skipped": True, "msg": f"{self.removes} does not exist, matching removes option"}
+        skipped = {"changed": False, "skipped": True, "msg": "Check mode is not supported for this task."}
+        with contextlib.ExitStack() as lifetime:
+            path = yield from _Stage(self.cmd, lifetime)
+            line = f"{self.executable or ''} {shlex.quote(path)}{self.cmd.arguments}"
+            preview = None if self.creates or self.removes else skipped
+            return judged((yield from Run(["/bin/sh", "-c", line], self.chdir, preview=preview)))

@@ -1,0 +1,183 @@
+import contextlib
+import json
+import os
+import re
+import time
+from typing import Any, ClassVar, Mapping, Optional, Sequence
+from urllib.parse import unquote, urljoin, urlsplit
+
+from provision.agent import steps
+from provision.agent.content import Content
+from provision.agent.downloads.request import Manners
+from provision.agent.envs.redact import redact_url
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import BOOL, INT, MAPPING, PATH, TEXT, Choice, ListOf, default, optional, required
+from provision.agent.filesystem import DIRECTORY
+from provision.agent.modules._bodies import BODY, CONTENT_TYPES
+from provision.agent.modules._exchange import Answer, Exchange
+from provision.agent.modules._files import FileModule, describe
+from provision.agent.protocol import Result
+from provision.agent.sources import FILES
+from provision.agent.steps import Steps
+from provision.agent.view import View
+
+MAX_CONTENT_BYTES = 16 * 1024 * 1024
+# Headers become fields, but a server must not get to say how the task went.
+_RESERVED = re.compile("changed|failed.*|skipped|undoable|results|exception|json|content|rc|ansible.*|_.*")
+
+
+class _Redirects(Choice):
+    def parse(self, value: Any) -> str:
+        return super().parse(
+            {"true": "all", "yes": "all", "false": "none", "no": "none"}.get(str(value).lower(), value)
+        )
+
+
+class Uri(FileModule):
+    """Send an HTTP request from the target. The result has `status`, each header, and `json`. Check mode skips it.
+
+    Example:
+        - uri: {url: "https://chat.example.org/hook", method: POST, body_format: json, body: {text: done}}
+    """
+
+    exclusive: ClassVar[Sequence[Sequence[str]]] = [("body", "src")]
+
+    url = required(TEXT, "An http or https URL.")
+    method = default(TEXT, "GET", "Such as POST or DELETE.")
+    body = optional(BODY, "What to send: text, or data for `body_format` to encode.")
+    body_format = default(Choice("form-multipart", "form-urlencoded", "json", "raw"), "raw", "How to encode `body`.")
+    src = optional(FILES, "A file to send as the body, looked for in `files/`.")
+    remote_src = default(BOOL, False, "`src` is on the target.")
+    headers = optional(MAPPING, "More request headers.")
+    status_code = default(ListOf(INT, commas=True), [200], "The statuses that count as success.")
+    return_content = default(BOOL, False, "Give the answer's text as `content`.")
+    dest = optional(PATH, "Save the answer in this file, or in this folder under the server's name for it.")
+    creates = optional(PATH, "Send nothing if this path exists.")
+    removes = optional(PATH, "Send only if this path exists.")
+    follow_redirects = default(_Redirects("all", "none", "safe", "urllib2"), "safe", "`safe` is for GET and HEAD only.")
+    unredirected_headers = default(ListOf(TEXT, commas=True), [], "Headers that aren't sent after a redirect.")
+    force = default(BOOL, False, "Ask caches for a fresh answer.")
+    timeout = default(INT, 30, "The seconds for which the server may be silent.")
+    http_agent = default(TEXT, "provision", "The User-Agent header.")
+    url_username = optional(TEXT, "The login, for basic or digest authentication.", ["user"])
+    url_password = optional(TEXT, "Its password.", ["password"])
+    force_basic_auth = default(BOOL, False, "Send the login without waiting to be asked.")
+    use_netrc = default(BOOL, True, "Take a login from ~/.netrc.")
+    use_proxy = default(BOOL, True, "Use the proxy in https_proxy and the like.")
+    use_gssapi = default(BOOL, False, "Only false is supported.")
+    unix_socket = optional(PATH, "Send an http request to this socket, not to the URL's host.")
+    validate_certs = default(BOOL, True, "Check the server's certificate.")
+    ca_path = optional(PATH, "A PEM file with the authorities to trust.")
+    client_cert = optional(PATH, "A PEM file with a client certificate, and perhaps its key.")
+    client_key = optional(PATH, "A PEM file with that key.")
+    ciphers = default(ListOf(TEXT, commas=True), [], "The TLS ciphers to offer.")
+    decompress = default(BOOL, True, "Undo a gzip Content-Encoding.")
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        if arguments["use_gssapi"] is True:
+            raise BadArgument("use_gssapi is not supported: run `curl --negotiate` in a command task", "use_gssapi")
+        if isinstance(arguments["method"], str) and not re.fullmatch("[A-Za-z]+", arguments["method"]):
+            raise BadArgument("method: expected one word, such as GET", "method")
+        if isinstance(arguments["timeout"], int) and arguments["timeout"] < 1:
+            raise BadArgument("timeout: expected at least 1 second", "timeout")
+        if "unix_socket" in arguments and str(arguments["url"]).startswith("https:"):
+            raise BadArgument("unix_socket works with http URLs only", "unix_socket")
+        if arguments["body_format"] == "form-multipart" and arguments["remote_src"] is True:
+            raise BadArgument("a form's files come from the controller; run `curl -F` in a command task", "remote_src")
+
+    def run(self, view: View) -> Steps:
+        for path, wanted, state in ((self.creates, False, "exists"), (self.removes, True, "does not exist")):
+            if path and bool(view.entry(path)) != wanted:
+                said = f"skipped, since '{path}' {state}"
+                return {"stdout": said, "stdout_lines": [said]}
+        started, manners = time.monotonic(), self._manners()
+        try:
+            answer = yield from Exchange(self.url, manners, self.dest and os.path.dirname(view.resolve(self.dest)))
+        except Failure as failure:
+            fields = {"url": redact_url(self.url), "redirected": False, "elapsed": int(time.monotonic() - started)}
+            raise Failure(
+                f"Status code was -1 and not {self.status_code}: {failure.message}", status=-1, **fields
+            ) from None
+        if answer is None:
+            return {"skipped": True, "msg": "This action (uri) does not support check mode."}
+        result = {**self._told(answer), "elapsed": int(time.monotonic() - started)}
+        if self.dest:
+            path = os.path.join(self.dest, _name(answer)) if view.kind(self.dest) == DIRECTORY else self.dest
+            if answer.status in self.status_code and answer.status != 304:
+                yield steps.File(path, answer.content, self.attrs)
+            result.update(describe(view, path, follow=True), path=path)
+        if answer.status not in self.status_code:
+            raise _failure(f"Status code was {answer.status} and not {self.status_code}: {result.pop('msg')}", result)
+        return result
+
+    def _manners(self) -> Manners:
+        body = Content.of(self.body.data) if self.body else None
+        if self.src:
+            body = self.src.items[0].content if self.src.items else None
+            if body is None:
+                raise Failure(f"src: {self.src.path} is not a file")
+        headers = {"User-Agent": self.http_agent, "Content-Type": CONTENT_TYPES.get(self.body_format)}
+        headers.update({"Cache-Control": "no-cache"} if self.force else {})
+        headers.update({str(name).title(): str(value) for name, value in (self.headers or {}).items()})
+        headers.update({"Content-Type": self.body.content_type} if self.body and self.body.content_type else {})
+        method, following = self.method.upper(), self.follow_redirects
+        same: Any = {name: self.values.get(name) for name in Manners._fields if name in self.fields}
+        return Manners(**same)._replace(
+            method=method,
+            body=body,
+            headers={name: value for name, value in headers.items() if value is not None},
+            username=self.url_username,
+            password=self.url_password,
+            use_proxy=self.use_proxy and not self.unix_socket,
+            follows=following != "none" and (following != "safe" or method in ("GET", "HEAD")),
+        )
+
+    def _told(self, answer: Answer) -> Result:
+        headers, is_success = answer.headers, 200 <= answer.status < 300
+        result: Result = {name.lower().replace("-", "_"): ", ".join(headers.get_all(name)) for name in headers}
+        result = {name: value for name, value in result.items() if not _RESERVED.fullmatch(name)}
+        if "location" in result:
+            result["location"] = urljoin(answer.url, result["location"])
+        moved = _place(answer.url) != _place(self.url)
+        result.update(status=answer.status, url=redact_url(answer.url if moved else self.url), redirected=moved)
+        result["msg"] = f"HTTP Error {answer.status}: {answer.reason}"
+        if is_success:
+            pairs = (cookie.partition(";")[0].strip().partition("=") for cookie in headers.get_all("Set-Cookie", []))
+            cookies = {name: value for name, _, value in pairs}
+            result.update(cookies=cookies, cookies_string="; ".join(map("=".join, cookies.items())))
+            result["msg"] = f"OK ({headers.get('Content-Length', 'unknown')} bytes)"
+        is_json = bool(re.search("[/+]json$", headers.get_content_type()))
+        text = self._text(answer) if self.return_content or is_json or not is_success else None
+        if text is not None:
+            result.update({"content": text} if self.return_content else {})
+            result.update({"body": text} if not is_success and answer.status in self.status_code else {})
+            with contextlib.suppress(ValueError, RecursionError):
+                result.update({"json": json.loads(text)} if is_json else {})
+        return result
+
+    def _text(self, answer: Answer) -> Optional[str]:
+        if answer.content.size > MAX_CONTENT_BYTES:
+            if self.return_content:
+                raise Failure(f"the answer is over {MAX_CONTENT_BYTES >> 20} MB; use `dest`, not return_content")
+            return None
+        try:
+            return answer.content.read().decode(answer.headers.get_content_charset("utf-8"), "replace")
+        except LookupError:
+            return answer.content.read().decode("utf-8", "replace")
+
+
+def _failure(message: str, fields: Result) -> Failure:
+    failure = Failure(message)
+    failure.fields = fields  # a header may be named `message` or `self`
+    return failure
+
+
+def _place(url: str) -> Any:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port, unquote(parts.path), unquote(parts.query)
+
+
+def _name(answer: Answer) -> str:
+    name = os.path.basename(answer.headers.get_filename() or unquote(urlsplit(answer.url).path))
+    return "index.html" if name in ("", ".", "..") or "\0" in name else os.fsdecode(name.encode("utf-8", "replace"))

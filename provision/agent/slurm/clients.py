@@ -1,0 +1,69 @@
+"""Slurm's commands, run so that the account's own variables can't change what they mean."""
+
+import os
+import re
+from typing import Dict, List
+
+from provision.agent.failure import Failure
+from provision.agent.process import run_process
+from provision.agent.pulse import Pulse
+from provision.agent.steps import Ran
+
+JOB_PREFIX = "provision-"
+
+_OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+_ALWAYS_IN_THE_WAY = ("SQUEUE_", "SCANCEL_", "SLURM_LABELIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE")
+
+
+def in_the_way(environment: Dict[str, str]) -> List[str]:
+    """Inside a job, srun would take that job's variables for flags."""
+    is_in_job = "SLURM_JOB_ID" in environment or "SLURM_JOBID" in environment
+    prefixes = (*_ALWAYS_IN_THE_WAY, "SLURM_", "SRUN_") if is_in_job else _ALWAYS_IN_THE_WAY
+    return sorted(name for name in environment if name.startswith(prefixes) and name not in _OF_THE_CLUSTER)
+
+
+def complaint(stderr: str) -> str:
+    """What a Slurm command said, on one line and without its prefixes."""
+    lines = (
+        re.sub(r"^((srun|squeue|slurmstepd[^:]*|error|allocation failure): )+", "", line) for line in stderr.split("\n")
+    )
+    return "; ".join(dict.fromkeys(line.strip() for line in lines if line.strip()))[-500:] or "it printed nothing"
+
+
+class Clients:
+    def __init__(self, environment: Dict[str, str], pulse: Pulse) -> None:
+        self.unset = in_the_way(environment)
+        self.environment = {name: value for name, value in environment.items() if name not in self.unset}
+        self._pulse = pulse
+
+    def path(self, program: str) -> str:
+        """Found without running it: a client with no configuration asks DNS for a controller."""
+        for folder in filter(os.path.isabs, os.get_exec_path(self.environment)):
+            if os.access(os.path.join(folder, program), os.X_OK):
+                return os.path.join(folder, program)
+        raise Failure(
+            f"there is no Slurm on {os.uname().nodename} ({program} is not on PATH); "
+            "if only login shells have it, set `login_env: true` for the cluster"
+        )
+
+    def command(self, program: str) -> List[str]:
+        """For those who start it themselves, with the account's variables."""
+        return ["/usr/bin/env", *(word for name in self.unset for word in ("-u", name)), self.path(program)]
+
+    def run(self, program: str, *arguments: str, **variables: str) -> Ran:
+        argv, environment = [self.path(program), *arguments], {**self.environment, **variables}
+        return run_process(argv, "/", environment, None, self._pulse, lambda line: None)
+
+    def queue(self, fields: str, *filters: str) -> List[List[str]]:
+        """A row per job; `fields` are the letters of squeue's format."""
+        ran = self.run("squeue", "--noheader", "--all", "--format=" + "|".join("%" + f for f in fields), *filters)
+        if ran.rc:
+            raise Failure(complaint(os.fsdecode(ran.stderr)))
+        rows = (line.split("|", len(fields) - 1) for line in os.fsdecode(ran.stdout).splitlines())
+        return [row for row in rows if len(row) == len(fields)]
+
+    def node_names(self, folded: str) -> List[str]:
+        ran = self.run("scontrol", "show", "hostnames", folded)
+        if ran.rc:
+            raise Failure(f"scontrol can't list the nodes {folded}: {complaint(os.fsdecode(ran.stderr))}")
+        return os.fsdecode(ran.stdout).split()

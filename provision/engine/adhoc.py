@@ -1,0 +1,83 @@
+"""One script on every chosen target, or on every node of a job."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from provision.agent.protocol import Operation
+from provision.engine.batch import Destination
+from provision.engine.events import Activity, TargetDone
+from provision.engine.fleet import Fleet
+from provision.engine.routes import become_of, route_of
+from provision.engine.variables import RunVariables
+from provision.errors import AgentError, Unreachable
+from provision.templating.scope import Scope
+from provision.transport.session import Offers
+
+_EXEC = "provision.agent.slurm.exec:Exec"
+
+
+@dataclass(frozen=True)
+class Output:
+    rc: int | None  # None from a node that never said how it ended
+    stdout: bytes
+    stderr: bytes
+
+
+@dataclass
+class Answer:
+    """What came of one target."""
+
+    outputs: dict[str, Output] = field(default_factory=dict)  # by node, or under the target's own name
+    error: str = ""
+    unreachable: bool = False
+    warnings: list[str] = field(default_factory=list)
+    attention: list[str] = field(default_factory=list)
+
+
+class AdHoc:
+    def __init__(self, fleet: Fleet, names: Sequence[str]) -> None:
+        """Raises InputError, before any login, if a target's connection variables are wrong."""
+        self._fleet, self._destinations, known = fleet, dict[str, Destination](), RunVariables(fleet)
+        for name in names:
+            scope = Scope(known.layers(name, None))
+            route = route_of(fleet.inventory.target(name), scope, {}, fleet.options)
+            self._destinations[name] = Destination(fleet.connection(route), become_of(scope, {}, fleet.options))
+        self.answers: dict[str, Answer] = {}
+
+    def run(self, script: str, job: str | None) -> None:
+        operation = Operation(_EXEC, {"script": script, **({"job": job} if job else {})}, name="exec")
+
+        def visit(name: str) -> None:
+            try:
+                self.answers[name] = self._ask(name, operation, bool(job))
+            except (Unreachable, AgentError) as error:
+                self.answers[name] = Answer(error=error.message, unreachable=isinstance(error, Unreachable))
+            self._fleet.finish(name)
+            self._fleet.emit(TargetDone(name))
+
+        self._fleet.each(self._destinations, visit)
+
+    def _ask(self, name: str, operation: Operation, is_by_node: bool) -> Answer:
+        def show(output: str) -> None:
+            self._fleet.emit(Activity(name, "running", output))
+
+        destination = self._destinations[name]
+        show("")
+        replies = list(destination.connection.run(destination.become, [operation], Offers(), show))
+        try:
+            [reply] = replies
+            if reply.result.get("failed"):
+                return Answer(error=str(reply.result.get("msg")))
+            outputs = {
+                str(node) if is_by_node else name: Output(
+                    None if sent["rc"] is None else int(sent["rc"]),
+                    *(base64.b64decode(sent[stream]) for stream in ("stdout", "stderr")),
+                )
+                for node, sent in reply.result["outputs"].items()
+            }
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            raise AgentError(f"the agent's reply makes no sense ({error!r})") from None
+        return Answer(outputs, warnings=reply.warnings, attention=reply.attention)

@@ -1,0 +1,226 @@
+"""A second agent behind srun, in a job of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from provision.agent.protocol import Result
+from provision.agent.slurm.clients import JOB_PREFIX, complaint
+from provision.errors import AgentError, Unreachable
+from provision.transport.bootstrap import Bootstrap, NoAgent, NoPython
+from provision.transport.prompts import one_line
+from provision.transport.relayed import RelayedPipe
+from provision.transport.session import Reply, Session
+
+DEFAULT_TIME = "1:00:00"
+DESK = "provision.agent.slurm.desk"
+
+_FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.3, 20.0
+_PREFERENCE_SECONDS = 30.0  # how long a partition that seemed free has the job to itself
+_PIECE_BYTES = 256 * 1024
+# Slurm queues such a job, though no wait would let it start.
+_HOPELESS = re.compile(
+    r"Partition(Config|NodeLimit|TimeLimit|Inactive)|BadConstraints|Invalid(Account|QOS)|(Account|QOS)NotAllowed"
+    r"|(QOS|Assoc)Max\w*Per(Job|Node)\w*|QOSMin\w+|MaxMemPerLimit|DependencyNeverSatisfied"
+)
+# One task per node holds the nodes, and only the first goes on. The trap lets the agent wind down when Slurm says stop.
+# Without SLURM_OVERLAP, an srun in a task would wait for ever for the resources of the agent's own step.
+_PROLOGUE = '[ "$SLURM_PROCID" = 0 ] || exit 0; trap : TERM; export SLURM_OVERLAP=1; '
+
+
+@dataclass(frozen=True)
+class Request:
+    partition: tuple[str, ...] = ()
+    time: str = DEFAULT_TIME
+    nodes: str = "1"
+    cpus: str = ""
+    mem: str = ""
+    account: str = ""
+    qos: str = ""
+    constraint: str = ""
+    hint: str = ""
+    gres: str = ""
+    args: tuple[str, ...] = ()
+
+    def wishes(self) -> list[str]:
+        values = {name: getattr(self, name) for name in ("time", "mem", "account", "qos", "constraint", "hint", "gres")}
+        values |= {"cpus-per-task": self.cpus, "nodes": self.nodes}
+        return [*self.args, *(f"--{flag}={value}" for flag, value in values.items() if value)]
+
+    def flags(self) -> list[str]:
+        where = [f"--partition={','.join(self.partition)}"] if self.partition else []
+        return [*self.wishes(), *where, f"--ntasks={self.nodes}", "--ntasks-per-node=1"]
+
+
+class NoJob(Exception):
+    """There is no job to work in, or no longer. The login is still good."""
+
+
+class _StillQueued(Exception):
+    pass
+
+
+class _SrunPipe(RelayedPipe):
+    def send(self, data: bytes, timeout: float) -> None:
+        """In pieces, so that over a slow link the job keeps hearing from us."""
+        for start in range(0, len(data), _PIECE_BYTES):
+            super().send(data[start : start + _PIECE_BYTES], timeout)
+
+
+class Desk:
+    """Questions about jobs, to one agent. `vet` sees each reply first."""
+
+    def __init__(self, session: Session, vet: Callable[[Reply], Reply]) -> None:
+        self.session, self._vet = session, vet
+
+    def ask(self, question: str, **arguments: Any) -> Result:
+        result = self._vet(self.session.call("slurm", DESK, question=question, arguments=arguments)).result
+        if result.get("failed"):
+            raise NoJob(one_line(str(result.get("msg"))))
+        return result
+
+
+class Job:
+    """One job and its agent. Call `release` whatever happens, and before the login ends."""
+
+    session: Session
+
+    def __init__(self, login: Desk, python: str | None, silence: float, stall: float) -> None:
+        self._login, self._python, self._silence, self._stall = login, python, silence, stall
+        self._patience = 2 * silence
+        self._name, self._limit = "", ""
+        self._pipe: _SrunPipe | None = None
+        self._hearers: list[Session] = []
+        self._is_over = threading.Event()
+        self.id = self.node = ""
+
+    def start(self, request: Request, tell: Callable[[str], None]) -> None:
+        """Waits for as long as the queue takes. `tell` gets the job's id and its reason, whenever that changes."""
+        found, self._limit = self._login.ask("find"), request.time
+        srun, umask = found.get("srun"), found.get("umask")
+        if not isinstance(srun, list) or not isinstance(umask, int):
+            raise AgentError("the agent's reply about Slurm makes no sense")
+        threading.Thread(target=self._beat, daemon=True).start()
+        starter = Bootstrap(self._python)
+        *preferred, last = self._choices(request)
+        printed = b""
+        for choice in preferred:
+            try:
+                printed = self._queue(srun, choice, starter, tell, time.monotonic() + _PREFERENCE_SECONDS)
+            except _StillQueued:
+                self._cancel()
+        printed = printed or self._queue(srun, last, starter, tell, None)
+        assert self._pipe
+        try:
+            starter.start(self._pipe, printed=printed)
+            # The login's variables come with the job, as they do with sbatch.
+            settings = self._login.session.settings._replace(login_env=False, umask=umask)
+            self.session = Session(self._pipe, settings, self._silence, self._stall)
+            inside = Desk(self.session, lambda reply: reply).ask("move_in", patience=self._patience)
+        except NoPython as error:
+            raise NoJob(f"on the compute node: {error.message}") from None
+        except (NoAgent, Unreachable, AgentError) as error:
+            said = complaint(self._pipe.stderr()) if self._pipe.stderr() else error.message
+            raise NoJob(f"the job started, but its agent did not: {said}") from None
+        self.id, self.node = str(inside.get("id")), str(inside.get("node"))
+        self._hearers = [self._login.session, self.session]
+
+    def _choices(self, request: Request) -> list[Request]:
+        """Given a list, Slurm ignores its order, and turns it down if one name is unknown."""
+        if len(request.partition) < 2:
+            return [request]
+        alone = {name: replace(request, partition=(name,)) for name in request.partition}
+        forecasts = {name: self._login.ask("forecast", flags=choice.flags()) for name, choice in alone.items()}
+        possible = tuple(name for name in alone if "refusal" not in forecasts[name])
+        if not possible:
+            refusals = "; ".join(f"{name}: {forecast['refusal']}" for name, forecast in forecasts.items())
+            raise NoJob(f"no partition can run this job ({refusals}); compare it with `sinfo`")
+        free = [alone[name] for name in possible if forecasts[name].get("is_free") and len(possible) > 1]
+        return [*free[:1], replace(request, partition=possible)]
+
+    def _queue(
+        self,
+        srun: Sequence[str],
+        request: Request,
+        starter: Bootstrap,
+        tell: Callable[[str], None],
+        until: float | None,
+    ) -> bytes:
+        """Submit the job, and give the first bytes that it prints."""
+        self._name, outer = JOB_PREFIX + os.urandom(4).hex(), self._login.session
+        self._login.ask("keep", name=self._name, patience=self._patience)
+        self._hearers = [outer]
+        ours = [f"--job-name={self._name}", "--unbuffered", "--input=0", "--wait=0", "--export=ALL", "--chdir=/"]
+        shell, dash_c, script, first_stage = starter.argv
+        argv = [*srun, "--mpi=none", *request.flags(), *ours, shell, dash_c, _PROLOGUE + script, first_stage]
+        self._pipe = pipe = _SrunPipe(outer, argv, outer.greeting().login_env)
+        pause, told = _FIRST_LOOK_SECONDS, ""
+        while (printed := pipe.receive(pause)) is None:
+            pause, seen = min(pause * 1.5, _LAST_LOOK_SECONDS), self._look()
+            state, reason = seen.get("state"), str(seen.get("reason"))
+            if state == "PENDING" and until is not None and (time.monotonic() > until or _HOPELESS.fullmatch(reason)):
+                raise _StillQueued()
+            if state == "PENDING" and _HOPELESS.fullmatch(reason):
+                raise NoJob(
+                    f"a job with {' '.join(request.wishes())} can never start in {seen.get('partition')} ({reason}); "
+                    "ask for less, or compare it with `sinfo`"
+                )
+            if state == "CONFIGURING" or (state == "PENDING" and (reason != "None" or pause > 2)):
+                why = (
+                    "its nodes are starting" if state == "CONFIGURING" else reason.replace("None", "not yet scheduled")
+                )
+                if told != (told := f"job {seen.get('id')} waits in {seen.get('partition')}: {why}"):
+                    tell(told)
+        if not printed:
+            raise NoJob(f"srun gave no job: {pipe.failure or complaint(pipe.stderr())}")
+        return printed
+
+    def _look(self) -> Result:
+        try:
+            return self._login.ask("look", name=self._name)
+        except NoJob:  # a busy Slurm may not answer squeue, and still start the job
+            return {}
+
+    def _beat(self) -> None:
+        while not self._is_over.wait(self._patience / 6):
+            for session in self._hearers:
+                with contextlib.suppress(Unreachable, ValueError):  # whoever reads from it will find out
+                    session.post({"type": "alive"})
+                    session.flush()
+
+    def cause_of_end(self, fallback: str) -> str:
+        """Why the agent has gone. Raises Unreachable if it is the login that has."""
+        if self._pipe:
+            self._pipe.close()
+        said, state = self._pipe.stderr() if self._pipe else "", self._look().get("state")
+        if state == "TIMEOUT" or "DUE TO TIME LIMIT" in said:
+            return f"job {self.id} reached its time limit of {self._limit}; raise `time`"
+        if state == "OUT_OF_MEMORY" or re.search("oom.kill|Out Of Memory", said):
+            return f"job {self.id} ran out of memory; raise `mem`"
+        if state in ("NODE_FAIL", "PREEMPTED", "CANCELLED") or "CANCELLED" in said:
+            what = {"NODE_FAIL": "lost its node", "PREEMPTED": "was preempted"}.get(str(state), "was cancelled")
+            return f"job {self.id} {what}; run again"
+        return f"job {self.id} on {self.node} ended early: {complaint(said) if said.strip() else fallback}"
+
+    def _cancel(self) -> None:
+        self._login.ask("release")
+        if self._pipe:
+            self._pipe.close()
+
+    def release(self) -> None:
+        """Returns once the job is out of the queue."""
+        self.abandon()
+        if self._pipe and self.id:
+            self._pipe.close()
+        self._cancel()
+
+    def abandon(self) -> None:
+        """Stop vouching for the job. With no login to ask, its keeper and its agent end it by themselves."""
+        self._is_over.set()

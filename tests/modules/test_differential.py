@@ -1,0 +1,74 @@
+"""Every Ansible module that we ship, held to what ansible-playbook did with the same tasks (`make record`).
+
+A scenario's `differences` maps the reason for each deliberate difference to what we give in place of Ansible's answer:
+
+  tasks    by task name (or `*` for every task where Ansible gives the field), our value of each field that differs
+  files    by path, our file
+
+`$NONE` stands for a field or file that we don't have. A difference that no longer is one fails the test.
+"""
+
+import json
+
+import pytest
+import yaml
+
+from provision.agent.module import Module
+from provision.playbook.catalog import find_module, module_names, short_name
+from tests.modules import scenario
+from tests.support.command import PROVISION
+from tests.support.needs import need_program
+
+OUR_OWN = {
+    *("adopt", "perms", "git_gc", "disk_usage", "area_facts", "schedule"),
+    *("conda_install", "conda_env", "venv", "env_snapshot"),
+}
+PROGRAMS = {"git": "git", "git_config": "git", "getent": "getent"}
+
+
+def pin(holder, name, ours, why):
+    assert holder.get(name, "$NONE") != ours, f"{name} no longer differs: {why}"
+    if ours == "$NONE":
+        del holder[name]
+    else:
+        holder[name] = ours
+
+
+def expected(name):
+    recorded = json.loads((scenario.FOLDER / f"{name}.json").read_text())
+    for why, difference in yaml.safe_load(scenario.parts_of(name).get("differences", "{}")).items():
+        for path, ours in difference.get("files", {}).items():
+            pin(recorded["files"], path, ours, why)
+        for task, fields in difference.get("tasks", {}).items():
+            for field, ours in fields.items():
+                everywhere = [result for result in recorded["tasks"].values() if result.get(field, ours) != ours]
+                results = everywhere if task == "*" else [recorded["tasks"][task]]
+                assert results, f"{field} no longer differs: {why}"
+                for result in results:
+                    pin(result, field, ours, why)
+    return recorded
+
+
+def flat(outcome):
+    fields = {f"{task}: {name}": value for task, result in outcome["tasks"].items() for name, value in result.items()}
+    return {**fields, **outcome["files"]}
+
+
+@pytest.mark.parametrize("name", scenario.names())
+def test_same_as_ansible(name, tmp_path):
+    if name in PROGRAMS:
+        need_program(PROGRAMS[name])
+    with scenario.staged(name, tmp_path) as stage:
+        done = stage.run([*PROVISION, "run", *stage.arguments, "--json"])
+        assert done.returncode == 0, done.stderr
+        ours = flat(stage.outcome(json.loads(done.stdout)["targets"]["one"]["tasks"]))
+    theirs = flat(expected(name))
+    pairs = {key: (ours.get(key, "$NONE"), theirs.get(key, "$NONE")) for key in {**theirs, **ours}}
+    wrong = [f"{key}: ours {mine!r}, expected {other!r}" for key, (mine, other) in pairs.items() if mine != other]
+    assert not wrong, "\n".join(wrong)
+
+
+def test_every_ansible_module_is_in_a_scenario():
+    used = {short_name(key) for name in scenario.names() for task in scenario.tasks_of(name) for key in task}
+    shipped = {name for name in module_names() if issubclass(find_module(name), Module)}
+    assert shipped - OUR_OWN - used == set()

@@ -1,0 +1,71 @@
+"""The parts of onboarding for keys, git, tmux, conda and the laptop, on the sandbox."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.playbooks.project import changed, picture, tasks
+from tests.playbooks.sandboxed import ML01, Sandboxed
+from tests.support.needs import need_program
+
+AWKWARD = 'it\'s "two"  $(touch ran) $HOME ~ #{x} \\ ; %y'
+OWN_CONFIG = "ServerAliveInterval 7\nHost *\n  User someone\n"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Sandboxed(tmp_path / "it's here").lay_out()
+
+
+def ssh_settings(config, host):
+    return subprocess.check_output([need_program("ssh"), "-GTF", config, host], text=True).splitlines()
+
+
+def test_the_interns_laptop_is_in_the_sandbox_and_own_settings_hold(project):
+    laptop, home = project.sandbox / "laptop", project.sandbox / "lab/home/ml01/intern"
+    (laptop / ".ssh/config").write_text(OWN_CONFIG)
+    variables = {"git_settings": {"user.name": AWKWARD, "pull.rebase": False}}
+    preview = project.onboard("-l", "intern", "--check", **variables)
+    assert (laptop / ".ssh/config").read_text() == OWN_CONFIG
+    first = project.onboard("-l", "intern", **variables)
+    assert {*changed(preview)["intern@ml01"]} == {*changed(first)["intern@ml01"], *changed(first)["intern@ml02"]}
+    assert changed(project.onboard("-l", "intern", **variables)) == {}
+
+    assert (home / ".ssh/authorized_keys").read_text() == (laptop / ".ssh/id_ed25519.pub").read_text()
+    assert os.listdir(home / "projects/project") == ["train.py"]
+    shown = project.login("intern@ml02", "git config user.name; git config pull.rebase; echo $CONDA_DEFAULT_ENV", "-ic")
+    assert shown == f"{AWKWARD}\nfalse\nbase\n"
+    ours, others = (ssh_settings(laptop / ".ssh/config", host) for host in ("ml02", "other"))
+    assert {"user intern", "localforward 6006 [localhost]:6006", "serveraliveinterval 7"} <= {*ours}
+    assert {"user someone", "serveraliveinterval 7"} <= {*others}
+    assert (picture(project.home, ()), picture(project.tmp)) == ({}, {})
+
+
+def test_tmux_takes_values_as_text_and_own_lines_win(project, tmp_path_factory):
+    own = project.ml01 / ".config/tmux/tmux.conf"
+    own.parent.mkdir(parents=True)
+    own.write_text("set -g history-limit 7\n")
+    options = {"history-limit": 99, "mouse": True, "@note": AWKWARD}
+    project.onboard("-l", ML01, "-c", "local", "-t", "tmux", tmux=True, tmux_options=options)
+    assert not (project.ml01 / ".tmux.conf").exists()
+    tmux = [need_program("tmux"), "-S", tmp_path_factory.mktemp("t") / "s", "-f", own, "start-server"]
+    asked = [word for name in options for word in (";", "show-options", "-gv", name)]
+    assert subprocess.check_output([*tmux, *asked], text=True, stdin=subprocess.DEVNULL) == f"7\non\n{AWKWARD}\n"
+
+
+def test_a_machine_that_comes_later_merges_its_git_settings(project):
+    for machine in ("ml01", "ml02"):
+        project.onboard("-l", f"new_user@{machine}", "-c", "local", git_settings={"user.name": "New User"})
+    assert (project.ml02 / ".gitconfig").is_symlink()
+    assert (project.ml02 / ".gitconfig").read_text() == "[pull]\n\tff = only\n[user]\n\tname = New User\n"
+
+
+def test_mistakes_about_the_laptop_change_nothing(project):
+    laptop = picture(project.sandbox / "laptop")
+    wrong = {"laptop_key": "~/.ssh/none", "laptop_code": "~/", "laptop_ssh_alias": "lab", "laptop_forwards": ["1\nX"]}
+    target = project.onboard("-l", "new_user:&lab", "-c", "local", "-t", "laptop", exits=2, **wrong)[ML01]
+    [said] = [result["msg"] for result in tasks(target, "failed").values()]
+    wanted = ["make the key with ssh-keygen", "holds the whole home", "for new_user@ml02 too", "neither a port"]
+    assert [message for message in wanted if message not in said] == []
+    assert picture(project.sandbox / "laptop") == laptop
