@@ -6,25 +6,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.engine.harness import write_files
-from tests.engine.scenario import _CALLBACK
 from tests.modules import scenario
+from tests.support.scenarios import trace
 
 
 def record(ansible_playbook, name):
     with tempfile.TemporaryDirectory() as scratch, scenario.staged(name, Path(scratch)) as stage:
-        write_files(stage.folder, {"callback_plugins/trace.py": _CALLBACK})
-        settings = {
-            "STDOUT_CALLBACK": "trace",
-            "PYTHON_INTERPRETER": str(Path(ansible_playbook).with_name("python")),
-            "PIPELINING": "1",
-        }
-        settings.update(dict.fromkeys(("REMOTE_TMP", "LOCAL_TEMP", "HOME"), f"{stage.folder}/tmp"))
-        variables = {f"ANSIBLE_{key}": value for key, value in settings.items()}
-        done = stage.run([ansible_playbook, *stage.arguments], TRACE="trace.json", **variables)
-        if done.returncode:
-            sys.exit(f"{name}: {done.stderr[-3000:]}")
-        outcome = stage.outcome(json.loads((stage.folder / "trace.json").read_text())["one"]["tasks"])
+        python = Path(ansible_playbook).with_name("python")
+        settings = {"ANSIBLE_PYTHON_INTERPRETER": str(python), "ANSIBLE_HOME": f"{stage.folder}/tmp"}
+        argv = stage.command([ansible_playbook, *stage.arguments])
+        code, targets = trace(argv, stage.folder, {**stage.environment, **settings})
+        if code:
+            sys.exit(f"{name}: ansible-playbook exited with {code}")
+        outcome = stage.outcome(targets["one"]["tasks"])
     # One task or file to a line.
     sections = (
         f' "{section}": {{\n' + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in entries.items()) + "\n }"

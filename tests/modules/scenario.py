@@ -4,6 +4,7 @@
   before.sh     prepares the home, in which it runs
   differences   where we knowingly differ from Ansible; test_differential.py describes them
   varies        further result fields whose values depend on the machine
+  needs         programs that it runs. With `crontab`, everything runs in a lab, which has crontabs of its own
   bin/NAME      a program, ahead of the system's on PATH
   www/NAME      a file that the web server at `{{ url }}` (or `{{ web_port }}`) serves
   anything else a file of the project
@@ -26,11 +27,15 @@ from pathlib import Path
 import yaml
 
 from tests.engine.harness import write_files
+from tests.lab import Lab
 from tests.modules.web import serving
+from tests.support import scenarios
+from tests.support.needs import need_program, need_root
 
 FOLDER = Path(__file__).parent / "scenarios"
 
 _PLAY = "- {hosts: all, gather_facts: false, ignore_errors: true, tasks: [import_tasks: tasks.yml]}\n"
+_PACKAGES = {"crontab": "cron", "systemctl": "systemd", "getent": "libc-bin", "chattr": "e2fsprogs"}
 # The status says `failed`, and the others are how Ansible talks to its own screen.
 _UNCOMPARED = ("failed", "invocation", "diff", "exception", "warnings", "deprecations")
 _VOLATILE = {
@@ -46,12 +51,11 @@ _RANDOM = (
 
 
 def names():
-    return sorted(path.stem for path in FOLDER.glob("*.txt"))
+    return scenarios.names_in(FOLDER)
 
 
 def parts_of(name):
-    _, *parts = re.split(r"(?m)^=== (.*)\n", (FOLDER / f"{name}.txt").read_text())
-    return dict(zip(parts[::2], parts[1::2], strict=True))
+    return scenarios.parts_of(FOLDER / f"{name}.txt")
 
 
 def tasks_of(name):
@@ -63,6 +67,7 @@ class Stage:
     folder: Path
     port: int
     varying: set
+    lab: Lab | None
 
     @property
     def arguments(self):
@@ -74,11 +79,12 @@ class Stage:
         path, home = f"{self.folder}/bin:/usr/bin:/bin", f"{self.folder}/home"
         return {"PATH": path, "HOME": home, "TMPDIR": f"{self.folder}/tmp", "LC_ALL": "C.UTF-8", "TZ": "UTC"}
 
-    def run(self, argv, cwd=".", **more):
-        environment = {**self.environment, **more}
-        return subprocess.run(
-            argv, cwd=self.folder / cwd, env=environment, input="", capture_output=True, text=True, umask=0o022
-        )
+    def command(self, argv, cwd="."):
+        return self.lab.inside("env", "-C", self.folder / cwd, *argv) if self.lab else argv
+
+    def run(self, argv, cwd="."):
+        place = {"cwd": self.folder / cwd, "env": self.environment, "umask": 0o022}
+        return subprocess.run(self.command(argv, cwd), input="", capture_output=True, text=True, **place)
 
     def outcome(self, tasks):
         """What a run did, in words that hold on any machine."""
@@ -142,6 +148,15 @@ def _identity():
     return {**ids, **dict.fromkeys(("owner", "pw_name", "user"), user), **dict.fromkeys(("group", "gr_name"), group)}
 
 
+def _lab_for(programs):
+    for program in programs:
+        need_program(program, _PACKAGES.get(program))
+    if "crontab" not in programs:
+        return contextlib.nullcontext()
+    need_root()
+    return Lab()
+
+
 @contextlib.contextmanager
 def staged(name, folder):
     folder, parts = folder.resolve(), parts_of(name)
@@ -152,8 +167,8 @@ def staged(name, folder):
         (folder / inner).mkdir()
     for path in folder.rglob("*"):
         path.chmod(0o755 if path.is_dir() or path.parent.name == "bin" else 0o644)
-    with serving(folder / "www") as port:
-        stage = Stage(folder, port, {*_VOLATILE, *parts.get("varies", "").split()})
+    with serving(folder / "www") as port, _lab_for(parts.get("needs", "").split()) as lab:
+        stage = Stage(folder, port, {*_VOLATILE, *parts.get("varies", "").split()}, lab)
         if "before.sh" in parts:
             done = stage.run(["sh", "-e", "../before.sh"], "home")
             assert not done.returncode, done.stderr
