@@ -32,8 +32,10 @@ def label(task: TaskFinished) -> tuple[str, str]:
 
 def details(task: TaskFinished, is_preview: bool, verbosity: int) -> list[Line]:
     lines: list[Line] = []
-    changes = [change for item in task.items if _shows_changes(item, is_preview) for change in item.reply.changes]
-    total = sum(item.reply.count for item in task.items if _shows_changes(item, is_preview)) - len(changes)
+    replies = [item.reply for item in task.items if _shows_changes(item, is_preview)]
+    replies = [reply for reply in replies if not upkeep_lines.is_upkeep(reply.result)]
+    changes = [change for reply in replies for change in reply.changes]
+    total = sum(reply.count for reply in replies) - len(changes)
     changes = _without_repeats(changes)
     total += len(changes)
     listed = changes if verbosity or any(change.diff for change in changes) else changes[:_LISTED_CHANGES]
@@ -82,8 +84,8 @@ def _item(item: Item, task: TaskFinished, is_preview: bool, verbosity: int) -> I
     reply, result = item.reply, item.reply.result
     prefix: Line = [(f"{item.label}: ", "bold")] if item.label is not None else []
     if not item.speaks:
-        summary = upkeep_lines.summary(result, is_preview, verbosity, lambda text: _at_home(text, task.home))
-        yield from ([*(prefix if index == 0 else []), *line] for index, line in enumerate(summary))
+        upkeep = upkeep_lines.Upkeep(result, reply.changes, is_preview, verbosity, lambda at: _at_home(at, task.home))
+        yield from upkeep.lines()
     if result.get("failed"):
         style = "red" if not task.ignored and not task.rescued else ""
         message = _text(result.get("msg") or result.get("censored") or "failed_when held")

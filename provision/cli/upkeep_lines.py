@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from provision.agent.protocol import Result
+from provision.agent.protocol import Change, Result
 from provision.agent.upkeep.amounts import size_text
 from provision.cli.terminal import Line
 
 _ROWS = 15
 _BAR = 12
-_SKIPPED_CLONES = 5
+_EXAMPLES = 5
 _REASONS = {
     "changed": "changed meanwhile",
     "hardlink": "with a hard link elsewhere",
@@ -20,18 +21,49 @@ _REASONS = {
 }
 
 
-def summary(result: Result, is_preview: bool, verbosity: int, at_home: Callable[[str], str]) -> list[Line]:
-    """Nothing for the result of any other module."""
-    try:
-        if {"scanned", "fixed", "foreign"} <= result.keys():
-            return list(_perms(result, is_preview))
-        if {"collected", "inodes_before"} <= result.keys():
-            return list(_git_gc(result, verbosity, at_home))
-        if {"folders", "owners", "inodes"} <= result.keys():
-            return list(_disk_usage(result, verbosity, at_home))
-    except (AttributeError, LookupError, TypeError, ValueError):
-        return [[("the target sent a malformed result; -v shows it", "magenta")]]
-    return []
+@dataclass(frozen=True)
+class Upkeep:
+    """One result, told under the name of its folder. It takes the place of the list of changes and the loop's label."""
+
+    result: Result
+    changes: Sequence[Change]
+    is_preview: bool
+    verbosity: int
+    at_home: Callable[[str], str]
+
+    def lines(self) -> list[Line]:
+        teller = _teller(self.result)
+        try:
+            return list(teller(self)) if teller else []
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return [[("the target sent a malformed result; -v shows it", "magenta")]]
+
+    @property
+    def roots(self) -> list[str]:
+        return [str(path) for path in self.result.get("paths", [self.result.get("path")]) if path]
+
+    def heading(self, text: str) -> Line:
+        return [(", ".join(map(self.at_home, self.roots)), "bold"), f": {text}"] if self.roots else [text]
+
+    def short(self, path: str) -> str:
+        if len(self.roots) != 1:
+            return self.at_home(path)
+        return "." if path == self.roots[0] else self.at_home(path.removeprefix(self.roots[0].rstrip("/") + "/"))
+
+    def examples(self, rows: Sequence[Any]) -> Sequence[Any]:
+        return rows if self.verbosity else rows[:_EXAMPLES]
+
+
+def is_upkeep(result: Result) -> bool:
+    return _teller(result) is not None
+
+
+def _teller(result: Result) -> Callable[[Upkeep], Iterator[Line]] | None:
+    if {"scanned", "fixed", "foreign"} <= result.keys():
+        return _perms
+    if {"collected", "inodes_before"} <= result.keys():
+        return _git_gc
+    return _disk_usage if {"folders", "owners", "inodes"} <= result.keys() else None
 
 
 def _number(value: Any) -> int:
@@ -44,52 +76,71 @@ def _count(value: Any, noun: str) -> str:
     return f"{_number(value):,} {noun}{'' if value == 1 else 's'}"
 
 
-def _perms(result: Result, is_preview: bool) -> Iterator[Line]:
-    counts = [f"{_number(result['scanned']):,} scanned"]
-    counts.append(f"{_number(result['fixed']):,} {'to fix' if is_preview else 'fixed'}")
+def _more(count: int, what: str = "more") -> Iterator[Line]:
+    if count > 0:
+        yield [(f"  and {count:,} {what}", "dim")]
+
+
+def _perms(told: Upkeep) -> Iterator[Line]:
+    result = told.result
+    counts = f"{_number(result['scanned']):,} scanned, {_number(result['fixed']):,}"
+    yield told.heading(f"{counts} {'to fix' if told.is_preview else 'fixed'}")
+    listed, by_change = told.examples(told.changes), dict[str, list[str]]()
+    for change in listed:
+        by_change.setdefault(change.detail, []).append(change.path)
+    for detail, paths in by_change.items():
+        yield [(f"  {detail}", "dim")]
+        yield from ([f"    {told.short(path)}"] for path in paths)
+    yield from _more(result["fixed"] - len(listed) if listed else 0)
     if foreign := sum(map(_number, result["foreign"].values())):
-        counts.append(f"{foreign:,} for others to fix")
-    if unreadable := _number(result["unreadable"]):
-        counts.append(f"{unreadable:,} unreadable")
-    skipped = [f"{_number(count):,} {_REASONS.get(why, why)}" for why, count in result["skipped"].items()]
-    yield [", ".join(counts), (f"; left alone: {', '.join(skipped)}" if skipped else "", "dim")]
+        yield [f"  {foreign:,} for others to fix, such as"]
+        for entry in told.examples(result["sample"]["foreign"]):
+            yield [f"    {told.short(str(entry['path']))}", (f" ({entry['owner']})", "dim")]
+    if skipped := [f"{_number(count):,} {_REASONS.get(why, why)}" for why, count in result["skipped"].items()]:
+        yield [(f"  left alone: {', '.join(skipped)}", "dim")]
 
 
-def _git_gc(result: Result, verbosity: int, at_home: Callable[[str], str]) -> Iterator[Line]:
-    collected, clones, skipped = len(result["collected"]), _count(result["clones"], "clone"), result["skipped"]
-    listed = skipped if verbosity else skipped[:_SKIPPED_CLONES]
-    for clone in listed:
-        yield [("skip ", "dim"), at_home(str(clone["path"])), (f": {clone['reason']}", "dim")]
-    if not collected:
-        line = f"{clones}, nothing to gain" if result["clones"] else "no clones to pack"
+def _git_gc(told: Upkeep) -> Iterator[Line]:
+    result = told.result
+    collected, clones, skipped = result["collected"], _count(result["clones"], "clone"), result["skipped"]
+    if not len(collected):
+        yield told.heading(f"{clones}, nothing to gain" if result["clones"] else "no clones to pack")
     elif result["inodes_after"] is None:
-        line = f"{collected:,} of {clones} to pack"
+        yield told.heading(f"{len(collected):,} of {clones} to pack")
     else:
+        yield told.heading(f"packed {len(collected):,} of {clones}")
         inodes, size = (_number(result[f"{u}_before"]) - _number(result[f"{u}_after"]) for u in ("inodes", "bytes"))
-        won = f"and {size_text(size)}" if size >= 0 else f"for {size_text(-size)} more"
-        line = f"packed {collected:,} of {clones}: won {inodes:,} inodes {won}"
-    yield [line, (f"; {len(skipped):,} skipped" if skipped else "", "dim")]
+        yield [
+            f"  won {inodes:,} inodes " + (f"and {size_text(size)}" if size >= 0 else f"for {size_text(-size)} more")
+        ]
+    details = {change.path.removeprefix("git gc in "): change.detail for change in told.changes}
+    for path in told.examples(collected):
+        yield [f"  {told.short(str(path))} ", (details.get(path, ""), "dim")]
+    yield from _more(len(collected) - len(told.examples(collected)))
+    for clone in told.examples(skipped):
+        yield [("  skipped ", "dim"), told.short(str(clone["path"])), (f": {clone['reason']}", "dim")]
+    yield from _more(len(skipped) - len(told.examples(skipped)), "more skipped")
 
 
-def _disk_usage(result: Result, verbosity: int, at_home: Callable[[str], str]) -> Iterator[Line]:
-    root, size, inodes = str(result["path"]), _number(result["bytes"]), _number(result["inodes"])
-    yield [(at_home(root), "bold"), f": {size_text(size)} in {_count(inodes, 'inode')}"]
+def _disk_usage(told: Upkeep) -> Iterator[Line]:
+    result = told.result
+    size, inodes = _number(result["bytes"]), _number(result["inodes"])
+    yield told.heading(f"{size_text(size)} in {_count(inodes, 'inode')}")
     width = max(len("inodes"), len(f"{inodes:,}"))
     for heading, field, unlisted in (("folder", "path", _number(result["more_folders"])), ("owner", "owner", 0)):
         rows = sorted(result[f"{heading}s"], key=lambda row: (-_number(row["bytes"]), -_number(row["inodes"])))
-        if not rows:
+        if not rows or inodes == 1:
             continue
-        listed = rows if verbosity else _telling(rows)
+        listed = rows if told.verbosity else _telling(rows)
         yield [(f"{'size':>10} {'':{_BAR}}  {'inodes':>{width}} {'':{_BAR}}  {heading}", "dim")]
         for row in listed:
-            name = str(row[field]).removeprefix(root.rstrip("/") + "/")
             yield [
                 *(f"{size_text(row['bytes']):>10} ", *_bar(row["bytes"], size)),
                 *(f"  {row['inodes']:>{width},} ", *_bar(row["inodes"], inodes)),
-                f"  {name}",
+                f"  {told.short(str(row[field]))}",
             ]
         if more := len(rows) - len(listed) + unlisted:
-            yield [(f"and {_count(more, f'smaller {heading}')}", "dim")]
+            yield [(f"  and {_count(more, f'smaller {heading}')}", "dim")]
 
 
 def _telling(rows: list[Any]) -> list[Any]:

@@ -46,7 +46,9 @@ def test_packs_my_clones_once_and_names_a_colleagues(any_team):
     assert listing(team.area / "theirs", ctimes=True) == theirs
     git(team, "for c in a a/sub w bare.git group/é; do git -C $c fsck; done; test ! -e ~/.gitconfig")
     settled = listing(team.area, ctimes=True)
-    assert "4 clones, nothing to gain; 2 skipped" in team.play([team.task("git_gc")]).out
+    shown = team.play([team.task("git_gc")]).out
+    assert f"{team.area}: 4 clones, nothing to gain" in shown
+    assert f"skipped theirs: it belongs to {team.member.name}" in shown
     assert listing(team.area, ctimes=True) == settled
 
 

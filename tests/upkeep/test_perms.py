@@ -180,4 +180,20 @@ def test_left_alone_entries_do_not_make_the_task_skipped(team):
         {**team.task("perms"), "register": "sync"},
         {"assert": {"that": ["sync is not skipped", "sync.skipped.special == 1"]}},
     ]
-    assert "2 scanned, 0 fixed; left alone: 1 special" in team.play(tasks).out
+    assert "left alone: 1 special" in team.play(tasks).out
+
+
+def test_the_outcome_names_the_folder_once_and_a_few_entries_below_it(team):
+    team.fill("d", 1, 6)
+    team.make("theirs", owner=team.member)
+    lines = team.play([{**team.task("perms", path="{{ item }}"), "loop": [str(team.area)]}], expect=3).out.splitlines()
+    assert [line[11:] for line in lines[2:13]] == [
+        f"{team.area}: 10 scanned, 8 fixed",
+        f"  group {team.lead.name} -> team, mode 0755 -> 2775",
+        *("    d", "    d/0"),
+        f"  group {team.lead.name} -> team, mode 0600 -> 0660",
+        *("    d/0/f0", "    d/0/f1", "    d/0/f2"),
+        "  and 3 more",
+        "  1 for others to fix, such as",
+        f"    theirs ({team.member.name})",
+    ]

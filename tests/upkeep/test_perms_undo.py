@@ -13,7 +13,9 @@ def test_undo_leaves_what_changed_since(team):
     swapped.unlink()
     team.link("swapped", private, team.member)
 
-    assert "would update" in team.provision("undo", "--check", expect=3).out
+    preview = team.provision("undo", "--check", "--diff", expect=3).out
+    assert f"would restore 1 entry in {team.area}" in preview
+    assert f"'{same}' group team -> {team.lead.name}, mode 0664 -> 0644" in preview
     assert access(same) == (0o664, team.gid)
     out = team.provision("undo", expect=3).out
 

@@ -47,6 +47,7 @@ class Collected(Bulk[Result]):
         outcomes = _Collection(self, bench, len(clones)).run(clones)
         surveyed = [outcome for outcome in outcomes if outcome.before]
         result: Result = {
+            "path": self.root,
             "clones": len(surveyed),
             "collected": [outcome.path for outcome in outcomes if outcome.is_collected],
             "skipped": [{"path": outcome.path, "reason": outcome.skipped} for outcome in outcomes if outcome.skipped],

@@ -9,18 +9,12 @@ from typing import Any, Iterator, List, Sequence
 from provision.agent.bulk import Bulk, Workbench
 from provision.agent.failure import Failure
 from provision.agent.protocol import Result
+from provision.agent.report import Report
 from provision.agent.upkeep.acl import ATTRIBUTE
 from provision.agent.upkeep.mending import Mend, in_batches
 from provision.agent.upkeep.perms_job import PermsJob, Policy
 from provision.agent.upkeep.perms_log import LogWriter
-from provision.agent.upkeep.telling import (
-    entries,
-    examples,
-    report_changes,
-    report_unreadable,
-    such_as,
-    with_group_names,
-)
+from provision.agent.upkeep.telling import entries, examples, report_unreadable, such_as, with_group_names
 from provision.agent.view import user_name
 from provision.agent.walk.coordinator import Walk
 from provision.agent.walk.folders import HAS_PROC, Root
@@ -47,11 +41,11 @@ class Synced(Bulk[Result]):
             try:
                 _Sync(walk, log, bench, self.all_links).run()
             except Failure as failure:
-                failure.fields.update(_result(walk.tally))
+                failure.fields.update(_result(self.roots, walk.tally))
                 raise
             finally:
-                report_changes(report, walk.tally, "fixed")
-        tally, result = walk.tally, _result(walk.tally)
+                _report_fixed(report, walk.tally)
+        tally, result = walk.tally, _result(self.roots, walk.tally)
         if result["foreign"]:
             owners = sorted(result["foreign"].items(), key=lambda owner: -owner[1])
             named = ", ".join(f"{name} ({count:,})" for name, count in owners[:10]) + (", ..." if owners[10:] else "")
@@ -60,6 +54,14 @@ class Synced(Bulk[Result]):
         if tally["errors"]:
             raise Failure(f"could not change {entries(tally['errors'])}{such_as(tally, 'errors')}", **result)
         return result
+
+
+def _report_fixed(report: Report, tally: Tally) -> None:
+    """Lists the sample, and counts the rest."""
+    sample = tally.samples.get("fixed", [])
+    for path, detail in sample:
+        report.add("update", path, with_group_names(detail))
+    report.count += tally["fixed"] - len(sample)
 
 
 def _stores_acls(path: str) -> bool:
@@ -122,11 +124,12 @@ class _Sync:
         yield from self._order(mends)
 
 
-def _result(tally: Tally) -> Result:
+def _result(roots: Sequence[Root], tally: Tally) -> Result:
     fixed = [{**found, "change": with_group_names(found["change"])} for found in examples(tally, "fixed", "change")]
     foreign = [{**found, "owner": user_name(int(found["owner"]))} for found in examples(tally, "foreign", "owner")]
     reasons = {kind: examples(tally, kind, "reason") for kind in ("unreadable", "skipped")}
     return {
+        "paths": [root.path for root in roots],
         "scanned": tally["scanned"],
         "fixed": tally["fixed"],
         "foreign": {user_name(int(uid)): count for uid, count in tally.under("foreign").items()},

@@ -7,15 +7,17 @@ from typing import Any, Generator, Iterator, List, Sequence
 from provision.agent.bulk import Bulk, Workbench
 from provision.agent.failure import Failure
 from provision.agent.journal import Record
+from provision.agent.report import Report
 from provision.agent.steps import Notice, Step
 from provision.agent.upkeep.mending import Mend, in_batches
 from provision.agent.upkeep.perms_log import read_backwards
 from provision.agent.upkeep.restore_job import RestoreJob
-from provision.agent.upkeep.telling import entries, find_root, report_changes, such_as
+from provision.agent.upkeep.telling import entries, find_root, such_as, with_group_names
 from provision.agent.walk.coordinator import Walk
 from provision.agent.walk.folders import Root
 from provision.agent.walk.job import ACT, Order
 from provision.agent.walk.limits import Pace
+from provision.agent.walk.tally import Tally
 
 
 def revert_perms(run_folder: str, record: Record) -> Generator[Step[Any], Any, None]:
@@ -46,12 +48,19 @@ class PermsRestored(Bulk[List[str]]):
                 for mend in sorted(closing, key=lambda mend: -len(mend.path)):
                     walk.run([[ACT, [mend]]])
             finally:
-                report_changes(report, tally, "restored")
+                self._report(report, tally)
         if tally["left"]:
             left.append(f"not restored: {entries(tally['left'])}{such_as(tally, 'left')}")
         if tally["gone"]:
             report.warnings.append(f"moved or deleted since the run: {entries(tally['gone'])}{such_as(tally, 'gone')}")
         return left
+
+    def _report(self, report: Report, tally: Tally) -> None:
+        """One line, with the sample as its diff."""
+        if tally["restored"]:
+            sample = [f"{path!r} {with_group_names(detail)}\n" for path, detail in tally.samples["restored"]]
+            what = f"{entries(tally['restored'])} in {', '.join(root.path for root in self.roots)}"
+            report.add("restore", what, diff="".join(sample) if report.wants_diff else "")
 
     def _orders(self, closing: List[Mend]) -> Iterator[Order]:
         """Folders that will shut us out go into `closing`, to be done last."""

@@ -43,14 +43,6 @@ def with_group_names(detail: str) -> str:
     )
 
 
-def report_changes(report: Report, tally: Tally, kind: str) -> None:
-    """Lists the sample, and counts the rest."""
-    sample = tally.samples.get(kind, [])
-    for path, detail in sample:
-        report.add("update", path, with_group_names(detail))
-    report.count += tally[kind] - len(sample)
-
-
 def report_unreadable(report: Report, tally: Tally) -> None:
     if tally["unreadable"]:
         report.attention.append(f"could not look into {entries(tally['unreadable'])}{such_as(tally, 'unreadable')}")
