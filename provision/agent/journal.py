@@ -11,12 +11,14 @@ from provision.agent.content import Content
 from provision.agent.disk import Disk, write_all
 from provision.agent.failure import Failure
 from provision.agent.filesystem import Metadata
+from provision.agent.locks import process_mark
 from provision.agent.protocol import Settings
 
 FORMAT = 1
 KEEP_DAYS = 90
 KEEP_BYTES = 256 * 1024 * 1024
 KEEP_RUNS = 200
+PATH_RECORDS = ("change", "attributes", "renamed", "adopted", "merged")
 
 _INLINE_BYTES = 32 * 1024  # smaller files go into the log itself, which spares an inode and a sync
 _LOG, _UNDONE, _LEFT = "log.jsonl", "undone", "left"
@@ -62,6 +64,13 @@ class StoredRun:
         with open(os.path.join(self.folder, _LOG), "rb") as log:
             log.seek(max(0, os.fstat(log.fileno()).st_size - 100))
             return b'\n{"type": "end"' in log.read()
+
+    @property
+    def living_agent(self) -> Optional[int]:
+        """The process that is still writing this part, if that is on this machine."""
+        pid = self.header.get("pid")
+        is_alive = isinstance(pid, int) and process_mark(pid) == (self.header.get("process") or None)
+        return pid if is_alive and not self.finished else None
 
     def records(self) -> List[Record]:
         damaged = Failure(f"the journal in {self.folder} is damaged; move that folder away to go on")
@@ -175,8 +184,9 @@ class Journal:
                 os.mkdir(_folder(runs_folder, number), 0o700)
                 self.folder = _folder(runs_folder, number)
         run, target, playbook = self._settings.run, self._settings.target, self._settings.playbook
+        header = {"format": FORMAT, "run": run, "target": target, "playbook": playbook, "time": time.time()}
         try:
-            self._write([{"format": FORMAT, "run": run, "target": target, "playbook": playbook, "time": time.time()}])
+            self._write([{**header, "pid": os.getpid(), "process": process_mark(os.getpid())}])
         except OSError:
             self._discard()
             raise
@@ -235,6 +245,9 @@ class Journal:
         if self._size == self._header_size or (self._only_commands and not changed):
             self._discard()
             return False
+        with contextlib.suppress(OSError):
+            # An undo from another machine took this run for a killed one, and has not seen its later changes.
+            os.unlink(os.path.join(self.folder, _UNDONE))
         with contextlib.suppress(OSError):
             self._write([{"type": "end", "outcome": outcome}], sync=False)
             self._prune(os.path.dirname(self.folder))

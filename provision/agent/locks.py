@@ -130,6 +130,16 @@ def _machine() -> str:
         return name
 
 
+def process_mark(pid: int) -> str:
+    """Names a living process for good, though its id will be used again. Empty if it is gone, or without /proc."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+        return "" if fields[0] == b"Z" else f"{_machine()}@{pid}@{int(fields[19])}"
+    except (OSError, IndexError, ValueError):
+        return ""
+
+
 def _has_exited(holder: str) -> bool:
     parts = holder.rsplit("@", 2)
     if len(parts) != 3 or parts[0] != _machine() or not parts[1].isdigit():

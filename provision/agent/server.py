@@ -102,8 +102,8 @@ class Server:
         )
 
     def _history(self, message: Message) -> None:
-        undo = importlib.import_module("provision.agent.undo")
-        self._send_result(Outcome({"runs": undo.history(self.account)}, Report(False), False))
+        runs = importlib.import_module("provision.agent.history").history(self.account.state_dir)
+        self._send_result(Outcome({"runs": runs}, Report(False), False))
 
     def _undo(self, message: Message) -> None:
         undo = importlib.import_module("provision.agent.undo")

@@ -13,13 +13,16 @@ SHELL_FILES = (
 )
 SHELL_FOLDERS = (".bashrc.d", ".config/provision/shell", ".config/fish/conf.d")
 
+_GUARDED = tuple(
+    f"{name}/" for name in (*SHELL_FILES, *SHELL_FOLDERS, ".bash_aliases", ".bash_logout", ".zlogout", ".ssh")
+)
+
 
 def runs_at_login(view: View, path: str) -> bool:
     """Whether whoever can write `path`, as a task spells it, could take over the account."""
     path = os.path.normpath(os.path.join(view.home, path))
-    names = (*SHELL_FILES, *SHELL_FOLDERS, ".bash_aliases", ".bash_logout", ".zlogout", ".ssh")
-    for home in {os.path.normpath(view.home), view.resolve(view.home)}:
-        for guarded in (os.path.join(home, name) for name in names):
-            if is_within(path, guarded) or (path != home and is_within(path, home) and is_within(guarded, path)):
-                return True
-    return False
+    if "/." not in path:
+        return False
+    homes = {os.path.normpath(view.home), view.resolve(view.home)}
+    names = [path[len(home) :].lstrip("/") + "/" for home in homes if path != home and is_within(path, home)]
+    return any(name.startswith(_GUARDED) or any(guarded.startswith(name) for guarded in _GUARDED) for name in names)

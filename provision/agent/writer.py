@@ -46,7 +46,7 @@ class Writer:
         before_change: Callable[[str], None],
     ) -> None:
         self.files, self.view, self.recorder, self.report = files, view, recorder, report
-        self._validate, self._before_change = validate, before_change
+        self._validate, self.before_change = validate, before_change
 
     def locate(self, path: str, follow: bool) -> str:
         resolved = self.view.resolve(path, follow, to_write=True)
@@ -127,16 +127,16 @@ class Writer:
         mode = attrs.mode.apply(old.mode, False, self.view.umask) if attrs.mode else old.mode
         gid = old.gid if attrs.gid is None else attrs.gid
         xattrs = self.files.xattrs(path) if attrs.xattrs is None else attrs.xattrs
-        return self._permitted(path, Metadata(mode, uid, gid, attrs.atime_ns, attrs.mtime_ns, xattrs))
+        return self.permitted(path, Metadata(mode, uid, gid, attrs.atime_ns, attrs.mtime_ns, xattrs))
 
     def _fresh(self, path: str, spelt: str, attrs: Attrs, is_directory: bool) -> Metadata:
         mode = None
         if attrs.mode or runs_at_login(self.view, spelt):
             born = self.files.birth_mode(path, is_directory, self.view.umask)
             mode = attrs.mode.apply(born, is_directory, self.view.umask) if attrs.mode else born & ~0o022
-        return self._permitted(path, Metadata(mode, *attrs[1:]))
+        return self.permitted(path, Metadata(mode, *attrs[1:]))
 
-    def _permitted(self, path: str, metadata: Metadata, existing: bool = False) -> Metadata:
+    def permitted(self, path: str, metadata: Metadata, existing: bool = False) -> Metadata:
         """Refuse what the kernel would, so that a preview fails where the run does."""
         if os.geteuid() == 0:
             return metadata
@@ -160,7 +160,7 @@ class Writer:
             raise Failure(f"can't change {path}: the folder {folder} is read-only for this account")
         if entry and parent.mode & stat.S_ISVTX and os.geteuid() not in (0, entry.uid, parent.uid):
             raise Failure(f"can't change {path}: it is {user_name(entry.uid)}'s, in a sticky folder")
-        self._before_change(path)
+        self.before_change(path)
 
     def attributes(self, step: steps.Attributes) -> bool:
         return self._set(self.locate(step.path, step.follow), step.attrs)
@@ -177,12 +177,12 @@ class Writer:
             return False
         if os.geteuid() not in (0, entry.uid):
             raise Failure(f"{path} belongs to {user_name(entry.uid)}, and only they can change its attributes")
-        wanted = self._permitted(path, differing, existing=True)
+        wanted = self.permitted(path, differing, existing=True)
         if entry.kind == FILE and entry.mode & 0o6000 and (wanted.uid, wanted.gid) != (None, None):
             # chown clears these bits, and setting them again by ourselves would hand out the new owner's rights.
             cleared = entry.mode & ~(0o6000 if entry.mode & 0o010 else 0o4000)
             wanted = wanted._replace(mode=cleared if mode is None else mode)
-        self._before_change(path)
+        self.before_change(path)
         times = {"mtime_ns": wanted.mtime_ns} if wanted.mtime_ns is not None else {}
         with self.recorder.replacing(path, entry, outline(entry.kind, wanted, **times), content=False):
             self.files.set_metadata(path, wanted)
@@ -247,7 +247,7 @@ class Writer:
             self.admit(path)
             with self.files.locked(path):
                 if not is_right():
-                    metadata = self._permitted(path, Metadata(None, *step.attrs[1:5]))
+                    metadata = self.permitted(path, Metadata(None, *step.attrs[1:5]))
                     with self.recorder.replacing(path, self._vacate(path), outline(LINK, metadata, target=step.target)):
                         self.files.make_link(path, step.target, metadata)
                     self.report.add("link", path, f"-> {step.target}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,18 +17,17 @@ from provision.errors import AgentError, ProvisionError
 from provision.templating.scope import Scope
 from provision.transport.session import Reply
 
-_CODE = "provision.agent.undo"
-
 
 @dataclass(frozen=True)
 class PastRun:
     run: str
     playbook: str
     time: float
-    outcome: str  # ok, failed, interrupted, unfinished or unreadable
+    outcome: str  # ok, failed, interrupted, running, unfinished or unreadable
     changes: int
     commands: int
     undone: bool
+    left: bool  # its undo had to leave something
     tasks: list[str] = field(default_factory=list)
     became: list[str] = field(default_factory=list)
 
@@ -36,7 +36,7 @@ def _past_run(sent: Any) -> PastRun:
     try:
         return PastRun(
             *(str(sent["run"]), str(sent["playbook"]), float(sent["time"] or 0), str(sent["outcome"])),
-            *(int(sent["changes"]), int(sent["commands"]), bool(sent["undone"])),
+            *(int(sent["changes"]), int(sent["commands"]), bool(sent["undone"]), bool(sent["left"])),
             *(list(dict.fromkeys(map(str, sent[key]))) for key in ("tasks", "became")),
         )
     except (KeyError, TypeError, ValueError, OverflowError):
@@ -52,13 +52,14 @@ class Past:
         self._destinations = {name: self._destination(name, {}) for name in names}
         self.runs: dict[str, list[PastRun]] = {}  # oldest first
 
-    def _destination(self, name: str, keywords: dict[str, Any]) -> Destination:
+    def _destination(self, name: str, becoming: dict[str, Any]) -> Destination:
+        """`becoming` holds variables, since those outrank the inventory's and the flags."""
         scope, options = self._scopes[name], self._fleet.options
         route = route_of(self._fleet.inventory.target(name), scope, {}, options)
         # Undo is the way out of a broken login shell, so it starts one only if the journal's place needs it.
         settings = route.settings._replace(login_env=route.settings.login_env and "$" in route.settings.state_dir)
         return Destination(
-            self._fleet.connection(replace(route, settings=settings)), become_of(scope, keywords, options)
+            self._fleet.connection(replace(route, settings=settings)), become_of(scope.overlaid(becoming), {}, options)
         )
 
     def _each(self, names: Sequence[str], work: Callable[[str], None]) -> None:
@@ -79,7 +80,7 @@ class Past:
         self._each(self._names, read)
 
     def _history(self, destination: Destination) -> list[PastRun]:
-        reply = destination.connection.call(destination.become, "history", _CODE)
+        reply = destination.connection.call(destination.become, "history", "provision.agent.history")
         if reply.result.get("failed") or not isinstance(reply.result.get("runs"), list):
             raise AgentError(str(reply.result.get("msg")))
         return [_past_run(sent) for sent in reply.result["runs"]]
@@ -107,19 +108,57 @@ class Past:
 
         self._each(self._names, undo)
 
+    def _accounts(self, name: str, run: PastRun) -> dict[str, Destination]:
+        """Each journal that holds a part of the run, by user. The login's own is last, under no name."""
+        own = self._destination(name, {"ansible_become": False})
+        if own != self._destinations[name]:
+            # We read another user's journal, and only the login's knows all the accounts of the run.
+            known = [other for other in self._history(own) if other.run == run.run]
+            if not known:
+                return {"": self._destinations[name]}
+            run = known[0]
+        others = {
+            user: self._destination(name, {"ansible_become": True, "ansible_become_user": user})
+            for user in reversed(run.became)
+        }
+        holders = {user: at for user, at in others.items() if run.run in [other.run for other in self._history(at)]}
+        return {**holders, "": own}
+
     def _undo(self, name: str, run: PastRun) -> None:
-        others = [(user, self._destination(name, {"become": True, "become_user": user})) for user in run.became]
-        for index, (user, destination) in enumerate([*reversed(others), ("", self._destinations[name])]):
-            if user and run.run not in [other.run for other in self._history(destination)]:
-                continue
-            options = self._fleet.options
-            reply: Reply = destination.connection.call(
-                destination.become, "undo", _CODE, run=run.run, check=options.check, diff=options.diff
-            )
-            title = f"Undo {run.run} ({run.playbook})" + (f" as {user}" if user else "")
-            result, home = with_notices(reply), destination.connection.home
-            self._fleet.emit(
-                TaskFinished(name, (index,), title, status_of(result), result, [Item(None, reply)], home=home)
-            )
-            if result.get("failed"):
-                return  # the account's own part stays open, so that the next undo comes back to this run
+        """Accounts' journals have no common order, so one may have to wait for another: go round while that helps."""
+        accounts, options = self._accounts(name, run), self._fleet.options
+        replies: dict[str, Reply] = {}
+        left = math.inf
+        try:
+            while True:
+                for user, (connection, become, _) in accounts.items():
+                    earlier = replies.get(user)
+                    if earlier and not earlier.attention:
+                        continue
+                    reply = connection.call(
+                        become, "undo", "provision.agent.undo", run=run.run, check=options.check, diff=options.diff
+                    )
+                    replies[user] = _continued(earlier, reply) if earlier else reply
+                    if reply.result.get("failed"):
+                        return  # the account's own part stays open, so that the next undo comes back to this run
+                were_left, left = left, sum(len(reply.attention) for reply in replies.values())
+                if options.check or len(accounts) == 1 or left >= were_left:
+                    return
+        finally:
+            for index, (user, reply) in enumerate(replies.items()):
+                title = f"Undo {run.run} ({run.playbook})" + (f" as {user}" if user else "")
+                result, home = with_notices(reply), accounts[user].connection.home
+                self._fleet.emit(
+                    TaskFinished(name, (index,), title, status_of(result), result, [Item(None, reply)], home=home)
+                )
+
+
+def _continued(first: Reply, second: Reply) -> Reply:
+    """Two tries as one: what both did, and what the second still had to leave."""
+    return replace(
+        second,
+        result={**second.result, "changed": bool(first.count + second.count)},
+        changes=[*first.changes, *second.changes],
+        count=first.count + second.count,
+        warnings=list(dict.fromkeys([*first.warnings, *second.warnings])),
+    )

@@ -80,7 +80,7 @@ def test_a_failed_write_leaves_all_as_it_was(target, dest, tmp_path):
 
 
 def test_a_rerun_clears_what_a_killed_run_staged(target, dest, tmp_path, server):
-    (dest / ".d.provision-unpacked/half").mkdir(parents=True)
+    (dest / ".d.provision-landing/half").mkdir(parents=True)
     url = server.serve("/a.tar", tar(tmp_path / "a.tar", ("d/f", b"x")).read_bytes())
     target.does("unarchive", src=url, dest=dest, remote_src=True)
     assert sorted(tree(dest)) == [f"{dest}/d", f"{dest}/d/f"]

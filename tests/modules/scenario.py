@@ -36,8 +36,8 @@ FOLDER = Path(__file__).parent / "scenarios"
 
 _PLAY = "- {hosts: all, gather_facts: false, ignore_errors: true, tasks: [import_tasks: tasks.yml]}\n"
 _PACKAGES = {"crontab": "cron", "systemctl": "systemd", "getent": "libc-bin", "chattr": "e2fsprogs"}
-# The status says `failed`, and the others are how Ansible talks to its own screen.
-_UNCOMPARED = ("failed", "invocation", "diff", "exception", "warnings", "deprecations")
+# The status says `failed` and `skipped`, and the others are how Ansible talks to its own screen.
+_UNCOMPARED = ("failed", "skipped", "invocation", "diff", "exception", "warnings", "deprecations")
 _VOLATILE = {
     *("start", "end", "delta", "elapsed", "atime", "mtime", "ctime", "inode", "dev", "blocks", "block_size"),
     *("version", "attr_flags", "attributes", "mimetype", "charset", "date", "last_modified"),

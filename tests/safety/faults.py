@@ -117,7 +117,7 @@ class Replay:
         return work(self.agent.session)
 
     def undo_all(self):
-        history = self.healthy("", lambda session: session.call("history", "provision.agent.undo"))
+        history = self.healthy("", lambda session: session.call("history", "provision.agent.history"))
         for run in reversed(history.result["runs"]):
             reply = self.healthy("", undoing(run["run"]))
             assert (reply.result["failed"], reply.attention) == (False, []), reply

@@ -183,3 +183,10 @@ def test_what_strict_modes_would_refuse_is_taken_back(bash, task, said):
 def test_harmless_changes_to_keys_and_the_home_pass(bash):
     bash.run([append("~/.ssh/authorized_keys", "# laptop"), {"file": {"path": "~", "mode": "0750"}}])
     assert bash.home.stat().st_mode & 0o777 == 0o750
+
+
+def test_a_sourced_file_that_arrives_inside_a_new_folder_is_guarded(bash, tmp_path):
+    bash.user.write(".bashrc", "if [ -f ~/kit/sh/rc ]; then . ~/kit/sh/rc; fi\n")
+    (tmp_path / "kit/sh").mkdir(parents=True)
+    (tmp_path / "kit/sh/rc").write_text("echo goodbye; exit\n")
+    assert_saved(bash, bash.run([{"copy": {"src": str(tmp_path / "kit"), "dest": "~/"}}], expect=2), "goodbye")

@@ -2,23 +2,15 @@
 
 import os
 import stat
-from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Dict, List, Optional, Sequence, Tuple
 
 from provision.agent.archives.reading import Member
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, Metadata, is_within
+from provision.agent.landing import Landing
 from provision.agent.modes import Mode
 from provision.agent.steps import Attrs
 from provision.agent.view import View
-
-
-class Landing(NamedTuple):
-    path: str  # real
-    member: Member
-    before: Optional[Entry]
-    metadata: Metadata
-    root: str  # itself, or the highest new folder above it: what one rename brings into place
-    twin: Optional[str] = None  # the earlier landing of which it is a hard link
 
 
 class Plan:
@@ -76,9 +68,10 @@ class Plan:
         mtime = int(member.mtime) * 10**9 if member.mtime >= 0 else None
         metadata = Metadata(mode, self._attrs.uid, self._attrs.gid, None, mtime)
         twin = self.landings.get(self._by_name.get(member.twin, "")) if member.kind == FILE else None
-        is_twin = twin is not None and twin.member.content is member.content
+        is_twin = twin is not None and twin.content is member.content
+        root, twin_path = above.root if above else path, twin.path if twin and is_twin else None
         self.landings[path] = Landing(
-            path, member, before, metadata, above.root if above else path, twin.path if twin and is_twin else None
+            path, member.kind, member.content, member.target, before, metadata, root, twin_path
         )
         self._by_name[member.name] = path
 

@@ -36,6 +36,7 @@ class Guard:
         self._shell_files: Copies = {}
         self._key_files: Copies = {}
         self._patterns: List[str] = []
+        self._on_the_way: Set[str] = set()  # the watched paths, and the folders above them
         self._touched: Set[str] = set()
         self._limits: Optional[Dict[str, float]] = None  # for the kinds of shell that worked before
         self._has_looked = self._commands_ran = self._is_restoring = False
@@ -63,6 +64,7 @@ class Guard:
         thread.start()
         thread.join(_DISCOVERY_SECONDS)
         self._shell_files, self._key_files, self._patterns = dict(files.saved), dict(keys), list(files.patterns)
+        self._on_the_way = {part for name in [*self._shell_files, *self._key_files] for part in _upwards(name)}
 
     def before_change(self, path: str) -> None:
         if self._is_restoring:
@@ -70,6 +72,9 @@ class Guard:
         self._look()
         if path not in self._shell_files and any(fnmatch.fnmatchcase(path, pattern) for pattern in self._patterns):
             self._shell_files[path] = save(self._view, path)
+            self._on_the_way.update(_upwards(path))
+        elif path not in self._on_the_way:
+            return
         for copies in (self._shell_files, self._key_files):
             for watched in [name for name in copies if name == path or (copies[name] and is_within(name, path))]:
                 if watched not in self._touched and not self._commands_ran:
@@ -168,6 +173,10 @@ class Guard:
         finally:
             self._is_restoring = False
         return [result["msg"] for result in results if result["failed"]]
+
+
+def _upwards(path: str) -> List[str]:
+    return [path] if path == "/" else [path, *_upwards(os.path.dirname(path))]
 
 
 def _make_private(folder: str) -> None:

@@ -1,5 +1,5 @@
 import os
-from typing import Any, ClassVar, Mapping, Sequence
+from typing import Any, ClassVar, Dict, Mapping, Sequence
 
 from provision.agent import steps
 from provision.agent.content import Content
@@ -8,6 +8,7 @@ from provision.agent.fields import BOOL, BYTES, MODE, TEXT, default, optional
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, is_within
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN
+from provision.agent.modules._arrivals import Arrival, Arrivals
 from provision.agent.modules._copying import CopyingModule
 from provision.agent.modules._files import describe
 from provision.agent.sources import FILES, Item, Source
@@ -26,9 +27,6 @@ class Copy(CopyingModule):
 
     exclusive: ClassVar[Sequence[Sequence[str]]] = [("src", "content")]
     one_of: ClassVar[Sequence[Sequence[str]]] = [("src", "content")]
-    unsupported: ClassVar[Mapping[str, str]] = {
-        **CopyingModule.unsupported,
-    }
 
     src = optional(FILES, "A file or folder, looked for in `files/`. With a final slash, only a folder's contents.")
     content = optional(BYTES, "The file's text, in place of `src`. A list or mapping is written as JSON.")
@@ -65,30 +63,54 @@ class Copy(CopyingModule):
             raise Failure(f"can't copy {source.path} into itself, to {top}")
         if top != self.dest and view.kind(self.dest) != DIRECTORY:
             yield steps.Directory(self.dest, Attrs(self.directory_mode, self.owner, self.group))
-        # Knowing which files differ lets their bytes travel together.
-        stale = {item.name: item.content for item in source.items if self._is_stale(view, under(top, item.name), item)}
-        source.supply.expect([content for content in stale.values() if content])
-        for item in source.items:
+        is_dest, top = top == self.dest, top.rstrip("/") or top
+        missing = self._missing(view, top, source)
+        there = (item for item in source.items if item.name not in missing)
+        stale = {item.name for item in there if self._is_stale(view, under(top, item.name), item)}
+        # Knowing which files are needed lets their bytes travel together.
+        source.supply.expect([arrival.item.content for arrival in missing.values() if arrival.item.content])
+        made = set() if self.options.validate else (yield from Arrivals(list(missing.values())))
+        rest = [item for item in source.items if under(top, item.name) not in made]
+        stale.update(item.name for item in rest if item.name in missing)
+        source.supply.expect([item.content for item in rest if item.content and item.name in stale])
+        for item in rest:
             path = under(top, item.name)
             exists = view.entry(path, self.follow and item.kind != LINK) is not None
-            # A copy within the target keeps its modes, as `cp -r` would keep private things private.
-            usual = Mode(item.mode) if self.remote_src and not exists else None
+            attrs = self._attrs_in_folder(item, exists)
             if item.kind == DIRECTORY:
-                mode = self.directory_mode or (usual and Mode(item.mode | 0o700))
-                if item.name or not exists or top != self.dest or view.kind(path) != DIRECTORY:
-                    yield steps.Directory(path, Attrs(None if exists else mode, self.owner, self.group))
+                if item.name or not exists or not is_dest or view.kind(path) != DIRECTORY:
+                    yield steps.Directory(path, attrs)
             elif exists and not self.force:
                 continue
             elif item.content is None:
-                yield steps.Symlink(path, item.target, Attrs(None, self.owner, self.group))
+                yield steps.Symlink(path, item.target, attrs)
             elif item.name in stale:
-                attrs = self.attrs_of(item)
-                yield steps.File(path, item.content, attrs._replace(mode=attrs.mode or usual), self.options)
-            else:
-                yield steps.Attributes(path, self.attrs_of(item))
+                yield steps.File(path, item.content, attrs, self.options)
+            elif attrs != steps.AS_IS:
+                yield steps.Attributes(path, attrs)
         if self.remote_src:
             return {"dest": self.dest, "src": source.path, **describe(view, self.dest)}
         return {"dest": os.path.join(self.dest, ""), "src": source.path}
+
+    def _missing(self, view: View, top: str, source: Source) -> Dict[str, Arrival]:
+        """By name. Nothing below a missing folder needs looking for."""
+        missing: Dict[str, Arrival] = {}
+        for item in source.items:
+            path = under(top, item.name)
+            if (item.name and os.path.dirname(item.name) in missing) or view.entry(path, follow=False) is None:
+                missing[item.name] = Arrival(path, item, self._attrs_in_folder(item, exists=False))
+        return missing
+
+    def _attrs_in_folder(self, item: Item, exists: bool) -> Attrs:
+        if item.kind == LINK:
+            return Attrs(None, self.owner, self.group)
+        # A copy within the target keeps its modes, as `cp -r` would keep private things private.
+        is_kept = self.remote_src and not exists
+        if item.kind == DIRECTORY:
+            mode = self.directory_mode or (Mode(item.mode | 0o700) if is_kept else None)
+            return Attrs(None if exists else mode, self.owner, self.group)
+        attrs = self.attrs_of(item)
+        return attrs._replace(mode=Mode(item.mode)) if is_kept and not attrs.mode else attrs
 
     def _is_stale(self, view: View, path: str, item: Item) -> bool:
         kind = view.kind(path, self.follow) if item.content else None

@@ -65,7 +65,8 @@ def _rows(run: PastRun, with_tasks: bool) -> list[Line]:
         if count
     ]
     counts += [f"as {user}" for user in run.became]
-    state = ("undone", "dim") if run.undone else (run.outcome, "green" if run.outcome == "ok" else "red")
+    undone = ("partly undone", "yellow") if run.left else ("undone", "dim")
+    state = undone if run.undone else (run.outcome, "green" if run.outcome == "ok" else "red")
     row: Line = [(run.run, "bold"), run.playbook, ", ".join(counts), state]
     tasks: list[Line] = [["", (task, "dim")] for task in run.tasks if with_tasks]
     return [row, *tasks]

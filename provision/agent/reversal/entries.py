@@ -1,0 +1,128 @@
+"""Reverses what was done to single entries: made, replaced, removed, or given other attributes."""
+
+import base64
+import contextlib
+import os
+from typing import Dict, Optional, Tuple
+
+from provision.agent import steps
+from provision.agent.disk import Disk
+from provision.agent.failure import Failure
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, is_within
+from provision.agent.journal import Record, StoredRun
+from provision.agent.modes import Mode
+from provision.agent.reversal.ledger import Ledger, Reversal
+from provision.agent.steps import Attrs, WriteOptions
+from provision.agent.view import View
+
+_ATTRIBUTES = ("mode", "uid", "gid")
+_LOCK = ".provision-lock"
+
+
+class Entries:
+    def __init__(self, ledger: Ledger, view: View, disk: Disk, is_preview: bool) -> None:
+        self._ledger, self._view, self._disk, self._is_preview = ledger, view, disk, is_preview
+        self._restored_inodes: Dict[Tuple[int, ...], str] = {}
+        afters = (record.get("after") or {} for records in ledger.earlier.values() for record in records)
+        names = [*ledger.earlier, *(after["hard_link"] for after in afters if "hard_link" in after)]
+        self._surviving_inodes = {self._inode(name): name for name in names}
+
+    def change(self, part: StoredRun, record: Record) -> Reversal:
+        path, before, after = record["path"], record["before"], record["after"]
+        with contextlib.ExitStack() as held:
+            # So that no run edits the file between our look and our write. A full disk has no room for the lock.
+            with contextlib.suppress(OSError):
+                if not self._is_preview and after and after["kind"] == FILE and self._ledger.is_direct(path):
+                    held.enter_context(self._disk.locked(path))
+            if not self._ledger.holds(path, after):
+                if not self._ledger.is_back_already(path):
+                    yield from self._ledger.leave(record, "it was changed after the run")
+            elif before is None:
+                yield from self._remove(record)
+            else:
+                yield from self._restore(part, record)
+
+    def _remove(self, record: Record) -> Reversal:
+        path = record["path"]
+        is_folder = record["after"]["kind"] == DIRECTORY
+        for name in self._view.names(path) if is_folder else []:
+            if name.startswith(".") and name.endswith(_LOCK):  # of a run that was killed before it wrote its record
+                yield steps.Tidy(os.path.join(path, name[1 : -len(_LOCK)]))
+        names = self._view.names(path) if is_folder else []
+        spared = [*self._ledger.kept, *self._ledger.left]
+        if not names:
+            yield steps.Absent(path)
+        elif all(any(is_within(kept, os.path.join(path, name)) for kept in spared) for name in names):
+            self._ledger.kept.append(path)
+            self._ledger.shells.append(path)
+        else:
+            yield from self._ledger.leave(record, "it holds files that the run did not make")
+
+    def _restore(self, part: StoredRun, record: Record) -> Reversal:
+        path, before, after = record["path"], record["before"], record["after"] or {}
+        entry = self._view.entry(path, follow=False)
+        values = {name: before[name] for name in _ATTRIBUTES}
+        if entry and entry.kind == before["kind"]:
+            # An attribute that someone set after the run stays theirs.
+            values.update({n: getattr(entry, n) for n in _ATTRIBUTES if n in after and after[n] != getattr(entry, n)})
+        xattrs = {name: base64.b64decode(value) for name, value in before.get("xattrs", {}).items()}
+        uid = values["uid"] if os.geteuid() == 0 else None
+        attrs = Attrs(Mode(values["mode"]), uid, values["gid"], before["atime_ns"], before["mtime_ns"], xattrs)
+        if before["kind"] == DIRECTORY:
+            yield steps.Directory(path, attrs)
+        elif before["kind"] == LINK:
+            yield steps.Symlink(path, before["target"], attrs._replace(gid=attrs.gid if uid is not None else None))
+        else:
+            yield from self._restore_file(part, record, attrs)
+
+    def _restore_file(self, part: StoredRun, record: Record, attrs: Attrs) -> Reversal:
+        path, before = record["path"], record["before"]
+        content = part.content(before, self._disk)
+        if content.sha1 != before["sha1"]:
+            raise Failure("its copy in the journal is damaged")
+        twin = self._twin(tuple(before["inode"]), path) if "inode" in before else path
+        if twin != path and self._ledger.holds(twin, before):
+            yield steps.HardLink(path, twin)
+            return
+        if (record["after"] or {}).get("hard_link"):
+            yield steps.Absent(path)  # or equal bytes would pass for the old file
+        yield steps.File(path, content, attrs, WriteOptions(follow=False))
+
+    def _twin(self, inode: Tuple[int, ...], path: str) -> str:
+        """Another name of the file that `path` was, if the run touched one; otherwise `path`."""
+        name = self._surviving_inodes.get(inode, path)
+        return self._restored_inodes.setdefault(inode, name if self._inode(name) == inode else path)
+
+    def _inode(self, path: str) -> Optional[Tuple[int, ...]]:
+        with contextlib.suppress(OSError):
+            entry = self._view.entry(path, follow=False)
+            return entry and (entry.device, entry.inode)
+        return None
+
+    def changed_back(self, record: Record) -> Attrs:
+        """The old values of those attributes that still are as the run set them."""
+        before, after = record["before"], record["after"]
+        entry = self._view.entry(record["path"], follow=False)
+        if entry is None or entry.kind != before["kind"]:
+            return Attrs()
+        old = {n: before[n] for n in (*_ATTRIBUTES, "mtime_ns") if n in after and after[n] == getattr(entry, n)}
+        mode = Mode(old["mode"]) if "mode" in old else None
+        return Attrs(
+            mode, old.get("uid"), old.get("gid"), before["atime_ns"] if "mtime_ns" in old else None, old.get("mtime_ns")
+        )
+
+    def attributes(self, record: Record) -> Reversal:
+        path, attrs = record["path"], self.changed_back(record)
+        entry = self._view.entry(path, follow=False)
+        copy = self._ledger.copies.get(tuple(record["before"].get("inode", ())), str(path))
+        if copy != path and self.changed_back({**record, "path": copy}) != Attrs():
+            yield steps.Attributes(copy, self.changed_back({**record, "path": copy}), follow=False)
+        if attrs != Attrs():
+            yield steps.Attributes(path, attrs, follow=False)
+        elif not self._ledger.is_back_already(path) and not (entry and self._has_old_attributes(entry, record)):
+            yield from self._ledger.leave(record, "it was changed after the run")
+
+    def _has_old_attributes(self, entry: Entry, record: Record) -> bool:
+        names = [name for name in _ATTRIBUTES if name in record["after"]]
+        olds = [earlier["before"] for earlier in self._ledger.earlier[record["path"]] if earlier["before"]]
+        return any(all(old[name] == getattr(entry, name) for name in names) for old in olds)
