@@ -9,6 +9,7 @@
 #   env_good_prefix
 #   env_promote        true to point env_prefix at the good copy once it passes its check
 #   env_find_links     folders with packages that no channel or index has
+#   env_slurm          the job in which the copies are built and checked; by default one if the cluster sets `slurm`
 #   env_store          the folder of snapshot histories, if not the account's own
 #
 # With --tags explain it only reads.
@@ -18,6 +19,7 @@
   gather_facts: false
   vars:
     shared: "{{ env_prefix | regex_replace('/+$', '') }}"
+    building: "{{ env_slurm | default(provision_slurm is defined) }}"
     good: "{{ shared }}@{{ env_good | default('last-good') }}"
   tasks:
     - name: Check that there is one env to work on
@@ -78,6 +80,7 @@
 
         - name: Build the good copy
           env_restore: {to: "{{ good_copy }}", check_with: "{{ env_check | default(omit) }}", phase: build}
+          slurm: "{{ building }}"
           register: mended
 
         - name: Download for the broken copy
@@ -90,6 +93,7 @@
 
         - name: Build the broken copy
           env_restore: {to: "{{ broken_copy }}", check_with: "{{ env_check | default(omit) }}", phase: build}
+          slurm: "{{ building }}"
           register: reproduced
 
         - name: Promote the good copy

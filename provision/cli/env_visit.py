@@ -24,13 +24,15 @@ from provision.inventory.ranges import fold
 class EnvVisit:
     """A command's work fills `document`, for --json, and calls `say`."""
 
-    def __init__(self, flags: Flags, command: str, store: str | None = None, check: bool = False) -> None:
+    def __init__(
+        self, flags: Flags, command: str, store: str | None = None, check: bool = False, slurm: Any = False
+    ) -> None:
         is_bare = not (flags.inventory or flags.limit or flags.me or os.path.exists(DEFAULT_INVENTORY))
         self._flags = flags = replace(flags, limit="localhost") if is_bare else flags
         inventory, names = chosen_or_all(flags)
         if len(names) != 1:
             raise InputError(f"env {command} needs exactly one target, and has {fold(names)}; add -l {names[0]}")
-        self._name, self._store = names[0], store
+        self._name, self._store, self._slurm = names[0], store, slurm
         self._options = options_of(flags, playbook=f"env {command}", check=check)
         self._visit = Visit(flags, inventory, self._options)
         self._target: EnvTarget | None = None
@@ -47,7 +49,7 @@ class EnvVisit:
     def run(self, work: Callable[[EnvTarget], Exit]) -> Exit:
         visit, codes = self._visit, []
         with visit.fleet() as fleet:
-            target = self._target = EnvTarget(fleet, self._name, self._store)
+            target = self._target = EnvTarget(fleet, self._name, self._store, self._slurm)
 
             def guarded(name: str) -> None:
                 try:

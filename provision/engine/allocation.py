@@ -66,7 +66,11 @@ class Allocation:
             self._hand_over(desk)
             self._is_jobs_turn = True
         with self._watching(job):
-            yield from map(self._unless_last, job.session.run(operations, offers, show))
+            for reply in map(self._unless_last, job.session.run(operations, offers, show)):
+                # Slurm signals a task's command and the agent alike, and the command may be the first to die.
+                if reply.result.get("failed") and job.is_ending():
+                    raise Unreachable("Slurm ended it")
+                yield reply
 
     def _job_for(self, desk: Desk, booking: Booking, show: Callable[[str], None]) -> Job:
         if self._job and self._held == (desk.session, booking):

@@ -37,6 +37,7 @@ class Options:
 
     run: str = field(default_factory=new_run_id)
     playbook: str = ""
+    themselves: str = "with --me"  # how a colleague whose login refuses us gets this done
     check: bool = False
     diff: bool = False
     journal: bool = True

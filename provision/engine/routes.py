@@ -109,7 +109,6 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
     identity = text("ansible_ssh_private_key_file", "ansible_private_key_file") or options.identity
     python = text("ansible_python_interpreter")
     ssh_args = " ".join(text(name) or "" for name in ("ansible_ssh_common_args", "ansible_ssh_extra_args"))
-    own_command = f"provision run {shlex.quote(options.playbook or 'PLAYBOOK')} --me"
     endpoint = Endpoint(
         name=target.name,
         hosts=tuple(map(str, hosts)),
@@ -124,7 +123,7 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
         ssh_config=options.ssh_config,
         ssh_args=_words(ssh_args.strip() or options.ssh_args, "ansible_ssh_common_args"),
         connect_timeout=_variable(scope, INT, "ansible_ssh_timeout", "ansible_timeout") or options.connect_timeout,
-        refusal_hint=f"{target.user} can run it themselves with: {own_command}" if target.user and not admin else "",
+        refusal_hint=f"{target.user} can run it themselves {options.themselves}" if target.user and not admin else "",
     )
     settings = Settings(
         run=options.run,

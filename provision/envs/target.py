@@ -15,8 +15,9 @@ from provision.agent.envs.findings import Finding
 from provision.agent.envs.model import Check, Snapshot
 from provision.agent.failure import Failure
 from provision.agent.protocol import Operation, Result
-from provision.engine.events import Activity
+from provision.engine.events import Activity, Queued
 from provision.engine.fleet import Fleet
+from provision.engine.placement import Booking, request_of
 from provision.engine.routes import become_of, route_of
 from provision.engine.variables import RunVariables
 from provision.envs.files import SnapshotFile
@@ -59,8 +60,11 @@ class Restored:
 
 
 class EnvTarget:
-    def __init__(self, fleet: Fleet, name: str, store: str | None) -> None:
-        """Raises InputError, before any login, if the target's connection variables are wrong."""
+    def __init__(self, fleet: Fleet, name: str, store: str | None, slurm: Any = False) -> None:
+        """`slurm` is as the keyword takes it, or None for a job only where the cluster has settings for one.
+
+        Raises InputError, before any login, if it or the target's connection variables are wrong.
+        """
         self._fleet, self._name = fleet, name
         scope, target = Scope(RunVariables(fleet).layers(name, None)), fleet.inventory.target(name)
         route = route_of(target, scope, {}, fleet.options)
@@ -68,6 +72,7 @@ class EnvTarget:
         is_sandboxed = bool(target.cluster) and fleet.inventory.clusters[target.cluster or ""].sandbox is not None
         self._is_here = route.endpoint.connection == "local" and not is_sandboxed
         self._store = store and self._path(store)
+        self._job = request_of("provision_slurm" in scope if slurm is None else slurm, scope, scope, None)
         self.warnings: list[str] = []  # for the caller to show and clear
 
     def _path(self, path: str) -> str:
@@ -76,14 +81,18 @@ class EnvTarget:
             raise InputError("a path is empty; is a variable in it unset?")
         return os.path.join(os.getcwd(), path) if self._is_here and not path.startswith(("~", "$")) else path
 
-    def _ask(self, doing: str, module: str, **arguments: Any) -> Result:
+    def _ask(self, doing: str, module: str, in_job: bool = False, **arguments: Any) -> Result:
         def show(output: str) -> None:
             self._fleet.emit(Activity(self._name, doing, output))
+
+        def tell(why: str) -> None:
+            self._fleet.emit(Queued(self._name, doing, why))
 
         show("")
         given = {name: value for name, value in arguments.items() if value is not None}
         operation = Operation(module, given, name=doing, check=self._fleet.options.check)
-        replies = list(self._connection.run(self._become, [operation], Offers(), show))
+        booking = Booking(self._job, None, operation.check, tell) if in_job and self._job else None
+        replies = list(self._connection.run(self._become, [operation], Offers(), show, booking))
         if len(replies) != 1:
             raise AgentError("the agent left a request unanswered")
         result = replies[0].result
@@ -121,14 +130,14 @@ class EnvTarget:
 
     def build(self, wish: Restoring) -> Restored:
         given = {"to": self._path(wish.to), "phase": "build", "check_with": wish.check_with}
-        result = self._ask(f"Build {wish.to}", _RESTORE, **given)
+        result = self._ask(f"Build {wish.to}", _RESTORE, True, **given)
         found = (_typed(list[Difference], result, name) for name in ("differences", "surroundings"))
         return Restored(next(found), next(found), _typed(Check, result, "check") if result.get("check") else None)
 
     def promote(self, prefix: str, name: str, check: str | None, move_aside: bool) -> tuple[bool, str | None]:
         """Whether the name was switched, and what it led to before."""
         given = {"prefix": self._path(prefix), "as": self._path(name), "check_with": check, "move_aside": move_aside}
-        result = self._ask(f"Promote {prefix}", "provision.agent.modules.env_promote:EnvPromote", **given)
+        result = self._ask(f"Promote {prefix}", "provision.agent.modules.env_promote:EnvPromote", True, **given)
         return bool(result.get("changed")), _typed(str, result, "previous") if result.get("previous") else None
 
 

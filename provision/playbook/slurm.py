@@ -36,6 +36,11 @@ class _Word(Kind[str]):
         return text
 
 
+def _stands_for(flag: str, name: str) -> bool:
+    """srun takes the start of a long flag for the whole."""
+    return flag == name or (len(flag) > 3 and flag.startswith("--") and name.startswith(flag))
+
+
 class _Flags(Kind[list[str]]):
     name = "list of text"
 
@@ -45,10 +50,10 @@ class _Flags(Kind[list[str]]):
         except ValueError as error:
             raise BadArgument(str(error).lower()) from None
         for before, word in zip(["=", *words], words, strict=False):
-            flag = word.partition("=")[0] if word.startswith("--") else word[:2]
-            if flag in _USE_KEY:
-                raise BadArgument(f"write `{_USE_KEY[flag]}:` in place of {flag}")
-            if flag in _OURS:
+            flag = word.partition("=")[0] if word.startswith("--") else re.sub(r"^-[vQuOsHXZE]*", "-", word)[:2]
+            for key in (key for name, key in _USE_KEY.items() if _stands_for(flag, name)):
+                raise BadArgument(f"write `{key}:` in place of {flag}")
+            if any(_stands_for(flag, name) for name in _OURS):
                 raise BadArgument(f"{flag} can't be used, since provision sets it or talks through srun's streams")
             if not word.startswith("-") and ("=" in before or not before.startswith("-")):
                 raise BadArgument(f"expected flags such as [--exclusive, --mem-per-cpu=2G], got {word!r:.60}")

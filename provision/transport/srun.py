@@ -195,6 +195,9 @@ class Job:
                     session.post({"type": "alive"})
                     session.flush()
 
+    def is_ending(self) -> bool:
+        return self._look().get("state", "RUNNING") != "RUNNING"
+
     def cause_of_end(self, fallback: str) -> str:
         """Why the agent has gone. Raises Unreachable if it is the login that has."""
         if self._pipe:

@@ -149,7 +149,7 @@ class SshTransport:
             askpass.serve(lambda prompt: self._answer(attempt, pipe, log, prompt))
             if attempt.is_overdue():
                 if knows_timeout:
-                    raise attempt.timed_out(complaints)
+                    raise attempt.timed_out("" if "timed out" in complaints else complaints)
                 configured = resolve(self._program, attempt.endpoint, attempt.host).connect_seconds()
                 knows_timeout, attempt.connect_seconds = True, configured or attempt.connect_seconds
 

@@ -9,8 +9,9 @@ way in is a ProxyCommand in `lab.ssh_config`. Every client gets SLURM_CONF: with
         slurm.jobs(account)                          # [Job(id, name, state, reason, start)]
         slurm.start_now(job)                         # brings a job's --begin forward
 
-The nodes n1, n2... share one host name and filesystem; $SLURMD_NODENAME tells them apart. All are in the default
-partition `main`. `config` adds lines to slurm.conf, such as more partitions. There is no accounting.
+The nodes n1, n2... share one host name and filesystem; $SLURMD_NODENAME tells them apart, and only
+`slurm.folder / "own-disk"` is a different one on each. All are in the default partition `main`.
+`config` adds lines to slurm.conf, such as more partitions. There is no accounting.
 Each node claims `cpus` cores and `gpus` GPUs, which Slurm hands out although the machine doesn't have them.
 """
 
@@ -61,7 +62,9 @@ munged -F -f --key-file="$PWD/munge/key" --socket="$PWD/munge/socket" --pid-file
     --seed-file="$PWD/munge/seed" </dev/null >>daemons.log 2>&1 &
 until [ -S munge/socket ]; do kill -0 $!; sleep 0.01; done
 slurmctld -D -c </dev/null >>daemons.log 2>&1 &
-for node; do slurmd -D -N "$node" </dev/null >>daemons.log 2>&1 & done
+for node; do
+    unshare --mount sh -c 'mount -t tmpfs own own-disk; exec slurmd -D -N "$0"' "$node" </dev/null >>daemons.log 2>&1 &
+done
 echo ready
 cat >/dev/null
 """
@@ -101,7 +104,7 @@ class Slurm:
         self.lab, self.folder = lab, lab.folder(mode=0o755)
         self.root, self.ssh_config = self.folder, lab.ssh_config
         self.conf, names = self.folder / "slurm.conf", [f"n{number + 1}" for number in range(nodes)]
-        for name in ("munge", "state", "spool", *(f"spool/{node}" for node in names)):
+        for name in ("munge", "state", "own-disk", "spool", *(f"spool/{node}" for node in names)):
             (self.folder / name).mkdir()
             (self.folder / name).chmod(0o755)
         (self.folder / "munge/key").touch(0o600)

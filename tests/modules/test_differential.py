@@ -21,7 +21,8 @@ from tests.support.needs import need_program
 
 OUR_OWN = {
     *("adopt", "perms", "git_gc", "disk_usage", "area_facts", "schedule"),
-    *("conda_install", "conda_env", "venv", "env_snapshot"),
+    *("conda_install", "conda_env", "venv", "git_unpushed", "path_facts"),
+    *("env_snapshot", "env_diff", "env_doctor", "env_imports", "env_promote", "env_restore"),
 }
 PROGRAMS = {"git": "git", "git_config": "git", "getent": "getent"}
 

@@ -42,7 +42,7 @@ def test_an_unreachable_target_is_exit_4_and_the_others_still_answer(site):
     outcome = run(site, "--output-dir", "kept", command="echo up", expect=4)
     assert outcome.out == "s[1,3]@alpha (2)\n  up\n"
     assert "s2@alpha: unreachable: " in outcome.err
-    assert "PLAYBOOK" not in outcome.err
+    assert "s2 can run it themselves with --me" in outcome.err
     assert sorted(path.name for path in (site.folder / "kept").iterdir()) == ["s1@alpha.out", "s3@alpha.out"]
 
 
@@ -110,7 +110,7 @@ def test_says_why_a_job_cannot_be_entered(cluster):
 
 def test_a_node_that_is_cut_short_is_told_apart(cluster):
     job = cluster.submit("--nodes=2")
-    script = "echo begun; [ $SLURMD_NODENAME = n1 ] || kill -9 0"
+    script = "echo begun; [ $SLURMD_NODENAME = n1 ] || kill -9 $PPID"
     outcome = run(cluster, "--job", job, command=script, expect=2)
     assert outcome.out.startswith("n1\n  begun\nn2  did not finish\n")
 

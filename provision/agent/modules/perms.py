@@ -42,7 +42,7 @@ class Perms(Module):
     acls = default(
         Choice("all", "wrong"), "all", "Whose ACLs to read: all, or to save time only those of folders and wrong files."
     )
-    workers = optional(AtLeast(1), "How many processes walk. By default one per core, and at most 4.")
+    workers = optional(AtLeast(1), "Processes on each node. By default one per core: at most 4, or a job's `cpus`.")
     max_rate = default(AtLeast(0), 0, "The most entries to handle per second; 0 sets no limit.")
 
     @classmethod

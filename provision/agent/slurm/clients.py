@@ -67,3 +67,8 @@ class Clients:
         if ran.rc:
             raise Failure(f"scontrol can't list the nodes {folded}: {complaint(os.fsdecode(ran.stderr))}")
         return os.fsdecode(ran.stdout).split()
+
+    def sharing(self) -> List[str]:
+        """Before 22.05, --overlap shares only CPUs, and a step would wait for the GPUs and memory of a busy job."""
+        version = re.search(rb"(\d+)\.\d+", self.run("srun", "--version").stdout)
+        return ["--gres=none", "--mem=0"] if version and int(version.group(1)) < 22 else []

@@ -64,7 +64,7 @@ class _OnNodes(Bulk[Dict[str, Result]]):
         flags = [f"--jobid={number}", "--overlap", f"--nodes={len(nodes)}", f"--ntasks={len(nodes)}"]
         flags += ["--ntasks-per-node=1", "--label", "--input=none", "--wait=0", "--kill-on-bad-exit=0", "--mpi=none"]
         flags += ["--export=ALL", f"--chdir={view.home}", f"--immediate={_STEP_WAIT_SECONDS}", "--job-name=provision"]
-        ran = clients.run("srun", *flags, *_sharing(clients), "/bin/sh", "-c", _ON_EACH_NODE, self._script)
+        ran = clients.run("srun", *flags, *clients.sharing(), "/bin/sh", "-c", _ON_EACH_NODE, self._script)
         (stdout, marks, _), (stderr, _, said) = _by_task(ran.stdout), _by_task(ran.stderr)
         why = complaint(said)
         if not marks:
@@ -87,7 +87,7 @@ class _OnNodes(Bulk[Dict[str, Result]]):
         """srun knows an array's element only by a job id of its own."""
         clients.path("srun")
         try:
-            rows = clients.queue("AiTNr", f"--jobs={self._job}")
+            rows = clients.queue("AiTNUur", f"--jobs={self._job}")
         except Failure as failure:
             if "Invalid job id" not in failure.message:
                 raise Failure(f"squeue failed: {failure.message}") from None
@@ -97,17 +97,13 @@ class _OnNodes(Bulk[Dict[str, Result]]):
         if len(rows) > 1:
             running = sorted(row[1] for row in rows if row[2] == "RUNNING") or [rows[0][1]]
             raise Failure(f"job {self._job} has several parts; name one, such as {running[0]}")
-        number, _, state, nodes, reason = rows[0]
+        number, _, state, nodes, uid, owner, reason = rows[0]
+        if os.getuid() not in (0, int(uid)):
+            raise Failure(f"job {self._job} belongs to {owner}, and Slurm lets nobody else in; choose their target")
         if state != "RUNNING":
             why = "" if reason == "None" else f" ({reason})"
             raise Failure(f"job {self._job} is not running: it is {state.lower()}{why}")
         return number, clients.node_names(nodes)
-
-
-def _sharing(clients: Clients) -> List[str]:
-    """Before 22.05, --overlap shares only CPUs, and a step would wait for the GPUs and memory of a busy job."""
-    version = re.search(rb"(\d+)\.\d+", clients.run("srun", "--version").stdout)
-    return ["--gres=none", "--mem=0"] if version and int(version.group(1)) < 22 else []
 
 
 def _by_task(stream: bytes) -> Tuple[Dict[int, bytearray], Dict[int, Dict[str, str]], str]:

@@ -46,6 +46,7 @@ class Synced(Bulk[Result]):
             finally:
                 _report_fixed(report, walk.tally)
         tally, result = walk.tally, _result(self.roots, walk.tally)
+        report.warnings += walk.warnings()
         if result["foreign"]:
             owners = sorted(result["foreign"].items(), key=lambda owner: -owner[1])
             named = ", ".join(f"{name} ({count:,})" for name, count in owners[:10]) + (", ..." if owners[10:] else "")

@@ -40,6 +40,7 @@ class Measured(Bulk[Result]):
             walk.run(orders_for(walk, bench.writer.files))
             sums.add_linked()
             folders, tally = sums.largest_folders(), walk.tally
+        bench.writer.report.warnings += walk.warnings()
         owners = _by_size(_Row(user_name(uid), size, inodes) for uid, (size, inodes) in sums.owners.items())
         if tally["unreadable"]:
             bench.writer.report.warnings.append(

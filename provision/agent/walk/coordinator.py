@@ -2,18 +2,19 @@
 
 import contextlib
 import select
-import sys
 import time
 from collections import deque
-from typing import Any, Callable, Deque, Iterable, Iterator, List, Optional, Sequence, Type
+from typing import Any, Callable, Deque, Dict, Iterable, Iterator, List, Optional, Sequence, Type
 
 from provision.agent.failure import Failure
 from provision.agent.pulse import Pulse
 from provision.agent.walk.folders import Opener, Root
-from provision.agent.walk.hiring import Hand, local_command, sources_for
+from provision.agent.walk.hiring import Hand, sources_for
 from provision.agent.walk.job import ENTER, VISIT, Job, Order, Throttle
-from provision.agent.walk.limits import Pace, thread_limit, worker_count
+from provision.agent.walk.limits import Pace, thread_limit
+from provision.agent.walk.nodes import posts
 from provision.agent.walk.scanner import Scanner
+from provision.agent.walk.sightings import sightings
 from provision.agent.walk.tally import Tally
 
 _ALONE_SECONDS = 0.02  # a tree that takes less is not worth a worker
@@ -38,6 +39,7 @@ class Walk:
         self._spare: Deque[Order] = deque()  # given up by one worker for another
         self._hands: List[Hand] = []
         self._has_hired = False
+        self._absent: Dict[str, str] = {}  # why, by node
         self._started = self._shown = time.monotonic()
 
     def __enter__(self) -> "Walk":
@@ -50,9 +52,8 @@ class Walk:
         for hand in self._hands:
             hand.wait()
 
-    def worker_commands(self) -> List[List[str]]:
-        """One command per worker. Any that carries stdin and stdout will do, such as one behind srun."""
-        return [local_command()] * worker_count(self._pace) if sys.executable else []
+    def warnings(self) -> List[str]:
+        return [f"node {node} took no part in the walk: {why}" for node, why in sorted(self._absent.items())]
 
     def run(self, orders: Iterable[Order]) -> None:
         """Returns when these orders, and all that follows from them, are done. They are read only as needed."""
@@ -99,12 +100,14 @@ class Walk:
 
     def _hire(self) -> None:
         self._has_hired = True
-        commands, job = self.worker_commands(), type(self.job)
+        vacant, job = posts(self._pace, self._pulse), type(self.job)
         setup = {"sources": sources_for(job.__module__), "job": f"{job.__module__}:{job.__name__}", "plan": self._plan}
-        for command in commands:
-            shares = {"rate": self._pace.max_rate / len(commands), "threads": thread_limit(len(commands))}
+        seen = sightings(self._roots) if any(post.node for post in vacant) else []
+        for post in vacant:
+            shares = {"rate": self._pace.max_rate / len(vacant), "threads": thread_limit(vacant.count(post))}
+            sight = {"roots": self._roots, "seen": seen if post.node else []}
             with contextlib.suppress(OSError):  # at the account's limit of processes, we go on with those we have
-                self._hands.append(Hand(command, {**setup, **shares, "roots": self._roots}))
+                self._hands.append(Hand(post.command, {**setup, **shares, **sight}, post.node))
 
     def _supply(self, feed: Iterator[Order]) -> None:
         self._scanner.add(self._answer())
@@ -146,10 +149,15 @@ class Walk:
                     f"a worker {end}, so the walk is incomplete. "
                     "If this machine ends busy processes, set max_rate or run on a compute node"
                 ) from None
+            if hand.node:
+                self._absent.setdefault(hand.node, f"its worker {end} before it began")
             self._hands.remove(hand)
             hand.hang_up()
             return
         for message in messages:
+            if "unseen" in message:
+                self._absent[hand.node] = f"it doesn't share {message['unseen']}"
+                continue
             fault: Optional[str] = message.get("fault")
             if fault:
                 raise Failure(f"a worker failed, so the walk is incomplete: {fault.splitlines()[-1]}", exception=fault)

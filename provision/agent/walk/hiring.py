@@ -49,7 +49,8 @@ def local_command() -> List[str]:
 class Hand:
     """The coordinator's end of one worker. It never blocks, so that a stuck worker stops nobody else."""
 
-    def __init__(self, command: List[str], setup: Dict[str, Any]) -> None:
+    def __init__(self, command: List[str], setup: Dict[str, Any], node: str) -> None:
+        self.node = node
         self._process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -96,7 +97,7 @@ class Hand:
         if b"\n" not in data:
             return []
         *lines, self._unread = self._unread.split(b"\n")
-        return [decode(bytes(line)) for line in lines]
+        return [decode(bytes(line)) for line in lines if line.startswith(b"{")]  # a site's task prolog may print
 
     def hang_up(self) -> None:
         for pipe in (self._process.stdin, self._process.stdout):

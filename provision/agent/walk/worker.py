@@ -1,7 +1,7 @@
 """A worker process. It needs only a pipe each way, so it can run on any node that sees the roots.
 
 To the worker, a line each               From the worker
-  the setup                                {"idle": 0}, once it is ready
+  the setup                                {"idle": 0}, once it is ready, or {"unseen": root}
   {"orders": [...]}                        {"tally": ..., "orders": [...], "idle": messages with orders so far}
   {"share": true}, for an idle worker      {"fault": traceback}
 """
@@ -20,6 +20,7 @@ from provision.agent.walk.folders import Opener
 from provision.agent.walk.job import Job, Order, Throttle
 from provision.agent.walk.limits import NICENESS
 from provision.agent.walk.scanner import Scanner
+from provision.agent.walk.sightings import is_same, sightings
 from provision.agent.walk.tally import Tally, decode, encode
 
 _TICK_SECONDS = 0.02
@@ -118,8 +119,12 @@ def serve(setup: Dict[str, Any]) -> None:
     gc.disable()  # a walk makes no cycles
     threading.stack_size(512 * 1024)
     module, _, name = setup["job"].partition(":")
-    tally = Tally()
-    job: Job = getattr(sys.modules[module], name)(setup["plan"], Opener(setup["roots"]), tally, Throttle(setup["rate"]))
+    tally, opener = Tally(), Opener(setup["roots"])
+    for root, there, here in zip(opener.roots, setup["seen"], sightings(opener.roots) if setup["seen"] else ()):
+        if not is_same(there, here):
+            _send({"unseen": root.path})
+            return
+    job: Job = getattr(sys.modules[module], name)(setup["plan"], opener, tally, Throttle(setup["rate"]))
     scanner = Scanner(job)
     woken, wake = os.pipe()
     threads = _Threads(scanner, tally, setup["threads"], wake)

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -21,6 +22,17 @@ from provision.envs.target import EnvTarget, Restoring
 from provision.errors import InputError
 
 _STORE = click.option("--store", metavar="FOLDER", help="Where the target keeps histories, if not in its state folder.")
+_SLURM = 'as in --slurm "cpus=8 gres=gpu:1", or just true or false'
+
+
+def _job(written: str | None) -> Any:
+    """The value of --slurm, as the keyword would have it."""
+    if written is None or "=" not in written:
+        return written
+    try:
+        return dict(word.split("=", 1) for word in shlex.split(written))
+    except ValueError:
+        raise InputError(f"--slurm: expected name=value pairs, {_SLURM}; got {written!r}") from None
 
 
 class _Group(click.Group):
@@ -166,6 +178,9 @@ def doctor(prefix: str, store: str | None, **given: Any) -> Exit:
 @click.option("--check-with", metavar="COMMAND", help="Try this in the new env, and show how it goes.")
 @click.option("--find-links", multiple=True, metavar="FOLDER", help="Look here too for conda archives and wheels.")
 @click.option("--executable", metavar="PATH", help="The micromamba, mamba or conda to use.")
+@click.option(
+    "--slurm", metavar="JOB", help=f"Build and check in a job, {_SLURM}. Default: if the cluster sets `slurm`."
+)
 @_STORE
 @target_flags
 def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
@@ -179,7 +194,7 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
     """
     flags, source = Flags.of(given), open_source(snapshot)
     wish = Restoring(to, given["pristine"], list(given["find_links"]), given["executable"], given["check_with"])
-    visit = EnvVisit(flags, "restore", store)
+    visit = EnvVisit(flags, "restore", store, slurm=_job(given["slurm"]))
 
     def work(target: EnvTarget) -> Exit:
         target.download(source, wish)
@@ -205,6 +220,7 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
 @click.option("--as", "name", required=True, metavar="PATH", help="The shared name, which is or becomes a link.")
 @click.option("--check-with", metavar="COMMAND", help="What must pass. Default: the check of PATH's last snapshot.")
 @click.option("--move-aside", is_flag=True, help="If PATH is a real folder, rename it. This breaks jobs that use it.")
+@click.option("--slurm", metavar="JOB", default="false", help=f"Run the check in a job, {_SLURM}.")
 @click.option("-C", "--check", is_flag=True, help="Change nothing and run no check; show what would be switched.")
 @target_flags
 def promote(prefix: str, name: str, check_with: str | None, move_aside: bool, check: bool, **given: Any) -> Exit:
@@ -214,7 +230,7 @@ def promote(prefix: str, name: str, check_with: str | None, move_aside: bool, ch
     Example:
       provision env promote conda/prod-mended --as conda/prod -l lead@alpha
     """
-    visit = EnvVisit(Flags.of(given), "promote", check=check)
+    visit = EnvVisit(Flags.of(given), "promote", check=check, slurm=_job(given["slurm"]))
 
     def work(target: EnvTarget) -> Exit:
         switched, previous = target.promote(prefix, name, check_with, move_aside)

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -45,6 +46,7 @@ def command(playbooks: tuple[str, ...], **given: Any) -> Exit:
     flags, selection = Flags.of(given), Selection(_tags(given["tags"]), _tags(given["skip_tags"]))
     playbook = " ".join(playbooks)
     as_given = {name: given[name] for name in ("check", "diff", "start_at_task", "force_handlers")}
+    as_given["themselves"] = f"with: {shlex.join(['provision', 'run', *playbooks, '--me'])}"
     options = options_of(flags, playbook=playbook, journal=not given["no_undo"], selection=selection, **as_given)
     each = [load_playbook(find_playbook(name), options.extra_vars) for name in playbooks]
     loaded = Playbook(each[0].path, [play for one in each for play in one.plays])

@@ -1,8 +1,9 @@
 makes a private folder and file:
   umask: 0002
   task: {user: &me "{{ account }}", key: ssh-ed25519 AAAA é}
-  after: {.ssh/: &folder {mode: "700"}, .ssh/authorized_keys: {text: "ssh-ed25519 AAAA é\n", mode: "600"}}
+  after: &only_key {.ssh/: &folder {mode: "700"}, .ssh/authorized_keys: {text: "ssh-ed25519 AAAA é\n", mode: "600"}}
   result: {keyfile: $HOME/.ssh/authorized_keys, state: present}
+  remains: *only_key  # the guard won't let undo take away the last key
 keeps other lines as they are:
   before: {.ssh/: *folder, .ssh/authorized_keys: "# ssh-rsa BBBB\n\nssh-rsa   CCCC  x"}
   task: {user: *me, key: "# mine\nssh-rsa BBBB\n"}

@@ -22,8 +22,14 @@
       changed_when: false
       when: env_is_heavy and not clone.editable
 
+    - name: Look for a wheel of {{ clone.name }} from an earlier build
+      stat: {path: "{{ env_wheel_folder }}"}
+      register: env_earlier
+      when: env_is_heavy and not clone.editable
+
 - name: Build
   when: env_is_heavy
+  slurm: "{{ env_wanted.slurm }}"
   environment: "{{ env_building | combine(env_build.variables) }}"
   activate: "{{ env_clone_activation }}"
   vars:
@@ -45,7 +51,7 @@
           mv "$part" {{ env_wheel_folder | quote }}
         chdir: "{{ env_source }}"
         creates: "{{ env_wheel_folder }}"
-      when: not clone.editable
+      when: not clone.editable and not env_earlier.stat.exists
 
 - name: Download what the build needs to run
   when: env_is_heavy

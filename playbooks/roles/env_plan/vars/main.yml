@@ -16,6 +16,8 @@ env_blank:
   variables: {}
   checks: []
   pack: false
+  slurm: "{{ provision_slurm is defined }}"
+  checks_slurm: false
 env_blank_clone:
   name: ""
   repo: ""
@@ -30,7 +32,7 @@ env_conda_keys: [packages, channels, file, executable, install]
 env_build_keys: [variables, args, against, package]
 
 # The keys that don't decide what is in the env.
-env_outer_keys: [name, owner, mirror, path, start, variables, checks, pack]
+env_outer_keys: [name, owner, mirror, path, start, variables, checks, pack, slurm, checks_slurm]
 
 env_wanted: "{{ env_blank | combine(env_usual, env_given) }}"
 

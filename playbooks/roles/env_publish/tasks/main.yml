@@ -1,4 +1,5 @@
 - name: Check
+  slurm: "{{ env_wanted.checks_slurm }}"
   environment: "{{ env_isolation | combine(env_wanted.variables) }}"
   activate: "{{ env_activation }}"
   block:
