@@ -108,7 +108,7 @@ class _Shell:
     def _load(self, activation: Activation) -> None:
         lines = []
         for script in activation.source:
-            path = os.path.join(self._view.home, self._view.expand(script))
+            path = os.path.join(self._view.folder, self._view.expand(script))
             if self._view.kind(path) != FILE:
                 raise Failure(f"there is no script {path}")
             if not _is_on_disk(self._view, path):
@@ -148,7 +148,7 @@ class _Shell:
             ["exec 197>&1 1>&2", *lines, f"printf {mark} >&197; /usr/bin/env -0 >&197; printf {mark} >&197"]
         )
         argv = [bash, "--noprofile", "--norc", "-c", script]
-        ran = run_process(argv, self._view.home, self.variables, None, self._pulse, lambda line: None)
+        ran = run_process(argv, self._view.folder, self.variables, None, self._pulse, lambda line: None)
         parts = ran.stdout.split(mark.encode())
         if len(parts) != 3:
             said, is_ours, reason = os.fsdecode(ran.stderr).rpartition("\nprovision: ")

@@ -78,9 +78,13 @@ class Account:
 
         self._activator = self._activator or Activator(self.pulse)
         files, lenient = self.overlay() if operation.check else self.disk, self.uncertain and operation.check
-        activated = self._activator.enter(
-            operation.activations, self.environment, lambda found: View(files, view.home, found, self.umask), lenient
-        )
+
+        def view_with(variables: Dict[str, str]) -> View:
+            inner = View(files, view.home, variables, self.umask)
+            inner.folder = view.folder
+            return inner
+
+        activated = self._activator.enter(operation.activations, self.environment, view_with, lenient)
         self.uncertain |= not activated.is_whole
         view.environment = {**activated.variables, **(operation.environment or {})}
 
@@ -114,6 +118,7 @@ class _Loop:
         self.account, self.operation = account, operation
         files = account.overlay() if operation.check else account.disk
         self.view = account.view(files, operation.environment)
+        self.view.folder = operation.folder or self.view.home
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
@@ -217,7 +222,7 @@ class _Loop:
 
     def launching(self, step: steps.Run) -> Tuple[str, Dict[str, str]]:
         """Get ready to run a program, and give its folder and its environment."""
-        cwd = os.path.join(self.view.home, step.cwd or "")
+        cwd = os.path.join(self.view.folder, step.cwd or "")
         if self.view.kind(cwd) != DIRECTORY:
             raise Failure(f"can't run in {cwd}: there is no such folder")
         if not step.reads:

@@ -24,6 +24,7 @@ class Spec:
     exclusive: ClassVar[Sequence[Sequence[str]]] = ()  # at most one of each
     one_of: ClassVar[Sequence[Sequence[str]]] = ()  # at least one of each
     unsupported: ClassVar[Mapping[str, str]] = {}  # Ansible's arguments that we refuse, with the remedy
+    idle: ClassVar[Sequence[str]] = ()  # Ansible's arguments that have nothing to change here
 
     def __init_subclass__(cls) -> None:
         own = {value.name: value for value in vars(cls).values() if isinstance(value, Field)}
@@ -47,6 +48,8 @@ class Spec:
         parsed: Dict[str, Any] = {}
         for name, value in given.items():
             field = cls.field_named(name)
+            if name in cls.idle:
+                continue
             if field is None:
                 if not cls.open_ended:
                     raise cls._unknown(name)

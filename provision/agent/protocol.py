@@ -50,6 +50,7 @@ class Operation(NamedTuple):
     environment: Optional[Dict[str, str]] = None
     activations: Optional[List[Dict[str, Any]]] = None  # outermost first; `environment` comes after them
     umask: Optional[int] = None
+    folder: str = ""  # where relative paths and commands start, if not in the home
     timeout: float = 0
     background: float = 0  # its command is left to go on by itself, for at most these seconds
 

@@ -33,7 +33,7 @@ class Mover:
 
     def adopt(self, step: steps.Adopted) -> bool:
         path, to = self._writer.locate(step.path, follow=False), self._writer.locate(step.to, follow=True)
-        target = os.path.join(self._view.home, step.to)
+        target = os.path.join(self._view.folder, step.to)
         finished = self._finish_retiring(path, to)
         if self._gives_way(path, to):
             self._writer.spare_home(path, "move")

@@ -20,7 +20,7 @@ _GUARDED = tuple(
 
 def runs_at_login(view: View, path: str) -> bool:
     """Whether whoever can write `path`, as a task spells it, could take over the account."""
-    path = os.path.normpath(os.path.join(view.home, path))
+    path = os.path.normpath(os.path.join(view.folder, path))
     if "/." not in path:
         return False
     homes = {os.path.normpath(view.home), view.resolve(view.home)}

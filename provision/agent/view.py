@@ -21,6 +21,7 @@ class View:
         self._files = files
         self.state_dir = state_dir
         self.home = home
+        self.folder = home  # where relative paths and commands start
         self.environment = environment
         self.umask = umask
 
@@ -49,7 +50,7 @@ class View:
     def _route(self, path: str, follow: bool, to_write: bool) -> List[str]:
         """Each real path on the way, and last the end of it."""
         passed = []
-        pending = os.path.join(self.home, path).split("/")[::-1]
+        pending = os.path.join(self.folder, path).split("/")[::-1]
         resolved, followed = "/", 0
         while pending:
             name = pending.pop()
@@ -133,7 +134,7 @@ class View:
 
     def glob(self, pattern: str) -> List[str]:
         found = ["/"]
-        for part in filter(None, os.path.join(self.home, pattern).split("/")):
+        for part in filter(None, os.path.join(self.folder, pattern).split("/")):
             found = [os.path.join(folder, name) for folder in found for name in self._matching(folder, part)]
         return found
 

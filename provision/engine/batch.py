@@ -28,6 +28,7 @@ class Destination(NamedTuple):
     connection: Connection
     become: Become | None
     booking: Booking | None = None
+    is_controller: bool = False  # this very machine, and no cluster's login node
 
 
 class Lost(BaseException):
@@ -96,7 +97,7 @@ class Batch:
         def show(output: str) -> None:
             self._show(running, output)
 
-        connection, become, booking = self._destination
+        connection, become, booking, _ = self._destination
         replies = connection.run(become, operations, self.offers, show, booking)
         with reaching_target(), _read_to_the_end(replies):
             for entry in queue:

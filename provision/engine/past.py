@@ -131,7 +131,7 @@ class Past:
         left = math.inf
         try:
             while True:
-                for user, (connection, become, _) in accounts.items():
+                for user, (connection, become, *_) in accounts.items():
                     earlier = replies.get(user)
                     if earlier and not earlier.attention:
                         continue

@@ -61,7 +61,8 @@ class Stage:
         # Without its surroundings, a scope leaves $VAR alone: we can't ask a login shell how to log in.
         route = route_of(target, Scope(layers, task.context.search_path), keywords, options)
         become = become_of(scope if delegate is None else Scope([*layers, scope]), keywords, options)
-        destination = Destination(self.fleet.connection(route), become)
+        is_controller = route.endpoint.connection == "local" and not target.cluster
+        destination = Destination(self.fleet.connection(route), become, None, is_controller)
         if "slurm" in keywords:
             destination = self._book(destination, task, scope, scope if delegate is None else Scope(layers))
         return destination, delegate

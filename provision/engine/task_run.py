@@ -212,6 +212,8 @@ class TaskRun:
         call.facts_for = delegate if setting(self.task.context.settings, "delegate_facts", scope) else None
         self._batch.aim(self._destination)
         operation = calls.operation_of(self.task, module, scope, self._batch.offers, self._options)
+        if self._destination.is_controller:
+            operation = operation._replace(folder=str(self.task.context.playbook_dir))
         # With `failed_when: true` the agent can't know that the task fails, and with `false` it doesn't.
         self._is_urgent |= (
             bool(delegate) or module.gives_facts or (bool(self.task.failed_when) and all(self.task.failed_when))

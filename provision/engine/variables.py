@@ -10,8 +10,9 @@ from typing import Any
 
 from provision.engine.batch import Batch, reaching_target
 from provision.engine.fleet import Fleet
-from provision.engine.routes import route_of
+from provision.engine.routes import Route, route_of
 from provision.playbook.model import Context, Role, Variables
+from provision.source.patterns import LOCAL_NAMES
 from provision.templating.scope import Scope, Surroundings
 
 # The release whose behaviour we follow, for playbooks that ask.
@@ -65,14 +66,20 @@ class _Ahead(Mapping[str, Any]):
 
 
 class _OnTarget(Surroundings):
-    def __init__(self, settle: Callable[[], None], login_env: Callable[[], Mapping[str, str] | None]) -> None:
-        self._settle, self._login_env = settle, login_env
+    def __init__(self, fleet: Fleet, settle: Callable[[], None], route: Callable[[], Route]) -> None:
+        self._fleet, self._settle, self._route = fleet, settle, route
 
     def settle(self) -> None:
         self._settle()
 
     def login_env(self) -> Mapping[str, str] | None:
-        return self._login_env()
+        with reaching_target():
+            return self._fleet.connection(self._route()).greeting().login_env
+
+    def connection(self) -> Mapping[str, Any]:
+        endpoint = self._route().endpoint
+        kind = "local" if endpoint.connection == "local" else "ssh"
+        return {"ansible_host": endpoint.hosts[0], "ansible_connection": kind, "ansible_user": endpoint.user}
 
 
 class _HostVars(Mapping[str, Scope]):
@@ -86,7 +93,7 @@ class _HostVars(Mapping[str, Scope]):
         return self._known.of_target(name, self._playbook_dir, {"hostvars": self})
 
     def __contains__(self, name: object) -> bool:
-        return name in self._known.fleet.inventory.targets or name in ("localhost", "127.0.0.1")
+        return name in self._known.fleet.inventory.targets or name in LOCAL_NAMES
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._known.fleet.inventory.targets)
@@ -135,12 +142,10 @@ class RunVariables:
     def of_target(self, name: str, playbook_dir: Path | None, more: Variables) -> Scope:
         """What `hostvars[name]` holds."""
         layers = [more, *self.layers(name, playbook_dir)]
-        return Scope(layers, surroundings=_OnTarget(lambda: None, lambda: self.login_env(name, layers, {})))
+        return Scope(layers, surroundings=_OnTarget(self.fleet, lambda: None, lambda: self.route(name, layers, {})))
 
-    def login_env(self, name: str, layers: Sequence[Variables], keywords: Variables) -> Mapping[str, str]:
-        route = route_of(self.fleet.inventory.target(name), Scope(layers), keywords, self.fleet.options)
-        with reaching_target():
-            return self.fleet.connection(route).greeting().login_env
+    def route(self, name: str, layers: Sequence[Variables], keywords: Variables) -> Route:
+        return route_of(self.fleet.inventory.target(name), Scope(layers), keywords, self.fleet.options)
 
 
 class PlayVariables:
@@ -157,7 +162,7 @@ class PlayVariables:
         self.magic: dict[str, Any] = {"hostvars": self.hostvars}
         self.refresh()
         self._ahead = _Ahead(self.memory, batch)
-        self._surroundings = _OnTarget(batch.settle, self._login_env)
+        self._surroundings = _OnTarget(known.fleet, batch.settle, self._route)
 
     def refresh(self) -> None:
         """Read the inventory again, as a task may have changed the target's groups."""
@@ -194,5 +199,5 @@ class PlayVariables:
     def scope(self, context: Context) -> Scope:
         return Scope(self.layers(context), context.search_path, self._surroundings)
 
-    def _login_env(self) -> Mapping[str, str]:
-        return self.known.login_env(self._name, self.layers(self._play), self._play.settings)
+    def _route(self) -> Route:
+        return self.known.route(self._name, self.layers(self._play), self._play.settings)

@@ -105,7 +105,7 @@ class EnvTarget:
 
     def export(self, reference: str, whole: bool = False, remember: bool = False, check: str | None = None) -> Exported:
         given = {"store": self._store, "remember": remember, "whole": whole, "check_with": check}
-        result = self._ask(f"Read {reference}", _EXPORT, reference=self._path(reference), **given)
+        result = self._ask(f"Read {reference}", _EXPORT, False, reference=self._path(reference), **given)
         try:
             data = base64.b64decode(_typed(str, result, "file")) if whole else b""
             snapshot = unpack(data, "what it sent").snapshot if whole else snapshot_from(result.get("snapshot"))

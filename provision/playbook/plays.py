@@ -15,6 +15,7 @@ from provision.playbook.loader import MAX_INCLUDE_DEPTH, Loader
 from provision.playbook.model import Block, Context, Exports, Node, Play, Question, Task, Variables, tasks_in
 from provision.playbook.tasks import read_task
 from provision.source.files import shown
+from provision.source.patterns import LOCAL_NAMES
 from provision.source.project import current_project
 from provision.source.values import Map, Text, place_of
 from provision.source.yaml_reader import load_yaml
@@ -30,6 +31,11 @@ _STRATEGIES = Choice("linear", "free", "host_pinned", "mitogen_linear", "mitogen
 class Playbook:
     path: Path
     plays: list[tuple[Play, Loader]]
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it needs no inventory."""
+        return all(name in LOCAL_NAMES for play, _ in self.plays for name in keywords.listed(play.hosts))
 
 
 def load_playbook(path: Path, extra_vars: Variables) -> Playbook:

@@ -20,7 +20,10 @@ from provision.templating.markers import is_template
 INCLUDES = ("include_tasks", "include_role")
 
 # In a command, any other NAME=value belongs to the command.
-_COMMAND_OPTIONS = ("chdir", "creates", "removes", "executable", "stdin", "stdin_add_newline", "strip_empty_ends")
+_COMMAND_OPTIONS = (
+    *("chdir", "creates", "removes", "executable", "warn"),
+    *("stdin", "stdin_add_newline", "strip_empty_ends"),
+)
 
 
 def read_task(written: Map, outer: Context) -> Task:
@@ -33,6 +36,9 @@ def read_task(written: Map, outer: Context) -> Task:
         context = replace(context, settings={**context.settings, "delegate_to": "localhost"})
     if spec and issubclass(spec, Action) and spec.runs_once:
         context = replace(context, settings={**context.settings, "run_once": True})
+    is_old, parameters = short_name(name) == "include", dict[Any, Any]()
+    if is_old and isinstance(value, str):
+        parameters, value = split_pairs(value, place_of(value, written.place), lambda name: name != "file")
     defaults = [part[key] for part in context.module_defaults for key in part if short_name(key) == action][-1:]
     given = [*defaults, written.get("args"), *(_arguments(value, spec, action, written.place) if spec else [])]
     for part in given:
@@ -52,7 +58,7 @@ def read_task(written: Map, outer: Context) -> Task:
         failed_when=keywords.conditions(written, "failed_when"),
         retry=_retry(written),
         listen=tuple(map(str, keywords.listed(written.get("listen")))),
-        included=_included(written, outer, is_old=short_name(name) == "include") if action in INCLUDES else None,
+        included=_included(written, outer, is_old, parameters) if action in INCLUDES else None,
     )
 
 
@@ -147,7 +153,7 @@ def _retry(written: Map) -> Retry | None:
     )
 
 
-def _included(written: Map, outer: Context, is_old: bool) -> Context:
+def _included(written: Map, outer: Context, is_old: bool, inline: dict[Any, Any]) -> Context:
     """An include's condition and tags decide only whether it happens. Its variables become parameters."""
     context = keywords.inherit(outer, written, keywords.INHERITED - {"vars", "when", *(() if is_old else ("tags",))})
-    return replace(context, parameters=(keywords.variables_of(written), *context.parameters))
+    return replace(context, parameters=(inline, keywords.variables_of(written), *context.parameters))

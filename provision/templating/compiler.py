@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,8 @@ def _environment(options: tuple[tuple[str, Any], ...] = (), folders: tuple[Path,
 
 
 @functools.lru_cache(maxsize=8192)
-def _inline(text: str) -> jinja2.Template:
-    return _environment().from_string(_keep_backslashes(text) if "\\" in text else text)
+def _inline(text: str, folders: tuple[Path, ...] = ()) -> jinja2.Template:
+    return _environment((), folders).from_string(_keep_backslashes(text) if "\\" in text else text)
 
 
 @functools.lru_cache(maxsize=8192)
@@ -128,9 +128,10 @@ def evaluate(text: str, scope: object) -> Any:
     return _chunks(_expression(str(text)), scope)[0]
 
 
-def render_inline(text: str, scope: object) -> Any:
+def render_inline(text: str, scope: object, folders: Callable[[], tuple[Path, ...]]) -> Any:
     """A template with one output gives that value, whatever its type; any other gives text."""
-    chunks = _chunks(_inline(str(text)), scope)
+    reads_files = "{%" in text and re.search(r"\{%[-+]?\s*(import|from|include|extends)\b", text)
+    chunks = _chunks(_inline(str(text), folders()) if reads_files else _inline(str(text)), scope)
     if len(chunks) == 1 and not isinstance(chunks[0], str):
         return chunks[0]
     rendered = _with_final_newlines(chunks[0] if len(chunks) == 1 else "".join(map(as_text, chunks)), text, "\n")

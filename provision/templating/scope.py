@@ -35,6 +35,10 @@ class Surroundings:
         """The target's login variables, or None if there is no target to ask."""
         return None
 
+    def connection(self) -> Mapping[str, Any]:
+        """`ansible_host` and the like as they are in effect, for where no variable sets them."""
+        return {}
+
 
 class Scope(Mapping[str, Any]):
     """Layers of variables, the first of which wins. Cheap to make; use each from one thread."""
@@ -95,6 +99,10 @@ class Scope(Mapping[str, Any]):
                 return OMIT
             case "ansible_managed":
                 return current_project().ansible_managed
+            case "ansible_host" | "ansible_connection" | "ansible_user":
+                return self._surroundings.connection().get(name) or fallback
+            case "ansible_search_path":
+                return list(map(str, self.search_path))
             case "vars":
                 return self
             case "lookup" | "query" | "q":
@@ -139,7 +147,7 @@ class Scope(Mapping[str, Any]):
         self._rendering.append(id(text))
         try:
             with compiler.explained(text, text.place):
-                value = compiler.render_inline(text, self) if "{" in text else str(text)
+                value = compiler.render_inline(text, self, self._template_folders) if "{" in text else str(text)
                 if isinstance(text, LoginText) and isinstance(value, str):
                     return _LOGIN_VARIABLE.sub(self._login_value, value)
                 return value
@@ -201,10 +209,13 @@ class Scope(Mapping[str, Any]):
             )
         return found
 
+    def _template_folders(self) -> tuple[Path, ...]:
+        return tuple(base / inner for base in self.search_path for inner in ("templates", ""))
+
     def render_file(self, path: Path, options: Mapping[str, Any] | None = None) -> str:
         about = {"template_path": str(path), "template_fullpath": str(path.absolute())}
         layers = [about, *self._layers]
-        folders = (path.parent, *(base / inner for base in self.search_path for inner in ("templates", "")))
+        folders = (path.parent, *self._template_folders())
         return compiler.render_file(path, options or {}, folders, Scope(layers, self.search_path, self._surroundings))
 
 

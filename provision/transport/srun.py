@@ -196,7 +196,7 @@ class Job:
                     session.flush()
 
     def is_ending(self) -> bool:
-        return self._look().get("state", "RUNNING") != "RUNNING"
+        return self._look().get("state") not in (None, "RUNNING")
 
     def cause_of_end(self, fallback: str) -> str:
         """Why the agent has gone. Raises Unreachable if it is the login that has."""

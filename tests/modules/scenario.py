@@ -92,7 +92,7 @@ class Stage:
         assert len(told) == len(tasks), "each task needs a name of its own"
         paths = [path for top in ("home", "fetched") for path in sorted((self.folder / top).rglob("*"))]
         shown = {path.relative_to(self.folder): path for path in paths}
-        hidden = {".git", ".ansible", ".cache", ".unlisted"}
+        hidden = {".git", ".ansible", ".ansible_async", ".cache", ".unlisted"}
         files = {
             self._steady(str(name)): self._file(path) for name, path in shown.items() if not hidden & {*name.parts}
         }

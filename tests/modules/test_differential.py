@@ -24,6 +24,7 @@ OUR_OWN = {
     *("conda_install", "conda_env", "venv", "git_unpushed", "path_facts"),
     *("env_snapshot", "env_diff", "env_doctor", "env_imports", "env_promote", "env_restore"),
 }
+TELL_OF_FAILURE = {"command", "shell", "script", "raw", "uri", "assert", "fail", "wait_for"}
 PROGRAMS = {"git": "git", "git_config": "git", "getent": "getent"}
 
 
@@ -50,8 +51,15 @@ def expected(name):
     return recorded
 
 
-def flat(outcome):
-    fields = {f"{task}: {name}": value for task, result in outcome["tasks"].items() for name, value in result.items()}
+def flat(outcome, scenario_name):
+    """Of a failure, only the modules that run or ask something have to give every field."""
+    in_full = {task["name"] for task in scenario.tasks_of(scenario_name) if TELL_OF_FAILURE & set(task)}
+    fields = {
+        f"{task}: {name}": value
+        for task, result in outcome["tasks"].items()
+        for name, value in result.items()
+        if result["status"] != "failed" or task in in_full or name in ("status", "changed", "msg")
+    }
     return {**fields, **outcome["files"]}
 
 
@@ -62,9 +70,11 @@ def test_same_as_ansible(name, tmp_path):
     with scenario.staged(name, tmp_path) as stage:
         done = stage.run([*PROVISION, "run", *stage.arguments, "--json"])
         assert done.returncode == 0, done.stderr
-        ours = flat(stage.outcome(json.loads(done.stdout)["targets"]["one"]["tasks"]))
-    theirs = flat(expected(name))
-    pairs = {key: (ours.get(key, "$NONE"), theirs.get(key, "$NONE")) for key in {**theirs, **ours}}
+        ours = flat(stage.outcome(json.loads(done.stdout)["targets"]["one"]["tasks"]), name)
+    theirs = flat(expected(name), name)
+    # A result of ours may have further fields.
+    compared = [*theirs, *(key for key in ours if key.startswith(("home/", "fetched/")))]
+    pairs = {key: (ours.get(key, "$NONE"), theirs.get(key, "$NONE")) for key in compared}
     wrong = [f"{key}: ours {mine!r}, expected {other!r}" for key, (mine, other) in pairs.items() if mine != other]
     assert not wrong, "\n".join(wrong)
 

@@ -33,6 +33,9 @@ class Choice:
                 self._transforms.append(_substitution(value))
             elif word == "-j":
                 self._flatten = True
+            elif word and not word.startswith("-"):
+                self._include.append(_plain(word))
+                self._unseen.add(_plain(word))
             elif word and word not in _IDLE:
                 known = "--strip-components=N, --exclude=PATTERN, --transform=s/OLD/NEW/ and unzip's -j"
                 raise BadArgument(f"extra_opts: '{word}' is not supported; there are {known}", "extra_opts")

@@ -16,17 +16,17 @@ from provision.agent.failure import Failure
 
 
 def open_env(name: str, bench: Workbench) -> Env:
-    path = os.path.join(bench.writer.view.home, name)
+    path = os.path.join(bench.writer.view.folder, name)
     if not os.path.exists(path):
         hint = f"after @ comes {LAST_GOOD} or a date such as 2030-01-31" if "@" in os.path.basename(name) else ""
-        hint = hint or ("a relative path starts at the home" if path != name else "check the path")
+        hint = hint or (f"a relative path starts at {bench.writer.view.folder}" if path != name else "check the path")
         raise Failure(f"there is no env at {path} on {os.uname().nodename}; {hint}")
     return Env(path)
 
 
 def load(reference: str, store: Optional[str], bench: Workbench) -> Archive:
     name, moment = split(reference)
-    path = os.path.join(bench.writer.view.home, name)
+    path = os.path.join(bench.writer.view.folder, name)
     if moment:
         return _read(_stored_file(path, moment, History.of(path, store, bench)))
     if os.path.isfile(path):

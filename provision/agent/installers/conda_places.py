@@ -45,7 +45,8 @@ def _configured(view: View, root: str) -> List[str]:
     from provision.agent.installers.conda_files import read_yaml
 
     folders: List[str] = []
-    for path in filter(None, (view.environment.get("CONDARC"), ".condarc", ".mambarc", os.path.join(root, ".condarc"))):
+    usual = (f"{view.home}/.condarc", f"{view.home}/.mambarc", f"{root}/.condarc")
+    for path in filter(None, (view.environment.get("CONDARC"), *usual)):
         text = os.fsdecode(view.read(path) or b"")
         if "envs_dirs" in text:
             try:

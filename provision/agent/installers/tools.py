@@ -94,7 +94,7 @@ def require_program(view: View, name: str, *arguments: str) -> Doing[str]:
         reason = f"is a link to {link.target}, which is gone" if link and link.target else "is not a program"
         reason = reason if "/" in name else "is not on PATH; load its module with `activate`, or give its path"
         raise (yield from missing(f"{name} {reason}", name, *arguments))
-    return os.path.join(view.home, found)
+    return os.path.join(view.folder, found)
 
 
 def output_of(ran: Ran) -> Result:

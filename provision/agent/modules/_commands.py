@@ -2,7 +2,8 @@
 
 import glob
 import os
-from typing import List, Optional, Union
+import shlex
+from typing import ClassVar, List, Optional, Sequence, Union
 
 from provision.agent.failure import Failure, explain
 from provision.agent.fields import BOOL, PATH, TEXT, default, optional
@@ -14,8 +15,9 @@ from provision.agent.view import View
 
 class CommandModule(Module):
     free_form = "cmd"
+    idle: ClassVar[Sequence[str]] = ("warn",)
 
-    chdir = optional(PATH, "The folder to run in. The default is the home.")
+    chdir = optional(PATH, "The folder to run in.")
     creates = optional(PATH, "Don't run if this path or glob exists.")
     removes = optional(PATH, "Run only if this path or glob exists.")
     stdin = optional(TEXT, "What the command reads.")
@@ -35,7 +37,8 @@ class CommandModule(Module):
         try:
             ran = yield from Run(argv, self.chdir, stdin, preview=preview)
         except OSError as error:
-            raise Failure(f"Error executing command: {explain(error)}", **{**idle, "rc": error.errno}) from None
+            fields = {**idle, "rc": error.errno, "cmd": " ".join(map(shlex.quote, argv))}
+            raise Failure(f"Error executing command: {explain(error)}", **fields) from None
         except Failure as failure:
             raise Failure(failure.message, **{**idle, "rc": None, **failure.fields}) from None
         result = {
@@ -56,7 +59,7 @@ class CommandModule(Module):
         return None
 
     def _exists(self, view: View, pattern: str) -> bool:
-        folder = os.path.join(view.home, self.chdir or "")
+        folder = os.path.join(view.folder, self.chdir or "")
         return any(view.glob(os.path.join(glob.escape(folder), text)) for text in (glob.escape(pattern), pattern))
 
     def _output(self, stdout: bytes, stderr: bytes) -> Result:
@@ -67,7 +70,7 @@ def output_fields(stdout: bytes, stderr: bytes) -> Result:
     result: Result = {}
     for name, data in (("stdout", stdout), ("stderr", stderr)):
         result[name] = os.fsdecode(data)
-        result[f"{name}_lines"] = [os.fsdecode(line) for line in data.splitlines()]
+        result[f"{name}_lines"] = result[name].splitlines()
     return result
 
 

@@ -91,6 +91,8 @@ class Edited(NamedTuple):
 
 
 class EditingModule(WritingModule):
+    creates_empty = False  # whether `create` also makes a file that would hold nothing
+
     path = required(PATH, "The file to edit.", aliases=("dest", "destfile", "name"))
 
     def edit(self, lines: Lines, is_new: bool) -> str:
@@ -106,7 +108,7 @@ class EditingModule(WritingModule):
                 return None
             lines = Lines(old or b"")
             message = self.edit(lines, old is None)
-            return None if old is None and not lines else bytes(lines)
+            return None if old is None and not lines and not self.creates_empty else bytes(lines)
 
         before, folder = view.entry(self.path), os.path.dirname(self.path)
         if before and before.kind == DIRECTORY:

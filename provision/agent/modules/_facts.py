@@ -6,6 +6,7 @@ import pwd
 import re
 import sys
 import time
+from importlib.machinery import PathFinder
 from typing import Dict
 
 from provision.agent.failure import Failure
@@ -98,7 +99,9 @@ def distribution(view: View) -> Result:
     exact = re.search(r"\d+\.\d+", text_of(view, fuller)) if fuller else None
     bracketed = re.search(r"\((.*)\)", fields.get("VERSION", ""))
     codename = fields.get("VERSION_CODENAME") or (bracketed.group(1) if bracketed else "NA")
-    return _release(name, known[0][1] if known else name, exact.group() if exact else version, codename)
+    lsb = {"id": name, "description": fields.get("PRETTY_NAME", name), "codename": codename, "release": version}
+    facts = _release(name, known[0][1] if known else name, exact.group() if exact else version, codename)
+    return {**facts, "lsb": {**lsb, "major_release": version.partition(".")[0]}}
 
 
 def _release(name: str, family: str, version: str, codename: str) -> Result:
@@ -134,7 +137,8 @@ def date_time(view: View) -> Result:
 def python(view: View) -> Result:
     version = dict(zip(("major", "minor", "micro", "releaselevel", "serial"), sys.version_info))
     facts = {"version": version, "version_info": list(sys.version_info), "executable": sys.executable}
-    return {"python": {**facts, "type": sys.implementation.name}}
+    has_ssl = "_ssl" in sys.builtin_module_names or PathFinder.find_spec("_ssl") is not None
+    return {"python": {**facts, "type": sys.implementation.name, "has_sslcontext": has_ssl}}
 
 
 def pkg_mgr(view: View) -> Result:

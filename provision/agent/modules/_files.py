@@ -1,7 +1,7 @@
 """The arguments and result fields that the file modules share."""
 
 import shlex
-from typing import Any, ClassVar, Mapping
+from typing import Any, ClassVar, Mapping, Sequence
 
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, GROUP, MODE, USER, Kind, default, optional
@@ -30,8 +30,8 @@ class FileModule(Module):
     unsupported: ClassVar[Mapping[str, str]] = {
         **dict.fromkeys(("seuser", "serole", "setype", "selevel"), "a file keeps its label; run chcon to change it"),
         **dict.fromkeys(("attributes", "attr"), "run chattr in a command task"),
-        "unsafe_writes": "a file is always replaced in one step; remove it",
     }
+    idle: ClassVar[Sequence[str]] = ("unsafe_writes",)  # a file is always replaced in one step
 
     mode = optional(MODE, 'Permissions: octal in quotes, such as "0644", or symbolic, such as u=rwX,g+r.')
     owner = optional(USER, "The owner, by name or number. Only root can give a file away.")

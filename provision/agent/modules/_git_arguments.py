@@ -61,7 +61,7 @@ class GitArguments(Module):
 
     def url(self, view: View) -> str:
         is_path = self.repo.startswith(("/", "~", "$", ".")) or ":" not in self.repo
-        return os.path.normpath(os.path.join(view.home, view.expand(self.repo))) if is_path else self.repo
+        return os.path.normpath(os.path.join(view.folder, view.expand(self.repo))) if is_path else self.repo
 
     def variables(self, view: View) -> Dict[str, str]:
         options = shlex.split(self.ssh_opts)

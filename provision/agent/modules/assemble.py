@@ -1,6 +1,6 @@
 import os
 import re
-from typing import ClassVar, List, Mapping
+from typing import List
 
 from provision.agent import steps
 from provision.agent.content import Content
@@ -24,14 +24,10 @@ class Assemble(WritingModule):
         - assemble: {src: ~/.ssh/config.d, dest: ~/.ssh/config, mode: "0600"}
     """
 
-    unsupported: ClassVar[Mapping[str, str]] = {
-        **WritingModule.unsupported,
-        "decrypt": "the parts are copied byte for byte; remove it",
-    }
-
     src = required(FILES, "The folder. Folders within it are left out.")
     dest = required(PATH, "The file to write.")
     remote_src = default(BOOL, True, "With false, `src` is on the controller, and looked for in `files/`.")
+    decrypt = default(BOOL, True, "Open parts on the controller that ansible-vault encrypted.")
     regexp = optional(REGEX, "Only files whose names hold a match.")
     ignore_hidden = default(BOOL, False, "Leave out names that start with a dot.")
     delimiter = optional(BYTES, "A line to put between the parts.")

@@ -23,6 +23,7 @@ class BlockInFile(EditingModule):
     """
 
     exclusive: ClassVar[Sequence[Sequence[str]]] = [("insertbefore", "insertafter")]
+    creates_empty = True
 
     block = default(LINE, "", "The lines between the markers. If empty, the block is removed.", aliases=("content",))
     state = default(Choice("absent", "present"), "present", "Whether the block should be there.")
@@ -65,7 +66,7 @@ class BlockInFile(EditingModule):
         if self.state == "absent" or not self.block:
             for start, stop in reversed(spans):
                 lines.replace(start, stop, [])
-            return "Block removed" if spans else ""
+            return "File created" if is_new else "Block removed" if spans else ""
         start, stop = spans[-1] if spans else (self._place(lines),) * 2
         before = [b""] if self.prepend_newline and start and lines.texts[start - 1] else []
         after = [b""] if self.append_newline and stop < len(lines) and lines.texts[stop] else []

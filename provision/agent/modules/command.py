@@ -20,7 +20,7 @@ class Command(CommandModule):
 
     exclusive: ClassVar[Sequence[Sequence[str]]] = [("cmd", "argv")]
     one_of: ClassVar[Sequence[Sequence[str]]] = [("cmd", "argv")]
-    unsupported: ClassVar[Mapping[str, str]] = {"executable": "command runs no shell; use the shell module"}
+    idle: ClassVar[Sequence[str]] = ("executable", "warn")
 
     cmd = optional(TEXT, "The command line. Quotes work; pipes, redirections and globs need the shell module.")
     argv = optional(ListOf(TEXT, commas=True), "The program and its arguments as a list, in place of `cmd`.")

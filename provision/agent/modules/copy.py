@@ -89,7 +89,7 @@ class Copy(CopyingModule):
             elif attrs != steps.AS_IS:
                 yield steps.Attributes(path, attrs)
         if self.remote_src:
-            return {"dest": self.dest, "src": source.path, **describe(view, self.dest)}
+            return {"dest": top, "src": source.path, "checksum": None, "md5sum": None, **describe(view, top)}
         return {"dest": os.path.join(self.dest, ""), "src": source.path}
 
     def _missing(self, view: View, top: str, source: Source) -> Dict[str, Arrival]:

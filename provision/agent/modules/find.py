@@ -134,6 +134,7 @@ class Find(Module):
         if self.file_type == "file" and not self._contains(view, path):
             return []
         found = {"path": path, "pw_name": "", "gr_name": "", **fields_of(entry)}
+        found = {name: value for name, value in found.items() if name not in ("blocks", "block_size", "device_type")}
         if self.get_checksum and is_file:
             found["checksum"] = view.content(path).digest(self.checksum_algorithm)
         return [found]

@@ -67,7 +67,7 @@ class Pip(Module):
             raise BadArgument("version: this needs one name without a version; write NAME==VERSION instead", "version")
 
     def run(self, view: View) -> Steps:
-        virtualenv = self.virtualenv and os.path.join(view.home, self.chdir or "", self.virtualenv)
+        virtualenv = self.virtualenv and os.path.join(view.folder, self.chdir or "", self.virtualenv)
         result: Result = {"name": self.name and [redact_url(name) for name in self.name], "version": self.version}
         result.update(state=self.state, requirements=self.requirements, virtualenv=virtualenv)
         if self.name == []:

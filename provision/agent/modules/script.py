@@ -4,12 +4,12 @@ import re
 import shlex
 import shutil
 import tempfile
-from typing import Any, ClassVar, Mapping, NamedTuple
+from typing import Any, Mapping, NamedTuple
 
 from provision.agent.bulk import Bulk, Workbench
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import PATH, TEXT, Controller, Kind, Supply, optional, required
+from provision.agent.fields import BOOL, PATH, TEXT, Controller, Kind, Supply, default, optional, required
 from provision.agent.module import Module
 from provision.agent.modules._verbatim import judged
 from provision.agent.sources import FILES
@@ -38,7 +38,7 @@ class _ScriptAndArguments(Kind[_Call]):
         [name] = shlex.split(word)
         if not os.path.isfile(controller.find(name, "files")):
             raise BadArgument(f"{name} is not a file", "cmd")
-        return [FILES.prepare(name, {}, controller), rest]
+        return [FILES.prepare(name, {"decrypt": arguments["decrypt"]}, controller), rest]
 
     def load(self, value: Any, view: View, supply: Supply) -> _Call:
         source = FILES.load(value[0], view, supply)
@@ -79,15 +79,15 @@ class Script(Module):
     """
 
     free_form = "cmd"
-    unsupported: ClassVar[Mapping[str, str]] = {"decrypt": "a script is sent byte for byte; remove it"}
 
     cmd = required(
         _ScriptAndArguments(), "The script, looked for in `files/`, and its arguments as a shell reads them."
     )
-    chdir = optional(PATH, "The folder to run in. The default is the home.")
+    chdir = optional(PATH, "The folder to run in.")
     creates = optional(PATH, "Don't run if this path exists.")
     removes = optional(PATH, "Run only if this path exists.")
     executable = optional(TEXT, "The interpreter, with any options, in place of the script's first line.")
+    decrypt = default(BOOL, True, "Open a script that ansible-vault encrypted.")
 
     def run(self, view: View) -> Steps:
         if self.creates and view.entry(self.creates):

@@ -31,7 +31,7 @@ _SUBSETS = {
     **{name: {"platform"} for name in ("architecture", "kernel", "kernel_version", "machine", "machine_id", "system")},
     "python_version": {"platform"},
     **{f"distribution_{part}": {"distribution"} for part in ("major_version", "release", "version")},
-    "os_family": {"distribution"},
+    **{name: {"distribution"} for name in ("os_family", "lsb")},
     "processor": {"hardware"},
     **{f"processor_{part}": {"hardware"} for part in ("cores", "count")},
     **{f"user_{part}": {"user"} for part in ("dir", "gecos", "gid", "id", "shell", "uid")},

@@ -93,7 +93,7 @@ class SystemdService(Module):
 
     def _has_file(self, view: View) -> bool:
         """In a preview, an earlier task may have written one that the manager can't see."""
-        config = view.environment.get("XDG_CONFIG_HOME") or ".config"
+        config = view.environment.get("XDG_CONFIG_HOME") or f"{view.home}/.config"
         folder = f"{config}/systemd/user" if self.scope == "user" else "/etc/systemd/system"
         names = (self.name, re.sub(r"@[^.]*", "@", self.name or ""))
         return any(view.entry(f"{folder}/{name}{end}") for name in names for end in ("", ".service"))

@@ -37,7 +37,7 @@ class TempFile(Module):
     def run(self, view: View) -> Steps:
         usual = [*(view.environment.get(name) for name in ("TMPDIR", "TEMP", "TMP")), "/tmp", "/var/tmp"]
         usable = (folder for folder in usual if folder and view.kind(folder) == DIRECTORY and view.may(folder, os.W_OK))
-        folder = os.path.join(view.home, self.path or next(usable, ""))
+        folder = os.path.join(view.folder, self.path or next(usable, ""))
         if view.kind(folder) != DIRECTORY:
             raise Failure(f"the folder {folder} does not exist; make it first")
         name = "".join(_LETTERS[byte % len(_LETTERS)] for byte in os.urandom(8))

@@ -69,7 +69,7 @@ class Venv(Module):
     def _base(self, view: View, path: str) -> List[str]:
         """Not resolved: a stack's link may move on to a newer mount."""
         if self.base_paths is not None:
-            return [os.path.normpath(os.path.join(view.home, folder)) for folder in self.base_paths]
+            return [os.path.normpath(os.path.join(view.folder, folder)) for folder in self.base_paths]
         folders = [os.path.normpath(folder) for folder in view.environment.get("PYTHONPATH", "").split(":")]
         return [folder for folder in folders if os.path.isabs(folder) and not is_within(view.resolve(folder), path)]
 

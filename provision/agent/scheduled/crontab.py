@@ -43,7 +43,8 @@ class Crontab(Bulk[Tables]):
         if bench.is_preview:
             _foreseen(bench)[self._title] = tables.new
         else:
-            with bench.writer.files.locked(bench.writer.view.resolve(".crontab", follow=False)):
+            view = bench.writer.view
+            with bench.writer.files.locked(view.resolve(f"{view.home}/.crontab", follow=False)):
                 tables = self._compare(bench)
                 if tables.new == tables.old:
                     return tables

@@ -52,7 +52,7 @@ def command(playbooks: tuple[str, ...], **given: Any) -> Exit:
     loaded = Playbook(each[0].path, [play for one in each for play in one.plays])
     if given["syntax_check"]:
         return _check_syntax(loaded, playbook, selection, flags)
-    inventory = open_inventory(flags, may_be_absent=all(play.hosts == "localhost" for play, _ in loaded.plays))
+    inventory = open_inventory(flags, may_be_absent=loaded.is_local)
     planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
     if given["list_hosts"] or given["list_tasks"]:
         return _list(planned, given["list_hosts"], selection if given["list_tasks"] else None, flags)

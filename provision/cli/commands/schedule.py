@@ -98,7 +98,7 @@ def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool
     options = options_of(flags, playbook=f"schedule add {name}", check=given["check"], diff=given["diff"])
     options = replace(options, journal=not no_undo)
     loaded = load_playbook(path, options.extra_vars)
-    inventory = open_inventory(flags, may_be_absent=all(play.hosts == "localhost" for play, _ in loaded.plays))
+    inventory = open_inventory(flags, may_be_absent=loaded.is_local)
     planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
     names = list(dict.fromkeys(target for entry in planned for target in entry.targets))
     arguments = {"playbook": str(path), "at": at, "name": name, "via": via}

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from provision.agent.failure import Failure
-from provision.agent.fields import BOOL, INT, PATH, TEXT, ListOf, default, optional
+from provision.agent.fields import BOOL, INT, PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.protocol import Result
 from provision.playbook.action import Action
 from provision.playbook.files import load_variables
+from provision.templating.filters.mappings import combine
 from provision.templating.scope import Scope
 
 
@@ -27,10 +28,12 @@ class IncludeVars(Action):
     ignore_files = default(ListOf(TEXT), [], "Regular expressions for the ends of names to leave out.")
     extensions = default(ListOf(TEXT), ["json", "yaml", "yml"], "The extensions of the files to read.")
     ignore_unknown_extensions = default(BOOL, False, "Pass over files with other extensions, rather than fail.")
+    hash_behaviour = default(
+        Choice("merge", "replace"), "replace", "What a mapping does to an earlier one of its name."
+    )
 
     free_form = "file"
     exclusive = one_of = (("file", "dir"),)
-    unsupported = {"hash_behaviour": "merge with the combine filter"}  # noqa: RUF012
     sets = "included"
 
     def run(self, scope: Scope) -> Result:
@@ -39,8 +42,11 @@ class IncludeVars(Action):
         variables: dict[str, Any] = {}
         for file in files:
             variables.update(load_variables(file))
+        variables = {self.name: variables} if self.name else variables
+        if self.hash_behaviour == "merge":
+            variables = combine({name: scope.written(name) for name in variables}, variables, recursive=True)
         return {
-            "ansible_facts": {self.name: variables} if self.name else variables,
+            "ansible_facts": variables,
             "ansible_included_var_files": [str(file.absolute()) for file in files],
         }
 

@@ -63,7 +63,7 @@ class CondaLayer:
     def _fetch(self, package: CondaPackage, folders: List[str]) -> None:
         stem, url, view = "-".join(package[:3]), without_marks(package.url), self._tools.view
         for path in (os.path.join(folder, stem + ending) for folder in folders for ending in _ENDINGS):
-            is_there = os.path.isfile(os.path.join(view.home, path)) and view.may(path, os.R_OK)
+            is_there = os.path.isfile(os.path.join(view.folder, path)) and view.may(path, os.R_OK)
             if is_there and self._save(package, path[path.rindex(stem) :], view.content(path)):
                 return
         ending = next((ending for ending in _ENDINGS if urlsplit(url).path.endswith(ending)), None)
