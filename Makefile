@@ -24,6 +24,7 @@ lint: .venv/installed-dev
 
 docs: .venv/installed
 	$(BIN)/provision doc --markdown > docs/modules.md
+	for kind in playbook inventory; do $(BIN)/provision doc --schema $$kind > docs/$$kind.schema.json; done
 
 # As root. SUITES picks some of benchmarks/suites/.
 bench: .venv/installed-dev bytecode

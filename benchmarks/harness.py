@@ -73,7 +73,7 @@ def peer(name: str, *requirements: str) -> Path:
     folder = ROOT / ".bench" / name
     if not (folder / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "-q", *requirements], check=True)
+        subprocess.run([folder / "bin/pip", "install", "-qq", *requirements], check=True)
         (folder / "installed").touch()
     return folder / "bin"
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from provision.cli import completing
 from provision.cli.settings import apply_settings
 
 
@@ -50,10 +51,16 @@ _OPTIONS = [
         "--inventory",
         "--inventory-file",
         multiple=True,
-        metavar="PATH",
+        type=click.Path(readable=False),
         help="An inventory file or folder, or `host,`. Default: inventory/.",
     ),
-    click.option("-l", "--limit", metavar="PATTERN", help="Only these users, clusters, groups or targets."),
+    click.option(
+        "-l",
+        "--limit",
+        metavar="PATTERN",
+        help="Only these users, clusters, groups or targets.",
+        shell_complete=completing.targets,
+    ),
     click.option("--me", is_flag=True, help="Only your own accounts, by your login or PROVISION_USER."),
     click.option("-e", "--extra-vars", multiple=True, metavar="VARS", help="name=value, YAML, JSON or @file."),
     click.option("-c", "--connection", type=click.Choice(["ssh", "fabric", "local"]), help="The transport."),

@@ -27,6 +27,7 @@ _COMMANDS = {
     "inventory": "List the targets; with -v, their variables.",
     "init": "Make a starter project.",
     "doc": "List the modules, or describe one.",
+    "completion": "Print the Tab completion for bash, zsh or fish.",
 }
 
 

@@ -16,9 +16,24 @@ from provision.source.ranges import expand
 from provision.source.values import Map, Text
 
 _AS_TYPED = {"jump": "provision_jump", "state_dir": "provision_state_dir", "via": "provision_via"}
-_CHECKED = ("port", "identity", "connection", "python", "umask", "login_env", "slurm")
-_KEYS = ("login", "hosts", "vars", *_CHECKED, *_AS_TYPED, "sandbox")
-_CONNECTIONS = ("ssh", "fabric", "local")
+_CHECKED = ("port", "identity", "connection", "python", "umask")
+KEYS = {
+    "login": "ssh destinations that share one home; the first that answers is used.",
+    "hosts": "Machines that each have their own home, such as ml[01-04].",
+    "vars": "Variables for everyone on this cluster.",
+    "port": "The ssh port.",
+    "identity": "A private key; a relative path starts at this file's folder.",
+    "connection": "The transport.",
+    "python": "The target's Python: a path, a command or a version.",
+    "umask": "The umask of tasks, in octal.",
+    "login_env": "Tasks see a login shell's variables.",
+    "slurm": "Defaults for the slurm keyword.",
+    "jump": "A jump host, as for ssh -J.",
+    "state_dir": "Where the target keeps its journal.",
+    "via": "Log in as this account, and reach each user's with sudo.",
+    "sandbox": "Makes it a stand-in cluster under .sandbox/.",
+}
+CONNECTIONS = ("ssh", "fabric", "local")
 _SLURM_KEYS = ("account", "partition", "qos", "constraint", "hint", "gres", "mem", "time", "cpus", "nodes", "args")
 
 
@@ -34,7 +49,7 @@ class ClusterEntry:
 def read_cluster(name: Text, body: object, path: Path) -> ClusterEntry:
     where = f"cluster {name!r}"
     entry = shapes.mapping(body, where, "{login: login.example.org}", name.place)
-    shapes.only_keys(entry, _KEYS, where)
+    shapes.only_keys(entry, KEYS, where)
     logins, machines = _destinations(entry, "login", where), _destinations(entry, "hosts", where)
     settings, sandbox = _settings(entry, path, where), _sandbox(entry, where)
     choice = "login (nodes that share one home) or hosts (machines that each have their own)"
@@ -96,8 +111,8 @@ def _setting(key: str, typed: Text, path: Path, where: str) -> tuple[str, Any]:
         beside = os.path.join(os.path.abspath(path.parent), os.path.expanduser(typed))
         return "ansible_ssh_private_key_file", typed if typed.startswith("{{") else Text(beside, typed.place)
     if key == "connection":
-        if not templated and typed not in _CONNECTIONS:
-            hint = did_you_mean(typed, _CONNECTIONS)
+        if not templated and typed not in CONNECTIONS:
+            hint = did_you_mean(typed, CONNECTIONS)
             raise InputError(f"{where}: connection is ssh, fabric or local, not {typed!r}{hint}", typed.place)
         return "ansible_connection", typed
     if key == "python":

@@ -79,7 +79,7 @@ class _Reader:
             raise InputError(f"a roster is not an inventory; name it in one, as `users: {path.name}`", place)
         if suffix == ".toml":
             raise InputError("TOML inventories are not supported; write it as YAML or INI", place)
-        if _is_script(path):
+        if is_script(path):
             from provision.inventory.script import read_script
 
             read_script(path, self.draft)
@@ -115,7 +115,7 @@ def _is_inventory(path: Path) -> bool:
     return not skipped and (os.path.isfile(path) or not os.path.exists(path))
 
 
-def _is_script(path: Path) -> bool:
+def is_script(path: Path) -> bool:
     """Executable and a program: files on a Windows or FAT mount are all executable."""
     if not os.path.isfile(path) or not os.access(path, os.X_OK | os.R_OK):
         return False

@@ -12,6 +12,12 @@ from provision.errors import InputError
 from provision.inventory import shapes
 from provision.source.values import Map, Text
 
+KEYS = {
+    "accounts": "The login on each cluster, or a list of clusters where it is the user's name.",
+    "groups": "The user's groups.",
+    "vars": "The user's variables, which override a cluster's.",
+}
+
 
 @dataclass(frozen=True)
 class UserEntry:
@@ -25,7 +31,7 @@ class UserEntry:
 def read_user(name: Text, body: object, path: Path, clusters: Collection[str]) -> UserEntry:
     where = f"user {name!r}"
     entry = shapes.mapping(body, where, "{accounts: [alpha]}", name.place)
-    shapes.only_keys(entry, ("accounts", "groups", "vars"), where)
+    shapes.only_keys(entry, KEYS, where)
     if entry.get("accounts") is None:
         raise InputError(f"{where} has no accounts; add `accounts: [CLUSTER]` or `{{CLUSTER: LOGIN}}`", name.place)
     if isinstance(entry["accounts"], Map):

@@ -27,12 +27,18 @@ def with_any_suffix(paths: Iterable[Path]) -> Path | None:
     return next((candidate for candidate in candidates if candidate.is_file()), None)
 
 
+def _playbook_folders() -> list[Path]:
+    return [Path(), Path("playbooks"), shipped("playbooks")]
+
+
+def known_playbooks() -> list[str]:
+    return sorted({file.name for folder in _playbook_folders() for file in folder.glob("*.y*ml")})
+
+
 def find_playbook(name: str) -> Path:
-    folders = [Path(), Path("playbooks"), shipped("playbooks")]
-    found = with_any_suffix(folder / name for folder in folders)
+    found = with_any_suffix(folder / name for folder in _playbook_folders())
     if found is None:
-        known = [file.name for folder in folders for file in folder.glob("*.y*ml")]
-        hint = did_you_mean(name, known)
+        hint = did_you_mean(name, known_playbooks())
         raise InputError(f"there is no playbook '{name}' here, in playbooks/ or among the shipped ones{hint}")
     return found.absolute()
 

@@ -134,7 +134,7 @@ def test_a_block_is_not_entered_after_an_earlier_task_of_the_batch_failed(tmp_pa
 
 def test_targets_advance_independently(tmp_path):
     # `slow` can end its first task only after `quick` has done its second.
-    wait = "test {{ name }} = quick || until test -e ../quick/done; do sleep 0.05; done"
+    wait = "test {{ name }} = quick || until test -e ~/../quick/done; do sleep 0.05; done"
     (tmp_path / "hosts.ini").write_text("slow name=slow\nquick name=quick\n")
     tallies, _ = play(tmp_path, [{"shell": wait, "timeout": 60}, touch("done")], inventory="hosts.ini")
     assert [tally.ok for tally in tallies.values()] == [2, 2]

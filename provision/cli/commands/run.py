@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from provision.cli import completing
 from provision.cli.choosing import chosen_targets, open_inventory
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
@@ -22,7 +23,7 @@ from provision.playbook.selection import Selection
 
 
 @click.command("run")
-@click.argument("playbooks", metavar="PLAYBOOK...", nargs=-1, required=True)
+@click.argument("playbooks", metavar="PLAYBOOK...", nargs=-1, required=True, shell_complete=completing.playbooks)
 @click.option("-C", "--check", is_flag=True, help="Change nothing; show what would change.")
 @click.option("-D", "--diff", is_flag=True, help="Show how files change.")
 @click.option("-t", "--tags", multiple=True, metavar="TAGS", help="Only tasks with these tags.")

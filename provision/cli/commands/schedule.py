@@ -9,7 +9,7 @@ import click
 
 from provision.agent.failure import BadArgument, did_you_mean
 from provision.agent.modules.schedule import CLOCK, NAME, name_for
-from provision.cli import job_words
+from provision.cli import completing, job_words
 from provision.cli.choosing import chosen_or_all, chosen_targets, open_inventory
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
@@ -75,7 +75,7 @@ def _conclude(visit: Visit, run: str, flags: Flags) -> Exit:
 
 
 @command.command("add")
-@click.argument("playbook")
+@click.argument("playbook", shell_complete=completing.playbooks)
 @click.option("--at", required=True, metavar="HH:MM", help="The time of day, by the target's clock.")
 @click.option("--name", metavar="NAME", help="What to call it. Default: the playbook's name.")
 @click.option("--via", type=click.Choice(["cron", "sbatch"]), help="Default: cron where there is one.")

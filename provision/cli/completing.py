@@ -1,0 +1,49 @@
+"""What Tab offers. It runs no script, asks for no password, and says nothing about a broken project."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import warnings
+from pathlib import Path
+
+import click
+from click.shell_completion import CompletionItem
+
+
+def playbooks(context: click.Context, parameter: click.Parameter, begun: str) -> list[CompletionItem]:
+    from provision.playbook.files import known_playbooks
+
+    names = [name for name in known_playbooks() if name.startswith(begun)]
+    return [CompletionItem(name) for name in names] or [CompletionItem(begun, type="file")]
+
+
+def modules(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+    from provision.playbook.catalog import module_names
+
+    return [name for name in module_names() if name.startswith(begun)]
+
+
+def targets(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+    """Users, clusters and groups; and single targets once there is an @."""
+    from provision.cli.settings import DEFAULT_INVENTORY
+    from provision.errors import ProvisionError
+    from provision.inventory.load import load_inventory
+
+    sources = context.params.get("inventory") or [DEFAULT_INVENTORY]
+    if any(map(_holds_a_script, sources)):
+        return []
+    last = re.split("[,:&!]", begun)[-1]
+    with contextlib.suppress(ProvisionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        inventory = load_inventory(sources)
+        names = [*inventory.groups, *(name for name in inventory.targets if "@" in last or "@" not in name)]
+        return [begun.removesuffix(last) + name for name in sorted(names) if name.startswith(last)]
+    return []
+
+
+def _holds_a_script(source: str) -> bool:
+    from provision.inventory.load import is_script
+
+    return any(map(is_script, Path(source).iterdir() if os.path.isdir(source) else [Path(source)]))
