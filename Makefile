@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 
-.PHONY: demo test lint docs bench record bytecode
+.PHONY: demo test lint docs pictures lock bench record bytecode
 
 demo: .venv/installed bytecode
 	@rm -rf .sandbox
@@ -26,6 +26,14 @@ docs: .venv/installed
 	$(BIN)/provision doc --markdown > docs/modules.md
 	for kind in playbook inventory; do $(BIN)/provision doc --schema $$kind > docs/$$kind.schema.json; done
 
+pictures: .venv/installed
+	$(BIN)/python scripts/pictures.py
+
+# The versions for development, on every Python that we support. Needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.10 --extra dev --no-annotate --no-header \
+		--output-file requirements.lock pyproject.toml
+
 # As root. SUITES picks some of benchmarks/suites/.
 bench: .venv/installed-dev bytecode
 	$(BIN)/python -m benchmarks $(SUITES)
@@ -42,8 +50,8 @@ bytecode: | $(BIN)/pip
 	$(PIP) install --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(PIP) install --editable '.[dev]'
+.venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/pip
+	$(PIP) install --constraint requirements.lock --editable '.[dev]'
 	@touch $@ .venv/installed
 
 $(BIN)/pip:

@@ -37,6 +37,7 @@ def empty(account: Account) -> None:
     for path in account.home.iterdir():
         if path.name != ".ssh":
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    os.sync()  # or the next tool's first fsync would pay for this
 
 
 @contextlib.contextmanager

@@ -21,10 +21,11 @@ clusters:
       slurm_helpers: true
       move_conda: true
       pdshrc_modules: [cuda/11.2]
+      software: $SOFTWARE
       prod_env:                       # a venv, as the sandbox has no conda
         owner: lead
         pip: [numerics==1.0]
-        pip_args: --no-index --find-links '$SOFTWARE/wheels'
+        pip_conf: {no-index: true, find-links: "file://{{ software | urlencode }}/wheels"}
         clones:
           - {name: models, repo: $SOFTWARE/models.git, version: main, extras: [train]}
           - name: kernels

@@ -186,7 +186,7 @@ class Journal:
         run, target, playbook = self._settings.run, self._settings.target, self._settings.playbook
         header = {"format": FORMAT, "run": run, "target": target, "playbook": playbook, "time": time.time()}
         try:
-            self._write([{**header, "pid": os.getpid(), "process": process_mark(os.getpid())}])
+            self._write([{**header, "pid": os.getpid(), "process": process_mark(os.getpid())}], sync=False)
         except OSError:
             self._discard()
             raise
@@ -204,9 +204,9 @@ class Journal:
         return {"sha1": self._disk.content(blob).sha1, "blob": os.path.basename(blob)}
 
     def append(self, records: List[Record]) -> None:
-        """Returns once the records are on disk."""
+        """Returns once the records are written, and on disk if a power cut could cost more than a leftover."""
         self._open()
-        self._write(records)
+        self._write(records, sync=any(record.get("before", True) for record in records))
         self._only_commands &= all(record["type"] in ("command", "became") for record in records)
 
     def _write(self, records: List[Record], sync: bool = True) -> None:

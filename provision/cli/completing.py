@@ -7,12 +7,16 @@ import os
 import re
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import click
-from click.shell_completion import CompletionItem
+if TYPE_CHECKING:
+    import click
+    from click.shell_completion import CompletionItem
 
 
 def playbooks(context: click.Context, parameter: click.Parameter, begun: str) -> list[CompletionItem]:
+    from click.shell_completion import CompletionItem
+
     from provision.playbook.files import known_playbooks
 
     names = [name for name in known_playbooks() if name.startswith(begun)]

@@ -14,6 +14,7 @@ import click
 
 from provision import __version__
 from provision.cli.exits import Exit
+from provision.cli.groups import FlagsFirst
 
 # Each is imported only when it is used, so the summaries stand here.
 _COMMANDS = {
@@ -31,7 +32,7 @@ _COMMANDS = {
 }
 
 
-class _Commands(click.Group):
+class _Commands(FlagsFirst):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -46,26 +47,13 @@ class _Commands(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Lets a command's flags also stand before its name, as in `provision -l new_user run onboarding.yml`."""
-        if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
-            index = self._index_of_command(ctx, args)
-            args = args if index is None else [args[index], *args[:index], *args[index + 1 :]]
-        elif args and args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+        if args and args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
             from provision.agent.failure import did_you_mean
 
             is_playbook = args[0].endswith((".yml", ".yaml"))
             hint = f" (did you mean 'run {args[0]}'?)" if is_playbook else did_you_mean(args[0], _COMMANDS)
             ctx.fail(f"there is no command '{args[0]}'{hint}")
         return super().parse_args(ctx, args)
-
-    def _index_of_command(self, ctx: click.Context, args: list[str]) -> int | None:
-        for index, word in enumerate(args):
-            if command := self.get_command(ctx, word):
-                options = [option for option in command.params if isinstance(option, click.Option)]
-                takes_value = {name for o in options if not o.is_flag and not o.count for name in o.opts}
-                if args[index - 1] not in takes_value:
-                    return index
-        return None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

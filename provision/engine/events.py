@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
 
 from provision.agent.protocol import Result
 from provision.errors import Place
@@ -17,14 +16,12 @@ Position = tuple[int, ...]
 LAST: Position = (1 << 62,)
 
 
-@dataclass(frozen=True)
-class PlayStarted:
+class PlayStarted(NamedTuple):
     name: str
     targets: list[str]
 
 
-@dataclass(frozen=True)
-class Activity:
+class Activity(NamedTuple):
     """What a target is busy with, and the latest line of its output."""
 
     target: str
@@ -32,8 +29,7 @@ class Activity:
     output: str = ""
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     """One call of a task's module. A task without a loop has one, with no label."""
 
     label: str | None
@@ -41,48 +37,42 @@ class Item:
     speaks: bool = False
 
 
-@dataclass(frozen=True)
-class TaskFinished:
+class TaskFinished(NamedTuple):
     target: str
     position: Position
     name: str
     status: Status
     result: Result
-    items: list[Item] = field(default_factory=list)
+    items: Sequence[Item] = ()
     place: Place | None = None
     home: str = ""
     ignored: bool = False
     rescued: bool = False
 
 
-@dataclass(frozen=True)
-class TargetLost:
+class TargetLost(NamedTuple):
     target: str
     message: str
 
 
-@dataclass(frozen=True)
-class TargetDone:
+class TargetDone(NamedTuple):
     """Nothing more comes from this target in this play."""
 
     target: str
 
 
-@dataclass(frozen=True)
-class Undoable:
+class Undoable(NamedTuple):
     target: str
 
 
-@dataclass(frozen=True)
-class Warned:
+class Warned(NamedTuple):
     """A warning about a target that belongs to no task."""
 
     target: str
     message: str
 
 
-@dataclass(frozen=True)
-class Queued:
+class Queued(NamedTuple):
     """A task's Slurm job is waiting, for a new reason."""
 
     target: str
@@ -90,8 +80,7 @@ class Queued:
     message: str
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
     message: str
 
 

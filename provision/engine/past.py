@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from provision.engine.batch import Destination
 from provision.engine.events import Item, PlayStarted, TargetDone, TaskFinished, Warned, status_of
 from provision.engine.fleet import Fleet
+from provision.engine.options import Options
 from provision.engine.results import with_notices
 from provision.engine.routes import become_of, route_of
 from provision.engine.variables import RunVariables
@@ -98,15 +99,31 @@ class Past:
             for name in self.runs:
                 fleet.lose(name, AgentError(f"there is no run {wanted} here; `provision history` lists them"))
 
-        def undo(name: str) -> None:
-            if name in chosen:
-                self._undo(name, chosen[name])
+        undoings = {name: _Undoing(run) for name, run in chosen.items()}
+
+        def advance(name: str) -> None:
+            undoing = undoings[name]
+            undoing.accounts = undoing.accounts or self._accounts(name, undoing.run)
+            undoing.go_round(fleet.options)
+
+        def conclude(name: str) -> None:
+            if name in undoings:
+                for event in undoings[name].outcomes(name):
+                    fleet.emit(event)
             elif name not in fleet.failed:
                 fleet.emit(Warned(name, f"run {wanted} changed nothing here" if wanted else "there is nothing to undo"))
             fleet.finish(name)
             fleet.emit(TargetDone(name))
 
-        self._each(self._names, undo)
+        # Journals have no common order, so on shared storage one may have to wait for another.
+        pending, left = list(undoings), math.inf
+        while pending:
+            self._each(pending, advance)
+            pending = [name for name in pending if undoings[name].left and name not in fleet.failed]
+            were_left, left = left, sum(undoings[name].left for name in pending)
+            if fleet.options.check or left >= were_left or sum(len(one.accounts) for one in undoings.values()) == 1:
+                break
+        self._each(self._names, conclude)
 
     def _accounts(self, name: str, run: PastRun) -> dict[str, Destination]:
         """Each journal that holds a part of the run, by user. The login's own is last, under no name."""
@@ -124,33 +141,37 @@ class Past:
         holders = {user: at for user, at in others.items() if run.run in [other.run for other in self._history(at)]}
         return {**holders, "": own}
 
-    def _undo(self, name: str, run: PastRun) -> None:
-        """Accounts' journals have no common order, so one may have to wait for another: go round while that helps."""
-        accounts, options = self._accounts(name, run), self._fleet.options
-        replies: dict[str, Reply] = {}
-        left = math.inf
-        try:
-            while True:
-                for user, (connection, become, *_) in accounts.items():
-                    earlier = replies.get(user)
-                    if earlier and not earlier.attention:
-                        continue
-                    reply = connection.call(
-                        become, "undo", "provision.agent.undo", run=run.run, check=options.check, diff=options.diff
-                    )
-                    replies[user] = _continued(earlier, reply) if earlier else reply
-                    if reply.result.get("failed"):
-                        return  # the account's own part stays open, so that the next undo comes back to this run
-                were_left, left = left, sum(len(reply.attention) for reply in replies.values())
-                if options.check or len(accounts) == 1 or left >= were_left:
-                    return
-        finally:
-            for index, (user, reply) in enumerate(replies.items()):
-                title = f"Undo {run.run} ({run.playbook})" + (f" as {user}" if user else "")
-                result, home = with_notices(reply), accounts[user].connection.home
-                self._fleet.emit(
-                    TaskFinished(name, (index,), title, status_of(result), result, [Item(None, reply)], home=home)
-                )
+
+class _Undoing:
+    """One target's undo, over as many tries as it gets."""
+
+    def __init__(self, run: PastRun) -> None:
+        self.run = run
+        self.accounts: dict[str, Destination] = {}
+        self._replies: dict[str, Reply] = {}
+
+    @property
+    def left(self) -> int:
+        """How much another try might still take back."""
+        replies = self._replies.values()
+        return 0 if any(reply.result.get("failed") for reply in replies) else sum(len(one.attention) for one in replies)
+
+    def go_round(self, options: Options) -> None:
+        for user, (connection, become, *_) in self.accounts.items():
+            earlier = self._replies.get(user)
+            if earlier and not earlier.attention:
+                continue
+            wish = {"run": self.run.run, "check": options.check, "diff": options.diff}
+            reply = connection.call(become, "undo", "provision.agent.undo", **wish)
+            self._replies[user] = _continued(earlier, reply) if earlier else reply
+            if reply.result.get("failed"):
+                return  # the account's own part stays open, so that the next undo comes back to this run
+
+    def outcomes(self, name: str) -> Iterator[TaskFinished]:
+        for index, (user, reply) in enumerate(self._replies.items()):
+            title = f"Undo {self.run.run} ({self.run.playbook})" + (f" as {user}" if user else "")
+            result, home = with_notices(reply), self.accounts[user].connection.home
+            yield TaskFinished(name, (index,), title, status_of(result), result, [Item(None, reply)], home=home)
 
 
 def _continued(first: Reply, second: Reply) -> Reply:

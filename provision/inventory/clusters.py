@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError
@@ -37,8 +36,7 @@ CONNECTIONS = ("ssh", "fabric", "local")
 _SLURM_KEYS = ("account", "partition", "qos", "constraint", "hint", "gres", "mem", "time", "cpus", "nodes", "args")
 
 
-@dataclass(frozen=True)
-class ClusterEntry:
+class ClusterEntry(NamedTuple):
     name: Text
     cluster: Cluster
     logins: list[str]

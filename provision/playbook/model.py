@@ -53,8 +53,7 @@ class Loop:
     control: Variables = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Retry:
+class Retry(NamedTuple):
     until: tuple[Any, ...]
     retries: Any
     delay: Any

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +92,7 @@ class Schedules:
             for index, (task, told, ignored) in enumerate(steps):
                 result = results.with_notices(told)
                 event = TaskFinished(name, (index,), task, status_of(result), result, [Item(None, told)], home=home)
-                self._fleet.emit(replace(event, ignored=ignored))
+                self._fleet.emit(event._replace(ignored=ignored))
 
         self._fleet.emit(PlayStarted(f"Schedule {schedule}", list(self._names)))
         self._each(run)

@@ -84,7 +84,7 @@ class Bootstrap:
         # Bytecode is stable across the final releases of one Python version.
         same_python = f"@@{sys.implementation.cache_tag}/1".encode() + ready
         pipe.takes_bytecode = sys.version_info.releaselevel == "final" and same_python in printed
-        self._send(pipe, b"\n#" + self._nonce.encode() + b":" + bundle.program(pipe.takes_bytecode) + b"\n")
+        self._send(pipe, b"\n#" + self._nonce.encode() + b":" + bundle.program(compiled=pipe.takes_bytecode) + b"\n")
 
     def _send(self, pipe: Pipe, data: bytes) -> None:
         try:

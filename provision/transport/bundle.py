@@ -80,9 +80,14 @@ def _pack(names: frozenset[str], compiled: bool) -> bytes:
     return zlib.compress(json.dumps({name: _source(name) for name in sorted(names)}).encode(), 3)
 
 
-@functools.cache
 def program(compiled: bool = False) -> bytes:
     """The text that the first stage runs, compressed and in base64."""
-    text = f"import binascii;PACK=binascii.a2b_base64({base64.b64encode(pack(core(), compiled))!r})\n"
+    with _PACKING:
+        return _program(compiled)
+
+
+@functools.cache
+def _program(compiled: bool) -> bytes:
+    text = f"import binascii;PACK=binascii.a2b_base64({base64.b64encode(_pack(core(), compiled))!r})\n"
     packer = zlib.compressobj(1, strategy=zlib.Z_HUFFMAN_ONLY)  # base64 of compressed data has no repeats to find
     return base64.b64encode(packer.compress((text + _source(f"{_PACKAGE}.loader")).encode()) + packer.flush())

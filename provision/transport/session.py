@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from provision.agent import frames
 from provision.agent.frames import Message
@@ -36,8 +36,7 @@ class Reply:
     uncertain: bool = False
 
 
-@dataclass(frozen=True)
-class Greeting:
+class Greeting(NamedTuple):
     home: str
     user: str
     login_env: dict[str, str]

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from provision.errors import Unreachable
+from provision.transport import bundle
 from provision.transport.askpass import Askpass, is_about_host_key
 from provision.transport.attempt import Attempt, Phase
 from provision.transport.bootstrap import Bootstrap
@@ -120,6 +121,7 @@ class SshTransport:
             except OSError as error:
                 raise Unreachable(f"can't start ssh ({error.strerror}); try fewer targets at once with -f") from None
             try:
+                bundle.program(compiled=True)  # while the handshake leaves us idle
                 printed = self._log_in(attempt, pipe, askpass, log, is_batch)
                 bootstrap.start(pipe, attempt.operator.checkpoint, printed)
             except BaseException:

@@ -12,6 +12,7 @@ A case has a name, and:
   command   true if it runs a command, which check mode and undo can only name; `preview` is then check's result
   skips     true if check mode skips it, though it runs no command
   remains   the entries that undo leaves on purpose
+  left      part of the reason, if undo asks for attention
 """
 
 import pkgutil
@@ -26,7 +27,7 @@ from provision.source.yaml_reader import load_yaml
 from tests.agent.driver import module_named
 
 KEYS = {"before", "task", "vars", "umask", "after", "error", "result", "warning"}
-KEYS |= {"repeats", "command", "preview", "remains", "skips"}
+KEYS |= {"repeats", "command", "preview", "remains", "left", "skips"}
 MODULES = [found.name for found in pkgutil.iter_modules(provision.agent.modules.__path__) if found.name[0] != "_"]
 CASES = {path.stem: load_yaml(path) for path in sorted((Path(__file__).parent / "cases").glob("*.yml"))}
 
@@ -95,7 +96,8 @@ def test_laws(any_agent, world, module, case):
     if case.get("command"):
         assert "error" in case or "not reverted" in undone.attention[0]
     else:
-        assert not undone or (undone.result["failed"], undone.attention) == (False, [])
+        assert not undone or (undone.result["failed"], len(undone.attention)) == (False, "left" in case)
+        assert "left" not in case or case["left"] in undone.attention[0]
         remains = tree_of(world, before, case["remains"], real.result) if "remains" in case else start
         assert back == remains, "undo restores the start"
     assert end == tree_of(world, before, case.get("after", {}), real.result), "the tree is as stated"

@@ -79,12 +79,7 @@ class Guard:
             for watched in [name for name in copies if name == path or (copies[name] and is_within(name, path))]:
                 if watched not in self._touched and not self._commands_ran:
                     copies[watched] = save(self._view, watched)  # its owner may have edited it since we looked
-                if copies is self._shell_files and self._limits is None and not self._commands_changed_shell():
-                    self._limits = self._working(self._try({}))
                 self._touched.add(watched)
-
-    def _commands_changed_shell(self) -> bool:
-        return self._commands_ran and bool(self._changed(self._shell_files))
 
     def before_command(self) -> None:
         """A command may run for hours, and may itself change anything."""
@@ -123,12 +118,16 @@ class Guard:
         after = self._try(self._limits or {})
         broken = [kind for kind, verdict in after.items() if verdict.fault]
         if broken and self._limits is None:
-            # A command made the change, so only going back tells whether the shell worked before.
+            # Going back tells whether it worked before, and spares every run that breaks nothing a second try.
             current = {path: save(self._view, path) for path in changed}
             self._put_back(changed)
             self._limits = self._working(self._try({}))
             self._put_back(current)
-            broken = [kind for kind in broken if kind in self._limits]
+            slow = {kind: limit for kind, limit in self._limits.items() if kind in broken and limit > FIRST_TRY_SECONDS}
+            after.update(self._try(slow) if slow else {})
+            broken = [kind for kind in broken if kind in self._limits and after[kind].fault]
+        elif self._limits is None:
+            self._limits = self._working(after)
         if broken:
             verdict = after[broken[-1]]
             printed = f"\nThe shell printed:\n{verdict.printed}" if verdict.printed else "\nThe shell printed nothing."

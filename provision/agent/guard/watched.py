@@ -160,6 +160,13 @@ def key_fault(view: View) -> Optional[str]:
     return None if None in faults else faults[0]
 
 
+def is_only_key_file(view: View, path: str) -> bool:
+    if "authorized_keys" not in path:
+        return False
+    names = (os.path.join(view.home, name) for name in KEY_FILES)
+    return [view.resolve(name) for name in names if _key_file_fault(view, name) is None] == [path]
+
+
 def _key_file_fault(view: View, name: str) -> Optional[str]:
     try:
         path = view.resolve(name)

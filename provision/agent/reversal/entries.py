@@ -9,6 +9,7 @@ from provision.agent import steps
 from provision.agent.disk import Disk
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, is_within
+from provision.agent.guard.watched import is_only_key_file
 from provision.agent.journal import Record, StoredRun
 from provision.agent.modes import Mode
 from provision.agent.reversal.ledger import Ledger, Reversal
@@ -37,6 +38,8 @@ class Entries:
             if not self._ledger.holds(path, after):
                 if not self._ledger.is_back_already(path):
                     yield from self._ledger.leave(record, "it was changed after the run")
+            elif before is None and is_only_key_file(self._view, path):
+                yield from self._ledger.leave(record, "without it no key could log in; remove it if a password can")
             elif before is None:
                 yield from self._remove(record)
             else:

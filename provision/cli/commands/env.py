@@ -16,6 +16,7 @@ from provision.cli.env_lines import counted
 from provision.cli.env_visit import EnvVisit
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
+from provision.cli.groups import FlagsFirst
 from provision.cli.terminal import Line, Terminal
 from provision.envs.files import SnapshotFile, open_source, require_writable, save
 from provision.envs.target import EnvTarget, Restoring
@@ -35,19 +36,7 @@ def _job(written: str | None) -> Any:
         raise InputError(f"--slurm: expected name=value pairs, {_SLURM}; got {written!r}") from None
 
 
-class _Group(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Lets the flags stand before the subcommand too."""
-        for index, word in enumerate(args):
-            if word in self.commands:
-                options = [option for option in self.commands[word].params if isinstance(option, click.Option)]
-                valued = {name for option in options if not option.is_flag and not option.count for name in option.opts}
-                if index == 0 or args[index - 1] not in valued:
-                    return super().parse_args(ctx, [word, *args[:index], *args[index + 1 :]])
-        return super().parse_args(ctx, args)
-
-
-@click.group("env", cls=_Group)
+@click.group("env", cls=FlagsFirst)
 def command() -> None:
     """Find out what changed in a conda env or venv, rebuild it elsewhere, and put the mended one in its place.
 

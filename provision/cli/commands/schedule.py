@@ -7,12 +7,13 @@ from typing import Any
 
 import click
 
-from provision.agent.failure import BadArgument, did_you_mean
+from provision.agent.failure import BadArgument
 from provision.agent.modules.schedule import CLOCK, NAME, name_for
 from provision.cli import completing, job_words
 from provision.cli.choosing import chosen_or_all, chosen_targets, open_inventory
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
+from provision.cli.groups import FlagsFirst
 from provision.cli.recap import exit_code
 from provision.cli.terminal import Line, Terminal
 from provision.cli.visit import Visit, options_of
@@ -30,20 +31,7 @@ _diff = click.option("-D", "--diff", is_flag=True, help="Show how the crontab an
 _no_undo = click.option("--no-undo", is_flag=True, help="Keep no journal, as on a full home.")
 
 
-class _Actions(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Lets flags also stand before the action, as in `provision schedule -l lead list`."""
-        options = [option for option in add.params if isinstance(option, click.Option)]
-        takes_value = {name for option in options if not option.is_flag and not option.count for name in option.opts}
-        for index, word in enumerate(args):
-            if word in self.commands and (index == 0 or args[index - 1] not in takes_value):
-                return super().parse_args(ctx, [word, *args[:index], *args[index + 1 :]])
-        if args and not args[0].startswith("-") and not ctx.resilient_parsing:
-            ctx.fail(f"there is no action '{args[0]}'{did_you_mean(args[0], self.commands)}")
-        return super().parse_args(ctx, args)
-
-
-@click.group("schedule", cls=_Actions)
+@click.group("schedule", cls=FlagsFirst)
 def command() -> None:
     """Run a playbook on its targets every day, with no controller.
 
@@ -92,6 +80,10 @@ def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool
       schedule_on_failure  a shell command to call when a step fails
       schedule_status_dir  where the team publishes summaries
       schedule_slurm       settings for sbatch, such as {time: "4:00:00"}
+
+    \b
+    Example:
+      provision schedule add nightly.yml --at 03:00 --me
     """
     flags, path = Flags.of(given), find_playbook(playbook)
     at, name = _parsed(CLOCK, at, "--at"), _parsed(NAME, name_for(path.name) if name is None else name, "--name")
@@ -125,7 +117,12 @@ def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool
 @_no_undo
 @target_flags
 def remove(name: str, no_undo: bool, **given: Any) -> Exit:
-    """Remove a schedule. Its logs stay."""
+    """Remove a schedule. Its logs stay.
+
+    \b
+    Example:
+      provision schedule remove nightly --me
+    """
     flags, name = Flags.of(given), _name(name)
     inventory, names = chosen_or_all(flags)
     options = options_of(flags, playbook=f"schedule remove {name}", check=given["check"], diff=given["diff"])
@@ -142,7 +139,12 @@ def remove(name: str, no_undo: bool, **given: Any) -> Exit:
 @click.argument("name")
 @target_flags
 def run(name: str, **given: Any) -> Exit:
-    """Run the installed job now, on the machine that you log in to."""
+    """Run the installed job now, on the machine that you log in to.
+
+    \b
+    Example:
+      provision schedule run nightly --me
+    """
     flags, name = Flags.of(given), _name(name)
     inventory, names = chosen_or_all(flags)
     options = options_of(flags)
@@ -158,7 +160,12 @@ def run(name: str, **given: Any) -> Exit:
 @command.command("list")
 @target_flags
 def list_(**given: Any) -> Exit:
-    """List each target's schedules, with their last runs."""
+    """List each target's schedules, with their last runs.
+
+    \b
+    Example:
+      provision schedule list -l alpha
+    """
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
     visit, surveys = Visit(flags, inventory, options_of(flags)), {}

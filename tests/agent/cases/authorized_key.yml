@@ -3,7 +3,8 @@ makes a private folder and file:
   task: {user: &me "{{ account }}", key: ssh-ed25519 AAAA é}
   after: &only_key {.ssh/: &folder {mode: "700"}, .ssh/authorized_keys: {text: "ssh-ed25519 AAAA é\n", mode: "600"}}
   result: {keyfile: $HOME/.ssh/authorized_keys, state: present}
-  remains: *only_key  # the guard won't let undo take away the last key
+  remains: *only_key
+  left: no key could log in
 keeps other lines as they are:
   before: {.ssh/: *folder, .ssh/authorized_keys: "# ssh-rsa BBBB\n\nssh-rsa   CCCC  x"}
   task: {user: *me, key: "# mine\nssh-rsa BBBB\n"}

@@ -43,6 +43,11 @@
       venv: {path: "{{ env_version_prefix }}", python: "{{ env_wanted.python }}", system_site_packages: true}
       when: env_wanted.conda == {}
 
+    - name: Tell its pip where to look
+      ini_file: {path: "{{ env_version_prefix }}/pip.conf", section: global, option: "{{ item.key }}", value: "{{ item.value }}"}
+      loop: "{{ env_wanted.pip_conf | dict2items }}"
+      loop_control: {label: "{{ item.key }}"}
+
 - when: not env_is_built
   environment: "{{ env_building }}"
   activate: "{{ env_activation }}"

@@ -11,6 +11,7 @@ env_blank:
   python: python3
   pip: []
   pip_args: ""
+  pip_conf: {}
   requirements: []
   clones: []
   variables: {}

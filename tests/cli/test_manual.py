@@ -1,0 +1,91 @@
+"""The manual says what is so. A block marked `sh` runs on a new sandbox; a line may end in `# exit N`."""
+
+import importlib
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from provision.cli.main import cli
+from tests.support.command import ROOT, provision
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+
+
+def lines_in(page, kind):
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
+    return [line for marked, block in blocks if marked == kind for line in block.splitlines()]
+
+
+def commands(group=cli, words=()):
+    for name in group.list_commands(click.Context(group)):
+        command = group.get_command(click.Context(group), name)
+        yield from commands(command, (*words, name)) if isinstance(command, click.Group) else [(*words, name)]
+
+
+def parse(line):
+    """Raises for a command or flag that we don't have."""
+    command, words = cli, shlex.split(re.sub(r" >.*", "", line), comments=True)[1:]
+    while isinstance(command, click.Group):
+        command = command.get_command(click.Context(command), words.pop(0))
+    command.make_context("provision", words)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if lines_in(page, "sh")])
+def test_commands_work_on_the_sandbox(page, tmp_path):
+    provision("init", cwd=tmp_path)
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment = {**os.environ, "PATH": path, "HOME": str(tmp_path), "PROVISION_USER": "new_user"}
+    for line in lines_in(page, "sh"):
+        done = subprocess.run(line, shell=True, cwd=tmp_path, env=environment, input="", capture_output=True, text=True)
+        expected = re.search(r"# exit (\d)", line)
+        assert done.returncode == (int(expected[1]) if expected else 0), f"{line}\n{done.stdout}{done.stderr}"
+
+
+def test_commands_for_real_sites_have_our_flags():
+    lines = [line for page in PAGES for line in lines_in(page, "console") if line.startswith("provision ")]
+    assert lines
+    for line in lines:
+        parse(line)
+    assert [page for page in PAGES if any(line.startswith("provision ") for line in lines_in(page, ""))] == []
+
+
+@pytest.mark.parametrize("words", list(commands()), ids=" ".join)
+def test_help_has_an_example_that_parses(words, tmp_path):
+    shown = provision(*words, "--help", cwd=tmp_path).out
+    examples = [line.strip() for line in re.findall(rf"^ +provision {' '.join(words)}\b[^&\n]*", shown, re.MULTILINE)]
+    assert examples
+    for example in examples:
+        parse(example)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", PAGES[page].read_text()):
+        linked = PAGES[page].parent / name if name else PAGES[page]
+        headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+        assert not anchor or anchor in [re.sub(r"[^\w-]", "", text.lower().replace(" ", "-")) for text in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert {*re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"].read_text()), "README.md"} == set(PAGES)
+
+
+def test_the_stated_limits_are_the_real_ones():
+    sources = """
+        source.files:MAX_FILE_BYTES source.yaml_reader:MAX_DEPTH source.yaml_reader:MAX_VALUES source.ranges:MAX_NAMES
+        inventory.draft:MAX_TARGETS inventory.draft:MAX_GROUP_DEPTH inventory.script:MAX_SECONDS
+        playbook.loader:MAX_INCLUDE_DEPTH templating.filters.lists:MAX_ITEMS agent.frames:MAX_FRAME_BYTES
+        agent.modules.slurp:MAX_BYTES agent.modules.uri:MAX_CONTENT_BYTES schedules.job:MAX_PINNED_BYTES
+        agent.envs.archive:MAX_BYTES agent.process:MAX_OUTPUT_BYTES agent.report:MAX_DIFF_BYTES
+        agent.report:MAX_LISTED_CHANGES agent.recorder:MAX_UNDO_BYTES agent.upkeep.perms_log:MAX_BYTES
+    """
+    pairs = [source.split(":") for source in sources.split()]
+    real = [getattr(importlib.import_module(f"provision.{module}"), name) for module, name in pairs]
+    stated = re.findall(r"\| ([\d,]+) ?(\w*) \|$", PAGES["limits.md"].read_text(), re.MULTILINE)
+    assert [int(number.replace(",", "")) << {"KB": 10, "MB": 20}.get(unit, 0) for number, unit in stated] == real
