@@ -13,8 +13,9 @@ demo: .venv/installed bytecode
 	$(BIN)/provision run onboarding.yml -l new_user --fail-on-change
 	@echo; echo "To use the bare command: . .venv/bin/activate"
 
+# Many tests wait for a daemon or a clock, so each core takes two.
 test: .venv/installed-dev bytecode
-	$(BIN)/pytest -n auto --dist worksteal -q $(TESTS)
+	$(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) * 2)) --maxprocesses 8 --dist worksteal -q $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -216,7 +216,7 @@ class Writer:
         """A link into storage that isn't mounted must not turn into a local folder of that name."""
         while self.view.entry(path) is None and path != os.path.dirname(path):
             link = self.view.entry(path, follow=False)
-            if link:
+            if link and link.kind == LINK and self.view.entry(path) is None:  # another machine may just have made it
                 raise Failure(f"{path} is a link to {link.target}, which does not exist; is that storage mounted?")
             path = os.path.dirname(path)
 

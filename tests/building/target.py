@@ -80,7 +80,9 @@ class Target(Agent):
         if isinstance(playbook, list):
             text = yaml.safe_dump([{"hosts": "all", "gather_facts": False, "tasks": playbook}])
             (self.folder / "play.yml").write_text(text)
-        (self.folder / "hosts.yml").write_text(yaml.safe_dump({"all": {"hosts": {"here": variables or {}}}}))
+        users = {"member": {"accounts": ["here"], "vars": variables or {}}}
+        inventory = {"clusters": {"here": {"connection": "local"}}, "users": users}
+        (self.folder / "hosts.yml").write_text(yaml.safe_dump(inventory))
         name = "play.yml" if isinstance(playbook, list) else playbook
         arguments = ["run", name, "-i", "hosts.yml", "-c", "local", "--json", *flags]
         outcome = provision(*arguments, cwd=self.folder, expect=None, **self.environment)

@@ -135,10 +135,10 @@ def test_trying_the_shell_leaves_no_history(site, shell, rc, settings):
     site.user.write(rc, f"{settings}\necho tried >> ~/tries\n")
     history = site.user.write("history", "ls\n")
     site.run([append(f"~/{rc}", "# more")])
-    assert (site.home / "tries").read_text() == "tried\n" * 2
+    assert (site.home / "tries").read_text() == "tried\n"
     assert history.read_text() == "ls\n"
     site.run([append(f"~/{rc}", "# more"), append("~/unrelated", "x")])
-    assert (site.home / "tries").read_text() == "tried\n" * 2
+    assert (site.home / "tries").read_text() == "tried\n"
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
