@@ -25,7 +25,7 @@ class Controller(ABC):
 
     @abstractmethod
     def render_file(self, path: str, options: Mapping[str, Any]) -> str:
-        """Render a template file; `options` are Jinja environment settings."""
+        """Render a template file; `options` are Jinja environment settings, and `dest`."""
 
     @abstractmethod
     def offer(self, path: str) -> int:

@@ -13,8 +13,8 @@ from provision.agent.view import View
 # A single file up to this size rides with its task, which is cheaper than a round trip to ask for it.
 INLINE_BYTES = 16 * 1024
 
-_JINJA_OPTIONS = (
-    *("trim_blocks", "lstrip_blocks", "newline_sequence", "block_start_string", "block_end_string"),
+_TEMPLATE_OPTIONS = (
+    *("dest", "trim_blocks", "lstrip_blocks", "newline_sequence", "block_start_string", "block_end_string"),
     *("variable_start_string", "variable_end_string", "comment_start_string", "comment_end_string"),
 )
 
@@ -110,7 +110,7 @@ class _Template(_Files):
 
     def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
         path = controller.find(value, "templates")
-        text = controller.render_file(path, {name: arguments[name] for name in _JINJA_OPTIONS if name in arguments})
+        text = controller.render_file(path, {name: arguments[name] for name in _TEMPLATE_OPTIONS if name in arguments})
         try:
             data = text.encode(arguments.get("output_encoding", "utf-8"), "surrogateescape")
         except (LookupError, UnicodeError) as error:

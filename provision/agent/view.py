@@ -57,7 +57,7 @@ class View:
             if name in ("", ".", ".."):
                 resolved = os.path.dirname(resolved) if name == ".." else resolved
                 continue
-            candidate = os.path.join(resolved, name)
+            candidate = f"{resolved}/{name}" if resolved != "/" else f"/{name}"
             passed.append(candidate)
             entry = self._files.entry(candidate) if follow or any(pending) else None
             if entry is None or entry.kind != LINK:

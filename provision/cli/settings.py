@@ -48,6 +48,18 @@ def apply_settings(given: dict[str, Any]) -> None:
         gathers_facts=config.value("gathering", Choice("implicit", "smart", "explicit")) != "explicit",
     )
     project.ansible_managed = config.text("ansible_managed") or project.ansible_managed
+    project.settings = {
+        "CONFIG_FILE": config.path and os.path.abspath(config.path),
+        "DEFAULT_HOST_LIST": [
+            source if "," in source else os.path.abspath(source) for source in given["inventory"] or [DEFAULT_INVENTORY]
+        ],
+        "DEFAULT_ROLES_PATH": list(map(str, project.roles_path)),
+        "DEFAULT_VAULT_PASSWORD_FILE": next((os.path.abspath(path) for path in sources if path != "prompt"), None),
+        "DEFAULT_REMOTE_USER": given["user"],
+        "DEFAULT_PRIVATE_KEY_FILE": given["private_key"],
+        "DEFAULT_BECOME": given["become"],
+        "DEFAULT_BECOME_USER": given["become_user"] or "root",
+    }
     enter_project(project)
     for kind in ("filter", "test"):
         for folder in config.paths(f"{kind}_plugins"):

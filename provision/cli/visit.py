@@ -42,6 +42,7 @@ def options_of(flags: Flags, **more: Any) -> Options:
         become_user=flags.become_user,
         extra_vars=extra_variables(flags.extra_vars),
         verbosity=flags.verbose,
+        limit=flags.limit,
         **more,
     )
 

@@ -73,6 +73,9 @@ class Batch:
             self._destination = destination
 
     def send(self, operation: Operation, on_reply: Callable[[Reply], None]) -> None:
+        assert self._destination
+        if not self._queue:
+            self._destination.connection.expect_work()
         self._queue.append(_Call(operation, on_reply))
         self._bytes += _size(operation.arguments)
         if len(self._queue) >= MAX_OPERATIONS or self._bytes >= MAX_BYTES:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from provision.engine.allocation import Allocation
     from provision.engine.placement import Booking
 
+_HEAD_START_SECONDS = 0.005  # enough to start ssh, which rendering would starve of the GIL
+
 
 class Connection:
     """Logs in when first used. Several targets may delegate to it, and take turns."""
@@ -38,7 +40,22 @@ class Connection:
         self._broken: ProvisionError | None = None
         self._last_words: list[Reply] = []
         self._allocation: Allocation | None = None
+        self._is_expected = False
         self.waits = 0
+
+    def expect_work(self) -> None:
+        """Log in while the caller goes on rendering. Whoever sends the work finds out how that went."""
+
+        def log_in() -> None:
+            with contextlib.suppress(ProvisionError), self._guarded():
+                if self._is_expected:
+                    self._session(None)
+
+        if self._login is None and not self._is_expected:
+            self._is_expected = True
+            thread = threading.Thread(target=log_in, daemon=True)
+            thread.start()
+            thread.join(_HEAD_START_SECONDS)
 
     def greeting(self) -> Greeting:
         with self._guarded():
@@ -158,6 +175,7 @@ class Connection:
     def finish(self, outcome: str) -> list[Reply]:
         """End the run on every agent, and give what each had to say. The next use logs in again."""
         with self._turn:
+            self._is_expected = False
             self.release()
             if allocation := self._allocation:
                 allocation.abandon()

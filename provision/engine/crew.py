@@ -43,7 +43,9 @@ class Crew:
         magic: dict[str, Any] = stage.variables.magic
         magic.update(ansible_play_name=self._play.name, ansible_play_hosts_all=self._everyone)
         magic.update(ansible_play_hosts=self._standing, ansible_play_batch=self._standing_here)
-        magic.update(play_hosts=self._standing_here, role_names=[role.name for role in self._play.exports.roles])
+        roles = [role.name for role in self._play.exports.roles]
+        magic.update(play_hosts=self._standing_here, role_names=roles)
+        magic.update(ansible_role_names=roles, ansible_play_role_names=roles)
         yield from Walker(stage, self._loader, self.board).walk()
 
     def _advance(self, name: str, walk: Iterator[Turn]) -> Turn | None:

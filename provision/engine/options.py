@@ -34,6 +34,7 @@ class Options:
     become_password: str | None = field(default=None, repr=False)
     extra_vars: Mapping[str, Any] = field(default_factory=dict)
     verbosity: int = 0
+    limit: str | None = None  # as it was typed
 
     run: str = field(default_factory=new_run_id)
     playbook: str = ""

@@ -13,6 +13,7 @@ from provision.engine.fleet import Fleet
 from provision.engine.routes import Route, route_of
 from provision.playbook.model import Context, Role, Variables
 from provision.source.patterns import LOCAL_NAMES
+from provision.source.project import current_project
 from provision.templating.scope import Scope, Surroundings
 
 # The release whose behaviour we follow, for playbooks that ask.
@@ -119,6 +120,9 @@ class RunVariables:
             "ansible_skip_tags": sorted(options.selection.skip),
             "ansible_version": _ANSIBLE_VERSION,
             "ansible_playbook_python": sys.executable,
+            "ansible_config_file": current_project().settings.get("CONFIG_FILE"),
+            "ansible_inventory_sources": current_project().settings.get("DEFAULT_HOST_LIST", []),
+            **({"ansible_limit": options.limit} if options.limit else {}),
         }
 
     def memory(self, name: str) -> Memory:
@@ -176,6 +180,9 @@ class PlayVariables:
         if context.roles:
             role = context.roles[0]
             magic = {**magic, "role_path": str(role.path), "role_name": role.name, "ansible_role_name": role.name}
+            if parents := context.roles[1:]:
+                magic["ansible_parent_role_names"] = [parent.name for parent in parents]
+                magic["ansible_parent_role_paths"] = [str(parent.path) for parent in parents]
         assigned: Variables = self._ahead
         memory, inventory = self.memory, self._inventory
         if as_target:

@@ -11,7 +11,6 @@ from provision.inventory.ansible_yaml import GROUP_KEYS
 from provision.inventory.clusters import ClusterEntry, read_cluster
 from provision.inventory.draft import Draft
 from provision.inventory.model import Layer
-from provision.inventory.roster import read_roster
 from provision.inventory.users import UserEntry, read_user
 from provision.source.files import shown
 from provision.source.values import Map, Text
@@ -71,6 +70,8 @@ class _Names:
 def _users(document: Map, path: Path, clusters: Collection[str]) -> Iterator[UserEntry]:
     users = document.get("users")
     if isinstance(users, str):
+        from provision.inventory.roster import read_roster
+
         roster = path.parent / Path(users).expanduser()
         if not roster.is_file():
             message = f"there is no roster {shown(roster)}; give its path from this file's folder"

@@ -14,7 +14,7 @@ from provision.playbook.action import check_variable_names
 from provision.playbook.activation import check_activation
 from provision.playbook.model import Context, Variables
 from provision.source.values import Map, place_of
-from provision.templating.markers import templates_in
+from provision.templating.markers import is_template, templates_in
 
 
 class _Umask(Kind[int]):
@@ -132,11 +132,11 @@ def variables_of(written: Map) -> Variables:
     return {name: item for part in parts for name, item in part.items()}
 
 
-def _tags(written: Map) -> frozenset[str]:
-    tags = listed(written.get("tags"))
-    if templates_in(list(tags)):
-        raise InputError("tags can't be templates; write them out", written.place_of_key("tags"))
-    return frozenset(tag.strip() for item in tags for part in listed(item) for tag in str(part).split(","))
+def tags_in(value: Any) -> frozenset[str]:
+    """A template stays whole, for the loader to render."""
+    parts = [part for item in listed(value) for part in listed(item)]
+    words = (word.strip() for part in parts if not is_template(part) for word in str(part).split(","))
+    return frozenset([*words, *filter(is_template, parts)])
 
 
 def inherit(outer: Context, written: Map, only: Collection[str] = INHERITED) -> Context:
@@ -165,7 +165,7 @@ def inherit(outer: Context, written: Map, only: Collection[str] = INHERITED) -> 
         outer,
         variables=(variables_of(own), *outer.variables) if "vars" in own else outer.variables,
         when=outer.when + conditions(own, "when"),
-        tags=outer.tags | _tags(own),
+        tags=outer.tags | tags_in(own.get("tags")),
         environment=environments,
         activations=activations,
         module_defaults=(*outer.module_defaults, *defaults),

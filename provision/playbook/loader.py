@@ -20,6 +20,7 @@ from provision.source.files import shown
 from provision.source.project import current_project
 from provision.source.values import Map, place_of
 from provision.source.yaml_reader import load_yaml
+from provision.templating.markers import is_template
 from provision.templating.plugins import load_plugins_beside
 from provision.templating.scope import Scope
 
@@ -71,6 +72,9 @@ class Loader:
         if "hosts" in written:
             raise InputError("this is a play, where tasks were expected; use import_playbook for plays", written.place)
         task = read_task(written, outer)
+        if any(map(is_template, task.context.tags)):
+            tags = [tag for text in task.context.tags for tag in keywords.listed(self._tag(text, task.context))]
+            task = replace(task, context=replace(task.context, tags=keywords.tags_in(tags)))
         if task.action not in ("import_tasks", "import_role"):
             return task
         include = task.action.replace("import", "include")
@@ -81,6 +85,13 @@ class Loader:
         except UndefinedVariable as error:
             raise InputError(f"{error.message} when the playbook is read; use {include}", error.place) from None
         return self.expand(task, arguments, task.context, exports)
+
+    def _tag(self, text: str, context: Context) -> Any:
+        try:
+            return self.static_scope(context).render(text)
+        except UndefinedVariable as error:
+            hint = "a tag can use only variables of the play, its roles and includes, and -e"
+            raise InputError(f"{error.message}; {hint}", error.place) from None
 
     def expand(self, task: Task, arguments: Mapping[str, Any], context: Context, exports: Exports) -> Block:
         """The tasks that an import or include stands for."""

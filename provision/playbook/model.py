@@ -46,11 +46,10 @@ class Context:
         return list(dict.fromkeys(folders))
 
 
-@dataclass(frozen=True)
-class Loop:
+class Loop(NamedTuple):
     values: Any
-    lookup: str | None = None  # the NAME of with_NAME
-    control: Variables = field(default_factory=dict)
+    lookup: str | None  # the NAME of with_NAME
+    control: Variables
 
 
 class Retry(NamedTuple):

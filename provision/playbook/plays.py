@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from provision.agent.fields import BOOL, INT, Choice
 from provision.errors import InputError, Place, UndefinedVariable
@@ -27,8 +27,7 @@ _ORDERS = Choice("inventory", "reverse_inventory", "sorted", "reverse_sorted", "
 _STRATEGIES = Choice("linear", "free", "host_pinned", "mitogen_linear", "mitogen_free")
 
 
-@dataclass(frozen=True)
-class Playbook:
+class Playbook(NamedTuple):
     path: Path
     plays: list[tuple[Play, Loader]]
 

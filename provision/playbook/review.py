@@ -75,7 +75,8 @@ def review_play(play: Play, loader: Loader, selection: Selection) -> Review:
 def _included(task: Task, loader: Loader, exports: Exports, review: Review) -> list[Task]:
     assert task.included
     names = [part.get(key) if isinstance(part, dict) else part for part in task.arguments for key in _NAMING]
-    if templates_in(names):
+    applied = [part["apply"] for part in task.arguments if isinstance(part, dict) and part.get("apply")]
+    if templates_in([names, [keywords.get("tags") for keywords in applied if isinstance(keywords, dict)]]):
         review.is_complete = False
         return []
     try:

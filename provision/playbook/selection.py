@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from provision.playbook.model import Task
 
 SPECIAL_TAGS = frozenset({"all", "always", "never", "tagged", "untagged"})
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     only: frozenset[str] = frozenset()
     skip: frozenset[str] = frozenset()
 

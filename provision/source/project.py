@@ -19,6 +19,7 @@ class Project:
     roles_path: list[Path] = field(default_factory=list)
     gathers_facts: bool = True  # for plays that don't say
     ansible_managed: str = "Ansible managed"
+    settings: dict[str, Any] = field(default_factory=dict)  # those in effect, under Ansible's names
     plugins: dict[str, dict[str, Callable[..., Any]]] = field(default_factory=lambda: {"filter": {}, "test": {}})
     plugin_folders: set[Path] = field(default_factory=set)  # those already read
 

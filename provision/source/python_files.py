@@ -7,7 +7,6 @@ import hashlib
 import importlib.util
 import re
 import sys
-import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -21,6 +20,8 @@ def running_code_of(file: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        import traceback
+
         frames = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
         line, text = (error.lineno, error.msg) if isinstance(error, SyntaxError) else ([0, *frames][-1], str(error))
         raise InputError(f"{type(error).__name__}: {text}", Place(shown(file), line or 0)) from None

@@ -1,10 +1,12 @@
-"""Reads what ansible-vault wrote: AES-256 in counter mode, with an HMAC, under keys derived by PBKDF2."""
+"""The format of ansible-vault: AES-256 in counter mode, with an HMAC, under keys derived by PBKDF2."""
 
 from __future__ import annotations
 
 import functools
 import hashlib
 import hmac
+import os
+from collections.abc import Callable, Sequence
 
 from provision.errors import InputError, Place
 from provision.source.project import current_project
@@ -20,7 +22,7 @@ class Sealed(Text):
         return unseal(self.encode(), self.place).decode("utf-8", "surrogateescape")
 
 
-def unseal(data: bytes, place: Place) -> bytes:
+def unseal(data: bytes, place: Place, passwords: Sequence[Callable[[], bytes]] = ()) -> bytes:
     """The plain bytes of a vault; any other data as it is."""
     if not data.startswith(HEADER):
         return data
@@ -31,14 +33,24 @@ def unseal(data: bytes, place: Place) -> bytes:
         salt, tag, secret = (bytes.fromhex(part.decode()) for part in bytes.fromhex(body.decode()).split(b"\n"))
     except ValueError:
         raise InputError("this vault is damaged; restore it from version control", place) from None
-    passwords = current_project().vault_passwords
+    passwords = passwords or current_project().vault_passwords
     for password in passwords:
         keys = _keys(password(), salt)
         if hmac.compare_digest(hmac.digest(keys[32:64], secret, "sha256"), tag):
-            return _decrypt(keys[:32], keys[64:], secret)
+            padded = _crypt(keys, secret)
+            return padded[: -padded[-1]] if padded else padded
     if passwords:
         raise InputError("the vault password does not open this; check it, or add another with --vault-id", place)
     raise InputError("this is encrypted; give its password with --vault-password-file or --ask-vault-pass", place)
+
+
+def seal(plain: bytes, password: bytes, salt: bytes | None, label: str) -> str:
+    salt, padding = salt or os.urandom(32), 16 - len(plain) % 16
+    keys = _keys(password, salt)
+    secret = _crypt(keys, plain + bytes([padding]) * padding)
+    body = "\n".join(part.hex() for part in (salt, hmac.digest(keys[32:64], secret, "sha256"), secret)).encode().hex()
+    header = HEADER.decode() + ("1.1;AES256" if label in ("", "default") else f"1.2;AES256;{label}")
+    return "".join(f"{line}\n" for line in [header, *(body[start : start + 80] for start in range(0, len(body), 80))])
 
 
 @functools.lru_cache(maxsize=256)
@@ -46,8 +58,8 @@ def _keys(password: bytes, salt: bytes) -> bytes:
     return hashlib.pbkdf2_hmac("sha256", password, salt, 10_000, 80)
 
 
-def _decrypt(key: bytes, counter: bytes, secret: bytes) -> bytes:
+def _crypt(keys: bytes, data: bytes) -> bytes:
+    """Counter mode is its own inverse."""
     from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-    padded = Cipher(algorithms.AES(key), modes.CTR(counter)).decryptor().update(secret)
-    return padded[: -padded[-1]] if padded else padded
+    return Cipher(algorithms.AES(keys[:32]), modes.CTR(keys[64:])).encryptor().update(data)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import datetime
 import functools
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -213,10 +214,12 @@ class Scope(Mapping[str, Any]):
         return tuple(base / inner for base in self.search_path for inner in ("templates", ""))
 
     def render_file(self, path: Path, options: Mapping[str, Any] | None = None) -> str:
+        options = dict(options or {})
         about = {"template_path": str(path), "template_fullpath": str(path.absolute())}
+        about |= {"template_host": os.uname().nodename, "template_destpath": options.pop("dest", None)}
         layers = [about, *self._layers]
         folders = (path.parent, *self._template_folders())
-        return compiler.render_file(path, options or {}, folders, Scope(layers, self.search_path, self._surroundings))
+        return compiler.render_file(path, options, folders, Scope(layers, self.search_path, self._surroundings))
 
 
 class _LazyDict(dict[Any, Any]):

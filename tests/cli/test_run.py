@@ -111,6 +111,13 @@ def test_listing_and_starting_midway(project):
     assert project.run("--start-at-task", "Sec*", "--json").only["ok"] == 1
 
 
+def test_the_old_include_takes_variables_on_its_line(project):
+    project.write({"more.yml": '- copy: {content: "{{ a }} {{ b }}", dest: ~/made}'})
+    project.play("- include: more.yml a=1 b='x y'")
+    project.run()
+    assert (project.home / "made").read_text() == "1 x y"
+
+
 def test_the_umask_keyword(project):
     project.play("- {copy: {dest: ~/a, content: x}, umask: '0007'}\n- {shell: touch ~/b, umask: 077}")
     project.run()

@@ -66,7 +66,7 @@ def test_pure_lookups_and_filters_do_not_wait(tmp_path):
     ("expression", "message"),
     [
         ("lookup('fiel', 'a')", r"unknown lookup 'fiel' \(did you mean 'file'"),
-        ("lookup('url', 'a')", "unknown lookup 'url'"),
+        ("lookup('etcd', 'a')", "unknown lookup 'etcd'"),
         ("lookup('file', 'a', rstirp=false)", "did you mean 'rstrip'"),
         ("lookup('file', 'absent')", "could not find 'absent' on the controller"),
         ("lookup('pipe', 'echo broken >&2; exit 3')", "exited with 3: broken"),

@@ -8,7 +8,7 @@ from provision.templating.catalog import Catalog
 FILTERS = Catalog(
     __name__,
     dates="strftime to_datetime",
-    encodings="b64decode b64encode checksum hash md5 password_hash sha1 to_uuid urldecode urlsplit",
+    encodings="b64decode b64encode checksum hash md5 password_hash sha1 to_uuid unvault urldecode urlsplit vault",
     json_text="from_json json_query to_json to_nice_json",
     lists="combinations difference extract flatten intersect permutations product random shuffle subelements "
     "symmetric_difference union unique zip zip_longest",

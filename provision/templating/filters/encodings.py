@@ -1,4 +1,4 @@
-"""Base64, hashes, UUIDs and URLs."""
+"""Base64, hashes, vaults, UUIDs and URLs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ import hashlib
 import urllib.parse
 import uuid
 from typing import Any
+
+from provision.errors import Place
+from provision.source.vault import seal, unseal
 
 _ANSIBLE_NAMESPACE = "361E6D51-FAEC-444A-9079-341386DA8E2E"
 _URL_PARTS = ("fragment", "hostname", "netloc", "password", "path", "port", "query", "scheme", "username")
@@ -70,7 +73,17 @@ def urlsplit(value: str, query: str = "") -> Any:
     return getattr(url, query) if query else {part: getattr(url, part) for part in _URL_PARTS}
 
 
+def vault(data: Any, secret: Any, salt: Any = None, vault_id: str = "filter_default", wrap_object: bool = False) -> str:
+    return seal(_bytes(data), _bytes(secret), None if salt is None else _bytes(salt), vault_id)
+
+
+def unvault(data: Any, secret: Any, vault_id: str = "filter_default") -> str:
+    return unseal(_bytes(data), Place("unvault"), [lambda: _bytes(secret)]).decode("utf-8", "surrogateescape")
+
+
 PROVIDES = {
+    "unvault": unvault,
+    "vault": vault,
     "b64decode": b64decode,
     "b64encode": b64encode,
     "checksum": digest,

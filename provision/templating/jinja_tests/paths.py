@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import os
 
+from provision.source.vault import HEADER
 from provision.templating.settling import settled
 
+
+def _is_vault(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(HEADER)) == HEADER
+
+
 PROVIDES = {
+    "vaulted_file": settled(_is_vault),
     **dict.fromkeys(["abs", "is_abs"], os.path.isabs),
     **dict.fromkeys(["directory", "is_dir"], settled(os.path.isdir)),
     **dict.fromkeys(["file", "is_file"], settled(os.path.isfile)),

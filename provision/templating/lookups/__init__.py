@@ -22,11 +22,12 @@ from provision.templating.scope import Scope
 LOOKUPS = Catalog(
     __name__,
     commands="lines pipe",
-    files="file fileglob filetree first_found template",
+    files="file fileglob filetree first_found template unvault",
     loops="dict indexed_items items list nested random_choice sequence subelements together",
     password="password",
     tables="csvfile ini",
-    variables="env inventory_hostnames varnames vars",
+    variables="config env inventory_hostnames varnames vars",
+    web="url",
 )
 find_lookup = LOOKUPS.find
 

@@ -35,6 +35,10 @@ def file(scope: Scope, terms: list[Any], *, lstrip: bool = False, rstrip: bool =
         yield text.rstrip() if is_on(rstrip) else text
 
 
+def unvault(scope: Scope, terms: list[Any]) -> Iterator[str]:
+    return file(scope, terms, rstrip=False)
+
+
 def template(
     scope: Scope,
     terms: list[Any],
@@ -151,4 +155,11 @@ def _name(database: Any, number: int) -> Any:
         return number
 
 
-PROVIDES = {"file": file, "fileglob": fileglob, "filetree": filetree, "first_found": first_found, "template": template}
+PROVIDES = {
+    "unvault": unvault,
+    "file": file,
+    "fileglob": fileglob,
+    "filetree": filetree,
+    "first_found": first_found,
+    "template": template,
+}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from provision.source.patterns import Selector
+from provision.source.project import current_project
 from provision.templating.environment import Undefined
 from provision.templating.filters.lists import flatten
 from provision.templating.filters.text import compiled
@@ -40,4 +41,19 @@ def inventory_hostnames(scope: Scope, terms: list[Any]) -> list[str]:
     return selector.select(",".join(_names(list(flatten(terms)))), None, strict=False)
 
 
-PROVIDES = {"env": env, "inventory_hostnames": inventory_hostnames, "varnames": varnames, "vars": variables}
+def config(scope: Scope, terms: list[Any], *, on_missing: str = "error") -> Iterator[Any]:
+    settings = current_project().settings
+    for name in _names(terms):
+        if name in settings:
+            yield settings[name]
+        elif on_missing == "error":
+            raise ValueError(f"{name} is not a setting that provision reads; those are {', '.join(settings)}")
+
+
+PROVIDES = {
+    "config": config,
+    "env": env,
+    "inventory_hostnames": inventory_hostnames,
+    "varnames": varnames,
+    "vars": variables,
+}
