@@ -9,7 +9,7 @@ import urllib.parse
 import uuid
 from typing import Any
 
-from provision.errors import Place
+from provision.errors import InputError, Place
 from provision.source.vault import seal, unseal
 
 _ANSIBLE_NAMESPACE = "361E6D51-FAEC-444A-9079-341386DA8E2E"
@@ -78,7 +78,10 @@ def vault(data: Any, secret: Any, salt: Any = None, vault_id: str = "filter_defa
 
 
 def unvault(data: Any, secret: Any, vault_id: str = "filter_default") -> str:
-    return unseal(_bytes(data), Place("unvault"), [lambda: _bytes(secret)]).decode("utf-8", "surrogateescape")
+    try:
+        return unseal(_bytes(data), Place("unvault"), [lambda: _bytes(secret)]).decode("utf-8", "surrogateescape")
+    except InputError:
+        raise ValueError("unvault can't open this; check the secret, and that the text is a whole vault") from None
 
 
 PROVIDES = {

@@ -6,6 +6,7 @@ import http.client
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+from urllib.request import urlopen
 
 from provision.agent.disk import Disk
 from provision.agent.downloads.request import Manners, open_url
@@ -60,7 +61,7 @@ def url(
     view = View(Disk(Pulse()), os.path.expanduser("~"), dict(os.environ), 0)
     for term in map(str, terms):
         try:
-            with open_url(view, term, manners, {}) as response:
+            with urlopen(term) if term.startswith("file://") else open_url(view, term, manners, {}) as response:
                 data = response.read(MAX_FILE_BYTES + 1)
         except (OSError, Failure, http.client.HTTPException) as error:
             raise ValueError(f"{redact_url(term)}: {getattr(error, 'reason', error)}") from None
