@@ -10,8 +10,9 @@ from provision.cli import task_lines
 from provision.cli.terminal import Line, Terminal
 from provision.engine import events
 from provision.engine.events import LAST, Position
-from provision.inventory.ranges import fold
+from provision.inventory.ranges import fold, fold_to
 
+_WHERE_WIDTH = 50
 _INDENT = " " * 11
 
 
@@ -95,7 +96,10 @@ class Narrator:
         while self._order and self._order[0] <= last:
             for row in sorted(self._rows.pop(heapq.heappop(self._order)).values(), key=lambda row: min(row.targets)):
                 is_everyone = sorted(row.targets) == sorted(self._everyone) and self._verbosity >= 0
-                where = "" if is_everyone and "red" not in row.label[1] else fold(sorted(row.targets))
+                targets, is_trouble = sorted(row.targets), "red" in row.label[1]
+                is_brief = self._verbosity == 0 and not is_trouble
+                where = fold_to(_WHERE_WIDTH, targets) if is_brief else fold(targets)
+                where = "" if is_everyone and not is_trouble else where
                 name_style = "dim" if row.label[1] == "dim" and not row.details else ""
                 lines.append(["  ", row.label, " ", (row.name, name_style), "  ", (where, "cyan")])
                 lines += ([_INDENT, *line] for line in row.details)

@@ -7,8 +7,9 @@ from typing import Any
 from provision.cli.exits import Exit
 from provision.cli.terminal import Line, Span, Terminal
 from provision.engine.summary import Summary, Tally
-from provision.inventory.ranges import fold
+from provision.inventory.ranges import fold, fold_to
 
+_NAMES_WIDTH = 38
 _COUNTS = {
     "ok": "green",
     "changed": "yellow",
@@ -47,7 +48,11 @@ def print_recap(terminal: Terminal, summary: Summary, seconds: float) -> None:
     alike: dict[tuple[Any, ...], list[str]] = {}
     for name, tally in summary.targets.items():
         alike.setdefault(tuple(_counts(tally)), []).append(name)
-    rows = [(fold(names), counts) for counts, names in alike.items()]
-    width = min(40, max((len(names) for names, _ in rows), default=0))
+    rows = []
+    for counts, names in alike.items():
+        tally = summary.targets[names[0]]
+        is_well = not (tally.failed or tally.unreachable or tally.attention)
+        rows.append((fold_to(_NAMES_WIDTH, names) if is_well else fold(names), counts))
+    width = min(_NAMES_WIDTH, max((len(names) for names, _ in rows), default=0))
     terminal.lines([[], [("Recap", "bold"), (f"  {seconds:.1f} s", "dim")]])
     terminal.lines(["  ", (names.ljust(width), "cyan"), "  ", *counts] for names, counts in rows)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from provision.source.ranges import expand
 
-__all__ = ["expand", "fold"]
+__all__ = ["expand", "fold", "fold_to"]
 
 _DIGITS = re.compile(r"[0-9]{1,18}")
 _SHOWN_USERS = 4
@@ -26,6 +26,15 @@ def fold(names: Iterable[str]) -> str:
         users_on.setdefault(frozenset(homes), []).append(user)
     parts = [f"{_braced(_users(users))}@{_braced(_numbered(homes_of[users[0]]))}" for users in users_on.values()]
     return ", ".join(parts + _numbered(hosts))
+
+
+def fold_to(width: int, names: Sequence[str]) -> str:
+    """Only the first few, if all of them don't fit."""
+    folded, shown = fold(names), min(len(names), 8)
+    while len(folded) > width and shown > 1:
+        shown -= 1
+        folded = f"{fold(names[:shown])} and {len(names) - shown} more"
+    return folded
 
 
 def _braced(parts: Sequence[str]) -> str:

@@ -45,6 +45,16 @@ def test_identical_targets_fold_and_the_odd_one_stands_out(project):
     assert "at play.yml:5:5" in out
 
 
+def test_a_long_list_of_targets_is_cut_short_unless_they_failed(project):
+    names = [f"{letter * 8}.example.org" for letter in "abcdefgh"]
+    project.write({"inventory/hosts.ini": "\n".join([*names, "[all:vars]", "ansible_connection=local"])})
+    project.play("- {debug: , when: inventory_hostname < 'e'}\n- {fail: , when: inventory_hostname > 'e'}")
+    out = project.run(expect=2).out
+    assert f"debug  {', '.join(names[:1])} and 3 more\n" in out
+    assert f"fail  {', '.join(names[4:])}\n" in out
+    assert f"debug  {', '.join(names[:4])}\n" in project.run("-v", expect=2).out
+
+
 def test_a_failed_command_shows_its_last_lines(project):
     project.play("- shell: seq 100; echo broken >&2; exit 7")
     out = project.run("-q", expect=2).out
