@@ -25,6 +25,7 @@ import yaml
 import provision.agent.modules
 from provision.source.yaml_reader import load_yaml
 from tests.agent.driver import module_named
+from tests.agent.world import TEAM
 
 KEYS = {"before", "task", "vars", "umask", "after", "error", "result", "warning"}
 KEYS |= {"repeats", "command", "preview", "remains", "left", "skips"}
@@ -55,6 +56,8 @@ def test_every_module_has_valid_examples_and_help(module):
 )
 def test_laws(any_agent, world, module, case):
     assert set(case) <= KEYS
+    if "{{ team }}" in str(case["task"]) and not TEAM:
+        pytest.skip("needs an account with a second group, or root")
     agent, before = any_agent, case.get("before", {})
 
     def run(check=False):

@@ -13,6 +13,7 @@ import pytest
 
 from provision.cli.main import cli
 from tests.support.command import ROOT, provision
+from tests.support.packages import base_python
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 
@@ -38,6 +39,8 @@ def parse(line):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if lines_in(page, "sh")])
 def test_commands_work_on_the_sandbox(page, tmp_path):
+    if page.startswith("environments"):
+        base_python()  # skips where no venv can be made
     provision("init", cwd=tmp_path)
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     environment = {**os.environ, "PATH": path, "HOME": str(tmp_path), "PROVISION_USER": "new_user"}
