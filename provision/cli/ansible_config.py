@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import configparser
 import os
 from pathlib import Path
 from typing import Any
@@ -32,17 +31,23 @@ def _find() -> Path | None:
 class AnsibleConfig:
     def __init__(self) -> None:
         self.path = _find()
-        self._parser = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=(";",))
         self._lines = read_text(self.path).split("\n") if self.path else []
-        try:
-            self._parser.read_file(self._lines)
-        except configparser.Error as error:
-            line = getattr(error, "lineno", None) or getattr(error, "errors", [(0,)])[0][0]
-            raise InputError("expected `[section]` or `name = value`", self._place(line)) from None
+        self._sections = self._parsed() if self.path else {}
         for name, (allowed, remedy) in _ONLY.items():
             value = (self.text(name) or allowed).lower()
             if {"yes": "true", "1": "true", "no": "false", "0": "false"}.get(value, value) != allowed:
                 raise InputError(f"{name} = {value} is not supported; remove it, and {remedy}", self._origin(name))
+
+    def _parsed(self) -> dict[str, dict[str, str]]:
+        import configparser
+
+        parser = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=(";",))
+        try:
+            parser.read_file(self._lines)
+        except configparser.Error as error:
+            line = getattr(error, "lineno", None) or getattr(error, "errors", [(0,)])[0][0]
+            raise InputError("expected `[section]` or `name = value`", self._place(line)) from None
+        return {name: dict(section) for name, section in parser.items()}
 
     @property
     def is_personal(self) -> bool:
@@ -61,7 +66,7 @@ class AnsibleConfig:
         return os.environ.get(f"ANSIBLE_{name.upper()}") or None
 
     def text(self, name: str, section: str = "defaults") -> str | None:
-        value = self.variable(name) or self._parser.get(section, name, fallback=None)
+        value = self.variable(name) or self._sections.get(section, {}).get(name)
         return value.strip("\"'") if value else None
 
     def value(self, name: str, kind: Kind[Any], section: str = "defaults") -> Any:

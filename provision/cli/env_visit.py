@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any
 
 from provision.cli.choosing import chosen_or_all
@@ -28,7 +27,7 @@ class EnvVisit:
         self, flags: Flags, command: str, store: str | None = None, check: bool = False, slurm: Any = False
     ) -> None:
         is_bare = not (flags.inventory or flags.limit or flags.me or os.path.exists(DEFAULT_INVENTORY))
-        self._flags = flags = replace(flags, limit="localhost") if is_bare else flags
+        self._flags = flags = flags._replace(limit="localhost") if is_bare else flags
         inventory, names = chosen_or_all(flags)
         if len(names) != 1:
             raise InputError(f"env {command} needs exactly one target, and has {fold(names)}; add -l {names[0]}")

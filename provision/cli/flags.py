@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -13,8 +12,7 @@ from provision.cli import completing
 from provision.cli.settings import apply_settings
 
 
-@dataclass(frozen=True)
-class Flags:
+class Flags(NamedTuple):
     inventory: tuple[str, ...]
     limit: str | None
     me: bool
@@ -37,7 +35,7 @@ class Flags:
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> Flags:
-        return cls(**{field.name: given[field.name] for field in fields(cls)})
+        return cls(**{name: given[name] for name in cls._fields})
 
     @property
     def verbosity(self) -> int:

@@ -71,11 +71,9 @@ class Batch:
         if destination != self._destination:
             self.settle()
             self._destination = destination
+            destination.connection.expect_work()
 
     def send(self, operation: Operation, on_reply: Callable[[Reply], None]) -> None:
-        assert self._destination
-        if not self._queue:
-            self._destination.connection.expect_work()
         self._queue.append(_Call(operation, on_reply))
         self._bytes += _size(operation.arguments)
         if len(self._queue) >= MAX_OPERATIONS or self._bytes >= MAX_BYTES:

@@ -13,7 +13,7 @@ from provision.engine.routes import Become, Route
 from provision.errors import AgentError, Interrupted, ProvisionError, Unreachable
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
-from provision.transport.session import Greeting, Offers, Reply, Session
+from provision.transport.session import Greeting, Offers, Reply, Session, pack_ahead
 from provision.transport.sudo import PasswordTrials, open_sudo
 
 if TYPE_CHECKING:
@@ -69,6 +69,8 @@ class Connection:
         show: Callable[[str], None],
         booking: Booking | None = None,
     ) -> Iterator[Reply]:
+        if self._login is None:
+            pack_ahead(operations)
         with self._guarded():
             session = self._session_or_refusal(become)
             if isinstance(session, AgentError):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from provision.agent.failure import did_you_mean
 from provision.engine.crew import Crew
@@ -26,8 +27,7 @@ from provision.source.values import place_of
 from provision.templating.scope import Scope
 
 
-@dataclass(frozen=True)
-class PlannedPlay:
+class PlannedPlay(NamedTuple):
     play: Play
     loader: Loader
     review: Review
@@ -126,7 +126,7 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
     """Whether the playbook goes on."""
     fleet, play = known.fleet, entry.play
     if entry.is_open:
-        entry = replace(entry, targets=_targets(play, fleet.inventory, entry.allowed, strict=False))
+        entry = entry._replace(targets=_targets(play, fleet.inventory, entry.allowed, strict=False))
     if play.questions and entry.targets:
         given = answers(play.questions, entry.loader.static_scope(play.context), fleet)
         play = replace(play, variables={**play.variables, **given})

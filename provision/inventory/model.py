@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
@@ -18,8 +18,7 @@ from provision.source.patterns import LOCAL_NAMES, Selector
 from provision.source.values import Map
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     """Variables that were set together, and where."""
 
     origin: str

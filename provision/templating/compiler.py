@@ -36,6 +36,10 @@ def _inline(text: str, folders: tuple[Path, ...] = ()) -> jinja2.Template:
 
 @functools.lru_cache(maxsize=8192)
 def _expression(text: str) -> jinja2.Template:
+    return _environment().from_string(_parsed_expression(text))
+
+
+def _parsed_expression(text: str) -> jinja2.nodes.Template:
     source = _without_braces(text) if "{{" in text else text
     # Parsed alone first, so that a stray `}}` can't end the expression early.
     parser = jinja2.parser.Parser(_environment(), source, state="variable")
@@ -44,7 +48,7 @@ def _expression(text: str) -> jinja2.Template:
         raise jinja2.TemplateSyntaxError(f"unexpected {parser.stream.current.value!r}", 1)
     tree = jinja2.nodes.Template([jinja2.nodes.Output([expression], lineno=1)], lineno=1)
     tree.set_environment(_environment())
-    return _environment().from_string(tree)
+    return tree
 
 
 @functools.lru_cache(maxsize=1024)
@@ -117,7 +121,18 @@ def _describe(error: Exception, source: str) -> str:
 
 def check_syntax(text: str, place: Place | None, is_expression: bool = False) -> None:
     with explained(text, place):
-        (_expression if is_expression else _inline)(str(text))
+        _check(str(text), is_expression)
+
+
+@functools.lru_cache(maxsize=8192)
+def _check(text: str, is_expression: bool) -> None:
+    """Compiling costs four times what parsing does, and can wait for the login, unless it has a name to refuse."""
+    known = _environment()
+    tree = _parsed_expression(text) if is_expression else known.parse(_keep_backslashes(text) if "\\" in text else text)
+    for node in tree.find_all((jinja2.nodes.Filter, jinja2.nodes.Test)):
+        assert isinstance(node, jinja2.nodes.Filter | jinja2.nodes.Test)
+        if node.name not in (known.filters if isinstance(node, jinja2.nodes.Filter) else known.tests):
+            (_expression if is_expression else _inline)(text)
 
 
 def _chunks(template: jinja2.Template, scope: object) -> list[Any]:

@@ -88,6 +88,15 @@ def _plain(result: object) -> Result:
     raise ValueError("a result that is nested too deeply")
 
 
+def _modules_of(operations: Sequence[Operation]) -> set[str]:
+    return {operation.module.partition(":")[0] for operation in operations}
+
+
+def pack_ahead(operations: Sequence[Operation]) -> None:
+    """While a login is under way, get the code of its first batch ready."""
+    bundle.pack(bundle.closure(_modules_of(operations)) - bundle.core(), True)
+
+
 class Session:
     """Not thread-safe, except for `hang_up`, `post` and `flush`."""
 
@@ -116,7 +125,7 @@ class Session:
 
     def run(self, operations: Sequence[Operation], offers: Offers, show: Callable[[str], None]) -> Iterator[Reply]:
         """Replies as they come. Fewer than `operations` means that a failure dropped the rest."""
-        self.ship(*{operation.module.partition(":")[0] for operation in operations})
+        self.ship(*_modules_of(operations))
         self._ask({"type": "batch", "operations": [operation._asdict() for operation in operations]})
         try:
             for answered in range(len(operations) + 1):

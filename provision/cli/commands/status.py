@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import click
@@ -35,7 +35,7 @@ def command(**given: Any) -> Exit:
     inventory, names = chosen_or_all(flags)
     if flags.limit is None:
         with contextlib.suppress(InputError):
-            names = chosen_targets(inventory, replace(flags, me=True)) or names
+            names = chosen_targets(inventory, flags._replace(me=True)) or names
     visit, surveys = Visit(flags, inventory, options_of(flags)), {}
     with visit.fleet() as fleet:
         try:
