@@ -1,37 +1,21 @@
 """Makes a virtual environment with pip in it, also where Python came without ensurepip, as Debian's does."""
 
-import configparser
-import hashlib
 import importlib.util
-import os
-import re
 import subprocess
 import sys
 import tempfile
-import urllib.parse
-import urllib.request
 import venv
 from pathlib import Path
 
 
-def index_url() -> str:
-    """The package index that pip would use."""
-    settings = configparser.RawConfigParser()
-    settings.read(["/etc/pip.conf", Path.home() / ".pip/pip.conf", Path.home() / ".config/pip/pip.conf"])
-    configured = settings.get("global", "index-url", fallback=None)
-    return os.environ.get("PIP_INDEX_URL") or configured or ""
-
-
-def download_pip(folder: Path) -> Path:
-    with urllib.request.urlopen(index_url().rstrip("/") + "/pip/", timeout=60) as page:
-        links = re.findall(r'href="([^"#]*/(pip-25\.[\d.]+-py3-none-any\.whl))#sha256=(\w+)"', page.read().decode())
-        link, name, digest = links[-1]
-        with urllib.request.urlopen(urllib.parse.urljoin(page.url, link), timeout=60) as wheel:
-            data = wheel.read()
-    if hashlib.sha256(data).hexdigest() != digest:
-        raise OSError(f"{name} arrived damaged")
-    (folder / name).write_bytes(data)
-    return folder / name
+def fetch_pip(folder: Path) -> Path:
+    """The distribution's own wheel. With lists and a cache of our own, apt needs no root."""
+    (folder / "partial").mkdir()
+    apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={folder}", "-o", f"Dir::Cache={folder}"]
+    for argv in ([*apt, "update"], [*apt, "download", "python3-pip-whl"]):
+        subprocess.run(argv, cwd=folder, check=True, capture_output=True)
+    subprocess.run(["dpkg-deb", "--extract", *folder.glob("*.deb"), folder / "unpacked"], check=True)
+    return next(folder.rglob("pip-*.whl"))
 
 
 def main(folder: str) -> None:
@@ -43,9 +27,9 @@ def main(folder: str) -> None:
         return
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            wheel = download_pip(Path(scratch))
-        except (OSError, IndexError) as error:
-            sys.exit(f"this Python has no pip, and fetching it failed ({error}); set PIP_INDEX_URL, or install pip")
+            wheel = fetch_pip(Path(scratch))
+        except (OSError, subprocess.CalledProcessError):
+            sys.exit("this Python has no ensurepip, and apt could not fetch pip; install python3-venv, or set PYTHON")
         install = ["install", "--quiet", "--no-index", "--no-cache-dir", wheel]
         subprocess.run([Path(folder, "bin/python"), wheel / "pip", *install], check=True)
 

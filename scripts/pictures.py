@@ -58,7 +58,8 @@ def run_picture() -> str:
 
 
 def speed_picture() -> str:
-    rows = re.findall(r"^\| ([^|]+) \| ([\d.]+) / ([\d.]+) \|", (DOCS / "performance.md").read_text(), re.MULTILINE)
+    table = (DOCS / "performance.md").read_text().partition("speed.svg")[0]
+    rows = re.findall(r"^\| ([^|]+) \| ([\d.]+) / ([\d.]+) \|", table, re.MULTILINE)
     scale = 480 / max(float(seconds) for _, *both in rows for seconds in both)
     parts = ['<text x="14" y="24">Seconds for 40 operations on one target: first run, and rerun</text>']
     for row, (tool, *both) in enumerate(rows):

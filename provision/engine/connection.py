@@ -47,7 +47,7 @@ class Connection:
         """Log in while the caller goes on rendering. Whoever sends the work finds out how that went."""
 
         def log_in() -> None:
-            with contextlib.suppress(ProvisionError), self._guarded():
+            with contextlib.suppress(ProvisionError, Interrupted), self._guarded():
                 if self._is_expected:
                     self._session(None)
 

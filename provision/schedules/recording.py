@@ -98,6 +98,10 @@ class _Recorder(Batch):
         super().__init__(lambda doing, output: None)
         self._stage, self.offers = stage, stage.recording.pins
 
+    def aim(self, destination: Destination) -> None:
+        """With no login ahead of time, as only facts need one."""
+        self._destination = destination
+
     def send(self, operation: Operation, on_reply: Callable[[Reply], None]) -> None:
         task, recording = self._stage.task, self._stage.recording
         if _gives_facts(task):

@@ -102,6 +102,9 @@ def test_a_folder_travels_in_few_round_trips_and_only_when_it_differs(agent, wor
         return agent.session.waits - waits - len(["batch", "finish"])
 
     assert [fetches(check=True), fetches(), fetches()] == [0, 3, 0]
+    sent = agent.session.bytes_sent
+    fetches()
+    assert agent.session.bytes_sent - sent < 200 * len(files), "names and hashes only"
     assert {path.name: path.read_bytes() for path in world.path("d").iterdir()} == files
 
 

@@ -54,6 +54,15 @@ def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
+def test_looking_costs_one_stat_for_each_entry(tree, mocker):
+    walk, root, _ = tree
+    for number in range(500):
+        (root / f"d/{number}").touch()
+    calls = [mocker.spy(os, name) for name in ("lstat", "stat")]
+    walk.finish()
+    assert sum(spy.call_count for spy in calls) == walk.tally["scanned"] == 502
+
+
 def test_an_undisturbed_tree_is_mended(tree):
     walk, root, _ = tree
     walk.finish()
