@@ -7,7 +7,7 @@ import pytest
 from tests.building.target import tree
 from tests.support.command import provision
 from tests.support.needs import need_program
-from tests.support.packages import commit, git, need_micromamba, project
+from tests.support.packages import base_python, commit, git, need_micromamba, project
 
 PATCH = """--- a/src/apex/__init__.py
 +++ b/src/apex/__init__.py
@@ -144,6 +144,7 @@ def test_a_personal_venv_on_a_stack_is_packed(target, wheels):
 
 
 def test_both_run_on_the_sandbox(tmp_path):
+    base_python()  # skips where no venv can be made
     provision("init", "project", cwd=tmp_path)
     provision("run", "prod-env.yml", cwd=tmp_path / "project")
     assert changed(

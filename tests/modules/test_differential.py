@@ -18,6 +18,7 @@ from provision.playbook.catalog import find_module, module_names, short_name
 from tests.modules import scenario
 from tests.support.command import PROVISION
 from tests.support.needs import need_program
+from tests.support.packages import base_python
 
 OUR_OWN = {
     *("adopt", "perms", "git_gc", "disk_usage", "area_facts", "schedule"),
@@ -67,6 +68,8 @@ def flat(outcome, scenario_name):
 def test_same_as_ansible(name, tmp_path):
     if name in PROGRAMS:
         need_program(PROGRAMS[name])
+    if name == "pip":
+        base_python()  # skips where no venv can be made
     with scenario.staged(name, tmp_path) as stage:
         done = stage.run([*PROVISION, "run", *stage.arguments, "--json"])
         assert done.returncode == 0, done.stderr

@@ -1,5 +1,5 @@
 import os
-from typing import Any, Mapping, Optional
+from typing import Optional
 
 from provision.agent import steps
 from provision.agent.downloads.checksums import CHECKSUM, Checksum
@@ -7,17 +7,18 @@ from provision.agent.downloads.download import Awaited, Download, Downloaded
 from provision.agent.downloads.listings import looked_up
 from provision.agent.downloads.request import Manners
 from provision.agent.envs.redact import redact_url
-from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import BOOL, INT, MAPPING, PATH, TEXT, ListOf, default, optional, required
+from provision.agent.failure import Failure
+from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE
 from provision.agent.installers.tools import Unforeseeable, missing
-from provision.agent.modules._files import FileModule, describe
+from provision.agent.modules._files import describe
+from provision.agent.modules._web import WebModule
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps, WriteOptions
 from provision.agent.view import View
 
 
-class GetUrl(FileModule):
+class GetUrl(WebModule):
     """Download a file on the target. It retries, and the file appears whole and verified, or not at all.
 
     Example:
@@ -34,27 +35,6 @@ class GetUrl(FileModule):
     backup = default(BOOL, False, "Before replacing the file, leave a dated copy beside it.")
     timeout = default(INT, 10, "The seconds for which the server may be silent, on each try.")
     tmp_dest = optional(PATH, "The folder in which a large download waits until it is whole. The default is dest's.")
-    headers = optional(MAPPING, "More request headers.")
-    unredirected_headers = default(ListOf(TEXT, commas=True), [], "Headers that aren't sent after a redirect.")
-    http_agent = default(TEXT, "provision", "The User-Agent header.")
-    url_username = optional(TEXT, "The login, for basic or digest authentication.", ["username"])
-    url_password = optional(TEXT, "Its password.", ["password"])
-    force_basic_auth = default(BOOL, False, "Send the login without waiting to be asked.")
-    use_netrc = default(BOOL, True, "Take a login from ~/.netrc.")
-    use_proxy = default(BOOL, True, "Use the proxy in https_proxy and the like.")
-    use_gssapi = default(BOOL, False, "Only false is supported.")
-    validate_certs = default(BOOL, True, "Check the server's certificate.")
-    client_cert = optional(PATH, "A PEM file with a client certificate, and perhaps its key.")
-    client_key = optional(PATH, "A PEM file with that key.")
-    ciphers = default(ListOf(TEXT, commas=True), [], "The TLS ciphers to offer.")
-    decompress = default(BOOL, True, "Undo a gzip Content-Encoding.")
-
-    @classmethod
-    def check(cls, arguments: Mapping[str, Any]) -> None:
-        if arguments["use_gssapi"] is True:
-            raise BadArgument("use_gssapi is not supported: run `curl --negotiate` in a command task", "use_gssapi")
-        if isinstance(arguments["timeout"], int) and arguments["timeout"] < 1:
-            raise BadArgument("timeout: expected at least 1 second", "timeout")
 
     @property
     def manners(self) -> Manners:

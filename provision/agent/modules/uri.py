@@ -11,11 +11,12 @@ from provision.agent.content import Content
 from provision.agent.downloads.request import Manners
 from provision.agent.envs.redact import redact_url
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import BOOL, INT, MAPPING, PATH, TEXT, Choice, ListOf, default, optional, required
+from provision.agent.fields import BOOL, INT, PATH, TEXT, Choice, ListOf, default, optional, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.modules._bodies import BODY, CONTENT_TYPES
 from provision.agent.modules._exchange import Answer, Exchange
-from provision.agent.modules._files import FileModule, describe
+from provision.agent.modules._files import describe
+from provision.agent.modules._web import WebModule
 from provision.agent.protocol import Result
 from provision.agent.sources import FILES
 from provision.agent.steps import Steps
@@ -33,7 +34,7 @@ class _Redirects(Choice):
         )
 
 
-class Uri(FileModule):
+class Uri(WebModule):
     """Send an HTTP request from the target. The result has `status`, each header, and `json`. Check mode skips it.
 
     Example:
@@ -48,39 +49,22 @@ class Uri(FileModule):
     body_format = default(Choice("form-multipart", "form-urlencoded", "json", "raw"), "raw", "How to encode `body`.")
     src = optional(FILES, "A file to send as the body, looked for in `files/`.")
     remote_src = default(BOOL, False, "`src` is on the target.")
-    headers = optional(MAPPING, "More request headers.")
     status_code = default(ListOf(INT, commas=True), [200], "The statuses that count as success.")
     return_content = default(BOOL, False, "Give the answer's text as `content`.")
     dest = optional(PATH, "Save the answer in this file, or in this folder under the server's name for it.")
     creates = optional(PATH, "Send nothing if this path exists.")
     removes = optional(PATH, "Send only if this path exists.")
     follow_redirects = default(_Redirects("all", "none", "safe", "urllib2"), "safe", "`safe` is for GET and HEAD only.")
-    unredirected_headers = default(ListOf(TEXT, commas=True), [], "Headers that aren't sent after a redirect.")
     force = default(BOOL, False, "Ask caches for a fresh answer.")
     timeout = default(INT, 30, "The seconds for which the server may be silent.")
-    http_agent = default(TEXT, "provision", "The User-Agent header.")
-    url_username = optional(TEXT, "The login, for basic or digest authentication.", ["user"])
-    url_password = optional(TEXT, "Its password.", ["password"])
-    force_basic_auth = default(BOOL, False, "Send the login without waiting to be asked.")
-    use_netrc = default(BOOL, True, "Take a login from ~/.netrc.")
-    use_proxy = default(BOOL, True, "Use the proxy in https_proxy and the like.")
-    use_gssapi = default(BOOL, False, "Only false is supported.")
     unix_socket = optional(PATH, "Send an http request to this socket, not to the URL's host.")
-    validate_certs = default(BOOL, True, "Check the server's certificate.")
     ca_path = optional(PATH, "A PEM file with the authorities to trust.")
-    client_cert = optional(PATH, "A PEM file with a client certificate, and perhaps its key.")
-    client_key = optional(PATH, "A PEM file with that key.")
-    ciphers = default(ListOf(TEXT, commas=True), [], "The TLS ciphers to offer.")
-    decompress = default(BOOL, True, "Undo a gzip Content-Encoding.")
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
-        if arguments["use_gssapi"] is True:
-            raise BadArgument("use_gssapi is not supported: run `curl --negotiate` in a command task", "use_gssapi")
+        super().check(arguments)
         if isinstance(arguments["method"], str) and not re.fullmatch("[A-Za-z]+", arguments["method"]):
             raise BadArgument("method: expected one word, such as GET", "method")
-        if isinstance(arguments["timeout"], int) and arguments["timeout"] < 1:
-            raise BadArgument("timeout: expected at least 1 second", "timeout")
         if "unix_socket" in arguments and str(arguments["url"]).startswith("https:"):
             raise BadArgument("unix_socket works with http URLs only", "unix_socket")
         if arguments["body_format"] == "form-multipart" and arguments["remote_src"] is True:
