@@ -8,6 +8,7 @@ import pytest
 from tests.playbooks.project import picture
 from tests.safety.faults import Injector
 from tests.safety.site import wait_until
+from tests.transport.desk import sshd_above
 
 
 @pytest.fixture
@@ -15,16 +16,6 @@ def injector():
     made = Injector()
     yield made
     made.close()
-
-
-def parent_of(pid):
-    with open(f"/proc/{pid}/stat") as status:
-        return int(status.read().rpartition(")")[2].split()[1])
-
-
-def sshd_above(pid):
-    with open(f"/proc/{pid}/comm") as name:
-        return pid if name.read().startswith("sshd") else sshd_above(parent_of(pid))
 
 
 @pytest.mark.parametrize(

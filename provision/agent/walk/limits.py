@@ -22,7 +22,7 @@ def cores() -> int:
 
 def _quotas() -> Iterator[int]:
     """The CPU quotas, in whole cores, of our control group and of those above it."""
-    for line in _read("/proc/self/cgroup").splitlines():
+    for line in kernel_text("/proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):
             continue
@@ -30,12 +30,13 @@ def _quotas() -> Iterator[int]:
         for depth in range(len(names)):
             folder = os.path.join("/sys/fs/cgroup", controllers, *names[: depth + 1])
             files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            words = " ".join(_read(os.path.join(folder, name)) for name in files).split()
+            words = " ".join(kernel_text(os.path.join(folder, name)) for name in files).split()
             if len(words) == 2 and words[0].isdigit():
                 yield -(-int(words[0]) // int(words[1]))
 
 
-def _read(path: str) -> str:
+def kernel_text(path: str) -> str:
+    """A file of /proc or /sys; empty where there is none."""
     with contextlib.suppress(OSError), open(path, "rb") as file:
         return os.fsdecode(file.read())
     return ""

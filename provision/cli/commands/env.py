@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import shlex
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +19,8 @@ from provision.cli.groups import FlagsFirst
 from provision.cli.terminal import Line, Terminal
 from provision.envs.files import SnapshotFile, open_source, require_writable, save
 from provision.envs.target import EnvTarget, Restoring
-from provision.errors import InputError
+from provision.errors import InputError, Place
+from provision.playbook.key_values import split_pairs
 
 _STORE = click.option("--store", metavar="FOLDER", help="Where the target keeps histories, if not in its state folder.")
 _SLURM = 'as in --slurm "cpus=8 gres=gpu:1", or just true or false'
@@ -30,10 +30,10 @@ def _job(written: str | None) -> Any:
     """The value of --slurm, as the keyword would have it."""
     if written is None or "=" not in written:
         return written
-    try:
-        return dict(word.split("=", 1) for word in shlex.split(written))
-    except ValueError:
-        raise InputError(f"--slurm: expected name=value pairs, {_SLURM}; got {written!r}") from None
+    pairs, rest = split_pairs(written, Place("--slurm"))
+    if rest:
+        raise InputError(f"--slurm: expected name=value pairs, {_SLURM}; got {written!r}")
+    return pairs
 
 
 @click.group("env", cls=FlagsFirst)
