@@ -1,6 +1,8 @@
 import pytest
 
 from tests.lab.lab import Lab
+from tests.lab.nfs import Guest, NfsSite
+from tests.lab.nfs.guest import PROGRAMS
 from tests.lab.slurm import Slurm
 from tests.support.needs import need_program, need_root
 
@@ -45,3 +47,25 @@ def slurm(lab):
     """A cluster of one node, with its own `slurm.sshd`."""
     with Slurm(lab) as started:
         yield started
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Tests on NFS take turns, so they start first, and the others run beside them."""
+    items.sort(key=lambda item: "nfs_guest" not in item.fixturenames)
+
+
+@pytest.fixture(scope="session")
+def nfs_guest():
+    need_root()
+    for program, package in PROGRAMS.items():
+        need_program(program, package)
+    with Guest().held() as guest:
+        yield guest
+
+
+@pytest.fixture(params=["3", "4.2"], ids="nfs{}".format)
+def nfs(request, nfs_guest):
+    """Four login nodes that share homes over NFS. See tests/lab/nfs."""
+    with nfs_guest.turn(), NfsSite(nfs_guest, request.param) as site:
+        yield site
