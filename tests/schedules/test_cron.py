@@ -1,8 +1,13 @@
 """The cron module on a real crontab."""
 
+import subprocess
+
 import pytest
 
+from provision.agent.failure import Failure
+from provision.agent.modules._cron_times import TIMES, check_time
 from provision.agent.scheduled.table import reverted
+from tests.support.needs import need_program
 
 THEIRS = "MAILTO=me\n# caf\udce9\n5 4 * * * date +\\%F\n"
 JOB = {"cron": {"name": "tidy", "job": "~/tidy é", "minute": 30, "hour": 2}}
@@ -40,10 +45,24 @@ def test_undo_leaves_a_line_that_was_edited_since(site):
 
 def test_a_table_that_crontab_refuses_changes_nothing(site):
     site.crontab(THEIRS)
-    site.playbook([{"cron": {"name": "bad", "job": "x", "minute": 99}}])
-    assert "bad minute" in site.provision("run", "job.yml", expect=2).out
+    site.playbook([{"cron": {"name": "bad", "job": "x" * 2000}}])
+    assert "crontab refused the new table" in site.provision("run", "job.yml", expect=2).out
     assert site.crontab() == THEIRS
     assert site.provision("history", "--json").only["runs"] == []
+
+
+@pytest.mark.parametrize("name", TIMES)
+def test_times_are_judged_as_cron_judges_them(tmp_path, name):
+    ends = ["0", "1", "007", "8", "12", "13", "23", "24", "31", "32", "59", "60", "61", "Jan", "dec", "SUN", "tues"]
+    shapes = ["*", "*/2", "*/0", "*/99", "5/2", "1-5/2", "5-1", "1-60", "1,3-5,*/7", "1,", "1,,2", "1-", "5x", "L"]
+    table = tmp_path / "table"
+    for text in [*ends, *shapes, "mon-fri", "jan-mar/2", "january", "*/mon"]:
+        table.write_text(" ".join(text if field == name else "*" for field in TIMES) + " true\n")
+        if subprocess.run([need_program("crontab", "cron"), "-n", table], capture_output=True).returncode:
+            with pytest.raises(Failure, match=f"bad {name}"):
+                check_time(name, text)
+        else:
+            check_time(name, text)
 
 
 def test_a_table_that_cant_be_read_is_not_taken_for_empty(site):

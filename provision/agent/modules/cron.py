@@ -7,13 +7,13 @@ from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
+from provision.agent.modules._cron_times import TIMES, check_time
 from provision.agent.protocol import Result
 from provision.agent.scheduled.crontab import Crontab
 from provision.agent.scheduled.table import Table
 from provision.agent.steps import Absent, Attrs, Edit, File, Notice, Steps
 from provision.agent.view import View, user_name
 
-_TIMES = ("minute", "hour", "day", "month", "weekday")
 _PRIVATE = Attrs(Mode(0o600))
 
 
@@ -55,8 +55,8 @@ class Cron(Module):
         for name in ("name", "job", "user"):
             if re.search("[\r\n\0]", known.get(name, "").strip("\r\n") if name == "job" else known.get(name, "")):
                 raise BadArgument(f"{name}: a crontab entry is one line, and this holds a line break", name)
-        for name in _TIMES:
-            if not re.fullmatch(r"[\w*/,~-]+" if name in _TIMES[3:] else r"[\d*][\w*/,~-]*", known.get(name, "*")):
+        for name in TIMES:
+            if not re.fullmatch(r"[\w*/,~-]+", known.get(name, "*")):
                 raise BadArgument(f"{name}: expected such as 5, 1-5, 1,3 or */2, got {known[name]!r}", name)
             if "special_time" in known and known.get(name, "*") != "*":
                 raise BadArgument(f"'special_time' and '{name}' can't be used together; keep one", name)
@@ -73,6 +73,9 @@ class Cron(Module):
 
     def run(self, view: View) -> Steps:
         result: Result = {}
+        if self.state == "present" and not self.env and not self.disabled:
+            for name in TIMES:
+                check_time(name, self.values[name])
         if self.cron_file:
             path = result["cron_file"] = os.path.join("/etc/cron.d", self.cron_file)
             old = view.read(path)
@@ -100,7 +103,7 @@ class Cron(Module):
         elif job is None:
             table.set_job(self.name, None)
         else:
-            times = [f"@{self.special_time}"] if self.special_time else [self.values[name] for name in _TIMES]
+            times = [f"@{self.special_time}"] if self.special_time else [self.values[name] for name in TIMES]
             user = [self.user] if self.cron_file and self.user else []
             table.set_job(self.name, "#" * self.disabled + " ".join([*times, *user, job]))
         return table.text()

@@ -57,3 +57,8 @@ needs a job:
 needs a user for a file:
   task: {name: a, job: a, cron_file: $HOME/jobs}
   error: needs `user`
+refuses a time that cron would, in a preview too:
+  task: {name: a, job: a, minute: 61, cron_file: $HOME/jobs, user: me}
+  error: "bad minute '61': cron takes 0-59, not 61"
+does not judge the times of a job that is to go:
+  task: {name: a, minute: 61, state: absent, cron_file: $HOME/jobs, user: me}
