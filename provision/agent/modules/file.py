@@ -1,17 +1,18 @@
 import os
 import time
-from typing import Any, Generator, Mapping, Optional
+from typing import Any, Generator, Mapping, Optional, Set
 
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
-from provision.agent.filesystem import DIRECTORY, LINK
+from provision.agent.filesystem import DIRECTORY, LINK, is_within
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._files import FileModule, describe, state_of
 from provision.agent.steps import AS_IS, Attrs, Step, Steps
 from provision.agent.view import View
 
 _TIME_FORMAT = "%Y%m%d%H%M.%S"
+_MAX_LINKS_TOLD = 10
 
 
 class File(FileModule):
@@ -30,7 +31,7 @@ class File(FileModule):
     src = optional(PATH, "What a link points to. For `link`, a relative path starts at the link's folder.")
     force = default(BOOL, False, "Link even if `src` is missing, or a file or empty folder is in the way.")
     follow = default(BOOL, True, "Set attributes on what a link points to, not on the link.")
-    recurse = default(BOOL, False, "With `directory`, also set the attributes of everything in it.")
+    recurse = default(BOOL, False, "With `directory`, also set the attributes of all in it, and behind its links.")
     modification_time = optional(TEXT, "`now`, `preserve` or a time. The default is `now` for `touch`.")
     modification_time_format = default(TEXT, _TIME_FORMAT, "The strptime format of `modification_time`.")
     access_time = optional(TEXT, "`now`, `preserve` or a time. The default is `now` for `touch`.")
@@ -95,17 +96,33 @@ class File(FileModule):
             raise self._refusal(view, f"{self.path} already exists as a link")
         attrs = self.attrs
         yield steps.Directory(self.path, attrs)
-        pending = [view.resolve(self.path)] if self.recurse and attrs != AS_IS else []
-        seen = set(pending)
+        if self.recurse and attrs != AS_IS:
+            yield from self._recurse(view, view.resolve(self.path), attrs)
+
+    def _recurse(self, view: View, top: str, attrs: Attrs) -> Generator[Step[Any], Any, None]:
+        pending, seen = [(top, "")], {top}  # each folder with the link by which we left `top`, if we did
+        told: Set[str] = set()
         while pending:
-            folder = pending.pop()
+            folder, exit_link = pending.pop()
             for name in view.names(folder):
-                path = view.resolve(os.path.join(folder, name), self.follow, to_write=True)
+                named = os.path.join(folder, name)
+                path = view.resolve(named, self.follow, to_write=True)
                 kind = view.kind(path, follow=False)
-                if kind and path not in seen:
-                    seen.add(path)
-                    yield steps.Attributes(path, attrs, follow=False)
-                    pending += [path] if kind == DIRECTORY else []
+                if not kind or path in seen:
+                    continue
+                seen.add(path)
+                link = "" if is_within(path, top) else exit_link or named
+                # Told at once, since a later entry may fail the task.
+                if (yield from steps.Attributes(path, attrs, follow=False)) and link and link not in told:
+                    told.add(link)
+                    if len(told) <= _MAX_LINKS_TOLD:
+                        yield steps.Notice(
+                            f"the link {link} leads out of {top}, so {view.resolve(link)} is changed too; "
+                            "set `follow: false` to leave what links point to alone"
+                        )
+                pending += [(path, link)] if kind == DIRECTORY else []
+        if len(told) > _MAX_LINKS_TOLD:
+            yield steps.Notice(f"{len(told) - _MAX_LINKS_TOLD:,} more links lead out of {top} to what is changed")
 
     def _link(self, view: View, found: str) -> Steps:
         entry = view.entry(self.path, follow=False)

@@ -46,6 +46,16 @@ recurses through links:
   before: {d/l: {link: ../out}, out/f: x}
   task: {path: ~/d, state: directory, recurse: true, mode: o=}
   after: {d/: {mode: "750"}, out/: {mode: "750"}, out/f: {text: x, mode: "640"}}
+  warning: "/out is changed too"
+says that recursing opens a private file outside:
+  before: {d/key: {link: ../key}, key: {text: x, mode: "600"}}
+  task: {path: ~/d, recurse: true, mode: g+rX}
+  after: {key: {text: x, mode: "640"}}
+  warning: "set `follow: false`"
+is silent about a link whose end needs no change:
+  before: {d/: {mode: "700"}, d/l: {link: ../f}, d/in: {link: g}, d/g: {mode: "600"}, f: x}
+  task: {path: ~/d, recurse: true, mode: g+rX}
+  after: {d/: {mode: "750"}, d/g: {mode: "640"}}
 recurses without following:
   before: {d/l: {link: ../out}, out/f: x}
   task: {path: ~/d, state: directory, recurse: true, follow: false, mode: o=}
