@@ -19,13 +19,13 @@
     - {role: preflight, tags: always}
     # Before backups: machines whose .profile was the same then still have the same, and their copies merge.
     - {role: shell, tags: shell}
+    - {role: team_folder, tags: team_folder}  # before the links, which may lead to its folders
     - {role: links, tags: links}
     - {role: conda_home, tags: conda_home, when: move_conda | bool}
     - {role: cargo, tags: cargo, when: cargo | bool}
     - {role: pdshrc, tags: pdshrc, when: pdshrc | bool}
     - {role: tmux, tags: tmux, when: tmux | bool}
     - {role: keys, tags: keys, when: authorized_keys is truthy}
-    - {role: team_folder, tags: team_folder}
     # Like the shell's blocks, first in this machine's own copy; and then in the shared one.
     - {role: git, tags: git, when: backups is truthy and '.gitconfig' in backups_local}
     - {role: backups, tags: backups, when: backups is truthy}

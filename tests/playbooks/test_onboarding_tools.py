@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.playbooks.project import changed, picture, tasks
-from tests.playbooks.sandboxed import ML01, Sandboxed
+from tests.playbooks.sandboxed import ALPHA, ML01, Sandboxed
 from tests.support.needs import need_program
 
 AWKWARD = 'it\'s "two"  $(touch ran) $HOME ~ #{x} \\ ; %y'
@@ -59,6 +59,27 @@ def test_a_machine_that_comes_later_merges_its_git_settings(project):
         project.onboard("-l", f"new_user@{machine}", "-c", "local", git_settings={"user.name": "New User"})
     assert (project.ml02 / ".gitconfig").is_symlink()
     assert (project.ml02 / ".gitconfig").read_text() == "[pull]\n\tff = only\n[user]\n\tname = New User\n"
+
+
+def test_git_settings_add_to_those_that_have_several_values(project):
+    (project.alpha / ".gitconfig").write_text("[safe]\n\tdirectory = /a\n\tdirectory = /b\n[user]\n\tname = old\n")
+    for directory, listed in (("/c", "/a /b /c"), (["/b", "/d"], "/a /b /c /d")):
+        settings = {"safe.directory": directory, "user.name": "new", "gc.auto": 0}
+        project.onboard("-l", ALPHA, "-c", "local", "-t", "git", git_settings=settings)
+        shown = project.login(
+            ALPHA, "for name in safe.directory user.name gc.auto; do git config --get-all $name; done"
+        )
+        assert shown.split() == [*listed.split(), "new", "0"]
+
+
+def test_links_may_lead_to_the_team_folders_that_the_run_makes(project):
+    team = project.sandbox / "alpha/work/team"
+    links = {"code": f"{team}/code", "runs": f"{team}/runs/", "tools": "~/prod/runs/tools"}
+    variables = {"team_subfolders": ["code", "runs/tools"], "home_links": links, "team_links": True}
+    flags = ("-l", ALPHA, "-c", "local", "-t", "links,team_folder")
+    assert changed(project.onboard(*flags, "--check", **variables)) == changed(project.onboard(*flags, **variables))
+    reached = [(project.alpha / name).resolve(strict=True) for name in links]
+    assert reached == [team / "code", team / "runs", team / "runs/tools"]
 
 
 def test_mistakes_about_the_laptop_change_nothing(project):

@@ -1,12 +1,13 @@
 import os
-from typing import Any, ClassVar, Generator, List, Mapping, Optional
+from typing import Any, ClassVar, Generator, List, Mapping, Optional, Union
 
 from provision.agent import steps
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import PATH, TEXT, Choice, default, optional, required
+from provision.agent.fields import PATH, TEXT, Choice, Kind, default, optional, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import Module
+from provision.agent.modules._git_settings import changes_keeping_others
 from provision.agent.steps import Run, Step, Steps
 from provision.agent.view import View
 
@@ -16,23 +17,36 @@ cat > "$d/config" && git config --file "$d/config" "$@" && cat "$d/config"
 """
 
 
+class _Values(Kind[Union[str, List[str]]]):
+    name = "text, or a list"
+
+    def parse(self, value: Any) -> Union[str, List[str]]:
+        return [TEXT.parse(item) for item in value] if isinstance(value, list) else TEXT.parse(value)
+
+
 class GitConfig(Module):
     """Set or unset one git setting.
 
     Example:
         - git_config: {name: pull.rebase, value: "true", scope: global}
         - git_config: {name: core.sharedRepository, value: group, scope: local, repo: ~/code/tool}
+        - git_config: {name: safe.directory, value: [/work/tool, /work/model], add_mode: auto, scope: global}
     """
 
     unsupported: ClassVar[Mapping[str, str]] = {"list_all": "run `git config --list` in a command task"}
 
     name = required(TEXT, "The setting, such as user.email.")
-    value = optional(TEXT, "Its value.")
+    value = optional(_Values(), "Its value, or a list for a setting that has several.")
     state = default(Choice("absent", "present"), "present", "With `absent`, every value of the setting goes.")
     scope = default(Choice("file", "global", "local", "system"), "system", "Which file; your own is `global`.")
     repo = optional(PATH, "The clone, for the `local` scope.")
     file = optional(PATH, "The file, for the `file` scope.")
-    add_mode = default(Choice("add", "replace-all"), "replace-all", "With `add`, the setting's other values stay.")
+    add_mode = default(
+        Choice("add", "auto", "replace-all"),
+        "replace-all",
+        "With `add`, the setting's other values stay. `auto` adds to a setting that has several values, "
+        "such as safe.directory, and replaces any other.",
+    )
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
@@ -41,32 +55,39 @@ class GitConfig(Module):
                 raise BadArgument(f"scope={scope} needs '{name}'", "scope")
         if arguments["state"] == "present" and "value" not in arguments:
             raise BadArgument("value is required with state=present")
-        if any("\0" in str(arguments.get(name)) for name in ("name", "value")):
+        if any("\0" in str(text) for text in (arguments["name"], *_listed(arguments.get("value")))):
             raise BadArgument("a setting can't hold a NUL character")
 
     def run(self, view: View) -> Steps:
         if not view.which("git"):
             raise Failure("git is not on the target's PATH; install it, or load its module")
         path = yield from self._path(view)
-        if (yield from self._change(view, path)):
+        if (yield from self._changes(view, path)):
             yield steps.Exclusive(path, follow=True)
-            change = yield from self._change(view, path)
-            if change:
-                edited = yield from _git(["sh", "-c", _ON_A_COPY, "sh", *change], view.read(path), path)
-                yield steps.File(path, Content.of(edited))
+            changes = yield from self._changes(view, path)
+            if changes:
+                config = view.read(path) or b""
+                for change in changes:
+                    config = yield from _git(["sh", "-c", _ON_A_COPY, "sh", *change], config, path)
+                yield steps.File(path, Content.of(config))
                 return {"msg": "setting changed"}
         return {"msg": "no setting to unset" if self.state == "absent" else ""}
 
-    def _change(self, view: View, path: str) -> Generator[Step[Any], Any, List[str]]:
-        """The arguments of `git config` that would put the file right, if it is wrong."""
+    def _changes(self, view: View, path: str) -> Generator[Step[Any], Any, List[List[str]]]:
+        """The arguments of each `git config` that it takes to put the file right."""
         listed = yield from _git(
             ["git", "config", "--file", "-", "-z", "--get-all", "--", self.name], view.read(path), path
         )
         values = os.fsdecode(listed).split("\0")[:-1]
-        if self.state == "absent":
-            return ["--unset-all", "--", self.name] if values else []
-        is_set = self.value in values if self.add_mode == "add" else values == [self.value]
-        return [] if is_set else [f"--{self.add_mode}", "--", self.name, self.value or ""]
+        wanted = [] if self.state == "absent" else _listed(self.value)
+        if not wanted and (self.state == "absent" or self.add_mode == "replace-all"):
+            return [["--unset-all", "--", self.name]] if values else []
+        if self.add_mode == "auto":
+            return changes_keeping_others(self.name, values, wanted, isinstance(self.value, list))
+        if self.add_mode == "add":
+            return [["--add", "--", self.name, value] for value in dict.fromkeys(wanted) if value not in values]
+        flags = ["--replace-all", *["--add"] * (len(wanted) - 1)]
+        return [] if values == wanted else [[flag, "--", self.name, value] for flag, value in zip(flags, wanted)]
 
     def _path(self, view: View) -> Generator[Step[Any], Any, str]:
         variables = view.environment
@@ -88,6 +109,10 @@ class GitConfig(Module):
                 raise Failure(f"{repo}: {os.fsdecode(ran.stderr).strip()}", rc=ran.rc)
             folder = os.fsdecode(ran.stdout[:-1])
         return os.path.join(repo, folder, "config")
+
+
+def _listed(value: Any) -> List[str]:
+    return value if isinstance(value, list) else [value]
 
 
 def _git(argv: List[str], config: Optional[bytes], path: str) -> Generator[Step[Any], Any, bytes]:

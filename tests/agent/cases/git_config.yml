@@ -35,3 +35,31 @@ refuses a name without a section:
 points to the global scope:
   task: {name: a.b, value: x}
   error: "add scope: global"
+auto adds to a setting that has several values:
+  before: {.gitconfig: "[safe]\n\tdirectory = /a\n"}
+  task: {name: Safe.Directory, value: /b, add_mode: auto, scope: global}
+  after: {.gitconfig: "[safe]\n\tdirectory = /a\n\tDirectory = /b\n"}
+auto knows settings with a subsection:
+  before: {.gitconfig: "[url \"git@h.example:\"]\n\tinsteadOf = a\n"}
+  task: {name: "url.git@h.example:.insteadOf", value: b, add_mode: auto, scope: global}
+  after: {.gitconfig: "[url \"git@h.example:\"]\n\tinsteadOf = a\n\tinsteadOf = b\n"}
+auto adds what a list lacks:
+  before: {.gitconfig: "[a]\n\tb = 2\n"}
+  task: {name: a.b, value: [1, 2, 3, 1], add_mode: auto, scope: global}
+  after: {.gitconfig: "[a]\n\tb = 2\n\tb = 1\n\tb = 3\n"}
+auto adds again what an empty value takes away:
+  before: {.gitconfig: "[credential]\n\thelper = cache\n"}
+  task: {name: credential.helper, value: ["", cache], add_mode: auto, scope: global}
+  after: {.gitconfig: "[credential]\n\thelper = cache\n\thelper = \n\thelper = cache\n"}
+auto replaces a single value:
+  before: {.gitconfig: "[user]\n\tname = old\n"}
+  task: {name: user.name, value: new, add_mode: auto, scope: global}
+  after: {.gitconfig: "[user]\n\tname = new\n"}
+auto keeps the values of a list that it does not know:
+  before: {.gitconfig: "[a]\n\tb = 1\n\tb = 2\n"}
+  task: {name: a.b, value: 3, add_mode: auto, scope: global}
+  after: {.gitconfig: "[a]\n\tb = 1\n\tb = 2\n\tb = 3\n"}
+a list replaces all values:
+  before: {.gitconfig: "[a]\n\tb = 1\n\tb = 2\n"}
+  task: {name: a.b, value: [3, 1], scope: global}
+  after: {.gitconfig: "[a]\n\tb = 3\n\tb = 1\n"}

@@ -5,3 +5,8 @@ links_by_name: >-
 links_wanted: >-
   {{ dict(links_by_name | map('regex_replace', '^', '~/') | zip(links_by_name.values()))
      | dict2items(key_name='path', value_name='to') | selectattr('to') | list }}
+
+# The team folders that this run makes, by every path that will then lead to them, such as ~/prod/code.
+links_new_folders: >-
+  {{ ([team_work] + links_wanted | selectattr('to', 'eq', team_work) | map(attribute='path') | list)
+     | product(team_subfolders_made) | map('join', '/') | map('normpath') | list }}

@@ -37,8 +37,8 @@
       {% if git_settings is not mapping or tmux_options is not mapping %}
       git_settings and tmux_options must each be a mapping, such as {pull.ff: only}.
       {% else %}
-      {%   for name, value in git_settings.items() if value is none or (value is iterable and value is not string) %}
-      git_settings: {{ name }} needs one value; write whole names, such as user.name.
+      {%   for name, value in git_settings.items() if value is none or [value] | flatten | select('mapping') | list %}
+      git_settings: {{ name }} needs one value, or a list of them; write whole names, such as user.name.
       {%   endfor %}
       {%   for name in tmux_options if name is not string or name is not match('@?[a-z][\\w-]*\\Z') %}
       tmux_options: {{ name }} can't name an option; use letters, digits and -.
@@ -126,7 +126,7 @@
       {% for link in links_wanted if entries[link.path].exists and not entries[link.path].islnk %}
       {{ link.path }} is in the way of a link to {{ link.to }}: move it, and run again.
       {% endfor %}
-      {% for name, to in home_links.items() if to and not found[to].exists %}
+      {% for name, to in home_links.items() if to and not found[to].exists and to | normpath not in links_new_folders %}
       There is no {{ to }} for ~/{{ name }} to link to: correct home_links.
       {% endfor %}
       {% if default_project_is_due and default_project_candidates | map('extract', found) | selectattr('exists') | list == [] %}

@@ -2,4 +2,4 @@
 - name: Make the team's folders
   file: {path: "{{ item }}", state: directory, group: "{{ team_group or omit }}", mode: g+rwxs}
   loop: "{{ team_subfolder_paths }}"
-  when: not found[item].exists and (is_team_member or not team_group)
+  when: not found[item].exists and team_folder_may_be_made
