@@ -9,6 +9,7 @@ from typing import Callable, Dict
 from provision.agent.converge import Account, Outcome
 from provision.agent.failure import Cancelled, Failure, explain
 from provision.agent.frames import FrameError, Message
+from provision.agent.identity import is_own, own_name
 from provision.agent.link import GAVE_UP, Link
 from provision.agent.protocol import Operation, Settings
 from provision.agent.recorder import Recorder
@@ -57,7 +58,17 @@ class Server:
                 self._link.pulse.cancelled = False
                 self._finish({"outcome": "interrupted", "changed": True})
 
+    def _confirm_account(self, login: str, is_authenticated: bool) -> None:
+        """A name that is unknown here is a gateway's, if a server has just accepted it."""
+        verdict = is_own(login)
+        if not (is_authenticated if verdict is None else verdict):
+            self._link.send({"type": "wrong_account", "user": own_name()})
+            while True:  # work that was sent ahead is dropped, until the controller hangs up
+                self._link.receive()
+
     def _start(self, message: Message) -> None:
+        if "account" in message:
+            self._confirm_account(message["account"], message["is_authenticated"])
         settings, environment = Settings(**message["settings"]), dict(os.environ)
         if settings.login_env:
             from provision.agent.login import login_environment

@@ -44,11 +44,15 @@ def chosen_targets(inventory: Inventory, flags: Flags) -> list[str] | None:
         raise InputError(f"'{flags.limit}' leaves no target; `provision inventory` lists them", Place("--limit"))
     if not flags.me:
         return chosen
-    login = os.environ.get("PROVISION_USER") or _local_login()
+    login = operator_name()
     mine = [name for name in inventory.me(login) if chosen is None or name in chosen]
     if not mine:
         raise InputError(f"none of the targets of '{login}' is in '{flags.limit}'", Place("--me"))
     return _on_this_machine(inventory, mine) if flags.connection == "local" else mine
+
+
+def operator_name() -> str:
+    return os.environ.get("PROVISION_USER") or _local_login()
 
 
 def _local_login() -> str:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from provision.cli import prompts, recap
-from provision.cli.choosing import extra_variables
+from provision.cli.choosing import extra_variables, operator_name
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags
 from provision.cli.narrator import Narrator
@@ -43,6 +43,7 @@ def options_of(flags: Flags, **more: Any) -> Options:
         extra_vars=extra_variables(flags.extra_vars),
         verbosity=flags.verbose,
         limit=flags.limit,
+        operator=operator_name(),
         **more,
     )
 

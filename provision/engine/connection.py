@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from provision.agent.protocol import DEFAULT_STATE_DIR, Operation
 from provision.engine.routes import Become, Route
-from provision.errors import AgentError, Interrupted, ProvisionError, Unreachable
+from provision.errors import AgentError, Interrupted, LoginRefused, ProvisionError, Unreachable
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
 from provision.transport.session import Greeting, Offers, Reply, Session, pack_ahead
@@ -51,7 +51,7 @@ class Connection:
                 if self._is_expected:
                     self._session(None)
 
-        if self._login is None and not self._is_expected:
+        if self._login is None and not self._is_expected and not self.route.refusal:
             self._is_expected = True
             thread = threading.Thread(target=log_in, daemon=True)
             thread.start()
@@ -133,6 +133,8 @@ class Connection:
 
     def _session_or_refusal(self, become: Become | None) -> Session | AgentError:
         """That sudo refuses fails the task, and leaves the login usable."""
+        if self.route.refusal and not (become and become.user == self.route.account):
+            raise LoginRefused(self.route.refusal)
         own = self._session(None)
         if become is None or become.user == own.greeting().user:
             return own
@@ -154,7 +156,8 @@ class Connection:
         if self._login is None:
             settings = route.settings._replace(login_env=False, journal=False) if route.via else route.settings
             settings = settings._replace(state_dir=DEFAULT_STATE_DIR) if route.via else settings
-            self._login = Session(self._open_pipe(route.endpoint), settings, route.silence, route.stall)
+            account = "" if route.refusal else route.account
+            self._login = Session(self._open_pipe(route.endpoint), settings, route.silence, route.stall, account)
             if self._interrupted.is_set():
                 self._login.hang_up()
         become = become or route.via

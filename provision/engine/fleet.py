@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
+from provision.engine.accounts import AccountCheck
 from provision.engine.connection import Connection
 from provision.engine.events import LAST, Activity, Event, Item, Listener, TargetLost, TaskFinished, Undoable, Warned
 from provision.engine.options import Options
@@ -39,6 +40,7 @@ class Fleet:
         self.failed: set[str] = set()  # targets that take no further part
         self._dialer, self._listeners = dialer, listeners
         self._connections: dict[str, dict[Route, Connection]] = {}
+        self._accounts = AccountCheck(inventory, options)
         self._sudo = PasswordTrials()
         self._emitting = threading.RLock()
 
@@ -66,6 +68,7 @@ class Fleet:
         raise Interrupted()
 
     def connection(self, route: Route) -> Connection:
+        route = self._accounts.checked(route)
         known = self._connections.setdefault(route.endpoint.name, {})
         return known.get(route) or known.setdefault(route, Connection(route, self._open, self._sudo, self.interrupted))
 

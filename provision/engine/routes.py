@@ -6,6 +6,7 @@ import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from provision.agent.failure import BadArgument
@@ -37,6 +38,9 @@ class Route:
     via: Become | None  # the login is an admin's, and the account is reached with sudo
     silence: float
     stall: float
+    account: str = ""  # the login must land in this one
+    refusal: str = ""  # why it is known not to
+    playbook_dir: Path | None = field(default=None, compare=False)
 
 
 def converted(kind: Kind[Any], name: str, written: Any, scope: Scope, default: Any = None) -> Any:
@@ -80,10 +84,14 @@ def _words(text: str, name: str) -> tuple[str, ...]:
         raise InputError(f"{name}: {str(error).lower()}", getattr(text, "place", None)) from None
 
 
+def _short_name(connection: str | None) -> str:
+    name = (connection or "").removeprefix("ansible.builtin.")
+    return _ANSIBLES_CONNECTIONS.get(name, name)
+
+
 def _connection(target: Target, scope: Scope, keywords: Mapping[str, Any], options: Options) -> str | None:
     written = _variable(scope, TEXT, "ansible_connection") or setting(keywords, "connection", scope)
-    name = written and written.removeprefix("ansible.builtin.")
-    name = _ANSIBLES_CONNECTIONS.get(name, name)
+    name = _short_name(written)
     if name:
         try:
             Choice(*CONNECTIONS).parse(name)
@@ -93,14 +101,15 @@ def _connection(target: Target, scope: Scope, keywords: Mapping[str, Any], optio
     # but it can for a cluster, since that is how people run on its login node.
     flag_wins = name != "local" and (options.connection != "local" or target.cluster)
     chosen: str | None = options.connection or name if flag_wins or not name else name
-    return chosen
+    return chosen or None
 
 
 def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options: Options) -> Route:
     def text(*names: str) -> Any:
         return _variable(scope, TEXT, *names)
 
-    account = text("ansible_user", "ansible_ssh_user") or setting(keywords, "remote_user", scope, options.user)
+    named = text("ansible_user", "ansible_ssh_user")
+    account = named or setting(keywords, "remote_user", scope, options.user)
     connection = _connection(target, scope, keywords, options)
     admin = text("provision_via")
     hosts = _variable(scope, ListOf(TEXT), "provision_logins") or [
@@ -135,10 +144,18 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
         journal=options.journal,
         check=options.check,
     )
+    via = _sudo(account, scope, {}, options) if admin and account and admin != account else None
+    if connection == "local":
+        # A playbook that says `connection: local` means the controller, whoever the target is.
+        expected = None if _short_name(setting(keywords, "connection", scope)) == "local" else named
+    else:
+        expected = endpoint.user or endpoint.hosts[0].rpartition("@")[0]
     return Route(
         endpoint,
         settings,
-        _sudo(account, scope, {}, options) if admin and account and admin != account else None,
+        via,
         _variable(scope, INT, "provision_silence_timeout", default=SILENCE_SECONDS),
         _variable(scope, INT, "provision_stall_timeout", default=STALL_SECONDS),
+        account=str(text("provision_account") or expected) if expected and not via else "",
+        playbook_dir=Path(scope.written("playbook_dir")) if "playbook_dir" in scope else None,
     )

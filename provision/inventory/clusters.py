@@ -120,8 +120,10 @@ def _setting(key: str, typed: Text, path: Path, where: str) -> tuple[str, Any]:
         if not templated and not re.fullmatch(r"0?[0-7]{1,3}", typed):
             raise InputError(f'{where}: umask must be octal, such as "0007", not {typed!r}', typed.place)
         return "provision_umask", typed
-    if key in ("jump", "via") and not templated:
-        shapes.checked_word(typed, "jump host" if key == "jump" else "login", typed.place)
+    if key == "jump" and not templated:
+        shapes.checked_word(typed, "jump host", typed.place)
+    if key == "via" and not templated:
+        shapes.checked_login(typed, typed.place)
     return _AS_TYPED[key], typed
 
 

@@ -115,7 +115,7 @@ class Inventory:
 
     def me(self, login: str) -> list[str]:
         """The targets of the one user whose name or account is `login`."""
-        accounts = {name: self._account(name) for name in self.targets}
+        accounts = {name: self.login(name) for name in self.targets}
         matched = [target for name, target in self.targets.items() if login in (target.user, accounts[name])]
         users = list(dict.fromkeys(target.user for target in matched if target.user))
         if len(users) > 1:
@@ -132,7 +132,7 @@ class Inventory:
             if (target.user in users if target.user else accounts[name] == login)
         ]
 
-    def _account(self, name: str) -> str | None:
+    def login(self, name: str) -> str | None:
         values = self.variables(name)
         account = values.get("ansible_user", values.get("ansible_ssh_user"))
         return None if account is None else str(getattr(account, "spelling", account))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
-from provision.inventory.shapes import checked_name, checked_word
+from provision.inventory.shapes import checked_login, checked_name
 from provision.inventory.users import UserEntry
 from provision.source.files import read_text, shown
 from provision.source.values import Text
@@ -144,4 +144,4 @@ def _login(cell: str, place: Place) -> str:
     if _MANGLED.fullmatch(cell):
         remedy = "format the column as text and type it again, or leave it empty for no account"
         raise InputError(f"{cell!r} is not a login; {remedy}", place)
-    return checked_word(cell, "login", place)
+    return checked_login(cell.replace("\u00a0", " "), place)

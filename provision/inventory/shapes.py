@@ -98,8 +98,16 @@ def checked_name(name: Text, kind: str) -> Text:
     return Text(clean, name.place)
 
 
+def checked_login(login: str, place: Place) -> str:
+    """Names from Active Directory may hold spaces."""
+    if not all(word and not _NOT_IN_WORDS.search(word) for word in login.split(" ")):
+        remedy = "write it on one line, with single plain spaces and no word that starts with '-'"
+        raise InputError(f"{login[:60]!r} can't be a login: {remedy}", place)
+    return login
+
+
 def checked_word(word: str, kind: str, place: Place) -> str:
-    """A host or login, which ssh must not take for an option or for several words."""
+    """A host, which ssh must not take for an option or for several words."""
     if not word or _NOT_IN_WORDS.search(word):
         raise InputError(f"{word[:60]!r} can't be a {kind}: write one word that doesn't start with '-'", place)
     return word

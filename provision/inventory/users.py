@@ -48,7 +48,7 @@ def read_user(name: Text, body: object, path: Path, clusters: Collection[str]) -
             raise InputError(f"{where}: give one login for {cluster!r}, not {shapes.kind_of(login)}", cluster.place)
         templated = login is not None and "{{" in login
         word = str(name if login is None else login)
-        accounts[str(cluster)] = login if login and templated else shapes.checked_word(word, "login", cluster.place)
+        accounts[str(cluster)] = login if login and templated else shapes.checked_login(word, cluster.place)
     groups = [shapes.checked_name(group, "group") for group in shapes.texts(entry, "groups", where)]
     variables = shapes.variables(entry.get("vars"), f"{where}: vars", entry.place_of_key("vars"))
     return UserEntry(name, path, accounts, groups, variables)

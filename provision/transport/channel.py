@@ -50,6 +50,8 @@ class Tunnel:
 
 
 class ChannelPipe(Pipe):
+    is_authenticated = True
+
     def __init__(self, channel: paramiko.Channel, wire: Wire, disconnect: Callable[[], None]) -> None:
         self._channel, self._wire, self._disconnect = channel, wire, disconnect
         self._tail = b""

@@ -15,6 +15,8 @@ STDERR_TAIL_BYTES = 8192
 
 class Pipe(ABC):
     takes_bytecode = False  # whether the agent behind it runs on the same Python as we do
+    # Whether a server has just accepted our user name. A ControlMaster's session may be anybody's.
+    is_authenticated = False
 
     @abstractmethod
     def send(self, data: bytes, timeout: float) -> None:

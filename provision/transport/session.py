@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from provision.agent import frames
 from provision.agent.frames import Message
 from provision.agent.protocol import Change, Operation, Result, Settings
-from provision.errors import AgentError, Unreachable
+from provision.errors import AgentError, LoginRefused, Unreachable
 from provision.transport import bundle
 from provision.transport.inbox import Inbox
 from provision.transport.pipe import Pipe
+from provision.transport.prompts import one_line
 
 SILENCE_SECONDS = 30.0
 STALL_SECONDS = 120.0
@@ -101,14 +102,21 @@ class Session:
     """Not thread-safe, except for `hang_up`, `post` and `flush`."""
 
     def __init__(
-        self, pipe: Pipe, settings: Settings, silence: float = SILENCE_SECONDS, stall: float = STALL_SECONDS
+        self,
+        pipe: Pipe,
+        settings: Settings,
+        silence: float = SILENCE_SECONDS,
+        stall: float = STALL_SECONDS,
+        account: str = "",
     ) -> None:
-        self._pipe, self._silence, self._stall = pipe, silence, stall
+        """With an `account`, an agent that finds itself in another one does nothing."""
+        self._pipe, self._silence, self._stall, self._account = pipe, silence, stall, account
         self._decoder = frames.Decoder()
         self.settings = settings
         self._sending = threading.RLock()
         self._shipped = set(bundle.core())
-        self._outbox = [frames.encode({"type": "start", "settings": settings._asdict()})]
+        expected = {"account": account, "is_authenticated": pipe.is_authenticated} if account else {}
+        self._outbox = [frames.encode({"type": "start", "settings": settings._asdict(), **expected})]
         self._noise = ""  # what start-up files wrote to stderr, which says nothing about a later failure
         self._greeting: Greeting | None = None
         self.waits = 0  # times that we asked and waited for the answer
@@ -213,6 +221,8 @@ class Session:
                     self._noise = self._pipe.stderr()
                 case "error":
                     raise AgentError(str(message["message"]))
+                case "wrong_account":
+                    raise self._wrong_account(one_line(str(message["user"])))
                 case "started":
                     variables = {str(name): str(value) for name, value in message["login_env"].items()}
                     self._greeting = Greeting(str(message["home"]), str(message["user"]), variables)
@@ -286,6 +296,15 @@ class Session:
         last = self._pipe.stderr().removeprefix(self._noise).strip().splitlines()[-1:]
         reason = f" ({last[0][:300]})" if last else ""
         return Unreachable(f"the connection or its agent ended{reason}; a task may have been under way, so run again")
+
+    def _wrong_account(self, user: str) -> LoginRefused:
+        remedy = "check your ssh config and the account's start-up files"
+        if not self._pipe.is_authenticated:
+            remedy = "if it went through a ControlMaster, put %C or %r into the ControlPath of your ssh config"
+        return LoginRefused(
+            f"the login landed in {user}'s account, not in {self._account}'s, so nothing was done; {remedy}, "
+            f"or set `provision_account: {user}` if that is the right account"
+        )
 
     def _garbled(self, detail: str) -> AgentError:
         return AgentError(f"the agent's reply makes no sense ({detail}); does a start-up file print in the background?")

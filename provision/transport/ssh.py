@@ -123,6 +123,7 @@ class SshTransport:
             try:
                 bundle.program(compiled=True)  # while the handshake leaves us idle
                 printed = self._log_in(attempt, pipe, askpass, log, is_batch)
+                pipe.is_authenticated = log.is_authenticated
                 bootstrap.start(pipe, attempt.operator.checkpoint, printed)
             except BaseException:
                 pipe.abort()

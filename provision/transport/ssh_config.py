@@ -14,7 +14,7 @@ from provision.transport.prompts import one_line
 
 # ssh pastes these into ProxyCommand and `Match exec`, which a shell then runs.
 _HOST = re.compile(r"(?!-)(?:[\w.+][\w.+@-]*@(?!-))?[\w.:%+/-]+")
-_USER = re.compile(r"(?!-)[\w.@+=:,/\\-]+(?<!\\)")
+_USER = re.compile(r"(?!-)[\w.@+=:,/\\-]+( (?!-)[\w.@+=:,/\\-]+)*(?<!\\)")
 _JUMP = re.compile(r"(?!-)(?:ssh://)?(?:[\w.+][\w.+@-]*@)?(?!-)[\w.:+\[\]-]+")
 _RESOLVE_SECONDS = 60
 

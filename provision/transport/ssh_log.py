@@ -21,6 +21,7 @@ class SshLog:
         self.has_answered = False  # a server's question, and the verdict is still out
         self.turned_down = ""  # the methods still on offer after an answer was wrong
         self.passphrases: dict[str, str] = {}  # given in this login, by prompt
+        self.is_authenticated = False  # by this ssh itself, and not by a ControlMaster
         self._is_half_in = False
 
     def take(self, line: bytes) -> bytes:
@@ -42,9 +43,10 @@ class SshLog:
         elif line.startswith("debug1: Authentications that can continue: "):
             attempt.reach(Phase.AUTHENTICATING)
             self.turned_down = line.split()[-1] if self.has_answered else self.turned_down
-        elif line.startswith("debug1: mux_client_request_session: master session id") or (
-            line.startswith("Authenticated to ") and attempt.phase is Phase.AUTHENTICATING
-        ):
+        elif line.startswith("Authenticated to ") and attempt.phase is Phase.AUTHENTICATING:
+            self.is_authenticated = True
+            attempt.reach(Phase.AUTHENTICATED)
+        elif line.startswith("debug1: mux_client_request_session: master session id"):
             attempt.reach(Phase.AUTHENTICATED)
         elif line.startswith("Warning: Permanently added"):
             attempt.operator.notify_once(line.removeprefix("Warning: "))

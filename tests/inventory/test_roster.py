@@ -62,7 +62,7 @@ def test_every_way_of_saving_it_gives_the_same_targets(saved, load):
         (CLEAN.replace("waiting", "lead"), r"4: the user 'lead' is already defined \(roster.csv:3\)"),
         (CLEAN.replace("007", "1.2E+11"), "2: .*format the column as text"),
         (CLEAN.replace("lead", "#REF!"), "3: .*spreadsheet's error"),
-        (CLEAN.replace("ld", "l d"), "3: .*can't be a login"),
+        (CLEAN.replace("ld", "l -d"), "3: .*can't be a login"),
         (CLEAN.replace("students staff", '"students'), "2: a quote in this row is not closed"),
         (CLEAN.replace("lead", '"Lead, The"'), "3: .*can't hold ','"),
     ],

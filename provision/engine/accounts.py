@@ -1,0 +1,76 @@
+"""Keeps a target's tasks out of the operator's own account, where no login stands between the two."""
+
+from __future__ import annotations
+
+import socket
+from dataclasses import replace
+from pathlib import Path
+
+from provision.agent.identity import is_own, own_name
+from provision.engine.options import Options
+from provision.engine.routes import Route
+from provision.inventory.model import Inventory, Target
+from provision.source.patterns import LOCAL_NAMES
+
+
+class AccountCheck:
+    def __init__(self, inventory: Inventory, options: Options) -> None:
+        self._inventory, self._options = inventory, options
+        self._checked: dict[tuple[Route, Path | None], Route] = {}
+
+    def checked(self, route: Route) -> Route:
+        """The route with a `refusal`, or with an `account` only if its agent still has to confirm that."""
+        key = route, route.playbook_dir
+        return self._checked.get(key) or self._checked.setdefault(key, self._check(route))
+
+    def _check(self, route: Route) -> Route:
+        cluster = self._inventory.clusters.get(route.endpoint.cluster)
+        if cluster and cluster.sandbox is not None:  # all of its accounts are folders of the operator's
+            return replace(route, account="")
+        if route.endpoint.connection != "local":
+            return route
+        target = self._inventory.targets.get(route.endpoint.name)
+        refusal = self._refusal(target, route) if target and route.account else ""
+        return replace(route, refusal=refusal, account=route.account if refusal else "")
+
+    def _refusal(self, target: Target, route: Route) -> str:
+        options, login = self._options, route.account
+        is_by_flag = options.connection == "local" or "ansible_connection" in options.extra_vars
+        if target.name in LOCAL_NAMES or not (is_by_flag or self._is_local_account(target, route.playbook_dir)):
+            return ""
+        verdict = is_own(login)
+        if verdict is None:  # no account here has that name, so it may be the operator's name for this one
+            verdict = options.operator in (target.user, login) or self._is_only_local_account(target, route)
+        if not verdict:
+            remedy = route.endpoint.refusal_hint or "run it in that account, or over ssh"
+            return f"a local connection would run in {own_name()}'s account, and this login is not {login}'s; {remedy}"
+        if (here := self._this_machine(target)) not in (None, target.machine):
+            return f"a local connection would run on {here}, not on {target.machine}; run it there, or over ssh"
+        return ""
+
+    def _is_local_account(self, target: Target, playbook_dir: Path | None) -> bool:
+        """Whether the inventory gives a local connection as the way to an account, and not just to the controller."""
+        is_local = has_login = False
+        for layer in self._inventory.layers(target.name, playbook_dir):
+            if "ansible_connection" in layer.values:
+                # In Ansible's forms, a host that is made local leaves behind the login of the groups above it.
+                is_local, has_login = _may_be_local(layer.values["ansible_connection"]), bool(target.user)
+            has_login |= "ansible_user" in layer.values or "ansible_ssh_user" in layer.values
+        return is_local and has_login
+
+    def _is_only_local_account(self, target: Target, route: Route) -> bool:
+        inventory, person = self._inventory, target.user or route.account
+        others = (one for one in list(inventory.targets.values()) if (one.user or inventory.login(one.name)) != person)
+        return self._is_local_account(target, route.playbook_dir) and not any(
+            self._is_local_account(other, route.playbook_dir) for other in others
+        )
+
+    def _this_machine(self, target: Target) -> str | None:
+        """Which of the `hosts` of the target's cluster we are on, if the names tell."""
+        here = socket.gethostname().partition(".")[0]
+        machines = (one.machine for one in [target, *self._inventory.targets.values()] if one.cluster == target.cluster)
+        return next((machine for machine in machines if machine and machine.partition(".")[0] == here), None)
+
+
+def _may_be_local(connection: object) -> bool:
+    return str(connection).endswith("local") or "{" in str(connection)
