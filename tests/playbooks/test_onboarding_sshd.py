@@ -198,6 +198,6 @@ def test_the_real_laptops_ssh_config_can_be_taken_back(site):
     assert site.provision("undo", "-l", "localhost").returncode == 0
     assert config.read_text() == "ServerAliveInterval 7\n"
 
-    site.flags = ["-c", "local"]
+    site.flags = ["-c", "local", "-e", "provision_account=root"]
     assert "running on the cluster itself" in json.dumps(site.onboard("-t", "laptop", laptop_ssh_alias="work"))
     assert config.read_text() == "ServerAliveInterval 7\n"
