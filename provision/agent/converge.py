@@ -16,6 +16,7 @@ from provision.agent.pulse import Pulse
 from provision.agent.recorder import Recorder
 from provision.agent.recovery import recover
 from provision.agent.report import Report
+from provision.agent.revalidation import again_if_stale
 from provision.agent.steps import Ran, Steps
 from provision.agent.view import View
 from provision.agent.writer import Writer
@@ -124,6 +125,7 @@ class _Loop:
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
         self.bench = Workbench(writer, account.pulse, journal, operation.check, account.state_dir)
         self.locks = contextlib.ExitStack()
+        self._has_run_something = False
         self.handlers: Dict[type, Callable[[Any], Any]] = {
             steps.File: writer.file,
             steps.Edit: writer.file,
@@ -138,13 +140,13 @@ class _Loop:
             steps.Exclusive: self.exclusive,
             steps.Tidy: lambda step: writer.locate(step.path, follow=False),
             steps.Notice: self.notice,
-            steps.Run: self.command,
         }
 
     def result(self, plan: Callable[[View], Steps]) -> Result:
         try:
             is_background = self.operation.background and not self.operation.check
-            result = self.run_in_background(plan) if is_background else self.run(plan)
+            run = self.run_in_background if is_background else self.run
+            result = again_if_stale(lambda: run(plan), self.account.disk.expire, lambda: not self.has_acted)
         except Failure as failure:
             result = {**failure.fields, "failed": True, "msg": failure.message}
         except OSError as error:
@@ -155,6 +157,11 @@ class _Loop:
             message = f"{type(error).__name__}: {error} (a fault in the module; -v shows where)"
             result = {"failed": True, "msg": message, "exception": traceback.format_exc()}
         return {"changed": self.report.count > 0, "failed": False, **result}
+
+    @property
+    def has_acted(self) -> bool:
+        """Until then, starting the module again repeats nothing."""
+        return self._has_run_something or self.report.count > 0
 
     def before_change(self, path: str) -> None:
         if not self.operation.check:
@@ -191,15 +198,23 @@ class _Loop:
                     if detach and isinstance(step, steps.Run) and step.is_the_task:
                         return detach(step)
                     try:
-                        outcome = (
-                            step.perform(self.bench) if isinstance(step, Bulk) else self.handlers[type(step)](step)
-                        )
+                        outcome = self.take(step)
                     except (Failure, OSError) as error:
                         step = module.throw(error)
                     else:
                         step = module.send(outcome)
             except StopIteration as end:
                 return dict(end.value or {})
+
+    def take(self, step: steps.Step[Any]) -> Any:
+        disk = self.account.disk
+        if not isinstance(step, (Bulk, steps.Run)):
+            return again_if_stale(lambda: self.handlers[type(step)](step), disk.expire)
+        self._has_run_something = True
+        try:
+            return step.perform(self.bench) if isinstance(step, Bulk) else self.command(step)
+        finally:
+            disk.expire()  # it may have waited for a job on another machine
 
     def relocate(self, step: Any) -> bool:
         from provision.agent.relocate import Mover
@@ -211,6 +226,7 @@ class _Loop:
         path = self.writer.locate(step.path, step.follow)
         self.writer.admit(path)
         self.locks.enter_context(self.writer.files.locked(path))
+        self.writer.files.expire()
 
     def notice(self, step: steps.Notice) -> None:
         (self.report.attention if step.attention else self.report.warnings).append(step.message)

@@ -4,13 +4,11 @@ import contextlib
 import errno
 import os
 import stat
-from typing import Callable, Dict, Iterator, List, Optional, Tuple, Union
+from typing import Callable, Dict, Iterator, List, Optional, Tuple
 
 from provision.agent.content import CHUNK_BYTES, Content
-from provision.agent.failure import NO_ROOM, Failure
+from provision.agent.failure import NO_ROOM, Failure, ignoring
 from provision.agent.filesystem import (
-    ACCESS_ACL,
-    DEFAULT_ACL,
     DIRECTORY,
     Entry,
     FileSystem,
@@ -20,9 +18,11 @@ from provision.agent.filesystem import (
     os_error,
 )
 from provision.agent.locks import Lock
+from provision.agent.metadata import NO_XATTRS, apply, apply_to_link, apply_unopened
 from provision.agent.pulse import Pulse
+from provision.agent.revalidation import Revalidator, again_if_stale
 
-_NO_XATTRS = (errno.ENOTSUP, errno.ENODATA, errno.EACCES, errno.EPERM, errno.ENOENT)
+_MARKER = "same-folder"
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
@@ -30,11 +30,21 @@ class Disk(FileSystem):
     def __init__(self, pulse: Pulse) -> None:
         self._pulse = pulse
         self._held: Dict[str, Lock] = {}
+        self._cache = Revalidator()
+
+    def expire(self, path: Optional[str] = None) -> None:
+        self._cache.expire(path)
 
     def entry(self, path: str) -> Optional[Entry]:
+        return again_if_stale(lambda: self._look(path, False), self.expire)
+
+    def fresh_entry(self, path: str) -> Optional[Entry]:
+        return again_if_stale(lambda: self._look(path, True), self.expire)
+
+    def _look(self, path: str, always: bool) -> Optional[Entry]:
         self._pulse.tick(path)
         try:
-            found = os.lstat(path)
+            found = self._cache.lstat(path, always)
             target = os.readlink(path) if stat.S_ISLNK(found.st_mode) else ""
         except (FileNotFoundError, NotADirectoryError):
             return None
@@ -55,17 +65,19 @@ class Disk(FileSystem):
                     self._pulse.checkpoint(path)
                     yield chunk
 
-        return Content(os.lstat(path).st_size, chunks)
+        return Content(self._cache.lstat(path).st_size, chunks)
 
     def names(self, path: str) -> List[str]:
         self._pulse.tick(path)
-        return sorted(os.listdir(path))
+        names = again_if_stale(lambda: os.listdir(path), self.expire)
+        self._cache.listed(path)
+        return sorted(names)
 
     def xattrs(self, path: str) -> Xattrs:
         found = {}
-        with _ignoring(_NO_XATTRS):
+        with ignoring(NO_XATTRS):
             for name in os.listxattr(path, follow_symlinks=False) if hasattr(os, "listxattr") else []:
-                with _ignoring(_NO_XATTRS):
+                with ignoring(NO_XATTRS):
                     found[name] = os.getxattr(path, name, follow_symlinks=False)
         return found
 
@@ -81,11 +93,21 @@ class Disk(FileSystem):
         with _naming(path):
             lock.acquire()
         self._held[path] = lock
+        self.expire(path)
         try:
             yield
         finally:
             del self._held[path]
             lock.release()
+
+    def share_a_marker(self, one: str, other: str) -> bool:
+        # A lock is a fresh name that cleans up after a killed run. A full or read-only side has no room for it.
+        for here, there in ((one, other), (other, one)):
+            path, twin = os.path.join(here, _MARKER), beside(os.path.join(there, _MARKER), "lock")
+            with contextlib.suppress(OSError), self.locked(path):
+                self.expire(twin)
+                return self.entry(twin) is not None and self._held[path].holder in self.names(twin)
+        return False
 
     def tidy(self, path: str) -> None:
         if path in self._held or not os.path.lexists(beside(path, "lock")):
@@ -103,7 +125,7 @@ class Disk(FileSystem):
         """Gives a free name in the folder of `path`; what the caller makes there then replaces `path`."""
         staged = os.path.basename(beside(path, "new"))
         with _parent(path) as (folder, name):
-            with _ignoring((errno.ENOENT,)):
+            with ignoring((errno.ENOENT,)):
                 os.unlink(staged, dir_fd=folder)
             try:
                 yield folder, staged
@@ -125,7 +147,7 @@ class Disk(FileSystem):
                 for chunk in content.chunks():
                     self._pulse.checkpoint(path)
                     write_all(descriptor, chunk)
-                _apply(descriptor, metadata)
+                apply(descriptor, metadata)
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)  # NFS reports a full quota as late as this
@@ -143,14 +165,14 @@ class Disk(FileSystem):
             raise
 
     def make_link(self, path: str, target: str, metadata: Metadata) -> None:
-        if metadata == Metadata() and not os.path.lexists(path):
+        if metadata == Metadata() and self.entry(path) is None:
             # Unlike a rename, this can't replace a file that appears just now.
             with _parent(path) as (folder, name):
                 os.symlink(target, name, dir_fd=folder)
             return
         with self._staged(path) as (folder, staged):
             os.symlink(target, staged, dir_fd=folder)
-            _apply_to_link(folder, staged, metadata)
+            apply_to_link(folder, staged, metadata)
 
     def make_hard_link(self, path: str, source: str) -> None:
         with self._staged(path) as (folder, staged), _parent(source) as (source_folder, name):
@@ -162,26 +184,27 @@ class Disk(FileSystem):
         with _parent(path) as (folder, name):
             found = os.lstat(name, dir_fd=folder).st_mode
             if stat.S_ISLNK(found):
-                _apply_to_link(folder, name, metadata)
+                apply_to_link(folder, name, metadata)
                 return
             try:
                 descriptor = os.open(name, _READ, dir_fd=folder) if stat.S_ISREG(found) or stat.S_ISDIR(found) else None
             except PermissionError:
                 descriptor = None
             if descriptor is None:
-                _apply_unopened(folder, name, path, metadata)
+                apply_unopened(folder, name, path, metadata)
                 return
             try:
-                _apply(descriptor, metadata)
+                apply(descriptor, metadata)
             finally:
                 os.close(descriptor)
 
     def rename(self, source: str, path: str) -> None:
         with _parent(source) as (source_folder, source_name), _parent(path) as (folder, name):
-            if os.path.lexists(path):
+            self.expire(path)
+            if self.entry(path):
                 raise os_error(errno.EEXIST, path)
             # A rename would replace a file that appeared just now; a hard link can't.
-            with _ignoring((errno.EPERM, errno.ENOTSUP, errno.EMLINK, *NO_ROOM)):
+            with ignoring((errno.EPERM, errno.ENOTSUP, errno.EMLINK, *NO_ROOM)):
                 if stat.S_ISREG(os.lstat(source_name, dir_fd=source_folder).st_mode):
                     os.link(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
                     os.unlink(source_name, dir_fd=source_folder)
@@ -200,7 +223,7 @@ class Disk(FileSystem):
 
     def sync_folder(self, path: str) -> None:
         """Make its names outlast a power cut, where the filesystem lets us ask."""
-        with _naming(path), _ignoring((errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EBADF)):
+        with _naming(path), ignoring((errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EBADF)):
             descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             try:
                 os.fsync(descriptor)
@@ -208,7 +231,7 @@ class Disk(FileSystem):
                 os.close(descriptor)
 
     def remove(self, path: str) -> None:
-        with _ignoring((errno.ENOENT,)), _parent(path) as (folder, name):
+        with ignoring((errno.ENOENT,)), _parent(path) as (folder, name):
             is_directory = stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode)
             (os.rmdir if is_directory else os.unlink)(name, dir_fd=folder)
 
@@ -233,15 +256,6 @@ def write_all(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(descriptor, rest) :]
-
-
-@contextlib.contextmanager
-def _ignoring(codes: Tuple[int, ...]) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in codes:
-            raise
 
 
 @contextlib.contextmanager
@@ -278,65 +292,3 @@ def _parent(path: str) -> Iterator[Tuple[int, str]]:
             yield descriptor, name or "."
         finally:
             os.close(descriptor)
-
-
-def _owner(metadata: Metadata, found: os.stat_result) -> Optional[Tuple[int, int]]:
-    uid = -1 if metadata.uid is None or metadata.uid == found.st_uid else metadata.uid
-    gid = -1 if metadata.gid is None or metadata.gid == found.st_gid else metadata.gid
-    return None if uid == gid == -1 else (uid, gid)
-
-
-def _times(metadata: Metadata, found: os.stat_result) -> Optional[Tuple[int, int]]:
-    if metadata.atime_ns is None and metadata.mtime_ns is None:
-        return None
-    return (
-        found.st_atime_ns if metadata.atime_ns is None else metadata.atime_ns,
-        found.st_mtime_ns if metadata.mtime_ns is None else metadata.mtime_ns,
-    )
-
-
-def _apply(file: Union[int, str], metadata: Metadata) -> None:
-    """In this order, as chown clears setgid and an ACL sets the group bits."""
-    found = os.stat(file)
-    owner, times = _owner(metadata, found), _times(metadata, found)
-    if owner:
-        os.chown(file, *owner)
-    if metadata.xattrs is not None and hasattr(os, "setxattr"):
-        for inherited in {ACCESS_ACL, DEFAULT_ACL} - set(metadata.xattrs):
-            with _ignoring(_NO_XATTRS):
-                os.removexattr(file, inherited)
-        # ACLs go last: one may take away the write permission that setting the others needs.
-        for name in sorted(metadata.xattrs, reverse=True):
-            managed_by_system = name.startswith(("security.", "trusted.", "lustre."))
-            with _ignoring((*_NO_XATTRS, errno.EINVAL, errno.EEXIST) if managed_by_system else (errno.ENOTSUP,)):
-                os.setxattr(file, name, metadata.xattrs[name])
-    if metadata.mode is not None:
-        os.chmod(file, metadata.mode)
-    if times:
-        os.utime(file, ns=times)
-
-
-def _apply_unopened(folder: int, name: str, path: str, metadata: Metadata) -> None:
-    """For what can't or mustn't be opened: unreadable files, FIFOs, devices."""
-    if not hasattr(os, "O_PATH") or not os.path.isdir("/proc/self/fd"):
-        _apply(path, metadata)
-        return
-    descriptor = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
-    try:
-        if stat.S_ISLNK(os.fstat(descriptor).st_mode):
-            raise os_error(errno.ELOOP, path)
-        _apply(f"/proc/self/fd/{descriptor}", metadata)
-    except OSError as error:
-        error.filename = path
-        raise
-    finally:
-        os.close(descriptor)
-
-
-def _apply_to_link(folder: int, name: str, metadata: Metadata) -> None:
-    found = os.lstat(name, dir_fd=folder)
-    owner, times = _owner(metadata, found), _times(metadata, found)
-    if owner:
-        os.chown(name, *owner, dir_fd=folder, follow_symlinks=False)
-    if times:
-        os.utime(name, ns=times, dir_fd=folder, follow_symlinks=False)

@@ -1,7 +1,8 @@
 """How a task goes wrong, and the wording that such messages share."""
 
+import contextlib
 import errno
-from typing import Any, Iterable, Optional
+from typing import Any, Container, Iterable, Iterator, Optional
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
@@ -39,3 +40,12 @@ def explain(error: OSError) -> str:
     remedy = "; free some space there and run again" if error.errno in NO_ROOM else ""
     where = f"{error.filename}: " if isinstance(error.filename, str) else ""
     return f"{where}{error.strerror or error}{remedy}"
+
+
+@contextlib.contextmanager
+def ignoring(codes: Container[Optional[int]]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in codes:
+            raise

@@ -59,6 +59,18 @@ class FileSystem(ABC):
     @abstractmethod
     def entry(self, path: str) -> Optional[Entry]: ...
 
+    def fresh_entry(self, path: str) -> Optional[Entry]:
+        """As the file server has it now, at the price of a call to it. What is about to be removed needs this."""
+        return self.entry(path)
+
+    @abstractmethod
+    def expire(self, path: Optional[str] = None) -> None:
+        """Another machine may have changed `path`, or without one anything, so the next look must ask the server."""
+
+    def share_a_marker(self, one: str, other: str) -> bool:
+        """Whether a name that is made in one folder, for a moment, shows in the other."""
+        return False
+
     @abstractmethod
     def content(self, path: str) -> Content: ...
 

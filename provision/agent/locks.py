@@ -7,7 +7,7 @@ import contextlib
 import errno
 import os
 import time
-from typing import Optional
+from typing import List, Optional, Tuple
 
 from provision.agent.failure import Failure
 from provision.agent.filesystem import beside
@@ -17,13 +17,15 @@ EXPIRY_SECONDS = 60  # a holder refreshes its lock on every heartbeat
 UNCLAIMED_SECONDS = 2  # between making the folder and naming the holder
 PATIENCE_SECONDS = 3600
 
+_GONE = (errno.ENOENT, errno.ESTALE)  # the second, where another machine removed it
+
 
 class Lock:
     def __init__(self, path: str, pulse: Pulse) -> None:
         self._path = path
         self._pulse = pulse
         self.folder = beside(path, "lock")
-        self._holder = f"{_machine()}@{os.getpid()}@{os.urandom(4).hex()}"
+        self.holder = f"{_machine()}@{os.getpid()}@{os.urandom(4).hex()}"
 
     def acquire(self) -> None:
         started, pause = time.monotonic(), 0.001
@@ -42,11 +44,17 @@ class Lock:
 
     def release(self) -> None:
         self._pulse.on_beat.remove(self._refresh)
-        self._remove(self._holder)
+        self._remove(self.holder)
 
     def confirm(self) -> None:
         """Fail if we stalled for so long that another run took the lock over."""
-        if not os.path.lexists(os.path.join(self.folder, self._holder)):
+        try:
+            holders = self._look()[1]
+        except OSError as error:
+            if error.errno not in _GONE:
+                raise
+            holders = []
+        if self.holder not in holders:
             raise Failure(f"{self._path}: another run took over our lock while we were stalled; run again")
 
     def _try(self) -> bool:
@@ -60,16 +68,16 @@ class Lock:
                 # Whoever may edit the file must be able to clear the lock if we die.
                 with contextlib.suppress(OSError):
                     os.fchmod(descriptor, os.stat(os.path.dirname(self.folder)).st_mode & 0o777 | 0o700)
-                os.close(os.open(self._holder, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600, dir_fd=descriptor))
-                if os.listdir(descriptor) == [self._holder]:
+                os.close(os.open(self.holder, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600, dir_fd=descriptor))
+                if os.listdir(descriptor) == [self.holder]:
                     return True
             finally:
                 os.close(descriptor)
         except OSError as error:
-            if error.errno not in (errno.ENOENT, errno.ESTALE):
-                self._remove(self._holder)
+            if error.errno not in _GONE:
+                self._remove(self.holder)
                 raise
-        self._remove(self._holder)
+        self._remove(self.holder)
         return False
 
     def clear_if_unclaimed(self) -> None:
@@ -80,19 +88,29 @@ class Lock:
     def clear_if_dead(self) -> bool:
         """Remove the lock if its holder is gone, and say whether it is worth trying again."""
         try:
-            if os.path.islink(self.folder) or os.path.isfile(self.folder):
-                raise Failure(f"{self.folder} is in the way of the lock on {self._path}; remove it")
-            touched = os.lstat(self.folder).st_mtime
-            holders = os.listdir(self.folder)
-        except FileNotFoundError:
+            touched, holders = self._look()
+        except OSError as error:
+            if error.errno in (errno.ENOTDIR, errno.ELOOP):
+                raise Failure(f"{self.folder} is in the way of the lock on {self._path}; remove it") from None
+            if error.errno not in _GONE:
+                raise
             return True
-        except PermissionError:
-            holders = []
         if not (holders and all(map(_has_exited, holders))):
             now = self._server_time()
             if now is None or now - touched <= (EXPIRY_SECONDS if holders else UNCLAIMED_SECONDS):
                 return False
-        return all(self._remove(holder) for holder in holders or [self._holder])
+        return all(self._remove(holder) for holder in holders or [self.holder])
+
+    def _look(self) -> Tuple[float, List[str]]:
+        """The last heartbeat and the holders, both of one lock. Opening it gets past an NFS client's cache."""
+        try:
+            descriptor = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        except PermissionError:
+            return os.lstat(self.folder).st_mtime, []
+        try:
+            return os.fstat(descriptor).st_mtime, os.listdir(descriptor)
+        finally:
+            os.close(descriptor)
 
     def _server_time(self) -> Optional[float]:
         """The file server's clock, which stamped the lock. Ours may be hours off."""
@@ -102,7 +120,9 @@ class Lock:
                 os.mkdir(probe)
             now = os.lstat(probe).st_mtime
             os.rmdir(probe)
-        except (FileNotFoundError, PermissionError):
+        except OSError as error:
+            if error.errno not in (*_GONE, errno.EACCES, errno.EPERM):
+                raise
             return None
         return now
 
@@ -116,7 +136,7 @@ class Lock:
         try:
             os.rmdir(self.folder)
         except OSError as error:
-            return error.errno == errno.ENOENT
+            return error.errno in _GONE
         return True
 
 

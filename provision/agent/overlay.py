@@ -86,6 +86,13 @@ class Overlay(FileSystem):
         node = self._find(path)
         return node.entry if node else None
 
+    def expire(self, path: Optional[str] = None) -> None:
+        self._disk.expire(path)
+
+    def fresh_entry(self, path: str) -> Optional[Entry]:
+        self.expire(path)
+        return self.entry(path)
+
     def is_as_on_disk(self, path: str) -> bool:
         """Whether nothing at or under `path` would have changed."""
         node = self._find(path)
@@ -133,6 +140,8 @@ class Overlay(FileSystem):
             raise os_error(errno.ENOTDIR, path)
         _count_link(replaced, -1)
         _count_link(node, 1)
+        if replaced and replaced.content and not replaced.entry.links:
+            del self._by_inode[replaced.entry.device, replaced.entry.inode]  # or each version of a file would stay
         parent.entry = parent.entry._replace(mtime_ns=int(time.time() * 1e9))
         parent.children[name] = node
 

@@ -6,7 +6,7 @@ import os
 from typing import Callable, Iterator, List, Optional, Tuple
 
 from provision.agent.failure import Failure, explain
-from provision.agent.filesystem import FILE, LINK, SPECIAL, Entry, FileSystem, Metadata, is_within
+from provision.agent.filesystem import FILE, LINK, SPECIAL, Entry, FileSystem, Metadata
 from provision.agent.journal import Journal, Record
 from provision.agent.protocol import Operation
 from provision.agent.report import Report
@@ -111,7 +111,7 @@ class Recorder:
         self._write(lambda: [self._record(kind, **fields)])
 
     def spare_journal(self, path: str) -> None:
-        if self._journal and is_within(self._view.resolve(self._journal.state_dir), path):
+        if self._journal and self._view.contains(path, self._view.resolve(self._journal.state_dir)):
             raise Failure(f"{path} holds the undo journal; set another state_dir, or run with --no-undo")
 
     def _beyond_undo(self, path: str, reason: str) -> None:

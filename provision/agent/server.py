@@ -80,6 +80,7 @@ class Server:
 
     def _batch(self, message: Message) -> None:
         failed_task = None
+        self.account.disk.expire()  # since the last batch, the playbook may have had other machines write here
         for operation in (Operation(**fields) for fields in message["operations"]):
             if failed_task not in (None, operation.task):
                 break

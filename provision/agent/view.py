@@ -4,11 +4,13 @@ import errno
 import fnmatch
 import os
 import re
-from typing import Dict, Iterator, List, Optional, Tuple
+from typing import Dict, Iterator, List, Optional, Set, Tuple
 
+from provision.agent import aliases
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, FileSystem, Xattrs, os_error
+from provision.agent.revalidation import again_if_stale
 
 _MAX_LINKS = 40
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
@@ -45,7 +47,24 @@ class View:
 
     def leads_through(self, path: str, place: str) -> bool:
         """Whether the way to `path` passes the real path `place`, and so would break if a link took that place."""
-        return place in self._route(path, True, False)
+        passed = self._route(path, True, False)
+        alike = (name for name in passed if os.path.basename(name) == os.path.basename(place))
+        return any(aliases.is_same(self._files, name, place) for name in alike)
+
+    def is_same(self, one: str, other: str) -> bool:
+        """Whether two real paths are one place, as they are under two mounts of the same storage."""
+        return aliases.is_same(self._files, one, other)
+
+    def contains(self, folder: str, path: str) -> bool:
+        """Whether the real path `path` is `folder` or lies within it, under any mount."""
+        return aliases.contains(self._files, folder, path)
+
+    def holds_home(self, path: str) -> bool:
+        return any(self.contains(path, home) for home in self.real_homes())
+
+    def real_homes(self) -> Set[str]:
+        """The home, and the link to it if it is one."""
+        return {self.resolve(self.home, follow) for follow in (True, False)}
 
     def _route(self, path: str, follow: bool, to_write: bool) -> List[str]:
         """Each real path on the way, and last the end of it."""
@@ -99,7 +118,7 @@ class View:
 
     def read(self, path: str) -> Optional[bytes]:
         """A file's bytes, or None if it doesn't exist."""
-        return self.content(path).read() if self.entry(path) else None
+        return again_if_stale(lambda: self.content(path).read() if self.entry(path) else None, self._files.expire)
 
     def names(self, path: str) -> List[str]:
         return self._files.names(self.resolve(path))

@@ -10,7 +10,7 @@ import stat
 import time
 from typing import Callable, Iterator, List, Optional, Tuple, Union
 
-from provision.agent import steps
+from provision.agent import aliases, steps
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import (
@@ -22,7 +22,6 @@ from provision.agent.filesystem import (
     FileSystem,
     Metadata,
     beside,
-    is_within,
     my_groups,
     os_error,
 )
@@ -298,7 +297,7 @@ class Writer:
         return True
 
     def spare_home(self, path: str, verb: str) -> None:
-        if any(is_within(self.view.resolve(self.view.home, follow), path) for follow in (True, False)):
+        if any(aliases.contains(self.files, path, home, prove=True) for home in self.view.real_homes()):
             raise Failure(f"refusing to {verb} {path}, which is or holds the home; is a variable in the path empty?")
 
     def _doomed(self, path: str, top: Entry) -> Optional[List[Tuple[str, Entry]]]:

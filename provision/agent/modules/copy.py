@@ -5,7 +5,7 @@ from provision.agent import steps
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, BYTES, MODE, TEXT, default, optional
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, is_within
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._arrivals import Arrival, Arrivals
@@ -59,7 +59,7 @@ class Copy(CopyingModule):
     def _folder(self, view: View, source: Source) -> Steps:
         name = os.path.basename(source.path)
         top = self.dest if name in ("", ".", "..") else os.path.join(self.dest, name)
-        if self.remote_src and is_within(os.path.dirname(view.resolve(top)), view.resolve(source.path)):
+        if self.remote_src and view.contains(view.resolve(source.path), os.path.dirname(view.resolve(top))):
             raise Failure(f"can't copy {source.path} into itself, to {top}")
         if top != self.dest and view.kind(self.dest) != DIRECTORY:
             yield steps.Directory(self.dest, Attrs(self.directory_mode, self.owner, self.group))

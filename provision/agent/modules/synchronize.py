@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Generator, List, Mapping, Optional, Sequence, 
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, Choice, ListOf, default, optional, required
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, is_within, my_groups
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, my_groups
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.modules._mirror import TREE, Original, Plan
@@ -87,10 +87,11 @@ class Synchronize(Module):
         plan, first = self._plan, originals[0]
         deletes = first.kind == DIRECTORY and (plan.wants("delete") or plan.wants("delete-excluded"))
         top = under(dest, first.name)
-        if deletes and is_within(view.resolve(view.home), top):
+        if deletes and view.holds_home(top):
             raise Failure(f"refusing to delete in {top}, which is or holds the home; is a variable in the path empty?")
         inner = self.src.path_on_target and view.resolve(self.src.path_on_target)
-        if inner and inner != top and (is_within(top, inner) or (deletes and is_within(inner, top))):
+        is_nested = inner and (view.contains(inner, top) or (deletes and view.contains(top, inner)))
+        if inner and is_nested and not view.is_same(inner, top):
             raise Failure(f"{inner} and {top} lie within each other; choose another dest")
         if view.kind(dest) != DIRECTORY:
             yield steps.Directory(self.dest)

@@ -6,21 +6,16 @@ import os
 import re
 from typing import Optional
 
-from provision.agent.filesystem import is_within
+from provision.agent.mounts import MOUNTINFO, mount_of
 
 _NETWORK = re.compile(r"nfs\d?|lustre|gpfs|beegfs|ceph|cifs|smb3|wekafs|panfs|afs|fuse\.(glusterfs|ceph-fuse|sshfs)")
 
 
-def storage_id(real_path: str, inode: Optional[int], mounts: str = "/proc/self/mountinfo") -> str:
+def storage_id(real_path: str, inode: Optional[int], mounts: str = MOUNTINFO) -> str:
     """Alike for one folder of one network filesystem. A local folder's is its machine's alone, even among clones."""
-    kind, source, deepest = "", "", ""
-    with contextlib.suppress(OSError, ValueError), open(mounts, "rb") as table:
-        for row in map(os.fsdecode, table):
-            about, _, rest = row.partition(" - ")
-            point = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match.group(1), 8)), about.split(" ")[4])
-            if is_within(real_path, point) and len(point) >= len(deepest):
-                deepest, (kind, source) = point, rest.split(" ")[:2]
-    where = [source] if inode and _NETWORK.fullmatch(kind) else [os.uname().nodename, _boot_id(), real_path]
+    mount = mount_of(real_path, mounts)
+    is_shared = inode and mount and _NETWORK.fullmatch(mount.kind)
+    where = [mount.source] if mount and is_shared else [os.uname().nodename, _boot_id(), real_path]
     return hashlib.sha1(os.fsencode("\0".join([*where, str(inode)]))).hexdigest()[:16]
 
 
