@@ -14,10 +14,12 @@ To the agent                            From the agent
                                           beat     alive and busy; `ticks` grows unless it is stuck
 """
 
-from typing import Any, Dict, List, NamedTuple, Optional
+from typing import Any, Dict, Iterable, List, NamedTuple, Optional
 
 DEFAULT_STATE_DIR = "~/.local/state/provision"
 BEAT_SECONDS = 1.0
+_MAX_RESULT_DEPTH = 100
+_NESTING = (dict, list, tuple, bytes)
 
 Result = Dict[str, Any]
 
@@ -62,3 +64,18 @@ class Change(NamedTuple):
     path: str
     detail: str = ""
     diff: str = ""
+
+
+def plain_result(result: object) -> Result:
+    """Raises ValueError for what would crash the code that renders or prints a result."""
+    if not isinstance(result, dict):
+        raise ValueError("a result that is no mapping")
+    level: Iterable[Any] = [result]
+    for _ in range(_MAX_RESULT_DEPTH):
+        groups = (value.values() if isinstance(value, dict) else value for value in level)
+        level = {id(item): item for group in groups for item in group if isinstance(item, _NESTING)}.values()
+        if any(isinstance(item, bytes) for item in level):
+            raise ValueError("raw bytes in a result")
+        if not level:
+            return result
+    raise ValueError(f"a result that is nested too deeply, over {_MAX_RESULT_DEPTH} levels")

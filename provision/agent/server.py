@@ -11,7 +11,7 @@ from provision.agent.failure import Cancelled, Failure, explain
 from provision.agent.frames import FrameError, Message
 from provision.agent.identity import is_own, own_name
 from provision.agent.link import GAVE_UP, Link
-from provision.agent.protocol import Operation, Settings
+from provision.agent.protocol import Operation, Settings, plain_result
 from provision.agent.recorder import Recorder
 from provision.agent.report import Report
 from provision.agent.steps import Steps
@@ -87,10 +87,14 @@ class Server:
             self._link.pulse.checkpoint(operation.name)
             outcome = self.account.converge(operation, self._plan(operation))
             try:
+                # The controller would refuse it only after we had gone on to the next tasks.
+                if "undoable" in plain_result(outcome.result):
+                    raise ValueError("a result with the key 'undoable', which is reserved")
                 self._send_result(outcome)
-            except FrameError as error:
+            except (FrameError, ValueError) as error:
+                text = f"the module's result can't be sent: {error}"
                 outcome = outcome._replace(
-                    result={"changed": outcome.result["changed"], "failed": True, "msg": str(error)}
+                    result={"changed": bool(outcome.result["changed"]), "failed": True, "msg": text}
                 )
                 self._send_result(outcome)
             if outcome.result["failed"] and operation.halts:

@@ -3,22 +3,27 @@
 Everything that a task does to the run (registering, notifying, reporting, failing) waits here in order, and
 happens only when `settle` reaches it. Whatever could see an unfinished result calls `settle` first. So a run
 with batches and one without do the same things, and differ only in how often they wait.
+
+The agent stops a batch at a failure that it can see. A task that only the controller can judge ends its batch.
 """
 
 from __future__ import annotations
 
 import contextlib
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from provision.agent.protocol import Operation
 from provision.engine.connection import Connection
 from provision.engine.routes import Become
-from provision.errors import AgentError, ProvisionError, Unreachable
+from provision.errors import AgentError, InputError, ProvisionError, Unreachable
 from provision.transport.session import Offers, Reply
 
 if TYPE_CHECKING:
     from provision.engine.placement import Booking
+
+T = TypeVar("T")
 
 MAX_OPERATIONS = 1000
 MAX_BYTES = 16 * 1024 * 1024
@@ -58,6 +63,7 @@ class Batch:
         self._queue: list[_Call | Callable[[], None]] = []
         self._destination: Destination | None = None
         self._bytes = 0
+        self._reversals: deque[Callable[[], None]] = deque()
         self.promised: set[str] = set()  # variables that an unfinished task will set
         self.foreseen: dict[str, Any] = {}  # variables that will be set, if no unfinished task fails
         self.may_notify = False
@@ -86,7 +92,34 @@ class Batch:
         else:
             effect()
 
+    def unless_reached(self, reverse: Callable[[], None]) -> None:
+        """For what the walk does at once, while looking ahead: take it back if something before it fails."""
+
+        def reached() -> None:
+            self._reversals.popleft()
+
+        self._reversals.append(reverse)
+        self.then(reached)
+
+    def retrying(self, render: Callable[[], T]) -> T:
+        """An error met while looking ahead may be gone once earlier tasks have run, and never comes ahead of them."""
+        try:
+            return render()
+        except InputError:
+            if not self._queue:
+                raise
+            self.settle()
+            return render()
+
     def settle(self) -> None:
+        try:
+            self._run_queue()
+        except BaseException:
+            while self._reversals:
+                self._reversals.pop()()
+            raise
+
+    def _run_queue(self) -> None:
         if not self._queue:
             return
         assert self._destination

@@ -67,16 +67,12 @@ class _Files(Controller):
 
 
 def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offers, options: Options) -> Operation:
-    try:
-        arguments = module.prepare(parse_arguments(task, scope), _Files(task, scope, offers, options))
-    except BadArgument as error:
-        raise located(error, task) from None
-    keywords = task.context.settings
+    parsed, keywords = parse_arguments(task, scope), task.context.settings
     limit, is_detached = setting(keywords, "async", scope, 0), setting(keywords, "poll", scope) == 0
     activations, environment = activations_of(task, scope, _environment)
-    return Operation(
+    operation = Operation(
         module=f"{module.__module__}:{module.__name__}",
-        arguments=_sendable(arguments),
+        arguments={},
         check=setting(keywords, "check_mode", scope, options.check),
         diff=setting(keywords, "diff", scope, options.diff),
         harmless=task.changed_when == (False,),
@@ -86,6 +82,12 @@ def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offers,
         timeout=min(filter(None, [setting(keywords, "timeout", scope), 0 if is_detached else limit]), default=0),
         background=limit if is_detached else 0,
     )
+    # Last, since rendering may send the batch, which closes the files that were opened for `fetch`.
+    try:
+        arguments = module.prepare(parsed, _Files(task, scope, offers, options))
+    except BadArgument as error:
+        raise located(error, task) from None
+    return operation._replace(arguments=_sendable(arguments))
 
 
 def _sendable(value: Any) -> Any:

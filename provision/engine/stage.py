@@ -16,6 +16,7 @@ from provision.errors import InputError
 from provision.inventory.model import Target
 from provision.playbook.model import Exports, Play, Task
 from provision.playbook.review import handler_names
+from provision.templating.markers import is_template
 from provision.templating.scope import Scope
 
 
@@ -93,6 +94,16 @@ class Stage:
     def batches_to(self, destination: Destination) -> bool:
         """A local agent costs no round trip, and its tasks change the very files that rendering reads."""
         return bool(self.fleet.options.look_ahead) or destination.connection.route.endpoint.connection != "local"
+
+    def surely_has_handlers(self, names: Sequence[str]) -> bool:
+        """Whether `notify` will find them, whatever the variables are by then."""
+        return all(
+            any(
+                name in handler_names(handler, None if is_template(handler.name) else handler.name)
+                for handler in self.exports.handlers
+            )
+            for name in set(names)
+        )
 
     def notify(self, names: Sequence[str], task: Task) -> None:
         if not names:

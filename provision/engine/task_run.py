@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,7 +57,7 @@ class TaskRun:
     def start(self) -> None:
         """Render the task and queue it. It is finished at once only if what comes next depends on it."""
         try:
-            self._retrying(self._render)
+            self._batch.retrying(self._render)
         except InputError as error:
             self.fail(error)
         else:
@@ -76,22 +75,13 @@ class TaskRun:
             self._batch.may_notify |= bool(self._notify)
             self._promise()
         has_failed = any(call.reply and call.reply.result.get("failed") for call in self.calls)
-        if self._is_urgent or (has_failed and not self._ignores_errors):
+        may_fail_here = has_failed or not self.stage.surely_has_handlers(self._notify)
+        if self._is_urgent or (may_fail_here and not self._ignores_errors):
             self._batch.settle()
 
     def _promise(self) -> None:
         if self.task.register and self._batch.is_waiting:
             self._batch.promised.add(self.task.register)
-
-    def _retrying(self, render: Callable[[], None]) -> None:
-        """An error met while looking ahead may be gone once earlier tasks have run, as when one makes a file."""
-        try:
-            render()
-        except InputError:
-            if not self._batch.is_waiting:
-                raise
-            self._batch.settle()
-            render()
 
     def _scope(self, call: Call | None = None) -> Scope:
         scope = self.stage.variables.scope(self.task.context)
@@ -120,7 +110,7 @@ class TaskRun:
         for variables in list(loops.item_variables(task.loop, values, scope)):
             self.calls.append(call := Call(variables))
             try:
-                self._retrying(functools.partial(self._make_item, call))
+                self._batch.retrying(functools.partial(self._make_item, call))
                 if self._ends_loop(call):
                     break
             except InputError as error:
@@ -149,7 +139,10 @@ class TaskRun:
     def _read_keywords(self, scope: Scope) -> None:
         keywords = self.task.context.settings
         self._no_log = setting(keywords, "no_log", scope, False) or (self._no_log and len(self.calls) > 1)
-        self._ignores_errors = setting(keywords, "ignore_errors", scope, False)
+        ignores_errors = setting(keywords, "ignore_errors", scope, False)
+        # The last item decides for a loop, and the agent has been told otherwise about those before it.
+        self._is_urgent |= self._destination is not None and ignores_errors != self._ignores_errors
+        self._ignores_errors = ignores_errors
 
     def _read_keywords_if_possible(self, scope: Scope) -> None:
         """For a task that has failed already, whose first error is the one to tell."""

@@ -7,6 +7,7 @@ The walk is a generator that pauses before each task. Run straight through, the 
 from __future__ import annotations
 
 import fnmatch
+import functools
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -124,6 +125,7 @@ class Walker:
                 raise
         if block.once and self.stage.tasks_run > tasks_run:
             self._roles_done.add(block.once)
+            self._batch.unless_reached(functools.partial(self._roles_done.discard, block.once))
 
     def _guarded(self, block: Block, position: Position) -> Walk:
         self._rescues += bool(block.rescue)
@@ -186,7 +188,8 @@ class Walker:
     def _keyword(self, task: Task, name: str) -> Any:
         if name not in task.context.settings:
             return None
-        return setting(task.context.settings, name, self.stage.variables.scope(task.context))
+        scope = self.stage.variables.scope(task.context)
+        return self._batch.retrying(lambda: setting(task.context.settings, name, scope))
 
     def _carry_out(self, task: Task, call: Call, position: Position) -> Walk:
         if task.included is None:
@@ -232,6 +235,7 @@ class Walker:
                 for handler in list(stage.exports.handlers):
                     if handler in self._notified():
                         stage.notified.remove(handler)
+                        self._batch.unless_reached(functools.partial(stage.notified.add, handler))
                         yield from self._task(handler, (*position, round_number, self._board.number(handler.place)))
             raise InputError("the handlers keep notifying each other", next(iter(stage.notified)).place)
         finally:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from provision.agent import frames
 from provision.agent.frames import Message
-from provision.agent.protocol import Change, Operation, Result, Settings
+from provision.agent.protocol import Change, Operation, Result, Settings, plain_result
 from provision.errors import AgentError, LoginRefused, Unreachable
 from provision.transport import bundle
 from provision.transport.inbox import Inbox
@@ -22,7 +22,6 @@ STALL_SECONDS = 120.0
 
 _MAX_FETCH_BYTES = 16 * 1024 * 1024
 _MAX_FETCH_PIECES = 1_000_000
-_MAX_RESULT_DEPTH = 100
 
 
 @dataclass
@@ -72,21 +71,6 @@ class Offers:
         with open(self._paths[token], "rb") as file:
             file.seek(offset)
             return file.read(length)
-
-
-def _plain(result: object) -> Result:
-    """Refuses what would crash the code that renders or prints a result."""
-    if not isinstance(result, dict):
-        raise TypeError("a result that is no mapping")
-    level: list[Any] = [result]
-    for _ in range(_MAX_RESULT_DEPTH):
-        groups = (value.values() if isinstance(value, dict) else value for value in level)
-        level = [item for group in groups for item in group if isinstance(item, (dict, list, bytes))]
-        if any(isinstance(item, bytes) for item in level):
-            raise TypeError("raw bytes in a result")
-        if not level:
-            return result
-    raise ValueError("a result that is nested too deeply")
 
 
 def _modules_of(operations: Sequence[Operation]) -> set[str]:
@@ -261,7 +245,7 @@ class Session:
     def _reply(self, message: Message) -> Reply:
         try:
             return Reply(
-                _plain(message["result"]),
+                plain_result(message["result"]),
                 [Change(*map(str, change)) for change in message["changes"]],
                 int(message["count"]),
                 [str(text) for text in message["warnings"]],

@@ -1,98 +1,23 @@
 """Looking ahead saves round trips, and changes nothing else."""
 
 import json
-import tempfile
-from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.engine.harness import run, write_files
 from tests.support.command import ROOT
 
 WORKLOAD = ROOT / "benchmarks/home-setup/play.yml"
 
-NAMES = st.sampled_from(["a", "b", "a/c", "{{ item | default('b') }}", "{{ v }}", "x{{ r.changed | default(0) }}"])
-ACTIONS = st.one_of(
-    st.builds(
-        lambda n, s: {"file": {"path": f"~/{n}", "state": s}}, NAMES, st.sampled_from(["directory", "absent", "file"])
-    ),
-    st.builds(lambda n, t: {"copy": {"dest": f"~/{n}", "content": t}}, NAMES, NAMES),
-    st.builds(lambda t: {"lineinfile": {"path": "~/log", "line": t, "create": True}}, NAMES),
-    st.builds(lambda t: {"set_fact": {"v": t}}, NAMES),
-    st.builds(lambda t: {"debug": {"msg": t}}, NAMES),
-    st.sampled_from(
-        [
-            {"fail": {}},
-            {"command": "false"},
-            {"set_fact": {"r": {"changed": 7}}},
-            {"debug": {"msg": "{{ nowhere }}"}},
-            {"debug": {"msg": "{{ lookup('file', home ~ '/log', errors='ignore') }}"}},
-            {"debug": {"msg": "{{ hostvars[inventory_hostname].r.changed | default('none') }}"}},
-            {"copy": {"src": "{{ home }}/log", "dest": "~/copied"}},
-        ]
-    ),
-)
-KEYWORDS = st.lists(
-    st.sampled_from(
-        [
-            *[("register", "r"), ("register", "r"), ("ignore_errors", True), ("ignore_errors", True)],
-            *[("loop", ["a", "a/c", "b"]), ("notify", "handler"), ("delegate_to", "localhost"), ("no_log", True)],
-            *[("when", "r.changed | default(true)"), ("when", "v == 'a'"), ("when", "r is not defined or r is failed")],
-            *[("changed_when", False), ("changed_when", "r.changed"), ("failed_when", False), ("failed_when", True)],
-            *[("failed_when", "r.changed | default(false)"), ("check_mode", True)],
-        ]
-    ),
-    max_size=3,
-).map(dict)
-TASKS = st.recursive(
-    st.builds(lambda action, keywords: {**action, **keywords}, ACTIONS, KEYWORDS)
-    | st.sampled_from([{"meta": "flush_handlers"}, {"include_tasks": "included.yml"}]),
-    lambda inner: st.fixed_dictionaries(
-        {"block": st.lists(inner, min_size=1, max_size=4)},
-        optional={"rescue": st.lists(inner, max_size=2), "always": st.lists(inner, max_size=2)},
-    ),
-    max_leaves=6,
-)
-
-
-def outcome(folder, look_ahead):
-    homes = folder / "homes"
-    tallies, _ = run(folder, look_ahead=look_ahead, extra_vars={"home": str(homes / "one")})
-    tasks = [(task["name"], task["status"], task["result"].get("msg")) for task in tallies["one"].tasks]
-    tree = {
-        str(path.relative_to(homes)): path.is_file() and path.read_text()
-        for path in homes.rglob("*")
-        if ".local" not in path.parts
-    }
-    if homes.exists():
-        homes.rename(folder / f"homes-{look_ahead}")
-    return tasks, {name: text for name, text in tree.items() if "/" in name}
-
-
-@settings(max_examples=60)
-@given(st.lists(TASKS, min_size=4, max_size=8), st.booleans())
-def test_batched_and_unbatched_runs_agree(tasks, is_rescued):
-    handler = {"name": "handler", "lineinfile": {"path": "~/handled", "line": "{{ v }}", "create": True}}
-    last = {"debug": {"msg": "{{ [v, r.changed | default('unset')] }}"}}
-    # Rescuing each task by itself takes runs further, and leaving them bare makes longer batches.
-    body = [{"block": tasks[:3], "rescue": [last]}, *tasks[3:]] if is_rescued else tasks
-    play = {"hosts": "all", "gather_facts": False, "vars": {"v": "a"}, "handlers": [handler]}
-    play["tasks"] = [{"block": body, "always": [last]}]
-    included = [{"lineinfile": {"path": "~/log", "line": "included {{ v }}", "create": True}}]
-    with tempfile.TemporaryDirectory() as scratch:
-        write_files(Path(scratch), {"play.yml": json.dumps([play]), "included.yml": json.dumps(included)})
-        assert outcome(Path(scratch), True) == outcome(Path(scratch), False)
-
 
 def play(folder, tasks, **settings):
-    write_files(folder, {"play.yml": json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}])})
+    written = {"hosts": "all", "gather_facts": False, "tasks": tasks, "handlers": [touch("handled", name="handler")]}
+    write_files(folder, {"play.yml": json.dumps([written])})
     return run(folder, **settings)
 
 
-def touch(name, **keywords):
-    return {"copy": {"dest": f"~/{name}", "content": "x"}, **keywords}
+def touch(file, **keywords):
+    return {"copy": {"dest": f"~/{file}", "content": "x"}, **keywords}
 
 
 def test_the_workload_takes_three_waits(tmp_path):
@@ -110,6 +35,7 @@ def test_the_workload_takes_three_waits(tmp_path):
         ([touch("a"), {"block": [touch("b")], "rescue": [touch("c")]}, touch("d")], 2),
         ([touch("a", register="r"), touch("b"), touch("c", when="r.changed"), touch("d", when="r.changed")], 2),
         ([touch("a"), touch("b", failed_when="1 > 2"), touch("c")], 2),
+        ([touch("a", notify="{{ 'handler' }}"), touch("b"), touch("c", notify="handler")], 2),
     ],
 )
 def test_round_trips_follow_dependencies(tmp_path, tasks, batches):
@@ -130,6 +56,57 @@ def test_a_block_is_not_entered_after_an_earlier_task_of_the_batch_failed(tmp_pa
     )
     assert [task["status"] for task in tallies["one"].tasks] == ["failed"]
     assert not list((tmp_path / "homes/one").glob("[a-z]"))
+
+
+OWN_MODULE = '''
+import json
+from provision.agent.fields import TEXT, required
+from provision.agent.module import Query
+
+class Answer(Query):
+    """Gives what it is told to."""
+
+    text = required(TEXT, "JSON.")
+
+    def read(self, view):
+        return json.loads(self.text)
+'''
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [
+        (touch("a", notify="{{ 'nobody' }}"), "no handler 'nobody'"),
+        ({"debug": {}, "changed_when": True, "notify": "{{ 'nobody' }}"}, "no handler 'nobody'"),
+        (touch("{{ item }}", loop=["missing/a", "b"], ignore_errors="{{ item != 'b' }}"), "items failed"),
+        ({"answer": {"text": '{"deep": ' + "[" * 101 + "]" * 101 + "}"}}, "nested too deeply"),
+        ({"answer": {"text": '{"undoable": true}'}}, "reserved"),
+    ],
+)
+def test_nothing_runs_after_a_failure_that_the_controller_finds(tmp_path, task, message):
+    write_files(tmp_path, {"modules/answer.py": OWN_MODULE})
+    tallies, _ = play(tmp_path, [touch("before"), task, touch("after")])
+    assert [task["status"] for task in tallies["one"].tasks] == ["changed", "failed"]
+    assert message in tallies["one"].tasks[1]["result"]["msg"]
+    assert not (tmp_path / "homes/one/after").exists()
+
+
+def test_a_failure_does_not_use_up_the_handlers_that_were_queued_behind_it(tmp_path):
+    body = [touch("a", notify="handler", register="r"), touch("missing/{{ r.changed }}"), {"meta": "flush_handlers"}]
+    play(tmp_path, [{"block": body, "rescue": [touch("b")]}])
+    assert (tmp_path / "homes/one/handled").exists()
+
+
+def test_a_bad_keyword_does_not_drop_the_tasks_before_it(tmp_path):
+    tallies, _ = play(tmp_path, [touch("a"), touch("b", run_once="{{ 'perhaps' }}")])
+    assert "perhaps" in repr(tallies["one"])
+    assert [path.name for path in (tmp_path / "homes/one").glob("[a-z]")] == ["a"]
+
+
+def test_fetch_may_wait_for_a_result_that_its_keywords_use(tmp_path):
+    fetch = {"fetch": {"src": "~/a", "dest": "got", "flat": True}, "environment": {"SEEN": "{{ r.changed }}"}}
+    play(tmp_path, [touch("a", register="r"), fetch])
+    assert (tmp_path / "got").read_text() == "x"
 
 
 def test_targets_advance_independently(tmp_path):

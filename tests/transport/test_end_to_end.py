@@ -192,6 +192,14 @@ def test_others_go_on_when_a_mount_is_dead(project, lab, sshd, account):
     assert targets[other.name]["changed"] == 1
 
 
+@on_ssh_only
+def test_nothing_runs_after_a_notify_that_names_no_handler(project, sshd, account):
+    project.describe(sshd, [account], [{**FIRST_TASK, "notify": "{{ 'nobody' }}"}, {"shell": "touch ~/second"}])
+    code, targets = project.run()
+    assert (code, [task["status"] for task in targets[account.name]["tasks"]]) == (2, ["failed"])
+    assert not (account.home / "second").exists()
+
+
 def test_a_hundred_accounts_behind_default_limits(project, lab):
     sshd, accounts = lab.sshd(), [lab.account(shell="sh") for _ in range(100)]
     project.describe(sshd, accounts, [{"ping": None}])
