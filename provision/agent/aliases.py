@@ -8,6 +8,7 @@ import contextlib
 import os
 from typing import List, Optional
 
+from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FileSystem, is_within
 from provision.agent.mounts import mount_table, path_in_filesystem
 
@@ -30,7 +31,11 @@ def is_same(files: FileSystem, one: str, other: str, prove: bool = False) -> boo
 
 def _change_together(files: FileSystem, one: str, other: str) -> bool:
     """Three looks, as a folder that is in use may change between two."""
-    first, between, last = (files.fresh_entry(path) for path in (one, other, one))
+    looks = []
+    for path in (one, other, one):
+        files.expire(path)
+        looks.append(files.fresh_entry(path))
+    first, between, last = looks
     return bool(first and between and last and first.ctime_ns <= between.ctime_ns <= last.ctime_ns)
 
 
@@ -52,6 +57,22 @@ def contains(files: FileSystem, folder: str, path: str, prove: bool = False) -> 
     return False
 
 
+def overlap(files: FileSystem, one: str, other: str) -> bool:
+    """Whether they are one place or one lies within the other, by every means that `files` has."""
+    return is_same(files, one, other, True) or contains(files, one, other, True) or contains(files, other, one, True)
+
+
+def require_apart(files: FileSystem, source: str, to: str) -> None:
+    if not overlap(files, source, to):
+        return
+    if is_same(files, source, to, True):
+        raise Failure(
+            f"can't move {source} to {to}: they are one place under two names, as the same storage is mounted twice; "
+            "choose a destination on other storage"
+        )
+    raise Failure(f"can't move {source} to {to}: one lies within the other")
+
+
 def _descend(files: FileSystem, folder: str, names: List[str]) -> Optional[str]:
     for name in names:
         folder = os.path.join(folder, name)
@@ -67,6 +88,6 @@ def _descend(files: FileSystem, folder: str, names: List[str]) -> Optional[str]:
 def _list_alike(files: FileSystem, one: str, other: str) -> bool:
     """Spares a marker in folders that plainly differ."""
     try:
-        return files.names(one) == files.names(other)
+        return all(".provision-" in name for name in set(files.names(one)) ^ set(files.names(other)))
     except OSError:
         return False

@@ -3,9 +3,10 @@
 import contextlib
 import os
 import shlex
-from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Tuple
+from typing import TYPE_CHECKING, Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from provision.agent import steps
+from provision.agent.aliases import require_apart
 from provision.agent.bulk import Bulk, Workbench
 from provision.agent.disk import Disk
 from provision.agent.failure import Failure, explain
@@ -101,13 +102,17 @@ class Account:
         self.umask = self.default_umask if operation.umask is None else operation.umask
         os.umask(self.umask)
         self.pulse.allow(operation.timeout)
+        attention: List[str] = []
         if not operation.check and not self._is_preview:
             self._overlay, self.uncertain = None, False  # what lone check_mode tasks foresaw is out of date
             if journaled and not self._has_recovered:
                 self._has_recovered = True
-                _Loop(self, Operation("", {}, name="clear up after a killed run"), None).result(recover)
+                recovery = _Loop(self, Operation("", {}, name="clear up after earlier runs"), None)
+                recovery.result(recover)
+                attention = recovery.report.attention
         uncertain = self.uncertain and operation.check
         loop = _Loop(self, operation, self.journal if journaled else None)
+        loop.report.attention += attention
         try:
             return Outcome(loop.result(plan), loop.report, uncertain)
         finally:
@@ -137,6 +142,7 @@ class _Loop:
             steps.Renamed: writer.renamed,
             steps.Adopted: self.relocate,
             steps.Reclaimed: self.relocate,
+            steps.Apart: lambda step: require_apart(files, step.source, step.to),
             steps.Exclusive: self.exclusive,
             steps.Tidy: lambda step: writer.locate(step.path, follow=False),
             steps.Notice: self.notice,
@@ -156,6 +162,11 @@ class _Loop:
 
             message = f"{type(error).__name__}: {error} (a fault in the module; -v shows where)"
             result = {"failed": True, "msg": message, "exception": traceback.format_exc()}
+        disk = self.account.disk
+        while disk.leftovers:
+            from provision.agent.leftovers import note
+
+            self.report.warnings.append(note(disk, self.account.view(disk), *disk.leftovers.popitem()))
         return {"changed": self.report.count > 0, "failed": False, **result}
 
     @property

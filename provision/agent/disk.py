@@ -8,18 +8,11 @@ from typing import Callable, Dict, Iterator, List, Optional, Tuple
 
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import NO_ROOM, Failure, ignoring
-from provision.agent.filesystem import (
-    DIRECTORY,
-    Entry,
-    FileSystem,
-    Metadata,
-    Xattrs,
-    beside,
-    os_error,
-)
+from provision.agent.filesystem import Entry, FileSystem, Keep, Leftover, Metadata, Xattrs, beside, os_error
 from provision.agent.locks import Lock
 from provision.agent.metadata import NO_XATTRS, apply, apply_to_link, apply_unopened
 from provision.agent.pulse import Pulse
+from provision.agent.removal import clear
 from provision.agent.revalidation import Revalidator, again_if_stale
 
 _MARKER = "same-folder"
@@ -31,6 +24,7 @@ class Disk(FileSystem):
         self._pulse = pulse
         self._held: Dict[str, Lock] = {}
         self._cache = Revalidator()
+        self.leftovers: Dict[str, Leftover] = {}
 
     def expire(self, path: Optional[str] = None) -> None:
         self._cache.expire(path)
@@ -102,6 +96,8 @@ class Disk(FileSystem):
 
     def share_a_marker(self, one: str, other: str) -> bool:
         # A lock is a fresh name that cleans up after a killed run. A full or read-only side has no room for it.
+        for side in (one, other):
+            self.tidy(os.path.join(side, _MARKER))
         for here, there in ((one, other), (other, one)):
             path, twin = os.path.join(here, _MARKER), beside(os.path.join(there, _MARKER), "lock")
             with contextlib.suppress(OSError), self.locked(path):
@@ -231,25 +227,25 @@ class Disk(FileSystem):
                 os.close(descriptor)
 
     def remove(self, path: str) -> None:
-        with ignoring((errno.ENOENT,)), _parent(path) as (folder, name):
-            is_directory = stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode)
-            (os.rmdir if is_directory else os.unlink)(name, dir_fd=folder)
+        def remove() -> None:
+            with ignoring((errno.ENOENT,)), _parent(path) as (folder, name):
+                is_directory = stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode)
+                (os.rmdir if is_directory else os.unlink)(name, dir_fd=folder)
 
-    def remove_tree(self, path: str, may_stop: bool = True) -> None:
-        top = self.entry(path)
-        pending = [(path, False)]
-        while top and pending:
-            current, emptied = pending.pop()
-            if may_stop:
-                self._pulse.checkpoint(current)
-            entry = self.entry(current)
-            if entry is None or entry.kind != DIRECTORY or emptied:
-                self.remove(current)
-            elif entry.device != top.device:
-                raise Failure(f"{current} is a mounted filesystem, so it was not removed; unmount it first")
-            else:
-                pending.append((current, True))
-                pending += [(os.path.join(current, name), False) for name in os.listdir(current)]
+        again_if_stale(remove, self.expire)
+
+    def remove_tree(self, path: str, keep: Optional[Keep] = None, may_stop: bool = True) -> None:
+        remains = clear(self, path, keep, self._pulse.checkpoint if may_stop else self._pulse.tick)
+        if remains.kept:
+            raise Failure(f"{remains.kept[0]} was written while {path} was being removed, so it stays; run again")
+        if remains.open:
+            self.set_aside(path, Leftover(path, remains.open))
+
+    def set_aside(self, path: str, leftover: Leftover) -> None:
+        """Free the name of what a program still uses. The loop tells of it, and notes it for a later run."""
+        hidden = beside(leftover.name, f"{'written' if leftover.copy else 'open'}-{os.urandom(4).hex()}")
+        self.rename(path, hidden)
+        self.leftovers[hidden] = leftover
 
 
 def write_all(descriptor: int, data: bytes) -> None:

@@ -55,6 +55,18 @@ class Metadata(NamedTuple):
     xattrs: Optional[Xattrs] = None
 
 
+class Leftover(NamedTuple):
+    """What could not be removed yet, as a program holds it open."""
+
+    name: str  # that it had
+    in_use: List[str]
+    copy: str = ""  # if the program may still write to it: what to compare it with before it goes
+    since: int = 0  # and the change time from which on that is needed
+
+
+Keep = Callable[[str, Entry], bool]
+
+
 class FileSystem(ABC):
     @abstractmethod
     def entry(self, path: str) -> Optional[Entry]: ...
@@ -122,7 +134,8 @@ class FileSystem(ABC):
         """One file, link or empty folder."""
 
     @abstractmethod
-    def remove_tree(self, path: str) -> None: ...
+    def remove_tree(self, path: str, keep: Optional[Keep] = None) -> None:
+        """Fails, once the rest has gone, if `keep` spares an entry or a new one appears. Open files are set aside."""
 
     def birth_mode(self, path: str, is_directory: bool, umask: int) -> int:
         """The mode that `touch` or `mkdir` would give `path`."""

@@ -18,6 +18,7 @@ FORMAT = 1
 KEEP_DAYS = 90
 KEEP_BYTES = 256 * 1024 * 1024
 KEEP_RUNS = 200
+LEFTOVERS = "leftovers"  # a folder beside `runs`
 PATH_RECORDS = ("change", "attributes", "renamed", "adopted", "merged")
 
 _INLINE_BYTES = 32 * 1024  # smaller files go into the log itself, which spares an inode and a sync
@@ -130,7 +131,7 @@ def newest_first(state_dir: str) -> Iterator[StoredRun]:
     runs_folder = os.path.join(state_dir, "runs")
     numbers = _numbers(runs_folder)
     if numbers:
-        _require_private(runs_folder)
+        require_private(runs_folder)
     yield from filter(None, (_stored(_folder(runs_folder, number)) for number in reversed(numbers)))
 
 
@@ -147,7 +148,7 @@ def _stored(folder: str) -> Optional[StoredRun]:
         return StoredRun(folder, {"run": os.path.basename(folder), "playbook": ""})
 
 
-def _require_private(runs_folder: str) -> None:
+def require_private(runs_folder: str) -> None:
     """Whoever can write the journal can make undo write anything."""
     found = os.lstat(runs_folder)
     if found.st_uid != os.geteuid() or found.st_mode & 0o022:
@@ -176,7 +177,7 @@ class Journal:
         runs_folder = os.path.join(os.path.realpath(self.state_dir), "runs")
         with contextlib.suppress(FileExistsError):
             os.mkdir(runs_folder, 0o700)
-        _require_private(runs_folder)
+        require_private(runs_folder)
         number = max(_numbers(runs_folder), default=0)
         while self.folder is None:
             number += 1

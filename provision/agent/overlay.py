@@ -17,11 +17,13 @@ from provision.agent.filesystem import (
     DIRECTORY,
     Entry,
     FileSystem,
+    Keep,
     Metadata,
     Xattrs,
     my_groups,
     os_error,
 )
+from provision.agent.removal import clear
 
 
 class _Node:
@@ -88,10 +90,6 @@ class Overlay(FileSystem):
 
     def expire(self, path: Optional[str] = None) -> None:
         self._disk.expire(path)
-
-    def fresh_entry(self, path: str) -> Optional[Entry]:
-        self.expire(path)
-        return self.entry(path)
 
     def is_as_on_disk(self, path: str) -> bool:
         """Whether nothing at or under `path` would have changed."""
@@ -218,7 +216,10 @@ class Overlay(FileSystem):
             raise os_error(errno.ENOTEMPTY, path)
         self.remove_tree(path)
 
-    def remove_tree(self, path: str) -> None:
+    def remove_tree(self, path: str, keep: Optional[Keep] = None) -> None:
+        if keep:
+            clear(self, path, None)  # one by one, which keeps the count of hard links
+            return
         top = self._find(path)
         if top:
             self._place(path, None)

@@ -23,6 +23,18 @@ def outline(kind: str, metadata: Metadata, **fields: object) -> Record:
     return {"kind": kind, **{name: value for name, value in attributes.items() if value is not None}, **fields}
 
 
+def make_state_dir(files: FileSystem, view: View, path: str, mode: int = 0o700) -> None:
+    # Through `files`, so that a preview also knows that ~/.local will exist from here on.
+    if files.entry(path):
+        return
+    parent = os.path.dirname(path)
+    make_state_dir(files, view, parent, 0o755 & ~view.umask | 0o700)
+    if not files.may(parent, os.W_OK | os.X_OK):
+        raise PermissionError(13, "can't be written", parent)
+    with contextlib.suppress(FileExistsError):
+        files.make_directory(path, Metadata(mode=mode))
+
+
 class Recorder:
     def __init__(
         self, journal: Optional[Journal], files: FileSystem, view: View, operation: Operation, report: Report
@@ -125,24 +137,13 @@ class Recorder:
             return None
         try:
             if self._journal.folder is None:
-                self._make_state_dir(self._view.resolve(self._journal.state_dir, to_write=True), 0o700)
+                make_state_dir(self._files, self._view, self._view.resolve(self._journal.state_dir, to_write=True))
             if not self._operation.check:
                 with self._journal.tentative():
                     self._journal.append(records())
         except OSError as error:
             return explain(error).partition(";")[0]
         return None
-
-    def _make_state_dir(self, path: str, mode: int) -> None:
-        # Through `files`, so that a preview also knows that ~/.local will exist from here on.
-        if self._files.entry(path):
-            return
-        parent = os.path.dirname(path)
-        self._make_state_dir(parent, 0o755 & ~self._view.umask | 0o700)
-        if not self._files.may(parent, os.W_OK | os.X_OK):
-            raise PermissionError(13, "can't be written", parent)
-        with contextlib.suppress(FileExistsError):
-            self._files.make_directory(path, Metadata(mode=mode))
 
     def _record(self, kind: str, **fields: object) -> Record:
         hidden = {"hidden": True} if self._operation.no_log else {}

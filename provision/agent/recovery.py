@@ -1,4 +1,4 @@
-"""Clears up after a killed run before the next one looks at anything.
+"""Clears up after a killed run, and what open files held up, before the next run looks at anything.
 
 Tasks can't be left to do it: a playbook that sees a link in place skips the `adopt` that would have finished the job.
 """
@@ -6,12 +6,13 @@ Tasks can't be left to do it: a playbook that sees a link in place skips the `ad
 import contextlib
 import os
 import threading
-from typing import Iterator
+from typing import Iterator, Optional
 
 from provision.agent.bulk import Bulk, Workbench
+from provision.agent.disk import Disk
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, Metadata, beside
-from provision.agent.journal import Record, newest_first
+from provision.agent.journal import LEFTOVERS, Record, newest_first
 from provision.agent.steps import Steps
 from provision.agent.view import View
 from provision.agent.writer import Writer
@@ -28,11 +29,32 @@ def recover(view: View) -> Steps:
 
 class _Recovery(Bulk[None]):
     def perform(self, bench: Workbench) -> None:
-        records = list(filter(_answers, _under_way(bench.state_dir)))
+        # Resolving also gets past what an NFS client remembers of the time before there was a journal.
+        leftovers = bench.writer.view.resolve(os.path.join(bench.state_dir, LEFTOVERS))
+        if bench.writer.files.entry(leftovers):
+            _clear_leftovers(bench.writer, leftovers)
+        records = [record for record in _under_way(bench.state_dir) if _answers(record["path"], record.get("to"))]
         were_locked = [os.path.lexists(beside(_locked_name(record), "lock")) for record in records]
         for record, was_locked in zip(records, were_locked):
             with contextlib.suppress(Failure, OSError):
                 _settle(bench.writer, record, was_locked)
+
+
+def _clear_leftovers(writer: Writer, folder: str) -> None:
+    from provision.agent import leftovers
+
+    disk = writer.files
+    assert isinstance(disk, Disk)
+    with contextlib.suppress(Failure, OSError):
+        for file in leftovers.noted_files(disk, folder):
+            try:
+                with contextlib.suppress(OSError):  # another machine may be at it too; the next run tries again
+                    noted = leftovers.read(disk, file)
+                    if _answers(noted.path, noted.copy):
+                        writer.report.attention += filter(None, [leftovers.clear_up(disk, writer.view, file, noted)])
+            except Failure as failure:
+                writer.report.attention.append(failure.message)
+        disk.remove(folder)
 
 
 def _locked_name(record: Record) -> str:
@@ -50,9 +72,9 @@ def _under_way(state_dir: str) -> Iterator[Record]:
             yield from (record for record in part.records()[-_LAST_RECORDS:] if "before" in record)
 
 
-def _answers(record: Record) -> bool:
+def _answers(*places: Optional[str]) -> bool:
     """That run may have been killed for hanging on a dead mount, which must not hold up this one too."""
-    paths = [record[name] for name in ("path", "to") if name in record]
+    paths = list(filter(None, places))
     thread = threading.Thread(target=lambda: [os.path.lexists(beside(path, "lock")) for path in paths], daemon=True)
     thread.start()
     thread.join(_PATIENCE_SECONDS)

@@ -1,7 +1,7 @@
 """Moving a file or tree elsewhere and leaving a link, so that a kill at any point loses nothing.
 
-Across filesystems: copy under a hidden name, verify, publish without overwriting, swap the link in, and only
-then retire the source. The hidden names are fixed, so a rerun finds them and finishes the job:
+Across filesystems: copy under a hidden name, verify, publish without overwriting, swap the link in, see that the
+source has not changed, and only then retire it. The hidden names are fixed, so a rerun finds them and finishes the job:
 
   copy   beside the destination: unverified, and thrown away
   old    beside the source: the whole source, which may hold changes that its copy lacks
@@ -14,15 +14,27 @@ import contextlib
 import errno
 import itertools
 import os
-from typing import Optional
+from typing import Callable, Optional, Set
 
 from provision.agent import steps
+from provision.agent.aliases import overlap, require_apart
 from provision.agent.disk import Disk
-from provision.agent.failure import NO_ROOM, Failure
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside, is_within, os_error
+from provision.agent.failure import NO_ROOM, Failure, ignoring
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside, os_error
 from provision.agent.overlay import Overlay
 from provision.agent.recorder import MAX_UNDO_ENTRIES
-from provision.agent.trees import copy_tree, discard, fingerprint, first_difference, own_attributes, require_movable
+from provision.agent.retiring import retire
+from provision.agent.trees import (
+    copy_tree,
+    discard,
+    fingerprint,
+    first_clash,
+    first_difference,
+    first_missing,
+    own_attributes,
+    require_movable,
+    under,
+)
 from provision.agent.writer import Writer
 
 
@@ -35,6 +47,8 @@ class Mover:
         path, to = self._writer.locate(step.path, follow=False), self._writer.locate(step.to, follow=True)
         target = os.path.join(self._view.folder, step.to)
         finished = self._finish_retiring(path, to)
+        if self._view.kind(path, follow=False) not in (None, LINK):
+            require_apart(self._files, path, to)
         if self._gives_way(path, to):
             self._writer.spare_home(path, "move")
             self._remove_empty(path, then_link=target)
@@ -46,8 +60,6 @@ class Mover:
             self._writer.admit(path)
             self._writer.recorder.linking(path, entry, target)
             return self._only_link(path, target)
-        if is_within(to, path) or is_within(path, to):
-            raise Failure(f"can't move {path} to {to}: one lies within the other")
         self._writer.spare_home(path, "move")
         self._writer.recorder.spare_journal(path)
         self._writer.admit(path)
@@ -87,47 +99,97 @@ class Mover:
 
     def _displace(self, path: str, to: str, displaced: Optional[str], target: str, before: str) -> None:
         """Other machines link to `to`, so the old copy, or empty folder, stays there until the new one is ready."""
-        entry, shared = self._files.entry(path), self._files.entry(to)
-        staged = beside(to, "copy") if entry and shared and entry.device != shared.device else None
+        entry, shared, staged = self._files.entry(path), self._files.entry(to), beside(to, "copy")
+        assert entry and shared
+
+        def give_back() -> None:
+            if self._files.entry(to) is None and not displaced:
+                self._files.make_directory(to, Metadata(mode=shared.mode, gid=shared.gid))
+            elif self._files.entry(to) is None and displaced and self._files.entry(displaced):
+                self._files.rename(displaced, to)
+
+        def stage() -> None:
+            """Only trying the rename tells that it takes a copy, as it does across project quotas."""
+            give_back()
+            self._stage(path, staged, before, moving=True)
+            self._files.rename(to, displaced) if displaced else self._files.remove(to)
+
+        is_far = entry.device != shared.device
         try:
-            if staged:
+            if is_far:
                 self._stage(path, staged, before, moving=True)
             if displaced:
                 self._writer.renamed(steps.Renamed(to, displaced))
             else:
                 self._remove_empty(to)
-            self._move(path, to, target, before, staged, displaced=displaced)
+            self._announce("adopted", path, to, target=target, displaced=displaced)
+            if is_far or not self._move_near(path, to, target):
+                self._publish(path, to, target, before, (lambda: None) if is_far else stage)
+            self._report.add("move", path, f"-> {to}")
         except BaseException:
-            if displaced and self._files.entry(to) is None and self._files.entry(displaced):
-                self._files.rename(displaced, to)
+            with contextlib.suppress(OSError):
+                give_back()
             raise
         finally:
-            self._discard_staged(beside(to, "copy"))
+            self._discard_staged(staged)
 
-    def _move(
-        self, path: str, to: str, target: str, before: str, staged: Optional[str] = None, **noted: object
-    ) -> None:
-        merging = self._files.entry(to) is not None
-        difference = first_difference(self._view, path, to) if merging else None
-        if difference:
-            raise Failure(f"{path} and {to} differ, first at {difference}; both were left as they are")
-        if merging:
-            require_movable(self._view, path, copying=False)
-            noted["own"] = list(itertools.islice(own_attributes(self._view, path, to), MAX_UNDO_ENTRIES))
+    def _move(self, path: str, to: str, target: str, before: str, **noted: object) -> None:
+        if self._files.entry(to):
+            self._merge(path, to, target, before, **noted)
+            return
+        self._announce("adopted", path, to, target=target, **noted)
+        if not self._move_near(path, to, target):
+            self._publish(path, to, target, before, lambda: self._stage(path, beside(to, "copy"), before, moving=True))
+        self._report.add("move", path, f"-> {to}")
+
+    def _announce(self, kind: str, path: str, to: str, **noted: object) -> None:
         if self._view.kind(path, follow=False) == DIRECTORY and not self._files.names(path):
             noted["empty"] = True
-        self._writer.recorder.moving("merged" if merging else "adopted", path, to, target=target, **noted)
-        if merging:
-            self._discard_staged(beside(to, "copy"))
-            self._swap(path, target, before)
-        elif staged is None and self._link_over_file(path, target, to):
-            pass
-        elif staged is None and self._move_in_place(path, to):
-            self._link_or_return(path, target, to)
-        else:
-            self._publish_copy(path, to, before, is_staged=staged is not None)
-            self._swap(path, target, before)
-        self._report.add("merge" if merging else "move", path, f"-> {to}")
+        self._writer.recorder.moving(kind, path, to, **noted)
+
+    def _merge(self, path: str, to: str, target: str, before: str, **noted: object) -> None:
+        clash = first_clash(self._view, path, to)
+        if clash:
+            raise Failure(f"{path} and {to} differ, first at {clash}; both were left as they are")
+        require_movable(self._view, path, copying=False)
+        noted["own"] = list(itertools.islice(own_attributes(self._view, path, to), MAX_UNDO_ENTRIES))
+        is_folder = self._view.kind(path, follow=False) == DIRECTORY
+        ours, theirs = (set(self._files.names(side) if is_folder else []) for side in (path, to))
+        if ours != theirs:
+            noted["names"] = sorted(ours)
+        self._announce("merged", path, to, target=target, **noted)
+        self._discard_staged(beside(to, "copy"))
+        if ours - theirs:
+            self._add_to(to, path, ours - theirs, before)
+        self._swap(path, to, target, before, is_our_copy=False)
+        self._report.add("merge", path, f"-> {to}")
+
+    def _add_to(self, to: str, path: str, names: Set[str], before: str) -> None:
+        """Copies them together, which keeps the hard links among them."""
+        staged = beside(to, "copy")
+        try:
+            self._stage(path, staged, before, moving=True, only=names)
+            self._files.set_metadata(staged, Metadata(mode=0o700))
+            for name, entry in list(self._view.entries(staged)):
+                old, new = os.path.join(staged, name), os.path.join(to, name)
+                is_closed = entry.kind == DIRECTORY and not entry.mode & 0o200  # and so can't get another parent
+                if is_closed:
+                    self._files.set_metadata(old, Metadata(mode=entry.mode | 0o200))
+                self._files.rename(old, new)
+                if is_closed:
+                    self._files.set_metadata(new, Metadata(mode=entry.mode))
+            self._sync_folder_of(os.path.join(to, "."))
+        finally:
+            self._discard_staged(staged)
+
+    def _move_near(self, path: str, to: str, target: str) -> bool:
+        """Move and link without a copy. False if that can't be done."""
+        if self._link_over_file(path, target, to):
+            return True
+        if not self._move_in_place(path, to):
+            return False
+        self._link_or_return(path, target, to)
+        return True
 
     def _link_over_file(self, path: str, target: str, new_name: str) -> bool:
         """Give a file another name, then put the link in its place in one step. False if that can't be done here."""
@@ -145,6 +207,7 @@ class Mover:
         return True
 
     def _put_over_link(self, source: str, path: str) -> None:
+        self._files.expire(path)
         if self._view.kind(path, follow=False) == LINK:
             if isinstance(self._files, Disk) and self._view.kind(source, follow=False) == FILE:
                 self._files.replace(source, path)
@@ -169,25 +232,29 @@ class Mover:
             return False
         return True
 
-    def _publish_copy(self, source: str, path: str, before: str, is_staged: bool) -> None:
-        staged = beside(path, "copy")
+    def _publish(self, path: str, to: str, target: str, before: str, stage: Callable[[], None]) -> None:
+        staged = beside(to, "copy")
         try:
-            if not is_staged:
-                self._stage(source, staged, before, moving=True)
-            self._files.rename(staged, path)
-            self._sync_folder_of(path)
+            stage()
+            self._files.rename(staged, to)
+            self._sync_folder_of(to)
         finally:
             self._discard_staged(staged)
+        self._swap(path, to, target, before, is_our_copy=True)
 
-    def _stage(self, source: str, staged: str, before: str, moving: bool) -> None:
+    def _stage(self, source: str, staged: str, before: str, moving: bool, only: Optional[Set[str]] = None) -> None:
         self._discard_staged(staged)
-        require_movable(self._view, source, copying=True, removing=moving)
+        require_movable(self._view, source, copying=True, removing=moving, only=only)
         if isinstance(self._files, Overlay):
             self._files.clone(source, staged)
+            for name in [] if only is None else set(self._files.names(staged)) - only:
+                self._files.remove_tree(os.path.join(staged, name))
             return
         assert isinstance(self._files, Disk)
-        copy_tree(self._files, self._view, source, staged)
-        difference = first_difference(self._view, source, staged)
+        copy_tree(self._files, self._view, source, staged, only)
+        names = [""] if only is None else sorted(only & set(self._files.names(source)))
+        differences = (first_difference(self._view, under(source, name), under(staged, name)) for name in names)
+        difference = next(filter(None, differences), None)
         if fingerprint(self._view, source) != before:
             raise Failure(f"{source} changed while it was copied, so it was left in place; run again when it is idle")
         if difference:
@@ -197,31 +264,45 @@ class Mover:
         discard(self._files, self._view, staged)
         self._files.remove(beside(staged, "new"))
 
-    def _swap(self, path: str, target: str, before: str) -> None:
+    def _swap(self, path: str, to: str, target: str, before: str, is_our_copy: bool) -> None:
         """Put the link in the place of a source whose copy is published."""
         retired, spent = beside(path, "old"), beside(path, "spent")
-        is_linked = self._link_over_file(path, target, retired)
-        if not is_linked:
+        is_file = self._link_over_file(path, target, retired)
+        if not is_file:
             self._files.rename(path, retired)
         try:
-            if fingerprint(self._view, retired) != before:
-                raise Failure(f"{path} changed while it was moved, so both copies were kept; run again when it is idle")
+            self._files.expire()
+            missing = first_missing(self._view, retired, to, only=() if is_our_copy else None)
+            if missing:
+                raise Failure(f"{missing} went when {path} was set aside, so they are one place; nothing was moved")
+            aside = self._files.fresh_entry(retired)
+            is_linked = is_file or self._link_if_room(path, target)  # first, as the next look may take minutes
+            if aside is None or fingerprint(self._view, retired) != before:
+                raise Failure(
+                    f"{path} changed while it was moved, so both copies were kept; when it is idle, "
+                    f"run again with on_conflict: keep_local, or remove the older copy {to}"
+                )
         except BaseException:
-            self._put_over_link(retired, path)
+            if self._view.kind(path, follow=False) in (None, LINK):
+                self._put_over_link(retired, path)
             raise
-        if is_linked:
-            self._files.remove(retired)
-            return
-        self._files.rename(retired, spent)
+        if not is_file:
+            self._files.rename(retired, spent)
         try:
+            retire(self._files, self._view, retired if is_file else spent, path, to, aside.ctime_ns + is_file)
+        except Failure:
+            self._report.add("move", path, f"-> {to}")
+            raise
+        finally:
+            if not is_linked:
+                self._link(path, target)
+
+    def _link_if_room(self, path: str, target: str) -> bool:
+        """A full home has room for the link only once the source has gone."""
+        with ignoring(NO_ROOM):
             self._link(path, target)
-        except OSError as error:
-            if error.errno not in NO_ROOM:
-                self._files.rename(spent, path)
-                raise
-            discard(self._files, self._view, spent)
-            self._link(path, target)
-        discard(self._files, self._view, spent)
+            return True
+        return False
 
     def _link_or_return(self, path: str, target: str, moved: str) -> None:
         try:
@@ -233,6 +314,7 @@ class Mover:
 
     def _link(self, path: str, target: str) -> None:
         """Takes no lock, for which a full home has no room. Another target on this home may make the same link."""
+        self._files.expire(path)
         entry = self._files.entry(path)
         with contextlib.suppress(FileExistsError):
             if entry is None or (entry.kind == LINK and entry.target != target):
@@ -247,6 +329,7 @@ class Mover:
         if self._files.entry(retired) is None and self._files.entry(spent) is None:
             return False
         with self._files.locked(to):
+            self._files.expire()  # it may be another machine's move, which has just ended
             if self._files.entry(retired) and self._is_vacant(path, retired):
                 if self._files.entry(path):
                     self._files.remove(retired)
@@ -255,8 +338,12 @@ class Mover:
             elif self._files.entry(retired) and first_difference(self._view, retired, to, theirs_may_hold_more=True):
                 raise Failure(f"an interrupted move left {retired}, which differs from {to}; merge or remove it")
             left = [name for name in (retired, spent) if self._files.entry(name) and self._files.entry(to)]
+            link = self._files.entry(path)
             for name in left:
-                discard(self._files, self._view, name)
+                require_apart(self._files, name, to)
+                # Since the link was made, people may have changed the copy.
+                is_checked = name == spent and link and link.kind == LINK
+                retire(self._files, self._view, name, path, to, link.ctime_ns + 1 if link and is_checked else 0)
                 self._report.add("remove", name, "left by an interrupted move")
         return bool(left)
 
@@ -284,7 +371,7 @@ class Mover:
         entry = self._files.entry(path)
         if entry and entry.kind != LINK:
             if not step.leave_source and source == step.source and self._is_spare(source, path):
-                self._retire(source)
+                self._retire(source, path)
                 self._report.add("remove", source, "left by an interrupted move")
             return False
         original, folder = self._files.entry(source), self._files.entry(os.path.dirname(path))
@@ -294,13 +381,14 @@ class Mover:
         with self._files.locked(path):
             is_near = folder is not None and folder.device == original.device
             if step.leave_source or not is_near or not self._move_back(source, path):
-                self._copy_back(source, path, step.leave_source)
+                self._copy_back(source, path, step.leave_source, step.only)
         self._report.add("restore", path, f"{'copied' if step.leave_source else 'moved'} back from {source}")
         return True
 
     def _is_spare(self, copy: str, path: str) -> bool:
-        is_apart = not is_within(copy, path) and not is_within(path, copy)
-        return is_apart and self._files.entry(copy) is not None and first_difference(self._view, path, copy) is None
+        if self._files.entry(copy) is None or overlap(self._files, copy, path):
+            return False
+        return first_difference(self._view, path, copy) is None
 
     def _move_back(self, source: str, path: str) -> bool:
         link = self._files.entry(path)
@@ -315,18 +403,18 @@ class Mover:
             if link and self._files.entry(path) is None:
                 self._link(path, link.target)
 
-    def _copy_back(self, source: str, path: str, leave_source: bool) -> None:
-        staged, before = beside(path, "copy"), fingerprint(self._view, source)
+    def _copy_back(self, source: str, path: str, leave_source: bool, only: Optional[Set[str]]) -> None:
+        staged = beside(path, "copy")
         try:
-            self._stage(source, staged, before, moving=not leave_source)
+            self._stage(source, staged, fingerprint(self._view, source), not leave_source, only)
             self._put_over_link(staged, path)
             self._sync_folder_of(path)
         finally:
             self._discard_staged(staged)
-        if not leave_source and fingerprint(self._view, source) == before:
-            self._retire(source)
+        if not leave_source:
+            self._retire(source, path)
 
-    def _retire(self, source: str) -> None:
+    def _retire(self, source: str, copy: str) -> None:
         # Out of sight first: half a tree must never pass for the shared copy.
         self._files.rename(source, beside(source, "copy"))
-        self._discard_staged(beside(source, "copy"))
+        retire(self._files, self._view, beside(source, "copy"), source, copy, 0)

@@ -4,7 +4,7 @@
 Paths may be relative to the home and may lead through links.
 """
 
-from typing import Any, Callable, Dict, Generator, Generic, NamedTuple, Optional, Sequence, TypeVar
+from typing import Any, Callable, Dict, Generator, Generic, NamedTuple, Optional, Sequence, Set, TypeVar
 
 from provision.agent.content import Content
 from provision.agent.filesystem import Xattrs
@@ -118,7 +118,7 @@ class Renamed(Step[bool]):
 
 
 class Adopted(Step[bool]):
-    """`path` is a link to `to`, which holds what `path` held. `to` must be missing, or an identical copy.
+    """`path` is a link to `to`, which holds what `path` held. `to` must be missing, or not clash with it.
 
     If `path` is missing or a link, only the link is made. Of two folders, an empty one gives way.
     Also finishes a move that a killed run began.
@@ -130,10 +130,17 @@ class Adopted(Step[bool]):
 
 
 class Reclaimed(Step[bool]):
-    """The reverse of `Adopted`: `path`, a link or missing, holds what `source` holds."""
+    """The reverse of `Adopted`: `path`, a link or missing, holds what `source` holds, or `only` some names of it."""
 
-    def __init__(self, path: str, source: str, leave_source: bool) -> None:
-        self.path, self.source, self.leave_source = path, source, leave_source
+    def __init__(self, path: str, source: str, leave_source: bool, only: Optional[Set[str]] = None) -> None:
+        self.path, self.source, self.leave_source, self.only = path, source, leave_source, only
+
+
+class Apart(Step[None]):
+    """Fails if `source` and `to` are one place, or one lies within the other, under any names."""
+
+    def __init__(self, source: str, to: str) -> None:
+        self.source, self.to = source, to
 
 
 class Exclusive(Step[None]):

@@ -3,12 +3,13 @@
 import io
 import os
 from itertools import zip_longest
-from typing import Dict, Iterator, Optional, Tuple
+from typing import Container, Dict, Iterator, Optional, Tuple
 
 from provision.agent.content import Content
 from provision.agent.disk import Disk
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, FileSystem, Metadata, my_groups
+from provision.agent.mounts import mount_table
 from provision.agent.view import View
 
 
@@ -32,6 +33,27 @@ def first_difference(view: View, ours: str, theirs: str, theirs_may_hold_more: b
             if extra:
                 return os.path.join(other_path, extra[0])
     return None
+
+
+def first_missing(view: View, ours: str, theirs: str, only: Optional[Container[str]] = None) -> Optional[str]:
+    """The first path that `theirs` lacks of those in `ours`, or has as something else."""
+    for name, entry in view.walk(ours, only=only):
+        if view.kind(under(theirs, name), follow=False) != entry.kind:
+            return under(theirs, name)
+    return None
+
+
+def first_clash(view: View, ours: str, theirs: str) -> Optional[str]:
+    """Like `first_difference`, but of two folders each may hold names that the other lacks.
+
+    Not if ours would then lie open to more people, or if theirs can't take them.
+    """
+    mine, other = view.entry(ours, follow=False), view.entry(theirs, follow=False)
+    are_folders = mine and other and mine.kind == other.kind == DIRECTORY
+    if not (mine and other and are_folders) or other.mode & ~mine.mode & 0o055 or not view.may(theirs, os.W_OK):
+        return first_difference(view, ours, theirs)
+    common = sorted(set(view.names(ours)) & set(view.names(theirs)))
+    return next(filter(None, (first_difference(view, under(ours, name), under(theirs, name)) for name in common)), None)
 
 
 def own_attributes(view: View, ours: str, theirs: str) -> Iterator[Tuple[str, int, int]]:
@@ -62,32 +84,35 @@ def fingerprint(view: View, path: str) -> str:
     """Changes when anything in the tree does, but not when the tree itself is renamed."""
     lines = (
         repr((name, entry.mode, entry.size, entry.mtime_ns, entry.inode, name and entry.ctime_ns)).encode()
-        for name, entry in view.walk(path)
+        for name, entry in view.walk(path, fresh=True)
     )
     return Content(0, lambda: lines).sha1
 
 
-def require_movable(view: View, path: str, copying: bool, removing: bool = True) -> None:
+def require_movable(
+    view: View, path: str, copying: bool, removing: bool = True, only: Optional[Container[str]] = None
+) -> None:
     """Fail before anything is done, and alike in a preview, if the tree can't be copied or then removed."""
-    top = view.entry(path, follow=False)
-    for name, entry in view.walk(path):
+    top, mounted = view.entry(path, follow=False), {mount.point for mount in mount_table()}
+    for name, entry in view.walk(path, only=only):
         full = under(path, name)
         if copying and entry.kind == SPECIAL:
             raise Failure(f"{full} is a socket, pipe or device, which can't be copied; stop what uses it, or remove it")
         if copying and entry.kind == FILE and not view.may(full, os.R_OK):
             raise Failure(f"{full} can't be read by this account, so {path} was left in place")
-        if removing and entry.kind == DIRECTORY:
-            if top and entry.device != top.device:
-                raise Failure(f"{full} is a mounted filesystem, so {path} was left in place; unmount it first")
-            if entry.uid != os.geteuid() and not view.may(full, os.W_OK | os.X_OK) and view.names(full):
-                raise Failure(f"the folder {full} is read-only for this account, so {path} was left in place")
+        is_folder = entry.kind == DIRECTORY
+        if removing and (full in mounted or (is_folder and top and entry.device != top.device)):
+            raise Failure(f"{full} is a mounted filesystem, so {path} was left in place; unmount it first")
+        is_theirs = removing and is_folder and entry.uid != os.geteuid()
+        if is_theirs and not view.may(full, os.W_OK | os.X_OK) and view.names(full):
+            raise Failure(f"the folder {full} is read-only for this account, so {path} was left in place")
 
 
-def copy_tree(files: Disk, view: View, source: str, copy: str) -> None:
+def copy_tree(files: Disk, view: View, source: str, copy: str, only: Optional[Container[str]] = None) -> None:
     """Copy with modes, times, xattrs and hard links, and with owners and groups as far as we may set them."""
     first_names: Dict[Tuple[int, int], str] = {}
     folders = []
-    for name, entry in view.walk(source):
+    for name, entry in view.walk(source, only=only):
         old, new = under(source, name), under(copy, name)
         metadata = _metadata(files, old, entry)
         if entry.kind == DIRECTORY:
@@ -114,11 +139,16 @@ def _metadata(files: FileSystem, path: str, entry: Entry) -> Metadata:
     return Metadata(mode, uid, gid, entry.atime_ns, entry.mtime_ns, xattrs)
 
 
-def discard(files: FileSystem, view: View, path: str) -> None:
-    """Remove a tree of our own making, read-only folders (as Go and conda leave) included."""
+def open_up(files: FileSystem, view: View, path: str) -> None:
+    """Let us empty our own read-only folders, which Go and conda leave."""
     for name, entry in view.walk(path):
         if entry.kind == DIRECTORY and entry.mode & 0o700 != 0o700 and entry.uid == os.geteuid():
             files.set_metadata(under(path, name), Metadata(mode=entry.mode | 0o700))
+
+
+def discard(files: FileSystem, view: View, path: str) -> None:
+    """Remove a tree of our own making."""
+    open_up(files, view, path)
     if isinstance(files, Disk):
         files.remove_tree(path, may_stop=False)  # this is how a cancelled run cleans up
     else:

@@ -4,7 +4,7 @@ import errno
 import fnmatch
 import os
 import re
-from typing import Dict, Iterator, List, Optional, Set, Tuple
+from typing import Container, Dict, Iterator, List, Optional, Set, Tuple
 
 from provision.agent import aliases
 from provision.agent.content import Content
@@ -135,21 +135,27 @@ class View:
     def may(self, path: str, access: int) -> bool:
         return self._files.may(self.resolve(path), access)
 
-    def walk(self, path: str) -> Iterator[Tuple[str, Entry]]:
+    def walk(
+        self, path: str, fresh: bool = False, only: Optional[Container[str]] = None
+    ) -> Iterator[Tuple[str, Entry]]:
         """`path` (as "") and everything under it by relative name, each folder before its contents.
 
-        Links are not followed, `path` included.
+        Links are not followed, `path` included. `fresh` asks the file server about each entry, past any cache.
+        `only` picks among the names directly in `path`.
         """
         top, pending = self.resolve(path, follow=False), [""]
         while pending:
             name = pending.pop()
             full = os.path.join(top, name) if name else top
-            entry = self._files.entry(full)
+            entry = self._files.fresh_entry(full) if fresh else self._files.entry(full)
             if entry is None:
                 continue
             yield name, entry
             if entry.kind == DIRECTORY:
-                pending += [os.path.join(name, child) for child in reversed(self._files.names(full))]
+                children = (
+                    child for child in reversed(self._files.names(full)) if name or only is None or child in only
+                )
+                pending += [os.path.join(name, child) for child in children]
 
     def glob(self, pattern: str) -> List[str]:
         found = ["/"]

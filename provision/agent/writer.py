@@ -25,7 +25,9 @@ from provision.agent.filesystem import (
     my_groups,
     os_error,
 )
+from provision.agent.mounts import mount_table
 from provision.agent.recorder import MAX_UNDO_BYTES, MAX_UNDO_ENTRIES, Recorder, outline
+from provision.agent.removal import is_placeholder
 from provision.agent.report import Report
 from provision.agent.startup import runs_at_login
 from provision.agent.steps import Attrs, Written
@@ -288,11 +290,18 @@ class Writer:
         self.admit(path)
         entries = self._doomed(path, top)
         self.recorder.removing(path, entries)
-        if entries is None:
-            self.files.remove_tree(path)
-        # Only what was journaled goes: a file that appears meanwhile makes its folder's removal fail.
-        for name, _ in entries or []:
-            self.files.remove(name)
+        seen = {name: _stamp(entry) for name, entry in entries or []}
+
+        def is_new(name: str, entry: Entry) -> bool:
+            return seen.get(name) != _stamp(entry) and not is_placeholder(os.path.basename(name))
+
+        try:
+            # Only what was journaled goes.
+            self.files.remove_tree(path, is_new if entries else None)
+        except (Failure, OSError):
+            if top.kind == DIRECTORY:
+                self.report.add("remove", path + "/", "in part")
+            raise
         self.report.add("remove", path + "/" * (top.kind == DIRECTORY))
         return True
 
@@ -301,20 +310,21 @@ class Writer:
             raise Failure(f"refusing to {verb} {path}, which is or holds the home; is a variable in the path empty?")
 
     def _doomed(self, path: str, top: Entry) -> Optional[List[Tuple[str, Entry]]]:
-        """The tree's entries, deepest first, or None if it is too large to keep."""
-        entries, size = [], 0
+        """The tree's entries, deepest first, or None if it is too large to keep. Fails if not all of it can go."""
+        entries: List[Tuple[str, Entry]] = []
+        size = 0
         device = (self.files.entry(os.path.dirname(path)) or top).device
+        mounted = {mount.point for mount in mount_table()} if top.kind == DIRECTORY else set()
         for name, entry in self.view.walk(path):
             full = os.path.join(path, name) if name else path
-            if entry.kind == DIRECTORY and entry.device != device:
+            if full in mounted or (entry.kind == DIRECTORY and entry.device != device):
                 raise Failure(f"{full} is a mounted filesystem, so {path} was not removed; unmount it first")
             if entry.kind == DIRECTORY and not self.files.may(full, os.W_OK | os.X_OK) and self.files.names(full):
                 raise Failure(f"can't remove {path}: the folder {full} is read-only for this account")
-            entries.append((full, entry))
-            size += entry.size if entry.kind == FILE else 0
-            if size > MAX_UNDO_BYTES or len(entries) > MAX_UNDO_ENTRIES:
-                return None
-        return entries[::-1]
+            if size <= MAX_UNDO_BYTES and len(entries) <= MAX_UNDO_ENTRIES:
+                entries.append((full, self.files.fresh_entry(full) or entry))
+                size += entries[-1][1].size if entry.kind == FILE else 0
+        return None if size > MAX_UNDO_BYTES or len(entries) > MAX_UNDO_ENTRIES else entries[::-1]
 
     def renamed(self, step: steps.Renamed) -> bool:
         source, path = self.locate(step.source, follow=False), self.locate(step.path, follow=False)
@@ -329,6 +339,11 @@ class Writer:
         self.files.rename(source, path)
         self.report.add("move", source, f"-> {path}")
         return True
+
+
+def _stamp(entry: Entry) -> Tuple[int, ...]:
+    """What tells one version of an entry from the next."""
+    return (entry.format,) if entry.kind == DIRECTORY else (entry.format, entry.inode, entry.size, entry.mtime_ns)
 
 
 def _differing(entry: Entry, wanted: Metadata) -> Metadata:

@@ -9,7 +9,7 @@ from provision.agent.fields import PATH, Choice, default, required
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, beside, is_within
 from provision.agent.module import Module
 from provision.agent.steps import Notice, Step, Steps
-from provision.agent.trees import first_difference, under
+from provision.agent.trees import first_clash, first_difference, under
 from provision.agent.view import View
 
 _HASHED_BYTES = 64 * 1024
@@ -19,7 +19,9 @@ class Adopt(Module):
     """Move a file or folder to shared storage, and leave a link in its place.
 
     If only `to` exists, the link is made; if neither does, nothing happens. Identical copies merge, and an empty
-    folder gives way. The result's `moved` says whether `path` was moved, and `kept` where a conflict's loser is.
+    folder gives way. With `on_conflict: fail`, so do two folders that agree on every name that they both hold,
+    unless `to` is open to more people. The result's `moved` says whether `path` was moved, and `kept` where a
+    conflict's loser is.
 
     Example:
         - adopt: {path: ~/.conda, to: $WORK/.conda}
@@ -40,7 +42,7 @@ class Adopt(Module):
         if path == view.resolve(self.to, follow=False):
             return result  # a folder above it is linked there already
         if self._local(view, path):
-            if view.leads_through(self.to, path) or is_within(path, to):
+            if (view.leads_through(self.to, path) and not view.is_same(path, to)) or is_within(path, to):
                 raise Failure(f"can't move {self.path} to {self.to}: one lies within the other")
             if view.kind(os.path.dirname(to)) != DIRECTORY:
                 raise Failure(
@@ -50,6 +52,7 @@ class Adopt(Module):
             yield steps.Exclusive(self.to, follow=True)
         local = self._local(view, path)
         if local:
+            yield steps.Apart(local, to)
             return {**result, "moved": True, "kept": (yield from self._move(view, local, to))}
         if view.kind(path, follow=False) == LINK and view.resolve(path) != to:
             if view.leads_through(self.to, path):
@@ -69,7 +72,8 @@ class Adopt(Module):
         return None if view.kind(name, follow=False) in (None, LINK) else name
 
     def _move(self, view: View, local: str, to: str) -> Generator[Step[Any], Any, Optional[str]]:
-        difference = first_difference(view, local, to) if view.entry(to) else None
+        compare = first_clash if self.on_conflict == "fail" else first_difference
+        difference = compare(view, local, to) if view.entry(to) else None
         are_folders = view.kind(local) == view.kind(to) == DIRECTORY
         # An empty folder has nothing to lose, so it gives way.
         if difference is None or (are_folders and not (view.names(local) and view.names(to))):

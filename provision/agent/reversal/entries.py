@@ -12,6 +12,7 @@ from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, is_within
 from provision.agent.guard.watched import is_only_key_file
 from provision.agent.journal import Record, StoredRun
 from provision.agent.modes import Mode
+from provision.agent.removal import is_placeholder
 from provision.agent.reversal.ledger import Ledger, Reversal
 from provision.agent.steps import Attrs, WriteOptions
 from provision.agent.view import View
@@ -51,7 +52,7 @@ class Entries:
         for name in self._view.names(path) if is_folder else []:
             if name.startswith(".") and name.endswith(_LOCK):  # of a run that was killed before it wrote its record
                 yield steps.Tidy(os.path.join(path, name[1 : -len(_LOCK)]))
-        names = self._view.names(path) if is_folder else []
+        names = [name for name in self._view.names(path) if not is_placeholder(name)] if is_folder else []
         spared = [*self._ledger.kept, *self._ledger.left]
         if not names:
             yield steps.Absent(path)

@@ -47,7 +47,7 @@ class Moves:
         elif is_hollow and to in self._spares:
             yield steps.Absent(path)
             yield steps.Directory(path, Attrs(Mode(record["before"]["mode"]), gid=record["before"]["gid"]))
-        elif (yield from steps.Reclaimed(path, to, leave)):
+        elif (yield from steps.Reclaimed(path, to, leave, set(record["names"]) if "names" in record else None)):
             yield from self._drop_spares(path, to)
             for name, mode, gid in record.get("own", []):
                 attrs = Attrs(Mode(mode), gid=gid if gid in my_groups() or os.geteuid() == 0 else None)
@@ -55,7 +55,7 @@ class Moves:
             self._spares += [to] if leave and record["type"] == "adopted" else []
         if "inode" in record["before"]:
             self._ledger.copies[tuple(record["before"]["inode"])] = path
-        if leave and record["type"] == "adopted" and shared:
+        if leave and (record["type"] == "adopted" or "names" in record) and shared:
             yield Notice(f"{to} stays, as other machines may link to it")
         if leave:
             self._ledger.kept.append(to)
