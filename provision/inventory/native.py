@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from provision.inventory.model import Layer
 from provision.inventory.users import UserEntry, read_user
 from provision.source.files import shown
 from provision.source.values import Map, Text
+from provision.source.yaml_reader import SourceWarning
 
 _KEYS = ("clusters", "users")
 
@@ -53,6 +55,7 @@ class _Names:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.claimed: dict[str, tuple[str, Text]] = {}
+        self._spellings: dict[tuple[str, str], Text] = {}
 
     def claim(self, name: Text, kind: str) -> Text:
         if name in self.claimed:
@@ -62,6 +65,9 @@ class _Names:
                 raise InputError(message, name.place)
             if kind != "group":
                 raise InputError(f"the {kind} {name!r} is already defined ({first.place}); merge the two", name.place)
+        elif (first := self._spellings.setdefault((kind, name.casefold()), name)) != name:
+            message = f"{name.place}: {name!r} and {first!r} ({first.place}) are two {kind}s, as case matters"
+            warnings.warn(SourceWarning(f"{message}; if they are one, spell them alike"), stacklevel=1)
         self.claimed.setdefault(name, (kind, name))
         self.draft.group(name, name.place).defined = True
         return name

@@ -36,7 +36,7 @@ def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[
         raise InputError("a roster must be a text file; save the sheet as CSV", Place(shown(path)))
     header, rows = _table(read_text(path), shown(path), clusters)
     columns = _columns(header, clusters)
-    users = []
+    users, group_cells = [], []
     for row in rows:
         is_comment = row.cells[0].startswith("#") and not header.cells[0].startswith("#")
         if _MANGLED.fullmatch(row.cells[0]) and is_comment:
@@ -44,7 +44,8 @@ def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[
         if is_comment or list(map(_key, row.cells)) == list(map(_key, header.cells)):
             continue
         cells = _by_column(row, columns, len(header.cells))
-        name, groups = cells.pop("name", ""), re.findall(r"[^\s,;|]+", cells.pop("groups", ""))
+        group_cells.append(Text(cells.pop("groups", ""), row.place))
+        name, groups = cells.pop("name", ""), re.findall(r"[^\s,;|]+", group_cells[-1])
         if not name:
             raise InputError("this row has no name; fill it in or remove the row", row.place)
         users.append(
@@ -57,7 +58,35 @@ def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[
         )
     if not users:
         raise InputError("the roster lists nobody; add a row for each user below this one", header.place)
+    _warn_of_split_names(group_cells)
     return users
+
+
+def _warn_of_split_names(cells: list[Text]) -> None:
+    """A space separates groups, but people also write `Project 1` and mean one."""
+    parts = [[part.split() for part in re.split(r"[,;|\n]", cell) if part.strip()] for cell in cells]
+    alone = {words[0] for cell_parts in parts for words in cell_parts if len(words) == 1}
+
+    def reads_as_one_name(words: list[str], has_other_separator: bool) -> bool:
+        if len(words) == 1 or alone.issuperset(words):
+            return False
+        has_label = any(len(word) == 1 or not word[0].isalpha() for word in words)
+        return has_label or has_other_separator or words[0][0].isupper()
+
+    found = [
+        (cell, words)
+        for cell, cell_parts in zip(cells, parts, strict=True)
+        for words in cell_parts
+        if reads_as_one_name(words, len(cell_parts) > 1)
+    ]
+    if found:
+        (cell, words), lines = found[0], list(dict.fromkeys(str(cell.place.line) for cell, _ in found))[1:]
+        others = f" (also on line {', '.join(lines[:5])}{', ...' * (len(lines) > 5)})" if lines else ""
+        message = (
+            f"{cell.place}: the cell {str(cell)!r} makes the groups {' and '.join(map(repr, words))}, as a space "
+            f"separates groups{others}; write {'_'.join(words)} for one group, or {';'.join(words)} for several"
+        )
+        warnings.warn(SourceWarning(message), stacklevel=1)
 
 
 def _table(text: str, file: str, clusters: Collection[str]) -> tuple[_Row, Iterator[_Row]]:

@@ -77,6 +77,37 @@ def test_a_column_that_is_no_cluster_is_named_and_passed_over(load):
         assert list(read(load, "name,Email,alpha\nlead,lead@example.org,ld")) == ["lead@alpha"]
 
 
+def with_groups(*cells):
+    return "name,groups,alpha\n" + "".join(f'u{number},"{cell}",u{number}\n' for number, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "groups", "warning"),
+    [
+        (
+            ["Project 1", "Lab 1"],
+            {"Project", "Lab", "1"},
+            "2: the cell 'Project 1' makes the groups 'Project' and '1', .*also on line 3.*Project_1",
+        ),
+        (["staff", "lab\u00a0b"], {"staff", "lab", "b"}, "3: the cell .*lab_b"),
+        (["Deep Learning"], {"Deep", "Learning"}, "2: the cell 'Deep Learning'"),
+        (["staff, deep learning"], {"staff", "deep", "learning"}, "2: the cell 'staff, deep learning' .*deep_learning"),
+        (["staff", "STAFF", "STAFF"], {"staff", "STAFF"}, r"3: 'STAFF' and 'staff' \(roster.csv:2\) are two groups"),
+    ],
+)
+def test_groups_that_may_not_be_what_was_meant_get_one_warning(cells, groups, warning, load):
+    with pytest.warns(SourceWarning, match=f"^roster.csv:{warning}") as caught:
+        targets = read(load, with_groups(*cells))
+    assert len(caught) == 1
+    assert {name for _, names in targets.values() for name in names} - {"alpha", "u0", "u1", "u2"} == groups
+
+
+@pytest.mark.parametrize("cells", [["staff admins"], ["Project;1", "Lab_1"], ["Staff Admins", "Staff", "Admins"]])
+def test_a_plain_list_of_groups_gets_no_warning(cells, load, recwarn):
+    read(load, with_groups(*cells))
+    assert not recwarn
+
+
 def test_a_missing_roster_is_reported_where_it_is_named(load):
     with pytest.raises(InputError, match=r"site.yml:2:8: there is no roster roster.csv"):
         load({"site.yml": SITE})
