@@ -5,9 +5,11 @@ import shutil
 
 import pytest
 
+from provision.agent.envs.archive import unpack
 from tests.envs.sites import CHECK, fingerprints, rewrite
 from tests.support.command import provision
-from tests.support.packages import commit, git
+from tests.support.needs import need_program
+from tests.support.packages import base_python, commit, git, project
 
 
 def conda_upgrade(site):
@@ -182,3 +184,25 @@ def test_the_playbook_tells_the_whole_story(venv_site):
     assert "back soon" in site.run(broken / "bin/python", "-c", "import alpha", check=False).stderr
     site.run(shared / "bin/python", "-c", "import mylib; mylib.main()")
     assert "changed=0" in run()
+
+
+def test_a_clean_git_lfs_clone_is_restored_without_edits(site):
+    need_program("git-lfs")
+    source = project(site.root / "server/mylib", "mylib", "0.1")
+    commit(source)
+    git(source, "lfs", "install", "--local")
+    commit(source, {".gitattributes": "*.bin filter=lfs -text\n", "weights.bin": "large"})
+    site.run("git", "lfs", "install", "--skip-repo")
+    site.run("git", "clone", source.as_uri(), site.clone)
+    os.utime(site.clone / "weights.bin", (1, 1))  # so that git compares the content
+    site.run(base_python(), "-m", "venv", "--without-pip", site.prefix)
+    site.pip("install", "-e", site.clone)
+    site.env("snapshot", site.prefix, "-o", "taken")
+    [clone] = unpack((site.root / "taken").read_bytes(), "taken").snapshot.clones
+    assert (clone.files, clone.patch) == ([], "")
+
+    site.env("restore", "taken", "--to", site.team / "copy")
+    assert (site.team / "copy/src/mylib/weights.bin").read_text() == "large"
+    site.run("git", "lfs", "uninstall", "--skip-repo")
+    said = site.env("restore", "taken", "--to", site.team / "without")
+    assert "has only git-lfs's pointers for weights.bin" in " ".join((said.out + said.err).split())

@@ -27,7 +27,7 @@ def take_turn(view: View, path: str) -> Doing[None]:
     link = view.entry(path, follow=False)
     if link and view.entry(path) is None:
         raise Failure(f"{path} is a link to {link.target}, which does not exist; is that storage mounted?")
-    parent = os.path.dirname(view.resolve(path))
+    parent = os.path.dirname(view.resolve(path, to_write=True))
     if view.kind(parent) != DIRECTORY:
         yield steps.Directory(os.path.dirname(path.rstrip("/")))
     if view.entry(path) is None or view.may(parent, os.W_OK):

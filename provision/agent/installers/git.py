@@ -31,9 +31,29 @@ class Version(NamedTuple):
 
 
 class Git:
+    """As it comes, git obeys the config and hooks of `folder`. Work in a clone goes through git_shield.enter."""
+
     def __init__(self, program: str, folder: Optional[str], environment: Dict[str, str]) -> None:
         self._program, self.folder, self._environment = program, folder, environment
         self.preview: Result = {"changed": True}
+        # Outside a clone, git would still obey the config of one that lies around the task's folder.
+        self.variables = environment if folder else {**environment, "GIT_DIR": os.devnull}
+        self.is_shielded = False
+
+    def require_own_way(self, expected_git_dir: Optional[str] = None) -> None:
+        """Fails if a teammate has pointed the folder at another repository."""
+
+    def configure(self, key: str, value: str) -> Doing[None]:
+        yield from self.do("config", key, value)
+
+    def configure_section(self, old: str, new: str) -> Doing[None]:
+        yield from self.do("config", "--rename-section", old, new)
+
+    def stated(self, key: str) -> Doing[Optional[str]]:
+        return (yield from self.maybe("config", "--get", key))
+
+    def say_what_was_left_out(self) -> Doing[None]:
+        yield from ()
 
     def at(self, folder: Optional[str]) -> "Git":
         other = Git(self._program, folder, self._environment)
@@ -50,7 +70,7 @@ class Git:
     def text(self, *arguments: str) -> Doing[str]:
         ran = yield from self.ask(*arguments)
         if ran.rc:
-            raise failure_of(f"git {arguments[0]}", ran)
+            raise self.failure(arguments, ran)
         return os.fsdecode(ran.stdout).rstrip("\n")
 
     def maybe(self, *arguments: str) -> Doing[Optional[str]]:
@@ -63,15 +83,18 @@ class Git:
     def do(self, *arguments: str) -> Doing[None]:
         ran = yield from self._persist(arguments, reads=False)
         if ran.rc:
-            raise failure_of(f"git {arguments[0]}", ran, cmd=redact_url(" ".join(self.argv(*arguments))))
+            raise self.failure(arguments, ran)
+
+    def failure(self, arguments: Sequence[str], ran: Ran) -> Failure:
+        return failure_of(f"git {_verb(arguments)}", ran, cmd=redact_url(" ".join(self.argv(*arguments))))
 
     def _persist(self, arguments: Sequence[str], reads: bool) -> Doing[Ran]:
-        environment = {**self._environment, **({"GIT_OPTIONAL_LOCKS": "0"} if reads else {})}
+        environment = {**self.variables, **({"GIT_OPTIONAL_LOCKS": "0"} if reads else {})}
         step = Run(self.argv(*arguments), self.folder, None, environment, reads, self.preview)
         ran = yield from step
         for pause in PAUSES:
             if ran.rc and _PASSING.search(ran.stderr):
-                yield Pause(pause, f"git {arguments[0]} lost its connection; trying again")
+                yield Pause(pause, f"git {_verb(arguments)} lost its connection; trying again")
                 ran = yield from step
         return ran
 
@@ -94,6 +117,10 @@ class Git:
         if version != "HEAD" and not re.fullmatch("[0-9a-f]{4,63}", version):
             raise Failure(f"{redact_url(repo)} has no branch or tag '{version}'")
         return None if version == "HEAD" else Version(version)
+
+
+def _verb(arguments: Sequence[str]) -> str:
+    return next(word for word in arguments if not word.startswith("-") and "=" not in word)
 
 
 def _sources_of(version: str, refspecs: Sequence[str]) -> List[str]:

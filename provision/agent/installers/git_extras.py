@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from typing import List, Sequence
+from typing import Dict, List, Optional, Sequence
 
 from provision.agent.bulk import Bulk, Workbench
 from provision.agent.content import CHUNK_BYTES, Content
@@ -31,11 +31,11 @@ def require_signature(git: Git, wanted: Version, commit: str, allowed: Sequence[
 class Archive(Bulk[Content]):
     """What `git archive` prints, which may be too large for a Run. `folder` has room for it."""
 
-    def __init__(self, argv: List[str], cwd: str, folder: str) -> None:
-        self.argv, self.cwd, self.folder = argv, cwd, folder
+    def __init__(self, argv: List[str], cwd: str, folder: str, variables: Optional[Dict[str, str]] = None) -> None:
+        self.argv, self.cwd, self.folder, self.variables = argv, cwd, folder, variables or {}
 
     def perform(self, bench: Workbench) -> Content:
-        environment, pipe = bench.writer.view.environment, subprocess.PIPE
+        environment, pipe = {**bench.writer.view.environment, **self.variables}, subprocess.PIPE
         spool = Spool([None if bench.is_preview else self.folder, environment.get("TMPDIR"), "/tmp"])
         with subprocess.Popen(self.argv, cwd=self.cwd, env=environment, stdout=pipe, stderr=pipe, bufsize=0) as process:
             output, errors = process.stdout, process.stderr

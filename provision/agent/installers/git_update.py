@@ -7,6 +7,7 @@ from typing import List, NamedTuple, Optional
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.installers.git import Git, Version
+from provision.agent.installers.git_submodules import update_submodules
 from provision.agent.installers.tools import Doing
 from provision.agent.steps import Notice
 from provision.agent.view import View
@@ -95,9 +96,10 @@ class Checkout:
         manner = ["--force"] if self._force or is_new else ["--no-overwrite-ignore"]
         where = ["-B", wanted.branch] if wanted.branch else ["--detach"]
         yield from git.do("checkout", "--quiet", *manner, *where, commit, "--")
+        yield from git.say_what_was_left_out()
         if wanted.branch and not is_known:
-            yield from git.do("config", f"branch.{wanted.branch}.remote", remote)
-            yield from git.do("config", f"branch.{wanted.branch}.merge", wanted.ref)
+            yield from git.configure(f"branch.{wanted.branch}.remote", remote)
+            yield from git.configure(f"branch.{wanted.branch}.merge", wanted.ref)
         if wanted.branch:
             yield from git.do("update-ref", f"refs/remotes/{remote}/{wanted.branch}", commit)
         yield from self.note(wanted, commit)
@@ -154,7 +156,8 @@ class Checkout:
 
     def _save_patch(self, ending: str, *options: str) -> Doing[None]:
         path = os.path.join(self._git_dir, f"provision-saved-{self._stamp}.{ending}")
-        yield from self._git.do("diff-index", "--patch", "--binary", f"--output={path}", *options, "HEAD", "--")
+        manner = ("--patch", "--binary", "--ignore-submodules=dirty", f"--output={path}")
+        yield from self._git.do("diff-index", *manner, *options, "HEAD", "--")
         self.saved.append(path)
 
     def _in_the_way(self, commit: str) -> Doing[List[str]]:
@@ -164,8 +167,10 @@ class Checkout:
         for name in filter(None, added.split("\0")):
             parts = name.split("/")
             for leading in ("/".join(parts[:end]) for end in range(1, len(parts) + 1)):
-                kind = self._view.kind(os.path.join(self._git.folder or "", leading), follow=False)
-                if kind and (kind != DIRECTORY or leading == name):
+                path = os.path.join(self._git.folder or "", leading)
+                kind = self._view.kind(path, follow=False)
+                # Adding a submodule would save none of its files, and would start a git that reads its config.
+                if kind and (kind != DIRECTORY or (leading == name and not self._view.entry(f"{path}/.git"))):
                     found.add(leading)
                 if kind != DIRECTORY:
                     break
@@ -179,17 +184,4 @@ class Checkout:
         return next((doing for name, doing in _UNDER_WAY.items() if self._view.entry(f"{self._git_dir}/{name}")), None)
 
     def update_submodules(self, track: bool) -> Doing[bool]:
-        git = self._git
-        if not self._view.entry(os.path.join(git.folder or "", ".gitmodules")):
-            return False
-        before = yield from git.text("submodule", "status", "--recursive")
-        if not track and all(line.startswith(" ") for line in before.splitlines()):
-            return False
-        # Commits made inside a submodule are usually on no branch.
-        keep = (
-            f'test -z "$(git rev-list -1 HEAD --not --branches --remotes)" || git update-ref {SAVED}/{self._stamp} HEAD'
-        )
-        yield from git.do("submodule", "--quiet", "foreach", "--recursive", keep)
-        yield from git.do("submodule", "--quiet", "sync", "--recursive")
-        yield from git.do("submodule", "update", "--init", "--recursive", *["--remote"] * track)
-        return before != (yield from git.text("submodule", "status", "--recursive"))
+        return (yield from update_submodules(self._view, self._git, self._git_dir, track, f"{SAVED}/{self._stamp}"))

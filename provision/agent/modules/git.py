@@ -4,12 +4,16 @@ import stat
 from typing import Optional
 
 from provision.agent import steps
+from provision.agent.exposure import others_can_write
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
+from provision.agent.gitsafe import NO_HOOKS
+from provision.agent.gittrust import require_no_planted_link
 from provision.agent.installers.fresh import Fresh, is_unfinished, require_vacant, take_turn
 from provision.agent.installers.git import Git as Runner
 from provision.agent.installers.git import Version
 from provision.agent.installers.git_extras import Archive, require_signature
+from provision.agent.installers.git_shield import enter
 from provision.agent.installers.git_update import Checkout, Fetching
 from provision.agent.installers.tools import Doing, Umask, failure_of, missing, require_program
 from provision.agent.modules._git_arguments import ARCHIVE_FORMATS, GitArguments
@@ -45,13 +49,18 @@ class Git(GitArguments):
         git.preview.update(before=None, after=wanted and wanted.commit)
         if not (self.dest and dest and self.clone):
             return {**git.preview, "changed": False}
+        for path in filter(None, (self.separate_git_dir, self.archive)):
+            view.resolve(path, to_write=True)
         yield from take_turn(view, self.dest)
         if _is_clone(view, dest):
             return (yield from self._existing(view, git.at(dest), dest))
         with (yield from Fresh(self.dest)):
             yield from self._clone(view, git, dest, wanted, is_shared)
-        extras = yield from self._extras(view, git.at(dest), os.path.join(dest, ".git"))
-        return {"before": None, "after": (yield from git.at(dest).commit("HEAD")), **extras, "changed": True}
+        return {
+            "before": None,
+            **(yield from self._extras(view, git, dest, os.path.join(dest, ".git"))),
+            "changed": True,
+        }
 
     def _checkout(self, view: View, git: Runner, git_dir: str) -> Checkout:
         fetching = Fetching(self.remote, self.shallow_depth, self.refspec, self.single_branch)
@@ -60,10 +69,15 @@ class Git(GitArguments):
     def _clone(self, view: View, git: Runner, dest: str, wanted: Optional[Version], is_shared: bool) -> Doing[None]:
         options = self.clone_options(view, wanted or Version("")) + ["--config=core.sharedRepository=group"] * is_shared
         # Hard links to a local repository's objects would keep that one's group and modes.
-        yield from git.do("clone", *options, *["--no-hardlinks"] * is_shared, "--", self.url(view), dest)
-        git = git.at(dest)
+        options += ["--no-hardlinks"] * is_shared
+        no_hooks = NO_HOOKS if others_can_write(view, dest) else ()
+        yield from git.do(*no_hooks, "clone", *options, "--", self.url(view), dest)
+        with (yield from enter(view, git, dest, self.bare)) as git:
+            yield from self._fill(view, git, dest, wanted)
+
+    def _fill(self, view: View, git: Runner, dest: str, wanted: Optional[Version]) -> Doing[None]:
         if self.bare and self.remote != "origin":
-            yield from git.do("remote", "rename", "origin", self.remote)
+            yield from git.configure_section("remote.origin", f"remote.{self.remote}")
         if self.refspec:
             depth = [f"--depth={self.depth}"] if view.entry(os.path.join(dest, ".git/shallow")) else []
             yield from git.do("fetch", *depth, "--", self.remote, self.refspec)
@@ -79,6 +93,7 @@ class Git(GitArguments):
                 yield from checkout.update_submodules(self.track_submodules)
 
     def _existing(self, view: View, git: Runner, dest: str) -> Steps:
+        # This runs nothing that the clone names, and lets git say whether it accepts the clone's owner.
         ran = yield from git.ask("rev-parse", "--git-dir", "--is-bare-repository")
         if ran.rc and re.search(b"dubious ownership|unsafe repository", ran.stderr):
             entries = filter(None, (view.entry(dest), view.entry(os.path.join(dest, ".git"))))
@@ -89,17 +104,22 @@ class Git(GitArguments):
         if ran.rc:
             raise failure_of(f"git in {dest}", ran)
         git_dir, _, is_bare = os.fsdecode(ran.stdout).rstrip("\n").rpartition("\n")
-        git_dir, before = view.resolve(os.path.join(dest, git_dir)), (yield from git.commit("HEAD"))
+        git_dir = view.resolve(os.path.join(dest, git_dir))
         if (is_bare == "true") != self.bare:
             raise Failure(
                 f"{dest} is {'not ' * self.bare}a bare repository; set `bare: {is_bare}`, or use another dest"
             )
-        result: Result = {"before": before, "remote_url_changed": False}
-        git.preview.update(result, after=before)
-        if self.update:
-            result.update((yield from self._update(view, git, git_dir)))
-        after, extras = (yield from git.commit("HEAD")), (yield from self._extras(view, git, git_dir))
-        return {**result, **extras, "after": after, "changed": bool(result.get("changed") or extras.get("changed"))}
+        with (yield from enter(view, git, dest, self.bare)) as inside:
+            before = yield from inside.commit("HEAD")
+            result: Result = {"before": before, "remote_url_changed": False}
+            git.preview.update(result, after=before)
+            if self.update or self.separate_git_dir:
+                view.resolve(self.dest or dest, to_write=True)
+                inside.require_own_way(self.separate_git_dir and view.resolve(self.separate_git_dir))
+            if self.update:
+                result.update((yield from self._update(view, inside, git_dir)))
+        extras = yield from self._extras(view, git, dest, git_dir)
+        return {**result, **extras, "changed": bool(result.get("changed") or extras.get("changed"))}
 
     def _update(self, view: View, git: Runner, git_dir: str) -> Steps:
         url, checkout = self.url(view), self._checkout(view, git, git_dir)
@@ -114,7 +134,9 @@ class Git(GitArguments):
         if is_behind and not self.bare:
             yield from checkout.require_calm()
         if is_moved:
-            yield from git.do("remote", "set-url" if old_url else "add", "--", self.remote, url)
+            yield from git.configure(f"remote.{self.remote}.url", url)
+        if is_moved and not old_url:
+            yield from git.configure(f"remote.{self.remote}.fetch", f"+refs/heads/*:refs/remotes/{self.remote}/*")
         commit = wanted and ((yield from checkout.fetch(wanted, self.bare)) if is_behind else wanted.commit)
         if wanted and commit and self.verify_commit:
             yield from require_signature(git, wanted, commit, self.gpg_allowlist)
@@ -140,22 +162,27 @@ class Git(GitArguments):
         found = yield from git.commit(wanted.ref if wanted.branch or wanted.tag else wanted.commit)
         return bool(found and found.startswith(wanted.commit))
 
-    def _extras(self, view: View, git: Runner, git_dir: str) -> Steps:
+    def _extras(self, view: View, git: Runner, dest: str, git_dir: str) -> Steps:
         result: Result = {}
-        wanted = self.separate_git_dir and view.resolve(self.separate_git_dir)
+        wanted = self.separate_git_dir and view.resolve(self.separate_git_dir, to_write=True)
         if wanted and wanted != git_dir:
             if view.entry(wanted):
                 raise Failure(f"separate_git_dir: {wanted} exists already; choose another path")
-            yield from git.do("init", "--quiet", f"--separate-git-dir={wanted}")
+            require_no_planted_link(git_dir)
+            yield from git.at(dest).do("init", "--quiet", f"--separate-git-dir={wanted}")  # runs no hook or filter
             result.update(changed=True, git_dir_before=git_dir, git_dir_now=wanted)
-        if self.archive:
-            ending = next(ending for ending in ARCHIVE_FORMATS if self.archive.endswith("." + ending))
-            name = self.version if self.bare else "HEAD"
-            argv = git.argv("archive", f"--format={ending}", f"--prefix={self.archive_prefix or ''}", name)
-            content = yield from Archive(argv, git.folder or "", os.path.dirname(view.resolve(self.archive)))
-            if (yield from steps.File(self.archive, content)).changed:
+        with (yield from enter(view, git, dest, self.bare)) as git:
+            if self.archive and (yield from self._write_archive(view, git, self.archive)):
                 result["changed"] = True
-        return result
+            return {**result, "after": (yield from git.commit("HEAD"))}
+
+    def _write_archive(self, view: View, git: Runner, path: str) -> Doing[bool]:
+        ending = next(ending for ending in ARCHIVE_FORMATS if path.endswith("." + ending))
+        name = self.version if self.bare else "HEAD"
+        argv = git.argv("archive", f"--format={ending}", f"--prefix={self.archive_prefix or ''}", name)
+        folder = os.path.dirname(view.resolve(path, to_write=True))
+        content = yield from Archive(argv, git.folder or "", folder, git.variables)
+        return (yield from steps.File(path, content)).changed
 
 
 def _is_clone(view: View, path: str) -> bool:

@@ -6,6 +6,8 @@ from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, Kind, default, optional, required
 from provision.agent.filesystem import DIRECTORY
+from provision.agent.gitsafe import find_clone
+from provision.agent.gittrust import require_own_way
 from provision.agent.module import Module
 from provision.agent.modules._git_settings import changes_keeping_others
 from provision.agent.steps import Run, Step, Steps
@@ -108,6 +110,12 @@ class GitConfig(Module):
             if ran.rc:
                 raise Failure(f"{repo}: {os.fsdecode(ran.stderr).strip()}", rc=ran.rc)
             folder = os.fsdecode(ran.stdout[:-1])
+            top = view.resolve(repo)
+            while top != "/" and not find_clone(top):
+                top = os.path.dirname(top)
+            clone = find_clone(top)
+            if clone:
+                require_own_way(view, clone, top)
         return os.path.join(repo, folder, "config")
 
 

@@ -10,13 +10,14 @@ from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
 from provision.agent.upkeep.amounts import AtLeast
-from provision.agent.upkeep.clones import find_clones
+from provision.agent.upkeep.clones import by_repository, find_checkouts
 from provision.agent.view import View
 
 
 class GitUnpushed(Module):
     """Warn of work that exists only in the account's own clones: unpushed commits, stashes and uncommitted edits.
 
+    Linked worktrees and submodules count too, wherever they are.
     It changes nothing, asks no remote, and runs no command that a clone names. Findings make the run exit with 3.
     The result's `clones` has each one's `path`, `commits`, `branches`, `stashes` and `edited` (a count of files).
 
@@ -42,40 +43,60 @@ class _Unpushed(Bulk[List[Result]]):
         self.roots, self.depth = roots, depth
 
     def perform(self, bench: Workbench) -> List[Result]:
-        clones = {path: clone for root in self.roots for path, clone in find_clones(root, self.depth, bench.pulse)}
-        found = []
-        for path, clone in sorted(clones.items()):
-            if clone is None or clone.owner != os.geteuid():
-                continue
-            try:
-                with safe_git(clone, bench.writer.view.environment, bench.pulse) as git:
-                    work = _local_work(clone, git)
-            except Failure as failure:
-                if "timedout" in failure.fields:
-                    raise
-                bench.writer.report.attention.append(f"can't tell whether {path} is pushed: {failure.message}")
-                continue
-            found += [{"path": path, **work}] if any(work.values()) else []
-        return found
+        view, found = bench.writer.view, []
+        checkouts = [one for root in self.roots for one in find_checkouts(view, root, self.depth, bench.pulse)]
+        for group in by_repository(view, checkouts):
+            is_first = True
+            for path, clone in group:
+                entry = view.entry(path)
+                if clone is None or entry is None or entry.uid != os.geteuid():
+                    continue
+                # Branches and stashes are the repository's, and so its owner's. A worktree has its HEAD and its edits.
+                is_whole, is_first = is_first and clone.owner == os.geteuid(), False
+                try:
+                    with safe_git(clone, view.environment, bench.pulse) as git:
+                        work = _local_work(clone, git, is_whole, len(group) > 1)
+                        if is_whole and len(group) > 1 and _lacks_tracking(git):
+                            reason = "it keeps no record of the remote's branches"
+                            bench.writer.report.attention.append(f"can't tell whether {path} is pushed: {reason}")
+                except Failure as failure:
+                    if "timedout" in failure.fields:
+                        raise
+                    bench.writer.report.attention.append(f"can't tell whether {path} is pushed: {failure.message}")
+                    continue
+                found += [{"path": path, **work}] if any(work.values()) else []
+        return sorted(found, key=lambda work: work["path"])
 
 
-def _local_work(clone: Clone, git: Git) -> Result:
+def _has_remote_refs(git: Git) -> bool:
+    return bool(git.output("for-each-ref", "--count=1", "refs/remotes"))
+
+
+def _lacks_tracking(git: Git) -> bool:
+    """As `git clone --bare` leaves it."""
+    remotes = {key.rpartition(".")[2] for key in git.stated if key.startswith("remote.")}
+    return "url" in remotes and "fetch" not in remotes and not _has_remote_refs(git)
+
+
+def _local_work(clone: Clone, git: Git, is_whole: bool, has_worktrees: bool) -> Result:
     def lines(*arguments: str) -> List[str]:
         return [os.fsdecode(line) for line in git.output(*arguments).splitlines()]
 
     def exists(name: str) -> bool:
         return not git.run("rev-parse", "--quiet", "--verify", name).rc
 
-    if clone.work_tree is None and not lines("for-each-ref", "--count=1", "refs/remotes"):
+    if clone.work_tree is None and not has_worktrees and not _has_remote_refs(git):
         return {}  # it is what others push to
     log = ["log", "--source", "--pretty=oneline", "--no-decorate"]
-    listed = lines(*log, "--branches", "--not", "--remotes", "--")
+    listed = lines(*log, "--branches", "--not", "--remotes", "--") if is_whole and not _lacks_tracking(git) else []
     if exists("HEAD"):  # a checkout of a release tag is on no branch, and nobody's work
-        listed += lines(*log, "HEAD", "--not", "--remotes", "--branches", "--tags", "--")
+        counted = ["--branches"] if clone.owner == os.geteuid() or _lacks_tracking(git) else []
+        listed += lines(*log, "HEAD", "--not", "--remotes", *counted, "--tags", "--")
+    has_stash = is_whole and exists("refs/stash")
     return {
         "commits": len(listed),
         "branches": sorted({line.split()[1].replace("refs/heads/", "", 1) for line in listed}),
-        "stashes": len(lines("rev-list", "--walk-reflogs", "refs/stash", "--")) if exists("refs/stash") else 0,
+        "stashes": len(lines("rev-list", "--walk-reflogs", "refs/stash", "--")) if has_stash else 0,
         "edited": len(lines("status", "--porcelain", "--untracked-files=no")) if clone.work_tree else 0,
     }
 

@@ -8,10 +8,11 @@ from typing import List, NamedTuple, Optional
 
 from provision.agent.bulk import Bulk, Workbench
 from provision.agent.failure import Failure, explain
+from provision.agent.gittrust import require_own_way
 from provision.agent.protocol import Result
 from provision.agent.pulse import Pulse
 from provision.agent.upkeep.amounts import size_text
-from provision.agent.upkeep.clones import Found, Survey, find_clones
+from provision.agent.upkeep.clones import Found, Survey, by_repository, find_checkouts
 from provision.agent.upkeep.packing import Busy, Packer
 from provision.agent.view import user_name
 from provision.agent.walk.limits import NICENESS, Pace, cores, worker_count
@@ -43,8 +44,15 @@ class Collected(Bulk[Result]):
         self.root, self.depth, self.prune, self.pace = root, depth, prune, pace
 
     def perform(self, bench: Workbench) -> Result:
-        clones = find_clones(self.root, self.depth, bench.pulse)
-        outcomes = _Collection(self, bench, len(clones)).run(clones)
+        view, clones, outcomes = bench.writer.view, [], []
+        for first, *_ in by_repository(view, find_checkouts(view, self.root, self.depth, bench.pulse)):
+            try:
+                if first.clone and first.clone.owner == os.geteuid():
+                    require_own_way(view, first.clone, first.path)
+                clones.append(first)
+            except Failure as failure:
+                outcomes.append(_Outcome(first.path, skipped=failure.message))
+        outcomes = sorted([*outcomes, *_Collection(self, bench, len(clones)).run(clones)], key=lambda one: one.path)
         surveyed = [outcome for outcome in outcomes if outcome.before]
         result: Result = {
             "path": self.root,

@@ -7,7 +7,7 @@ import time
 from typing import ContextManager, Iterator, Mapping, Optional
 
 from provision.agent.failure import Failure
-from provision.agent.gitsafe import Clone, Git, safe_git
+from provision.agent.gitsafe import Clone, Git, first_line, safe_git
 from provision.agent.pulse import Pulse
 from provision.agent.upkeep.clones import Survey, contents
 from provision.agent.upkeep.mending import Handle
@@ -20,7 +20,7 @@ _LOCK_SECONDS = 12 * 3600  # after which git disregards a gc.pid
 
 class Packer:
     def __init__(self, clone: Clone, prune: bool, threads: int, environment: Mapping[str, str], pulse: Pulse) -> None:
-        self._folder = clone.common_dir
+        self._folder, self._lock = clone.common_dir, os.path.join(clone.common_dir, "gc.pid")
         self._clone = (
             clone if clone.git_dir == clone.common_dir else clone._replace(work_tree=None, git_dir=self._folder)
         )
@@ -34,9 +34,9 @@ class Packer:
         return "another gc is running in it" if self._is_locked() else None
 
     def _is_locked(self) -> bool:
-        """By git's rules for gc.pid."""
+        """By git's rules for gc.pid. Opening the file gets past an NFS client's cache."""
         try:
-            with open(os.open(os.path.join(self._folder, "gc.pid"), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            with open(os.open(self._lock, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
                 age, (pid, host) = time.time() - os.fstat(file.fileno()).st_mtime, (file.read(300) or b"").split()
             if age < _LOCK_SECONDS and os.fsdecode(host) == os.uname().nodename:
                 with contextlib.suppress(PermissionError):
@@ -72,7 +72,7 @@ class Packer:
                     if not before.packs("keep") and Survey(self._folder, self._pulse).loose_objects:
                         self._repack(git)
             if self._is_shared():
-                self._open_to_group(os.lstat(os.path.join(self._folder, "gc.pid")))
+                self._open_to_group(os.lstat(self._lock))
         return Survey(self._folder, self._pulse)
 
     def _repack(self, git: Git) -> None:
@@ -118,21 +118,27 @@ class Packer:
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
-        path = os.path.join(self._folder, "gc.pid")
-        with contextlib.suppress(FileNotFoundError):
-            if not self._is_locked():
-                os.unlink(path)
+        """As git does it: gc.pid is judged and replaced only by whoever made gc.pid.lock, which the server decides."""
+        claim, holder = f"{self._lock}.lock", f"{os.getpid()} {os.uname().nodename}"
         try:
-            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o664)
+            descriptor = os.open(claim, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o664)
         except FileExistsError:
-            raise Busy("another gc is running in it") from None
+            raise Busy(f"another gc is starting in it; if none is, remove {claim}") from None
         try:
             with open(descriptor, "wb") as file:
-                file.write(os.fsencode(f"{os.getpid()} {os.uname().nodename}"))
+                file.write(os.fsencode(holder))
+            if self._is_locked():
+                raise Busy("another gc is running in it")
+            os.rename(claim, self._lock)
+        except BaseException:
+            os.unlink(claim)
+            raise
+        try:
             yield
         finally:
-            with contextlib.suppress(OSError):
-                os.unlink(path)
+            if first_line(self._lock) == holder:
+                with contextlib.suppress(OSError):
+                    os.unlink(self._lock)
 
 
 class Busy(Failure):

@@ -3,9 +3,12 @@
 import os
 from typing import List, Optional
 
+from provision.agent.envs.findings import some
 from provision.agent.envs.model import Clone
 from provision.agent.envs.redact import without_marks
 from provision.agent.envs.restore.tools import Tools, last_words
+from provision.agent.gitsafe import NO_HOOKS, first_line
+from provision.agent.lfs_filter import POINTER_START
 from provision.agent.steps import Ran
 
 _CAUTION = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_NO_LAZY_FETCH": "1"}
@@ -16,7 +19,7 @@ class Repository:
         self.folder, self._tools = folder, tools
 
     def _git(self, *arguments: str) -> Ran:
-        return self._tools.attempt(["git", "-c", "gc.auto=0", *arguments], self.folder, _CAUTION)
+        return self._tools.attempt(["git", "-c", "gc.auto=0", *NO_HOOKS, *arguments], self.folder, _CAUTION)
 
     def _has(self, commits: List[str]) -> bool:
         return not any(self._git("cat-file", "-e", f"{commit}^{{commit}}").rc for commit in commits)
@@ -46,7 +49,20 @@ class Repository:
             if not self._git("branch", "--remotes", "--contains", base).stdout:
                 self._git("update-ref", f"refs/remotes/origin/snapshot-{number}", base)
         ran = self._git("checkout", "--quiet", *(["-B", clone.branch] if clone.branch else ["--detach"]), clone.commit)
-        return last_words(ran) if ran.rc else ""
+        if ran.rc:
+            return last_words(ran)
+        pointers = self._pointers()
+        if pointers:
+            self._tools.bench.writer.report.warnings.append(
+                f"the clone {clone.name} has only git-lfs's pointers for {some(pointers)}; "
+                "to get the files, run `git lfs install` and `git lfs pull` in it"
+            )
+        return ""
+
+    def _pointers(self) -> List[str]:
+        named = os.fsdecode(self._git("ls-files", "-z", "--", ":(attr:filter=lfs)").stdout).split("\0")
+        paths = ((name, os.path.join(self.folder, name)) for name in named if name)
+        return [name for name, path in paths if first_line(path) == POINTER_START.decode().strip()]
 
     def _fetch_bases(self, clone: Clone, remote: str) -> str:
         tries = [["origin"], ["origin", *clone.bases]] if remote else []

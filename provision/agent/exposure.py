@@ -1,0 +1,55 @@
+"""Whether another account can decide what a path holds, so that no command may be taken from it."""
+
+import os
+import stat
+import struct
+from typing import Iterator
+
+from provision.agent.filesystem import LINK, Entry, is_within
+from provision.agent.view import View, user_name
+
+_NFS4_ACL = "system.nfs4_acl"
+_ALLOW, _INHERIT_ONLY, _GROUP = 0, 0x8, 0x40
+_NFS4_ENTER = 0x20
+_NFS4_WRITE = 0x2 | 0x4 | 0x40 | 0x40000 | 0x80000  # write, append, delete a child, change the ACL or the owner
+
+
+def others_can_write(view: View, path: str, or_replace: bool = True) -> bool:
+    """With `or_replace`, a folder above `path` counts too. In a home that others can't enter, only owners count."""
+    home, trusted = view.resolve(view.home), (0, os.geteuid())
+    for start in {view.resolve(path, follow=False), view.resolve(path)}:
+        is_held = False  # whether something is there, which a sticky folder protects
+        for place in _upwards(start, home) if or_replace else [start]:
+            entry = view.entry(place, follow=False)
+            if entry and entry.uid not in trusted:
+                return True
+            is_guarded = entry is None or entry.kind == LINK or (is_held and entry.mode & stat.S_ISVTX)
+            if entry and not is_guarded and _grants(view, place, entry, 0o022, _NFS4_WRITE):
+                top = view.entry(home) if is_within(place, home) else None
+                if top is None or _grants(view, home, top, 0o011, _NFS4_ENTER):
+                    return True
+            is_held = entry is not None
+    return False
+
+
+def _upwards(path: str, home: str) -> Iterator[str]:
+    """Whoever can replace the home has the account anyway."""
+    yield path
+    while path not in (home, "/"):
+        path = os.path.dirname(path)
+        yield path
+
+
+def _grants(view: View, path: str, entry: Entry, bits: int, nfs4_rights: int) -> bool:
+    """A POSIX ACL shows in the group's bits. An NFSv4 ACL need not."""
+    if entry.mode & bits:
+        return True
+    acl, start = view.xattrs(path).get(_NFS4_ACL, b""), 4
+    while start + 16 <= len(acl):
+        kind, flags, rights, length = struct.unpack_from(">4I", acl, start)
+        who = os.fsdecode(acl[start + 16 : start + 16 + length]).partition("@")[0]
+        start += 16 + length + -length % 4
+        is_another = flags & _GROUP or who not in ("OWNER", "root", "0", str(entry.uid), user_name(entry.uid))
+        if is_another and kind == _ALLOW and rights & nfs4_rights and not flags & _INHERIT_ONLY:
+            return True
+    return False
