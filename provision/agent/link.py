@@ -15,17 +15,18 @@ from provision.agent.failure import Cancelled
 from provision.agent.frames import Message
 from provision.agent.protocol import BEAT_SECONDS
 from provision.agent.pulse import Pulse
+from provision.agent.watchdog import PATIENCE_SECONDS, Watchdog
 
 GAVE_UP = 200  # above 128, so that the bootstrap does not go on to the next Python
 
 _IS_UTF8 = sys.getfilesystemencoding().lower() in ("utf-8", "utf8")
-_CLEAN_UP_SECONDS = 120
 _IDLE_SECONDS = 10
+_LOOK_SECONDS = 0.2
 
 
 class Link:
-    def __init__(self, incoming: int, outgoing: int) -> None:
-        self._incoming, self._outgoing = incoming, outgoing
+    def __init__(self, incoming: int, outgoing: int, watchdog: Watchdog) -> None:
+        self._incoming, self._outgoing, self._watchdog = incoming, outgoing, watchdog
         self._inbox: queue.Queue[Optional[Message]] = queue.Queue()
         self._decoder = frames.Decoder()
         self._sending = threading.Lock()
@@ -33,6 +34,7 @@ class Link:
         self.busy = False
         self.heard = time.monotonic()  # when the controller last sent anything
         self.dependents: List[Callable[[], None]] = []  # each waits for a relayed program to end, once cancelled
+        self.when_stuck: Callable[[], None] = lambda: None  # what must still be done if the working thread can't
         self.at_once: Dict[str, Callable[[Message], None]] = {}  # handled by the reading thread, ahead of the queue
 
     def start(self, already_read: bytes = b"") -> None:
@@ -75,18 +77,32 @@ class Link:
                     )
         self.cancel()
         # The working thread may be stuck in a dead mount, and nobody is left to wait for it.
-        ticks = None
-        while ticks != self.pulse.ticks:
-            ticks = self.pulse.ticks
-            time.sleep(_CLEAN_UP_SECONDS)
-        os._exit(GAVE_UP)
+        self._await_while_it_progresses(threading.main_thread())
+        stand_in = threading.Thread(target=self.when_stuck, daemon=True)
+        with contextlib.suppress(RuntimeError):  # at the limit of threads
+            stand_in.start()
+        self._await_while_it_progresses(stand_in)
+        self.exit(GAVE_UP)
+
+    def _await_while_it_progresses(self, thread: threading.Thread) -> None:
+        ticks, moved = self.pulse.ticks, time.monotonic()
+        while thread.is_alive() and time.monotonic() - moved < PATIENCE_SECONDS:
+            self._watchdog.reset()
+            time.sleep(_LOOK_SECONDS)
+            if ticks != self.pulse.ticks:
+                ticks, moved = self.pulse.ticks, time.monotonic()
+
+    def exit(self, status: int) -> None:
+        self._watchdog.stop()
+        os._exit(status)
 
     def _beat(self) -> None:
         while True:
             time.sleep(BEAT_SECONDS)
             if self.busy:
-                self.send({"type": "beat", "ticks": self.pulse.ticks, "doing": self.pulse.doing})
-                for refresh in list(self.pulse.on_beat):
+                pulse = self.pulse
+                self.send({"type": "beat", "ticks": pulse.ticks, "doing": pulse.doing, "computing": pulse.is_computing})
+                for refresh in list(pulse.on_beat):
                     refresh()
 
 

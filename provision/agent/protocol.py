@@ -11,13 +11,14 @@ To the agent                            From the agent
   pieces   whether it differs             deliver  a checksum to compare, or bytes, for an accepted file
   spawn, write, hang_up   (relay)         relayed  what the process behind the relay wrote
                                           progress a running step's latest output
-                                          beat     alive and busy; `ticks` grows unless it is stuck
+                                          beat     alive and busy; `ticks` grows unless it is stuck, or only `computing`
 """
 
 from typing import Any, Dict, Iterable, List, NamedTuple, Optional
 
 DEFAULT_STATE_DIR = "~/.local/state/provision"
 BEAT_SECONDS = 1.0
+ENDLESS_PATTERN = "it was still computing; does a regular expression repeat a repeat, as (a+)+ does?"
 _MAX_RESULT_DEPTH = 100
 _NESTING = (dict, list, tuple, bytes)
 
@@ -64,6 +65,10 @@ class Change(NamedTuple):
     path: str
     detail: str = ""
     diff: str = ""
+
+
+def stall_cause(beat: Dict[str, Any]) -> str:
+    return ENDLESS_PATTERN if beat.get("computing") else "is its filesystem down?"
 
 
 def plain_result(result: object) -> Result:

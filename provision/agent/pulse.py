@@ -1,10 +1,19 @@
 """The working thread's signs of life, and the place where it learns that it should stop."""
 
 import contextlib
+import threading
 import time
 from typing import Callable, Iterator, List, Optional
 
 from provision.agent.failure import Cancelled, Failure
+from provision.agent.protocol import ENDLESS_PATTERN
+
+
+class TimedOut(BaseException):
+    """Carries a timeout out of a module's own code, which could take a `Failure` for the answer to what it asked."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
 
 
 class Pulse:
@@ -17,6 +26,23 @@ class Pulse:
         self._deadline: Optional[float] = None
         self._allowed = 0.0
         self._is_shielded = False
+        self._reader: Optional[int] = None
+        self.computing_since: Optional[int] = None  # the tick after which the work was seen to only compute
+
+    @property
+    def is_computing(self) -> bool:
+        return self.computing_since == self.ticks
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Within this, each of this thread's ticks is a checkpoint."""
+        self._reader = threading.get_ident()
+        try:
+            yield
+        except TimedOut as timeout:
+            raise timeout.failure from None
+        finally:
+            self._reader = None
 
     @contextlib.contextmanager
     def shielded(self) -> Iterator[None]:
@@ -36,14 +62,23 @@ class Pulse:
         """Note progress, which cleaning up may also do."""
         self.ticks += 1
         self.doing = doing
+        if self._reader == threading.get_ident():
+            self.stop_if_due()
 
     def checkpoint(self, doing: str) -> None:
         """Note progress at a point where it is safe to stop."""
         self.tick(doing)
+        self.stop_if_due()
+
+    def stop_if_due(self) -> None:
         if self._is_shielded:
             return
         if self.cancelled:
             raise Cancelled()
         if self._deadline is not None and time.monotonic() > self._deadline:
             self._deadline = None
-            raise Failure(f"the task timed out after {self._allowed:g} s", timedout={"period": self._allowed})
+            cause = f"; {ENDLESS_PATTERN}" if self.is_computing else ""
+            failure = Failure(
+                f"the task timed out after {self._allowed:g} s{cause}", timedout={"period": self._allowed}
+            )
+            raise TimedOut(failure) if self._reader == threading.get_ident() else failure

@@ -6,6 +6,7 @@ import queue
 import select
 import subprocess
 import threading
+import time
 from typing import Any, Dict, Optional
 
 from provision.agent.disk import write_all
@@ -33,7 +34,10 @@ class Relay:
     def wind_down(self) -> None:
         """The controller has gone. Let the program learn of it, and clean up, before our own session ends."""
         self.write(None)
-        self._thread.join(CLEAN_UP_SECONDS)
+        deadline = time.monotonic() + CLEAN_UP_SECONDS
+        while self._thread.is_alive() and time.monotonic() < deadline:
+            self._link.pulse.tick("waiting for the agent behind us")  # which gives up by itself if it is stuck
+            self._thread.join(_POLL_SECONDS)
 
     def _tell(self, **news: Any) -> None:
         self._link.send({"type": "relayed", "channel": self._channel, **news})

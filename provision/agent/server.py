@@ -4,12 +4,14 @@ import importlib
 import os
 import signal
 import sys
+import threading
 from typing import Callable, Dict
 
 from provision.agent.converge import Account, Outcome
 from provision.agent.failure import Cancelled, Failure, explain
 from provision.agent.frames import FrameError, Message
 from provision.agent.identity import is_own, own_name
+from provision.agent.interruption import CpuTimer, stoppable
 from provision.agent.link import GAVE_UP, Link
 from provision.agent.protocol import Operation, Settings, plain_result
 from provision.agent.recorder import Recorder
@@ -17,13 +19,14 @@ from provision.agent.report import Report
 from provision.agent.steps import Steps
 from provision.agent.supply import Fetcher
 from provision.agent.view import View, user_name
+from provision.agent.watchdog import Watchdog
 
 
 class Server:
     account: Account
 
     def __init__(self, link: Link, add_code: Callable[[bytes], None]) -> None:
-        self._link = link
+        self._link, self._timer, self._guarding = link, CpuTimer(link.pulse), threading.Lock()
         self._handlers: Dict[str, Callable[[Message], None]] = {
             "start": self._start,
             "batch": self._batch,
@@ -35,6 +38,7 @@ class Server:
         }
         link.at_once["code"] = lambda message: add_code(message["code"])
         link.at_once["spawn"] = self._spawn
+        link.when_stuck = self._check_logins
 
     def serve(self) -> None:
         try:
@@ -85,7 +89,8 @@ class Server:
             if failed_task not in (None, operation.task):
                 break
             self._link.pulse.checkpoint(operation.name)
-            outcome = self.account.converge(operation, self._plan(operation))
+            with self._timer.in_task():
+                outcome = self.account.converge(operation, self._plan(operation))
             try:
                 # The controller would refuse it only after we had gone on to the next tasks.
                 if "undoable" in plain_result(outcome.result):
@@ -106,7 +111,7 @@ class Server:
             module_name, _, class_name = operation.module.partition(":")
             module_class = getattr(importlib.import_module(module_name), class_name)
             steps: Steps = module_class.load(operation.arguments, view, Fetcher(self._link)).run(view)
-            return steps
+            return stoppable(steps, self._link.pulse)
 
         return plan
 
@@ -146,9 +151,10 @@ class Server:
     def _check_logins(self) -> None:
         """Also while we wait: a link that died silently may take hours to close."""
         if hasattr(self, "account") and self.account.guarded:
-            was_busy, self._link.busy = self._link.busy, True
-            self.account.guarded.check()
-            self._link.busy = was_busy
+            with self._guarding:
+                was_busy, self._link.busy = self._link.busy, True
+                self.account.guarded.check()
+                self._link.busy = was_busy
 
     def _finish(self, message: Message) -> None:
         self._check_logins()
@@ -165,7 +171,9 @@ class Server:
 
 def main(add_code: Callable[[bytes], None]) -> None:
     # Nothing but frames may reach the real stdout, and no child may read the real stdin.
-    link = Link(os.dup(0), os.dup(1))
+    incoming = os.dup(0)
+    watchdog = Watchdog(incoming)
+    link = Link(incoming, os.dup(1), watchdog)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
 
@@ -185,5 +193,5 @@ def main(add_code: Callable[[bytes], None]) -> None:
 
         traceback.print_exc()
         sys.stderr.flush()
-        os._exit(GAVE_UP)
-    os._exit(0)
+        link.exit(GAVE_UP)
+    link.exit(0)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from provision.agent import frames
 from provision.agent.frames import Message
-from provision.agent.protocol import Change, Operation, Result, Settings, plain_result
+from provision.agent.protocol import Change, Operation, Result, Settings, plain_result, stall_cause
 from provision.errors import AgentError, LoginRefused, Unreachable
 from provision.transport import bundle
 from provision.transport.inbox import Inbox
@@ -193,7 +193,7 @@ class Session:
                 ticks, moved = message.get("ticks"), time.monotonic()
             elif time.monotonic() - moved > self._stall:
                 raise AgentError(
-                    f"stuck for {self._stall:g} s on {str(message.get('doing'))[:300]}; is its filesystem down? "
+                    f"stuck for {self._stall:g} s on {str(message.get('doing'))[:300]}; {stall_cause(message)} "
                     "(provision_stall_timeout sets how long to wait)"
                 )
         return message

@@ -1,5 +1,6 @@
 """Waiting for a job, and every way in which one ends."""
 
+import contextlib
 import os
 import signal
 
@@ -99,7 +100,8 @@ def test_the_job_ends_when_the_login_node_kills_the_agent_and_srun(cluster):
         cluster.await_hanging()
         for process, variables in cluster.processes("@@RDY").items():
             if "SLURM_JOB_ID" not in variables:
-                os.kill(process, signal.SIGKILL)
+                with contextlib.suppress(ProcessLookupError):  # the agent's watchdog ends with it
+                    os.kill(process, signal.SIGKILL)
         assert run.wait() in (2, 4), cluster.shown
     wait_until(lambda: not cluster.jobs() and not cluster.processes())
 

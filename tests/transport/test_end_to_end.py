@@ -9,6 +9,8 @@ import sys
 import pytest
 import yaml
 
+from tests.cli.test_endless_tasks import ENDLESS_MODULE
+from tests.engine.harness import write_files
 from tests.lab import Terminal
 from tests.support.needs import need_program
 from tests.transport.desk import is_running, pid_in, public, sshd_above, wait_for
@@ -161,6 +163,21 @@ def test_a_timeout_ends_the_task_s_processes(project, sshd, account):
     code, targets = project.run()
     assert code == 2 and "timed out" in targets[account.name]["tasks"][0]["result"]["msg"]
     wait_for(lambda: not is_running(pid_in(account.home / "pid")))
+
+
+@on_ssh_only
+def test_an_agent_that_hears_nothing_ends_with_its_link(project, sshd, account, tmp_path):
+    write_files(tmp_path, {"modules/endless.py": ENDLESS_MODULE})
+    project.describe(sshd, [account], [{"endless": {"how": "deaf"}}])
+    process = project.start()
+    agent = pid_in(account.home / "deaf")
+    process.kill()
+    process.communicate()
+    try:
+        wait_for(lambda: not is_running(agent))
+    finally:
+        if is_running(agent):
+            os.kill(agent, signal.SIGKILL)
 
 
 def test_others_go_on_when_a_peer_goes_silent(project, lab, sshd, account):

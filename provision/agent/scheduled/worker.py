@@ -12,7 +12,7 @@ from typing import Any, Callable, Dict, List, Optional
 from provision.agent import frames, server
 from provision.agent.disk import write_all
 from provision.agent.frames import Message
-from provision.agent.protocol import Settings
+from provision.agent.protocol import Settings, stall_cause
 from provision.agent.scheduled.schedule import dumps, loads
 
 STALL_SECONDS = 900  # at night nobody waits, and a busy file server may take minutes
@@ -72,7 +72,7 @@ class Worker:
         return self._await("result")
 
     def close(self) -> None:
-        """The agent takes the end of its input as the word to clean up and go."""
+        """The agent takes the end of its input as the word to clean up and go. It beats until it has, or gives up."""
         os.close(self._output)
         deadline = time.monotonic() + _WIND_DOWN_SECONDS
         while not os.waitpid(self._pid, os.WNOHANG)[0]:
@@ -80,8 +80,11 @@ class Worker:
                 with contextlib.suppress(OSError):
                     os.killpg(self._pid, signal.SIGKILL)
                 break
-            if select.select([self._input], [], [], 0.05)[0] and not os.read(self._input, 1 << 16):
-                time.sleep(0.002)
+            if select.select([self._input], [], [], 0.05)[0]:
+                if os.read(self._input, 1 << 16):
+                    deadline = time.monotonic() + _WIND_DOWN_SECONDS
+                else:
+                    time.sleep(0.002)
         os.close(self._input)
 
     def _send(self, message: Message) -> None:
@@ -108,7 +111,7 @@ class Worker:
             if kind != "beat" or message.get("ticks", ticks) != ticks:
                 ticks, doing, moved = message.get("ticks"), message.get("doing", doing), time.monotonic()
             elif time.monotonic() - moved > STALL_SECONDS:
-                raise Lost(f"stuck for {STALL_SECONDS} s on {from_wire(doing)}; is its filesystem down?")
+                raise Lost(f"stuck for {STALL_SECONDS} s on {from_wire(doing)}; {stall_cause(message)}")
 
     def _next(self) -> Message:
         while True:
