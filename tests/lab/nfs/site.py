@@ -66,6 +66,11 @@ class Node:
         """The command line of a real login."""
         return ["ssh", "-F", str(self.site.ssh_config), *flags, "-l", account.name, self.name]
 
+    def login(self, account, command):
+        """Runs a command as `ssh NODE COMMAND` does. A CompletedProcess with text."""
+        argv = [*self.ssh(account, "-n", "-o", "BatchMode=yes"), command]
+        return subprocess.run(argv, capture_output=True, text=True, timeout=300)
+
     def _calls(self, mount):
         sections = self.run(None, "cat /proc/self/mountstats").stdout.split("device ")
         [section] = [text for text in sections if f" mounted on {mount} with fstype nfs" in text]
@@ -83,7 +88,7 @@ class Node:
         """Returns a path at which autofs mounts /area on demand. It isn't mounted now."""
         self.run(
             None,
-            "[ -e /run/automount.pid ] || nsenter --net=/run/netns/node"
+            "[ -e /run/automount.pid ] || setsid --wait nsenter --net=/run/netns/node"
             " automount --pid-file /run/automount.pid /run/auto.master",
         )
         expire = "kill -USR1 $(< /run/automount.pid); ! grep ' /auto/area ' /proc/mounts"
