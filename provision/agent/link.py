@@ -31,6 +31,7 @@ class Link:
         self._decoder = frames.Decoder()
         self._sending = threading.Lock()
         self.pulse = Pulse(lambda text: self.send({"type": "progress", "text": text}))
+        self._refreshing = threading.Thread()
         self.busy = False
         self.heard = time.monotonic()  # when the controller last sent anything
         self.dependents: List[Callable[[], None]] = []  # each waits for a relayed program to end, once cancelled
@@ -102,8 +103,21 @@ class Link:
             if self.busy:
                 pulse = self.pulse
                 self.send({"type": "beat", "ticks": pulse.ticks, "doing": pulse.doing, "computing": pulse.is_computing})
-                for refresh in list(pulse.on_beat):
-                    refresh()
+                self._refresh_locks()
+
+    def _refresh_locks(self) -> None:
+        """In a thread, since it blocks when a file server stops, and the beats must go on to say so."""
+
+        def refresh_all() -> None:
+            for refresh in list(self.pulse.on_beat):
+                refresh()
+
+        if self.pulse.on_beat and not self._refreshing.is_alive():
+            self._refreshing = threading.Thread(target=refresh_all, daemon=True)
+            try:
+                self._refreshing.start()
+            except RuntimeError:  # at the limit of threads
+                refresh_all()
 
 
 # The wire is UTF-8, but Python 3.6 takes the encoding of paths, arguments and variables from the locale.
