@@ -10,11 +10,12 @@ take turns. `python -m tests.lab.nfs` keeps a guest up, and pytest then uses tha
         group, folder = nfs.team(user, nfs.account())
         nfs.write(user, {"data/a.log": "one\n", "bin/x": ("#!/bin/sh\n", 0o755)})
         a.run(user, "cat data/a.log").stdout         # must succeed, unless check=False; as root for None
+        a.login(user, "echo $PATH").stdout           # through sshd and the start-up files
         held = b.start(user, "exec 3< data/a.log; echo open; read"); held.stdout.readline()
         nfs.picture(user.home)                       # the truth on the server's disk
         with a.counting("/home") as calls: ...       # calls["LOOKUP"], calls.total()
         nfs.quota(user, spare_kb=100)
-        a.idle_automount()                           # /auto/area
+        a.idle_automount(user.area)                  # the same folder under /auto, not mounted yet
         with nfs.stopped_server(): ...
 
     provision run ... --ssh-config {nfs.ssh_config}  # with a.name as the host and user.name as the login

@@ -32,7 +32,6 @@ for pair in home:/home area:/area home:/mnt/home; do
   $network mount.nfs "$exports/${pair%:*}" "${pair#*:}" -o "vers=$version,nosharecache"
 done
 echo '/auto /run/auto.map --timeout=0 browse' > /run/auto.master
-echo "area -vers=$version,nosharecache $exports/area" > /run/auto.map
 
 /usr/sbin/sshd -f /lab/sshd_config -p "$port"
 : > "/lab/$name.ready"

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from tests.lab.nfs.guest import NODES
-from tests.support.waiting import wait_until
 
 _KINDS = {tarfile.DIRTYPE: stat.S_IFDIR, tarfile.SYMTYPE: stat.S_IFLNK, tarfile.FIFOTYPE: stat.S_IFIFO}
 
@@ -84,16 +83,21 @@ class Node:
         yield calls
         calls.update(self._calls(mount) - before)
 
-    def idle_automount(self):
-        """Returns a path at which autofs mounts /area on demand. It isn't mounted now."""
+    def idle_automount(self, folder):
+        """Returns a path at which autofs mounts a folder of /area on demand. It isn't mounted now."""
+        point = PurePosixPath("/auto", folder.name)
         self.run(
             None,
-            "[ -e /run/automount.pid ] || setsid --wait nsenter --net=/run/netns/node"
-            " automount --pid-file /run/automount.pid /run/auto.master",
+            f"""set -e
+            echo {folder.name} -vers={self.site.version},nosharecache "$(findmnt -no SOURCE /area)/{folder.name}" \\
+                > /run/auto.map
+            [ -e /run/automount.pid ] ||
+                setsid --wait nsenter --net=/run/netns/node automount --pid-file /run/automount.pid /run/auto.master
+            kill -HUP $(< /run/automount.pid)
+            until ls /auto | grep -qx {folder.name}; do sleep 0.2; done
+            while grep -q ' {point} ' /proc/mounts; do kill -USR1 $(< /run/automount.pid); sleep 0.2; done""",
         )
-        expire = "kill -USR1 $(< /run/automount.pid); ! grep ' /auto/area ' /proc/mounts"
-        wait_until(lambda: self.run(None, expire, check=False).returncode == 0)
-        return PurePosixPath("/auto/area")
+        return point
 
 
 class NfsSite:
@@ -159,9 +163,12 @@ class NfsSite:
         self.server.run(None, f"sync; setquota -u {account.name} 0 {limit} 0 0 /export/home")
 
     @contextlib.contextmanager
-    def stopped_server(self):
-        """While this lasts, calls to NFS block, as the mounts are hard. `server` still reaches the disks."""
-        self.server.run(None, "rpc.nfsd 0")
+    def stopped_server(self, once="true"):
+        """While this lasts, calls to NFS block, as the mounts are hard. `server` still reaches the disks.
+
+        It begins as soon as the command `once` succeeds on the server.
+        """
+        self.server.run(None, f"until {once}; do sleep 0.05; ((SECONDS < 280)) || exit; done; rpc.nfsd 0")
         try:
             yield
         finally:
