@@ -1,7 +1,7 @@
 """Gets past the NFS client's caches, which answer for up to a minute with what another machine has since changed.
 
 Opening a file makes the client ask the server for its attributes. Opening a folder does the same for the names in it,
-the missing ones too.
+the missing ones too. It also mounts an idle automount, of which `lstat` shows only a placeholder.
 """
 
 import errno
@@ -25,7 +25,7 @@ class Revalidator:
     def __init__(self) -> None:
         self._opened: Set[str] = set()
         self._listed: Set[str] = set()
-        self._is_nfs: Dict[int, bool] = {}
+        self._must_open: Dict[int, bool] = {}
 
     def expire(self, path: Optional[str] = None) -> None:
         """Another machine may have changed `path`; without one, anything."""
@@ -48,7 +48,7 @@ class Revalidator:
         found = os.lstat(path)
         if not (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode)):
             return found
-        if always or (path not in self._opened and folder not in self._listed and self._is_on_nfs(found.st_dev)):
+        if always or (path not in self._opened and folder not in self._listed and self._needs_opening(found.st_dev)):
             return self._open(path, os.O_NOFOLLOW) or os.lstat(path)
         return found
 
@@ -68,14 +68,15 @@ class Revalidator:
             self.expire()
         self._opened.add(path)
 
-    def _is_on_nfs(self, device: int) -> bool:
-        if device not in self._is_nfs:
-            self._is_nfs[device] = any(mount.device == device and mount.kind[:3] == "nfs" for mount in mount_table())
-        return self._is_nfs[device]
+    def _needs_opening(self, device: int) -> bool:
+        if device not in self._must_open:
+            kinds = (mount.kind for mount in mount_table() if mount.device == device)
+            self._must_open[device] = any(kind.startswith(("nfs", "autofs")) for kind in kinds)
+        return self._must_open[device]
 
 
 def again_if_stale(
-    look: Callable[[], T], expire: Callable[[], None], may_repeat: Callable[[], bool] = lambda: True
+    look: Callable[[], T], expire: Callable[[], None] = lambda: None, may_repeat: Callable[[], bool] = lambda: True
 ) -> T:
     """ESTALE means that another machine replaced or removed what a name led to, so the name is looked up again."""
     for attempt in range(_STALE_TRIES - 1):

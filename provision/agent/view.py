@@ -103,6 +103,10 @@ class View:
     def entry(self, path: str, follow: bool = True) -> Optional[Entry]:
         return self._files.entry(self.resolve(path, follow))
 
+    def fresh_entry(self, real_path: str) -> Optional[Entry]:
+        """Asks the file server, and mounts an idle automount, whatever was looked at before."""
+        return self._files.fresh_entry(real_path)
+
     def kind(self, path: str, follow: bool = True) -> Optional[str]:
         entry = self.entry(path, follow)
         return entry.kind if entry else None

@@ -1,16 +1,16 @@
 import os
 import pwd
-from typing import Any, Mapping
+from typing import Any, Dict, Iterable, List, Mapping
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import GROUP, MODE, PATH, TEXT, Choice, ListOf, default, optional, required
-from provision.agent.filesystem import is_within, my_groups
+from provision.agent.filesystem import my_groups
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.steps import Steps
 from provision.agent.upkeep.amounts import AtLeast
 from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, Policy
-from provision.agent.upkeep.perms_sync import Synced
+from provision.agent.upkeep.perms_sync import Synced, key_folders
 from provision.agent.upkeep.telling import find_root
 from provision.agent.view import View, group_name
 from provision.agent.walk.folders import Root
@@ -59,7 +59,7 @@ class Perms(Module):
             raise BadArgument("dir_mode would shut owners out of their own folders; keep u+rx", "dir_mode")
 
     def run(self, view: View) -> Steps:
-        roots = sorted({_vetted_root(view, path) for path in self.path})
+        roots = _distinct(view, {_vetted_root(view, path) for path in self.path})
         if self.group is not None and os.geteuid() and self.group not in my_groups():
             raise Failure(
                 f"this login is not in the group {group_name(self.group)}; if it was only just added, log in again"
@@ -74,21 +74,33 @@ class Perms(Module):
 
 def _vetted_root(view: View, path: str) -> Root:
     resolved = view.resolve(path)
-    entry = view.entry(resolved)
+    entry = view.fresh_entry(resolved)
     if resolved == "/":
         raise Failure(f"won't sync {path}: it is the whole machine; name a team's folder")
-    if is_within(view.resolve(view.home), resolved) or (entry and _home_of(entry.uid) == resolved):
+    if view.holds_home(resolved) or (entry and _is_home_of(view, entry.uid, resolved)):
         raise Failure(f"won't sync {path}: it is a home, or holds one, and logins would break; name a team's folder")
-    if set(resolved.split("/")) & set(PRIVATE_FOLDERS):
+    if set(resolved.split("/")) & set(PRIVATE_FOLDERS) or any(
+        view.contains(keys, resolved) for keys in key_folders(view)
+    ):
         raise Failure(f"won't sync {path}: it holds keys, which must stay private")
     return find_root(view, path, to_write=True)
 
 
-def _home_of(uid: int) -> str:
+def _distinct(view: View, roots: Iterable[Root]) -> List[Root]:
+    """A folder that is walked twice would make a file with one name outside it seem to have both inside."""
+    by_inode: Dict[int, List[Root]] = {}
+    for root in sorted(roots):
+        alike = by_inode.setdefault(root.inode, [])
+        if not any(view.is_same(other.path, root.path) for other in alike):
+            alike.append(root)
+    return sorted(root for alike in by_inode.values() for root in alike)
+
+
+def _is_home_of(view: View, uid: int, real_path: str) -> bool:
     try:
-        return os.path.realpath(pwd.getpwuid(uid).pw_dir)
-    except KeyError:
-        return ""
+        return view.is_same(os.path.realpath(pwd.getpwuid(uid).pw_dir), real_path)
+    except (KeyError, PermissionError):
+        return False
 
 
 def _pattern(view: View, pattern: str) -> str:

@@ -1,5 +1,6 @@
 """Changing one entry's group and mode, only if it still is the entry that was seen."""
 
+import contextlib
 import errno
 import os
 import stat
@@ -7,6 +8,8 @@ from typing import Any, Iterator, List, NamedTuple, Optional, Tuple
 
 from provision.agent.upkeep.acl import ATTRIBUTE
 from provision.agent.walk.folders import HAS_PROC, O_PATH, Folder, Opener, joined
+
+_TO_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 class Mend(NamedTuple):
@@ -44,14 +47,15 @@ class Mend(NamedTuple):
 class Handle:
     """An entry pinned by descriptor, so that swapping its name for a link can't redirect a change."""
 
-    def __init__(self, folder: Folder, name: str, is_link: bool = False) -> None:
+    def __init__(self, folder: Folder, name: str, is_link: bool = False, is_nfs: bool = False) -> None:
         self._folder, self._name = folder, name
         self._descriptor: Optional[int] = None
-        if HAS_PROC:
+        if not is_link and (is_nfs or not HAS_PROC):
+            # Only a real open makes NFS ask the server. A mode from its cache could undo another machine's chmod.
+            with contextlib.suppress(*[OSError] if HAS_PROC else []):
+                self._descriptor = os.open(name, _TO_READ, dir_fd=folder.descriptor)
+        if HAS_PROC and self._descriptor is None:
             self._descriptor = os.open(name, O_PATH | os.O_NOFOLLOW, dir_fd=folder.descriptor)
-        elif not is_link:
-            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-            self._descriptor = os.open(name, flags, dir_fd=folder.descriptor)
         self._target: Any = f"/proc/self/fd/{self._descriptor}" if HAS_PROC else self._descriptor
 
     def __enter__(self) -> "Handle":
@@ -101,7 +105,7 @@ class Finder:
             assert self._above
             self._last = self._opener.child(self._above, name or ".", to_read=False)
         assert self._last
-        return Handle(self._last, mend.name, stat.S_ISLNK(mend.old_mode))
+        return Handle(self._last, mend.name, stat.S_ISLNK(mend.old_mode), self._opener.is_nfs(self._last))
 
 
 def _is_at(folder: Optional[Folder], root: int, path: str) -> bool:

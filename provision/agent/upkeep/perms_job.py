@@ -5,12 +5,12 @@ import fnmatch
 import os
 import re
 import stat
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from provision.agent.modes import Mode
 from provision.agent.upkeep.acl import ATTRIBUTE, Acl
 from provision.agent.upkeep.mending import Finder, Mend
-from provision.agent.walk.folders import HAS_PROC, Folder, Opener, is_gone
+from provision.agent.walk.folders import Folder, Opener, is_gone
 from provision.agent.walk.job import ENTER, Job, Order, Throttle
 from provision.agent.walk.tally import Tally
 
@@ -18,6 +18,7 @@ PRIVATE_FOLDERS = (".ssh", ".gnupg")
 _PRIVATE_FILES = re.compile(
     r"id_.*|.*\.(pem|key)|\.?(netrc|token)|stored_tokens|credentials|\.(git-credentials|pypirc|pgpass|env)", re.DOTALL
 )
+_DELETED_BUT_OPEN = re.compile(r"\.nfs[0-9a-f]{16,}")
 
 
 class Policy(NamedTuple):
@@ -29,6 +30,10 @@ class Policy(NamedTuple):
     left_out: Sequence[str]  # other roots, and the journal
     has_acls: Sequence[bool]  # by root: whether its filesystem stores any
     all_acls: bool = True  # or only those of folders, and of files that look wrong
+    # The same folders under any name. Device numbers are the coordinator's, since they differ between nodes.
+    devices: Sequence[int] = ()  # by root
+    left_out_inodes: Sequence[Tuple[int, int]] = ()  # device and inode
+    private_inodes: Sequence[Tuple[int, int]] = ()
 
 
 def _matcher(patterns: Sequence[str]) -> Optional[Callable[[str], Any]]:
@@ -42,9 +47,10 @@ class PermsJob(Job):
         self._dir_mode, self._file_mode = Mode(policy.dir_mode), Mode(policy.file_mode)
         self._wanted: Dict[int, int] = {}
         self._right_files: Set[int] = set()  # modes
-        self._mounts: Optional[Set[bytes]] = None
         self._uid = os.geteuid()
         self._left_out = frozenset(policy.left_out)
+        self._left_out_inodes = {tuple(pair) for pair in policy.left_out_inodes}
+        self._private_inodes = {tuple(pair) for pair in policy.private_inodes}
         self._by_name = _matcher([pattern for pattern in policy.exclude if "/" not in pattern])
         self._by_path = _matcher([pattern for pattern in policy.exclude if "/" in pattern])
 
@@ -105,13 +111,15 @@ class PermsJob(Job):
     def _is_out_of_bounds(self, folder: Folder, name: str, found: os.stat_result) -> bool:
         kind = stat.S_IFMT(found.st_mode)
         if kind == stat.S_IFDIR and name != ".":
-            if self._left_out and self.opener.full_path(folder.root, folder.path_of(name)) in self._left_out:
+            inode = self._inode_of(folder, found)
+            path = self.opener.full_path(folder.root, folder.path_of(name))
+            if path in self._left_out or inode in self._left_out_inodes:
                 self.tally.add("scanned", -1)
                 return True
-            if name in PRIVATE_FOLDERS:
+            if name in PRIVATE_FOLDERS or inode in self._private_inodes:
                 self._skip(folder, name, "private")
                 return True
-        if found.st_dev != folder.device and (kind == stat.S_IFDIR or self._is_mounted(folder, name)):
+        if self.opener.is_mount(folder, name, found):
             self._skip(folder, name, "mount")
             return True
         if kind not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
@@ -119,15 +127,9 @@ class PermsJob(Job):
             return True
         return False
 
-    def _is_mounted(self, folder: Folder, name: str) -> bool:
-        """A file's device number says little: on an overlay filesystem it is that of the layer below."""
-        if not HAS_PROC:
-            return True
-        if self._mounts is None:
-            with open("/proc/self/mounts", "rb") as mounts:
-                self._mounts = {line.split(b" ")[1] for line in mounts}
-        path = os.fsencode(self.opener.full_path(folder.root, folder.path_of(name)))
-        return re.sub(rb"[ \t\n\\]", lambda match: b"\\%03o" % ord(match.group()), path) in self._mounts
+    def _inode_of(self, folder: Folder, found: os.stat_result) -> Optional[Tuple[int, int]]:
+        devices = self._policy.devices
+        return (devices[folder.root], found.st_ino) if devices and found.st_dev == folder.device else None
 
     def _wanted_mode(self, mode: int) -> int:
         if mode not in self._wanted:
@@ -147,6 +149,9 @@ class PermsJob(Job):
         true_mode = Acl(stored_acl).true_mode(mode) if stored_acl else mode
         wanted = self._wanted_mode(true_mode)
         if wanted == true_mode and gid == found.st_gid:
+            return None
+        if name.startswith(".nfs") and is_file and _DELETED_BUT_OPEN.fullmatch(name):  # it may have been a key
+            self._skip(folder, name, "vanished")
             return None
         if is_file and mode & 0o6000:
             self._skip(folder, name, "setid")

@@ -4,21 +4,22 @@ import contextlib
 import errno
 import itertools
 import os
-from typing import Any, Iterator, List, Sequence
+from typing import Any, Iterator, List, Sequence, Tuple
 
 from provision.agent.bulk import Bulk, Workbench
 from provision.agent.failure import Failure
+from provision.agent.filesystem import is_within
 from provision.agent.protocol import Result
 from provision.agent.report import Report
 from provision.agent.upkeep.acl import ATTRIBUTE
 from provision.agent.upkeep.mending import Mend, in_batches
-from provision.agent.upkeep.perms_job import PermsJob, Policy
+from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, PermsJob, Policy
 from provision.agent.upkeep.perms_log import LogWriter
 from provision.agent.upkeep.telling import entries, examples, report_unreadable, such_as, with_group_names
-from provision.agent.view import user_name
+from provision.agent.view import View, user_name
 from provision.agent.walk.coordinator import Walk
 from provision.agent.walk.folders import HAS_PROC, Root
-from provision.agent.walk.foreseen import orders_for
+from provision.agent.walk.foreseen import walk_roots
 from provision.agent.walk.job import ACT, Order
 from provision.agent.walk.limits import Pace
 from provision.agent.walk.spill import SortedLines
@@ -32,14 +33,11 @@ class Synced(Bulk[Result]):
         self.roots, self.policy, self.all_links, self.pace = roots, policy, all_links, pace
 
     def perform(self, bench: Workbench) -> Result:
-        view, report = bench.writer.view, bench.writer.report
-        left_out = [root.path for root in self.roots] if len(self.roots) > 1 else []
-        left_out += [view.resolve(bench.state_dir)]
-        policy = self.policy._replace(left_out=left_out, has_acls=[_stores_acls(root.path) for root in self.roots])
+        report, policy = bench.writer.report, self._bounded(bench.writer.view, bench.state_dir)
         log = LogWriter(bench, self.roots)
         with contextlib.closing(log), Walk(PermsJob, policy, self.roots, self.pace, bench.pulse) as walk:
             try:
-                _Sync(walk, log, bench, self.all_links).run()
+                _Sync(walk, log, bench, self.all_links, policy.devices).run()
             except Failure as failure:
                 failure.fields.update(_result(self.roots, walk.tally))
                 raise
@@ -55,6 +53,36 @@ class Synced(Bulk[Result]):
         if tally["errors"]:
             raise Failure(f"could not change {entries(tally['errors'])}{such_as(tally, 'errors')}", **result)
         return result
+
+    def _bounded(self, view: View, state_dir: str) -> Policy:
+        """The policy, with the folders that the walk must not enter."""
+        devices = [top.device if top else 0 for top in (view.entry(root.path) for root in self.roots)]
+        tops = [(device, root.inode) for device, root in zip(devices, self.roots)]
+        journal = view.resolve(state_dir)
+
+        def within_roots(folders: List[str]) -> List[Tuple[int, int]]:
+            return [
+                (device, entry.inode)
+                for folder, entry in zip(folders, map(view.entry, folders))
+                for device, root in zip(devices, self.roots)
+                # One that is mounted below the root has inode numbers of its own.
+                if entry
+                and view.contains(root.path, folder)
+                and (entry.device == device or not is_within(folder, root.path))
+            ]
+
+        return self.policy._replace(
+            left_out=[journal, *(root.path for root in self.roots)],
+            has_acls=[_stores_acls(root.path) for root in self.roots],
+            devices=devices,
+            left_out_inodes=tops + within_roots([journal]),
+            private_inodes=within_roots(key_folders(view)),
+        )
+
+
+def key_folders(view: View) -> List[str]:
+    """Their real paths, which need not be in the home."""
+    return [view.resolve(os.path.join(view.home, name)) for name in PRIVATE_FOLDERS]
 
 
 def _report_fixed(report: Report, tally: Tally) -> None:
@@ -73,16 +101,14 @@ def _stores_acls(path: str) -> bool:
 
 
 class _Sync:
-    def __init__(self, walk: Walk, log: LogWriter, bench: Workbench, all_links: bool) -> None:
+    def __init__(self, walk: Walk, log: LogWriter, bench: Workbench, all_links: bool, devices: Sequence[int]) -> None:
         assert isinstance(walk.job, PermsJob)
         self._walk, self._job, self._log, self._bench, self._all_links = walk, walk.job, log, bench, all_links
-        self._linked = SortedLines()
-        tops = [bench.writer.files.entry(root.path) for root in walk.job.opener.roots]
-        self._devices = [top.device if top else 0 for top in tops]
+        self._linked, self._devices = SortedLines(), devices
         walk.react, walk.describe = self._react, self._describe
 
     def run(self) -> None:
-        self._walk.run(orders_for(self._walk, self._bench.writer.files))
+        walk_roots(self._walk, self._bench.writer.files)
         self._walk.run(self._orders_for_linked())
 
     def _describe(self) -> str:

@@ -32,13 +32,7 @@ class PermsRestored(Bulk[List[str]]):
         self.log, self.roots = log, [Root(*root) for root in roots]
 
     def perform(self, bench: Workbench) -> List[str]:
-        report, left = bench.writer.report, []
-        for root in self.roots:
-            try:
-                if find_root(bench.writer.view, root.path, to_write=True) != root:
-                    left.append(f"not restored: {root.path} is no longer the same folder")
-            except Failure as failure:
-                left.append(f"not restored: {failure.message}")
+        report, left = bench.writer.report, list(self._lost_roots(bench))
         closing: List[Mend] = []
         with Walk(RestoreJob, bench.is_preview, self.roots, Pace(), bench.pulse) as walk:
             tally = walk.tally
@@ -49,11 +43,21 @@ class PermsRestored(Bulk[List[str]]):
                     walk.run([[ACT, [mend]]])
             finally:
                 self._report(report, tally)
+        if tally["gone"] and not left:
+            left += self._lost_roots(bench)  # one may have gone meanwhile
         if tally["left"]:
             left.append(f"not restored: {entries(tally['left'])}{such_as(tally, 'left')}")
         if tally["gone"]:
             report.warnings.append(f"moved or deleted since the run: {entries(tally['gone'])}{such_as(tally, 'gone')}")
         return left
+
+    def _lost_roots(self, bench: Workbench) -> Iterator[str]:
+        for root in self.roots:
+            try:
+                if find_root(bench.writer.view, root.path, to_write=True) != root:
+                    yield f"not restored: {root.path} is no longer the same folder"
+            except Failure as failure:
+                yield f"not restored: {failure.message}"
 
     def _report(self, report: Report, tally: Tally) -> None:
         """One line, with the sample as its diff."""

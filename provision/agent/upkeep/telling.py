@@ -14,7 +14,7 @@ from provision.agent.walk.tally import Tally
 
 def find_root(view: View, path: str, to_write: bool) -> Root:
     resolved = view.resolve(path, to_write=to_write)
-    entry = view.entry(resolved)
+    entry = view.fresh_entry(resolved)
     if entry is None:
         raise Failure(f"{path} does not exist; check the path, and that its storage is mounted")
     if entry.kind != DIRECTORY:

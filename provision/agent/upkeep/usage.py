@@ -12,7 +12,7 @@ from provision.agent.upkeep.usage_job import UsageJob
 from provision.agent.view import user_name
 from provision.agent.walk.coordinator import Walk
 from provision.agent.walk.folders import Root
-from provision.agent.walk.foreseen import orders_for
+from provision.agent.walk.foreseen import walk_roots
 from provision.agent.walk.job import Order
 from provision.agent.walk.limits import Pace
 from provision.agent.walk.spill import SortedLines
@@ -37,7 +37,7 @@ class Measured(Bulk[Result]):
         with Walk(UsageJob, self.depth, [self.root], self.pace, bench.pulse) as walk:
             sums = _Sums(walk)
             walk.react, walk.describe = sums.react, lambda: f"{walk.tally['scanned']:,} scanned"
-            walk.run(orders_for(walk, bench.writer.files))
+            walk_roots(walk, bench.writer.files)
             sums.add_linked()
             folders, tally = sums.largest_folders(), walk.tally
         bench.writer.report.warnings += walk.warnings()

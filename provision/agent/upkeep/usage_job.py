@@ -30,7 +30,7 @@ class UsageJob(Job):
                 self.missed(folder.root, folder.path_of(name), error)
                 continue
             if is_folder(found.st_mode):
-                if found.st_dev != folder.device:
+                if self.opener.is_mount(folder, name, found):
                     self.tally.add("skipped:mount")
                     continue
                 if name != ".":

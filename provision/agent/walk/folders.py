@@ -1,12 +1,15 @@
 """Folders held by descriptor. Below a root, no link is ever followed."""
 
+import contextlib
 import errno
 import functools
 import operator
 import os
 import stat
 import sys
-from typing import Any, Callable, Iterator, List, NamedTuple, Optional, Sequence, Set
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence, Set
+
+from provision.agent.mounts import mount_table
 
 # conda builds Python against a C library so old that the flag has no name, though every kernel in use has it.
 _IS_USUAL_LINUX = sys.platform == "linux" and not os.uname().machine.startswith(("alpha", "parisc", "sparc"))
@@ -85,9 +88,41 @@ class Opener:
         self.roots = [Root(*root) for root in roots]
         self.open_descriptors: Set[int] = set()
         self._tops: List[Optional[Folder]] = [None] * len(roots)
+        self._kinds: Dict[int, str] = {}  # of filesystem, by device
+        starts = tuple(root.path.rstrip("/") + "/" for root in self.roots)
+        self._mount_points = {mount.point for mount in mount_table() if mount.point.startswith(starts)}
 
     def full_path(self, root: int, path: str) -> str:
         return os.path.join(self.roots[root].path, path) if path else self.roots[root].path
+
+    def is_nfs(self, folder: Folder) -> bool:
+        return self._kind(folder).startswith("nfs")
+
+    def _kind(self, folder: Folder) -> str:
+        if folder.device not in self._kinds:
+            kinds = (mount.kind for mount in mount_table() if mount.device == folder.device)
+            self._kinds[folder.device] = next(kinds, "")
+        return self._kinds[folder.device]
+
+    def is_mount(self, folder: Folder, name: str, found: os.stat_result) -> bool:
+        """Device numbers don't always tell: a bind mount has its source's, and a file on an overlay its layer's."""
+        if found.st_dev != folder.device and (stat.S_ISDIR(found.st_mode) or not HAS_PROC):
+            return True
+        if name == ".":
+            return False
+        is_listed = self._mount_points and self.full_path(folder.root, folder.path_of(name)) in self._mount_points
+        return bool(is_listed) or self._kind(folder) == "autofs"
+
+    def has_crossed(self, folder: Folder) -> bool:
+        """An NFS client mounts another filesystem of the server only when it is opened."""
+        return self.is_nfs(folder) and os.fstat(folder.descriptor).st_dev != folder.device
+
+    def fresh_names(self, folder: Folder) -> Iterator[str]:
+        if self.is_nfs(folder):
+            # The client then lists the folder afresh, which also renews its entries' attributes, many to a call.
+            with contextlib.suppress(OSError):
+                os.posix_fadvise(folder.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        return folder.names()
 
     def child(self, parent: Folder, name: str, to_read: bool = True) -> Folder:
         descriptor = os.open(name, _TO_READ if to_read else _TO_PASS, dir_fd=parent.descriptor)

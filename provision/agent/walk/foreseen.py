@@ -4,6 +4,7 @@ import errno
 import os
 from typing import Iterator, Optional
 
+from provision.agent.failure import Failure
 from provision.agent.filesystem import FileSystem, os_error
 from provision.agent.overlay import Overlay
 from provision.agent.walk.coordinator import Walk, whole
@@ -32,6 +33,16 @@ class _ForeseenFolder(Folder):
 
     def xattr(self, name: str, attribute: str) -> Optional[bytes]:
         return self._files.xattrs(self._at(name)).get(attribute)
+
+
+def walk_roots(walk: Walk, files: FileSystem) -> None:
+    """Fails if a root went away, as what was in it would otherwise pass for deleted files."""
+    walk.run(orders_for(walk, files))
+    lost = [path for path, _ in walk.tally.samples.get("lost", [])]
+    for root in walk.job.opener.roots:
+        top = files.fresh_entry(root.path)
+        if root.path in lost or top is None or top.inode != root.inode:
+            raise Failure(f"{root.path} went away during the walk; check that its storage is mounted, and run again")
 
 
 def orders_for(walk: Walk, files: FileSystem) -> Iterator[Order]:

@@ -46,5 +46,8 @@ class Job:
         raise NotImplementedError
 
     def missed(self, root: int, path: str, error: OSError) -> None:
+        if not path and is_gone(error):
+            self.tally.note("lost", self.opener.full_path(root, path), error.strerror or "")
+            return
         key = "skipped:vanished" if is_gone(error) else "unreadable"
         self.tally.note(key, self.opener.full_path(root, path), "vanished" if is_gone(error) else error.strerror or "")

@@ -1,8 +1,10 @@
 """Whether a worker on another node sees the very folders that we do: each node has a /tmp of its own."""
 
 import os
-from typing import Any, List, NamedTuple, Sequence
+from typing import Any, List, NamedTuple, Optional, Sequence
 
+from provision.agent.mounts import mount_table
+from provision.agent.revalidation import Revalidator
 from provision.agent.walk.folders import Root
 from provision.agent.walk.limits import kernel_text
 
@@ -17,21 +19,21 @@ class Sighting(NamedTuple):
 
 
 def sightings(roots: Sequence[Root]) -> List[Sighting]:
+    tops = [_opened(root.path) for root in roots]  # first, so that an automount is in the table
     boot = kernel_text("/proc/sys/kernel/random/boot_id")
-    mounts = [line.split(" ") for line in kernel_text("/proc/self/mountinfo").split("\n") if line]
-    own = {fields[2] for fields in mounts if fields[fields.index("-", 6) + 1] in _OWN_DISKS}
-    known = {fields[2] for fields in mounts}
-    seen = []
-    for root in roots:
-        try:
-            found = os.stat(root.path)
-        except OSError:
-            seen.append(Sighting(boot, 0, 0, True))
-            continue
-        device = f"{os.major(found.st_dev)}:{os.minor(found.st_dev)}"
-        # A btrfs subvolume's device is in no mount's line.
-        seen.append(Sighting(boot, found.st_dev, found.st_ino, device in own or device not in known))
-    return seen
+    # A btrfs subvolume's device is in no mount's line, so an unknown one counts as our own.
+    shared = {mount.device for mount in mount_table() if mount.kind not in _OWN_DISKS}
+    return [
+        Sighting(boot, top.st_dev, top.st_ino, top.st_dev not in shared) if top else Sighting(boot, 0, 0, True)
+        for top in tops
+    ]
+
+
+def _opened(root: str) -> Optional[os.stat_result]:
+    try:
+        return Revalidator().lstat(root, always=True)
+    except OSError:
+        return None
 
 
 def is_same(ours: Sequence[Any], theirs: Sighting) -> bool:
