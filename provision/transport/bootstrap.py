@@ -40,12 +40,14 @@ class Bootstrap:
         if python and not re.fullmatch(r"[\w@%+=:,./~ -]+", python):
             raise InputError(f"python: {python!r} holds characters that login shells read differently; use a link")
         self._nonce = os.urandom(4).hex()
+        # Neither stands whole in the command, which a wrapper may print.
+        self._ready, self._no_python = (f"@@{word}-{self._nonce}@@".encode() for word in ("RDY", "NOPY"))
         self._pythons = [python] if python else list(PYTHONS)
         candidates = " ".join(re.sub(r'^"~/', '"$HOME/', f'"{name}"') for name in self._pythons)
         # A Python that is too old or broken exits by itself, and the loop goes on to the next.
         script = (
             f'for p in {candidates}; do command -v "$p" >/dev/null 2>&1 || continue; '
-            f'"$p" -I -S -c "$0" && exit 0; [ $? -gt 128 ] && exit 1; done; echo @@NOPY-{self._nonce}@@; exit 127'
+            f'"$p" -I -S -c "$0" && exit 0; [ $? -gt 128 ] && exit 1; done; echo @@NOPY-"{self._nonce}"@@; exit 127'
         )
         first_stage = (
             "import os,sys,zlib,binascii;sys.version_info<(3,6) and sys.exit(1);"
@@ -57,16 +59,19 @@ class Bootstrap:
         # Single quotes without backslashes, `!` or newlines are all that bash, zsh, tcsh and fish agree on.
         self.command = f"exec /bin/sh -c '{script}' '{first_stage}'"
 
+    def has_begun(self, printed: bytes) -> bool:
+        """Whether this holds output of our command, and not only of what runs before it."""
+        return self._ready in printed or self._no_python in printed
+
     def start(self, pipe: Pipe, checkpoint: Callable[[], None] = lambda: None, printed: bytes = b"") -> None:
         """Wait for the first stage and send it the agent. `printed` is what was already taken from the pipe."""
-        ready, no_python = (f"@@{word}-{self._nonce}@@".encode() for word in ("RDY", "NOPY"))
         # Empty lines answer a start-up file that reads. If it ran `exec zsh` or `newgrp` instead, our command is
         # lost and a new shell is reading stdin, so we type the command there. The first stage skips all of these.
         typed = self.command.encode() + b"\n"
         nudges = [(1, b"\n\n\n"), (2, typed), (8, b"\n"), (16, typed)]
         since = time.monotonic()
-        while ready not in printed:
-            if no_python in printed:
+        while self._ready not in printed:
+            if self._no_python in printed:
                 raise NoPython(
                     f"no Python 3.6 or newer on the target (tried {', '.join(self._pythons)}); "
                     "set `python:` for its cluster"
@@ -82,7 +87,7 @@ class Bootstrap:
                 with contextlib.suppress(OSError):
                     pipe.send(nudges.pop(0)[1], START_SECONDS)
         # Bytecode is stable across the final releases of one Python version.
-        same_python = f"@@{sys.implementation.cache_tag}/1".encode() + ready
+        same_python = f"@@{sys.implementation.cache_tag}/1".encode() + self._ready
         pipe.takes_bytecode = sys.version_info.releaselevel == "final" and same_python in printed
         self._send(pipe, b"\n#" + self._nonce.encode() + b":" + bundle.program(compiled=pipe.takes_bytecode) + b"\n")
 

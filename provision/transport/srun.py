@@ -25,11 +25,7 @@ DESK = "provision.agent.slurm.desk"
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.3, 20.0
 _PREFERENCE_SECONDS = 30.0  # how long a partition that seemed free has the job to itself
 _PIECE_BYTES = 256 * 1024
-# Slurm queues such a job, though no wait would let it start.
-_HOPELESS = re.compile(
-    r"Partition(Config|NodeLimit|TimeLimit|Inactive)|BadConstraints|Invalid(Account|QOS)|(Account|QOS)NotAllowed"
-    r"|(QOS|Assoc)Max\w*Per(Job|Node)\w*|QOSMin\w+|MaxMemPerLimit|DependencyNeverSatisfied"
-)
+_PRINTED_TAIL_BYTES = 4096
 # One task per node holds the nodes, and only the first goes on. The trap lets the agent wind down when Slurm says stop.
 # Without SLURM_OVERLAP, an srun in a task would wait for ever for the resources of the agent's own step.
 _PROLOGUE = '[ "$SLURM_PROCID" = 0 ] || exit 0; trap : TERM; export SLURM_OVERLAP=1; '
@@ -65,6 +61,20 @@ class NoJob(Exception):
 
 class _StillQueued(Exception):
     pass
+
+
+class Pending:
+    """How long a queued job has had a reason that may be final."""
+
+    def __init__(self) -> None:
+        self._final_after: object = None
+        self._since = 0.0
+
+    def is_final(self, seen: Result, now: float) -> bool:
+        seconds = seen.get("final_after") if seen.get("state") == "PENDING" else None
+        if seconds != self._final_after:
+            self._final_after, self._since = seconds, now
+        return isinstance(seconds, int) and now - self._since >= seconds
 
 
 class _SrunPipe(RelayedPipe):
@@ -153,7 +163,7 @@ class Job:
         tell: Callable[[str], None],
         until: float | None,
     ) -> bytes:
-        """Submit the job, and give the first bytes that it prints."""
+        """Submit the job, and give what it has printed by the time that it runs."""
         self._name, outer = JOB_PREFIX + os.urandom(4).hex(), self._login.session
         self._login.ask("keep", name=self._name, patience=self._patience)
         self._hearers = [outer]
@@ -161,16 +171,27 @@ class Job:
         shell, dash_c, script, first_stage = starter.argv
         argv = [*srun, "--mpi=none", *request.flags(), *ours, shell, dash_c, _PROLOGUE + script, first_stage]
         self._pipe = pipe = _SrunPipe(outer, argv, outer.greeting().login_env)
-        pause, told = _FIRST_LOOK_SECONDS, ""
-        while (printed := pipe.receive(pause)) is None:
+        pause, told, pending, printed = _FIRST_LOOK_SECONDS, "", Pending(), b""
+        next_look = time.monotonic() + pause
+        # A site's wrapper around srun may print before there is a job.
+        while not starter.has_begun(printed):
+            data = pipe.receive(max(0.0, next_look - time.monotonic()))
+            if data == b"":
+                said = complaint(printed.decode("utf-8", "replace") + "\n" + pipe.stderr())
+                raise NoJob(f"srun gave no job: {pipe.failure or said}")
+            printed = printed[-_PRINTED_TAIL_BYTES:] + (data or b"")
+            if time.monotonic() < next_look or starter.has_begun(printed):
+                continue
             pause, seen = min(pause * 1.5, _LAST_LOOK_SECONDS), self._look()
+            next_look = time.monotonic() + pause
             state, reason = seen.get("state"), str(seen.get("reason"))
-            if state == "PENDING" and until is not None and (time.monotonic() > until or _HOPELESS.fullmatch(reason)):
+            is_final = pending.is_final(seen, time.monotonic())
+            if state == "PENDING" and until is not None and (time.monotonic() > until or is_final):
                 raise _StillQueued()
-            if state == "PENDING" and _HOPELESS.fullmatch(reason):
+            if is_final:
                 raise NoJob(
                     f"a job with {' '.join(request.wishes())} can never start in {seen.get('partition')} ({reason}); "
-                    "ask for less, or compare it with `sinfo`"
+                    "change the request, or compare it with `sinfo`"
                 )
             if state == "CONFIGURING" or (state == "PENDING" and (reason != "None" or pause > 2)):
                 why = (
@@ -178,8 +199,6 @@ class Job:
                 )
                 if told != (told := f"job {seen.get('id')} waits in {seen.get('partition')}: {why}"):
                     tell(told)
-        if not printed:
-            raise NoJob(f"srun gave no job: {pipe.failure or complaint(pipe.stderr())}")
         return printed
 
     def _look(self) -> Result:

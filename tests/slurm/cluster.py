@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -57,6 +58,16 @@ class Cluster(Site):
         job = self.slurm.run("sbatch", *flags, account=self.me).strip()
         wait_until(lambda: set(self.slurm.run("squeue", "-h", "-j", job, "-o", "%T").split()) == {state})
         return job
+
+    def wrap(self, program, script):
+        """Put a site's script before one of Slurm's programs, which it finds in $real."""
+        self.me.write(f"bin/{program}", f"#!/bin/sh\nreal={shutil.which(program)}\n{script}\n", 0o755)
+        self.me.write(".bashrc", "PATH=~/bin:$PATH\n")
+
+    def misreport(self, true_reason, reason):
+        """As other versions of Slurm do. Each time adds a line to ~/looks."""
+        swap = f'"$real" "$@" | sed "s/|{true_reason}.*/|{reason}/;T;w $HOME/look"; cat ~/look >> ~/looks'
+        self.wrap("squeue", swap)
 
     def await_hanging(self):
         wait_until((self.me.home / "hanging").exists)

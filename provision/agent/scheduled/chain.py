@@ -10,45 +10,53 @@ from provision.agent.journal import Record
 from provision.agent.pulse import Pulse
 from provision.agent.scheduled.programs import call, complaint
 from provision.agent.scheduled.schedule import Schedule
+from provision.agent.slurm.clients import Clients
+from provision.agent.slurm.reasons import judge_reason
 from provision.agent.steps import Notice, Step
 
 # A node's clock may lag the controller's, and "the next 03:00" would then be today's again.
 _CLOCK_SKEW_SECONDS = 600
-_HOPELESS = (
-    *("JobHeld", "launch failed", "DependencyNever", "BadConstraints", "Invalid"),
-    *("PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "QOSMaxWall", "AssocMaxWall"),
-)
+_HELD = ("JobHeld", "launch failed")
 
 
 class Waiting(NamedTuple):
     id: str
     reason: str
-
-    @property
-    def is_hopeless(self) -> bool:
-        return self.reason.startswith(_HOPELESS)
+    is_hopeless: bool = False
 
 
 class Chain:
     def __init__(self, schedule: Schedule, pulse: Pulse) -> None:
         self._schedule, self._pulse = schedule, pulse
-
-    def _call(self, program: str, words: List[str], stdin: Optional[bytes] = None) -> str:
         # What sbatch is given passes down the whole chain, and SBATCH_* or SQUEUE_* would change what is asked.
         wanted = ("HOME", "USER", "LOGNAME", "PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER")
-        clean = {name: value for name, value in self._schedule.environment.items() if name in wanted}
+        self._environment = {name: value for name, value in schedule.environment.items() if name in wanted}
+
+    def _call(self, program: str, words: List[str], stdin: Optional[bytes] = None) -> None:
         try:
-            ran = call([program, *words], clean, self._pulse, stdin)
+            ran = call([program, *words], self._environment, self._pulse, stdin)
         except OSError as error:
             raise Failure(f"can't run {explain(error)}; is this a Slurm cluster?") from None
         if ran.rc:
             raise Failure(f"{program} failed: {complaint(ran)}")
-        return os.fsdecode(ran.stdout)
 
     def waiting(self) -> List[Waiting]:
         ours = [f"--user={os.geteuid()}", f"--name={self._schedule.job_name}", "--states=PENDING"]
-        rows = self._call("squeue", ["--noheader", "--all", *ours, "--format=%i %r"]).splitlines()
-        return [Waiting(*row.partition(" ")[::2]) for row in rows if row[:1].isdigit()]
+        clients, jobs = Clients(self._environment, self._pulse), []
+        try:
+            for number, submitted, partitions, nodes, said in clients.queue("iVPDr", *ours):
+                reason, final_after = judge_reason(said, partitions, nodes, clients)
+                is_final = final_after is not None and self._has_lasted(final_after, submitted)
+                jobs.append(Waiting(number, reason, is_final or reason.startswith(_HELD)))
+        except Failure as failure:
+            raise Failure(f"can't read Slurm's queue: {failure.message}") from None
+        return jobs
+
+    def _has_lasted(self, seconds: int, submitted: str) -> bool:
+        """We look only once. A passing reason comes when the job is submitted, or when its time has come."""
+        now, since = time.time(), int(submitted) if submitted.isdigit() else 0
+        due = self._schedule.next_time(since)
+        return now - (due if due <= now else since) >= seconds
 
     def submit(self, begin: Optional[str] = None) -> None:
         schedule = self._schedule

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Dict, List
+from typing import Dict, List, NamedTuple
 
 from provision.agent.failure import Failure
 from provision.agent.process import run_process
@@ -12,7 +12,15 @@ from provision.agent.steps import Ran
 JOB_PREFIX = "provision-"
 
 _OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
-_ALWAYS_IN_THE_WAY = ("SQUEUE_", "SCANCEL_", "SLURM_LABELIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE")
+_ALWAYS_IN_THE_WAY = (
+    "SQUEUE_",
+    "SCANCEL_",
+    "SINFO_",
+    "SLURM_LABELIO",
+    "SLURM_STDINMODE",
+    "SLURM_STDOUTMODE",
+    "SLURM_STDERRMODE",
+)
 
 
 def in_the_way(environment: Dict[str, str]) -> List[str]:
@@ -28,6 +36,12 @@ def complaint(stderr: str) -> str:
         re.sub(r"^((srun|squeue|slurmstepd[^:]*|error|allocation failure): )+", "", line) for line in stderr.split("\n")
     )
     return "; ".join(dict.fromkeys(line.strip() for line in lines if line.strip()))[-500:] or "it printed nothing"
+
+
+class Partition(NamedTuple):
+    least: int  # nodes that one job may have
+    most: int
+    unavailable: int  # nodes that are down or drained
 
 
 class Clients:
@@ -54,21 +68,35 @@ class Clients:
         argv, environment = [self.path(program), *arguments], {**self.environment, **variables}
         return run_process(argv, "/", environment, None, self._pulse, lambda line: None)
 
-    def queue(self, fields: str, *filters: str) -> List[List[str]]:
-        """A row per job; `fields` are the letters of squeue's format."""
-        ran = self.run("squeue", "--noheader", "--all", "--format=" + "|".join("%" + f for f in fields), *filters)
+    def _output(self, program: str, *arguments: str) -> str:
+        """A site's wrapper around the program may add lines of its own."""
+        ran = self.run(program, *arguments, SLURM_TIME_FORMAT="%s")
         if ran.rc:
             raise Failure(complaint(os.fsdecode(ran.stderr)))
-        rows = (line.split("|", len(fields) - 1) for line in os.fsdecode(ran.stdout).splitlines())
+        return os.fsdecode(ran.stdout)
+
+    def queue(self, fields: str, *filters: str) -> List[List[str]]:
+        """A row per job; `fields` are the letters of squeue's format. Times are in seconds since 1970."""
+        layout = "--format=job=" + "|".join("%" + field for field in fields)
+        printed = self._output("squeue", "--noheader", "--all", layout, *filters)
+        rows = (line.split("|", len(fields) - 1) for line in re.findall(r"^job=(.*)", printed, re.M))
         return [row for row in rows if len(row) == len(fields)]
+
+    def partitions(self, names: str) -> List[Partition]:
+        printed = self._output("sinfo", "--noheader", f"--partition={names}", "--format=%R|%s|%F")
+        found = []
+        for least, most, other, total in re.findall(r"^\S+\|(\d+)(?:-(\w+))?\|\d+/\d+/(\d+)/(\d+)$", printed, re.M):
+            limit = most or least  # or "infinite"
+            found.append(Partition(int(least), min(int(total), int(limit if limit.isdigit() else total)), int(other)))
+        return found
 
     def node_names(self, folded: str) -> List[str]:
         ran = self.run("scontrol", "show", "hostnames", folded)
         if ran.rc:
             raise Failure(f"scontrol can't list the nodes {folded}: {complaint(os.fsdecode(ran.stderr))}")
-        return os.fsdecode(ran.stdout).split()
+        return re.findall(r"^\w[\w.-]*$", os.fsdecode(ran.stdout), re.M)
 
     def sharing(self) -> List[str]:
         """Before 22.05, --overlap shares only CPUs, and a step would wait for the GPUs and memory of a busy job."""
-        version = re.search(rb"(\d+)\.\d+", self.run("srun", "--version").stdout)
+        version = re.search(rb"^slurm\S* (\d+)\.\d+", self.run("srun", "--version").stdout, re.M)
         return ["--gres=none", "--mem=0"] if version and int(version.group(1)) < 22 else []

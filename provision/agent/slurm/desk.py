@@ -14,6 +14,7 @@ from provision.agent.link import GAVE_UP, Link
 from provision.agent.protocol import Result
 from provision.agent.slurm.clients import Clients, complaint
 from provision.agent.slurm.keeper import Keeper, when_silent
+from provision.agent.slurm.reasons import judge_reason
 
 _SOON_SECONDS = 5
 _WIND_DOWN_SECONDS = 30
@@ -49,8 +50,12 @@ class Desk:
         return {}
 
     def look(self, name: str) -> Result:
-        rows = self._clients.queue("ATPr", f"--user={os.getuid()}", f"--name={name}", "--states=all")
-        return dict(zip(("id", "state", "partition", "reason"), rows[0])) if rows else {}
+        rows = self._clients.queue("ATPDr", f"--user={os.getuid()}", f"--name={name}", "--states=all")
+        if not rows:
+            return {}
+        number, state, partition, nodes, said = rows[0]
+        reason, final_after = judge_reason(said, partition, nodes, self._clients)
+        return {"id": number, "state": state, "partition": partition, "reason": reason, "final_after": final_after}
 
     def release(self) -> Result:
         keeper, self._keeper = self._keeper, None

@@ -17,7 +17,10 @@ _RELEASE_SECONDS = 30
 _WATCHDOG = """
 trap '' HUP
 read -r word
-ids() { squeue --noheader --all --user="$user" --name="$name" --states="$1" --format=%A; }
+ids() {
+    rows=$(squeue --noheader --all --user="$user" --name="$name" --states="$1" --format=job=%A) &&
+        printf '%s\\n' "$rows" | sed -n 's/^job=//p'
+}
 user=$1 name=$2
 for try in 1 2 3 4 5; do
     live=$(ids PD,CF,R,S) && [ -z "$live" ] && [ -n "$word" ] && exit
