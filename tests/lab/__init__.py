@@ -16,6 +16,7 @@ so the machine's accounts never change and labs don't collide. Homes have the sa
     provision run ... --ssh-config {lab.ssh_config}      # with sshd.alias as the host and user.name as the login
 
 The `lab` and `sshd` fixtures last for a whole pytest worker, so let the lab choose account names, or use `own_lab`.
+The tests in tests/transport run twice: on the machine's OpenSSH, and on the one at PROVISION_TEST_OPENSSH.
 """
 
 from tests.lab.lab import Account, Lab

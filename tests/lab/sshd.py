@@ -26,6 +26,8 @@ LogLevel VERBOSE
 
 
 class Sshd:
+    program = None  # in place of the machine's own
+
     def __init__(self, lab, alias, config, host_keys):
         self.lab, self.alias, self.host_keys = lab, alias, host_keys
         self._log = lab.root / f"{alias}.log"
@@ -43,7 +45,10 @@ class Sshd:
         path = self.lab.root / f"{self.alias}.conf"
         path.write_text(f"Port {self.port}\n{keys}{sftp}{general}\n{_DEFAULTS}{''.join(matches)}\n")
         self._log.write_text("")
-        argv = self.lab.inside(shutil.which("sshd", path=SYSTEM_PATH), "-D", "-f", path, "-E", self._log)
+        # conda-forge's sshd has no PAM, without which there is no keyboard-interactive.
+        is_stock = not self.program or "KbdInteractiveAuthentication yes" in config
+        program = shutil.which("sshd", path=SYSTEM_PATH) if is_stock else self.program
+        argv = self.lab.inside(program, "-D", "-f", path, "-E", self._log)
         self.process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, start_new_session=True)
         while "Server listening" not in self.log():
             if self.process.poll() is not None:

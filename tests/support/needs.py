@@ -32,3 +32,11 @@ def _python36():
 
 def need_python36():
     return _python36() or pytest.skip("needs Python 3.6: set PROVISION_TEST_PYTHON36 to one that all accounts can run")
+
+
+def need_current_openssh():
+    """The folder with its programs."""
+    programs = os.path.join(os.environ.get("PROVISION_TEST_OPENSSH", "/nonexistent"), "bin")
+    if not os.path.exists(f"{programs}/sshd") or not os.path.isdir("/var/empty"):
+        pytest.skip("needs a current OpenSSH: set PROVISION_TEST_OPENSSH to conda-forge's prefix, and make /var/empty")
+    return programs

@@ -1,16 +1,48 @@
 import contextlib
+import functools
+import os
 import socket
 import subprocess
 
 import pytest
 
-from tests.transport.desk import Desk, wait_for
+from tests.lab import Sshd
+from tests.support.needs import need_current_openssh
+from tests.transport.desk import MENU, Desk, wait_for
 
 
 @pytest.fixture(autouse=True)
 def no_outside_helpers(monkeypatch):
     for name in ("SSH_AUTH_SOCK", "SSH_ASKPASS", "SSH_ASKPASS_REQUIRE"):
         monkeypatch.delenv(name, raising=False)
+
+
+def pytest_generate_tests(metafunc):
+    if "lab" in metafunc.fixturenames or "own_lab" in metafunc.fixturenames:
+        only = metafunc.definition.get_closest_marker("openssh")
+        metafunc.parametrize("openssh", only.args if only else ["system", "current"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def openssh(request, monkeypatch):
+    """Which client and server a test gets."""
+    which = getattr(request, "param", "system")
+    if which == "current":
+        programs = need_current_openssh()
+        monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
+        monkeypatch.setattr(Sshd, "program", f"{programs}/sshd")
+    return which
+
+
+@pytest.fixture(scope="session")
+def shared_sshd(lab):
+    """One test's refusals must not count against the next."""
+    return functools.cache(lambda openssh: lab.sshd("PerSourcePenalties no" if openssh == "current" else ""))
+
+
+@pytest.fixture
+def sshd(shared_sshd, openssh):
+    return shared_sshd(openssh)
 
 
 @pytest.fixture(params=["ssh", "fabric"])
@@ -49,6 +81,14 @@ def password_sshd(lab):
 def two_factor_sshd(lab):
     """PAM's password stands in for the one-time code: on the wire they are the same."""
     return lab.sshd("KbdInteractiveAuthentication yes\nAuthenticationMethods publickey,keyboard-interactive")
+
+
+@pytest.fixture(scope="session")
+def menu_sshd(lab):
+    """The same, with a banner that says what to type."""
+    (lab.root / "menu").write_text(MENU)
+    methods = "AuthenticationMethods publickey,keyboard-interactive"
+    return lab.sshd(f"Banner {lab.root}/menu\nKbdInteractiveAuthentication yes\n{methods}")
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from provision.transport.connector import Connector
 from provision.transport.endpoint import Endpoint
 from provision.transport.session import Offers, Session
 
+MENU = "Choose a second factor:\n\n 1. Push to a phone\n 2. Sign in at https://sso.example.org/?code=4%20X\n"
+
 
 class Desk:
     def __init__(self, lab, folder, connection):

@@ -13,6 +13,7 @@ from tests.support.command import PROVISION, Outcome, provision
 from tests.transport.desk import wait_for
 
 MARK = {"copy": {"dest": "~/mark", "content": "{{ inventory_hostname }}"}}
+without_ssh = pytest.mark.openssh("system")
 
 
 class LoginNode:
@@ -67,6 +68,7 @@ def picture(home):
     return {path: path.is_file() and path.read_bytes() for path in home.rglob("*")}
 
 
+@without_ssh
 def test_no_command_takes_my_account_for_a_colleague_s(node):
     node.describe({"ann": node.ann.name, "bo": node.bo.name}, vars={"team_work": str(node.lab.folder(mode=0o777))})
     node.provision("run", "onboarding.yml", "--me", "-c", "local", "-t", "shell")
@@ -87,6 +89,7 @@ def test_no_command_takes_my_account_for_a_colleague_s(node):
     assert picture(node.ann.home) == before
 
 
+@without_ssh
 def test_my_own_target_goes_on_while_others_are_refused(node):
     node.describe({"ann": node.ann.name, "bo": node.bo.name, "new": "not-made-yet"})
     targets = node.provision("run", "play.yml", "-c", "local", "--json", expect=4).json["targets"]
@@ -94,6 +97,7 @@ def test_my_own_target_goes_on_while_others_are_refused(node):
     assert node.marked == "ann@alpha"
 
 
+@without_ssh
 def test_every_way_of_asking_for_a_local_connection(node):
     assert node.is_refused("run", "play.yml", "-l", "bo", "-e", "ansible_connection=local")
     assert node.is_refused("run", "play.yml", "--me", "-c", "local", PROVISION_USER="bo")
@@ -108,11 +112,13 @@ def test_every_way_of_asking_for_a_local_connection(node):
     assert node.is_refused("run", "play.yml")
 
 
+@without_ssh
 def test_a_task_delegated_to_a_colleague(node):
     node.play([{**MARK, "delegate_to": "bo@alpha"}])
     assert node.is_refused("run", "play.yml", "--me", "-c", "local")
 
 
+@without_ssh
 def test_my_account_on_another_machine(node):
     here = socket.gethostname()
     node.describe({"ann": node.ann.name}, hosts=[here, "other"])
@@ -120,6 +126,7 @@ def test_my_account_on_another_machine(node):
     assert node.marked == f"ann@{here}"
 
 
+@without_ssh
 def test_a_playbook_may_still_work_on_the_controller(node):
     ways = [{"delegate_to": "localhost"}, {"connection": "local"}, {"vars": {"ansible_connection": "local"}}]
     node.play([{"shell": "echo >> ~/mark", **way} for way in ways])
@@ -135,6 +142,7 @@ def test_a_playbook_may_still_work_on_the_controller(node):
     assert node.marked == "control"
 
 
+@without_ssh
 def test_other_names_for_my_account(node):
     ann = node.ann
     with open(node.lab.root / "etc/passwd", "a") as passwd:
@@ -147,6 +155,7 @@ def test_other_names_for_my_account(node):
     assert node.marked == "me@alpha"
 
 
+@without_ssh
 def test_sudo_still_leads_from_my_account_to_a_colleague_s(node):
     node.lab.sudoers(f"{node.ann.name} ALL=({node.bo.name}) NOPASSWD: ALL")
     node.provision("run", "play.yml", "-l", "bo", "-c", "local", "-b", "--become-user", node.bo.name)

@@ -182,6 +182,7 @@ def test_fabric_says_that_it_has_no_kerberos(desk, lab):
     assert "no Kerberos" in error.message and "-c ssh" in error.message
 
 
+@pytest.mark.openssh("system")  # only an sshd with PAM hangs up
 def test_an_expired_account_counts_as_refused(desk, own_lab):
     desk.lab, account = own_lab, own_lab.account()
     shadow = own_lab.root / "etc/shadow"
