@@ -7,6 +7,7 @@ import contextvars
 import queue
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from provision.engine.accounts import AccountCheck
@@ -41,6 +42,7 @@ class Fleet:
         self._dialer, self._listeners = dialer, listeners
         self._connections: dict[str, dict[Route, Connection]] = {}
         self._accounts = AccountCheck(inventory, options)
+        self._ranks = {name: rank for rank, name in enumerate(inventory.targets)}
         self._sudo = PasswordTrials()
         self._emitting = threading.RLock()
 
@@ -74,7 +76,7 @@ class Fleet:
 
     def _open(self, endpoint: Endpoint) -> Pipe:
         self.emit(Activity(endpoint.name, "logging in"))
-        return self._dialer.open(endpoint)
+        return self._dialer.open(replace(endpoint, rank=self._ranks.get(endpoint.name, 0)))
 
     def waits(self, target: str) -> int:
         """How often a finished target's agents were asked something and waited for."""

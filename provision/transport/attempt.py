@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -14,6 +15,8 @@ from provision.transport.prompts import Operator, one_line
 
 CONNECT_SECONDS = 15.0
 AUTHENTICATE_SECONDS = 120.0  # long enough to approve a push message or touch a token
+QUIET_SECONDS = 2.0  # a login that stands still for this long after a banner may be waiting for what that says
+_MOST_HEARD = 16384
 
 _ASKS_FOR_PASSWORD = re.compile(r"(?<!one-time )(?<!one time )(?<!new )password[^\n]*:\s*$", re.IGNORECASE)
 
@@ -28,9 +31,9 @@ class Phase(enum.IntEnum):
 class NoAnswer(Unreachable):
     """A host failed before it saw any credentials, so it is safe to try again, or to try another."""
 
-    def __init__(self, message: str, tries: int = 1, is_busy: bool = False) -> None:
+    def __init__(self, message: str, tries: int = 1, is_busy: bool = False, may_be_blocked: bool = False) -> None:
         super().__init__(message)
-        self.tries, self.is_busy = tries, is_busy
+        self.tries, self.is_busy, self.may_be_blocked = tries, is_busy, may_be_blocked
 
 
 class Attempt:
@@ -41,7 +44,11 @@ class Attempt:
         self.connect_seconds = endpoint.connect_timeout or CONNECT_SECONDS
         self.on_authenticated: Callable[[], None] = lambda: None
         self.has_asked = False
+        self.was_instructed = False  # by keyboard-interactive authentication
+        self.was_turned_away = False  # with the notice of an sshd that blocks addresses for a while
+        self.server_version = ""
         self.follows_success = False  # another login to its cluster has worked, so the way there is sound
+        self._heard, self._heard_at, self._hearing = "", 0.0, threading.Lock()
         self._is_asking = False
         self._has_sent_password = False
 
@@ -67,6 +74,25 @@ class Attempt:
         with self.clock_stopped():
             return self.operator.ask(prompt, echo)
 
+    def hear(self, text: str, is_instruction: bool = False) -> None:
+        """A mere banner is shown only if the login goes on to ask, to wait or to be refused."""
+        with self._hearing:
+            self.was_instructed |= is_instruction and bool(text.strip())
+            self._heard, self._heard_at = (self._heard + text)[-_MOST_HEARD:], time.monotonic()
+
+    def _take_heard(self) -> str:
+        with self._hearing:
+            heard, self._heard = self._heard.strip("\r\n"), ""
+        return f"{heard}\n" if heard.strip() else ""
+
+    def show_heard(self) -> None:
+        if heard := self._take_heard():
+            self.operator.quote_once(self.host, heard)
+
+    def show_if_kept_waiting(self) -> None:
+        if self._heard and not self._is_asking and time.monotonic() - self._heard_at > QUIET_SECONDS:
+            self.show_heard()
+
     def answer(self, prompt: str, echo: bool, is_from_target: bool) -> str:
         """Reply to a server. The inventory's password goes only to the target, never to a jump host, and only once."""
         password = self.endpoint.password
@@ -79,7 +105,7 @@ class Attempt:
             self._has_sent_password = True
             return password
         self.has_asked = True
-        answer = self.ask(prompt, echo)
+        answer = self.ask((self._take_heard().expandtabs() if self.operator.is_present else "") + prompt, echo)
         if answer is None:
             raise LoginRefused(
                 f"the login to {self.host} asks {one_line(prompt)!r} and there is no terminal to answer on; "
@@ -113,6 +139,7 @@ class Attempt:
             "it may be overloaded, have banned this address, or not be an SSH server",
             tries=8,
             is_busy=True,
+            may_be_blocked=self.was_turned_away,
         )
 
     def cut_off(self, detail: str) -> LoginRefused:

@@ -13,6 +13,7 @@ from provision.transport.attempt import Attempt, NoAnswer
 from provision.transport.endpoint import CONNECTIONS, Endpoint
 from provision.transport.gates import Gates, Route
 from provision.transport.local import open_local
+from provision.transport.penalties import BLOCK_PATIENCE_SECONDS
 from provision.transport.pipe import Pipe
 from provision.transport.prompts import Operator
 from provision.transport.ssh import SshTransport
@@ -93,7 +94,7 @@ class Connector:
                 # Another login node is a better bet than one that isn't listening.
                 if error.tries == 1 or not (is_last or error.is_busy):
                     raise
-                return self._retry(once, error)
+                return self._retry(once, error, host)
             except NoAnswer as last:
                 self._gates.mark_down(Route.to(host, endpoint), last)
                 raise
@@ -102,20 +103,35 @@ class Connector:
         attempt = Attempt(endpoint, host, self._operator)
         with self._gates.turn(attempt):
             try:
-                return log_in(attempt)
+                pipe = log_in(attempt)
+            except LoginRefused:
+                attempt.show_heard()
+                raise
             except NoAnswer as error:
                 # A jump host has had a code or password, and trying again would ask for another.
                 raise NoAnswer(error.message) if attempt.has_asked else error from None
+        if attempt.was_instructed:
+            attempt.show_heard()
+        return pipe
 
-    def _retry(self, once: Callable[[], Pipe], first: NoAnswer) -> Pipe:
+    def _retry(self, once: Callable[[], Pipe], first: NoAnswer, host: str) -> Pipe:
         import tenacity
 
         def sleep(seconds: float) -> None:
             self._operator.cancelled.wait(seconds)
 
+        def gives_up(state: tenacity.RetryCallState) -> bool:
+            if state.attempt_number < first.tries:
+                return False
+            if not may_be_blocked or (state.seconds_since_start or 0) > BLOCK_PATIENCE_SECONDS:
+                return True
+            self._operator.notify_once(f"waiting, since {host} is busy or has blocked this address after failed logins")
+            return False
+
+        may_be_blocked = first.may_be_blocked
         for retry in tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: isinstance(error, NoAnswer) and error.tries > 1),
-            stop=tenacity.stop_after_attempt(first.tries),
+            stop=gives_up,
             wait=tenacity.wait_random_exponential(BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS),
             sleep=sleep,
             reraise=True,
@@ -124,5 +140,9 @@ class Connector:
                 # The first try was made before tenacity, which is slow to import, was needed.
                 if retry.retry_state.attempt_number == 1:
                     raise first
-                pipe = once()
+                try:
+                    pipe = once()
+                except NoAnswer as error:
+                    may_be_blocked |= error.may_be_blocked  # a reset can overtake the notice
+                    raise
         return pipe

@@ -110,14 +110,9 @@ class Credentials:
         return self._attempt.answer(prompt, echo, self._is_target)
 
     def _converse(self, title: str, instructions: str, prompts: list[tuple[str, bool]]) -> list[str]:
-        preface = "".join(f"{text.strip()}\n" for text in (title, instructions) if text.strip())
-        if preface and not prompts:
-            self._attempt.operator.notify(preface)
+        self._attempt.hear("".join(f"{text}\n" for text in (title, instructions) if text), is_instruction=True)
         try:
-            return [
-                self._answer(f"{'' if index else preface}({self._who}) {prompt}", echo)
-                for index, (prompt, echo) in enumerate(prompts)
-            ]
+            return [self._answer(f"({self._who}) {prompt}", echo) for prompt, echo in prompts]
         except BaseException as error:  # this is paramiko's thread
             self._raised = error
             raise paramiko.SSHException("no answer") from None

@@ -27,4 +27,5 @@ class Endpoint:
     socket: str | None = None
     connect_timeout: float | None = None
     environment: Mapping[str, str] | None = None  # `local` only: in place of the controller's
+    rank: int = field(default=0, compare=False)  # of logins that wait for one host, the lowest goes first
     refusal_hint: str = ""  # what to do if the login is refused, such as the colleague's --me command

@@ -8,10 +8,11 @@ import logging
 import os
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import fabric
 import paramiko
+from paramiko.packet import Packetizer
 
 from provision.errors import Interrupted, Unreachable
 from provision.transport import wires
@@ -23,6 +24,7 @@ from provision.transport.credentials import Credentials
 from provision.transport.endpoint import Endpoint
 from provision.transport.keys import KeyRing
 from provision.transport.known_hosts import KnownHosts
+from provision.transport.penalties import BLOCK_NOTICE
 from provision.transport.pipe import Pipe
 from provision.transport.prompts import POLL_SECONDS, one_line
 from provision.transport.ssh_config import Resolved, expand, resolve, split_hop, without_ssh
@@ -48,6 +50,24 @@ class _Transport(paramiko.Transport):
     def _parse_disconnect(self, message: paramiko.Message) -> None:
         message.get_int()
         self.farewell = message.get_binary().decode("utf-8", "replace")
+
+
+class _Packetizer(Packetizer):
+    """paramiko keeps only the last banner, tells nobody when one comes, and drops what precedes the greeting."""
+
+    attempt: Attempt
+
+    def readline(self, timeout: float) -> str:
+        line = super().readline(timeout)
+        self.attempt.was_turned_away |= line == BLOCK_NOTICE
+        return line
+
+    def read_message(self) -> tuple[int, paramiko.Message]:
+        kind, message = super().read_message()
+        if kind == paramiko.common.MSG_USERAUTH_BANNER:
+            banner = paramiko.Message(message.get_remainder()).get_binary().decode("utf-8", "replace")
+            self.attempt.hear(banner.removesuffix("\n") + "\n")
+        return kind, message
 
 
 class _Verifier(paramiko.MissingHostKeyPolicy):
@@ -103,12 +123,22 @@ class _Login:
             worker.join(POLL_SECONDS)
             attempt.operator.checkpoint()
             if self._askpass:
-                self._askpass.serve(lambda prompt: attempt.answer(prompt, is_about_host_key(prompt), False))
+                self._askpass.serve(self._answer_proxy)
+            self._hear_proxy()
+            attempt.show_if_kept_waiting()
             if not outcome and attempt.is_overdue():
                 raise attempt.timed_out(self._proxy.complaints() if self._proxy else "")
         if isinstance(outcome[0], BaseException):
             raise outcome[0]
         return outcome[0]
+
+    def _hear_proxy(self) -> None:
+        if self._proxy and not self._is_over and (news := self._proxy.news()):
+            self._attempt.hear(news)
+
+    def _answer_proxy(self, prompt: str) -> str:
+        self._hear_proxy()
+        return self._attempt.answer(prompt, is_about_host_key(prompt), False)
 
     def disconnect(self) -> None:
         self._is_over = True
@@ -161,7 +191,8 @@ class _Login:
         known, credentials = KnownHosts(config), Credentials(attempt, config, self._ring, is_target=hops == 0)
 
         def make_transport(sock: Any, **settings: Any) -> paramiko.Transport:
-            transport = _Transport(sock, **settings)
+            transport = _Transport(sock, packetizer_class=_Packetizer, **settings)
+            cast(_Packetizer, transport.packetizer).attempt = attempt
             self._own(transport.close)
             transport.handshake_timeout = _FOR_EVER
             on_file, offer = known.kinds(), transport.get_security_options()
@@ -170,7 +201,9 @@ class _Login:
             return transport
 
         def verify(key: paramiko.PKey) -> None:
-            attempt.reach(Phase.CONNECTING if hops else Phase.GREETED)
+            if not hops:
+                attempt.server_version = connection.client.get_transport().remote_version
+                attempt.reach(Phase.GREETED)
             credentials.may_send_secrets = known.verify(attempt, key.get_name(), key.asbytes())
 
         connection = fabric.Connection(

@@ -8,9 +8,11 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 from provision.errors import LoginRefused
+from provision.transport import penalties
 from provision.transport.attempt import Attempt, NoAnswer, Phase
 from provision.transport.endpoint import Endpoint
 from provision.transport.prompts import POLL_SECONDS
@@ -45,13 +47,27 @@ class _Cluster:
     window: int = 1
     # Handshakes at once. Halved whenever one is dropped: names can hide one sshd, such as a jump host's.
     limit: float = math.inf
-    refusals: int = 0  # in a row
+    # Whether each login was refused, in the order of their starts, as a refusal comes back sooner than a success.
+    refused: dict[Attempt, bool] = field(default_factory=dict)
     # The last login needed typing. Others would only queue for the prompt until sshd's grace time ran out.
     asks: bool = False
     is_stopped: bool = False
     has_tried_own: bool = False
     let_in: set[str | None] = field(default_factory=set)
     trying: list[Attempt] = field(default_factory=list)
+    waiting: list[Attempt] = field(default_factory=list)
+
+    def was_refused_in_a_row(self) -> bool:
+        return any(is_refused and len(list(row)) >= REFUSALS for is_refused, row in groupby(self.refused.values()))
+
+    def is_next(self, attempt: Attempt) -> bool:
+        """New accounts try in the inventory's order, so that chance doesn't put two refusals in a row."""
+        rivals = (
+            other for other in self.waiting if other.host == attempt.host and other.endpoint.user not in self.let_in
+        )
+        return attempt.endpoint.user in self.let_in or all(
+            other.endpoint.rank >= attempt.endpoint.rank for other in rivals
+        )
 
     def has_room(self, attempt: Attempt) -> bool:
         # A machine that doesn't answer can't refuse anyone, so it must not hold up the others.
@@ -74,6 +90,7 @@ class Gates:
         self._handshakes: dict[Attempt, object] = {}
         self._down: dict[Route, tuple[float, str]] = {}
         self._has_answered: set[Route] = set()
+        self._penalties: dict[Route, penalties.Penalty] = {}  # of the servers that are known to keep them
 
     def mark_down(self, route: Route, error: NoAnswer) -> None:
         with self._changed:
@@ -86,10 +103,16 @@ class Gates:
         endpoint, route = attempt.endpoint, Route.to(attempt.host, attempt.endpoint)
         with self._changed:
             cluster = self._clusters.setdefault(endpoint.cluster or (endpoint.hosts, endpoint.port), _Cluster())
-            while not self._may_start(attempt, cluster, route):
-                self._changed.wait(POLL_SECONDS * 2)
+            cluster.waiting.append(attempt)
+            try:
+                while not self._may_start(attempt, cluster, route):
+                    self._changed.wait(POLL_SECONDS * 2)
+            finally:
+                cluster.waiting.remove(attempt)
+                self._changed.notify_all()
             cluster.has_tried_own |= cluster.is_stopped and endpoint.user not in cluster.let_in
             cluster.trying.append(attempt)
+            cluster.refused[attempt] = False
             self._handshakes[attempt] = route.first_sshd()
             attempt.since, attempt.follows_success = time.monotonic(), bool(cluster.let_in)
         attempt.on_authenticated = lambda: self._leave(attempt, cluster, was_let_in=True)
@@ -126,21 +149,45 @@ class Gates:
                 raise NoAnswer(message)
             del self._down[route]
         handshakes = list(self._handshakes.values()).count(route.first_sshd())
-        return handshakes < HANDSHAKES_PER_HOST and cluster.has_room(attempt)
+        if handshakes >= HANDSHAKES_PER_HOST or not cluster.has_room(attempt):
+            return False
+        return self._risks_no_block(attempt, cluster, route) and cluster.is_next(attempt)
+
+    def _risks_no_block(self, attempt: Attempt, cluster: _Cluster, route: Route) -> bool:
+        penalty = self._penalties.get(route)
+        if penalty is None or attempt.endpoint.user in cluster.let_in:
+            return True
+        at_risk = sum(
+            other.endpoint.user not in cluster.let_in and Route.to(other.host, other.endpoint) == route
+            for other in [attempt, *self._handshakes]
+        )
+        if not penalty.allows(1):
+            attempt.operator.notify_once(
+                f"waiting between logins, since {attempt.host} blocks an address that fails too often"
+            )
+        return penalty.allows(at_risk)
 
     def _leave(self, attempt: Attempt, cluster: _Cluster, was_let_in: bool | None) -> None:
         with self._changed:
             if self._handshakes.pop(attempt, None) is None:
                 return
             cluster.trying.remove(attempt)
+            route = Route.to(attempt.host, attempt.endpoint)
+            if penalties.has_penalties(attempt.server_version):
+                penalty = self._penalties.setdefault(route, penalties.Penalty())
+                if not was_let_in:
+                    has_tried = attempt.phase >= Phase.AUTHENTICATING
+                    penalty.add(penalties.REFUSAL_SECONDS if has_tried else penalties.NO_LOGIN_SECONDS)
             if was_let_in:
                 cluster.let_in.add(attempt.endpoint.user)
-                cluster.window, cluster.refusals = cluster.window + 1, 0
+                cluster.window += 1
                 cluster.asks = attempt.has_asked
                 cluster.limit += 1 / cluster.limit
-                self._has_answered.add(Route.to(attempt.host, attempt.endpoint))
+                self._has_answered.add(route)
             elif was_let_in is False:
                 cluster.let_in.discard(attempt.endpoint.user)
-                cluster.window, cluster.refusals = 1, cluster.refusals + 1
-                cluster.is_stopped |= cluster.refusals >= REFUSALS
+                cluster.window, cluster.refused[attempt] = 1, True
+            else:
+                del cluster.refused[attempt]
+            cluster.is_stopped |= not was_let_in and cluster.was_refused_in_a_row()
             self._changed.notify_all()

@@ -42,6 +42,7 @@ class Operator:
     def __init__(self, ask: Callable[[str, bool], str] | None, notify: Callable[[str], None]) -> None:
         self._ask, self._notify = ask, notify
         self._floor = threading.RLock()
+        self._quoting = threading.Lock()
         self._noticed: dict[str, object] = {}
         self.cancelled = threading.Event()
         self.is_present = ask is not None
@@ -60,9 +61,19 @@ class Operator:
         self._notify(printable(" ".join(text.split())))
 
     def notify_once(self, text: str) -> None:
-        mine = object()
-        if self._noticed.setdefault(text, mine) is mine:
+        if self._is_new(text):
             self.notify(text)
+
+    def quote_once(self, speaker: str, text: str) -> None:
+        """Line by line, as it may be a menu or a QR code."""
+        if self._is_new(text):
+            with self._quoting:
+                for line in printable(text.expandtabs()).splitlines():
+                    self._notify(f"{speaker}: {line}".rstrip())
+
+    def _is_new(self, text: str) -> bool:
+        mine = object()
+        return self._noticed.setdefault(text, mine) is mine
 
     @contextlib.contextmanager
     def floor(self) -> Iterator[None]:

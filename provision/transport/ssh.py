@@ -19,17 +19,20 @@ from provision.transport.pipe import STDERR_TAIL_BYTES, Pipe, ProcessPipe
 from provision.transport.prompts import POLL_SECONDS
 from provision.transport.ssh_config import arguments, options, resolve
 from provision.transport.ssh_log import SshLog
+from provision.transport.ssh_versions import SINCE, Version, unknown_to_ssh
 
 # Settings that suit a person's login and would break ours, or would rewrite known_hosts.
-_OVERRIDES = options(
-    "LogLevel=DEBUG1",
-    "RemoteCommand=none",
-    "ClearAllForwardings=yes",
-    "PermitLocalCommand=no",
-    "UpdateHostKeys=no",
-)
-# Unknown before OpenSSH 8.7. IgnoreUnknown can't help, since ours would replace the user's.
-_NEWER_OVERRIDES = options("SessionType=default", "StdinNull=no", "ForkAfterAuthentication=no")
+# An ssh that doesn't know one needs none. IgnoreUnknown can't say so, since ours would replace the user's.
+_OVERRIDES = {
+    "LogLevel": "DEBUG1",
+    "ClearAllForwardings": "yes",
+    "PermitLocalCommand": "no",
+    "UpdateHostKeys": "no",
+    "RemoteCommand": "none",
+    "SessionType": "default",
+    "StdinNull": "no",
+    "ForkAfterAuthentication": "no",
+}
 
 # Connects to a Unix socket and hands it to ssh, so that no process stays in between.
 _PASS_SOCKET = """
@@ -46,7 +49,8 @@ s.socket(fileno=1).sendmsg([b"\\0"], [(s.SOL_SOCKET, s.SCM_RIGHTS, link.fileno()
 
 
 class _OldSsh(Exception):
-    pass
+    def __init__(self, older_than: Version) -> None:
+        self.older_than = older_than
 
 
 class SshPipe(ProcessPipe):
@@ -57,7 +61,7 @@ class SshPipe(ProcessPipe):
     def _take_stderr(self, data: bytes) -> None:
         *lines, unfinished = (self._unfinished + data).split(b"\n")
         self._unfinished = unfinished[-STDERR_TAIL_BYTES:]
-        super()._take_stderr(b"".join(self._log.take(line.rstrip(b"\r") + b"\n") for line in lines))
+        super()._take_stderr(b"".join(self._log.take(line) for line in lines))
 
     def stderr(self) -> str:
         return super().stderr() + self._unfinished.decode("utf-8", "replace")
@@ -89,28 +93,30 @@ class SshPipe(ProcessPipe):
 class SshTransport:
     def __init__(self, program: str) -> None:
         self._program = program
-        self._is_old = False
+        self._overrides = _OVERRIDES  # those that this ssh isn't known to lack
         self._passphrases: dict[str, str] = {}  # by prompt, so that a hundred logins ask once
 
     def forget(self) -> None:
         self._passphrases.clear()
 
     def open(self, attempt: Attempt) -> Pipe:
-        try:
-            return self._open(attempt)
-        except _OldSsh:
-            self._is_old = True
-            return self._open(attempt)
+        while True:
+            try:
+                return self._open(attempt)
+            except _OldSsh as old:
+                known = self._overrides.items()
+                self._overrides = {name: value for name, value in known if SINCE.get(name, (0, 0)) < old.older_than}
 
     def _open(self, attempt: Attempt) -> Pipe:
         endpoint, bootstrap, log = attempt.endpoint, Bootstrap(attempt.endpoint.python), SshLog(attempt)
+        overrides = self._overrides
         with contextlib.closing(Askpass(attempt)) as askpass:
             is_batch = not (attempt.operator.is_present or askpass.is_users_own or endpoint.password is not None)
-            argv = [self._program, *_OVERRIDES, *([] if self._is_old else _NEWER_OVERRIDES)]
+            argv = [self._program, *options(*map("=".join, overrides.items()))]
             argv += options("BatchMode=yes") if is_batch else []
             # We stop ssh ourselves after one wrong password, which leaves it three tries for a passphrase.
             argv += options("NumberOfPasswordPrompts=1") if askpass.is_users_own else []
-            environment = askpass.environment(self._is_old)
+            environment = askpass.environment(may_be_old=overrides != _OVERRIDES)
             if endpoint.socket:
                 argv += options("ProxyUseFdpass=yes", 'ProxyCommand="$PROVISION_PYTHON" -I -S -c "$PROVISION_CODE"')
                 environment |= {"SHELL": "/bin/sh", "PROVISION_PYTHON": sys.executable, "PROVISION_CODE": _PASS_SOCKET}
@@ -122,7 +128,7 @@ class SshTransport:
                 raise Unreachable(f"can't start ssh ({error.strerror}); try fewer targets at once with -f") from None
             try:
                 bundle.program(compiled=True)  # while the handshake leaves us idle
-                printed = self._log_in(attempt, pipe, askpass, log, is_batch)
+                printed = self._log_in(attempt, pipe, askpass, log, is_batch, overrides)
                 pipe.is_authenticated = log.is_authenticated
                 bootstrap.start(pipe, attempt.operator.checkpoint, printed)
             except BaseException:
@@ -130,7 +136,15 @@ class SshTransport:
                 raise
         return pipe
 
-    def _log_in(self, attempt: Attempt, pipe: SshPipe, askpass: Askpass, log: SshLog, is_batch: bool) -> bytes:
+    def _log_in(
+        self,
+        attempt: Attempt,
+        pipe: SshPipe,
+        askpass: Askpass,
+        log: SshLog,
+        is_batch: bool,
+        overrides: Mapping[str, str],
+    ) -> bytes:
         """Returns what the remote shell has printed so far."""
         # The clock is ours: ssh's ConnectTimeout would run on while a jump host's code is being typed.
         knows_timeout = bool(attempt.endpoint.connect_timeout)
@@ -146,15 +160,19 @@ class SshTransport:
                 raise attempt.refused(attempt.host, log.turned_down, "the password or code was wrong")
             if printed == b"":
                 pipe.close()
-                if "Bad configuration option: sessiontype" in complaints and "SessionType=default" in pipe.argv:
-                    raise _OldSsh()
+                unknown = unknown_to_ssh(pipe.stderr())
+                if unknown and unknown in overrides:
+                    raise _OldSsh(SINCE[unknown])
                 raise log.failure(pipe.stderr(), is_batch)
             askpass.serve(lambda prompt: self._answer(attempt, pipe, log, prompt))
+            attempt.show_if_kept_waiting()
             if attempt.is_overdue():
                 if knows_timeout:
                     raise attempt.timed_out("" if "timed out" in complaints else complaints)
-                configured = resolve(self._program, attempt.endpoint, attempt.host).connect_seconds()
-                knows_timeout, attempt.connect_seconds = True, configured or attempt.connect_seconds
+                knows_timeout = True
+                with contextlib.suppress(Unreachable):  # an old ssh has no -G
+                    configured = resolve(self._program, attempt.endpoint, attempt.host).connect_seconds()
+                    attempt.connect_seconds = configured or attempt.connect_seconds
 
     def _answer(self, attempt: Attempt, pipe: SshPipe, log: SshLog, prompt: str) -> str:
         pipe.stderr()  # brings the log up to the moment of the prompt

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from provision.errors import Unreachable
 from provision.transport.endpoint import Endpoint
 from provision.transport.prompts import one_line
+from provision.transport.ssh_versions import too_old, unknown_to_ssh
 
 # ssh pastes these into ProxyCommand and `Match exec`, which a shell then runs.
 _HOST = re.compile(r"(?!-)(?:[\w.+][\w.+@-]*@(?!-))?[\w.:%+/-]+")
@@ -106,6 +107,8 @@ def resolve(program: str, endpoint: Endpoint, host: str) -> Resolved:
 
 
 def bad_config(printed: str) -> Unreachable:
+    if unknown := unknown_to_ssh(printed):
+        return too_old(unknown)
     first = next(iter(printed.strip().splitlines()), "it printed nothing")
     return Unreachable(f"ssh can't use its settings ({one_line(first)}); mend your ssh config or the ssh arguments")
 

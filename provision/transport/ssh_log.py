@@ -6,11 +6,20 @@ import re
 
 from provision.errors import Unreachable
 from provision.transport.attempt import Attempt, Phase
+from provision.transport.penalties import BLOCK_NOTICE
 from provision.transport.prompts import one_line
 from provision.transport.ssh_config import bad_config
 
 _CHATTER = re.compile(
-    rb"(debug\d: |^Authenticated (to|using|with) |^Transferred: |^Bytes per second: |^OpenSSH_).*", re.S
+    rb"(debug\d: |^Authenticated (to|using|with) |^Transferred: |^Bytes per second: |^OpenSSH_"
+    # From OpenSSH 10.1, on each login to a server without post-quantum key exchange. It is never why one fails.
+    rb"|^\*\* (WARNING: connection is not using|This session may be vulnerable|The server may need to be)).*",
+    re.S,
+)
+_ADDED = "Warning: Permanently added"
+# What ssh says by itself that we put in our own words.
+_OWN_WORDS = re.compile(
+    rf"{_ADDED}|(.*: )?Permission denied[ ,]|Load key |Received disconnect |Disconnected from |Connection closed by "
 )
 
 
@@ -22,18 +31,30 @@ class SshLog:
         self.turned_down = ""  # the methods still on offer after an answer was wrong
         self.passphrases: dict[str, str] = {}  # given in this login, by prompt
         self.is_authenticated = False  # by this ssh itself, and not by a ControlMaster
-        self._is_half_in = False
+        self._is_half_in = self._is_in_chatter = False
 
     def take(self, line: bytes) -> bytes:
         """Note what one line says, and return the part of it that a person should see."""
+        whole = line.rstrip(b"\r") + b"\n"
+        shown = _CHATTER.sub(b"", whole)
         if self._attempt.phase < Phase.AUTHENTICATED:
-            self._note(line.decode("utf-8", "replace").strip())
-        return _CHATTER.sub(b"", line)
+            is_chatter, text = shown != whole, shown.decode("utf-8", "replace")
+            # Between the greeting and the login, ssh speaks only of keys.
+            if text and not (self._is_in_chatter or self._attempt.phase is Phase.GREETED or _OWN_WORDS.match(text)):
+                self._attempt.hear(text, is_instruction=self.method == "keyboard-interactive")
+            # ssh ends each message with CR LF, and some of Kerberos's run over several lines.
+            self._is_in_chatter = (is_chatter or self._is_in_chatter) and not line.endswith(b"\r")
+            # A banner without a last line end has ssh's next message behind it.
+            self._note((whole[len(shown) :] or whole).decode("utf-8", "replace").strip())
+        return shown
 
     def _note(self, line: str) -> None:
         attempt = self._attempt
         if line.startswith("debug1: Remote protocol version"):
+            attempt.server_version = line.partition("software version ")[2]
             attempt.reach(Phase.GREETED)
+        elif line.startswith("debug1: kex_exchange_identification: banner line") and line.endswith(BLOCK_NOTICE):
+            attempt.was_turned_away = True
         elif line.startswith("debug1: SSH2_MSG_SERVICE_ACCEPT"):
             attempt.reach(Phase.AUTHENTICATING)
         elif line.startswith("debug1: Next authentication method: "):
@@ -48,7 +69,7 @@ class SshLog:
             attempt.reach(Phase.AUTHENTICATED)
         elif line.startswith("debug1: mux_client_request_session: master session id"):
             attempt.reach(Phase.AUTHENTICATED)
-        elif line.startswith("Warning: Permanently added"):
+        elif line.startswith(_ADDED):
             attempt.operator.notify_once(line.removeprefix("Warning: "))
         elif "REMOTE HOST IDENTIFICATION HAS CHANGED" in line:
             attempt.operator.notify_once(f"the host key of {attempt.host} has changed")

@@ -68,6 +68,7 @@ class Proxy:
         ours, theirs = socket.socketpair()
         self.wire = Wire(fileno=ours.detach())
         self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        self._passed_on = 0
         with theirs:
             self._process = subprocess.Popen(
                 [environment.get("SHELL") or "/bin/sh", "-c", f"exec {command}"],
@@ -80,6 +81,12 @@ class Proxy:
 
     def complaints(self) -> str:
         return os.pread(self._complaints.fileno(), 8192, 0).decode("utf-8", "replace").strip()
+
+    def news(self) -> str:
+        """What it has printed since the last call."""
+        data = os.pread(self._complaints.fileno(), 8192, self._passed_on)
+        self._passed_on += len(data)
+        return data.decode("utf-8", "replace")
 
     def close(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):

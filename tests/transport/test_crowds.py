@@ -105,6 +105,35 @@ def test_retries_end(desk, account, idle_port, monkeypatch):
     listener.shutdown(socket.SHUT_RDWR)
 
 
+@pytest.mark.openssh("current")
+def test_a_block_from_an_earlier_run_is_waited_out(desk, lab, account, monkeypatch):
+    monkeypatch.setattr(connector, "BACKOFF_SECONDS", 0.001)
+    sshd = lab.sshd("PerSourcePenalties authfail:3 min:1")
+    sshd.run(lab.account(authorized=False), "true")
+    wait_for(lambda: "active penalty" in sshd.log())
+    assert desk.outcome(desk.endpoint(sshd, account)) == account.name
+    assert "drop connection" in sshd.log()
+
+
+@pytest.mark.openssh("current")
+def test_a_long_block_is_not_waited_out(desk, lab, account, monkeypatch):
+    monkeypatch.setattr(connector, "BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(connector, "BLOCK_PATIENCE_SECONDS", 1)
+    sshd = lab.sshd("PerSourcePenalties authfail:600")
+    sshd.run(lab.account(authorized=False), "true")
+    wait_for(lambda: "active penalty" in sshd.log())
+    assert "banned this address" in desk.outcome(desk.endpoint(sshd, account)).message
+
+
+@pytest.mark.openssh("current")
+@pytest.mark.parametrize("connection", ["fabric"])
+def test_fabric_also_counts_refusals_against_the_address(desk, lab):
+    sshd, accounts = lab.sshd(), [lab.account(authorized=bool(index % 2)) for index in range(8)]
+    outcomes = [desk.outcome(desk.endpoint(sshd, account)) for account in accounts]
+    assert outcomes[1::2] == [account.name for account in accounts[1::2]]
+    assert "deferred penalty" in sshd.log() and "drop connection" not in sshd.log()
+
+
 @pytest.mark.parametrize("lead_goes_first", [False, True])
 def test_a_cluster_stops_after_two_refusals(desk, lab, lead_goes_first):
     first, second, lead = lab.sshd(), lab.sshd(), lab.account()

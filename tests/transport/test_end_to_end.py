@@ -13,7 +13,7 @@ from tests.cli.test_endless_tasks import ENDLESS_MODULE
 from tests.engine.harness import write_files
 from tests.lab import Terminal
 from tests.support.needs import need_program
-from tests.transport.desk import is_running, pid_in, public, sshd_above, wait_for
+from tests.transport.desk import MENU, is_running, pid_in, public, sshd_above, wait_for
 
 PASSWORD = "s3cret-$(pass)"
 LONG_TASK = {"name": "Long", "shell": "echo ran >>~/runs; sleep 600 & echo $! >~/pid; wait"}
@@ -234,11 +234,24 @@ def test_colleagues_refusals_stop_the_cluster_and_print_their_command(project, l
     assert "play.yml --me" in project.stderr
 
 
-def test_a_code_is_typed_on_the_terminal_and_never_echoed(project, lab, two_factor_sshd):
+@on_ssh_only
+@pytest.mark.openssh("current")
+def test_refusals_that_add_up_never_get_the_address_blocked(project, lab):
+    sshd, accounts = lab.sshd(), [lab.account(shell="sh", authorized=number % 4 != 3) for number in range(24)]
+    project.describe(sshd, accounts, [{"ping": None}])
+    code, targets = project.run("-f", "24")
+    lost = {name for name, target in targets.items() if target["unreachable"]}
+    assert code == 4 and lost == {account.name for account in accounts[3::4]}
+    assert sshd.log().count("Connection from") == 24 and "drop connection" not in sshd.log()
+    assert "deferred penalty" in sshd.log()
+
+
+def test_a_code_is_typed_on_the_terminal_and_never_echoed(project, lab, menu_sshd):
     accounts = [lab.account(password="481516") for _ in range(2)]
-    project.describe(two_factor_sshd, accounts, [FIRST_TASK])
+    project.describe(menu_sshd, accounts, [FIRST_TASK])
     with project.on_terminal() as terminal:
         for _ in accounts:
+            terminal.expect(MENU)
             terminal.expect("Password: ")
             terminal.type("481516\n")
         assert terminal.wait() == 0, terminal.screen

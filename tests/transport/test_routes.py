@@ -1,7 +1,6 @@
 """The user's ssh config, jump hosts, masters, and the names that go into ssh's arguments."""
 
 import contextlib
-import os
 import re
 import select
 import shutil
@@ -142,19 +141,6 @@ def test_without_ssh_fabric_goes_by_the_inventory_and_says_so(desk, lab, sshd, a
 def test_a_password_picks_fabric(desk, sshd, account):
     with contextlib.closing(desk.connector.open(desk.endpoint(sshd, account, password="unused"))) as pipe:
         assert isinstance(pipe, ChannelPipe)
-
-
-@pytest.mark.parametrize("connection", ["ssh"])
-def test_an_ssh_that_lacks_the_newer_options(desk, sshd, account, monkeypatch):
-    old = desk.folder / "ssh"
-    old.write_text(
-        '#!/bin/sh\ncase "$*" in *SessionType*) echo "command-line: line 0: Bad configuration option: sessiontype" >&2'
-        f'; exit 255;; esac\nexec {shutil.which("ssh")} "$@"\n'
-    )
-    old.chmod(0o700)
-    monkeypatch.setenv("PATH", f"{desk.folder}:{os.environ['PATH']}")
-    desk.answer_with(None)
-    assert desk.outcome(desk.endpoint(sshd, account)) == account.name
 
 
 @pytest.mark.parametrize("connection", ["ssh"])
