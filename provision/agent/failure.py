@@ -36,6 +36,11 @@ def did_you_mean(word: object, known: Iterable[str]) -> str:
     return f" (did you mean '{close[0]}'?)" if close else ""
 
 
+def and_more(count: int) -> str:
+    """What follows the first of so many names."""
+    return f" and {count - 1:,} more" if count > 1 else ""
+
+
 def explain(error: OSError) -> str:
     remedy = "; free some space there and run again" if error.errno in NO_ROOM else ""
     where = f"{error.filename}: " if isinstance(error.filename, str) else ""

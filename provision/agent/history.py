@@ -4,17 +4,19 @@ import os
 from typing import Dict, List
 
 from provision.agent.failure import Failure
-from provision.agent.journal import PATH_RECORDS, stored_runs
+from provision.agent.journal import stored_runs
 from provision.agent.protocol import Result
+from provision.agent.records import PATH_RECORDS
+from provision.agent.view import View
 
 
-def history(state_dir: str) -> List[Result]:
+def history(view: View) -> List[Result]:
     """One summary per run, oldest first. Targets that share this home have their parts added up."""
     summaries: Dict[str, Result] = {}
-    for part in stored_runs(state_dir):
+    for part in stored_runs(view.resolve(view.state_dir)):
         fresh = {"run": part.id, "playbook": part.header.get("playbook"), "time": part.header.get("time")}
         fresh.update(targets=[], changes=0, commands=0, outcome="ok", undone=True, left=False, became=[], tasks=[])
-        summary = summaries.setdefault(part.id, fresh)
+        summary = summaries.setdefault(part.id, {**fresh, "scheduled": part.is_scheduled})
         summary["targets"].append(part.header.get("target"))
         summary["undone"] &= part.undone
         summary["left"] |= part.undone and not part.wholly_undone

@@ -2,39 +2,30 @@
 
 import base64
 import contextlib
+import errno
 import json
 import os
+import re
 import time
-from typing import Any, Dict, Iterator, List, Optional, Set
+from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
-from provision.agent.content import Content
+from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.disk import Disk, write_all
-from provision.agent.failure import Failure
+from provision.agent.failure import Failure, ignoring
 from provision.agent.filesystem import Metadata
 from provision.agent.locks import process_mark
 from provision.agent.protocol import Settings
+from provision.agent.records import Record, is_header, is_record
+from provision.agent.retention import HEADROOM_BYTES, Budget, StoredSize, to_drop
+from provision.agent.revalidation import GONE
 
 FORMAT = 1
-KEEP_DAYS = 90
-KEEP_BYTES = 256 * 1024 * 1024
-KEEP_RUNS = 200
 LEFTOVERS = "leftovers"  # a folder beside `runs`
-PATH_RECORDS = ("change", "attributes", "renamed", "adopted", "merged")
 
 _INLINE_BYTES = 32 * 1024  # smaller files go into the log itself, which spares an inode and a sync
 _LOG, _UNDONE, _LEFT = "log.jsonl", "undone", "left"
-
-_FIELDS = {
-    **dict.fromkeys(("change", "attributes"), ("path", "before", "after")),
-    **dict.fromkeys(("renamed", "adopted", "merged"), ("path", "before", "to")),
-    "command": ("task", "command"),
-    "lost": ("path", "reason"),
-    "perms": ("path", "roots", "log"),
-    "became": ("user",),
-    "end": ("outcome",),
-}
-
-Record = Dict[str, Any]
+_PRIVATE = Metadata(mode=0o600)
+_SCHEDULED = re.compile(r"schedule \S+")
 
 
 class StoredRun:
@@ -46,12 +37,22 @@ class StoredRun:
         self.id = str(header.get("run"))
 
     @property
+    def is_scheduled(self) -> bool:
+        return bool(_SCHEDULED.fullmatch(self.header.get("playbook", "")))
+
+    @property
     def undone(self) -> bool:
-        return os.path.exists(os.path.join(self.folder, _UNDONE))
+        return _UNDONE in self._marks()
 
     @property
     def wholly_undone(self) -> bool:
-        return self.undone and not os.path.exists(os.path.join(self.folder, _LEFT))
+        return self._marks() & {_UNDONE, _LEFT} == {_UNDONE}
+
+    def _marks(self) -> Set[str]:
+        """By listing: an NFS client would remember that a name was missing before another machine's undo."""
+        with ignoring(GONE):
+            return set(os.listdir(self.folder))
+        return set()
 
     def mark_undone(self, left_something: bool) -> None:
         for name in (_LEFT, _UNDONE) if left_something else (_UNDONE,):
@@ -74,24 +75,29 @@ class StoredRun:
         return pid if is_alive and not self.finished else None
 
     def records(self) -> List[Record]:
-        damaged = Failure(f"the journal in {self.folder} is damaged; move that folder away to go on")
         if "format" not in self.header:
-            raise damaged
+            raise self._damaged(1)
         if self.header["format"] != FORMAT:
             raise Failure(
                 f"{self.folder} has journal format {self.header.get('format')}, and this version reads {FORMAT}; "
                 "upgrade provision"
             )
+        records = []
+        files: Set[str] = set()  # those that an `edited` record may follow
         with open(os.path.join(self.folder, _LOG), "rb") as log:
+            log.readline()
             # A line without its end was cut short by a crash, before the change that it announced.
-            lines = [line for line in log if line.endswith(b"\n")][1:]
-        try:
-            records = [_parse(line) for line in lines]
-        except ValueError:
-            raise damaged from None
-        if not all("type" in record and set(_FIELDS.get(str(record["type"]), ())) <= set(record) for record in records):
-            raise damaged
+            for number, line in enumerate((line for line in log if line.endswith(b"\n")), 2):
+                record = _parse(line)
+                if not is_record(record) or (record["type"] == "edited" and record["path"] not in files):
+                    raise self._damaged(number)
+                if record["type"] == "change":
+                    (files.add if "sha1" in (record["after"] or {}) else files.discard)(record["path"])
+                records.append(record)
         return records
+
+    def _damaged(self, line: int) -> Failure:
+        return Failure(f"{self.folder}/{_LOG}:{line}: the journal is damaged; move that folder away to go on")
 
     def content(self, snapshot: Record, disk: Disk) -> Content:
         if "data" in snapshot:
@@ -99,11 +105,11 @@ class StoredRun:
         return disk.content(os.path.join(self.folder, snapshot["blob"]))
 
 
-def _parse(line: bytes) -> Record:
-    record = json.loads(os.fsdecode(line))
-    if not isinstance(record, dict):
-        raise ValueError(line)
-    return record
+def _parse(line: bytes) -> Any:
+    """None if it is no JSON."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(os.fsdecode(line))
+    return None
 
 
 def _line(record: Record) -> bytes:
@@ -137,15 +143,34 @@ def newest_first(state_dir: str) -> Iterator[StoredRun]:
 
 def _stored(folder: str) -> Optional[StoredRun]:
     """None if the run got no further than its folder."""
-    try:
-        with open(os.path.join(folder, _LOG), "rb") as log:
-            header = log.readline()
-        return StoredRun(folder, _parse(header)) if header.endswith(b"\n") else None
-    except (FileNotFoundError, NotADirectoryError):
+    line = b""
+    with ignoring((*GONE, errno.ENOTDIR)), open(os.path.join(folder, _LOG), "rb") as log:
+        line = log.readline()
+    if not line.endswith(b"\n"):
         return None
-    except ValueError:
-        # Listed all the same, or undo would pass over it and take back an older run.
-        return StoredRun(folder, {"run": os.path.basename(folder), "playbook": ""})
+    header = _parse(line)
+    # A damaged one is listed all the same, or undo would pass over it and take back an older run.
+    return StoredRun(folder, header if is_header(header) else {"run": os.path.basename(folder), "playbook": ""})
+
+
+def _sizes(runs_folder: str, now: float) -> Tuple[List[StoredSize], Dict[str, List[str]]]:
+    """Newest first, and each run's folders. Targets that share this home each write a part."""
+    sizes: Dict[str, StoredSize] = {}
+    folders: Dict[str, List[str]] = {}
+    for folder in (_folder(runs_folder, number) for number in reversed(_numbers(runs_folder))):
+        with ignoring(GONE):
+            part = _stored(folder)
+            files = [os.lstat(os.path.join(folder, name)) for name in os.listdir(folder)]
+            days = (now - max(found.st_mtime for found in [*files, os.lstat(folder)])) / 86400
+            run = part.id if part else folder
+            known = sizes.get(run, StoredSize(run, 0, days, bool(part and part.is_scheduled), False))
+            sizes[run] = known._replace(
+                size=known.size + sum(found.st_size for found in files),
+                days=min(known.days, days),
+                may_be_going=known.may_be_going or (days <= 1 and not (part and part.finished)),
+            )
+            folders.setdefault(run, []).append(folder)
+    return list(sizes.values()), folders
 
 
 def require_private(runs_folder: str) -> None:
@@ -153,6 +178,16 @@ def require_private(runs_folder: str) -> None:
     found = os.lstat(runs_folder)
     if found.st_uid != os.geteuid() or found.st_mode & 0o022:
         raise Failure(f"the journal {runs_folder} is not private to this account; chmod it to 700, or set state_dir")
+
+
+class Notes:
+    """What a run remembers of its records. Previews have their own."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.written: Dict[str, str] = {}  # the hash that we left in each file whose old state this part holds
+        self.linked: Set[Tuple[int, int]] = set()  # files that had further names, of which one is left at least
+        self.relabelled: Dict[Tuple[int, int], Set[str]] = {}  # hard links whose attributes we set: names by inode
 
 
 class Journal:
@@ -166,10 +201,17 @@ class Journal:
         self._size = self._header_size = 0
         self._blobs: List[str] = []
         self._only_commands = True
+        self.notes, self.preview_notes = (Notes(Budget(state_dir, self._other_runs)) for _ in range(2))
 
     def sequel(self) -> "Journal":
         """A further part of the same run."""
-        return Journal(self.state_dir, self._settings, self._disk)
+        sequel = Journal(self.state_dir, self._settings, self._disk)
+        sequel.notes.budget, sequel.preview_notes = self.notes.budget, self.preview_notes
+        return sequel
+
+    def _other_runs(self) -> List[StoredSize]:
+        sizes, folders = _sizes(os.path.join(self.state_dir, "runs"), time.time())
+        return [size for size in sizes if folders[size.run] != [self.folder]]
 
     def _open(self) -> str:
         if self.folder:
@@ -200,9 +242,17 @@ class Journal:
             data = content.read()
             return {"sha1": Content.of(data).sha1, "data": base64.b64encode(data).decode("ascii")}
         blob = os.path.join(self._open(), str(len(self._blobs)))
-        self._disk.write_file(blob, content, Metadata(mode=0o600))
+        self._disk.write_file(blob, content, _PRIVATE)
         self._blobs.append(blob)
         return {"sha1": self._disk.content(blob).sha1, "blob": os.path.basename(blob)}
+
+    def require_headroom(self) -> None:
+        """Raises OSError if what was just kept has all but used up a quota."""
+        probe, noise = os.path.join(self._open(), "headroom"), os.urandom(CHUNK_BYTES)  # zeros may be compressed away
+        self._disk.write_file(
+            probe, Content(HEADROOM_BYTES, lambda: [noise] * (HEADROOM_BYTES // len(noise))), _PRIVATE
+        )
+        self._disk.remove(probe)
 
     def append(self, records: List[Record]) -> None:
         """Returns once the records are written, and on disk if a power cut could cost more than a leftover."""
@@ -262,24 +312,11 @@ class Journal:
         self.folder, self._size, self._header_size = None, 0, 0
 
     def _prune(self, runs_folder: str) -> None:
-        """Drop the oldest runs past any limit. Never this one, nor one that may still be going."""
+        """Never this run, nor one that began after it."""
         assert self.folder
-        now = os.lstat(os.path.join(self.folder, _LOG)).st_mtime
-        total = 0
-        runs: Dict[str, List[str]] = {}  # targets that share this home each write a part, and the parts go together
-        doomed: Set[str] = set()
-        for folder in (_folder(runs_folder, number) for number in reversed(_numbers(runs_folder))):
-            with contextlib.suppress(FileNotFoundError):
-                part = _stored(folder)
-                run = part.id if part else folder
-                runs.setdefault(run, []).append(folder)
-                files = [os.lstat(os.path.join(folder, name)) for name in os.listdir(folder)]
-                total += sum(found.st_size for found in files)
-                days = (now - max(found.st_mtime for found in [*files, os.lstat(folder)])) / 86400
-                over = total > KEEP_BYTES or len(runs) > KEEP_RUNS
-                if folder < self.folder and (days > KEEP_DAYS or (over and (days > 1 or (part and part.finished)))):
-                    doomed.add(run)
-        for folder in (folder for run in doomed - {self._settings.run} for folder in runs[run]):
-            with contextlib.suppress(FileNotFoundError):
+        sizes, folders = _sizes(runs_folder, os.lstat(os.path.join(self.folder, _LOG)).st_mtime)
+        dropped = [run for run in to_drop(sizes) - {self._settings.run} if min(folders[run]) < self.folder]
+        for folder in (folder for run in dropped for folder in folders[run]):
+            with ignoring(GONE):
                 self._disk.remove(os.path.join(folder, _LOG))  # first, so that a kill leaves no run with parts missing
                 self._disk.remove_tree(folder)

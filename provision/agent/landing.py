@@ -14,8 +14,8 @@ from provision.agent.bulk import Workbench
 from provision.agent.content import Content
 from provision.agent.disk import write_all
 from provision.agent.filesystem import DIRECTORY, LINK, Entry, FileSystem, Metadata, beside
-from provision.agent.journal import Record
 from provision.agent.recorder import outline
+from provision.agent.records import Record
 from provision.agent.trees import discard
 
 # A disk commits the syncs that wait at one time together.

@@ -7,7 +7,7 @@ from typing import Iterator, NamedTuple
 
 from provision.agent.content import Content
 from provision.agent.disk import Disk
-from provision.agent.failure import Failure
+from provision.agent.failure import Failure, and_more
 from provision.agent.filesystem import DIRECTORY, Leftover, Metadata
 from provision.agent.journal import LEFTOVERS, require_private
 from provision.agent.recorder import make_state_dir
@@ -41,7 +41,7 @@ def note(disk: Disk, view: View, path: str, leftover: Leftover) -> str:
         then = "a later run clears that once the program has ended"
     except (Failure, OSError):
         then = "remove that once the program has ended"
-    more = f" and {len(leftover.in_use) - 1:,} more" * (len(leftover.in_use) > 1)
+    more = and_more(len(leftover.in_use))
     writes = f"; what it writes there does not reach {leftover.copy}, so restart it" if leftover.copy else ""
     return f"a program on {node} holds {leftover.in_use[0]}{more} open, so it stays in {path}{writes}; {then}"
 

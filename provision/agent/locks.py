@@ -12,12 +12,11 @@ from typing import List, Optional, Tuple
 from provision.agent.failure import Failure
 from provision.agent.filesystem import beside
 from provision.agent.pulse import Pulse
+from provision.agent.revalidation import GONE
 
 EXPIRY_SECONDS = 60  # a holder refreshes its lock on every heartbeat
 UNCLAIMED_SECONDS = 2  # between making the folder and naming the holder
 PATIENCE_SECONDS = 3600
-
-_GONE = (errno.ENOENT, errno.ESTALE)  # the second, where another machine removed it
 
 
 class Lock:
@@ -51,7 +50,7 @@ class Lock:
         try:
             holders = self._look()[1]
         except OSError as error:
-            if error.errno not in _GONE:
+            if error.errno not in GONE:
                 raise
             holders = []
         if self.holder not in holders:
@@ -74,7 +73,7 @@ class Lock:
             finally:
                 os.close(descriptor)
         except OSError as error:
-            if error.errno not in _GONE:
+            if error.errno not in GONE:
                 self._remove(self.holder)
                 raise
         self._remove(self.holder)
@@ -92,7 +91,7 @@ class Lock:
         except OSError as error:
             if error.errno in (errno.ENOTDIR, errno.ELOOP):
                 raise Failure(f"{self.folder} is in the way of the lock on {self._path}; remove it") from None
-            if error.errno not in _GONE:
+            if error.errno not in GONE:
                 raise
             return True
         if not (holders and all(map(_has_exited, holders))):
@@ -121,7 +120,7 @@ class Lock:
             now = os.lstat(probe).st_mtime
             os.rmdir(probe)
         except OSError as error:
-            if error.errno not in (*_GONE, errno.EACCES, errno.EPERM):
+            if error.errno not in (*GONE, errno.EACCES, errno.EPERM):
                 raise
             return None
         return now
@@ -136,7 +135,7 @@ class Lock:
         try:
             os.rmdir(self.folder)
         except OSError as error:
-            return error.errno in _GONE
+            return error.errno in GONE
         return True
 
 

@@ -12,7 +12,8 @@ from provision.agent.bulk import Bulk, Workbench
 from provision.agent.disk import Disk
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, Metadata, beside
-from provision.agent.journal import LEFTOVERS, Record, newest_first
+from provision.agent.journal import LEFTOVERS, newest_first
+from provision.agent.records import PATH_RECORDS, Record
 from provision.agent.steps import Steps
 from provision.agent.view import View
 from provision.agent.writer import Writer
@@ -69,7 +70,7 @@ def _under_way(state_dir: str) -> Iterator[Record]:
             return
         latest = part.id
         if not part.finished and not part.undone:
-            yield from (record for record in part.records()[-_LAST_RECORDS:] if "before" in record)
+            yield from (record for record in part.records()[-_LAST_RECORDS:] if record["type"] in PATH_RECORDS)
 
 
 def _answers(*places: Optional[str]) -> bool:
@@ -99,7 +100,7 @@ def _settle(writer: Writer, record: Record, was_locked: bool) -> None:
                 files.rename(record["to"], path)
             elif aside and here and here.same_inode(aside):
                 files.remove(record["to"])
-    elif record["before"] is None and after.get("kind") == DIRECTORY:
+    elif record.get("before") is None and after.get("kind") == DIRECTORY:
         # A folder gets its attributes after it is made, and no task names one that was made as a parent.
         entry = files.entry(path)
         wanted = {name: after[name] for name in ("mode", "uid", "gid") if name in after}

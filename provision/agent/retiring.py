@@ -5,7 +5,7 @@ import os
 from typing import Dict, List, Set, Tuple
 
 from provision.agent.disk import Disk
-from provision.agent.failure import Failure
+from provision.agent.failure import Failure, and_more
 from provision.agent.filesystem import DIRECTORY, Entry, FileSystem, Leftover, is_within
 from provision.agent.removal import clear, is_placeholder
 from provision.agent.trees import discard, first_difference, open_up
@@ -62,7 +62,7 @@ class Retirement:
         shown = f"{name}.changed-{os.urandom(4).hex()}"
         self._files.rename(self._source, shown)
         inner = self.changed[0][len(self._source) :]
-        more = f" and {len(self.changed) - 1:,} more" * (len(self.changed) > 1)
+        more = and_more(len(self.changed))
         return (
             f"{name}{inner}{more} changed after it was copied to {self._copy}. Both versions were kept: "
             f"compare {shown}{inner} with {self._copy}{inner}, then remove {shown}"

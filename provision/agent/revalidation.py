@@ -15,6 +15,8 @@ from provision.agent.mounts import mount_table
 
 T = TypeVar("T")
 
+GONE = (errno.ENOENT, errno.ESTALE)  # the second, where another machine removed it
+
 _STALE_TRIES = 8
 _MAX_REMEMBERED = 10000
 

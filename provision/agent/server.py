@@ -123,7 +123,7 @@ class Server:
         )
 
     def _history(self, message: Message) -> None:
-        runs = importlib.import_module("provision.agent.history").history(self.account.state_dir)
+        runs = importlib.import_module("provision.agent.history").history(self.account.view(self.account.disk))
         self._send_result(Outcome({"runs": runs}, Report(False), False))
 
     def _undo(self, message: Message) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Callable, Dict, Generator, Generic, NamedTuple, Optional
 
 from provision.agent.content import Content
 from provision.agent.filesystem import Xattrs
+from provision.agent.lines import BlockChange
 from provision.agent.modes import Mode
 from provision.agent.protocol import Result
 
@@ -63,6 +64,7 @@ class Edit(Step[Written]):
     """`path` holds what `edit` makes of its bytes (None if it is missing; returning None leaves it so).
 
     `edit` is called again under the file's lock before a write, so no other run's update is lost.
+    If it changed one block between markers, `block` then tells how, and undo can take that out of a file edited since.
     """
 
     def __init__(
@@ -71,8 +73,9 @@ class Edit(Step[Written]):
         edit: Callable[[Optional[bytes]], Optional[bytes]],
         attrs: Attrs = AS_IS,
         options: WriteOptions = PLAIN_WRITE,
+        block: Callable[[], Optional[BlockChange]] = lambda: None,
     ) -> None:
-        self.path, self.edit, self.attrs, self.options = path, edit, attrs, options
+        self.path, self.edit, self.attrs, self.options, self.block = path, edit, attrs, options, block
 
 
 class Directory(Step[bool]):

@@ -7,6 +7,7 @@ from provision.agent.converge import Account, Outcome
 from provision.agent.failure import Failure
 from provision.agent.journal import stored_runs
 from provision.agent.protocol import Operation
+from provision.agent.reversal.order import require_latest
 from provision.agent.reversal.rewind import Rewind
 from provision.agent.steps import Notice, Steps
 from provision.agent.view import View
@@ -14,7 +15,8 @@ from provision.agent.view import View
 
 def undo(account: Account, run: str, check: bool, diff: bool) -> Outcome:
     def plan(view: View) -> Steps:
-        parts = [part for part in stored_runs(account.state_dir) if part.id == run]
+        stored = stored_runs(view.resolve(account.state_dir))  # resolving gets past an NFS client's cache
+        parts = [part for part in stored if part.id == run]
         if not parts:
             raise Failure(f"there is no run {run} in {account.state_dir}; `provision history` lists them")
         for pid in filter(None, (part.living_agent for part in parts)):
@@ -29,6 +31,7 @@ def undo(account: Account, run: str, check: bool, diff: bool) -> Outcome:
             if all(part.wholly_undone for part in parts):
                 yield Notice(f"run {run} is undone already")
                 return {"run": run}
+            require_latest(run, stored, view)
             rewind = Rewind(parts, view, account.disk, check)
             yield from rewind.steps()
             if rewind.troubles:

@@ -89,7 +89,10 @@ class Writer:
         command = step.options.validate
         with contextlib.ExitStack() as pending:
             backup = pending.enter_context(self._backed_up(path, old)) if old and step.options.backup else None
-            pending.enter_context(self.recorder.replacing(path, before, outline(FILE, metadata, sha1=content.sha1)))
+            block = step.block() if isinstance(step, steps.Edit) else None
+            pending.enter_context(
+                self.recorder.writing(path, before, outline(FILE, metadata, sha1=content.sha1), block)
+            )
             vet = (lambda staged: self._validate(command, staged)) if command else None
             self.files.write_file(path, content, metadata, vet)
         if old and old.links > 1:
@@ -175,6 +178,7 @@ class Writer:
             mode = attrs.mode.apply(entry.mode, entry.kind == DIRECTORY, self.view.umask)
         differing = _differing(entry, Metadata(mode, attrs.uid, attrs.gid, attrs.atime_ns, attrs.mtime_ns))
         if differing == Metadata():
+            self.recorder.seen(path, entry)
             return False
         if os.geteuid() not in (0, entry.uid):
             raise Failure(f"{path} belongs to {user_name(entry.uid)}, and only they can change its attributes")

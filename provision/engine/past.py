@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from provision.engine.batch import Destination
-from provision.engine.events import Item, PlayStarted, TargetDone, TaskFinished, Warned, status_of
+from provision.engine.events import Item, Notice, PlayStarted, TargetDone, TaskFinished, Warned, status_of
 from provision.engine.fleet import Fleet
 from provision.engine.options import Options
 from provision.engine.results import with_notices
@@ -31,15 +31,17 @@ class PastRun:
     left: bool  # its undo had to leave something
     tasks: list[str] = field(default_factory=list)
     became: list[str] = field(default_factory=list)
+    scheduled: bool = False
 
 
 def _past_run(sent: Any) -> PastRun:
     try:
-        return PastRun(
+        run = PastRun(
             *(str(sent["run"]), str(sent["playbook"]), float(sent["time"] or 0), str(sent["outcome"])),
             *(int(sent["changes"]), int(sent["commands"]), bool(sent["undone"]), bool(sent["left"])),
-            *(list(dict.fromkeys(map(str, sent[key]))) for key in ("tasks", "became")),
         )
+        tasks, became = (list(dict.fromkeys(map(str, sent[key]))) for key in ("tasks", "became"))
+        return replace(run, tasks=tasks, became=became, scheduled=bool(sent["scheduled"]))
     except (KeyError, TypeError, ValueError, OverflowError):
         raise AgentError("the journal's summary makes no sense; is state_dir really ours?") from None
 
@@ -99,6 +101,8 @@ class Past:
             for name in self.runs:
                 fleet.lose(name, AgentError(f"there is no run {wanted} here; `provision history` lists them"))
 
+        if not wanted:
+            self._announce(chosen)
         undoings = {name: _Undoing(run) for name, run in chosen.items()}
 
         def advance(name: str) -> None:
@@ -124,6 +128,16 @@ class Past:
             if fleet.options.check or left >= were_left or sum(len(one.accounts) for one in undoings.values()) == 1:
                 break
         self._each(self._names, conclude)
+
+    def _announce(self, chosen: dict[str, PastRun]) -> None:
+        """The last run is often not the one that its owner remembers, but the night's."""
+        for name, run in chosen.items():
+            if not run.scheduled:
+                continue
+            message = f"about to undo {run.run} ({run.playbook}), which was a scheduled run"
+            for other in [other for other in self.runs[name] if not other.scheduled and not other.undone][-1:]:
+                message += f"; for the last one started by hand ({other.playbook}), use: provision undo {other.run}"
+            self._fleet.emit(Notice(f"{name}: {message}"))
 
     def _accounts(self, name: str, run: PastRun) -> dict[str, Destination]:
         """Each journal that holds a part of the run, by user. The login's own is last, under no name."""

@@ -41,10 +41,10 @@ class Site:
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(argv, cwd=self.folder, text=True, start_new_session=True, **streams)
 
-    def small_home(self):
+    def small_home(self, size="512k"):
         """Put the home on a small tmpfs, and give the path by which we see it."""
         keys = (self.home / ".ssh/authorized_keys").read_text()
-        self.lab.tmpfs(self.home, "512k", owner=self.user, options="nr_inodes=100")
+        self.lab.tmpfs(self.home, size, owner=self.user, options="nr_inodes=100")
         self.own(".ssh/authorized_keys", keys)
         return self.lab.outside(self.home)
 

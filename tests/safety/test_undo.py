@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from provision.agent.journal import KEEP_BYTES, KEEP_DAYS, KEEP_RUNS
 from provision.agent.recorder import MAX_UNDO_BYTES
+from provision.agent.retention import KEEP_BYTES, KEEP_DAYS, KEEP_RUNS, RECENT_DAYS
 from tests.playbooks.project import picture
+from tests.safety.journals import age, history, parts, plant, plant_run
 from tests.safety.site import fill, write
 from tests.support.needs import need_program
 
@@ -20,27 +21,6 @@ SAMPLE = Path(__file__).with_name("journal-1.jsonl")
 @pytest.fixture
 def site(site):
     return site(groups=["undoers"])
-
-
-def parts(site):
-    return sorted((site.home / ".local/state/provision/runs").iterdir())
-
-
-def history(site):
-    return site.provision("history", "--json").only["runs"]
-
-
-def plant(site, number, text):
-    for folder in (".local/state/provision/runs", f".local/state/provision/runs/{number:08d}"):
-        site.user.write(f"{folder}/.made", "").unlink()
-        (site.home / folder).chmod(0o700)
-    return site.user.write(f".local/state/provision/runs/{number:08d}/log.jsonl", text, 0o600)
-
-
-def plant_run(site, number, run, ended=True):
-    records = [{"format": 1, "run": run, "target": "t", "playbook": "p", "time": 0}]
-    records += [{"type": "command", "task": "t", "command": "true"}, {"type": "end", "outcome": "ok"}][: 1 + ended]
-    return plant(site, number, "".join(json.dumps(record) + "\n" for record in records))
 
 
 def test_everything_comes_back_and_the_preview_says_so_first(site):
@@ -170,19 +150,29 @@ def test_pruning_by_age_size_and_number_takes_whole_runs(site):
         return [run["run"] for run in history(site) if run["playbook"] == "p"]
 
     for number, days in ((1, KEEP_DAYS + 1), (2, KEEP_DAYS - 1)):
-        log = plant_run(site, number, f"{days} days")
-        for path in (log, log.parent):
-            os.utime(path, (time.time() - days * 86400,) * 2)
+        age(plant_run(site, number, f"{days} days").parent, days)
     assert remembered_after_a_run() == [f"{KEEP_DAYS - 1} days"]
 
-    plant_run(site, 10, "still going", ended=False)
-    os.truncate(shutil.copy(SAMPLE, plant_run(site, 11, "large").with_name("0")), KEEP_BYTES)
-    plant_run(site, 12, "large")
-    plant_run(site, 13, "small")
-    assert remembered_after_a_run() == ["still going", "small"]
+    def plant_large(number, run, days):
+        log = plant_run(site, number, run)
+        os.truncate(shutil.copy(SAMPLE, log.with_name("0")), KEEP_BYTES // 2 + 1)
+        age(log.parent, days)
 
+    plant_run(site, 10, "still going", ended=False)
+    plant_large(11, "large", RECENT_DAYS + 2)
+    age(plant_run(site, 12, "large").parent, RECENT_DAYS + 2)
+    plant_large(13, "also large", RECENT_DAYS + 1)
+    assert remembered_after_a_run() == [f"{KEEP_DAYS - 1} days", "still going", "also large"]
+    for number in (20, 21, 22):
+        plant_large(number, f"recent {number}", RECENT_DAYS - 1)
+    assert remembered_after_a_run() == ["still going", "recent 20", "recent 21", "recent 22"]
+
+    for number in range(KEEP_RUNS + 1):
+        plant_run(site, 100 + number, f"night {number}", playbook="schedule nightly")
+    assert remembered_after_a_run() == ["still going", "recent 20", "recent 21", "recent 22"]
+    assert [run["run"] for run in history(site) if run["scheduled"]] == [f"night {n + 1}" for n in range(KEEP_RUNS)]
     for number in range(KEEP_RUNS):
-        plant_run(site, 100 + number, f"run {number}")
+        plant_run(site, 400 + number, f"run {number}")
     assert remembered_after_a_run() == ["still going", *(f"run {number}" for number in range(1, KEEP_RUNS))]
 
 

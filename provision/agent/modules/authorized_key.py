@@ -6,9 +6,9 @@ from typing import Any, Generator, List, NamedTuple, Optional, Tuple
 from provision.agent import steps
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
+from provision.agent.lines import Lines
 from provision.agent.modes import Mode
 from provision.agent.module import Module
-from provision.agent.modules._editing import Lines
 from provision.agent.modules._files import describe
 from provision.agent.steps import Attrs, Step, Steps
 from provision.agent.view import View, user_name

@@ -4,8 +4,9 @@ from typing import Any, ClassVar, List, Mapping, Sequence, Tuple
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, Choice, default, optional
+from provision.agent.lines import BlockChange, Lines, texts_of
 from provision.agent.module import UNKNOWN
-from provision.agent.modules._editing import LINE, REGEX, EditingModule, Lines, texts_of
+from provision.agent.modules._editing import LINE, REGEX, EditingModule
 from provision.agent.steps import Steps
 from provision.agent.view import View
 
@@ -70,7 +71,8 @@ class BlockInFile(EditingModule):
         start, stop = spans[-1] if spans else (self._place(lines),) * 2
         before = [b""] if self.prepend_newline and start and lines.texts[start - 1] else []
         after = [b""] if self.append_newline and stop < len(lines) and lines.texts[stop] else []
-        changed = lines.replace(start, stop, [*before, begin, *texts_of(self.block), end, *after])
+        self.block_change = BlockChange(lines.texts[start:stop], [*before, begin, *texts_of(self.block), end, *after])
+        changed = lines.replace(start, stop, self.block_change.new)
         return "File created" if is_new else "Block inserted" if changed else ""
 
     def _spans(self, lines: Lines, begin: bytes, end: bytes) -> List[Tuple[int, int]]:

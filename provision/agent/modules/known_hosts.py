@@ -9,8 +9,8 @@ from typing import Any, List, Mapping, NamedTuple, Optional
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
+from provision.agent.lines import Lines
 from provision.agent.module import Module
-from provision.agent.modules._editing import Lines
 from provision.agent.modules._files import describe
 from provision.agent.steps import Steps
 from provision.agent.view import View

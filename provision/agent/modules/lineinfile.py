@@ -3,7 +3,8 @@ from typing import Any, ClassVar, List, Mapping, Sequence
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, Choice, default, optional
-from provision.agent.modules._editing import LINE, REGEX, EditingModule, Lines, texts_of
+from provision.agent.lines import Lines, texts_of
+from provision.agent.modules._editing import LINE, REGEX, EditingModule
 from provision.agent.steps import Notice, Steps
 from provision.agent.view import View
 

@@ -3,18 +3,20 @@
 import base64
 import contextlib
 import os
-from typing import Dict, Optional, Tuple
+from typing import Dict, List, Optional, Tuple
 
 from provision.agent import steps
 from provision.agent.disk import Disk
-from provision.agent.failure import Failure
+from provision.agent.failure import Failure, and_more
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, is_within
 from provision.agent.guard.watched import is_only_key_file
-from provision.agent.journal import Record, StoredRun
+from provision.agent.journal import StoredRun
 from provision.agent.modes import Mode
+from provision.agent.records import Record
 from provision.agent.removal import is_placeholder
+from provision.agent.reversal.edits import take_out_blocks
 from provision.agent.reversal.ledger import Ledger, Reversal
-from provision.agent.steps import Attrs, WriteOptions
+from provision.agent.steps import Attrs, Notice, WriteOptions
 from provision.agent.view import View
 
 _ATTRIBUTES = ("mode", "uid", "gid")
@@ -25,9 +27,14 @@ class Entries:
     def __init__(self, ledger: Ledger, view: View, disk: Disk, is_preview: bool) -> None:
         self._ledger, self._view, self._disk, self._is_preview = ledger, view, disk, is_preview
         self._restored_inodes: Dict[Tuple[int, ...], str] = {}
-        afters = (record.get("after") or {} for records in ledger.earlier.values() for record in records)
-        names = [*ledger.earlier, *(after["hard_link"] for after in afters if "hard_link" in after)]
-        self._surviving_inodes = {self._inode(name): name for name in names}
+        records = [record for records in ledger.earlier.values() for record in records]
+        sources = [record["after"]["hard_link"] for record in records if "hard_link" in (record.get("after") or {})]
+        self._surviving_inodes = {self._inode(name): name for name in [*ledger.earlier, *sources]}
+        self._hard_links: Dict[Tuple[int, ...], List[Record]] = {}  # the records of each file that had more names
+        for record in records:
+            if "inode" in (record["before"] or {}):
+                self._hard_links.setdefault(tuple(record["before"]["inode"]), []).append(record)
+        self._unlinked: Dict[Tuple[int, ...], str] = {}  # those that came back as new files
 
     def change(self, part: StoredRun, record: Record) -> Reversal:
         path, before, after = record["path"], record["before"], record["after"]
@@ -38,13 +45,21 @@ class Entries:
                     held.enter_context(self._disk.locked(path))
             if not self._ledger.holds(path, after):
                 if not self._ledger.is_back_already(path):
-                    yield from self._ledger.leave(record, "it was changed after the run")
+                    yield from self._changed_since(record)
             elif before is None and is_only_key_file(self._view, path):
                 yield from self._ledger.leave(record, "without it no key could log in; remove it if a password can")
             elif before is None:
                 yield from self._remove(record)
             else:
                 yield from self._restore(part, record)
+
+    def _changed_since(self, record: Record) -> Reversal:
+        if any(record["blocks"]) and self._view.kind(record["path"], follow=False) == FILE:
+            yield from take_out_blocks(
+                self._ledger, record, self.changed_back(record).mode if record["before"] else None
+            )
+        else:
+            yield from self._ledger.leave(record, "it was changed after the run")
 
     def _remove(self, record: Record) -> Reversal:
         path = record["path"]
@@ -91,16 +106,35 @@ class Entries:
         if (record["after"] or {}).get("hard_link"):
             yield steps.Absent(path)  # or equal bytes would pass for the old file
         yield steps.File(path, content, attrs, WriteOptions(follow=False))
+        if "inode" in before:
+            self._unlinked[tuple(before["inode"])] = path
+
+    def tell_of_hard_links(self) -> Reversal:
+        """Of names that the run never saw, and that undo therefore can't find."""
+        copies = []
+        for inode, path in self._unlinked.items():
+            records = self._hard_links[inode]
+            if len({record["path"] for record in records}) >= max(
+                record["before"].get("links", 0) for record in records
+            ):
+                continue
+            if any(record["type"] == "attributes" and set(record["after"]) & set(_ATTRIBUTES) for record in records):
+                yield Notice(f"not restored: the mode or group of the other hard links of {path}", attention=True)
+            copies.append(path)
+        if copies:
+            more = and_more(len(copies))
+            yield Notice(f"{copies[0]}{more} came back without the hard links to names that the run never touched")
 
     def _twin(self, inode: Tuple[int, ...], path: str) -> str:
         """Another name of the file that `path` was, if the run touched one; otherwise `path`."""
-        name = self._surviving_inodes.get(inode, path)
-        return self._restored_inodes.setdefault(inode, name if self._inode(name) == inode else path)
+        name = self._surviving_inodes.get(inode[1], path)
+        return self._restored_inodes.setdefault(inode, name if self._inode(name) == inode[1] else path)
 
-    def _inode(self, path: str) -> Optional[Tuple[int, ...]]:
+    def _inode(self, path: str) -> Optional[int]:
+        """Without the device, whose number differs from one login node to the next."""
         with contextlib.suppress(OSError):
             entry = self._view.entry(path, follow=False)
-            return entry and (entry.device, entry.inode)
+            return entry and entry.inode
         return None
 
     def changed_back(self, record: Record) -> Attrs:

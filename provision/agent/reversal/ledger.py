@@ -3,7 +3,7 @@
 from typing import Any, Dict, Generator, Iterable, List, Optional, Set, Tuple
 
 from provision.agent.filesystem import DIRECTORY, is_within
-from provision.agent.journal import Record
+from provision.agent.records import Record
 from provision.agent.steps import Notice, Step
 from provision.agent.view import View
 
@@ -38,7 +38,7 @@ class Ledger:
             return entry is None and state is None
         if entry.kind != state["kind"] or entry.target != state.get("target", ""):
             return False
-        return "sha1" not in state or self._view.content(path).sha1 == state["sha1"]
+        return "sha1" not in state or self._view.content(path).sha1 in (state["sha1"], state.get("previous_sha1"))
 
     def is_back_already(self, path: str) -> bool:
         """Whether the change never landed, or an earlier undo got this far."""

@@ -5,8 +5,8 @@ from typing import List
 
 from provision.agent import steps
 from provision.agent.filesystem import DIRECTORY, LINK, is_within, my_groups
-from provision.agent.journal import Record
 from provision.agent.modes import Mode
+from provision.agent.records import Record
 from provision.agent.reversal.ledger import Ledger, Reversal
 from provision.agent.steps import Attrs, Notice
 from provision.agent.view import View

@@ -8,10 +8,13 @@ from provision.agent import steps
 from provision.agent.disk import Disk
 from provision.agent.failure import NO_ROOM, Failure, explain
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.journal import PATH_RECORDS, Record, StoredRun
+from provision.agent.journal import StoredRun
+from provision.agent.records import PATH_RECORDS, Record
+from provision.agent.reversal.edits import fold_edits
 from provision.agent.reversal.entries import Entries
 from provision.agent.reversal.ledger import Ledger, Reversal
 from provision.agent.reversal.moves import Moves
+from provision.agent.reversal.read_only import ReadOnlyFolders
 from provision.agent.steps import Attrs, Notice
 from provision.agent.view import View
 
@@ -21,8 +24,9 @@ _PASSING = (*NO_ROOM, errno.EIO, errno.EROFS, errno.ESTALE)  # troubles of the s
 class Rewind:
     def __init__(self, parts: List[StoredRun], view: View, disk: Disk, is_preview: bool) -> None:
         self._view = view
-        self._logs = [(part, part.records()) for part in parts]
-        self._ledger = Ledger(view, (record for _, records in self._logs for record in records))
+        self._logs = [(part, fold_edits(part.records())) for part in parts]
+        everything = [record for _, records in self._logs for record in records]
+        self._ledger, self._read_only = Ledger(view, everything), ReadOnlyFolders(view, everything)
         self._entries, self._moves = Entries(self._ledger, view, disk, is_preview), Moves(self._ledger, view)
         self.troubles: List[str] = []
         self.left_something = False
@@ -39,6 +43,8 @@ class Rewind:
                 reason = error.message if isinstance(error, Failure) else explain(error)
                 yield from self._watched(self._ledger.leave(record, reason))
             self._ledger.tick_off(record)
+        yield from self._read_only.close_again()
+        yield from self._watched(self._entries.tell_of_hard_links())
 
     def _watched(self, reversal: Reversal) -> Reversal:
         """Passes its steps on, and notes whether one asks for attention."""
@@ -96,6 +102,7 @@ class Rewind:
         elif "before" in record and not (
             kind in ("change", "attributes") and self._ledger.is_published(record["path"])
         ):
+            yield from self._read_only.open_way_to(record["path"])
             yield steps.Tidy(record["path"])
             if kind == "change":
                 yield from self._entries.change(part, record)

@@ -8,7 +8,7 @@ import time
 from typing import Dict, Iterator, List, Optional
 
 from provision.agent.disk import write_all
-from provision.agent.journal import Record
+from provision.agent.records import Record
 from provision.agent.scheduled.schedule import Schedule, dumps, loads
 from provision.agent.scheduled.summary import Summary, summary_of
 from provision.agent.view import user_name

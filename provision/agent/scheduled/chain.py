@@ -6,8 +6,8 @@ from typing import Any, Generator, List, NamedTuple, Optional
 
 from provision.agent.bulk import Bulk, Workbench
 from provision.agent.failure import Failure, explain
-from provision.agent.journal import Record
 from provision.agent.pulse import Pulse
+from provision.agent.records import Record
 from provision.agent.scheduled.programs import call, complaint
 from provision.agent.scheduled.schedule import Schedule
 from provision.agent.slurm.clients import Clients

@@ -7,7 +7,7 @@ from typing import Any, Callable, Dict, Generator, List, NamedTuple, Optional
 from provision.agent.bulk import Bulk, Workbench
 from provision.agent.content import Content
 from provision.agent.failure import Failure
-from provision.agent.journal import Record
+from provision.agent.records import Record
 from provision.agent.scheduled.programs import call, complaint, this_node
 from provision.agent.scheduled.table import reverted
 from provision.agent.steps import Notice, Ran, Step

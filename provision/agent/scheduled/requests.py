@@ -9,11 +9,11 @@ from provision.agent.bulk import Bulk, Workbench
 from provision.agent.failure import Failure, did_you_mean
 from provision.agent.fields import PATH, TEXT, optional, required
 from provision.agent.filesystem import beside
-from provision.agent.journal import Record
 from provision.agent.locks import EXPIRY_SECONDS
 from provision.agent.module import Module
 from provision.agent.process import run_process
 from provision.agent.protocol import Result
+from provision.agent.records import Record
 from provision.agent.scheduled.board import read_board
 from provision.agent.scheduled.chain import Chain
 from provision.agent.scheduled.crontab import Crontab

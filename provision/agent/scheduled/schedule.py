@@ -9,7 +9,7 @@ import time
 from typing import Any, Dict, List, NamedTuple, Optional
 
 from provision.agent.failure import Failure
-from provision.agent.journal import Record
+from provision.agent.records import Record
 
 FORMAT = 1
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"

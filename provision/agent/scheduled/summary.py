@@ -7,7 +7,7 @@ import math
 import re
 from typing import Any, Dict, List, NamedTuple, Optional, Type, TypeVar
 
-from provision.agent.journal import Record
+from provision.agent.records import Record
 from provision.agent.scheduled.schedule import NAME_PATTERN, Schedule, loads
 
 FORMAT = 1

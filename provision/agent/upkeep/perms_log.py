@@ -8,6 +8,7 @@ from typing import ContextManager, Iterator, List, Optional, Sequence, Tuple
 from provision.agent.bulk import Workbench
 from provision.agent.disk import write_all
 from provision.agent.failure import Failure, explain
+from provision.agent.retention import free_bytes
 from provision.agent.upkeep.mending import Mend
 from provision.agent.walk.folders import Root
 from provision.agent.walk.tally import decode, encode
@@ -58,9 +59,8 @@ class LogWriter:
             journal, name = self._bench.journal, f"perms-{os.urandom(4).hex()}"
             with self._announcing(name):
                 assert journal and journal.folder
-                space = os.statvfs(journal.folder)
-                free = space.f_bavail * space.f_frsize
-                self._room = min(MAX_BYTES, free // _FREE_SHARE) if space.f_blocks else MAX_BYTES
+                free = free_bytes(journal.folder)
+                self._room = MAX_BYTES if free is None else min(MAX_BYTES, free // _FREE_SHARE)
                 path = os.path.join(journal.folder, name)
                 self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         return self._descriptor

@@ -6,7 +6,7 @@ from typing import Any, Generator, Iterator, List, Sequence
 
 from provision.agent.bulk import Bulk, Workbench
 from provision.agent.failure import Failure
-from provision.agent.journal import Record
+from provision.agent.records import Record
 from provision.agent.report import Report
 from provision.agent.steps import Notice, Step
 from provision.agent.upkeep.mending import Mend, in_batches

@@ -52,6 +52,21 @@ undo gives a merged copy its own modes back:
   before: {c/f: {text: x, mode: "600", group: team}, c/: {mode: "700"}, $FAR/c/f: x}
   task: {path: ~/c, to: $FAR/c}
   after: {c/: null, c: {link: $FAR/c}}
+merges folders that have no name in common:
+  before: {c/mine/f: x, c/ro/g: y, c/ro/: {mode: "555"}, $FAR/c/theirs: z}
+  task: {path: ~/c, to: $FAR/c}
+  remains: &added {$FAR/c/mine/f: x, $FAR/c/ro/g: y, $FAR/c/ro/: {mode: "555"}}
+  after: {c/: null, c: {link: $FAR/c}, <<: *added}
+  result: {kept: null}
+merges folders that agree on the names that both hold:
+  before: {c/both: x, c/mine: y, $SHARED/c/both: x, $SHARED/c/theirs: z}
+  task: {path: ~/c, to: $SHARED/c}
+  remains: {$SHARED/c/mine: y}
+  after: {c/: null, c: {link: $SHARED/c}, $SHARED/c/mine: y}
+doesn't merge a private folder into an open one:
+  before: {c/mine: x, c/: {mode: "700"}, $FAR/c/theirs: z}
+  task: {path: ~/c, to: $FAR/c}
+  error: differ, first at
 an empty local folder gives way:
   before: {c/: {mode: "700"}, $FAR/c/f: x}
   task: {path: ~/c, to: $FAR/c}
