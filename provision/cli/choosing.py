@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import getpass
 import os
-import socket
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from provision.cli.flags import Flags
 from provision.cli.settings import DEFAULT_INVENTORY
+from provision.engine.accounts import likeliest_here
 from provision.errors import InputError, Place
 from provision.inventory.load import load_inventory
 from provision.inventory.model import Inventory
@@ -64,20 +64,11 @@ def _local_login() -> str:
 
 def _on_this_machine(inventory: Inventory, mine: list[str]) -> list[str]:
     """With `-c local`, the settings of someone's other clusters must not land in this home."""
-    variables = {name: inventory.variables(name) for name in mine}
     if all(
         (cluster := inventory.target(name).cluster) and inventory.clusters[cluster].sandbox is not None for name in mine
     ):
         return mine
-    here, login = socket.gethostname().split(".")[0], _local_login()
-
-    def hosts(name: str) -> list[str]:
-        known = variables[name].get("provision_logins") or [variables[name].get("ansible_host", name)]
-        return [str(host).split(".")[0] for host in known]
-
-    by_host = [name for name in mine if here in hosts(name)]
-    by_login = [name for name in by_host or mine if str(variables[name].get("ansible_user")) == login]
-    candidates = by_login or by_host or mine
+    candidates = likeliest_here(inventory, mine)
     if len(candidates) > 1:
         raise InputError(f"which of {fold(candidates)} is this machine? Add -l {candidates[0]}", Place("--me -c local"))
     return candidates

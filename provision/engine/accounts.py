@@ -9,7 +9,9 @@ from pathlib import Path
 from provision.agent.identity import is_own, own_name
 from provision.engine.options import Options
 from provision.engine.routes import Route
+from provision.errors import Place
 from provision.inventory.model import Inventory, Target
+from provision.inventory.ranges import fold
 from provision.source.patterns import LOCAL_NAMES
 
 
@@ -46,7 +48,18 @@ class AccountCheck:
             return f"a local connection would run in {own_name()}'s account, and this login is not {login}'s; {remedy}"
         if (here := self._this_machine(target)) not in (None, target.machine):
             return f"a local connection would run on {here}, not on {target.machine}; run it there, or over ssh"
-        return ""
+        return self._other_home(target) if is_by_flag and target.user else ""
+
+    def _other_home(self, target: Target) -> str:
+        """Someone with one login on two clusters has two accounts, and only one is here."""
+        inventory, limit = self._inventory, self._options.limit
+        chosen = {target.name, *(inventory.select(limit, Place("--limit")) if limit else inventory.targets)}
+        theirs = [name for name, one in list(inventory.targets.items()) if one.user == target.user and name in chosen]
+        here = likeliest_here(inventory, theirs)
+        if here == [target.name]:
+            return ""
+        which = here[0] if len(here) == 1 else f"only one of {fold(here)}"
+        return f"a local connection leads to {which}; if this machine is {target.name}'s, choose just that with -l"
 
     def _is_local_account(self, target: Target, playbook_dir: Path | None) -> bool:
         """Whether the inventory gives a local connection as the way to an account, and not just to the controller."""
@@ -70,6 +83,19 @@ class AccountCheck:
         here = socket.gethostname().partition(".")[0]
         machines = (one.machine for one in [target, *self._inventory.targets.values()] if one.cluster == target.cluster)
         return next((machine for machine in machines if machine and machine.partition(".")[0] == here), None)
+
+
+def likeliest_here(inventory: Inventory, names: list[str]) -> list[str]:
+    """Those of one person's targets that best fit this machine's name, and then this account's."""
+    here = socket.gethostname().partition(".")[0]
+
+    def hosts(name: str) -> list[str]:
+        variables = inventory.variables(name)
+        known = variables.get("provision_logins") or [variables.get("ansible_host", name)]
+        return [str(host).partition(".")[0] for host in known]
+
+    by_host = [name for name in names if here in hosts(name)] or names
+    return [name for name in by_host if is_own(inventory.login(name) or "")] or by_host
 
 
 def _may_be_local(connection: object) -> bool:

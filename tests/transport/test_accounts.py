@@ -127,6 +127,24 @@ def test_my_account_on_another_machine(node):
 
 
 @without_ssh
+def test_my_login_on_another_cluster(node):
+    def describe(alpha):
+        clusters = {"alpha": {"login": alpha}, "beta": {"login": node.sshd.alias}}
+        node.write(
+            "hosts", {"clusters": clusters, "users": {"ann": {"accounts": dict.fromkeys(clusters, node.ann.name)}}}
+        )
+
+    describe(alpha=node.sshd.alias)
+    assert "only one of ann@" in node.provision("run", "play.yml", "-l", "ann", "-c", "local", expect=4).out
+    assert node.marked is None
+    node.provision("run", "play.yml", "-l", "beta", "-c", "local")
+    assert node.marked == "ann@beta"
+    describe(alpha=socket.gethostname())
+    assert "leads to ann@alpha;" in node.provision("run", "play.yml", "-c", "local", expect=4).out
+    assert node.marked == "ann@alpha"
+
+
+@without_ssh
 def test_a_playbook_may_still_work_on_the_controller(node):
     ways = [{"delegate_to": "localhost"}, {"connection": "local"}, {"vars": {"ansible_connection": "local"}}]
     node.play([{"shell": "echo >> ~/mark", **way} for way in ways])
