@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import importlib
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from typing import Any
 import click
 
 from provision import __version__
+from provision.cli import streams
 from provision.cli.exits import Exit
 from provision.cli.groups import FlagsFirst
 
@@ -79,13 +79,21 @@ def invoke(arguments: Sequence[str]) -> int:
     except (click.Abort, KeyboardInterrupt, Interrupted):
         return Exit.INTERRUPTED
     except ProvisionError as error:
-        from provision.cli.terminal import Terminal
-
-        Terminal(sys.stderr).error(str(error))
+        _complain(str(error))
         return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.FAILED
 
 
+def _complain(message: str) -> None:
+    from provision.cli.terminal import Terminal
+
+    Terminal(sys.stderr).error(message)
+
+
 def main() -> None:
+    output = streams.take_over()
+    if output is None:
+        _complain("standard output is closed, so nothing was done; to discard it, use >/dev/null")
+        sys.exit(Exit.BAD_INPUT)
     # Being told to stop, or losing the terminal, winds the targets down as Ctrl-C does.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
@@ -94,8 +102,11 @@ def main() -> None:
     gc.set_threshold(50_000)
     code = invoke(sys.argv[1:])
     gc.freeze()
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.stdout.flush()
+    if reason := output.loss():
+        _complain(
+            f"can't write to standard output: {reason}. "
+            f"The command went on without it, and its exit code would have been {code:d}"
+        )
+        code = code if code in (Exit.BAD_INPUT, Exit.INTERRUPTED) else Exit.FAILED
     sys.exit(code)

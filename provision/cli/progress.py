@@ -94,8 +94,7 @@ class Progress:
             self._timer.cancel()
             if self._live:
                 self._terminal.divert = None
-                with contextlib.suppress(OSError):
-                    self._live.stop()
+                self._live.stop()
                 self._live = None
 
     @contextlib.contextmanager

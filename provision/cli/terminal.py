@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import threading
@@ -51,8 +50,7 @@ class Terminal:
         self.lines([list(spans)])
 
     def _write(self, text: str) -> None:
-        # A reader that has gone, as with `| head`, is no reason to stop half way through a run.
-        with self._writing, contextlib.suppress(OSError):
+        with self._writing:
             if self.divert and text:
                 self.divert(text)
             else:
