@@ -28,9 +28,9 @@ def dest(target):
     return target.home / "dest"
 
 
-@pytest.mark.parametrize("ending", ["tar", "tar.gz", "tar.bz2", "tar.xz", "tar.zst"])
+@pytest.mark.parametrize("ending", ["tar", "tar.gz", "tar.bz2", "tar.xz", "tar.lzma", "tar.zst"])
 def test_it_unpacks_what_tar_packed_and_notices_damage(target, dest, tmp_path, ending):
-    need_program({"tar.zst": "zstd", "tar.xz": "xz", "tar.bz2": "bzip2"}.get(ending, "tar"))
+    need_program({"tar.zst": "zstd", "tar.xz": "xz", "tar.lzma": "xz", "tar.bz2": "bzip2"}.get(ending, "tar"))
     source, archive = tmp_path / "source", tmp_path / f"a.{ending}"
     (source / "closed").mkdir(parents=True)
     for number in range(3):

@@ -1,6 +1,7 @@
 """An archive's members, whatever its format. Listing them reads every byte, so damage shows before any is written."""
 
 import functools
+import gzip
 import io
 import os
 import stat
@@ -10,14 +11,18 @@ import threading
 import time
 import zipfile
 import zlib
-from typing import IO, Callable, Dict, Iterator, List, NamedTuple, Optional, Tuple
+from typing import IO, Callable, Dict, Iterator, List, NamedTuple, Optional, Tuple, cast
 
+from provision.agent.archives.decompression import open_xz, zip_chunks
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.disk import write_all
 from provision.agent.downloads.spool import Spool
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL
 from provision.agent.pulse import Pulse
+
+MAX_HEADER_BYTES = 8 * 1024 * 1024  # of one member of a tar archive, with its attributes and its map of holes
+MAX_NAME_BYTES = 4096  # as in Linux
 
 _HANDLERS = {
     b"\x1f\x8b": "TgzArchive",
@@ -48,9 +53,11 @@ def read_archive(
     named = [name for magic, name in _HANDLERS.items() if start.startswith(magic) and start[257:] != b"ustar"]
     handler = named[0] if named else "TarArchive"
     try:
+        if handler == "ZipArchive":
+            return handler, list(map(_checked, _zip_members(file, pulse)))
         if handler == "TarZstdArchive":
             file = _unzstd(file, zstd, new_spool(), pulse).file
-        return handler, list(_zip_members(file, pulse) if handler == "ZipArchive" else _tar_members(file, pulse))
+        return handler, list(map(_checked, _tar_members(_TarStream(_plain(file, handler, start)), pulse)))
     except Failure:
         raise
     except Exception as error:  # each decompressor has errors of its own
@@ -63,21 +70,70 @@ def read_archive(
         raise Failure(f"it is damaged, cut short or holds no tar archive ({reason})" if damaged else reason) from None
 
 
-def _hashed(size: int, open_member: Callable[[], Optional[IO[bytes]]], pulse: Pulse) -> Content:
+def _checked(member: Member) -> Member:
+    if max(len(member.name), len(member.target)) > MAX_NAME_BYTES:
+        raise _too_long(member.name)
+    return member
+
+
+def _too_long(name: str) -> Failure:
+    return Failure(f"the name or link of its member {name[:60]} is over {MAX_NAME_BYTES:,} bytes long")
+
+
+def _hashed(size: int, read: Callable[[], Iterator[bytes]], pulse: Pulse) -> Content:
     def chunks() -> Iterator[bytes]:
-        with open_member() or io.BytesIO() as stream:
-            for chunk in iter(lambda: stream.read(CHUNK_BYTES), b""):
-                pulse.checkpoint("reading an archive")
-                yield chunk
+        for chunk in read():
+            pulse.checkpoint("reading an archive")
+            yield chunk
 
     return Content(size, chunks, Content(size, chunks).sha1)
 
 
-def _tar_members(file: IO[bytes], pulse: Pulse) -> Iterator[Member]:
+def _plain(file: IO[bytes], handler: str, start: bytes) -> IO[bytes]:
     file.seek(0)
-    archive = tarfile.open(fileobj=file, encoding="utf-8")  # noqa: SIM115
-    files: Dict[str, Member] = {}
+    if handler == "TgzArchive":
+        return cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
+    if handler == "TarBzipArchive":
+        import bz2
+
+        return bz2.BZ2File(file)
+    is_lzma = start.startswith(b"\x5d\x00\x00") and start[257:] != b"ustar"
+    return open_xz(file) if handler == "TarXzArchive" or is_lzma else file
+
+
+class _TarStream:
+    """Limits a member's headers, which tarfile reads whole, whatever size they claim."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.seek, self.tell, self.seekable = file, file.seek, file.tell, file.seekable
+        self.allowance: Optional[int] = MAX_HEADER_BYTES  # None while contents are read
+
+    def read(self, size: int) -> bytes:
+        if self.allowance is not None:
+            self.allowance -= size
+            if size < 0 or self.allowance < 0:
+                raise Failure(f"one of its members has over {MAX_HEADER_BYTES >> 20} MB of headers")
+        return self._file.read(size)
+
+
+def _tar_infos(archive: tarfile.TarFile, stream: _TarStream) -> Iterator[tarfile.TarInfo]:
     for info in archive:
+        info.pax_headers, info.uname, info.gname = {}, "", ""  # tarfile keeps every member
+        stream.allowance = None
+        yield info
+        stream.allowance = MAX_HEADER_BYTES
+    stream.allowance = None
+
+
+def _tar_chunks(archive: tarfile.TarFile, info: tarfile.TarInfo) -> Iterator[bytes]:
+    with archive.extractfile(info) or io.BytesIO() as stream:
+        yield from iter(functools.partial(stream.read, CHUNK_BYTES), b"")
+
+
+def _tar_members(stream: _TarStream, pulse: Pulse) -> Iterator[Member]:
+    archive = tarfile.TarFile(fileobj=cast(IO[bytes], stream), encoding="utf-8")
+    files: Dict[str, Member] = {}
+    for info in _tar_infos(archive, stream):
         # PAX names come decoded as UTF-8, even where the locale is ASCII.
         info.name, info.linkname = (
             os.fsdecode(t.encode("utf-8", "surrogateescape")) for t in (info.name, info.linkname)
@@ -93,14 +149,12 @@ def _tar_members(file: IO[bytes], pulse: Pulse) -> Iterator[Member]:
             member = twin._replace(name=info.name, twin=twin.twin or twin.name)
         elif info.isreg():
             member = member._replace(
-                kind=FILE, content=_hashed(info.size, functools.partial(archive.extractfile, info), pulse)
+                kind=FILE, content=_hashed(info.size, functools.partial(_tar_chunks, archive, info), pulse)
             )
         if member.kind in (FILE, LINK):
             files[os.path.normpath(info.name)] = member
         yield member
     # tarfile takes a missing or damaged header for the end. A compressed stream is checked only at its own end.
-    stream = archive.fileobj
-    assert stream
     if stream.tell() != archive.offset + tarfile.BLOCKSIZE:
         raise EOFError("its end is missing")
     if stream.read(tarfile.BLOCKSIZE).strip(b"\0"):
@@ -121,9 +175,11 @@ def _zip_members(file: IO[bytes], pulse: Pulse) -> Iterator[Member]:
         if name.endswith("/"):
             yield Member(name, DIRECTORY, stat.S_IMODE(mode) or 0o777, mtime)
         elif stat.S_ISLNK(mode):
-            yield Member(name, LINK, 0o777, mtime, target=os.fsdecode(archive.read(info)))
+            if info.file_size > MAX_NAME_BYTES:
+                raise _too_long(name)
+            yield Member(name, LINK, 0o777, mtime, target=os.fsdecode(b"".join(zip_chunks(archive, info))))
         else:
-            content = _hashed(info.file_size, functools.partial(archive.open, info), pulse)
+            content = _hashed(info.file_size, functools.partial(zip_chunks, archive, info), pulse)
             yield Member(name, FILE, stat.S_IMODE(mode) or 0o666, mtime, content)
 
 
