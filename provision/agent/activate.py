@@ -8,7 +8,7 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence
 
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
-from provision.agent.installers.conda_places import is_conda_env, prefix_named
+from provision.agent.installers.conda_places import answer_about, find_tool, is_conda_env, prefix_named, question_about
 from provision.agent.process import run_process
 from provision.agent.pulse import Pulse
 from provision.agent.view import View
@@ -127,7 +127,7 @@ class _Shell:
         named = view.expand(activation.env)
         is_path = "/" in named or named.startswith(".")
         # Resolved once, so that a block stays with one env even if the link moves on.
-        prefix = view.resolve(named if is_path else prefix_named(view, named))
+        prefix = view.resolve(named if is_path else prefix_named(view, named, envs_dirs=self._envs_dirs()))
         is_conda = is_conda_env(view, prefix)
         kept = {k: v for k, v in self.variables.items() if k not in ("PYTHONHOME", "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT")}
         self.variables = {**kept, "PATH": f"{prefix}/bin:{kept.get('PATH', os.defpath)}"}
@@ -139,6 +139,14 @@ class _Shell:
         self._run([f". {shlex.quote(hook)}; set +eu" for hook in hooks if os.path.exists(hook)])
         if not is_conda:
             self.variables["VIRTUAL_ENV"] = prefix
+
+    def _envs_dirs(self) -> List[str]:
+        view, tool = self._view, find_tool(self._view)
+        if tool is None:
+            return []
+        argv = question_about(view, tool, "envs_dirs")
+        ran = run_process(argv, view.folder, self.variables, None, self._pulse, lambda line: None)
+        return answer_about(ran.stdout, "envs_dirs")
 
     def _run(self, lines: List[str]) -> None:
         if not lines:

@@ -1,36 +1,12 @@
-"""Holds every case in cases/MODULE.yml to the five laws.
+"""Holds every case to the five laws about previews, reruns and undo. case_files.py describes a case."""
 
-A case has a name, and:
-
-  before    the tree at the start (world.py describes trees)
-  task      the module's arguments; `vars` and `umask` apply to it
-  after     the entries that differ afterwards, with null for those that are gone. $KEPT is the result's `kept`
-  error     part of the message, if the task must fail
-  result    fields of the result
-  warning   part of a warning; without it there must be none
-  repeats   true if the task is meant to change something each time
-  command   true if it runs a command, which check mode and undo can only name; `preview` is then check's result
-  skips     true if check mode skips it, though it runs no command
-  remains   the entries that undo leaves on purpose
-  left      part of the reason, if undo asks for attention
-"""
-
-import pkgutil
 import re
-from pathlib import Path
 
 import pytest
 import yaml
 
-import provision.agent.modules
-from provision.source.yaml_reader import load_yaml
+from tests.agent.case_files import CASES, KEYS, MODULES, changes_the_tree, for_cases, prepare, run_case
 from tests.agent.driver import module_named
-from tests.agent.world import TEAM
-
-KEYS = {"before", "task", "vars", "umask", "after", "error", "result", "warning"}
-KEYS |= {"repeats", "command", "preview", "remains", "left", "skips"}
-MODULES = [found.name for found in pkgutil.iter_modules(provision.agent.modules.__path__) if found.name[0] != "_"]
-CASES = {path.stem: load_yaml(path) for path in sorted((Path(__file__).parent / "cases").glob("*.yml"))}
 
 
 @pytest.mark.parametrize("module", MODULES)
@@ -50,22 +26,19 @@ def test_every_module_has_valid_examples_and_help(module):
     assert all(field.help.endswith(".") for field in found.fields.values())
 
 
-@pytest.mark.parametrize(
-    ("module", "case"),
-    [pytest.param(module, case, id=f"{module}: {name}") for module in CASES for name, case in CASES[module].items()],
-)
+@for_cases()
 def test_laws(any_agent, world, module, case):
     assert set(case) <= KEYS
-    if "{{ team }}" in str(case["task"]) and not TEAM:
-        pytest.skip("needs an account with a second group, or root")
     agent, before = any_agent, case.get("before", {})
 
     def run(check=False):
-        [reply] = agent.run([{module: case["task"]}], check, True, case.get("vars"), umask=case.get("umask", 0o022))
-        assert "exception" not in reply.result, reply.result["exception"]
-        return reply
+        return run_case(agent, module, case, check)
 
-    world.build(before)
+    def spelt(tree):
+        tops = [world.path(name) for name in case.get("writes", [])]
+        return {name: facts for name, facts in tree.items() if not any(map(world.path(name).is_relative_to, tops))}
+
+    prepare(world, case)
     start, untouched = world.snapshot(), world.snapshot(stamps=True)
     preview = run(check=True)
     assert world.snapshot(stamps=True) == untouched, "check writes nothing"
@@ -84,7 +57,7 @@ def test_laws(any_agent, world, module, case):
     assert real.result["failed"] == ("error" in case), real.result
     assert world.spell(case.get("error", "")) in real.result.get("msg", "")
     assert_holds(real.result, world.spell(case.get("result", {})))
-    assert real.result["changed"] == case.get("result", {}).get("changed", "after" in case)
+    assert real.result["changed"] == case.get("result", {}).get("changed", changes_the_tree(case))
     assert [case["warning"] in text for text in real.warnings] == [True] if "warning" in case else not real.warnings
 
     if not case.get("repeats"):
@@ -102,8 +75,10 @@ def test_laws(any_agent, world, module, case):
         assert not undone or (undone.result["failed"], len(undone.attention)) == (False, "left" in case)
         assert "left" not in case or case["left"] in undone.attention[0]
         remains = tree_of(world, before, case["remains"], real.result) if "remains" in case else start
-        assert back == remains, "undo restores the start"
-    assert end == tree_of(world, before, case.get("after", {}), real.result), "the tree is as stated"
+        assert spelt(back) == spelt(remains), "undo restores the start"
+    stated = start if "setup" in case else tree_of(world, before, case.get("after", {}), real.result)
+    assert spelt(end) == spelt(stated), "the tree is as stated"
+    assert "writes" not in case or end != start
 
 
 def tree_of(world, before, changes, result):

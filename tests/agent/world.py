@@ -43,7 +43,7 @@ class World:
 
     def close(self):
         for folder in (self.root, self.far):
-            _remove(folder)
+            remove(folder)
 
     def spell(self, value):
         """`value` with the real paths of the places."""
@@ -60,18 +60,26 @@ class World:
 
     def build(self, tree):
         """Start afresh with this tree."""
-        _remove(self.state)
+        remove(self.state)
         for folder in self.places.values():
             folder.mkdir(exist_ok=True)
             folder.chmod(0o755)
             os.chown(folder, UID, GID)
             for child in folder.iterdir():
-                _remove(child)
+                remove(child)
         entries = {name: entry if isinstance(entry, dict) else {"text": entry} for name, entry in tree.items()}
         for name, entry in sorted(entries.items(), key=lambda pair: "hard" in pair[1]):
             self._make(self.path(name), entry, name.endswith("/"))
         for name, entry in sorted(entries.items(), reverse=True):
             _adorn(self.path(name), entry)
+
+    def shell(self, script):
+        variables = {name[1:]: str(path) for name, path in self.places.items()}
+        variables.update({f"GIT_{role}_{key}": "me" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")})
+        account = {"user": UID, "group": GID, "extra_groups": [TEAM]} if IS_ROOT else {}
+        argv, variables["PATH"] = ["sh", "-ec", script], "/usr/bin:/bin"
+        done = subprocess.run(argv, cwd=self.home, env=variables, capture_output=True, umask=0o022, **account)
+        assert done.returncode == 0, done.stderr
 
     def _make(self, path, entry, is_folder):
         if not path.parent.exists():
@@ -96,7 +104,7 @@ class World:
         """Everything that a user could tell apart; with `stamps`, also whether anything was written at all."""
         found, first_names = {}, {}
         for place, folder in self.places.items():
-            for path in _walk(folder):
+            for path in walk(folder):
                 name, status = f"{place}/{path.relative_to(folder)}", path.lstat()
                 facts = [stat.filemode(status.st_mode), status.st_uid, status.st_gid]
                 if path.is_symlink():
@@ -127,18 +135,18 @@ def _adorn(path, entry):
         os.utime(path, (entry["mtime"], entry["mtime"]))
 
 
-def _walk(path):
+def walk(path):
     yield path
     if not path.is_symlink() and path.is_dir() and os.access(path, os.R_OK | os.X_OK):
         for child in sorted(path.iterdir()):
-            yield from _walk(child)
+            yield from walk(child)
 
 
-def _remove(path):
+def remove(path):
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    for inner in _walk(path):
+    for inner in walk(path):
         if not inner.is_symlink() and inner.is_dir():
             inner.chmod(0o700)
     shutil.rmtree(path)

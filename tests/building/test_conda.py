@@ -3,10 +3,14 @@ import os
 
 import pytest
 import yaml
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
-from provision.agent.installers.conda_files import read_yaml
+from provision.agent.failure import Failure
+from provision.agent.installers.conda_files import read_description, read_yaml
 from provision.agent.installers.conda_specs import parse_spec
 from tests.building.target import tree
+from tests.support.needs import need_conda_forge
 from tests.support.packages import Channel, need_micromamba
 
 
@@ -126,3 +130,104 @@ variables:
     A: x y
 """
     assert read_yaml("e.yml", text) == yaml.load(text, yaml.BaseLoader)
+
+
+TEXTS = st.text(" \n\t-:#,[]{}'\"&*!|>\\=é" + "ab" * 6, max_size=30)
+VALUES = st.recursive(
+    TEXTS, lambda inner: st.lists(inner) | st.dictionaries(st.text("ab: #(", min_size=1), inner), max_leaves=8
+)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+@given(VALUES, st.sampled_from([None, True, False]), st.sampled_from([None, '"', "'"]), st.sampled_from([8, 80]))
+def test_whatever_a_real_library_writes_is_read_back(value, flow, quotes, width):
+    wanted = {"one": value, "again": value}
+    text = yaml.safe_dump(wanted, default_flow_style=flow, default_style=quotes, width=width, allow_unicode=True)
+    assert read_yaml("e.yml", text) == yaml.safe_load(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_environment_file_as_people_write_them(encoding):
+    text = """%YAML 1.1
+--- # for the course
+shared: &shared {name: other, channels: [a,
+    b, ]}
+<<: *shared
+name: !!str course
+dependencies:
+  - &first python >=3.10,
+    <4
+  - sel(win): pywin32
+  - sel(unix): make
+  - sel(linux): [gcc, gxx]
+  -
+  - pip :
+    - >-
+      a
+      ==1
+    - -r base.txt
+variables: {EMPTY: , URL: http://h/#x}
+...
+"""
+    found = read_description("e.yml", text.replace("\n", "\r\n").encode(encoding))
+    assert found[:4] == (["python >=3.10, <4", "make", "gcc", "gxx"], ["a", "b"], [], ["a ==1", "-r base.txt"])
+    assert found[4:] == ({"EMPTY": "", "URL": "http://h/#x"}, "course")
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("name: a\ndependencies: [a, b\n", "e.yml:3: expected `,` or `]`"),
+        ("dependencies:\n  - a\n - b\n", "e.yml:3: expected `key: value` or `- item`, lined up"),
+        ("dependencies:\n  - 'a\n", "e.yml:2: expected a value"),
+        ("dependencies:\n  - sel(bsd): a\n", "got `sel(bsd):`"),
+        ("dependencies: " + "[" * 5000, "fewer levels of nesting"),
+    ],
+    ids=range(5),
+)
+def test_a_broken_environment_file_is_refused_with_its_line(text, reason):
+    with pytest.raises(Failure) as raised:
+        read_description("e.yml", text.encode())
+    assert reason in raised.value.message
+
+
+@pytest.mark.parametrize("tool", ["conda", "micromamba"])
+def test_the_tool_says_where_named_envs_are(target, channel, tool):
+    """A site's wrapper can set what no file shows."""
+    real, home = need_conda_forge(tool), target.home
+    (home / "bin").mkdir()
+    (home / "bin" / tool).write_text(f'#!/bin/sh\necho Welcome\nCONDA_ENVS_PATH=~/site exec {real} "$@"\n')
+    (home / "bin" / tool).chmod(0o755)
+    (home / ".conda").mkdir()
+    (home / ".conda/.condarc").write_text("envs_dirs:\n  - ~/mine\n")
+    for name in ("site/one", "mine/two"):
+        (home / name / "conda-meta").mkdir(parents=True)
+        (home / name / "conda-meta/tool-1.0-0.json").write_text("{}")
+    task = {"packages": ["tool"], "channels": [channel.url], "executable": home / "bin" / tool}
+    assert target.does("conda_env", changed=False, name="one", **task).result["prefix"] == f"{home}/site/one"
+    task["executable"] = "none-is-loaded"
+    assert target.does("conda_env", changed=False, name="two", **task).result["prefix"] == f"{home}/mine/two"
+    show = {"command": "printenv CONDA_PREFIX", "activate": {"env": "one"}}
+    outcome = target.play([{**show, "environment": {"PATH": f"{home}/bin:/usr/bin:/bin"}}])
+    assert outcome.only["tasks"][0]["result"]["stdout"] == f"{home}/site/one"
+
+
+def test_minicondas_terms_are_named_before_it_runs(target):
+    """Its plug-in is only on Anaconda's own channel, so a script stands in."""
+    (target.home / "conda").write_text(
+        """#!/bin/sh
+        [ $1 = config ] && exec echo '{"channels": ["defaults"]}'
+        echo CondaToSNonInteractiveError: Terms of Service have not been accepted >&2; exit 1"""
+    )
+    (target.home / "i.sh").write_text(
+        "mkdir -p $4/conda-meta; install -D ~/conda $4/bin/conda; : > $4/conda-meta/conda-anaconda-tos-0.2.1-0.json"
+    )
+    remedy = f"name other `channels`, such as conda-forge, or read the terms and run `{target.home}/m/bin/conda tos"
+    assert remedy in target.does("conda_install", prefix="m", installer="i.sh").warnings[0]
+    task = {"prefix": "e", "packages": ["python"], "executable": "m/bin/conda"}
+    assert remedy in target.does("conda_env", check=True, **task).warnings[0]
+    assert remedy in target.fails("conda_env", **task).splitlines()[0]
+    assert target.does("conda_env", check=True, channels=["conda-forge"], **task).warnings == []
+    (target.home / ".conda/tos/channel").mkdir(parents=True)
+    (target.home / ".conda/tos/channel/1.json").write_text("{}")
+    assert target.does("conda_env", check=True, **task).warnings == []

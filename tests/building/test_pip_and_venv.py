@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 
+from tests.support.needs import need_conda_forge
 from tests.support.packages import base_python, commit, project
 
 VERSION = "import demo; print(demo.VERSION)"
@@ -92,3 +93,28 @@ def test_a_stray_pip_is_passed_over_and_a_missing_venv_is_made(make_target, tmp_
     tasks = [{"pip": {"name": "helper", "virtualenv": "~/v"}}, {"pip": {"name": "demo"}, "activate": {"env": "~/v"}}]
     assert target.play(tasks, "--check").only["changed"] == target.play(tasks).only["changed"] == 2
     assert target.does("pip", changed=False, name="demo", executable="v/bin/pip").changes == []
+
+
+def test_a_venv_that_uv_made_has_no_pip_and_gets_none(target):
+    target.shell(need_conda_forge("uv"), "venv", "--offline", "--python", base_python(), "v")
+    target.converges("pip", name="demo==1.0", virtualenv="v")
+    assert target.shell("v/bin/python", "-Bc", "import demo; print(demo.VERSION)") == "1.0"
+    target.does("pip", name="demo", virtualenv="v", state="absent")
+    assert not [*target.home.glob("v/lib/*/site-packages/demo*"), *target.home.glob("v/lib/*/site-packages/pip*")]
+
+
+def test_uv_installs_where_python_has_no_ensurepip(make_target, wheels):
+    uv = need_conda_forge("uv")
+    target = make_target(UV_OFFLINE="1", UV_FIND_LINKS=str(wheels), PATH="bin:/usr/bin:/bin")
+    target.shell(uv, "venv", "--python", base_python(), "v")
+    [site] = target.home.glob("v/lib/*/site-packages")
+    (site / "bare.pth").write_text("import glob; glob.glob = lambda pattern: []\n")  # so it finds no wheel of pip
+    task = {"name": "demo==1.0", "virtualenv": "v"}
+    assert "has no pip and no ensurepip; put uv on PATH" in target.fails("pip", **task)
+    (target.home / "bin").mkdir()
+    (target.home / "bin/uv").symlink_to(uv)
+    target.does("pip", **task)
+    target.does("pip", changed=False, **task)
+    assert (site / "demo").exists()
+    target.does("pip", **task, state="absent")
+    assert not (site / "demo").exists()

@@ -156,3 +156,31 @@ def test_both_run_on_the_sandbox(tmp_path):
         [tmp_path / "project/.sandbox/login/lead@alpha", "-c", script], capture_output=True, text=True
     )
     assert said.stdout.startswith("True ") and said.stdout.endswith("/team/modules\n"), said.stderr
+
+
+def test_every_list_of_packages_is_built_with_what_it_includes(target, channel, tmp_path):
+    need_micromamba()
+    files = {
+        "a/requirements.txt": "helper\n",
+        "b/requirements.txt": "-r ../lists/base.txt  # for all\n-c pins.txt\n",
+        "b/pins.txt": "demo==1.0\n",
+        "lists/base.txt": "demo\n-r base.txt.d/none.txt\n",
+        "c/environment.yml": "dependencies:\n- python\n- sel(win): pywin32\n- pip: [-r base.txt]\n",
+        "c/base.txt": "speedups\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    conda = {"channels": [channel.url], "file": str(tmp_path / "c/environment.yml")}
+    requirements = [str(tmp_path / name / "requirements.txt") for name in "ab"]
+    variables = {"prod_env": {"path": "~/p", "conda": conda, "requirements": requirements}}
+    assert "base.txt includes base.txt.d/none.txt, but" in failure(
+        target.play("prod-env.yml", variables=variables, expect=2)
+    )
+    (tmp_path / "lists/base.txt").write_text("demo\n", "utf-16")
+    target.play("prod-env.yml", variables=variables)
+    assert target.shell("p/bin/python", "-c", "import demo, helper, speedups; print(demo.VERSION)") == "1.0"
+    (tmp_path / "b/pins.txt").write_text("demo==2.0\n")
+    assert "Send the lists of packages" in " ".join(
+        changed(target.play("prod-env.yml", "--check", variables=variables))
+    )

@@ -22,6 +22,12 @@ def need_program(name, package=None):
     return found
 
 
+def need_conda_forge(program):
+    """From the prefix that .ci/run makes for it."""
+    found = shutil.which(program, path=f"/opt/provision-{program}/bin{os.pathsep}{SYSTEM_PATH}")
+    return found or pytest.skip(f"needs {program} (from conda-forge) on PATH")
+
+
 @functools.cache
 def _python36():
     for candidate in (os.environ.get("PROVISION_TEST_PYTHON36"), shutil.which("python3.6")):

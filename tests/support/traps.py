@@ -1,5 +1,6 @@
-"""What a teammate could put in a clone. Each command only leaves a mark."""
+"""What a teammate could put in a clone or a shared folder. Each command only leaves a mark."""
 
+import os
 import shlex
 
 _HOOKS = ("post-checkout", "post-merge", "post-index-change", "reference-transaction", "pre-auto-gc", "post-rewrite")
@@ -27,3 +28,10 @@ def plant_commands(git_dir, mark):
         for section, keys in _SETTINGS.items():
             config.writelines([f"[{section}]\n", *(f"\t{key} = {git_dir}/hooks/trap\n" for key in keys)])
     (git_dir / "config").chmod(0o664)
+
+
+def plant_imports(folder, mark, owner):
+    """Files that a Python which starts in this folder would take for its own modules."""
+    for name in ("pip", "venv", "runpy", "json"):
+        (folder / f"{name}.py").write_text(f"open({str(mark)!r}, 'a').write(__file__)\n")
+        os.chown(folder / f"{name}.py", owner, -1)

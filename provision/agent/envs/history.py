@@ -42,7 +42,8 @@ class _Index(NamedTuple):
 
 class History:
     def __init__(self, folder: str, is_private: bool, bench: Workbench) -> None:
-        self.folder, self._is_private, self._bench = folder, is_private, bench
+        self._spelt, self._is_private, self._bench = folder, is_private, bench
+        self.folder = bench.writer.view.resolve(folder)
 
     @classmethod
     def of(cls, name: str, store: Optional[str], bench: Workbench) -> "History":
@@ -50,7 +51,7 @@ class History:
         view = bench.writer.view
         name = view.resolve(name, follow=False)
         key = f"{os.path.basename(name)[:60]}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}"
-        return cls(view.resolve(os.path.join(store or os.path.join(bench.state_dir, "envs"), key)), not store, bench)
+        return cls(os.path.join(store or os.path.join(bench.state_dir, "envs"), key), not store, bench)
 
     def neighbours(self) -> Iterator["History"]:
         store = os.path.dirname(self.folder)
@@ -66,12 +67,13 @@ class History:
     def _index(self) -> _Index:
         path = os.path.join(self.folder, _INDEX)
         try:
-            written = json.loads(read_bytes(path).decode("utf-8"))
+            data = self._bench.writer.view.read(path)  # as the file server has it, since pruning goes by this
+            if data is None:
+                return _Index(FORMAT, DEFAULT_KEEP, [])
+            written = json.loads(data.decode("utf-8"))
             if written["format"] != FORMAT:
                 raise Failure(f"{path} has format {written['format']}, and this version reads {FORMAT}; upgrade")
             return from_json(_Index, written)
-        except FileNotFoundError:
-            return _Index(FORMAT, DEFAULT_KEEP, [])
         except (ValueError, KeyError, TypeError, Malformed):
             raise Failure(f"{path} is damaged; move its folder away to start a new history") from None
 
@@ -84,6 +86,7 @@ class History:
     def add(self, archive: Archive, hashes: Hashes, keep: Optional[int]) -> Stored:
         """Stores the snapshot unless the latest one says the same. Without `keep`, the history's own holds."""
         bench = self._bench
+        bench.writer.view.resolve(self._spelt, to_write=True)
         with contextlib.ExitStack() as held:
             if not bench.is_preview:
                 self._make_folder()
@@ -109,7 +112,7 @@ class History:
         return after[-1]
 
     def _make_folder(self) -> None:
-        folder = self._bench.writer.view.resolve(self.folder, to_write=True)
+        folder = self.folder
         if self._is_private:
             state_dir = os.path.dirname(os.path.dirname(folder))
             os.makedirs(os.path.dirname(state_dir), 0o755, exist_ok=True)

@@ -1,5 +1,6 @@
 """From what a person types (a prefix, PREFIX@last-good, PREFIX@DATE or a file on the target) to a snapshot."""
 
+import contextlib
 import datetime
 import os
 from typing import List, Optional, Tuple
@@ -13,11 +14,13 @@ from provision.agent.envs.model import Archive
 from provision.agent.envs.moments import LAST_GOOD, end_of, split
 from provision.agent.envs.packages import Packages
 from provision.agent.failure import Failure
+from provision.agent.filesystem import FILE
+from provision.agent.view import View
 
 
 def open_env(name: str, bench: Workbench) -> Env:
     path = os.path.join(bench.writer.view.folder, name)
-    if not os.path.exists(path):
+    if bench.writer.view.entry(path) is None or not os.path.exists(path):
         hint = f"after @ comes {LAST_GOOD} or a date such as 2030-01-31" if "@" in os.path.basename(name) else ""
         hint = hint or (f"a relative path starts at {bench.writer.view.folder}" if path != name else "check the path")
         raise Failure(f"there is no env at {path} on {os.uname().nodename}; {hint}")
@@ -28,8 +31,8 @@ def load(reference: str, store: Optional[str], bench: Workbench) -> Archive:
     name, moment = split(reference)
     path = os.path.join(bench.writer.view.folder, name)
     if moment:
-        return _read(_stored_file(path, moment, History.of(path, store, bench)))
-    if os.path.isfile(path):
+        return _read(_stored_file(path, moment, History.of(path, store, bench), bench.writer.view))
+    if bench.writer.view.kind(path) == FILE and os.path.isfile(path):
         return _read(path)
     return capture(Packages(open_env(name, bench)), History.of(path, store, bench).hashes(), bench)
 
@@ -38,11 +41,19 @@ def _read(path: str) -> Archive:
     return unpack(read_bytes(path) if os.path.getsize(path) <= MAX_BYTES else b"", path)
 
 
-def _stored_file(path: str, moment: str, history: History) -> str:
+def _is_same(view: View, recorded: str, real: str) -> bool:
+    with contextlib.suppress(OSError):  # someone else's env may be closed to us
+        return view.is_same(recorded, real)
+    return False
+
+
+def _stored_file(path: str, moment: str, history: History, view: View) -> str:
     known: List[Tuple[History, Stored]] = [(history, stored) for stored in history.snapshots()]
     if not known:  # it may have been snapshotted under another name
         real = os.path.realpath(path)
-        known = [(other, one) for other in history.neighbours() for one in other.snapshots() if one.prefix == real]
+        known = [(other, one) for other in history.neighbours() for one in other.snapshots()]
+        alike = {prefix for prefix in {one.prefix for _, one in known} if _is_same(view, prefix, real)}
+        known = [pair for pair in known if pair[1].prefix in alike]
         known.sort(key=lambda pair: pair[1].time)
     if not known:
         raise Failure(

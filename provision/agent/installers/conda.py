@@ -5,9 +5,13 @@ import os
 from typing import Dict, List, NamedTuple, Optional, Sequence
 from urllib.parse import unquote
 
-from provision.agent.installers.conda_places import TOOLS, find_tool, is_conda_env
+from provision.agent.failure import Failure
+from provision.agent.installers.conda_places import TOOLS, answer_about, find_tool, is_conda_env, question_about
 from provision.agent.installers.conda_specs import name_in, parse_spec
+from provision.agent.installers.conda_terms import REFUSAL, awaits_acceptance, has_terms, unaccepted
 from provision.agent.installers.tools import Doing, missing, run_tool
+from provision.agent.installers.venvs import require_own_links
+from provision.agent.steps import Notice, Run
 from provision.agent.view import View
 
 # Neither a prompt, nor notices, nor a progress bar.
@@ -22,7 +26,7 @@ class Installed(NamedTuple):
 
 class Conda:
     def __init__(self, view: View, prefix: str, executable: Optional[str] = None) -> None:
-        self._view, self._executable = view, executable
+        self._view, self._executable, self._spelt = view, executable, prefix
         self.prefix = view.resolve(prefix)  # files hold this path, so it must not lead through a link that may change
 
     def installed(self) -> Dict[str, Installed]:
@@ -65,6 +69,7 @@ class Conda:
 
     def install(self, specs: Sequence[str], channels: Sequence[str] = ()) -> Doing[None]:
         """Makes the prefix if need be, as do the others."""
+        yield from self._warn_of_terms(channels)
         yield from self._run(self._verb(), [*specs, *_channel_options(channels)])
 
     def install_explicit(self, file: str) -> Doing[None]:
@@ -93,12 +98,33 @@ class Conda:
             )
             remedy = "load its module with `activate`, name it as `executable`, or use conda_install"
             raise (yield from missing(f"{none}; {remedy}", self._executable or "conda", "create", "-p", self.prefix))
-        return tool
+        return os.path.join(self._view.folder, tool)
 
     def _run(self, verb: str, arguments: List[str]) -> Doing[None]:
         tool = yield from self.require_tool()
         argv = [tool, verb, "--yes", "--prefix", self.prefix, *arguments]
-        yield from run_tool(f"{os.path.basename(tool)} {verb}", argv, None, _QUIET, {"prefix": self.prefix})
+        require_own_links(self._view, self._spelt)
+        try:
+            yield from run_tool(f"{os.path.basename(tool)} {verb}", argv, None, _QUIET, {"prefix": self.prefix})
+        except Failure as failure:
+            if not REFUSAL.search(failure.message):
+                raise
+            raise Failure(f"{unaccepted(tool)}\n{failure.message}", **failure.fields) from None
+
+    def _warn_of_terms(self, channels: Sequence[str]) -> Doing[None]:
+        """Not a refusal: conda also takes a login to Anaconda, or a setting, for acceptance."""
+        tool = yield from self.require_tool()
+        if awaits_acceptance(self._view, tool):
+            named = [channel for channel in channels if channel != "nodefaults"]
+            if has_terms(named or (yield from ask_setting(self._view, tool, "channels")) or ["defaults"]):
+                yield Notice(unaccepted(tool))
+
+
+def ask_setting(view: View, tool: Optional[str], setting: str) -> Doing[List[str]]:
+    if tool is None:
+        return []
+    ran = yield from Run(question_about(view, tool, setting), environment=_QUIET, reads=True)
+    return answer_about(ran.stdout, setting)
 
 
 def _channel_options(channels: Sequence[str]) -> List[str]:

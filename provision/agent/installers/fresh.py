@@ -52,23 +52,28 @@ class Fresh(Bulk[ContextManager[None]]):
             return
         files, path = bench.writer.files, bench.writer.locate(self.path, follow=True)
         marker = beside(path, "unfinished")
+        files.expire()
         if files.entry(marker) and files.entry(path) and files.names(path):
+            bench.writer.spare_home(path, "move")
             aside = f"{path}.unfinished-{time.strftime('%Y%m%d-%H%M%S')}"
             files.rename(path, aside)  # someone may have worked in it since
             bench.writer.report.warnings.append(f"a killed run left {path} half made; that is now {aside}, to delete")
         existed = files.entry(path)
+        # A failure empties the folder, so what was seen before our turn came doesn't count.
+        if existed and (existed.kind != DIRECTORY or files.names(path)):
+            raise Failure(f"{self.path} was filled by someone else just now; run again, or choose another path")
         with contextlib.suppress(FileExistsError, PermissionError):
             os.close(os.open(marker, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666))
         try:
             yield
         except BaseException:
-            with bench.pulse.shielded():
-                inside = (
-                    [os.path.join(path, name) for name in files.names(path)] if existed and files.entry(path) else []
-                )
-                for doomed in inside if existed else [path]:
-                    files.remove_tree(doomed)
-            files.remove(marker)
+            # Where something has to stay, so does the marker, and the next run sets the folder aside.
+            with bench.pulse.shielded(), contextlib.suppress(Failure, OSError):
+                files.expire()
+                names = files.names(path) if existed and files.entry(path) else []
+                for doomed in [os.path.join(path, name) for name in names] if existed else [path]:
+                    files.remove_tree(doomed, keep=lambda name, entry: entry.uid != os.geteuid())
+                files.remove(marker)
             raise
         files.remove(marker)
 

@@ -5,9 +5,12 @@ import os
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 from provision.agent.envs.redact import redact_url
+from provision.agent.exposure import others_can_write
+from provision.agent.failure import Failure
 from provision.agent.installers import pip_probe
 from provision.agent.installers.requirements import Wishes
 from provision.agent.installers.tools import Doing, failure_of, output_of
+from provision.agent.installers.venvs import require_own_links
 from provision.agent.protocol import Result
 from provision.agent.steps import Run
 from provision.agent.view import View
@@ -15,7 +18,8 @@ from provision.agent.view import View
 _UNATTENDED = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "GIT_TERMINAL_PROMPT": "0"}
 _ELSEWHERE = ("-t", "--target", "--prefix", "--root", "--python")
 # `-c` puts the current folder first on the path, and pip would not look there.
-_LAUNCH = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv[1])"
+_LAUNCH = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop(1))"
+_RUN_PIP = "import runpy; runpy.run_module('pip', run_name='__main__', alter_sys=True)"
 
 
 class Done(NamedTuple):
@@ -35,18 +39,19 @@ class Pip:
         """`program` stands in for `python -m pip`. Without `python`, every call starts it."""
         self._view, self._python, self._cwd = view, python, view.resolve(cwd)
         self._environment = {**_UNATTENDED, **(environment or {})}
-        self._argv = [program] if program else [python or "python3", "-m", "pip"]
+        self._program = program
 
     def install(
         self, words: Sequence[str], options: Sequence[str] = (), preview: Optional[Result] = None
     ) -> Doing[Done]:
         wishes = Wishes(self._view, self._cwd, [*options, *words])
-        argv, before = [*self._argv, "install", *options, *words], (yield from self._ask(wishes))
+        before = yield from self._ask(wishes)
+        argv = [*self._command(before, "install"), *options, *words]
         if before and wishes.is_whole and before["met"]:
             return Done(False, _idle(argv))
         result = yield from self._run(argv, before, preview)
         after = yield from self._ask(wishes)
-        if not before or not after or any(word.partition("=")[0] in _ELSEWHERE for word in argv):
+        if not before or not after or any(word.partition("=")[0] in _ELSEWHERE for word in [*options, *words]):
             return Done("Successfully installed" in result["stdout"], result)
         is_redone = before["stale"] or bool({"--force-reinstall", "--ignore-installed", "-I"} & set(options))
         return Done(is_redone or before["installed"] != after["installed"], result)
@@ -57,7 +62,11 @@ class Pip:
         wishes = Wishes(self._view, self._cwd, words)
         before = yield from self._ask(wishes)
         is_known = before and wishes.is_whole and not any(wish.url for wish in wishes.wishes)
-        argv = [*self._argv, "uninstall", "-y", *options, *(before["present"] if before and is_known else words)]
+        argv = [
+            *self._command(before, "uninstall", "-y"),
+            *options,
+            *(before["present"] if before and is_known else words),
+        ]
         if before and is_known and not before["present"]:
             return Done(False, _idle([*argv, *words]))
         result = yield from self._run(argv, before, preview)
@@ -66,7 +75,32 @@ class Pip:
             return Done(before["installed"] != after["installed"], result)
         return Done("Successfully uninstalled" in result["stdout"], result)
 
+    def _command(self, answer: Optional[Dict[str, Any]], verb: str, *options: str) -> List[str]:
+        python, borrowed = self._python or "python3", answer and answer["borrowed"]
+        if self._program:
+            return [self._program, verb, *options]
+        if borrowed:
+            return [python, f"{borrowed}/pip", verb, *options]
+        uv = self._view.which("uv") if borrowed == "" else None
+        if uv:
+            return [os.path.join(self._view.folder, uv), "pip", verb, "--python", python]
+        # `-m pip` would run a pip.py that a teammate left in the folder.
+        is_shared = others_can_write(self._view, self._cwd, or_replace=False)
+        return [python, *(["-c", _LAUNCH, _RUN_PIP] if is_shared else ["-m", "pip"]), verb, *options]
+
+    def _vet_destinations(self, argv: List[str]) -> None:
+        require_own_links(self._view, os.path.dirname(os.path.dirname(self._python or argv[0])))
+        for word, following in zip(argv, [*argv[1:], ""]):
+            option, _, value = word.partition("=")
+            if option in _ELSEWHERE:
+                self._view.resolve(
+                    os.path.join(self._cwd, value or following), follow=option != "--python", to_write=True
+                )
+
     def _run(self, argv: List[str], before: Optional[Dict[str, Any]], preview: Optional[Result]) -> Doing[Result]:
+        self._vet_destinations(argv)
+        if before and before["borrowed"] == "" and not self._program and argv[0] == self._python:
+            raise Failure(f"{self._python} has no pip and no ensurepip; put uv on PATH, or name a pip as `executable`")
         shown = [redact_url(word) for word in argv]
         foreseen = {**(preview or {}), "changed": True}
         ran = yield from Run(argv, self._cwd, environment=self._environment, preview=foreseen)
@@ -77,17 +111,21 @@ class Pip:
         return {"cmd": shown, **output_of(ran)}
 
     def _ask(self, wishes: Wishes) -> Doing[Optional[Dict[str, Any]]]:
-        """None if that Python can't say, as when it has no pip."""
+        """None if that Python can't say."""
         if self._python is None:
             return None
         question = {"wishes": [wish._asdict() for wish in wishes.wishes], "with_dependencies": wishes.with_dependencies}
-        loader: Any = pip_probe.__loader__
-        argv = [self._python, "-B", "-c", _LAUNCH, loader.get_source(pip_probe.__name__)]
+        argv = probe_command(self._python)
         ran = yield from Run(argv, self._cwd, json.dumps(question).encode("ascii"), self._environment, reads=True)
         try:
             return None if ran.rc else dict(json.loads(os.fsdecode(ran.stdout.rpartition(b"\n")[2])))
         except ValueError:
             return None
+
+
+def probe_command(python: str) -> List[str]:
+    loader: Any = pip_probe.__loader__
+    return [python, "-B", "-c", _LAUNCH, loader.get_source(pip_probe.__name__)]
 
 
 def _without_advice(said: bytes) -> bytes:

@@ -4,7 +4,9 @@ Only that Python knows its own path and markers, and its pip brings the library 
 several times quicker than starting pip, and writes nothing.
 """
 
+import glob
 import importlib
+import importlib.util
 import json
 import os
 import re
@@ -81,13 +83,33 @@ def _last_change(path: str) -> float:
     return latest
 
 
+def bundled_wheels() -> List[str]:
+    """Those that come with the interpreter, and so with a new venv."""
+    import sysconfig
+
+    ensurepip: Any = importlib.import_module("ensurepip") if importlib.util.find_spec("ensurepip") else None
+    folders = [sysconfig.get_config_var("WHEEL_PKG_DIR") or getattr(ensurepip, "_WHEEL_DIR", "")]
+    folders += [os.path.join(folder, "_bundled") for folder in getattr(ensurepip, "__path__", [])]
+    return [path for folder in folders if folder for path in sorted(glob.glob(f"{glob.escape(folder)}/*.whl"))]
+
+
+def _borrow_pip() -> str:
+    """For an env without pip, as uv makes them: the interpreter's wheel of it, which can be imported and run."""
+    wheels = [path for path in bundled_wheels() if os.path.basename(path).startswith("pip-")][-1:]
+    sys.path += wheels
+    return "".join(wheels)
+
+
 class Judge:
     def __init__(self, with_dependencies: bool) -> None:
         self.installed = distributions()
+        self.borrowed = None if importlib.util.find_spec("pip") else _borrow_pip()
         self._with_dependencies = with_dependencies
-        self._parse = importlib.import_module("pip._vendor.packaging.requirements").Requirement
         self._seen: Set[Tuple[str, str]] = set()
         self.stale = False  # a project changed since it was installed
+
+    def _parse(self, text: str) -> Any:
+        return importlib.import_module("pip._vendor.packaging.requirements").Requirement(text)
 
     def find(self, wish: Dict[str, Any]) -> Optional[Distribution]:
         if wish["path"]:
@@ -145,9 +167,13 @@ def answer(question: Dict[str, Any]) -> Dict[str, Any]:
             met &= judge.is_met(wish)
         except (ValueError, OSError):  # pip will say what is wrong with it
             met = False
+        except ImportError:  # there is no pip to judge with
+            met = False
+            name = canonical(re.split(r"[^\w.-]", wish["requirement"])[0])
+            present += [name] if name in judge.installed and name not in present else []
     state = {name: [found.version, found.origin] for name, found in judge.installed.items()}
-    return {"met": met, "stale": judge.stale, "present": present, "installed": state}
+    return {"met": met, "stale": judge.stale, "present": present, "installed": state, "borrowed": judge.borrowed}
 
 
 if __name__ == "__main__":
-    sys.stdout.write("\n" + json.dumps(answer(json.load(sys.stdin))))
+    sys.stdout.write("\n" + json.dumps(bundled_wheels() if "wheels" in sys.argv else answer(json.load(sys.stdin))))

@@ -1,9 +1,10 @@
 """What a pip command line asks for, as far as that can be judged without an index."""
 
+import codecs
 import os
 import re
 import shlex
-from typing import Dict, List, NamedTuple, Sequence
+from typing import Dict, Iterator, List, NamedTuple, Sequence, Tuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from provision.agent.filesystem import FILE
@@ -43,7 +44,7 @@ class Wishes:
     def _read(self, words: List[str], folder: str, constrains: bool, depth: int) -> None:
         while words:
             word = words.pop(0)
-            option, _, value = word.partition("=") if word.startswith("--") else (word[:2], "", word[2:])
+            option, value = _option_in(word)
             if not word.startswith("-"):
                 self.wishes.append(self._wish(word, False)._replace(constrains=constrains))
             elif word == "--no-deps":
@@ -61,10 +62,9 @@ class Wishes:
         if depth > _MAX_DEPTH or self._view.kind(path) != FILE:
             self.is_whole = False
             return
-        text = os.fsdecode(self._view.content(path).read())
-        for line in re.sub(r"\\\r?\n", "", text).splitlines():
-            line = _expanded(re.sub(r"(^|\s)#.*", "", line).strip(), self._view.environment)
-            self._read(words_of(line), os.path.dirname(path), constrains, depth + 1)
+        for line in _lines_of(decoded(self._view.content(path).read())):
+            words = words_of(_expanded(line, self._view.environment))
+            self._read(words, os.path.dirname(path), constrains, depth + 1)
 
     def _wish(self, text: str, editable: bool) -> Wish:
         named = re.fullmatch(r"[\w.-]+\s*(?:\[([^\]]*)\])?\s*@\s*(\w[\w+]*:\S+)", text)
@@ -81,6 +81,30 @@ class Wishes:
         if editable or "/" in place or place.startswith(".") or place.endswith((".whl", ".tar.gz", ".zip")):
             return wish._replace(path=self._view.resolve(os.path.join(self._cwd, place)))
         return Wish(text)
+
+
+def decoded(data: bytes) -> str:
+    """pip and conda go by a byte order mark, such as PowerShell's `>` writes."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", "replace").encode("utf-8")
+    return os.fsdecode(data[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data)
+
+
+def included_files(text: str) -> Iterator[str]:
+    """What the `-r` and `-c` lines of a requirements file name."""
+    for words in map(words_of, _lines_of(text)):
+        for word, following in zip(words, [*words[1:], ""]):
+            option, value = _option_in(word)
+            if option in _FILES and (value or following):
+                yield value or following
+
+
+def _option_in(word: str) -> Tuple[str, str]:
+    return word.partition("=")[::2] if word.startswith("--") else (word[:2], word[2:])
+
+
+def _lines_of(text: str) -> List[str]:
+    return [re.sub(r"(^|\s)#.*", "", line).strip() for line in re.sub(r"\\\r?\n", "", text).splitlines()]
 
 
 def words_of(line: str) -> List[str]:

@@ -1,8 +1,10 @@
-"""Making a venv, whole or not at all."""
+"""Making a venv, whole or not at all, and vetting an env before an installer writes to it."""
 
+import glob
 import os
 from typing import Optional, Sequence
 
+from provision.agent.filesystem import is_within
 from provision.agent.installers.fresh import Fresh, is_unfinished, require_vacant, take_turn
 from provision.agent.installers.tools import Doing, require_program, run_tool
 from provision.agent.protocol import Result
@@ -26,3 +28,12 @@ def make_venv(view: View, path: str, command: Sequence[str], preview: Optional[R
     with (yield from Fresh(path)):
         yield from run_tool("making the venv", [program, *command[1:], view.resolve(path)], preview=preview)
     return True
+
+
+def require_own_links(view: View, prefix: str) -> None:
+    """Fails if a teammate's link leads to the env, or out of it from one of the folders that an installer fills."""
+    real = view.resolve(prefix, to_write=True)
+    for pattern in ("bin", "conda-meta", "etc", "include", "share", "lib", "lib/python*", "lib/python*/site-packages"):
+        for folder in view.glob(f"{glob.escape(real)}/{pattern}"):
+            if not is_within(view.resolve(folder), real):
+                view.resolve(folder, to_write=True)

@@ -68,6 +68,7 @@ class AuthorizedKey(Module):
             return None if bytes(lines) == (old or b"") else bytes(lines)
 
         if edit(view.read(path)) is not None:
+            view.resolve(path, self.follow, to_write=True)  # while the folder still shows who could have made a link
             folder = os.path.dirname(path)
             if self.manage_dir or not view.entry(folder):
                 yield steps.Directory(folder, owner._replace(mode=Mode(0o700)) if self.manage_dir else steps.AS_IS)

@@ -6,9 +6,9 @@ from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.filesystem import DIRECTORY, FILE
-from provision.agent.installers.conda import Conda
+from provision.agent.installers.conda import Conda, ask_setting
 from provision.agent.installers.conda_files import Description, read_description
-from provision.agent.installers.conda_places import is_conda_env, prefix_named
+from provision.agent.installers.conda_places import find_tool, is_conda_env, prefix_named
 from provision.agent.installers.conda_specs import name_in
 from provision.agent.installers.fresh import Fresh, is_unfinished, require_vacant, take_turn
 from provision.agent.installers.pip import Pip
@@ -20,7 +20,7 @@ from provision.agent.view import View
 
 
 class CondaEnv(Module):
-    """Make a conda env hold some packages, with conda, mamba or micromamba. If it does already, none is started.
+    """Make a conda env hold some packages, with conda, mamba or micromamba. If it does already, no solver runs.
 
     Example:
         - conda_env: {prefix: $WORK/conda/train, packages: [python=3.11, numpy>=1.26], channels: [conda-forge]}
@@ -56,7 +56,8 @@ class CondaEnv(Module):
         name = self.name or wanted.name
         if not self.prefix and not _is_name(name):
             raise Failure(f"{self.file} gives the env no name; add `name` or `prefix`")
-        path = self.prefix or prefix_named(view, name or "", self.executable)
+        folders = [] if self.prefix else (yield from ask_setting(view, find_tool(view, self.executable), "envs_dirs"))
+        path = self.prefix or prefix_named(view, name or "", self.executable, folders)
         conda = Conda(view, path, self.executable)
         if self.state == "absent" and self.packages is None:
             return (yield from self._remove(view, path))
@@ -93,15 +94,15 @@ class CondaEnv(Module):
         if not exists():
             with (yield from Fresh(path)):
                 yield from self._install(conda, wanted)
-                yield from self._finish(view, conda.prefix, wanted)
+                yield from self._finish(view, path, wanted)
             return True
         if not _is_met(conda, wanted) or self.state == "latest":
-            yield steps.Exclusive(os.path.join(conda.prefix, "packages"))
+            yield steps.Exclusive(os.path.join(path, "packages"))
             if not _is_met(conda, wanted):
                 yield from self._install(conda, wanted)
             if self.state == "latest" and not wanted.urls:
                 yield from conda.update(wanted.specs, wanted.channels)
-        return (yield from self._finish(view, conda.prefix, wanted))
+        return (yield from self._finish(view, path, wanted))
 
     def _install(self, conda: Conda, wanted: Description) -> Doing[None]:
         if wanted.urls:
@@ -114,7 +115,8 @@ class CondaEnv(Module):
         changed = False
         if wanted.pip:
             alone = {"PYTHONPATH": "", "PYTHONNOUSERSITE": "1"}  # or a copy elsewhere would count as installed
-            pip = Pip(view, os.path.join(prefix, "bin/python"), os.path.dirname(view.resolve(self.file or "")), alone)
+            python = os.path.join(view.resolve(prefix, to_write=True), "bin/python")
+            pip = Pip(view, python, os.path.dirname(view.resolve(self.file or "")), alone)
             options = ["--upgrade"] if self.state == "latest" else []
             changed = (
                 yield from pip.install([word for line in wanted.pip for word in words_of(line)], options)

@@ -9,11 +9,12 @@ from provision.agent.failure import Failure
 from provision.agent.fields import PATH, Kind, Supply, optional, required
 from provision.agent.filesystem import FILE, beside
 from provision.agent.installers.conda_places import TOOLS, is_conda_env
+from provision.agent.installers.conda_terms import awaits_acceptance, unaccepted
 from provision.agent.installers.fresh import Fresh, Scratch, is_unfinished, require_vacant, take_turn
 from provision.agent.installers.tools import Doing, missing, run_tool
 from provision.agent.module import Module
 from provision.agent.protocol import Result
-from provision.agent.steps import Steps
+from provision.agent.steps import Notice, Steps
 from provision.agent.view import View
 
 
@@ -55,6 +56,8 @@ class CondaInstall(Module):
             yield from run_tool("the installer", argv, None, {"PYTHONPATH": ""}, {"prefix": prefix})
             if not self._result(view)["executable"]:
                 raise Failure(f"the installer ended well, but put none of {', '.join(TOOLS)} in {prefix}/bin")
+        if awaits_acceptance(view, f"{prefix}/bin/conda"):
+            yield Notice(unaccepted(f"{prefix}/bin/conda"))
         return self._result(view)
 
     def _verified(self, view: View, folder: str) -> Doing[Content]:

@@ -39,16 +39,18 @@ class EnvPromote(Module):
     move_aside = default(BOOL, False, "If `as` is a real folder, rename it. This breaks jobs that run from it.")
 
     def run(self, view: View) -> Steps:
-        new, name = view.resolve(self.prefix), view.resolve(self.as_, follow=False)
+        new, name = view.resolve(self.prefix), view.resolve(self.as_, follow=False, to_write=True)
         entry, old = view.entry(name, follow=False), view.resolve(name)
-        if entry and entry.kind == LINK and old == new:
+        if entry and entry.kind == LINK and view.is_same(old, new):
             return {"previous": None}
         if entry and entry.kind != LINK:
-            self._require_movable(name, new, entry.kind)
+            self._require_movable(view, name, new, entry.kind)
         yield Work(lambda bench: self._vet(name, bench))
         yield Exclusive(name)
-        previous = old if entry else None
-        if entry and view.kind(name, follow=False) == DIRECTORY:
+        entry = view.entry(name, follow=False)  # the check may have taken long
+        previous = view.resolve(name) if entry else None
+        if entry and entry.kind != LINK:
+            self._require_movable(view, name, new, entry.kind)
             candidates = (f"{name}.old{number or ''}" for number in itertools.count())
             previous = next(path for path in candidates if view.entry(path, follow=False) is None)
             yield Renamed(name, previous)
@@ -58,10 +60,10 @@ class EnvPromote(Module):
         yield Symlink(name, os.path.relpath(new, os.path.dirname(name)) if is_beside else new)
         return {"previous": previous}
 
-    def _require_movable(self, name: str, new: str, kind: str) -> None:
+    def _require_movable(self, view: View, name: str, new: str, kind: str) -> None:
         if kind != DIRECTORY or kind_of(name) is None:
             raise Failure(f"{self.as_} is neither a link nor an env; choose another name")
-        if is_within(new, name):
+        if view.contains(name, new):
             raise Failure(f"{self.prefix} is or lies in {self.as_}; promote an env that has a path of its own")
         if not self.move_aside:
             raise Failure(

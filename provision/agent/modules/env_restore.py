@@ -14,7 +14,6 @@ from provision.agent.envs.restore.plan import gaps, make_plan
 from provision.agent.envs.work import Work
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, ListOf, default, optional, required
-from provision.agent.filesystem import is_within
 from provision.agent.installers.fresh import Fresh, require_vacant, take_turn
 from provision.agent.installers.tools import Doing, Unforeseeable
 from provision.agent.module import Module
@@ -80,7 +79,7 @@ class EnvRestore(Module):
             return True
         require_vacant(view, self.to, "a restore of this snapshot, and restore never writes over anything")
         for original in (snapshot.prefix, *(clone.path for clone in snapshot.clones)):
-            if is_within(prefix, original) and prefix != original and os.path.exists(original):
+            if os.path.exists(original) and view.contains(original, prefix) and not view.is_same(original, prefix):
                 raise Failure(f"{self.to} lies inside {original}, which must stay untouched; choose another path")
         return False
 

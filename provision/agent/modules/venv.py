@@ -7,7 +7,6 @@ from provision.agent import steps
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, ListOf, optional, required
-from provision.agent.filesystem import is_within
 from provision.agent.installers.tools import Doing, failure_of, require_program
 from provision.agent.installers.venvs import make_venv
 from provision.agent.module import Module
@@ -41,7 +40,7 @@ class Venv(Module):
     system_site_packages = optional(BOOL, "Also see the packages of that Python itself. A new venv doesn't.")
 
     def run(self, view: View) -> Steps:
-        path = view.resolve(self.path)
+        path = view.resolve(self.path, to_write=True)
         is_new = yield from make_venv(view, self.path, [self.python or "python3", "-m", "venv"], {"path": path})
         config = os.path.join(path, "pyvenv.cfg")
         sites = [
@@ -71,7 +70,7 @@ class Venv(Module):
         if self.base_paths is not None:
             return [os.path.normpath(os.path.join(view.folder, folder)) for folder in self.base_paths]
         folders = [os.path.normpath(folder) for folder in view.environment.get("PYTHONPATH", "").split(":")]
-        return [folder for folder in folders if os.path.isabs(folder) and not is_within(view.resolve(folder), path)]
+        return [folder for folder in folders if os.path.isabs(folder) and not view.contains(path, view.resolve(folder))]
 
     def _configured(self, old: Optional[bytes]) -> bytes:
         line = b"include-system-site-packages = " + (b"true" if self.system_site_packages else b"false")

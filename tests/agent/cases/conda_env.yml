@@ -43,6 +43,14 @@ builds in no folder that holds something else:
   task: {prefix: ~/e, packages: [python]}
   error: exists and is not a conda env
 names the line of a file that it can't read:
-  before: {env.yml: "name: x\ndependencies: &all\n  - python\n"}
+  before: {env.yml: "name: x\ndependencies: *all\n"}
   task: {file: env.yml}
   error: "env.yml:2: expected"
+adds to an env:
+  before:
+    tool: {text: "#!/bin/sh\necho {} > $4/conda-meta/a-1-0.json\n", mode: "755"}
+    $SHARED/conda/e/conda-meta/history: ""
+  task: {prefix: $SHARED/conda/e, packages: [a], executable: ~/tool}
+  command: true
+  after: {$SHARED/conda/e/conda-meta/a-1-0.json: "{}\n"}
+  own: [$SHARED/conda/e/conda-meta/a-1-0.json]

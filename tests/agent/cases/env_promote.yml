@@ -32,3 +32,7 @@ refuses a folder that is no env:
   before: {v2/: {}}
   task: {prefix: ~/v2, as: ~/prod}
   error: is neither a conda env nor a venv
+makes the link in a shared folder:
+  before: {$SHARED/conda/v1/conda-meta/history: ""}
+  task: {prefix: $SHARED/conda/v1, as: $SHARED/conda/prod}
+  after: {$SHARED/conda/prod: {link: v1}}

@@ -1,4 +1,10 @@
-# Restores that succeed need real installers, and are in tests/envs.
+# Restores of packages need real installers, and are in tests/envs.
+builds an env that has only files:
+  before: {env/conda-meta/history: "", env/notes: x, $SHARED/conda/: {}}
+  task: {snapshot: ~/env, to: $SHARED/conda/copy, executable: /bin/false}
+  command: true
+  writes: [$SHARED/conda/copy]
+  result: {finished: true, differences: []}
 never writes over an env:
   before: {env/conda-meta/history: "", other/conda-meta/history: ""}
   task: {snapshot: ~/env, to: ~/other}

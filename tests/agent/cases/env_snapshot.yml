@@ -20,3 +20,16 @@ refuses a folder that is no env:
 refuses to keep none:
   task: {prefix: ~/env, keep: 0}
   error: "keep: expected 1 or more"
+keeps it in a shared store:
+  before: {env/conda-meta/history: "", $SHARED/team/: {}}
+  task: {prefix: ~/env, store: $SHARED/team/store}
+  writes: [$SHARED/team/store]
+  repeats: true  # each run takes the store's lock
+reads the shared clone of an editable install:
+  before:
+    env/conda-meta/history: ""
+    env/lib/python3.11/site-packages/a-1.dist-info/METADATA: "Name: a\nVersion: 1\n"
+    env/lib/python3.11/site-packages/a-1.dist-info/direct_url.json: '{"url": "file://$HOME/c", "dir_info": {"editable": true}}'
+  setup: umask 002; git init -qb main c; echo 1 > c/f; git -C c add f; git -C c commit -qm one; echo 2 > c/f
+  task: {prefix: ~/env}
+  result: {changed: true}

@@ -1,4 +1,20 @@
-# A clone is no tree to spell out, so tests/building/test_git.py holds real ones to the laws.
+# tests/building/test_git*.py look into the clones.
+clones:
+  setup: git init -qb main r; echo 1 > r/f; git -C r add f; git -C r commit -qm one
+  task: {repo: ~/r, dest: $SHARED/c}
+  command: true
+  writes: [$SHARED/c]
+updates a shared clone, and archives it:
+  setup: |
+    git init -qb main r; echo 1 > r/f; git -C r add f; git -C r commit -qm one
+    umask 002; git clone -q --template= r $SHARED/c; echo 2 > r/f; git -C r commit -qam two
+  task: {repo: ~/r, dest: $SHARED/c, archive: ~/c.tar}
+  command: true
+  writes: [$SHARED/c, c.tar]
+asks a remote over ssh:
+  before: {bin/git: {text: "#!/bin/sh\nPATH=$HOME/bin exec /usr/bin/git \"$@\"\n", mode: "755"}}
+  task: {repo: "host.invalid:r", clone: false, executable: ~/bin/git}
+  error: cannot run ssh
 keeps a folder that holds something else:
   before: {r/: {}, c/thesis.tex: x}
   task: {repo: ~/r, dest: ~/c}

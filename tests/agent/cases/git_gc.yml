@@ -26,3 +26,8 @@ looks no deeper than told:
 refuses a missing folder:
   task: {path: ~/none}
   error: does not exist
+prunes a shared clone:
+  setup: umask 002; git init -qb main --template= c; echo 1 > c/f; git -C c add f; git -C c commit -qm one
+  task: {path: ~/c, prune: true}
+  command: true
+  writes: [c]

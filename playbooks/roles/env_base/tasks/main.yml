@@ -9,8 +9,9 @@
       file: {path: "{{ env_own_work }}/built", state: absent}
 
     - name: Send the lists of packages
-      copy: {src: "{{ item }}", dest: "{{ env_own_work }}/files/"}
-      loop: "{{ env_wanted.requirements + [env_wanted.conda.file | default('')] | select | list }}"
+      copy: {src: "{{ item.value }}", dest: "{{ env_own_work }}/files/{{ item.key | dirname }}/"}
+      loop: "{{ env_lists.files | dict2items }}"
+      loop_control: {label: "{{ item.key }}"}
 
 - when: not env_is_built
   environment: "{{ env_building }}"
@@ -32,7 +33,7 @@
         channels: "{{ env_wanted.conda.channels | default([]) }}"
         executable: "{{ env_wanted.conda.executable | default(env_conda.executable | default(omit)) }}"
       loop: >-
-        {{ ([{'file': env_own_work ~ '/files/' ~ env_wanted.conda.file | basename}] if 'file' in env_wanted.conda else [])
+        {{ ([{'file': env_own_work ~ '/files/' ~ env_lists.conda}] if env_lists.conda else [])
            + [{'packages': env_wanted.conda.packages | default([]) + ['pip']}] }}
       loop_control: {label: "{{ item.file | default('packages') | basename }}"}
       when: env_wanted.conda != {}
@@ -57,5 +58,5 @@
       when: env_wanted.pip != []
 
     - name: Install the requirements
-      pip: {requirements: "{{ env_own_work }}/files/{{ item | basename }}", extra_args: "{{ env_wanted.pip_args }}"}
-      loop: "{{ env_wanted.requirements }}"
+      pip: {requirements: "{{ env_own_work }}/files/{{ item }}", extra_args: "{{ env_wanted.pip_args }}"}
+      loop: "{{ env_lists.requirements }}"

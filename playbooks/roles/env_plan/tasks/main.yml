@@ -46,6 +46,15 @@
   register: env_commits
   activate: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}"}
 
+- name: Find the lists of packages, and those that they include
+  set_fact:
+    env_lists: "{{ env_paths[1:] | package_lists(env_paths[0]) }}"
+  vars:
+    env_paths: >-
+      {% set found = [] %}{% for path in [env_wanted.conda.file | default('')] + env_wanted.requirements %}{%
+         set _ = found.append(path if not path or path is abs else lookup('first_found', path, subfolder='files')) %}{%
+         endfor %}{{ found }}
+
 - name: Name this version after all that goes into it
   set_fact:
     env_path: "{{ env_spelt.stdout | regex_replace('/+$', '') }}"
@@ -54,7 +63,8 @@
     env_inner: "{{ env_given | dict2items | rejectattr('key', 'in', env_outer_keys) | items2dict }}"
     env_files: >-
       {{ query('file', *(env_wanted.requirements + env_clones | map(attribute='patches') | flatten
-                         + [env_wanted.conda.file | default('')] | select | list)) }}
+                         + [env_wanted.conda.file | default('')] | select | list + env_lists.included))
+         + (env_lists.files | list if env_lists.share_a_name else []) }}
 
 - name: Look for this version
   stat: {path: "{{ item }}", get_checksum: false}

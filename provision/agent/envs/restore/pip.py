@@ -3,7 +3,6 @@
 import base64
 import configparser
 import csv
-import glob
 import hashlib
 import io
 import json
@@ -23,15 +22,11 @@ from provision.agent.envs.restore.repositories import Repository
 from provision.agent.envs.restore.tools import Tools, last_words
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
+from provision.agent.installers.pip import probe_command
 from provision.agent.installers.tools import failure_of
 
 _SOURCES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_NO_INDEX")
 _ASK_SITES = "import site,sys;print(*site.getsitepackages([sys.base_prefix,sys.prefix]),sep='\\n')"
-_ASK_WHEELS = (
-    "import ensurepip,sysconfig;"
-    "print(sysconfig.get_config_var('WHEEL_PKG_DIR') or getattr(ensurepip,'_WHEEL_DIR',''));"
-    "print(ensurepip.__path__[0]+'/_bundled')"
-)
 
 
 class PipLayer:
@@ -40,10 +35,9 @@ class PipLayer:
         self._python, self._wheels = os.path.join(ground.prefix, "bin/python"), os.path.join(downloads, "wheels")
 
     def _bundled(self) -> List[str]:
-        """The wheels that come with the interpreter, which are those of a new venv."""
-        listed = self._tools.attempt([self._python, "-Ic", _ASK_WHEELS], self._downloads).stdout
-        folders = filter(None, os.fsdecode(listed).splitlines())
-        return [path for folder in folders for path in sorted(glob.glob(f"{glob.escape(folder)}/*.whl"))]
+        python, *probe = probe_command(self._python)
+        ran = self._tools.attempt([python, "-I", *probe, "wheels"], self._downloads)
+        return [] if ran.rc else list(json.loads(os.fsdecode(ran.stdout.rpartition(b"\n")[2])))
 
     def _pip(self, bundled: List[str]) -> List[str]:
         """The env may have no pip, or be about to get another. The interpreter's own starts faster than a wheel."""
