@@ -140,8 +140,8 @@ class _Loop:
             steps.Attributes: writer.attributes,
             steps.Absent: writer.absent,
             steps.Renamed: writer.renamed,
-            steps.Adopted: self.relocate,
-            steps.Reclaimed: self.relocate,
+            steps.Adopted: self.adopt,
+            steps.Reclaimed: self.reclaim,
             steps.Apart: lambda step: require_apart(files, step.source, step.to),
             steps.Exclusive: self.exclusive,
             steps.Tidy: lambda step: writer.locate(step.path, follow=False),
@@ -227,11 +227,15 @@ class _Loop:
         finally:
             disk.expire()  # it may have waited for a job on another machine
 
-    def relocate(self, step: Any) -> bool:
+    def adopt(self, step: steps.Adopted) -> bool:
         from provision.agent.relocate import Mover
 
-        mover = Mover(self.writer)
-        return mover.adopt(step) if isinstance(step, steps.Adopted) else mover.reclaim(step)
+        return Mover(self.writer).adopt(step)
+
+    def reclaim(self, step: steps.Reclaimed) -> bool:
+        from provision.agent.reclaim import Reclaimer
+
+        return Reclaimer(self.writer).reclaim(step)
 
     def exclusive(self, step: steps.Exclusive) -> None:
         path = self.writer.locate(step.path, step.follow)

@@ -102,7 +102,8 @@ class Disk(FileSystem):
             path, twin = os.path.join(here, _MARKER), beside(os.path.join(there, _MARKER), "lock")
             with contextlib.suppress(OSError), self.locked(path):
                 self.expire(twin)
-                return self.entry(twin) is not None and self._held[path].holder in self.names(twin)
+                # The holder's name is new, so no cache has it. A listing might come from one.
+                return bool(self.entry(twin) and self.entry(os.path.join(twin, self._held[path].holder)))
         return False
 
     def tidy(self, path: str) -> None:

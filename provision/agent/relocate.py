@@ -17,10 +17,10 @@ import os
 from typing import Callable, Optional, Set
 
 from provision.agent import steps
-from provision.agent.aliases import overlap, require_apart
+from provision.agent.aliases import require_apart
 from provision.agent.disk import Disk
 from provision.agent.failure import NO_ROOM, Failure, ignoring
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside, os_error
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside
 from provision.agent.overlay import Overlay
 from provision.agent.recorder import MAX_UNDO_ENTRIES
 from provision.agent.retiring import retire
@@ -46,7 +46,7 @@ class Mover:
     def adopt(self, step: steps.Adopted) -> bool:
         path, to = self._writer.locate(step.path, follow=False), self._writer.locate(step.to, follow=True)
         target = os.path.join(self._view.folder, step.to)
-        finished = self._finish_retiring(path, to)
+        finished = self.finish_retiring(path, to)
         if self._view.kind(path, follow=False) not in (None, LINK):
             require_apart(self._files, path, to)
         if self._gives_way(path, to):
@@ -78,7 +78,7 @@ class Mover:
         return True
 
     def _only_link(self, path: str, target: str) -> bool:
-        self._link(path, target)
+        self.link(path, target)
         self._report.add("link", path, f"-> {target}")
         return True
 
@@ -111,13 +111,13 @@ class Mover:
         def stage() -> None:
             """Only trying the rename tells that it takes a copy, as it does across project quotas."""
             give_back()
-            self._stage(path, staged, before, moving=True)
+            self.stage(path, staged, before, moving=True)
             self._files.rename(to, displaced) if displaced else self._files.remove(to)
 
         is_far = entry.device != shared.device
         try:
             if is_far:
-                self._stage(path, staged, before, moving=True)
+                self.stage(path, staged, before, moving=True)
             if displaced:
                 self._writer.renamed(steps.Renamed(to, displaced))
             else:
@@ -131,7 +131,7 @@ class Mover:
                 give_back()
             raise
         finally:
-            self._discard_staged(staged)
+            self.discard_staged(staged)
 
     def _move(self, path: str, to: str, target: str, before: str, **noted: object) -> None:
         if self._files.entry(to):
@@ -139,7 +139,7 @@ class Mover:
             return
         self._announce("adopted", path, to, target=target, **noted)
         if not self._move_near(path, to, target):
-            self._publish(path, to, target, before, lambda: self._stage(path, beside(to, "copy"), before, moving=True))
+            self._publish(path, to, target, before, lambda: self.stage(path, beside(to, "copy"), before, moving=True))
         self._report.add("move", path, f"-> {to}")
 
     def _announce(self, kind: str, path: str, to: str, **noted: object) -> None:
@@ -158,7 +158,7 @@ class Mover:
         if ours != theirs:
             noted["names"] = sorted(ours)
         self._announce("merged", path, to, target=target, **noted)
-        self._discard_staged(beside(to, "copy"))
+        self.discard_staged(beside(to, "copy"))
         if ours - theirs:
             self._add_to(to, path, ours - theirs, before)
         self._swap(path, to, target, before, is_our_copy=False)
@@ -168,7 +168,7 @@ class Mover:
         """Copies them together, which keeps the hard links among them."""
         staged = beside(to, "copy")
         try:
-            self._stage(path, staged, before, moving=True, only=names)
+            self.stage(path, staged, before, moving=True, only=names)
             self._files.set_metadata(staged, Metadata(mode=0o700))
             for name, entry in list(self._view.entries(staged)):
                 old, new = os.path.join(staged, name), os.path.join(to, name)
@@ -178,15 +178,15 @@ class Mover:
                 self._files.rename(old, new)
                 if is_closed:
                     self._files.set_metadata(new, Metadata(mode=entry.mode))
-            self._sync_folder_of(os.path.join(to, "."))
+            self.sync_folder_of(os.path.join(to, "."))
         finally:
-            self._discard_staged(staged)
+            self.discard_staged(staged)
 
     def _move_near(self, path: str, to: str, target: str) -> bool:
         """Move and link without a copy. False if that can't be done."""
         if self._link_over_file(path, target, to):
             return True
-        if not self._move_in_place(path, to):
+        if not self.move_in_place(path, to):
             return False
         self._link_or_return(path, target, to)
         return True
@@ -206,7 +206,7 @@ class Mover:
             return False
         return True
 
-    def _put_over_link(self, source: str, path: str) -> None:
+    def put_over_link(self, source: str, path: str) -> None:
         self._files.expire(path)
         if self._view.kind(path, follow=False) == LINK:
             if isinstance(self._files, Disk) and self._view.kind(source, follow=False) == FILE:
@@ -215,12 +215,12 @@ class Mover:
             self._files.remove(path)
         self._files.rename(source, path)
 
-    def _sync_folder_of(self, path: str) -> None:
+    def sync_folder_of(self, path: str) -> None:
         """Before the source goes: two filesystems keep no common order across a power cut."""
         if isinstance(self._files, Disk):
             self._files.sync_folder(os.path.dirname(path))
 
-    def _move_in_place(self, path: str, to: str) -> bool:
+    def move_in_place(self, path: str, to: str) -> bool:
         """Move within one filesystem. False if it takes a copy, as it also does across project quotas."""
         if self._view.kind(path, follow=False) == DIRECTORY and not self._files.may(path, os.W_OK):
             return False  # a read-only folder can't be given another parent
@@ -237,13 +237,13 @@ class Mover:
         try:
             stage()
             self._files.rename(staged, to)
-            self._sync_folder_of(to)
+            self.sync_folder_of(to)
         finally:
-            self._discard_staged(staged)
+            self.discard_staged(staged)
         self._swap(path, to, target, before, is_our_copy=True)
 
-    def _stage(self, source: str, staged: str, before: str, moving: bool, only: Optional[Set[str]] = None) -> None:
-        self._discard_staged(staged)
+    def stage(self, source: str, staged: str, before: str, moving: bool, only: Optional[Set[str]] = None) -> None:
+        self.discard_staged(staged)
         require_movable(self._view, source, copying=True, removing=moving, only=only)
         if isinstance(self._files, Overlay):
             self._files.clone(source, staged)
@@ -260,7 +260,7 @@ class Mover:
         if difference:
             raise Failure(f"the copy of {difference} came out different, so {source} was left in place")
 
-    def _discard_staged(self, staged: str) -> None:
+    def discard_staged(self, staged: str) -> None:
         discard(self._files, self._view, staged)
         self._files.remove(beside(staged, "new"))
 
@@ -284,7 +284,7 @@ class Mover:
                 )
         except BaseException:
             if self._view.kind(path, follow=False) in (None, LINK):
-                self._put_over_link(retired, path)
+                self.put_over_link(retired, path)
             raise
         if not is_file:
             self._files.rename(retired, spent)
@@ -295,24 +295,24 @@ class Mover:
             raise
         finally:
             if not is_linked:
-                self._link(path, target)
+                self.link(path, target)
 
     def _link_if_room(self, path: str, target: str) -> bool:
         """A full home has room for the link only once the source has gone."""
         with ignoring(NO_ROOM):
-            self._link(path, target)
+            self.link(path, target)
             return True
         return False
 
     def _link_or_return(self, path: str, target: str, moved: str) -> None:
         try:
-            self._link(path, target)
+            self.link(path, target)
         except OSError:
             with contextlib.suppress(OSError):
                 self._files.rename(moved, path)
             raise
 
-    def _link(self, path: str, target: str) -> None:
+    def link(self, path: str, target: str) -> None:
         """Takes no lock, for which a full home has no room. Another target on this home may make the same link."""
         self._files.expire(path)
         entry = self._files.entry(path)
@@ -323,7 +323,7 @@ class Mover:
         if entry is None or entry.target != target:
             raise Failure(f"{path} was made anew while it was moved; stop what writes there, and run again")
 
-    def _finish_retiring(self, path: str, to: str) -> bool:
+    def finish_retiring(self, path: str, to: str) -> bool:
         """Deal with a source that a killed run had set aside."""
         retired, spent = beside(path, "old"), beside(path, "spent")
         if self._files.entry(retired) is None and self._files.entry(spent) is None:
@@ -358,63 +358,8 @@ class Mover:
         if not was_locked and not any(map(self._files.entry, hidden)):
             return
         with self._files.locked(to):
-            self._discard_staged(beside(to, "copy"))
+            self.discard_staged(beside(to, "copy"))
             has_left = self._files.entry(beside(path, "old")) is None and self._files.entry(path) is None
             if has_left and self._files.entry(to) and self._view.entry(target):
-                self._link(path, target)
-            self._finish_retiring(path, to)
-
-    def reclaim(self, step: steps.Reclaimed) -> bool:
-        path, source = self._writer.locate(step.path, follow=False), self._writer.locate(step.source, follow=True)
-        self._discard_staged(beside(source, "copy"))
-        self._finish_retiring(path, source)
-        entry = self._files.entry(path)
-        if entry and entry.kind != LINK:
-            if not step.leave_source and source == step.source and self._is_spare(source, path):
-                self._retire(source, path)
-                self._report.add("remove", source, "left by an interrupted move")
-            return False
-        original, folder = self._files.entry(source), self._files.entry(os.path.dirname(path))
-        if original is None:
-            raise os_error(errno.ENOENT, source)
-        self._writer.admit(path)
-        with self._files.locked(path):
-            is_near = folder is not None and folder.device == original.device
-            if step.leave_source or not is_near or not self._move_back(source, path):
-                self._copy_back(source, path, step.leave_source, step.only)
-        self._report.add("restore", path, f"{'copied' if step.leave_source else 'moved'} back from {source}")
-        return True
-
-    def _is_spare(self, copy: str, path: str) -> bool:
-        if self._files.entry(copy) is None or overlap(self._files, copy, path):
-            return False
-        return first_difference(self._view, path, copy) is None
-
-    def _move_back(self, source: str, path: str) -> bool:
-        link = self._files.entry(path)
-        if link and self._view.kind(source) == FILE:
-            with contextlib.suppress(OSError):
-                self._put_over_link(source, path)
-                return True
-        self._files.remove(path)
-        try:
-            return self._move_in_place(source, path)
-        finally:
-            if link and self._files.entry(path) is None:
-                self._link(path, link.target)
-
-    def _copy_back(self, source: str, path: str, leave_source: bool, only: Optional[Set[str]]) -> None:
-        staged = beside(path, "copy")
-        try:
-            self._stage(source, staged, fingerprint(self._view, source), not leave_source, only)
-            self._put_over_link(staged, path)
-            self._sync_folder_of(path)
-        finally:
-            self._discard_staged(staged)
-        if not leave_source:
-            self._retire(source, path)
-
-    def _retire(self, source: str, copy: str) -> None:
-        # Out of sight first: half a tree must never pass for the shared copy.
-        self._files.rename(source, beside(source, "copy"))
-        retire(self._files, self._view, beside(source, "copy"), source, copy, 0)
+                self.link(path, target)
+            self.finish_retiring(path, to)

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.lab.sshd import SYSTEM_PATH, Sshd
+from tests.support.needs import need_program
+from tests.support.waiting import wait_until
 
 # Holds the namespace. When its stdin ends, even because the tests were killed, it ends all that runs in there.
 _KEEPER = """
@@ -189,6 +191,33 @@ class Lab:
         settings = ",".join(filter(None, [f"size={size}", access, options]))
         subprocess.run(self.inside("mount", "-t", "tmpfs", "-o", settings, "lab", path), check=True)
         return self.outside(path)
+
+    def bind_mount(self, source, path):
+        """Show the folder `source` at `path` too, to the lab alone."""
+        Path(path).mkdir(parents=True, exist_ok=True)
+        subprocess.run(self.inside("mount", "--bind", source, path), check=True)
+
+    @contextlib.contextmanager
+    def sshfs_mount(self, account, source, path):
+        """Like `bind_mount`, but with device and inode numbers of its own. sshfs talks to a local sftp-server."""
+        Path(path).mkdir(parents=True, exist_ok=True)
+        client = self.inside(
+            need_program("sshfs"), "-f", "-o", "passive,allow_other,dcache_timeout=2", f":{source}", path
+        )
+        server = self.inside("setpriv", f"--reuid={account.uid}", f"--regid={account.gid}", "--clear-groups")
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            pair = [
+                subprocess.Popen(client, stdin=ours, stdout=ours),
+                subprocess.Popen([*server, "/usr/lib/openssh/sftp-server"], stdin=theirs, stdout=theirs),
+            ]
+        try:
+            wait_until(lambda: os.path.ismount(self.outside(path)))
+            yield
+        finally:
+            for process in pair:
+                process.terminate()
+                process.wait()
 
     @contextlib.contextmanager
     def dead_mount(self, path):

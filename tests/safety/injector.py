@@ -2,7 +2,8 @@
 
 The plan is JSON in the file `plan` beside this script's copy, and serves one agent:
 
-  at    the number of the step, from 1; -1 is none, and 0 only writes the list of steps to `trace`
+  at    the number of the step, from 1; -1 is none, and 0 only writes the list of steps to `trace`.
+        Or a regular expression for the step's line in that list; the first that matches is taken
   do    kill: SIGKILL before the step;  quota: the step fails with EDQUOT;  pause: write our process id to `paused`,
         and wait until stdin ends or that file is removed
   ids   user, group and further groups to change to, if we are root
@@ -15,6 +16,7 @@ import errno
 import json
 import marshal
 import os
+import re
 import select
 import signal
 import stat
@@ -40,9 +42,11 @@ class Injector:
         subject = self.subject(name, arguments, options)
         if subject and threading.current_thread() is threading.main_thread():
             self.steps += 1
+            line, at = f"{name} {ascii(subject)[1:-1]}", self.plan["at"]
             if self.trace:
-                self.trace.write(f"{name} {ascii(subject)[1:-1]}\n")
-            if self.steps == self.plan["at"]:
+                self.trace.write(line + "\n")
+            if self.steps == at or (isinstance(at, str) and re.fullmatch(at, line)):
+                self.plan["at"] = -1
                 self.fault(name, arguments)
         if name == "fsync":
             return None  # only a power cut could tell, and it takes most of the time
