@@ -15,7 +15,10 @@ from provision.agent.failure import Failure, ignoring
 from provision.agent.filesystem import DIRECTORY, FileSystem, Keep
 from provision.agent.mounts import mount_table
 
-_PLACEHOLDER = re.compile(r"\.nfs[0-9A-Fa-f.]{4,}|\..*\.provision-open-[0-9a-f]{8}", re.DOTALL)
+# As Linux, macOS and we name them.
+_PLACEHOLDER = re.compile(
+    r"\.nfs[0-9a-f]{24}|\.nfs\.[0-9a-f]{8}\.[0-9a-f]{4,}|\..*\.provision-open-[0-9a-f]{8}", re.DOTALL
+)
 _NOT_EMPTY = (errno.ENOTEMPTY, errno.EEXIST)
 _CLOSING_SECONDS = 0.1  # the client lets go of a file a moment after its last close
 

@@ -107,10 +107,13 @@ class Attributes(Step[bool]):
 
 
 class Absent(Step[bool]):
-    """Nothing is at `path`. A link is removed, not what it points to."""
+    """Nothing is at `path`. A link is removed, not what it points to.
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    With `only_empty`, it fails for a folder that holds anything, even if another machine has only just put that there.
+    """
+
+    def __init__(self, path: str, only_empty: bool = False) -> None:
+        self.path, self.only_empty = path, only_empty
 
 
 class Renamed(Step[bool]):

@@ -282,7 +282,7 @@ class Writer:
             return entry
         if self.files.names(path):
             raise Failure(f"the folder {path} is not empty, so it can't become a link; use adopt to move it first")
-        self.absent(steps.Absent(path))
+        self.absent(steps.Absent(path, only_empty=True))
         return None
 
     def absent(self, step: steps.Absent) -> bool:
@@ -293,11 +293,13 @@ class Writer:
         self.spare_home(path, "remove")
         self.admit(path)
         entries = self._doomed(path, top)
+        if step.only_empty and (entries is None or len(entries) > 1):
+            raise os_error(errno.ENOTEMPTY, path)
         self.recorder.removing(path, entries)
         seen = {name: _stamp(entry) for name, entry in entries or []}
 
         def is_new(name: str, entry: Entry) -> bool:
-            return seen.get(name) != _stamp(entry) and not is_placeholder(os.path.basename(name))
+            return seen.get(name) != _stamp(entry) and not _was_removed(name[len(path) :])
 
         try:
             # Only what was journaled goes.
@@ -325,7 +327,7 @@ class Writer:
                 raise Failure(f"{full} is a mounted filesystem, so {path} was not removed; unmount it first")
             if entry.kind == DIRECTORY and not self.files.may(full, os.W_OK | os.X_OK) and self.files.names(full):
                 raise Failure(f"can't remove {path}: the folder {full} is read-only for this account")
-            if size <= MAX_UNDO_BYTES and len(entries) <= MAX_UNDO_ENTRIES:
+            if size <= MAX_UNDO_BYTES and len(entries) <= MAX_UNDO_ENTRIES and not _was_removed(name):
                 entries.append((full, self.files.fresh_entry(full) or entry))
                 size += entries[-1][1].size if entry.kind == FILE else 0
         return None if size > MAX_UNDO_BYTES or len(entries) > MAX_UNDO_ENTRIES else entries[::-1]
@@ -343,6 +345,10 @@ class Writer:
         self.files.rename(source, path)
         self.report.add("move", source, f"-> {path}")
         return True
+
+
+def _was_removed(inner: str) -> bool:
+    return any(map(is_placeholder, inner.split("/")))
 
 
 def _stamp(entry: Entry) -> Tuple[int, ...]:

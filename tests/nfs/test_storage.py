@@ -127,6 +127,18 @@ def test_files_that_programs_hold_open(nfs, user, project):
     assert "leftovers" not in nfs.picture(user.home / ".local/state/provision")
 
 
+def test_a_mirror_of_files_that_are_open_comes_to_rest(nfs, user, project):
+    a = nfs.nodes[0]
+    nfs.write(user, {"mirror/lib.so": "old", "mirror/extra/f": "f"})
+    (project.folder / "tree").mkdir()
+    (project.folder / "tree/lib.so").write_text("newer")
+    a.start(user, "exec 3< mirror/lib.so 4< mirror/extra/f; echo open; read").stdout.readline()
+    mirror = {"synchronize": {"src": "tree/", "dest": "~/mirror/", "delete": True}}
+    [target] = project.run_tasks([a], [mirror, mirror]).values()
+    assert [task["status"] for task in target["tasks"]] == ["changed", "ok"]
+    assert a.run(user, "ls mirror; cat mirror/lib.so").stdout == "lib.so\nnewer"
+
+
 def test_what_a_short_job_wrote_on_another_machine_is_found(nfs, user, project):
     a, b, *_ = nfs.nodes
     nfs.write(user, {"out/old": "1"})

@@ -1,5 +1,6 @@
 """Undo is exact, or says what it left."""
 
+import contextlib
 import io
 import json
 import os
@@ -10,8 +11,10 @@ import pytest
 
 from provision.agent.records import is_record
 from tests.playbooks.project import picture
+from tests.safety.faults import Injector
 from tests.safety.journals import history, parts, plant, plant_run
 from tests.safety.site import write
+from tests.support.waiting import wait_until
 
 SAMPLES = sorted(Path(__file__).parent.glob("journal-1*.jsonl"))
 
@@ -76,6 +79,19 @@ def test_the_read_only_folders_of_an_archive_are_removed(site, mode):
     (site.home / "top/theirs").touch()
     site.provision("undo", expect=3)
     assert (os.listdir(site.home / "top"), (site.home / "top").stat().st_mode & 0o777) == (["theirs"], mode)
+
+
+def test_a_file_that_appears_in_a_folder_just_as_undo_removes_that(site):
+    site.run([{"file": {"path": "~/made", "state": "directory"}}])
+    with contextlib.closing(Injector()) as injector:
+        site.describe({"python": str(injector.python)})
+        injector.plan("pause", "rmdir made")
+        controller = site.start("undo")
+        wait_until(injector.paused.is_symlink)
+        late = site.user.write("made/late", "x")
+        injector.paused.unlink()
+        assert "made/late was written" in controller.communicate()[0]
+    assert (controller.returncode, late.read_text()) == (3, "x")
 
 
 def test_a_run_is_not_undone_before_a_later_one_that_changed_the_same_file(site):

@@ -9,6 +9,7 @@ from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.modules._mirror import TREE, Original, Plan
 from provision.agent.modules._rsync_rules import RsyncOptions, Rule
+from provision.agent.removal import is_placeholder
 from provision.agent.steps import Attrs, Step, Steps
 from provision.agent.trees import under
 from provision.agent.view import View
@@ -168,12 +169,14 @@ class Synchronize(Module):
         for name in (os.path.join(folder, child) for child in reversed(view.names(under(dest, folder)))):
             path = under(dest, name)
             entry = view.entry(path, follow=False)
-            if entry is None or (self._plan.excludes(rules, name, entry) and not self._plan.wants("delete-excluded")):
+            if entry is None or is_placeholder(os.path.basename(name)):
+                continue
+            if self._plan.excludes(rules, name, entry) and not self._plan.wants("delete-excluded"):
                 continue
             if entry.kind == DIRECTORY and (name not in kept or self._plan.wants("recursive")):
                 yield from self._prune(view, dest, name, kept, rules)
-            if name not in kept and not (entry.kind == DIRECTORY and view.names(path)):
-                yield steps.Absent(path)
+            if name not in kept and (entry.kind != DIRECTORY or all(map(is_placeholder, view.names(path)))):
+                yield steps.Absent(path, only_empty=True)
                 self._lines.append(f"*deleting   {name}{'/' * (entry.kind == DIRECTORY)}")
 
     def _itemize(self, original: Original, old: Optional[Entry], new: Optional[Entry], rewritten: bool) -> None:

@@ -70,7 +70,7 @@ class Entries:
         names = [name for name in self._view.names(path) if not is_placeholder(name)] if is_folder else []
         spared = [*self._ledger.kept, *self._ledger.left]
         if not names:
-            yield steps.Absent(path)
+            yield steps.Absent(path, only_empty=True)
         elif all(any(is_within(kept, os.path.join(path, name)) for kept in spared) for name in names):
             self._ledger.kept.append(path)
             self._ledger.shells.append(path)
