@@ -28,7 +28,7 @@
     - {role: keys, tags: keys, when: authorized_keys is truthy}
     # Like the shell's blocks, first in this machine's own copy; and then in the shared one.
     - {role: git, tags: git, when: backups is truthy and '.gitconfig' in backups_local}
-    - {role: backups, tags: backups, when: backups is truthy}
+    - {role: backups, tags: backups, when: backups is truthy, backups_compared_later: true}
     - {role: git, tags: git}
     - {role: same_paths, tags: same_paths, when: same_paths is truthy}
     - {role: nightly, tags: nightly, when: nightly_at is truthy}
@@ -47,3 +47,6 @@
     - import_role: {name: laptop}
       when: laptop_is_wanted
       tags: laptop
+    - import_role: {name: backups, tasks_from: compare}
+      when: backups is truthy
+      tags: backups

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.playbooks.project import changed, picture, tasks
+from tests.engine.harness import write_files
+from tests.playbooks.project import CHECKOUT, changed, picture, tasks
 from tests.playbooks.sandboxed import ALPHA, ML01, ML02, Sandboxed
 
 LAB = ("-l", "new_user:&lab")
@@ -96,11 +98,72 @@ def test_the_lab_ends_the_same_whichever_machine_is_first(project, order):
     assert project.login(ML02, show) == f"{project.ml02}/bin \n"
 
 
+def conflicts(targets):
+    return [result["msg"] for target in targets.values() for result in tasks(target, "failed").values()]
+
+
+def test_copies_that_the_run_makes_equal_are_no_conflict(project):
+    for home in (project.ml01, project.ml02):
+        (home / ".gitconfig").write_text(f"[user]\n\tname = {home.parent.name}\n")
+    for flags in (["--check"], []):
+        project.onboard(*LAB, "-t", "git,backups", *flags, git_settings={"user.name": "New User"})
+    assert (project.shared / ".gitconfig").read_text() == "[user]\n\tname = New User\n"
+
+
+def test_tmp_folders_with_no_name_in_common_are_merged(project):
+    homes = (project.ml01, project.ml02)
+    for home, name in zip(homes, ("first", "second"), strict=True):
+        write_files(home, {f"tmp/{name}/notes": name})
+    for flags in (["--check"], []):
+        project.onboard(*LAB, *flags, "-t", "backups")
+    for home in homes:
+        assert (home / "tmp").resolve() == project.shared / "tmp"
+        assert [(home / "tmp" / name / "notes").read_text() for name in ("first", "second")] == ["first", "second"]
+    assert not list(project.shared.glob("tmp.*"))
+    assert project.provision("undo", "-l", ML02).returncode == 0
+    assert not (project.ml02 / "tmp").is_symlink()
+    assert [(project.ml01 / "tmp/first/notes").read_text(), (project.ml02 / "tmp/second/notes").read_text()] == [
+        "first",
+        "second",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "foreseen"),
+    [("run/log", 0o755, "~/tmp/run differs from"), ("other", 0o700, "~/tmp is not open to the same people as")],
+)
+def test_folders_that_cannot_be_merged_are_foreseen(project, name, mode, foreseen):
+    for home, file, text, its_mode in ((project.ml01, "run/log", "1", 0o755), (project.ml02, name, "2", mode)):
+        write_files(home, {f"tmp/{file}": text})
+        (home / "tmp").chmod(its_mode)
+    only = ("-c", "local", "-t", "backups")
+    [said] = conflicts(project.onboard(*LAB, *only, "--check", exits=2))
+    assert said.startswith(f"{foreseen} the one on {ML01}.")
+    project.onboard("-l", ML01, *only)
+    assert "backups_on_conflict" in conflicts(project.onboard("-l", ML02, *only, exits=2))[0]
+    assert (project.ml02 / "tmp" / name).read_text() == "2"
+
+
+def test_without_the_later_comparison_the_role_fails_on_a_conflict(project):
+    own = (CHECKOUT / "playbooks/onboarding.yml").read_text().partition("- name: Between machines")[0]
+    write_files(project.folder, {"own.yml": own.replace(", backups_compared_later: true", "")})
+    write_files(project.shared, {".gitconfig": "[user]\n\tname = other\n"})
+    shutil.copytree(CHECKOUT / "playbooks", project.folder, dirs_exist_ok=True)
+    [said] = conflicts(project.play("own.yml", "-l", ML01, "-c", "local", "-t", "backups", exits=2))
+    assert "backups_on_conflict" in said
+
+
 def test_a_machines_own_gitconfig_does_not_overwrite_the_shared_one(project):
     (project.ml02 / ".gitconfig").write_text("[user]\n\tname = other\n")
     before = [(home / ".gitconfig").read_text() for home in (project.ml01, project.ml02)]
-    targets = project.onboard(*LAB, exits=2)
-    assert sorted(target["failed"] for target in targets.values()) == [0, 1]
+    # The preview before any machine has moved its copy, the run, and the preview after one has.
+    for flags in (["--check"], [], ["--check"]):
+        targets = project.onboard(*LAB, *flags, "-t", "backups,same_paths", exits=2)
+        [said] = conflicts(targets)
+        assert "/.gitconfig" in said and "-e backups_on_conflict=keep_shared" in said
+        assert " on_conflict" not in json.dumps(targets)
+        assert all("same_paths : See where the shared paths lead" in tasks(one, "ok") for one in targets.values())
+    project.onboard(*LAB, "--check", "-t", "backups", backups_on_conflict="keep_shared")
     assert [(home / ".gitconfig").read_text() for home in (project.ml01, project.ml02)] == before
     project.onboard(*LAB, backups_on_conflict="keep_shared")
     assert sorted(path.read_text() for path in project.shared.glob(".gitconfig*")) == before

@@ -5,7 +5,7 @@ from typing import Any, Generator, Optional
 from provision.agent import steps
 from provision.agent.content import Content
 from provision.agent.failure import Failure
-from provision.agent.fields import PATH, Choice, default, required
+from provision.agent.fields import PATH, TEXT, Choice, default, required
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, beside, is_within
 from provision.agent.module import Module
 from provision.agent.steps import Notice, Step, Steps
@@ -21,7 +21,7 @@ class Adopt(Module):
     If only `to` exists, the link is made; if neither does, nothing happens. Identical copies merge, and an empty
     folder gives way. With `on_conflict: fail`, so do two folders that agree on every name that they both hold,
     unless `to` is open to more people. The result's `moved` says whether `path` was moved, and `kept` where a
-    conflict's loser is.
+    conflict's loser is. If a conflict fails the task, `conflict` says where the copies differ.
 
     Example:
         - adopt: {path: ~/.conda, to: $WORK/.conda}
@@ -34,6 +34,11 @@ class Adopt(Module):
         Choice("fail", "keep_shared", "keep_local"),
         "fail",
         "Which copy wins if both exist and differ. The other is set aside, next to `to`.",
+    )
+    conflict_advice = default(
+        TEXT,
+        "Merge them, or set on_conflict to keep_shared or keep_local",
+        "How the message about a conflict ends; a role can name its own variable here.",
     )
 
     def run(self, view: View) -> Steps:
@@ -80,10 +85,8 @@ class Adopt(Module):
             yield steps.Adopted(self.path, self.to)
             return None
         if self.on_conflict == "fail":
-            raise Failure(
-                f"{self.path} and {self.to} differ, first at {difference}; both were left as they are. "
-                "Merge them, or set on_conflict to keep_shared or keep_local"
-            )
+            conflict = f"{self.path} and {self.to} differ, first at {difference}"
+            raise Failure(f"{conflict}; both were left as they are. {self.conflict_advice}", conflict=conflict)
         if self.on_conflict == "keep_shared":
             # Never shared with another machine, whose undo would take it away.
             kept = _name_for(view, local, to, owner=f"{os.uname().nodename}:{view.resolve(self.path, follow=False)}")

@@ -44,16 +44,34 @@
   file: {path: "{{ backups }}/{{ item }}", state: directory}
   loop: "{{ backups_folders | reject('in', backups_local + backups_missing) | list }}"
 
-# Last, so that a conflict holds up nothing else.
-- block:
-    - name: Move the settings to the shared folder
-      adopt: {path: "~/{{ item }}", to: "{{ backups }}/{{ item }}", on_conflict: "{{ backups_on_conflict }}"}
-      loop: >-
-        {{ backups_settings | select('in', backups_local) | list
-           + backups_folders | select('in', backups_local + backups_missing) | list }}
-  rescue:
-    - name: Say how to settle copies that differ
-      fail:
-        msg: >-
-          Not everything was moved. Where copies differ, merge them and run again, or choose with
-          -e backups_on_conflict=keep_shared or keep_local, which sets the other copy aside.
+- name: Look at what this machine would bring
+  tree_digests: {paths: "{{ backups_moving | select('in', backups_local) | map('regex_replace', '^', '~/') | list }}"}
+  register: backups_own
+  when: backups_is_foreseeing
+
+- name: Look at the shared copies
+  stat: {path: "{{ backups }}/{{ item[2:] }}", get_checksum: false, get_mime: false, get_attributes: false}
+  loop: "{{ backups_own.trees | default({}) | list }}"
+  register: backups_shared
+
+# A conflict holds up nothing else, and fails the target at the end.
+- name: Move the settings to the shared folder
+  adopt:
+    path: "~/{{ item }}"
+    to: "{{ backups }}/{{ item }}"
+    on_conflict: "{{ backups_on_conflict }}"
+    conflict_advice: "{{ backups_conflict_advice }}"
+  loop: "{{ backups_moving }}"
+  register: backups_moved
+  failed_when: backups_moved is failed and backups_moved.conflict is not defined
+
+- name: Note what this machine would bring
+  set_fact:
+    backups_brought:
+      to: "{{ [provision_cluster | default(''), ansible_user_id, backups_real if backups_is_link else backups] }}"
+      trees: "{{ backups_own.trees }}"
+      shared_already: "{{ backups_shared.results | selectattr('stat.exists') | map(attribute='item') | list }}"
+  when: backups_is_foreseeing
+
+- import_tasks: conflicts.yml
+  when: not backups_compared_later

@@ -12,6 +12,17 @@ backups_entries_of_interest: >-
 backups_home: "{{ backups_names | zip(backups_names | map('regex_replace', '^', '~/') | map('extract', entries)) | list }}"
 backups_missing: "{{ backups_home | rejectattr('1.exists') | map('first') | list }}"
 backups_local: "{{ backups_home | selectattr('1.exists') | rejectattr('1.islnk') | map('first') | list }}"
+backups_moving: >-
+  {{ backups_settings | select('in', backups_local) | list
+     + backups_folders | select('in', backups_local + backups_missing) | list }}
+backups_is_link: "{{ backups_storage is truthy or entries[backups].islnk }}"
+
+# True where a later play imports compare.yml, which then reports the conflicts.
+backups_compared_later: false
+backups_is_foreseeing: "{{ ansible_check_mode and backups_compared_later and backups_on_conflict == 'fail' }}"
+backups_conflict_advice: >-
+  Merge them and run again, or choose with -e backups_on_conflict=keep_shared or keep_local, which sets the other copy aside
+
 backups_left: >-
   {%- for name, entry in backups_home if entry.exists -%}
   {%-   if not entry.islnk -%}

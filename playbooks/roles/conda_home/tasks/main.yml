@@ -3,7 +3,7 @@
   when: not found['~/.conda'].exists and not conda_home_is_elsewhere
 
 - name: Move ~/.conda off the home
-  adopt: {path: ~/.conda, to: "{{ conda_home }}"}
+  adopt: {path: ~/.conda, to: "{{ conda_home }}", conflict_advice: "Merge them, or set conda_home to another folder"}
   when: not conda_home_is_elsewhere
 
 - name: Say that ~/.conda stays where it is

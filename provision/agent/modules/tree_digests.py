@@ -1,0 +1,55 @@
+import os
+from typing import Any, Dict, Iterator
+
+from provision.agent.content import Content
+from provision.agent.fields import TEXT, ListOf, required
+from provision.agent.filesystem import DIRECTORY, FILE, Entry
+from provision.agent.module import Query
+from provision.agent.protocol import Result
+from provision.agent.trees import under
+from provision.agent.view import View
+
+_MAX_NAMES = 10_000
+_MAX_FILES_READ = 100
+_MAX_BYTES_READ = 1024 * 1024
+
+
+class TreeDigests(Query):
+    """Sum up files and folders, to compare those of machines that can't see each other's.
+
+    The result's `trees` maps each path that exists to its `kind`, its `digests`, and `open_to`: the read and execute
+    bits of its group and of others. A folder has a digest for each of its first 10,000 names, and anything else has
+    one, under the name `.`. Links are not followed.
+
+    Digests that differ prove a difference. Each covers every name, size and link below it, and the bytes of the first
+    100 files of up to 1 MB.
+
+    Example:
+        - tree_digests: {paths: [~/.gitconfig, ~/tmp]}
+          register: here
+    """
+
+    paths = required(ListOf(TEXT), "The paths; `~` and `$VAR` are expanded.")
+
+    def read(self, view: View) -> Result:
+        entries = {path: view.entry(view.expand(path), follow=False) for path in self.paths}
+        return {"trees": {path: _tree(view, view.expand(path), entry) for path, entry in entries.items() if entry}}
+
+
+def _tree(view: View, path: str, entry: Entry) -> Dict[str, Any]:
+    names = view.names(path)[:_MAX_NAMES] if entry.kind == DIRECTORY else [""]
+    digests = {name or ".": _digest(view, under(path, name)) for name in names}
+    return {"kind": entry.kind, "open_to": f"{entry.mode & 0o055:03o}", "digests": digests}
+
+
+def _digest(view: View, top: str) -> str:
+    def outline() -> Iterator[bytes]:
+        left = _MAX_FILES_READ
+        for name, entry in view.walk(top):
+            size = entry.size if entry.kind == FILE else 0
+            yield os.fsencode(f"{name}\0{entry.kind}\0{entry.target}\0{size}\0")
+            if left and 0 < size <= _MAX_BYTES_READ and view.may(under(top, name), os.R_OK):
+                left -= 1
+                yield from view.content(under(top, name)).chunks()
+
+    return Content(0, outline).sha1
