@@ -243,7 +243,7 @@ def test_refusals_that_add_up_never_get_the_address_blocked(project, lab):
     lost = {name for name, target in targets.items() if target["unreachable"]}
     assert code == 4 and lost == {account.name for account in accounts[3::4]}
     assert sshd.log().count("Connection from") == 24 and "drop connection" not in sshd.log()
-    assert "deferred penalty" in sshd.log()
+    assert "deferred penalty" in sshd.log() and "activating" not in sshd.log()
 
 
 def test_a_code_is_typed_on_the_terminal_and_never_echoed(project, lab, menu_sshd):
