@@ -17,11 +17,13 @@
   hosts: all
   roles:
     - {role: preflight, tags: always}
+    - {role: login_before, tags: shell}
+    # The first change, since a full home has no room for the others until this is done.
+    - {role: conda_home, tags: conda_home, when: move_conda | bool}
     # Before backups: machines whose .profile was the same then still have the same, and their copies merge.
     - {role: shell, tags: shell}
     - {role: team_folder, tags: team_folder}  # before the links, which may lead to its folders
     - {role: links, tags: links}
-    - {role: conda_home, tags: conda_home, when: move_conda | bool}
     - {role: cargo, tags: cargo, when: cargo | bool}
     - {role: pdshrc, tags: pdshrc, when: pdshrc | bool}
     - {role: tmux, tags: tmux, when: tmux | bool}
@@ -36,6 +38,7 @@
     - {role: node_key, tags: node_key, when: node_key | bool}
     - {role: conda, tags: conda, umask: "0022"}  # shells run what it holds, so the team may not write it
     - {role: default_project, tags: default_project, when: default_project_command is truthy}
+    - {role: login_check, tags: shell}
 
 # A play of its own, since machines that look at each other have to wait for each other.
 - name: Between machines

@@ -2,11 +2,12 @@
 
 import os
 import pwd
-from typing import Dict
+from typing import Dict, Optional
 
 from provision.agent.failure import Failure
 from provision.agent.process import run_process
 from provision.agent.pulse import Pulse
+from provision.agent.strays import StrayProcesses
 
 LOGIN_SECONDS = 30
 
@@ -22,7 +23,21 @@ def login_shell(environment: Dict[str, str]) -> str:
         return "/bin/sh"
 
 
-def login_environment(environment: Dict[str, str], python: str, pulse: Pulse) -> Dict[str, str]:
+def other_account_home(environment: Dict[str, str]) -> Optional[str]:
+    """The home in which sshd starts the account's shell, if $HOME is another folder."""
+    try:
+        account = pwd.getpwuid(os.geteuid())
+    except KeyError:
+        return None
+    is_login = "SSH_CONNECTION" in environment and environment.get("USER") == account.pw_name
+    is_other = is_login and os.path.realpath(account.pw_dir) != os.path.realpath(environment["HOME"])
+    return account.pw_dir if is_other else None
+
+
+def login_environment(
+    environment: Dict[str, str], python: str, pulse: Pulse, strays: Optional[StrayProcesses] = None
+) -> Dict[str, str]:
+    """Tasks may need what the login starts, such as an ssh-agent, so ending the `strays` is up to the caller."""
     shell, mark = login_shell(environment), os.urandom(8).hex()
     # One line that bash, zsh, tcsh and fish all read alike: anything needing quotes goes in variables.
     command = """exec /bin/sh -c 'exec "$PROVISION_PYTHON" -I -S -c "$PROVISION_CODE"'"""
@@ -33,7 +48,8 @@ def login_environment(environment: Dict[str, str], python: str, pulse: Pulse) ->
     stdin, latest = b"\n\n\n" + command.encode() + b"\n", [""]
     pulse.allow(LOGIN_SECONDS)
     try:
-        ran = run_process(argv, environment.get("HOME", "/"), ours, stdin, pulse, latest.append)
+        with (strays or StrayProcesses()).tagging():
+            ran = run_process(argv, environment.get("HOME", "/"), ours, stdin, pulse, latest.append)
     except Failure:
         raise _failure(shell, f"took over {LOGIN_SECONDS} s", latest[-1]) from None
     finally:

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from typing import Callable, Dict
+from typing import Callable, Dict, Optional
 
 from provision.agent.converge import Account, Outcome
 from provision.agent.failure import Cancelled, Failure, explain
@@ -17,6 +17,7 @@ from provision.agent.protocol import Operation, Settings, plain_result
 from provision.agent.recorder import Recorder
 from provision.agent.report import Report
 from provision.agent.steps import Steps
+from provision.agent.strays import StrayProcesses
 from provision.agent.supply import Fetcher
 from provision.agent.view import View, user_name
 from provision.agent.watchdog import Watchdog
@@ -27,6 +28,7 @@ class Server:
 
     def __init__(self, link: Link, add_code: Callable[[bytes], None]) -> None:
         self._link, self._timer, self._guarding = link, CpuTimer(link.pulse), threading.Lock()
+        self._strays: Optional[StrayProcesses] = None  # of the login that `login_env` makes
         self._handlers: Dict[str, Callable[[Message], None]] = {
             "start": self._start,
             "batch": self._batch,
@@ -61,6 +63,9 @@ class Server:
             if hasattr(self, "account"):
                 self._link.pulse.cancelled = False
                 self._finish({"outcome": "interrupted", "changed": True})
+        finally:
+            if self._strays:
+                self._strays.end()
 
     def _confirm_account(self, login: str, is_authenticated: bool) -> None:
         """A name that is unknown here is a gateway's, if a server has just accepted it."""
@@ -77,7 +82,8 @@ class Server:
         if settings.login_env:
             from provision.agent.login import login_environment
 
-            environment = login_environment(environment, sys.executable, self._link.pulse)
+            self._strays = StrayProcesses()
+            environment = login_environment(environment, sys.executable, self._link.pulse, self._strays)
         self.account = Account(settings, environment, self._link.pulse)
         started = {"type": "started", "home": self.account.home, "user": user_name(os.geteuid())}
         self._link.send({**started, "login_env": environment if settings.login_env else {}})

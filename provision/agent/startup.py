@@ -11,7 +11,8 @@ SHELL_FILES = (
     *(".cshrc", ".tcshrc", ".login"),
     ".config/fish/config.fish",
 )
-SHELL_FOLDERS = (".bashrc.d", ".config/provision/shell", ".config/fish/conf.d")
+SETTINGS_FOLDER = ".config/provision/shell"  # what onboarding's blocks read
+SHELL_FOLDERS = (".bashrc.d", SETTINGS_FOLDER, ".config/fish/conf.d")
 
 _GUARDED = tuple(
     f"{name}/" for name in (*SHELL_FILES, *SHELL_FOLDERS, ".bash_aliases", ".bash_logout", ".zlogout", ".ssh")

@@ -69,7 +69,8 @@ class _KeepsTypes(CodeGenerator):
 class _ScopeContext(Context):
     def resolve_or_missing(self, key: str) -> Any:
         found = super().resolve_or_missing(key)
-        if found is missing or found is self.environment.globals.get(key):
+        # A template that is imported without context has no scope.
+        if SCOPE in self.parent and (found is missing or found is self.environment.globals.get(key)):
             scope = self.parent[SCOPE]
             return scope.resolve(key, self.environment.globals.get(key, missing))
         return found

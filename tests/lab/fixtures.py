@@ -7,7 +7,7 @@ from tests.lab.slurm import Slurm
 from tests.support.needs import need_program, need_root
 
 
-def _start_lab():
+def start_lab():
     need_root()
     need_program("sshd", "openssh-server")
     need_program("ssh", "openssh-client")
@@ -20,14 +20,14 @@ def _start_lab():
 
 @pytest.fixture(scope="session")
 def lab():
-    with _start_lab() as started:
+    with start_lab() as started:
         yield started
 
 
 @pytest.fixture
 def own_lab():
     """For a test that needs fixed account names, or mounts over something that others use."""
-    with _start_lab() as started:
+    with start_lab() as started:
         yield started
 
 

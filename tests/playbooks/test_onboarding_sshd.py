@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import subprocess
 
 import pytest
 
@@ -135,11 +136,11 @@ def test_someone_who_is_not_a_member_yet_is_told_and_can_still_log_in(site, shel
     assert site.provision("undo").returncode == 0
 
 
-def test_a_newgrp_that_refuses_locks_nobody_out(site):
-    site = site()
-    site.user.write("bin/newgrp", "#!/bin/sh\nexit 1\n", 0o755)
-    site.user.write(".profile", "PATH=~/bin:$PATH\n")
-    site.onboard(team_group="onboarded")
+def test_an_sg_that_refuses_locks_nobody_out(tmp_path, own_lab):
+    site = Site(tmp_path, own_lab, own_lab.sshd())
+    subprocess.run(own_lab.inside("mount", "--bind", "/bin/false", "/usr/bin/sg"), check=True)
+    [target] = site.onboard(team_group="onboarded", exits=3).values()
+    assert f"a terminal has the group {site.user.name}, not onboarded" in target["attention"][0]
     assert site.at_terminal(group="id -gn") == {"group": site.user.name}
 
 

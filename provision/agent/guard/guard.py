@@ -14,6 +14,7 @@ from provision.agent.guard.watched import Saved, ShellFiles, key_fault, key_path
 from provision.agent.login import login_shell
 from provision.agent.protocol import Result
 from provision.agent.pulse import Pulse
+from provision.agent.shells.state import starting_home
 from provision.agent.steps import Steps
 from provision.agent.view import View
 
@@ -39,6 +40,7 @@ class Guard:
         self._on_the_way: Set[str] = set()  # the watched paths, and the folders above them
         self._touched: Set[str] = set()
         self._limits: Optional[Dict[str, float]] = None  # for the kinds of shell that worked before
+        self._starting_home: Optional[str] = None
         self._has_looked = self._commands_ran = self._is_restoring = False
         self.failures: List[str] = []
         self.warnings: List[str] = []
@@ -75,6 +77,7 @@ class Guard:
             self._on_the_way.update(_upwards(path))
         elif path not in self._on_the_way:
             return
+        self._find_home()
         for copies in (self._shell_files, self._key_files):
             for watched in [name for name in copies if name == path or (copies[name] and is_within(name, path))]:
                 if watched not in self._touched and not self._commands_ran:
@@ -86,7 +89,13 @@ class Guard:
         if self._touched:
             self.check()
         self._look()
+        self._find_home()
         self._commands_ran = True
+
+    def _find_home(self) -> str:
+        """Only a login that works can tell, so this is first asked before any change."""
+        self._starting_home = self._starting_home or starting_home(self._view.environment, self._tick)
+        return self._starting_home
 
     def check(self) -> None:
         if not self.has_work:
@@ -134,9 +143,12 @@ class Guard:
             self._trip(f"{broken[-1]} now {verdict.fault}", changed, printed)
 
     def _try(self, limits: Dict[str, float]) -> Dict[str, Verdict]:
-        environment = self._view.environment
+        environment = {**self._view.environment, "HOME": self._find_home()}
         limits = limits or dict.fromkeys((COMMAND, LOGIN), FIRST_TRY_SECONDS)
-        return try_shell(login_shell(environment), environment, limits, lambda: self._pulse.tick("trying a login"))
+        return try_shell(login_shell(environment), environment, limits, self._tick)
+
+    def _tick(self) -> None:
+        self._pulse.tick("trying a login")
 
     def _working(self, verdicts: Dict[str, Verdict]) -> Dict[str, float]:
         for kind, verdict in verdicts.items():

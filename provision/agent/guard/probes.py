@@ -13,6 +13,8 @@ import termios
 import time
 from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
 
+from provision.agent.strays import StrayProcesses
+
 COMMAND, LOGIN = "a non-interactive shell", "an interactive login"
 
 _KEPT = ("HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TZ", "SSH_CLIENT", "SSH_CONNECTION")
@@ -25,8 +27,12 @@ _AT_TERMINAL = {
     "HISTFILE": "/dev/null",
     "HISTCONTROL": "ignorespace",
     "fish_history": "",
+    "DISABLE_AUTO_UPDATE": "true",  # oh-my-zsh would take what we type for an answer
 }
+# A $SHELL that is a script around bash never sees the dash before its name.
+_LOGIN_FLAGS = {"zsh": ["-o", "histignorespace"], "bash": ["-l"]}
 _ROWS, _COLUMNS = 14, 200  # under 15 rows, zsh leaves out its menu for new users
+_MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 _ESCAPES = re.compile(r"\x1b(\[[0-9;?>=]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[=>(].?)|\r")
 
 
@@ -34,28 +40,43 @@ class Verdict(NamedTuple):
     fault: Optional[str]  # None if the shell ran our command
     printed: str
     seconds: float
+    output: bytes = b""  # all that a shell which ran our command has printed
+
+
+class Questions(NamedTuple):
+    """Code to run once the shell has started."""
+
+    inside: str  # in the shell itself, if that is bash or zsh
+    outside: str  # in a child, /bin/sh; one line without ', ! or \\, which other shells would read
 
 
 class _Probe:
-    def __init__(self, kind: str, shell: str, environment: Dict[str, str]) -> None:
-        self.kind, self.output, self.started = kind, b"", time.monotonic()
+    def __init__(self, kind: str, shell: str, environment: Dict[str, str], questions: Optional[Questions]) -> None:
+        self.kind, self.output, self.started = kind, bytearray(), time.monotonic()
         self._nonce = os.urandom(6).hex()
         # The quotes keep an echo of the command from passing for its output.
         say = f'echo {self._nonce}""-ran'
+        say = f"{questions.outside}; {say}" if questions else say
         fresh = {**_FRESH, **{name: environment[name] for name in _KEPT if name in environment}, "SHELL": shell}
-        self._typed = f" /bin/sh -c '{say}; kill -9 $PPID'"  # a killed shell saves no history
         name = os.path.basename(shell)
+        # A killed shell saves no history, and runs no logout file that could end what other logins use.
+        self._typed = [f" /bin/sh -c '{say}; kill -9 $PPID'" if kind == LOGIN else f"/bin/sh -c '{say}'"]
+        if questions and (kind == LOGIN or name in ("bash", "zsh")):
+            # The terminal may end up in any shell. Those that can't read the first line go on to the second.
+            fresh["PROVISION_INSIDE"] = f"{questions.inside}\n{self._typed[0]}"
+            fresh["PROVISION_ASK"] = 'test -z "${BASH_VERSION-}${ZSH_VERSION-}" || eval "$PROVISION_INSIDE"'
+            self._typed.insert(0, ' eval "$PROVISION_ASK"')
         if kind == COMMAND:
             # bash also reads .bashrc when its stdin is a socket, as it is under some sshds.
             self.descriptor, far = (end.detach() for end in socket.socketpair())
-            argv, adopt_terminal = [name, "-c", f"/bin/sh -c '{say}'"], None
+            argv, adopt_terminal = [name, "-c", self._typed[0]], None
         else:
             self.descriptor, far = os.openpty()
             fcntl.ioctl(far, termios.TIOCSWINSZ, struct.pack("HHHH", _ROWS, _COLUMNS, 0, 0))
             fresh.update(_AT_TERMINAL, SSH_TTY=os.ttyname(far))
-            argv = [f"-{name}", *(["-o", "histignorespace"] if name == "zsh" else [])]
+            argv = [f"-{name}", *_LOGIN_FLAGS.get(name, [])]
             adopt_terminal = _adopt_terminal
-            os.write(self.descriptor, self._typed.encode() + b"\n")
+            os.write(self.descriptor, "".join(f"{line}\n" for line in self._typed).encode())
         try:
             self._process = subprocess.Popen(
                 argv,
@@ -81,10 +102,11 @@ class _Probe:
         if is_readable or (has_exited and select.select([self.descriptor], [], [], 0)[0]):
             with contextlib.suppress(OSError):
                 data = os.read(self.descriptor, 65536)
-        self.output = self.output[-8192:] + data
+        self.output += data
+        del self.output[:-_MAX_OUTPUT_BYTES]
         seconds = time.monotonic() - self.started
-        if f"{self._nonce}-ran".encode() in self.output:
-            return Verdict(None, "", seconds)
+        if f"{self._nonce}-ran".encode() in self.output[-len(data) - 32 :]:
+            return Verdict(None, "", seconds, bytes(self.output))
         if seconds > limit:
             return Verdict(f"hangs or loses the command (we waited {limit:.0f} s)", self._printed(), seconds)
         if not data and (has_exited or is_readable):
@@ -92,7 +114,8 @@ class _Probe:
         return None
 
     def _printed(self) -> str:
-        lines = _ESCAPES.sub("", os.fsdecode(self.output)).replace(self._typed, "").splitlines()
+        text = _ESCAPES.sub("", os.fsdecode(bytes(self.output[-8192:])))
+        lines = re.sub("|".join(map(re.escape, self._typed)), "", text).splitlines()
         return "\n".join([line[:300] for line in lines if line.strip()][-10:])
 
     def end(self) -> None:
@@ -112,15 +135,22 @@ def _adopt_terminal() -> None:
 
 
 def try_shell(
-    shell: str, environment: Dict[str, str], limits: Dict[str, float], tick: Callable[[], None]
+    shell: str,
+    environment: Dict[str, str],
+    limits: Dict[str, float],
+    tick: Callable[[], None],
+    questions: Optional[Questions] = None,
 ) -> Dict[str, Verdict]:
     """Try each kind of shell in `limits`, all at once and each for at most its seconds."""
     verdicts: Dict[str, Verdict] = {}
     running: List[Tuple[_Probe, float]] = []
     with contextlib.ExitStack() as started:
+        strays = StrayProcesses()
+        started.callback(strays.end)
         for kind, limit in limits.items():
             try:
-                running.append((_Probe(kind, shell, environment), limit))
+                with strays.tagging():
+                    running.append((_Probe(kind, shell, environment, questions), limit))
                 started.callback(running[-1][0].end)
             except (OSError, subprocess.SubprocessError) as error:
                 verdicts[kind] = Verdict(f"can't be started ({error})", "", 0)

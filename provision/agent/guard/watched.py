@@ -9,7 +9,9 @@ from provision.agent import steps
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Xattrs, is_within
+from provision.agent.login import other_account_home
 from provision.agent.modes import Mode
+from provision.agent.shells.sourcing import SourceFinder
 from provision.agent.startup import SHELL_FILES, SHELL_FOLDERS
 from provision.agent.steps import Attrs, Steps, WriteOptions
 from provision.agent.view import View
@@ -17,12 +19,6 @@ from provision.agent.view import View
 KEY_FILES = (".ssh/authorized_keys", ".ssh/authorized_keys2")
 
 _MAX_FILES, _MAX_FILE_BYTES = 300, 4 * 1024 * 1024
-_WORD = r"""((?:"[^"\n]*"|'[^'\n]*'|\\.|[^\s;&|()<>"'\\])+)"""
-_STATEMENT = re.compile(
-    rf"(?:^|[;&|({{]|\b(?:then|else|do|and|export)\s)\s*(?:(?:\\?\.|source|for\s+\w+\s+in)\s+{_WORD}|(\w+)={_WORD})",
-    re.MULTILINE,
-)
-_PART = re.compile(r"""'([^']*)'|\$(\w+)|\$\{(\w+)(?::?-([^}]*))?\}|\\(.)|"([^"]*)\"""")
 
 
 class Saved(NamedTuple):
@@ -89,7 +85,7 @@ class ShellFiles:
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self._variables = dict(view.environment)
+        self._finder = SourceFinder(view.home, view.environment)
         self.saved: Dict[str, Optional[Saved]] = {}
         self.patterns: List[str] = []  # for folders whose every file is sourced
 
@@ -97,6 +93,8 @@ class ShellFiles:
         zsh_folder = self._view.environment.get("ZDOTDIR", "")
         pending = [*SHELL_FILES, *(os.path.join(zsh_folder, name) for name in SHELL_FILES if name.startswith(".z"))]
         pending += [f"{folder}/*" for folder in SHELL_FOLDERS]
+        first_home = other_account_home(self._view.environment)
+        pending += [os.path.join(first_home, name) for name in SHELL_FILES] if first_home else []
         while pending and len(self.saved) < _MAX_FILES:
             # Those in the home first, in case another is on a dead mount.
             pending.sort(key=lambda name: not is_within(os.path.join(self._view.home, name), self._view.home))
@@ -111,32 +109,8 @@ class ShellFiles:
         for path in hops(self._view, name):
             if path not in self.saved:
                 self.saved[path] = saved = save(self._view, path)
-                sourced = list(self._sourced(os.fsdecode(saved.data))) if saved and saved.kind == FILE else []
+                sourced = list(self._finder.sourced(os.fsdecode(saved.data))) if saved and saved.kind == FILE else []
         return sourced
-
-    def _sourced(self, script: str) -> Iterator[str]:
-        for file, variable, value in _STATEMENT.findall(re.sub(r"(?m)^\s*#.*", "", script)):
-            if variable:
-                self._variables[variable] = self._unquoted(value)
-                continue
-            path = self._unquoted(file)
-            # The system's own files are no run's doing.
-            if "\0" not in path and not path.startswith(("/etc/", "/usr/")):
-                yield path
-
-    def _unquoted(self, word: str, in_quotes: bool = False) -> str:
-        """A shell word's value, with NUL for what only running it could tell."""
-
-        def part(match: "re.Match[str]") -> str:
-            single, name, braced, fallback, escaped, double = match.groups()
-            if name or braced:
-                return self._variables.get(name or braced) or (self._unquoted(fallback) if fallback else "\0")
-            if single is not None:
-                return match.group() if in_quotes else str(single)
-            return str(escaped) if double is None else self._unquoted(double, in_quotes=True)
-
-        home = self._view.home if word.startswith("~/") and not in_quotes else ""
-        return home + _PART.sub(part, word[bool(home) :])
 
 
 def key_paths(view: View) -> List[str]:

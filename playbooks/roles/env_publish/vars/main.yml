@@ -1,3 +1,2 @@
-# The same caches as onboarding gives every shell, for jobs and for people who haven't been onboarded.
-env_team_folders: >-
-  {{ team_folders | default((lookup('file', role_path ~ '/../shell/defaults/main.yml') | from_yaml).team_folders) }}
+# The same variables as onboarding gives every shell.
+env_team_variables: "{{ lookup('template', 'team_variables.j2', convert_data=false) | from_json }}"

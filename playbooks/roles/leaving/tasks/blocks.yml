@@ -1,3 +1,6 @@
+- name: Ask a fresh login what it reads
+  login_facts: {tools: false}
+
 # With `create`, a file that is missing is no error; none is made.
 - name: Remove our blocks
   blockinfile: {path: "{{ item.0 }}", marker: "# {mark} provision{{ item.1 }}", state: absent, create: true}

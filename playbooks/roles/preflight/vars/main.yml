@@ -20,6 +20,6 @@ preflight_followed: >-
       + (['~/.conda', conda_home, conda_home | dirname] if move_conda | bool else []))
      | map('string') | unique | list }}
 preflight_unfollowed: >-
-  {{ (links_wanted | map(attribute='path') | list + backups_entries_of_interest
+  {{ (links_wanted | map(attribute='path') | list + backups_entries_of_interest + shell_files_of_interest
       + (['~/.conda'] if move_conda | bool else []))
      | unique | list }}

@@ -4,7 +4,8 @@ shell_umask: "{{ '0007' if team_group else '' }}"
 # Whether members' terminals switch to team_group.
 shell_switch_group: true
 
-# With team_work, every shell has $PROD and these variables, each a folder under it.
+# With team_work, every shell has $PROD and these variables, each a folder under it. HF_HUB_CACHE follows TRANSFORMERS_CACHE.
+# Your own mapping replaces this one. A null drops a variable, and a mapping of nulls alone keeps the rest of these.
 team_folders:
   CONDA_ENVS_PATH: conda
   TRANSFORMERS_CACHE: models
@@ -36,4 +37,4 @@ gcloud_sdk: "{{ team_work ~ '/lib/google-cloud-sdk' if team_work else '~/google-
 conda_prefix: "{{ (backups or '~') ~ '/miniconda3' if backups or conda_installer else '' }}"
 
 # Whether to set up zsh as well as bash.
-shell_zsh: "{{ shell_name == 'zsh' or found[shell_zsh_folder ~ '/.zshrc'].exists }}"
+shell_zsh: "{{ 'zsh' in [shell_name, fresh_login.shell] or fresh_login.has_zshrc }}"

@@ -1,44 +1,51 @@
+# onboarding.yml has asked already, before its first change.
+- import_role: {name: login_before}
+  when: fresh_login.baseline is undefined
+
 - name: Make a folder for the shell settings
   file: {path: "{{ item }}", state: directory, mode: go-w}
   loop: [~/.config, "{{ shell_folder | dirname }}", "{{ shell_folder }}"]
 
 - name: Write the shell settings
   template: {src: "{{ item }}.j2", dest: "{{ shell_folder }}/{{ item }}", mode: "0644"}
-  loop: [functions.sh, env.sh, rc.sh, login.sh]
+  loop: >-
+    {{ ['group.sh', 'functions.sh', 'env.sh', 'rc.sh', 'profile.sh', 'login.sh'] + ([shell_other.settings] if shell_other else []) }}
 
 - name: Give every bash the umask and variables
   blockinfile:
-    path: ~/.bashrc
+    path: "{{ fresh_login.edit[shell_bashrc] }}"
     create: true
     insertbefore: BOF
     marker: "# {mark} provision: every shell"
     block: |
       # Keep this above any line that returns for non-interactive shells.
       _provision_bashrc=$$
-      if [ -r {{ shell_folder }}/env.sh ]; then . {{ shell_folder }}/env.sh; fi
+      if [ -r {{ shell_settings }}/env.sh ]; then . {{ shell_settings }}/env.sh; fi
+  when: fresh_login.edit[shell_bashrc] is truthy
 
 - name: Give interactive bash the aliases and the team group
   blockinfile:
-    path: ~/.bashrc
+    path: "{{ fresh_login.edit[shell_bashrc] }}"
     marker: "# {mark} provision: interactive shells"
-    block: if [ -r {{ shell_folder }}/rc.sh ]; then . {{ shell_folder }}/rc.sh; fi
+    block: if [ -r {{ shell_settings }}/rc.sh ]; then . {{ shell_settings }}/rc.sh; fi
+  when: fresh_login.edit[shell_bashrc] is truthy
 
 - name: Keep .profile loading beside a new .bash_profile
   blockinfile:
-    path: ~/.bash_profile
+    path: "{{ shell_login_file }}"
     create: true
     marker: "# {mark} provision: shared profile"
     block: if [ -r ~/.profile ]; then . ~/.profile; fi
-  when: shell_login_found == [] and backups is truthy
+  when: not fresh_login.profile and backups is truthy
 
 - name: Extend the login file that bash reads
   blockinfile:
-    path: "{{ shell_login_file }}"
+    path: "{{ fresh_login.edit[shell_login_file] }}"
     create: true
     marker: "# {mark} provision: login shells"
     block: |
-      if [ -r {{ shell_folder }}/login.sh ]; then
-          . {{ shell_folder }}/login.sh
+      if [ -r {{ shell_settings }}/login.sh ]; then
+          . {{ shell_settings }}/login.sh
       {% if backups and conda_prefix %}
       else
           # A machine that shares this file and has not been set up itself.
@@ -49,23 +56,65 @@
           esac
       {% endif %}
       fi
+  when: fresh_login.edit[shell_login_file] is truthy
+
+- name: Start login shells in the team group
+  blockinfile:
+    path: "{{ fresh_login.edit[shell_login_file] }}"
+    insertbefore: BOF
+    marker: "# {mark} provision: start of login"
+    block: if [ -r {{ shell_settings }}/profile.sh ]; then . {{ shell_settings }}/profile.sh; fi
+  when: fresh_login.edit[shell_login_file] is truthy
 
 - name: Extend zsh's start-up files
   blockinfile:
-    path: "{{ item.0 }}"
+    path: "{{ fresh_login.edit[item.0] }}"
     create: true
     marker: "# {mark} provision"
-    block: if [ -r {{ shell_folder }}/{{ item.1 }} ]; then . {{ shell_folder }}/{{ item.1 }}; fi
-  # A $ZDOTDIR may be set by ~/.zshenv, or before it.
-  loop: >-
-    {{ [['~/.zshenv', 'env.sh'], [shell_zsh_folder ~ '/.zshenv', 'env.sh'],
-        [shell_zsh_folder ~ '/.zshrc', 'rc.sh'], [shell_zsh_folder ~ '/.zlogin', 'login.sh']] | unique | list }}
+    block: if [ -r {{ shell_settings }}/{{ item.1 }} ]; then . {{ shell_settings }}/{{ item.1 }}; fi
+  loop: "{{ shell_zsh_blocks }}"
   loop_control: {label: "{{ item.0 }}"}
-  when: shell_zsh | bool
+  when: fresh_login.edit[item.0] is truthy
+
+- name: Give every zsh the umask and variables
+  blockinfile:
+    path: "{{ item }}"
+    insertbefore: BOF
+    marker: "# {mark} provision: every shell"
+    block: if [ -r {{ shell_settings }}/env.sh ]; then . {{ shell_settings }}/env.sh; fi
+  loop: "{{ shell_zshenv_files | map('extract', fresh_login.edit) | select | list }}"
+
+- name: Give every tcsh or fish the umask and variables
+  blockinfile:
+    path: "{{ fresh_login.edit.get(shell_other.file, shell_other.file) }}"
+    create: true
+    insertbefore: BOF
+    marker: "# {mark} provision: every shell"
+    block: "{{ shell_other.line | replace('PATH', shell_settings ~ '/' ~ shell_other.settings) }}"
+  when: shell_other is truthy and fresh_login.edit.get(shell_other.file, true) is truthy
+
+- name: Say what to add to files that belong to someone else
+  debug:
+    msg: >-
+      {{ item.0 }} is not this account's to change, and reads no personal file. If the check at the end finds settings
+      missing, have its owner add this line, above any that returns for non-interactive shells:
+      if [ -r {{ shell_settings }}/{{ item.1 }} ]; then . {{ shell_settings }}/{{ item.1 }}; fi
+  loop: "{{ shell_blocks }}"
+  loop_control: {label: "{{ item.0 }}"}
+  when: not fresh_login.edit[item.0]
+
+# With the team's umask and group, a token that is saved later would be open to the team.
+- name: Keep Hugging Face tokens private
+  file: {path: "{{ shell_token_folder }}", state: directory, mode: go-rwx}
+  when:
+    - team_group is truthy and fresh_login.variables | select('match', 'HF_') | list != []
+    - found[shell_token_folder].uid | default(ansible_user_uid) == ansible_user_uid
+    - not entries[shell_token_folder].islnk | default(false)
+    - found[shell_token_folder | dirname].writeable | default(not entries[shell_token_folder | dirname].exists)
 
 - name: Say that the login shell is not covered
   debug:
     msg: >-
-      This account logs in with {{ shell_name }}, which doesn't read these settings.
-      Run `bash -l` to get them, or change the login shell to bash or zsh.
+      This account logs in with {{ shell_name }}, which gets the umask, the variables and the group.
+      For the aliases, the functions and conda, run `bash -l`, or change the login shell to bash or zsh.
   when: shell_name in ['csh', 'tcsh', 'fish']

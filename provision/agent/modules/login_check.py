@@ -1,0 +1,77 @@
+import os
+import re
+from typing import Any, List, Mapping
+
+from provision.agent.failure import BadArgument
+from provision.agent.fields import GROUP, MAPPING, TEXT, ListOf, default, optional
+from provision.agent.module import UNKNOWN, Module
+from provision.agent.shells.baseline import Baseline
+from provision.agent.shells.findings import NAMES, Finding, Wanted, differences, lost, not_arrived, overridden
+from provision.agent.shells.trial import TryLogins
+from provision.agent.steps import Notice, Steps
+from provision.agent.view import View
+
+
+class LoginCheck(Module):
+    """Log in afresh, at a terminal and as `ssh HOST COMMAND` does, and say what didn't arrive or was lost.
+
+    Either makes the run exit with 3. A variable that the person's own files set is a warning, with the line.
+    It runs the account's start-up files, and ends whatever they leave running. A preview skips it.
+    Returns `faults` and `notes`, as lists of text.
+
+    Example:
+        - login_check: {before: "{{ fresh_login.baseline }}", variables: {PROD: /team/work}, umask: "0007", group: team}
+    """
+
+    before = optional(
+        TEXT, "The `fresh_login.baseline` of an earlier `login_facts`. Logins must still have what they had."
+    )
+    variables = default(MAPPING, {}, "What both kinds of login must export. A leading `~/` is the home.")
+    umask = optional(TEXT, "The umask of both, in quotes.")
+    group = optional(GROUP, "The group of a terminal.")
+    aliases = default(MAPPING, {}, "The aliases of a terminal, with their commands; null stands for any.")
+    functions = default(ListOf(TEXT), [], "The functions of both.")
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        umask = arguments.get("umask", UNKNOWN)
+        if umask is not UNKNOWN and not re.fullmatch("0?[0-7]{3}", umask):
+            raise BadArgument(
+                f'umask: expected three or four octal digits in quotes, such as "0007"; got {umask}', "umask"
+            )
+
+    def run(self, view: View) -> Steps:
+        before = Baseline.unpacked(self.before) if self.before else None
+        has_tools = bool(before and any(had.digests["tool"] for had in before.logins.values()))
+        logins = yield from TryLogins(tools=has_tools, after_changes=True)
+        if logins is None:
+            return {"skipped": True, "msg": "a preview changes nothing that a login could show"}
+        wanted = self._wanted(view)
+        states = {kind: state for kind, state in logins.states.items() if not state.fault}
+        findings: List[Finding] = [
+            Finding(f"{NAMES[kind]} could not be checked: the shell {state.fault}", True)
+            for kind, state in logins.states.items()
+            if state.fault
+        ]
+        for kind, state in states.items():
+            findings += not_arrived(kind, state, wanted)
+            if before:
+                again = (yield from TryLogins([kind], has_tools)) if differences(kind, state, before) else None
+                findings += lost(kind, state, (again or logins).states[kind], before)
+        findings += overridden(states, wanted, logins.files(view))
+        for finding in findings:
+            yield Notice(finding.message, attention=finding.is_fault)
+        return {
+            "faults": [finding.message for finding in findings if finding.is_fault],
+            "notes": [finding.message for finding in findings if not finding.is_fault],
+        }
+
+    def _wanted(self, view: View) -> Wanted:
+        texts = {name: str(value) for name, value in self.variables.items()}
+        variables = {
+            name: view.home + text[1:] if f"{text}/".startswith("~/") else text for name, text in texts.items()
+        }
+        # Without sg, as on a Mac that runs the sandbox, no shell can switch.
+        gid = self.group if os.path.exists("/usr/bin/sg") else None
+        aliases = {name: None if command is None else str(command) for name, command in self.aliases.items()}
+        return Wanted(variables, int(self.umask, 8) if self.umask else None, gid, aliases, self.functions)

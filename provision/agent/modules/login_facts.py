@@ -1,0 +1,80 @@
+import os
+from typing import Dict
+
+from provision.agent.fields import BOOL, MAPPING, TEXT, ListOf, default
+from provision.agent.guard.probes import LOGIN
+from provision.agent.module import Module
+from provision.agent.shells.baseline import Baseline, Had
+from provision.agent.shells.files import StartupFiles
+from provision.agent.shells.trial import Logins, TryLogins
+from provision.agent.startup import SETTINGS_FOLDER
+from provision.agent.steps import Steps
+from provision.agent.view import View
+
+# Two names for one setting. conda stops if it finds both.
+_OTHER_NAME = {"CONDA_ENVS_PATH": "CONDA_ENVS_DIRS", "CONDA_ENVS_DIRS": "CONDA_ENVS_PATH"}
+
+
+class LoginFacts(Module):
+    """Log in afresh, at a terminal and as `ssh HOST COMMAND` does, to learn which start-up files to extend.
+
+    It runs the account's start-up files, also in a preview, and ends whatever they leave running.
+    It sets the fact `fresh_login`, which holds:
+
+    - `home`, where shells start; `home_changes`, whether a start-up file exports another; `zsh_folder`, zsh's ZDOTDIR;
+    - `shell`, the one that a terminal ends in, and `has_zshrc`;
+    - `profile`, the login file that bash reads, if there is one, and `cshrc`, the file that tcsh reads;
+    - `edit`, which maps each start-up file to the file that takes the person's lines, or to null if there is none;
+    - `load_bashrc`, which is `first`, `last` or `never`: when a login shell can read .bashrc and lose nothing;
+    - `with_blocks`, the files that hold onboarding's blocks;
+    - `variables` and `aliases`, those of the given ones that are safe to define;
+    - `baseline`, for `login_check`.
+
+    Example:
+        - login_facts: {variables: {CONDA_ENVS_PATH: /team/conda}, aliases: [myjobs]}
+    """
+
+    gives_facts = True
+
+    variables = default(MAPPING, {}, "Variables to be exported. One is renamed if the account uses its other name.")
+    aliases = default(ListOf(TEXT), [], "Aliases to be defined. One is left out if a function has its name.")
+    tools = default(BOOL, True, "Also note whether conda, micromamba and `module` work.")
+
+    def run(self, view: View) -> Steps:
+        logins = yield from TryLogins(tools=self.tools)
+        assert logins
+        files, terminal = logins.files(view), logins.states[LOGIN]
+        profile, ours = files.bash_login_file(), files.names_in_settings()
+        paths = [os.path.join(logins.home, name) for name in (".bashrc", ".bash_profile", ".profile", ".zshenv")]
+        paths += [os.path.join(logins.zsh_folder, name) for name in (".zshenv", ".zshrc", ".zlogin")]
+        cshrc = os.path.join(logins.home, ".tcshrc" if view.entry(f"{logins.home}/.tcshrc") else ".cshrc")
+        edit = {path: files.to_edit(path) for path in filter(None, [*paths, profile, cshrc])}
+        homes = {logins.home, view.home, *(state.variables.get("HOME", view.home) for state in logins.states.values())}
+        settings = [view.entry(f"{SETTINGS_FOLDER}/{name}") is not None for name in ("env.sh", "profile.sh")]
+        had = {kind: Had.of(state, ours) for kind, state in logins.states.items()}
+        login = {
+            "home": files.shown(logins.home),
+            "home_changes": len({view.resolve(home) for home in homes}) > 1,
+            "zsh_folder": files.shown(logins.zsh_folder),
+            "shell": terminal.shell,
+            "has_zshrc": view.entry(os.path.join(logins.zsh_folder, ".zshrc")) is not None,
+            "profile": profile and files.shown(profile),
+            "cshrc": files.shown(cshrc),
+            "edit": {files.shown(path): to and files.shown(to) for path, to in edit.items()},
+            "load_bashrc": files.when_to_load_bashrc(),
+            "with_blocks": [files.shown(path) for path in files.with_blocks()],
+            "variables": self._variables(logins, files),
+            "aliases": [name for name in self.aliases if name not in terminal.all("function")],
+            "baseline": Baseline(had, is_upgrade=settings == [True, False]).packed(),
+        }
+        return {"ansible_facts": {"fresh_login": login}}
+
+    def _variables(self, logins: Logins, files: StartupFiles) -> Dict[str, str]:
+        def name_in_use(name: str) -> str:
+            other = _OTHER_NAME.get(name)
+            if other is None or not any(other in state.variables for state in logins.states.values()):
+                return name
+            # It may be set only by an earlier onboarding, for a person who has changed over since.
+            return name if files.places_that_set(name) and not files.places_that_set(other) else other
+
+        return {name_in_use(name): str(value) for name, value in self.variables.items()}

@@ -1,0 +1,84 @@
+"""Which variables arrive, and onboarding of a home that is full."""
+
+import errno
+import os
+
+import pytest
+
+from tests.homes.law import FOLDERS, assert_has_settings
+
+AWKWARD = 'it\'s "two"  $(touch ~/ran) `touch ~/ran` \\ \\\\ !x\nlines'
+
+
+@pytest.mark.parametrize(
+    ("folders", "names"),
+    [
+        ({"HF_METRICS_CACHE": None}, set(FOLDERS) - {"HF_METRICS_CACHE"}),
+        ({"TRANSFORMERS_CACHE": "models", "HF_METRICS_CACHE": None}, {"PROD", "TRANSFORMERS_CACHE", "HF_HUB_CACHE"}),
+        ({"TRANSFORMERS_CACHE": "models", "HF_HUB_CACHE": None}, {"PROD", "TRANSFORMERS_CACHE"}),
+        ({}, {"PROD"}),
+    ],
+)
+def test_a_null_drops_a_team_folder(make_home, folders, names):
+    home = make_home({})
+    home.onboarded("-t", "shell", team_folders=folders)
+    variables = home.command().variables
+    assert set(FOLDERS) & set(variables) == names
+    assert all(variables[name] == f"{home.cluster.work}{FOLDERS[name]}" for name in names)
+
+
+def test_a_hugging_face_token_stays_private(make_home):
+    home = make_home({})
+    home.onboarded(team_folders={"HF_HOME": "hf"})
+    assert home.command().variables["HF_TOKEN_PATH"] == f"{home.user.home}/.cache/huggingface/token"
+    home.terminal(first='echo secret > "$HF_TOKEN_PATH"')
+    assert (home.user.home / ".cache/huggingface/token").read_text() == "secret\n"
+    teammate = home.cluster.lab.account(groups=["team"])
+    assert (
+        "Permission denied" in home.cluster.sshd.run(teammate, f"cat {home.user.home}/.cache/huggingface/token").stderr
+    )
+
+
+def test_the_teams_values_replace_the_sites_with_a_warning(make_home):
+    home = make_home({}, site_profile="export HF_DATASETS_CACHE=/site; alias hello='echo site'\n")
+    assert home.onboarded()["warnings"] == ["this run changed $HF_DATASETS_CACHE, the alias hello in a terminal"]
+    terminal = home.terminal()
+    assert_has_settings(terminal, home.cluster.work)
+    assert terminal.aliases["hello"] == "echo team"
+
+
+@pytest.mark.parametrize("shell", ["tcsh", "fish"])
+def test_values_stay_text_in_tcsh_and_fish(make_home, shell):
+    home = make_home({".local/share/fish/generated_completions/none.fish": ""}, shell=shell)
+    home.onboarded(shell_exports={"AWKWARD": AWKWARD, "MINE": "~/a b"})
+    variables = home.command(shell).variables
+    assert (variables["AWKWARD"], variables["MINE"]) == (AWKWARD, f"{home.user.home}/a b")
+    assert not (home.user.home / "ran").exists()
+
+
+def test_a_full_home_is_freed_by_moving_conda_first(make_home):
+    home = make_home({})
+    user, key = home.user, (home.user.home / ".ssh/authorized_keys").read_text()
+    small = home.cluster.lab.tmpfs(user.home, "1m", owner=user)
+    for name, text in {".ssh/authorized_keys": key, ".bashrc": "export MINE=1\n", ".conda/pkgs/big": ""}.items():
+        (small / name).parent.mkdir(0o700, parents=True, exist_ok=True)
+        (small / name).write_text(text)
+    for path in small.rglob("*"):
+        os.chown(path, user.uid, user.gid)
+        path.chmod(0o700)
+    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+        (small / ".conda/pkgs/big").write_bytes(b"x" * 2**20)
+    size = (small / ".conda/pkgs/big").stat().st_size
+
+    home.onboarded(move_conda=True, personal_work=str(home.elsewhere), cargo=True)
+    assert (home.elsewhere / ".conda/pkgs/big").read_bytes() == b"x" * size
+    assert os.readlink(small / ".conda") == f"{home.elsewhere}/.conda"
+    assert_has_settings(home.command(), home.cluster.work)
+
+
+def test_condas_variable_keeps_the_name_that_the_site_uses(make_home):
+    home = make_home({}, site_profile="export CONDA_ENVS_DIRS=/site/envs\n")
+    home.onboarded("-t", "shell")
+    assert not home.onboarded("-t", "shell")["changed"]
+    variables = home.terminal().variables
+    assert (variables["CONDA_ENVS_DIRS"], variables.get("CONDA_ENVS_PATH")) == (f"{home.cluster.work}/conda", None)
