@@ -82,3 +82,14 @@ def test_condas_variable_keeps_the_name_that_the_site_uses(make_home):
     assert not home.onboarded("-t", "shell")["changed"]
     variables = home.terminal().variables
     assert (variables["CONDA_ENVS_DIRS"], variables.get("CONDA_ENVS_PATH")) == (f"{home.cluster.work}/conda", None)
+
+
+def test_the_start_script_of_a_shared_env_follows_the_same_rules(make_home):
+    home = make_home({".bashrc": "export CONDA_ENVS_DIRS=/mine\n"})
+    shared = home.elsewhere
+    home.describe(team_work=str(shared), team_folders={"HF_METRICS_CACHE": None}, prod_env={"owner": "new_user"})
+    home.play("prod-env.yml")
+    ran = home.cluster.sshd.run(home.user, f". {shared}/start-prod && env")
+    variables = dict(line.partition("=")[::2] for line in ran.stdout.splitlines())
+    assert set(FOLDERS) & set(variables) == set(FOLDERS) - {"PROD", "HF_METRICS_CACHE", "CONDA_ENVS_PATH"}
+    assert (variables["CONDA_ENVS_DIRS"], variables["HF_HUB_CACHE"]) == ("/mine", f"{shared}/models")

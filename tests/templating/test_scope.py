@@ -142,3 +142,11 @@ def test_files_keep_their_last_newline_and_name_the_failing_line(tmp_path):
     path.write_text("fine\n{{ nowhere }}\n")
     with pytest.raises(UndefinedVariable, match=r"a\.j2:2: 'nowhere' is undefined"):
         scope().render_file(path)
+
+
+def test_a_macro_that_is_imported_without_context_sees_globals_and_no_variables(tmp_path):
+    (tmp_path / "macros.j2").write_text(
+        "{% macro show() %}{{ range(2) | list }} {{ base | default('no') }}{% endmacro %}"
+    )
+    (tmp_path / "main.j2").write_text("{% from 'macros.j2' import show %}{{ show() }}")
+    assert scope().render(written(f"{{{{ lookup('template', '{tmp_path}/main.j2') }}}}")) == "[0, 1] no"
