@@ -7,7 +7,9 @@ import yaml
 
 from tests.homes.home import GROUP, HERE
 from tests.homes.law import assert_has_settings, assert_nothing_lost, assert_terminal_has_settings
+from tests.lab import Terminal
 from tests.playbooks.project import picture
+from tests.support.waiting import wait_until
 
 RELEASED = yaml.safe_load((HERE / "released.yml").read_text())
 DEBIAN = {".bashrc": "<debian-bashrc>", ".profile": "<debian-profile>"}
@@ -122,3 +124,23 @@ def test_offboarding_finds_blocks_wherever_they_went(make_home):
     assert all(b"provision" in texts()[name] for name in (".bashrc.ext", "zsh/.zshrc"))
     home.play("offboarding.yml", "-t", "blocks")
     assert texts() == start
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "tcsh", "fish"])
+def test_a_switched_terminal_survives_ctrl_c_and_ends_with_its_connection(make_home, shell):
+    home = make_home({".zshrc": "", ".local/share/fish/generated_completions/none.fish": ""}, shell=shell)
+    home.onboarded("-t", "shell")
+
+    def runs(program):
+        return any(line.endswith(f" {program}") for line in home.processes())
+
+    with Terminal(home.cluster.sshd.ssh(home.user, "-tt", "-o", "BatchMode=yes")) as terminal:
+        terminal.type("sleep 601\n")
+        wait_until(lambda: runs("sleep 601"))
+        terminal.type("\x03")
+        wait_until(lambda: not runs("sleep 601"))
+        # Only tcsh leaves background jobs running when it is hung up.
+        terminal.type("id -gn; sleep 602\n" if shell == "tcsh" else "id -gn; sleep 603 & sleep 602\n")
+        terminal.expect(f"{GROUP}\n")
+        wait_until(lambda: runs("sleep 602"))
+    wait_until(lambda: not home.processes(), 30)

@@ -109,7 +109,8 @@
   when:
     - team_group is truthy and fresh_login.variables | select('match', 'HF_') | list != []
     - found[shell_token_folder].uid | default(ansible_user_uid) == ansible_user_uid
-    - not entries[shell_token_folder].islnk | default(false)
+    # A link or a setgid folder is shared on purpose.
+    - not entries[shell_token_folder].islnk | default(false) and not found[shell_token_folder].isgid | default(false)
     - found[shell_token_folder | dirname].writeable | default(not entries[shell_token_folder | dirname].exists)
 
 - name: Say that the login shell is not covered
