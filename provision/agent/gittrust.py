@@ -51,9 +51,9 @@ def require_own_way(view: View, clone: Clone, top: str, expected: Optional[str] 
     view.resolve(dot_git, to_write=True)
     ways_back = [os.path.dirname(first_line(os.path.join(clone.git_dir, "gitdir")))]
     ways_back += values_in(view, os.path.join(clone.git_dir, "config"), "worktree")
-    is_returned = top in [view.resolve(os.path.join(clone.git_dir, way)) for way in ways_back if way]
+    is_returned = any(view.is_same(top, view.resolve(os.path.join(clone.git_dir, way))) for way in ways_back if way)
     pointers = (
-        (dot_git, clone.git_dir, is_returned or clone.git_dir == expected),
+        (dot_git, clone.git_dir, is_returned or (expected and view.is_same(clone.git_dir, expected))),
         (common, clone.common_dir, is_within(clone.git_dir, clone.common_dir)),
     )
     for pointer, target, is_confirmed in pointers:

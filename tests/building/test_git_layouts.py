@@ -99,3 +99,10 @@ def test_a_clean_git_lfs_clone_has_no_edits(target, origin):
     assert tree(clone) == before
     (clone / "same size.bin").write_text("two")
     assert unpushed(target) == ({"code/c": (0, 1)}, [])
+
+
+def test_gc_leaves_the_lock_of_a_gc_that_is_just_starting(target, origin):
+    (origin / ".git/gc.pid.lock").touch()
+    before = tree(origin)
+    [skipped] = target.does("git_gc", changed=False, path=origin).result["skipped"]
+    assert "another gc is starting" in skipped["reason"] and tree(origin) == before

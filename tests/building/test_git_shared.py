@@ -140,3 +140,22 @@ def test_a_git_too_old_to_be_kept_from_the_clones_commands_is_refused(make_targe
     )
     assert refusal in outcome.only["attention"][0] and refusal in outcome.only["tasks"][1]["result"]["msg"]
     assert not mark.exists()
+
+
+def test_a_failed_clone_removes_nothing_that_it_did_not_make(target, team, origin):
+    """A wrapper acts as the other machine, or the teammate, at the moment when the product runs git."""
+    need_root()
+    clone, wrapper = team / "c", target.home / "git"
+    wrapper.touch(0o755)
+    wrapper.write_text(f'#!/bin/sh\n[ $1 = ls-remote ] && mkdir {clone} && echo x > {clone}/thesis\nexec git "$@"\n')
+    assert "was filled by someone else just now" in target.fails("git", repo=origin, dest=clone, executable=wrapper)
+    assert os.listdir(clone) == ["thesis"]
+
+    clone = team / "d"
+    wrapper.write_text(
+        f'#!/bin/sh\n[ $1 = checkout ] && install -o daemon /dev/null {clone}/theirs && exit 1\nexec git "$@"\n'
+    )
+    assert "git checkout failed" in target.fails("git", repo=origin, dest=clone, executable=wrapper)
+    assert os.listdir(clone) == ["theirs"]
+    assert "half made" in target.does("git", repo=origin, dest=clone).warnings[0]
+    assert len(list(team.glob("d.unfinished-*/theirs"))) == 1

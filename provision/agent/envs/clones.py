@@ -13,6 +13,7 @@ from provision.agent.failure import Failure, explain
 from provision.agent.filesystem import is_within
 from provision.agent.gitsafe import Git, find_clone, safe_git
 from provision.agent.process import MAX_OUTPUT_BYTES
+from provision.agent.removal import is_placeholder
 
 CLONES_FOLDER = "src"
 MAX_FILES = 10000  # per clone
@@ -158,6 +159,7 @@ class Capturer:
             (path, state)
             for path, state in listed
             if set(_NOT_SOURCE).isdisjoint(path.lower().split("/"))
+            if not is_placeholder(os.path.basename(path))
             if not (holds_env and is_within(os.path.join(clone.path, path), self._prefix))
         ]
         listed.sort(key=lambda file: (file[1] == UNTRACKED, not _BUILT.search(file[0]), file[0]))

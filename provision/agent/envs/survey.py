@@ -1,6 +1,8 @@
 """Holds every file of an env to its package's record."""
 
 import collections
+import contextlib
+import functools
 import os
 import stat
 from typing import Dict, Iterator, List, Set, Tuple
@@ -12,6 +14,8 @@ from provision.agent.envs.model import CLOSED, CONDA, EDITED, MISSING, NOT_EXECU
 from provision.agent.envs.packages import Claim, Packages
 from provision.agent.filesystem import ACCESS_ACL, DIRECTORY
 from provision.agent.pulse import Pulse
+from provision.agent.removal import is_placeholder
+from provision.agent.revalidation import again_if_stale
 
 _UNPACKING_SECONDS = 60
 _OF_A_BASE_ENV = ("pkgs", "envs", "conda-bld")
@@ -40,18 +44,14 @@ class Survey:
             folder = pending.pop()
             self._pulse.checkpoint(self._top + folder)
             try:
-                for entry in list(os.scandir(self._top + folder)):
-                    path = folder + entry.name
-                    if entry.name == "__pycache__" or path in self._skipped:
-                        continue
-                    try:
-                        found = entry.stat(follow_symlinks=False)
-                    except FileNotFoundError:
+                for name, found in again_if_stale(functools.partial(_listing, self._top + folder), lambda: None):
+                    path = folder + name
+                    if path in self._skipped:
                         continue
                     if stat.S_ISDIR(found.st_mode):
                         self._folders[path] = found
-                        pending += [path + "/"] if entry.name != ".git" else []
-                    elif entry.name != ".git":
+                        pending += [path + "/"] if name != ".git" else []
+                    elif name != ".git":
                         self._found[path] = found
             except PermissionError:
                 self._unlisted.add(folder.rstrip("/"))
@@ -150,3 +150,13 @@ class Survey:
 
 def _is_conda_record(path: str) -> bool:
     return path.startswith("conda-meta/") and path.endswith((".json", ".lock"))
+
+
+def _listing(folder: str) -> List[Tuple[str, os.stat_result]]:
+    """Without what NFS keeps of a removed file while a job has it open."""
+    found = []
+    for entry in list(os.scandir(folder)):
+        if entry.name != "__pycache__" and not is_placeholder(entry.name):
+            with contextlib.suppress(FileNotFoundError):
+                found.append((entry.name, entry.stat(follow_symlinks=False)))
+    return found

@@ -57,7 +57,9 @@ class Fresh(Bulk[ContextManager[None]]):
             bench.writer.spare_home(path, "move")
             aside = f"{path}.unfinished-{time.strftime('%Y%m%d-%H%M%S')}"
             files.rename(path, aside)  # someone may have worked in it since
-            bench.writer.report.warnings.append(f"a killed run left {path} half made; that is now {aside}, to delete")
+            bench.writer.report.warnings.append(
+                f"a killed or failed run left {path} half made; that is now {aside}, to delete"
+            )
         existed = files.entry(path)
         # A failure empties the folder, so what was seen before our turn came doesn't count.
         if existed and (existed.kind != DIRECTORY or files.names(path)):
@@ -73,7 +75,8 @@ class Fresh(Bulk[ContextManager[None]]):
                 names = files.names(path) if existed and files.entry(path) else []
                 for doomed in [os.path.join(path, name) for name in names] if existed else [path]:
                     files.remove_tree(doomed, keep=lambda name, entry: entry.uid != os.geteuid())
-                files.remove(marker)
+                if not (files.entry(path) and files.names(path)):
+                    files.remove(marker)
             raise
         files.remove(marker)
 

@@ -7,8 +7,10 @@ from typing import Dict, List, NamedTuple, Optional, Sequence
 from provision.agent.envs.redact import redact_url
 from provision.agent.failure import Failure
 from provision.agent.installers.tools import Doing, Pause, failure_of
+from provision.agent.mounts import mount_of
 from provision.agent.protocol import Result
 from provision.agent.steps import Ran, Run
+from provision.agent.view import View
 
 PAUSES = (0.5, 2.0)
 _PASSING = re.compile(
@@ -97,6 +99,17 @@ class Git:
                 yield Pause(pause, f"git {_verb(arguments)} lost its connection; trying again")
                 ran = yield from step
         return ran
+
+    def revalidate(self, view: View, commit: Optional[str]) -> Doing[None]:
+        """Before a checkout: git would trust the NFS client's cache, and overwrite another machine's recent edit.
+
+        The view asks the server about each file that differs in `commit`, or without one about every tracked file.
+        """
+        mount = mount_of(self.folder or "/")
+        if mount and mount.kind.startswith("nfs") and (yield from self.commit("HEAD")):
+            listing = ["diff-tree", "-r", "-z", "--name-only", "HEAD", commit] if commit else ["ls-files", "-z"]
+            for name in filter(None, (yield from self.text(*listing)).split("\0")):
+                view.entry(os.path.join(self.folder or "", name), follow=False)
 
     def look_up(
         self, repo: str, version: str, remote: str = "origin", refspec: Optional[str] = None

@@ -109,6 +109,7 @@ class _Update:
         # Commits made inside a submodule are usually on no branch.
         if (yield from git.maybe("rev-list", "-1", "HEAD", "--not", "--branches", "--remotes")):
             yield from git.do("update-ref", self._saved, "HEAD")
+        yield from git.revalidate(self._view, None)
         url = yield from self._register()
         if not (git.is_shielded or is_empty):
             yield from self._let_git_update()

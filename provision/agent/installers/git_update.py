@@ -89,6 +89,11 @@ class Checkout:
 
     def move(self, wanted: Version, commit: str, is_new: bool = False) -> Doing[None]:
         git, remote = self._git, self._fetching.remote
+        if not is_new:
+            self._view.entry(os.path.join(self._git_dir, wanted.ref or "HEAD"))  # a cached miss would hide a commit
+            for scope in [commit, None] if self._force else [commit]:
+                yield from git.revalidate(self._view, scope)
+            yield from self.require_calm()
         at_risk = [] if is_new else (yield from self._at_risk(wanted, commit))
         if self._force and not is_new:
             yield from self._save(at_risk, commit)

@@ -38,7 +38,7 @@ class EnvImports(Module):
         roots = [find_root(view, path, to_write=False).path for path in self.path]
         private = [view.resolve(path) for path in self.private]
         # What lies in a private folder is that person's own, unless a whole shared area does.
-        private = [folder for folder in private if not any(is_within(root, folder) for root in roots)]
+        private = [folder for folder in private if not any(view.contains(folder, root) for root in roots)]
         envs, imports = [], []
         for prefix in (yield from _Envs(roots, self.depth, private)):
             try:

@@ -165,7 +165,7 @@ class Git(GitArguments):
     def _extras(self, view: View, git: Runner, dest: str, git_dir: str) -> Steps:
         result: Result = {}
         wanted = self.separate_git_dir and view.resolve(self.separate_git_dir, to_write=True)
-        if wanted and wanted != git_dir:
+        if wanted and not view.is_same(wanted, git_dir):
             if view.entry(wanted):
                 raise Failure(f"separate_git_dir: {wanted} exists already; choose another path")
             require_no_planted_link(git_dir)
