@@ -51,13 +51,18 @@ def test_an_idle_automount_is_walked_and_a_second_mount_of_a_home_is_refused(nfs
     project = NfsProject(tmp_path, nfs, user)
 
     root = node.idle_automount(user.area)
-    [usage] = results(project.run_tasks([node], [{"disk_usage": {"path": root}}])[node.name])
+    tasks = [{"disk_usage": {"path": path}} for path in (root.parent, root)]
+    above, usage = results(project.run_tasks([node], tasks)[node.name])
+    assert (above["inodes"], above["skipped"]) == (1, {"mount": 1})
     assert usage["inodes"] == 2 and usage["bytes"] > 100_000
 
     node.idle_automount(user.area)
+    nfs.inner_export(user.area / "inner")
+    nfs.write(user, {"notes": ("private", 0o600)}, f"/export{user.area}/inner")
     homes = [user.alias, user.alias.parent, other.alias]
     tasks = [{"perms": {"path": root}}, *({"perms": {"path": home}, "ignore_errors": True} for home in homes)]
     synced, *refused = results(project.run_tasks([node], tasks)[node.name])
-    assert (synced["scanned"], synced["fixed"]) == (2, 2)
+    assert (synced["scanned"], synced["fixed"], synced["skipped"]) == (3, 2, {"mount": 1})
+    assert access(nfs, f"/export{user.area}/inner")["notes"][0] == "600"
     assert ["it is a home, or holds one" in result.get("msg", "") for result in refused] == [True] * 3
     assert access(nfs, "/home")[user.name][0] == access(nfs, "/home")[other.name][0] == "755"

@@ -1,8 +1,10 @@
 """A team of real accounts runs the shipped nightly job, and the lead reads the outcome with one login."""
 
+import errno
 import json
 import os
 import shutil
+import stat
 import subprocess
 import time
 import zipfile
@@ -10,8 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from provision.agent.scheduled.board import read_board
 from provision.agent.scheduled.schedule import Schedule
-from provision.agent.scheduled.summary import summary_of
+from provision.agent.scheduled.summary import last_summary, summary_of
 from tests.lab.cron import Cron
 from tests.schedules.site import Site
 from tests.support.needs import need_program
@@ -151,3 +154,24 @@ def test_a_newer_schedule_is_left_alone_and_a_damaged_one_replaced(site):
     assert "is damaged" in site.listed()[0]["reason"]
     site.add()
     assert site.fire() == 0
+
+
+def test_a_summary_that_another_machine_replaces_while_it_is_read_is_read_again(tmp_path, monkeypatch):
+    schedule = Schedule.parse((SAMPLES / "schedule-1.json").read_bytes(), "the sample")
+    schedule = schedule._replace(folder=str(tmp_path / "schedules/job"))
+    os.makedirs(schedule.logs)
+    shutil.copyfile(SAMPLES / "summary-1.json", schedule.last_file)
+    os.chmod(schedule.last_file, 0o644)
+    record, real_fstat, is_stale = json.loads((SAMPLES / "summary-1.json").read_text()), os.fstat, []
+
+    def fstat(descriptor):
+        found = real_fstat(descriptor)
+        if stat.S_ISREG(found.st_mode) and is_stale and is_stale.pop():
+            raise OSError(errno.ESTALE, "Stale file handle")
+        return found
+
+    monkeypatch.setattr(os, "fstat", fstat)
+    is_stale.append(True)
+    assert (last_summary(schedule).record(), is_stale) == (record, [])
+    is_stale.append(True)
+    assert ([entry.get("summary") for entry in read_board(schedule.logs)], is_stale) == ([record], [])

@@ -1,6 +1,7 @@
 """The team's status folder. Everyone can write there, so nothing in it is followed, run or believed unchecked."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import stat
@@ -9,6 +10,7 @@ from typing import Dict, Iterator, List, Optional
 
 from provision.agent.disk import write_all
 from provision.agent.records import Record
+from provision.agent.revalidation import again_if_stale
 from provision.agent.scheduled.schedule import Schedule, dumps, loads
 from provision.agent.scheduled.summary import Summary, summary_of
 from provision.agent.view import user_name
@@ -100,7 +102,7 @@ def read_board(folder: str) -> List[Record]:
         spent: Dict[int, int] = {}
         for name in names:
             try:
-                status = os.lstat(name, dir_fd=parent)
+                status = again_if_stale(functools.partial(os.lstat, name, dir_fd=parent))
             except FileNotFoundError:
                 continue
             # One member's flood must not hide the others.
@@ -109,7 +111,7 @@ def read_board(folder: str) -> List[Record]:
             spent[status.st_uid] = spent.get(status.st_uid, 0) + max(512, min(status.st_size, MAX_SUMMARY_BYTES))
             about: Record = {"file": name, "owner": user_name(status.st_uid), "written": status.st_mtime}
             try:
-                about["summary"] = _read(parent, name, status).record()
+                about["summary"] = again_if_stale(functools.partial(_read, parent, name, status)).record()
             except (OSError, ValueError) as error:
                 about["refused"] = error.strerror if isinstance(error, OSError) else str(error)
             found.append(about)

@@ -109,7 +109,10 @@ class Night:
 
         def claim() -> Optional[str]:
             real = [os.path.realpath(os.path.join(self._schedule.environment["HOME"], path)) for path in paths]
-            places = [storage_id(path, os.stat(path).st_ino) for path in real]
+            tops = [Disk(self._pulse).fresh_entry(path) for path in real]  # which mounts an idle automount
+            if None in tops:
+                return None
+            places = [storage_id(path, top and top.inode) for path, top in zip(real, tops)]
             return claimed_by_twin(self._schedule, [self._occasion, self._schedule.name, ascii(walks), *places])
 
         with contextlib.suppress(OSError):

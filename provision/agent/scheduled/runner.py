@@ -9,6 +9,7 @@ import time
 from typing import Callable, Iterator, List, Optional
 
 from provision.agent import frames
+from provision.agent.disk import Disk
 from provision.agent.failure import Cancelled, Failure, explain
 from provision.agent.frames import Message
 from provision.agent.locks import Lock
@@ -104,7 +105,7 @@ class _Job:
             night.note("Submit the next run", FAILED, f"{broken_chain}; the schedule has stopped, so add it again")
         summary = summary._replace(ended=time.time(), exit=night.exit, troubles=night.troubles, areas=night.areas)
         try:
-            if os.path.exists(schedule.folder):  # it may have been removed meanwhile
+            if Disk(self._pulse).fresh_entry(schedule.folder):  # another machine may have removed it meanwhile
                 apart(lambda: publish(schedule, summary))
         except OSError as error:
             night.note("Publish the summary", ATTENTION, f"can't write in {schedule.status_dir}: {error.strerror}")

@@ -4,10 +4,15 @@ A summary may come from anyone in the team, so reading one checks every field.
 """
 
 import math
+import os
 import re
 from typing import Any, Dict, List, NamedTuple, Optional, Type, TypeVar
 
+from provision.agent.disk import Disk
+from provision.agent.failure import Failure
+from provision.agent.pulse import Pulse
 from provision.agent.records import Record
+from provision.agent.revalidation import again_if_stale
 from provision.agent.scheduled.schedule import NAME_PATTERN, Schedule, loads
 
 FORMAT = 1
@@ -108,8 +113,14 @@ def _time(value: Any) -> float:
 
 
 def last_summary(schedule: Schedule) -> Optional[Summary]:
+    """The job may be replacing it just now, on another machine."""
+    disk = Disk(Pulse())
+
+    def read() -> Optional[Summary]:
+        path = os.path.realpath(schedule.last_file)
+        return summary_of(loads(disk.content(path).read()))
+
     try:
-        with open(schedule.last_file, "rb") as file:
-            return summary_of(loads(file.read()))
-    except (OSError, ValueError):
+        return again_if_stale(read, disk.expire)
+    except (Failure, OSError, ValueError):
         return None

@@ -62,6 +62,16 @@ class Folder:
             return map(_NAME, os.scandir(f"/proc/self/fd/{self.descriptor}"))
         return iter(os.listdir(self.descriptor))
 
+    def crosses_at(self, name: str) -> bool:
+        """Whether opening this subfolder leads to another filesystem."""
+        with contextlib.suppress(OSError):
+            descriptor = os.open(name, _TO_PASS, dir_fd=self.descriptor)
+            try:
+                return os.fstat(descriptor).st_dev != self.device
+            finally:
+                os.close(descriptor)
+        return False
+
     def xattr(self, name: str, attribute: str) -> Optional[bytes]:
         if not HAS_PROC:
             return None
@@ -110,12 +120,11 @@ class Opener:
             return True
         if name == ".":
             return False
-        is_listed = self._mount_points and self.full_path(folder.root, folder.path_of(name)) in self._mount_points
-        return bool(is_listed) or self._kind(folder) == "autofs"
-
-    def has_crossed(self, folder: Folder) -> bool:
-        """An NFS client mounts another filesystem of the server only when it is opened."""
-        return self.is_nfs(folder) and os.fstat(folder.descriptor).st_dev != folder.device
+        if self._mount_points and self.full_path(folder.root, folder.path_of(name)) in self._mount_points:
+            return True
+        if stat.S_ISDIR(found.st_mode) and self.is_nfs(folder):
+            return folder.crosses_at(name)  # the server's other filesystems are mounted only when they are opened
+        return self._kind(folder) == "autofs"
 
     def fresh_names(self, folder: Folder) -> Iterator[str]:
         if self.is_nfs(folder):

@@ -31,6 +31,9 @@ class _ForeseenFolder(Folder):
         blocks = entry.blocks if entry.inode > 0 else -(-entry.size // 4096) * 8
         return os.stat_result((*fields, 0, 0, 0), {"st_blocks": blocks})
 
+    def crosses_at(self, name: str) -> bool:
+        return False
+
     def xattr(self, name: str, attribute: str) -> Optional[bytes]:
         return self._files.xattrs(self._at(name)).get(attribute)
 

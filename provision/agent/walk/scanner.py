@@ -94,9 +94,6 @@ class Scanner:
                 folder = self._opener.by_path(work[1], work[2])
             else:
                 return _Rest(self._opener.by_path(work[1], work[2], to_read=False), iter(work[3]))
-            if self._opener.has_crossed(folder):
-                self._job.tally.note("skipped:mount", self._opener.full_path(folder.root, folder.path), "mount")
-                return None
             return _Rest(folder, self._opener.fresh_names(folder))
         except OSError as error:
             _, root, path, *_ = _order(work)

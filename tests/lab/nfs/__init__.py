@@ -15,7 +15,7 @@ take turns. `python -m tests.lab.nfs` keeps a guest up, and pytest then uses tha
         nfs.picture(user.home)                       # the truth on the server's disk
         with a.counting("/home") as calls: ...       # calls["LOOKUP"], calls.total()
         nfs.quota(user, spare_kb=100)
-        a.idle_automount(user.area)                  # the same folder under /auto, not mounted yet
+        a.idle_automount(user.area)                  # another path to that folder, not mounted yet
         with nfs.stopped_server(): ...
 
     provision run ... --ssh-config {nfs.ssh_config}  # with a.name as the host and user.name as the login

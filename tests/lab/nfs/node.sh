@@ -31,7 +31,6 @@ umount /home /area /export/home /export/area
 for pair in home:/home area:/area home:/mnt/home; do
   $network mount.nfs "$exports/${pair%:*}" "${pair#*:}" -o "vers=$version,nosharecache"
 done
-echo '/auto /run/auto.map --timeout=0 browse' > /run/auto.master
 
 /usr/sbin/sshd -f /lab/sshd_config -p "$port"
 : > "/lab/$name.ready"

@@ -1,7 +1,7 @@
 # Starts the NFS server, then the login nodes that /lab/nodes lists, then the server's own sshd.
 chmod 755 /
 mkdir -p /dev/{pts,shm} /run/{sshd,rpcbind} /root /tmp /var/{tmp,log} /var/lib/nfs/{v4recovery,rpc_pipefs,sm,sm.bak} \
-  /export /home /area /local /mnt/home /auto
+  /export /home /area /local /mnt/home
 mount -t devpts pts /dev/pts
 ln -s /proc/self/fd /dev/fd
 ln -s /proc/self/fd/0 /dev/stdin

@@ -29,6 +29,7 @@ class NfsAccount:
 class Node:
     def __init__(self, site, name):
         self.site, self.name = site, name
+        self._automounts = set()
 
     def _argv(self, account, command):
         enter = ""
@@ -83,21 +84,29 @@ class Node:
         yield calls
         calls.update(self._calls(mount) - before)
 
+    def allow_crontab(self):
+        """Gives the node tables of its own. No daemon reads them."""
+        tables = "/var/spool/cron/crontabs"
+        self.run(None, f"mountpoint -q {tables} || mount --mkdir -t tmpfs cron {tables}")
+
     def idle_automount(self, folder):
         """Returns a path at which autofs mounts a folder of /area on demand. It isn't mounted now."""
-        point = PurePosixPath("/auto", folder.name)
+        top = PurePosixPath("/run/auto", folder.name)
+        if top in self._automounts:
+            self.run(None, f"umount --lazy --internal-only {top}/area")
+            return top / "area"
+        # A daemon for each, as one that holds mounts of deleted folders no longer rereads its map.
         self.run(
             None,
-            f"""set -e
-            echo {folder.name} -vers={self.site.version},nosharecache "$(findmnt -no SOURCE /area)/{folder.name}" \\
-                > /run/auto.map
-            [ -e /run/automount.pid ] ||
-                setsid --wait nsenter --net=/run/netns/node automount --pid-file /run/automount.pid /run/auto.master
-            kill -HUP $(< /run/automount.pid)
-            until ls /auto | grep -qx {folder.name}; do sleep 0.2; done
-            while grep -q ' {point} ' /proc/mounts; do kill -USR1 $(< /run/automount.pid); sleep 0.2; done""",
+            f"""set -e; mkdir -p {top}
+            echo area -vers={self.site.version},nosharecache "$(findmnt -no SOURCE /area)/{folder.name}" > {top}.map
+            echo {top} {top}.map --timeout=0 browse > {top}.master
+            setsid --wait nsenter --net=/run/netns/node automount -C --pid-file {top}.pid {top}.master
+            until echo {top}/* | grep -q area; do sleep 0.2; done""",
         )
-        return point
+        self._automounts.add(top)
+        self.site.cleanup.callback(self.run, None, f"kill -9 $(< {top}.pid); umount --lazy --no-canonicalize {top}")
+        return top / "area"
 
 
 class NfsSite:
@@ -155,6 +164,13 @@ class NfsSite:
                 content = archive.extractfile(entry).read() if entry.isfile() else entry.linkname or None
                 entries[entry.name[2:]] = (stat.filemode(_KINDS.get(entry.type, stat.S_IFREG) | entry.mode), content)
         return entries
+
+    def inner_export(self, folder):
+        """Makes a new folder of /area a filesystem of its own, which a client mounts when it is first entered."""
+        export = f"10.1.0.0/16:/export{folder}"
+        options = f"rw,no_subtree_check,nohide,fsid={uuid.uuid4()}"
+        self.server.run(None, f"mount --mkdir -t tmpfs inner /export{folder} && exportfs -o {options} {export}")
+        self.cleanup.callback(self.server.run, None, f"exportfs -u {export}; umount -l /export{folder}")
 
     def quota(self, account, spare_kb):
         """Lets the account's home grow by this much and no more. None lifts the limit. /area has no quota."""
