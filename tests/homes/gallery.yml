@@ -149,6 +149,19 @@ a .bashrc with exec zsh, which logins never read:
     .bashrc: "<guard>exec zsh\n"
   has: [gs]
 
+a .bash_profile whose function and long history the stock .bashrc would undo:
+  files:
+    .bashrc: <debian-bashrc>
+    .bash_profile: |
+      export HISTSIZE=100000 HISTFILESIZE=100000
+      ls() { command ls -F "$@"; }
+  has: [ls, HISTFILESIZE]
+
+no login file, and a .bashrc whose helper starts tmux:
+  files:
+    .bashrc: "<guard>. ~/.bash_local\n"
+    .bash_local: '[ -z "$TMUX" ] && exec tmux -S ~/.tmux-socket new-session'
+
 tmux on login:
   files:
     .bashrc: "<debian-bashrc>alias gs='git status'\n"

@@ -1,5 +1,6 @@
 """The check that ends onboarding, and the trial logins that it makes."""
 
+import functools
 import json
 
 import pytest
@@ -87,6 +88,29 @@ def test_trial_logins_leave_nothing_running_and_end_nothing_else(make_home, endi
     home.onboarded()
     wait_until(lambda: [line.split(maxsplit=1)[1] for line in home.processes()] == ["sleep 601"])
     assert not list(home.user.home.glob("agent.*"))
+
+
+@pytest.mark.parametrize(("guard", "exits"), [("case $TERM in screen*) false ;; esac", 0), ("[ -t 0 ]", 3)])
+def test_trial_logins_type_nothing_into_a_live_tmux_session(make_home, guard, exits):
+    home = make_home({".profile": f"{guard} && exec tmux -S ~/.socket new-session -A -s main\n"})
+    run = functools.partial(home.cluster.sshd.run, home.user)
+    run("tmux -S ~/.socket new-session -d -s main 'stty raw; cat > ~/typed' >/dev/null 2>&1")
+    wait_until((home.user.home / "typed").exists)
+    assert ("full-screen program such as tmux" in str(home.onboarded(exits=exits)["attention"])) == bool(exits)
+    assert run("tmux -S ~/.socket list-sessions").stdout.startswith("main: ")
+    assert (home.user.home / "typed").read_text() == ""
+
+
+def test_a_trial_login_gives_no_password_and_goes_on(make_home):
+    home = make_home({".profile": 'eval "$(ssh-agent)"; ssh-add ~/key; read -sp "Code: " code; echo "$code" >>~/got\n'})
+    home.cluster.sshd.run(home.user, "ssh-keygen -q -t ed25519 -N secret -f ~/key")
+    assert home.onboarded()["attention"] == []
+    assert set((home.user.home / "got").read_text()) == {"\n"}
+
+
+def test_a_umask_that_wins_in_commands_is_named_with_its_line(make_home):
+    [reason] = make_home({".bashrc": "umask 022\n<guard>"}).onboarded(exits=3)["attention"]
+    assert "`ssh HOST COMMAND` doesn't get the umask 0007 (it has 0022; see ~/.bashrc:6)" in reason
 
 
 def test_a_preview_changes_nothing_and_foresees_the_run(make_home):

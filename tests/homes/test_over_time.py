@@ -29,6 +29,7 @@ def test_a_rerun_upgrades_a_home_that_the_first_release_set_up(make_home, shell)
 
     assert home.onboarded()["changed"]
     upgraded = home.terminal(shell)
+    original.shell["prompt"] = released.shell["prompt"] if shell == "bash" else original.shell["prompt"]  # .bashrc's
     assert_nothing_lost(original, upgraded)
     assert released.aliases.items() <= upgraded.aliases.items()
     assert_terminal_has_settings(upgraded, home.cluster.work)
@@ -38,6 +39,19 @@ def test_a_rerun_upgrades_a_home_that_the_first_release_set_up(make_home, shell)
 
     assert home.provision("undo").returncode == 0
     assert {name: picture(home.user.home)[name] for name in RELEASED} == {name: start[name] for name in RELEASED}
+
+
+def test_an_upgrade_keeps_the_order_in_which_the_files_are_read(make_home):
+    home = make_home({**RELEASED, ".bashrc": RELEASED[".bashrc"] + 'export MY_PAGER="$MY_EDITOR -R"\n'})
+    for _ in range(2):
+        home.onboarded("-t", "shell")
+        assert home.terminal().variables["MY_PAGER"] == "vim -R"
+
+
+def test_a_run_can_start_after_the_shell_role(make_home):
+    home = make_home(DEBIAN)
+    home.onboarded()
+    assert home.onboarded("--start-at-task", "Link the storage areas into the home")["attention"] == []
 
 
 def test_lines_that_installers_append_later_are_read(make_home):

@@ -27,16 +27,33 @@ def test_a_null_drops_a_team_folder(make_home, folders, names):
     assert all(variables[name] == f"{home.cluster.work}{FOLDERS[name]}" for name in names)
 
 
-def test_a_hugging_face_token_stays_private(make_home):
-    home = make_home({})
-    home.onboarded(team_folders={"HF_HOME": "hf"})
-    assert home.command().variables["HF_TOKEN_PATH"] == f"{home.user.home}/.cache/huggingface/token"
-    home.terminal(first='echo secret > "$HF_TOKEN_PATH"')
-    assert (home.user.home / ".cache/huggingface/token").read_text() == "secret\n"
+@pytest.mark.parametrize("moved_by", ["team_folders", "shell_exports", "XDG_CACHE_HOME"])
+def test_a_hugging_face_token_stays_private(make_home, moved_by):
+    home = make_home({".bashrc": "export XDG_CACHE_HOME=<ELSEWHERE>/cache\n"} if moved_by.isupper() else {})
+    places = {"team_folders": "hf", "shell_exports": f"{home.cluster.work}/hf"}
+    home.onboarded(**({moved_by: {"HF_HOME": places[moved_by]}} if moved_by in places else {}))
+    token = (home.user.home / ".cache" if moved_by in places else home.elsewhere / "cache") / "huggingface/token"
+    home.terminal(first='echo secret > "${HF_TOKEN_PATH:-${HF_HOME:-$XDG_CACHE_HOME/huggingface}/token}"')
+    assert token.read_text() == "secret\n"
     teammate = home.cluster.lab.account(groups=["team"])
-    assert (
-        "Permission denied" in home.cluster.sshd.run(teammate, f"cat {home.user.home}/.cache/huggingface/token").stderr
-    )
+    assert "Permission denied" in home.cluster.sshd.run(teammate, f"cat {token}").stderr
+
+
+def test_the_files_that_get_blocks_can_be_named(make_home):
+    home = make_home({".zsh/.zshrc": ""})
+    home.onboarded("-t", "shell", shell_zsh=True, shell_zsh_folder="~/.zsh", shell_login_file="~/.bash_login")
+    assert all("provision" in (home.user.home / name).read_text() for name in (".zsh/.zshrc", ".bash_login"))
+
+
+def test_a_private_group_does_not_make_a_clone_shared(make_home):
+    home = make_home({})
+    script = """umask 002; chmod 755 ~; git init -q origin; git clone -q origin clone
+        git -C origin -c user.name=a -c user.email=a@b commit -q --allow-empty -m one
+        printf '#!/bin/sh\\ntouch ~/ran' > clone/.git/hooks/post-checkout; chmod +x clone/.git/hooks/post-checkout"""
+    home.cluster.sshd.run(home.user, script)
+    (home.folder / "git.yml").write_text("- {hosts: all, tasks: [git: {repo: ~/origin, dest: ~/clone}]}")
+    home.play("git.yml")
+    assert (home.user.home / "ran").exists()
 
 
 def test_the_teams_values_replace_the_sites_with_a_warning(make_home):

@@ -19,11 +19,13 @@ COMMAND, LOGIN = "a non-interactive shell", "an interactive login"
 
 _KEPT = ("HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TZ", "SSH_CLIENT", "SSH_CONNECTION")
 _FRESH = {"PATH": "/usr/local/bin:/usr/bin:/bin", "SSH_CLIENT": "127.0.0.1 0 22"}
-# Looking as if we were in tmux or screen already keeps a start-up file from attaching us to the user's live session.
+# Looking as if we were in tmux, screen or zellij already keeps a start-up file from attaching us to a live session.
 _AT_TERMINAL = {
-    "TERM": "xterm",
+    "TERM": "screen",
     "TMUX": "/dev/null,0,0",
     "STY": "0.provision",
+    "ZELLIJ": "0",
+    "PROVISION_TRIAL": "1",
     "HISTFILE": "/dev/null",
     "HISTCONTROL": "ignorespace",
     "fish_history": "",
@@ -33,6 +35,10 @@ _AT_TERMINAL = {
 _LOGIN_FLAGS = {"zsh": ["-o", "histignorespace"], "bash": ["-l"]}
 _ROWS, _COLUMNS = 14, 200  # under 15 rows, zsh leaves out its menu for new users
 _MAX_OUTPUT_BYTES = 8 * 1024 * 1024
+_POLL_SECONDS = 0.01
+_UNPROMPTED_SECONDS = 5.0  # a start-up file may wait for a line without showing a prompt
+_FULL_SCREEN = re.compile(rb"\x1b\[\?(?:1049|1047|47)([hl])")
+_END_OF_INPUT = b"\x04"
 _ESCAPES = re.compile(r"\x1b(\[[0-9;?>=]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[=>(].?)|\r")
 
 
@@ -60,7 +66,9 @@ class _Probe:
         fresh = {**_FRESH, **{name: environment[name] for name in _KEPT if name in environment}, "SHELL": shell}
         name = os.path.basename(shell)
         # A killed shell saves no history, and runs no logout file that could end what other logins use.
-        self._typed = [f" /bin/sh -c '{say}; kill -9 $PPID'" if kind == LOGIN else f"/bin/sh -c '{say}'"]
+        leave = 'test -z "$PROVISION_TRIAL" || kill -9 $PPID'
+        self._typed = [f" /bin/sh -c '{say}; {leave}'" if kind == LOGIN else f"/bin/sh -c '{say}'"]
+        self._has_typed, self._last_heard, self._was_raw = kind == COMMAND, self.started, False
         if questions and (kind == LOGIN or name in ("bash", "zsh")):
             # The terminal may end up in any shell. Those that can't read the first line go on to the second.
             fresh["PROVISION_INSIDE"] = f"{questions.inside}\n{self._typed[0]}"
@@ -76,7 +84,6 @@ class _Probe:
             fresh.update(_AT_TERMINAL, SSH_TTY=os.ttyname(far))
             argv = [f"-{name}", *_LOGIN_FLAGS.get(name, [])]
             adopt_terminal = _adopt_terminal
-            os.write(self.descriptor, "".join(f"{line}\n" for line in self._typed).encode())
         try:
             self._process = subprocess.Popen(
                 argv,
@@ -111,7 +118,31 @@ class _Probe:
             return Verdict(f"hangs or loses the command (we waited {limit:.0f} s)", self._printed(), seconds)
         if not data and (has_exited or is_readable):
             return Verdict("exits before it runs a command", self._printed(), seconds)
+        if data:
+            self._last_heard = time.monotonic()
+        elif not self._has_typed and not self._type_when_asked():
+            remedy = 'have that line test `[ -z "$TMUX" ]` first'
+            return Verdict(f"starts a full-screen program such as tmux, where we don't type ({remedy})", "", seconds)
         return None
+
+    def _type_when_asked(self) -> bool:
+        """Text that is typed ahead could reach a live tmux session, or pass for a password. False if we never can."""
+        modes = termios.tcgetattr(self.descriptor)[3]
+        is_raw, quiet = not modes & termios.ICANON, time.monotonic() - self._last_heard
+        is_settled, self._was_raw = is_raw == self._was_raw and quiet >= _POLL_SECONDS, is_raw
+        shows_prompt = _ESCAPES.sub("", os.fsdecode(bytes(self.output[-512:])))[-1:] not in ("", "\n")
+        if not is_settled or not (is_raw or shows_prompt or quiet > _UNPROMPTED_SECONDS):
+            return True
+        if _FULL_SCREEN.findall(self.output)[-1:] == [b"h"]:
+            return False
+        if is_raw or modes & termios.ECHO:
+            self._has_typed = True
+            os.write(self.descriptor, "".join(f"{line}\n" for line in self._typed).encode())
+        else:  # ssh-add or kinit asks for a password, and goes without
+            self.output += b"\n"
+            self._last_heard = time.monotonic()
+            os.write(self.descriptor, _END_OF_INPUT)
+        return True
 
     def _printed(self) -> str:
         text = _ESCAPES.sub("", os.fsdecode(bytes(self.output[-8192:])))
@@ -156,7 +187,7 @@ def try_shell(
                 verdicts[kind] = Verdict(f"can't be started ({error})", "", 0)
         while running:
             tick()
-            readable = select.select([probe.descriptor for probe, _ in running], [], [], 0.05)[0]
+            readable = select.select([probe.descriptor for probe, _ in running], [], [], _POLL_SECONDS)[0]
             for probe, limit in running:
                 verdict = probe.read(probe.descriptor in readable, limit)
                 verdicts.update({probe.kind: verdict} if verdict else {})

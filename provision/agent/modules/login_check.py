@@ -46,7 +46,7 @@ class LoginCheck(Module):
         logins = yield from TryLogins(tools=has_tools, after_changes=True)
         if logins is None:
             return {"skipped": True, "msg": "a preview changes nothing that a login could show"}
-        wanted = self._wanted(view)
+        wanted, files = self._wanted(view), logins.files(view)
         states = {kind: state for kind, state in logins.states.items() if not state.fault}
         findings: List[Finding] = [
             Finding(f"{NAMES[kind]} could not be checked: the shell {state.fault}", True)
@@ -54,11 +54,11 @@ class LoginCheck(Module):
             if state.fault
         ]
         for kind, state in states.items():
-            findings += not_arrived(kind, state, wanted)
+            findings += not_arrived(kind, state, wanted, files)
             if before:
                 again = (yield from TryLogins([kind], has_tools)) if differences(kind, state, before) else None
                 findings += lost(kind, state, (again or logins).states[kind], before)
-        findings += overridden(states, wanted, logins.files(view))
+        findings += overridden(states, wanted, files)
         for finding in findings:
             yield Notice(finding.message, attention=finding.is_fault)
         return {

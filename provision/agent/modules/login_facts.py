@@ -1,7 +1,11 @@
+import errno
 import os
-from typing import Dict
+import stat
+from typing import Dict, List
 
+from provision.agent.failure import ignoring
 from provision.agent.fields import BOOL, MAPPING, TEXT, ListOf, default
+from provision.agent.filesystem import DIRECTORY
 from provision.agent.guard.probes import LOGIN
 from provision.agent.module import Module
 from provision.agent.shells.baseline import Baseline, Had
@@ -25,7 +29,8 @@ class LoginFacts(Module):
     - `shell`, the one that a terminal ends in, and `has_zshrc`;
     - `profile`, the login file that bash reads, if there is one, and `cshrc`, the file that tcsh reads;
     - `edit`, which maps each start-up file to the file that takes the person's lines, or to null if there is none;
-    - `load_bashrc`, which is `first`, `last` or `never`: when a login shell can read .bashrc and lose nothing;
+    - `load_bashrc`, whether a login shell can read .bashrc and lose nothing;
+    - `token_folders`, where Hugging Face's tools keep a token by default, unless the folder is shared on purpose;
     - `with_blocks`, the files that hold onboarding's blocks;
     - `variables` and `aliases`, those of the given ones that are safe to define;
     - `baseline`, for `login_check`.
@@ -61,13 +66,19 @@ class LoginFacts(Module):
             "profile": profile and files.shown(profile),
             "cshrc": files.shown(cshrc),
             "edit": {files.shown(path): to and files.shown(to) for path, to in edit.items()},
-            "load_bashrc": files.when_to_load_bashrc(),
+            "load_bashrc": files.may_load_bashrc(),
+            "token_folders": [files.shown(path) for path in self._token_folders(view, logins)],
             "with_blocks": [files.shown(path) for path in files.with_blocks()],
             "variables": self._variables(logins, files),
             "aliases": [name for name in self.aliases if name not in terminal.all("function")],
             "baseline": Baseline(had, is_upgrade=settings == [True, False]).packed(),
         }
         return {"ansible_facts": {"fresh_login": login}}
+
+    def _token_folders(self, view: View, logins: Logins) -> List[str]:
+        caches = {state.variables.get("XDG_CACHE_HOME", "") for state in logins.states.values()}
+        caches = {f"{view.home}/.cache", *filter(os.path.isabs, caches)}
+        return [path for path in sorted(f"{cache}/huggingface" for cache in caches) if _is_personal(view, path)]
 
     def _variables(self, logins: Logins, files: StartupFiles) -> Dict[str, str]:
         def name_in_use(name: str) -> str:
@@ -78,3 +89,14 @@ class LoginFacts(Module):
             return name if files.places_that_set(name) and not files.places_that_set(other) else other
 
         return {name_in_use(name): str(value) for name, value in self.variables.items()}
+
+
+def _is_personal(view: View, folder: str) -> bool:
+    """Whether it is ours, or ours to make. A link or a setgid folder is shared on purpose."""
+    with ignoring([errno.EACCES, errno.ENOTDIR]):
+        entry = view.entry(folder, follow=False)
+        if entry:
+            return entry.kind == DIRECTORY and entry.uid == os.geteuid() and not entry.mode & stat.S_ISGID
+        cache = os.path.dirname(folder)
+        return view.may(cache if view.entry(cache, follow=False) else os.path.dirname(cache), os.W_OK)
+    return False

@@ -14,7 +14,6 @@ BASH_LOGIN_FILES = (".bash_profile", ".bash_login", ".profile")
 
 _MAX_FILES, _MAX_FILE_BYTES = 300, 4 * 1024 * 1024
 _BLOCK = re.compile(r"(?ms)^# BEGIN provision\b.*?^# END provision\b.*?$")
-_LAST_BLOCK = "# BEGIN provision: login shells"
 _PERSONAL = re.compile(r"[._-](ext|local|user|custom|personal|private|mine|own)\b|^\.(my|user)")
 _HANDS_OVER = re.compile(
     r"(?m)(?:^|[;&|]|\b(?:then|else)\s)[ \t]*"
@@ -61,12 +60,14 @@ class StartupFiles:
     def places_that_set(self, name: str) -> List[str]:
         """Each FILE:LINE that gives this variable a value."""
         word = re.escape(name)
-        sets = re.compile(rf"(?<![\w$]){word}\+?=|\b(?:setenv|unset|set(?: +-\w+)+) +{word}\b")
+        return self.places_that_match(rf"(?<![\w$]){word}\+?=|\b(?:setenv|unset|set(?: +-\w+)+) +{word}\b")
+
+    def places_that_match(self, pattern: str) -> List[str]:
         return [
             f"{self.shown(path)}:{number}"
             for path, text in self.everything().items()
             for number, line in enumerate(without_comments(text).split("\n"), 1)
-            if sets.search(line)
+            if re.search(pattern, line)
         ]
 
     def shown(self, path: str) -> str:
@@ -97,22 +98,20 @@ class StartupFiles:
         entry, folder = self._view.entry(path), os.path.dirname(self._view.resolve(path))
         return (entry is None or (entry.kind == FILE and entry.uid == os.geteuid())) and self._view.may(folder, os.W_OK)
 
-    def when_to_load_bashrc(self) -> str:
-        """When a login shell that has not read .bashrc can do so without losing anything: first, last or never."""
+    def may_load_bashrc(self) -> bool:
+        """Whether a login shell that has not read .bashrc is to do so at its end."""
         login, bashrc = self.bash_login_file(), os.path.join(self.home, ".bashrc")
         if login and self._view.resolve(bashrc) in self._real(self.reached([login])):
-            return "last" if self.to_edit(bashrc) else "never"  # only our block can tell that it was read
+            return self.to_edit(bashrc) is not None  # only our block can tell that it was read
+        if "_provision_bashrc" in self.text(f"{SETTINGS_FOLDER}/login.sh"):
+            return True  # logins do so already
+        # .bashrc could undo the login file's own lines: a smaller HISTFILESIZE even cuts the history short.
+        if login and without_comments(_BLOCK.sub("", self.text(login))).strip():
+            return False
         scripts = self.reached([bashrc])
         if login and self._view.resolve(login) in self._real(scripts):
-            return "never"
-        if any(
-            _HANDS_OVER.search(without_comments(scripts[path]))
-            for path in {bashrc, self.to_edit(bashrc)}
-            if path in scripts
-        ):
-            return "never"
-        own_lines = _BLOCK.sub("", self.text(login).partition(_LAST_BLOCK)[0]) if login else ""
-        return "first" if without_comments(own_lines).strip() else "last"
+            return False
+        return not any(_HANDS_OVER.search(without_comments(text)) for text in scripts.values())
 
     def _real(self, paths: Iterable[str]) -> Set[str]:
         return {self._view.resolve(path) for path in paths if self.text(path)}

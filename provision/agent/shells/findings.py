@@ -25,7 +25,7 @@ class Finding(NamedTuple):
     is_fault: bool  # otherwise it is by the person's own choice, or a known limit
 
 
-def not_arrived(kind: str, state: ShellState, wanted: Wanted) -> Iterator[Finding]:
+def not_arrived(kind: str, state: ShellState, wanted: Wanted, files: StartupFiles) -> Iterator[Finding]:
     lacking = [Thing("variable", name) for name in wanted.variables if name not in state.variables]
     own = {**state.all("alias"), **state.all("function")}
     helpers = [Thing("function", name) for name in wanted.functions if name not in own]
@@ -40,7 +40,8 @@ def not_arrived(kind: str, state: ShellState, wanted: Wanted) -> Iterator[Findin
             yield Finding(f"the start-up files define {name} themselves, which wins over the inventory's alias", False)
     parts = [_listed(lacking + (helpers if state.inside else []))]
     if wanted.umask not in (None, state.umask):
-        parts.append(f"the umask {wanted.umask:04o} (it has {state.umask:04o})")
+        places = "".join(f"; see {place}" for place in files.places_that_match(r"\bumask +[0-7ugoa]"))
+        parts.append(f"the umask {wanted.umask:04o} (it has {state.umask:04o}{places})")
     if any(parts):
         remedy = (
             "look for a line in the start-up files that comes before provision's blocks and leaves, or that undoes them"

@@ -1,4 +1,4 @@
-- name: Say which copies differ
+- name: Say how to settle copies that differ
   fail:
     msg: >-
       {{ conflicts | join('; ') }}. {{ 'A run will leave' if ansible_check_mode else 'The run has left' }} these copies

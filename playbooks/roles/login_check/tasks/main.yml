@@ -1,3 +1,7 @@
+# For a run that started after the shell role.
+- import_role: {name: login_before}
+  when: fresh_login.baseline is undefined
+
 - name: Check a fresh login
   login_check:
     before: "{{ fresh_login.baseline }}"

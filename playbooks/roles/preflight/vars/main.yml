@@ -13,13 +13,13 @@ preflight_written_paths: >-
 
 # Everything that the roles need to know about, looked at in one go: behind links, and as it is.
 preflight_followed: >-
-  {{ (preflight_areas | map(attribute='value') | list + shell_files_of_interest + backups_storage_of_interest
+  {{ (preflight_areas | map(attribute='value') | list + backups_storage_of_interest
       + home_links.values() | select | list + default_project_candidates + team_subfolder_paths
       + (tmux_files if tmux | bool else []) + ([node_key_host_key] if node_key | bool else [])
       + ([cargo_home ~ '/config'] if cargo | bool else [])
       + (['~/.conda', conda_home, conda_home | dirname] if move_conda | bool else []))
      | map('string') | unique | list }}
 preflight_unfollowed: >-
-  {{ (links_wanted | map(attribute='path') | list + backups_entries_of_interest + shell_files_of_interest
+  {{ (links_wanted | map(attribute='path') | list + backups_entries_of_interest
       + (['~/.conda'] if move_conda | bool else []))
      | unique | list }}

@@ -13,7 +13,7 @@
 
 - name: Give every bash the umask and variables
   blockinfile:
-    path: "{{ fresh_login.edit[shell_bashrc] }}"
+    path: "{{ shell_edit[shell_bashrc] }}"
     create: true
     insertbefore: BOF
     marker: "# {mark} provision: every shell"
@@ -21,14 +21,14 @@
       # Keep this above any line that returns for non-interactive shells.
       _provision_bashrc=$$
       if [ -r {{ shell_settings }}/env.sh ]; then . {{ shell_settings }}/env.sh; fi
-  when: fresh_login.edit[shell_bashrc] is truthy
+  when: shell_edit[shell_bashrc] is truthy
 
 - name: Give interactive bash the aliases and the team group
   blockinfile:
-    path: "{{ fresh_login.edit[shell_bashrc] }}"
+    path: "{{ shell_edit[shell_bashrc] }}"
     marker: "# {mark} provision: interactive shells"
     block: if [ -r {{ shell_settings }}/rc.sh ]; then . {{ shell_settings }}/rc.sh; fi
-  when: fresh_login.edit[shell_bashrc] is truthy
+  when: shell_edit[shell_bashrc] is truthy
 
 - name: Keep .profile loading beside a new .bash_profile
   blockinfile:
@@ -40,7 +40,7 @@
 
 - name: Extend the login file that bash reads
   blockinfile:
-    path: "{{ fresh_login.edit[shell_login_file] }}"
+    path: "{{ shell_edit[shell_login_file] }}"
     create: true
     marker: "# {mark} provision: login shells"
     block: |
@@ -56,25 +56,25 @@
           esac
       {% endif %}
       fi
-  when: fresh_login.edit[shell_login_file] is truthy
+  when: shell_edit[shell_login_file] is truthy
 
 - name: Start login shells in the team group
   blockinfile:
-    path: "{{ fresh_login.edit[shell_login_file] }}"
+    path: "{{ shell_edit[shell_login_file] }}"
     insertbefore: BOF
     marker: "# {mark} provision: start of login"
     block: if [ -r {{ shell_settings }}/profile.sh ]; then . {{ shell_settings }}/profile.sh; fi
-  when: fresh_login.edit[shell_login_file] is truthy
+  when: shell_edit[shell_login_file] is truthy
 
 - name: Extend zsh's start-up files
   blockinfile:
-    path: "{{ fresh_login.edit[item.0] }}"
+    path: "{{ shell_edit[item.0] }}"
     create: true
     marker: "# {mark} provision"
     block: if [ -r {{ shell_settings }}/{{ item.1 }} ]; then . {{ shell_settings }}/{{ item.1 }}; fi
   loop: "{{ shell_zsh_blocks }}"
   loop_control: {label: "{{ item.0 }}"}
-  when: fresh_login.edit[item.0] is truthy
+  when: shell_edit[item.0] is truthy
 
 - name: Give every zsh the umask and variables
   blockinfile:
@@ -82,16 +82,16 @@
     insertbefore: BOF
     marker: "# {mark} provision: every shell"
     block: if [ -r {{ shell_settings }}/env.sh ]; then . {{ shell_settings }}/env.sh; fi
-  loop: "{{ shell_zshenv_files | map('extract', fresh_login.edit) | select | list }}"
+  loop: "{{ shell_zshenv_files | map('extract', shell_edit) | select | list }}"
 
 - name: Give every tcsh or fish the umask and variables
   blockinfile:
-    path: "{{ fresh_login.edit.get(shell_other.file, shell_other.file) }}"
+    path: "{{ shell_edit.get(shell_other.file, shell_other.file) }}"
     create: true
     insertbefore: BOF
     marker: "# {mark} provision: every shell"
     block: "{{ shell_other.line | replace('PATH', shell_settings ~ '/' ~ shell_other.settings) }}"
-  when: shell_other is truthy and fresh_login.edit.get(shell_other.file, true) is truthy
+  when: shell_other is truthy and shell_edit.get(shell_other.file, true) is truthy
 
 - name: Say what to add to files that belong to someone else
   debug:
@@ -101,17 +101,13 @@
       if [ -r {{ shell_settings }}/{{ item.1 }} ]; then . {{ shell_settings }}/{{ item.1 }}; fi
   loop: "{{ shell_blocks }}"
   loop_control: {label: "{{ item.0 }}"}
-  when: not fresh_login.edit[item.0]
+  when: not shell_edit[item.0]
 
 # With the team's umask and group, a token that is saved later would be open to the team.
 - name: Keep Hugging Face tokens private
-  file: {path: "{{ shell_token_folder }}", state: directory, mode: go-rwx}
-  when:
-    - team_group is truthy and fresh_login.variables | select('match', 'HF_') | list != []
-    - found[shell_token_folder].uid | default(ansible_user_uid) == ansible_user_uid
-    # A link or a setgid folder is shared on purpose.
-    - not entries[shell_token_folder].islnk | default(false) and not found[shell_token_folder].isgid | default(false)
-    - found[shell_token_folder | dirname].writeable | default(not entries[shell_token_folder | dirname].exists)
+  file: {path: "{{ item }}", state: directory, mode: go-rwx}
+  loop: "{{ fresh_login.token_folders }}"
+  when: team_group is truthy and fresh_login.variables | select('match', 'HF_') | list != []
 
 - name: Say that the login shell is not covered
   debug:

@@ -9,9 +9,13 @@ shell_bashrc_word: "{{ '~' if not fresh_login.home_changes else shell_home_word 
 shell_name: "{{ ansible_env.SHELL | default(ansible_user_shell, true) | basename }}"
 shell_zsh_folder: "{{ fresh_login.zsh_folder }}"
 
-shell_variables: >-
+shell_given_variables: >-
   {{ ({'PROD': team_work} | combine(lookup('template', 'team_variables.j2', convert_data=false) | from_json) if team_work else {})
-     | combine(shell_exports) | dict2items | rejectattr('value', 'none') | items2dict }}
+     | combine(shell_exports) }}
+# The token is kept in HF_HOME, unless it has a place of its own.
+shell_variables: >-
+  {{ ({'HF_TOKEN_PATH': '~/.cache/huggingface/token'} if team_group and shell_exports.get('HF_HOME') else {})
+     | combine(shell_given_variables) | dict2items | rejectattr('value', 'none') | items2dict }}
 shell_alias_names: >-
   {{ (['start-prod'] if team_start_script else []) + (['myjobs'] if slurm_helpers | bool else [])
      + (['locate'] if locate_indexes else []) + shell_aliases | dict2items | rejectattr('value', 'none') | map(attribute='key') | list }}
@@ -41,6 +45,5 @@ shell_blocks: "{{ [[shell_bashrc, 'rc.sh'], [shell_login_file, 'login.sh']] + sh
 shell_conda_script: >-
   {{ (conda_prefix ~ '/etc/profile.d/conda.sh') | quote | regex_replace("^'~/", "~/'") }}
 
-# Where Hugging Face's tools keep a token.
-shell_token_folder: ~/.cache/huggingface
-shell_files_of_interest: ["{{ shell_token_folder | dirname }}", "{{ shell_token_folder }}"]
+# By start-up file, the file that takes the person's lines.
+shell_edit: "{{ dict(shell_blocks | map('first') | zip(shell_blocks | map('first'))) | combine(fresh_login.edit) }}"
