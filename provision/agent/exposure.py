@@ -1,5 +1,7 @@
 """Whether another account can decide what a path holds, so that no command may be taken from it."""
 
+import functools
+import grp
 import os
 import stat
 import struct
@@ -8,7 +10,7 @@ from typing import Iterator
 from provision.agent.filesystem import LINK, Entry, is_within
 from provision.agent.view import View, user_name
 
-_NFS4_ACL = "system.nfs4_acl"
+_NFS4_ACL, _POSIX_ACL = "system.nfs4_acl", "system.posix_acl_access"
 _ALLOW, _INHERIT_ONLY, _GROUP = 0, 0x8, 0x40
 _NFS4_ENTER = 0x20
 _NFS4_WRITE = 0x2 | 0x4 | 0x40 | 0x40000 | 0x80000  # write, append, delete a child, change the ACL or the owner
@@ -42,14 +44,28 @@ def _upwards(path: str, home: str) -> Iterator[str]:
 
 def _grants(view: View, path: str, entry: Entry, bits: int, nfs4_rights: int) -> bool:
     """A POSIX ACL shows in the group's bits. An NFSv4 ACL need not."""
+    xattrs = view.xattrs(path)
+    if _is_private_group(entry.gid) and not entry.mode & stat.S_ISGID and _POSIX_ACL not in xattrs:
+        bits &= 0o007
     if entry.mode & bits:
         return True
-    acl, start = view.xattrs(path).get(_NFS4_ACL, b""), 4
+    acl, start = xattrs.get(_NFS4_ACL, b""), 4
     while start + 16 <= len(acl):
         kind, flags, rights, length = struct.unpack_from(">4I", acl, start)
         who = os.fsdecode(acl[start + 16 : start + 16 + length]).partition("@")[0]
         start += 16 + length + -length % 4
         is_another = flags & _GROUP or who not in ("OWNER", "root", "0", str(entry.uid), user_name(entry.uid))
+        is_another = is_another and who != "GROUP"  # which the mode's bits show
         if is_another and kind == _ALLOW and rights & nfs4_rights and not flags & _INHERIT_ONLY:
             return True
     return False
+
+
+@functools.lru_cache(maxsize=None)
+def _is_private_group(gid: int) -> bool:
+    """Ubuntu and RHEL give each account a group of its own name, and the umask 002. Other accounts may have root's."""
+    try:
+        group, me = grp.getgrgid(gid), user_name(os.geteuid())
+    except KeyError:
+        return False
+    return gid != 0 and group.gr_name == me and set(group.gr_mem) <= {me}

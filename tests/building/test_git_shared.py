@@ -56,11 +56,28 @@ def test_a_private_clone_keeps_its_hooks(target, origin, tmp_path):
     target.does("git", repo=origin, dest="c")
     hook = target.home / "c/.git/hooks/post-checkout"
     hook.write_text(f"#!/bin/sh\necho ran >> {tmp_path}/ran\n")
-    for mode in (0o755, 0o775):
+    for mode in (0o755, 0o757):
         hook.chmod(mode)
         commit(origin)
         target.does("git", repo=origin, dest="c")
         assert (tmp_path / "ran").read_text() == "ran\n"
+
+
+def test_a_checkout_that_needs_a_filter_of_a_shared_clone_is_refused(target, team, origin):
+    clone, rot13 = team / "c", "tr a-z n-za-m"
+    commit(origin, {".gitattributes": "secret filter=crypt\n", "secret": "bar\n"})
+    target.does("git", repo=origin, dest=clone)
+    for side in ("clean", "smudge"):
+        git(clone, "config", f"filter.crypt.{side}", rot13)
+    (clone / "secret").write_text("one\n")
+    commit(origin, {"secret": "gjb\n"})
+    assert "needs its filter 'crypt'" in target.fails("git", repo=origin, dest=clone)
+    assert (clone / "secret").read_text() == "one\n"
+
+    for side in ("clean", "smudge"):
+        target.shell("git", "config", "--global", f"filter.crypt.{side}", rot13)
+    target.does("git", repo=origin, dest=clone, force=True)
+    assert (clone / "secret").read_text() == "two\n"
 
 
 def test_a_shared_clone_keeps_its_settings_and_can_get_its_whole_history(target, team, origin):

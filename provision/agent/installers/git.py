@@ -54,6 +54,10 @@ class Git:
     def stated(self, key: str) -> Doing[Optional[str]]:
         return (yield from self.maybe("config", "--get", key))
 
+    def require_filters(self, commit: str) -> Doing[None]:
+        """Fails if the files of `commit` need a filter that can't be run."""
+        yield from ()
+
     def say_what_was_left_out(self) -> Doing[None]:
         yield from ()
 

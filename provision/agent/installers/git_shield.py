@@ -73,6 +73,18 @@ class _Shielded(Git):
         remedy = "what you need of that belongs in ~/.gitconfig"
         return Failure(f"{failure.message}\n{self._without(self._left_out)}; {remedy}", **failure.fields)
 
+    def require_filters(self, commit: str) -> Doing[None]:
+        for key in self._left_out:
+            name = re.fullmatch(r"filter\.(.+)\.(smudge|process)", key)
+            if name is None or (yield from self.maybe("config", "--get", key)):  # the user's own config has it
+                continue
+            search = ("-qFw", "-e", f"filter={name.group(1)}", commit, "--", ".gitattributes", "*/.gitattributes")
+            if (yield from self.ask("grep", *search)).rc == 0:
+                raise Failure(
+                    f"{self.folder} needs its filter '{name.group(1)}', which we don't run because others can write "
+                    "the clone; put the filter in ~/.gitconfig, or run `chmod -R go-w` on the clone and its folder"
+                )
+
     def say_what_was_left_out(self) -> Doing[None]:
         """Of what would have had a part in a checkout. git-lfs's own hook only looks after locks."""
         hooks = hooks_of(self._view, os.path.join(self._clone.common_dir, "hooks"))

@@ -50,6 +50,7 @@ class Checkout:
 
     def require_calm(self) -> Doing[None]:
         """What can be refused without fetching."""
+        yield from self._git.require_filters("HEAD")
         doing, edits = self._under_way(), (yield from self._edits())
         if doing and not self._force:
             raise Failure(f"{self._git.folder} is in the middle of a {doing}; finish or abort that, {_OR_FORCE}")
@@ -89,6 +90,7 @@ class Checkout:
 
     def move(self, wanted: Version, commit: str, is_new: bool = False) -> Doing[None]:
         git, remote = self._git, self._fetching.remote
+        yield from git.require_filters(commit)
         if not is_new:
             self._view.entry(os.path.join(self._git_dir, wanted.ref or "HEAD"))  # a cached miss would hide a commit
             for scope in [commit, None] if self._force else [commit]:
