@@ -162,6 +162,8 @@ class _Loop:
 
             message = f"{type(error).__name__}: {error} (a fault in the module; -v shows where)"
             result = {"failed": True, "msg": message, "exception": traceback.format_exc()}
+        with contextlib.suppress(Failure):
+            self.recorder.write_lost()
         disk = self.account.disk
         while disk.leftovers:
             from provision.agent.leftovers import note

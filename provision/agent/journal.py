@@ -187,6 +187,7 @@ class Notes:
         self.budget = budget
         self.written: Dict[str, str] = {}  # the hash that we left in each file whose old state this part holds
         self.linked: Set[Tuple[int, int]] = set()  # files that had further names, of which one is left at least
+        self.unwritten: List[Record] = []  # `lost` records for which there was no room
         self.relabelled: Dict[Tuple[int, int], Set[str]] = {}  # hard links whose attributes we set: names by inode
 
 
@@ -210,8 +211,18 @@ class Journal:
         return sequel
 
     def _other_runs(self) -> List[StoredSize]:
-        sizes, folders = _sizes(os.path.join(self.state_dir, "runs"), time.time())
-        return [size for size in sizes if folders[size.run] != [self.folder]]
+        sizes, _ = _sizes(os.path.join(self.state_dir, "runs"), time.time())
+        return [size for size in sizes if size.run != self._settings.run]
+
+    @contextlib.contextmanager
+    def large_copy(self, size: int) -> Iterator[None]:
+        """Around keeping `size` bytes. Targets that share this home take turns, as they share the budget."""
+        runs_folder = os.path.dirname(self._open())
+        with self._disk.locked(runs_folder):
+            sizes, _ = _sizes(runs_folder, time.time())
+            self.notes.budget.recount(size, sum(run.size for run in sizes if run.run == self._settings.run))
+            yield
+            self._require_headroom()
 
     def _open(self) -> str:
         if self.folder:
@@ -246,7 +257,7 @@ class Journal:
         self._blobs.append(blob)
         return {"sha1": self._disk.content(blob).sha1, "blob": os.path.basename(blob)}
 
-    def require_headroom(self) -> None:
+    def _require_headroom(self) -> None:
         """Raises OSError if what was just kept has all but used up a quota."""
         probe, noise = os.path.join(self._open(), "headroom"), os.urandom(CHUNK_BYTES)  # zeros may be compressed away
         self._disk.write_file(

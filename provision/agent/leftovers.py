@@ -66,11 +66,9 @@ def clear_up(disk: Disk, view: View, file: str, noted: Noted) -> str:
     if not is_here:
         # Only its own machine knows whether the program is still running. Empty folders can go from anywhere.
         clear(disk, path, lambda name, entry: entry.kind != DIRECTORY)
-    elif not noted.copy:
-        clear(disk, path, None)
     else:
-        retirement = Retirement(disk, view, path, noted.copy, noted.since)
-        trouble = retirement.bring_to_light(noted.name) if retirement.changed else ""
+        retirement = Retirement(disk, view, path, noted.name, noted.copy, noted.since)
+        trouble = retirement.bring_to_light() if retirement.changed else ""
     if (was_there or is_here) and disk.entry(path) is None:
         disk.remove(file)
     return trouble

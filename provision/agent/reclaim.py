@@ -10,10 +10,7 @@ from provision.agent.aliases import overlap
 from provision.agent.filesystem import FILE, LINK, beside, os_error
 from provision.agent.relocate import Mover
 from provision.agent.retiring import retire
-from provision.agent.trees import (
-    fingerprint,
-    first_difference,
-)
+from provision.agent.trees import fingerprint, first_difference, first_mounted
 from provision.agent.writer import Writer
 
 
@@ -46,7 +43,7 @@ class Reclaimer:
     def _is_spare(self, copy: str, path: str) -> bool:
         if self._files.entry(copy) is None or overlap(self._files, copy, path):
             return False
-        return first_difference(self._view, path, copy) is None
+        return not (first_difference(self._view, path, copy) or first_mounted(self._view, copy, path))
 
     def _move_back(self, source: str, path: str) -> bool:
         link = self._files.entry(path)

@@ -191,29 +191,38 @@ class Recorder:
             path = f"more of what '{self._operation.name}' changed"
         if self._unkept <= _MAX_NAMED + 1:
             self._report.warnings.append(f"{path} is beyond undo: {reason}")
-            self.note("lost", path=path, reason=reason)
+            self._notes.unwritten.append(self._record("lost", path=path, reason=reason))
+            self.write_lost()
+
+    def write_lost(self) -> None:
+        """Also after each task, as a move or a deletion may have made room for them."""
+        lost = self._notes.unwritten if self._notes else []
+        if lost and not self._write(lambda: lost):
+            lost.clear()
 
     def _tentative(self) -> ContextManager[object]:
         return self._journal.tentative() if self._journal else contextlib.ExitStack()
 
     def _write_changes(self, changes: Sequence[_Change]) -> Optional[_Unkept]:
         size = sum(_cost(before) for _, before, _ in changes)
-        return self._write(lambda: [self._change(*change, True) for change in changes], size)
+        is_removal = all(after is None for _, _, after in changes)
+        return self._write(lambda: [self._change(*change, True) for change in changes], size, is_removal)
 
-    def _write(self, records: Callable[[], List[Record]], size: int = 0) -> Optional[_Unkept]:
+    def _write(self, records: Callable[[], List[Record]], size: int = 0, is_removal: bool = False) -> Optional[_Unkept]:
         """`size` is charged to the run's budget. Returns why the records were not written, if so."""
         if self._journal is None or self._notes is None:
             return None
         budget, is_large = self._notes.budget, False
         try:
-            is_large = size > 0 and budget.take(size)
+            is_large = size > 0 and budget.take(size, is_removal)
             if self._journal.folder is None:
                 make_state_dir(self._files, self._view, self._view.resolve(self._journal.state_dir, to_write=True))
             if not self._operation.check:
-                with self._journal.tentative():
+                is_checked = is_large and budget.is_probe_due()
+                with self._journal.tentative(), self._journal.large_copy(
+                    size
+                ) if is_checked else contextlib.ExitStack():
                     self._journal.append(records())
-                    if is_large and budget.is_probe_due():
-                        self._journal.require_headroom()
         except OverBudget as over:
             return _Unkept(str(over), True)
         except OSError as error:

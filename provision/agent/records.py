@@ -103,7 +103,7 @@ _BY_TYPE = {
     "merged": _MOVE,
     "command": _object({"task": _TEXT, "command": _TEXT}),
     "lost": _object({"path": _TEXT, "reason": _TEXT}),
-    "perms": _object({"path": _is_path, "roots": _list_of(_of(list)), "log": _is_name}),
+    "perms": _object({"path": _is_path, "roots": _list_of(_row(_is_path, _of(int))), "log": _is_name}),
     "crontab": _object({"node": _TEXT, **dict.fromkeys(("user", "old", "new"), _or_null(_TEXT))}),
     "queue": _object({"task": _TEXT, "schedule": _of(dict), "was_queued": _FLAG}),
     "became": _object({"user": _TEXT}),

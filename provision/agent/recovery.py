@@ -24,16 +24,21 @@ _ADOPTIONS = ("adopted", "merged")
 
 
 def recover(view: View) -> Steps:
+    yield ClearLeftovers()
     yield _Recovery()
     return {}
 
 
-class _Recovery(Bulk[None]):
+class ClearLeftovers(Bulk[None]):
     def perform(self, bench: Workbench) -> None:
         # Resolving also gets past what an NFS client remembers of the time before there was a journal.
         leftovers = bench.writer.view.resolve(os.path.join(bench.state_dir, LEFTOVERS))
         if bench.writer.files.entry(leftovers):
             _clear_leftovers(bench.writer, leftovers)
+
+
+class _Recovery(Bulk[None]):
+    def perform(self, bench: Workbench) -> None:
         records = [record for record in _under_way(bench.state_dir) if _answers(record["path"], record.get("to"))]
         were_locked = [os.path.lexists(beside(_locked_name(record), "lock")) for record in records]
         for record, was_locked in zip(records, were_locked):

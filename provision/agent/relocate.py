@@ -31,6 +31,7 @@ from provision.agent.trees import (
     first_clash,
     first_difference,
     first_missing,
+    first_mounted,
     own_attributes,
     require_movable,
     under,
@@ -152,6 +153,9 @@ class Mover:
         if clash:
             raise Failure(f"{path} and {to} differ, first at {clash}; both were left as they are")
         require_movable(self._view, path, copying=False)
+        mounted = first_mounted(self._view, path, to)
+        if mounted:
+            raise Failure(f"{mounted} is a mounted filesystem, so {path} was not merged into {to}; unmount it first")
         noted["own"] = list(itertools.islice(own_attributes(self._view, path, to), MAX_UNDO_ENTRIES))
         is_folder = self._view.kind(path, follow=False) == DIRECTORY
         ours, theirs = (set(self._files.names(side) if is_folder else []) for side in (path, to))

@@ -49,9 +49,9 @@ class Budget:
         self._free: List[Optional[int]] = []  # once it is known
         self._limit: Optional[Tuple[int, str]] = None
 
-    def take(self, size: int) -> bool:
+    def take(self, size: int, is_removal: bool = False) -> bool:
         """True if it counts as large. A small change that has no room raises OSError, and a large one OverBudget."""
-        if size <= SMALL_BYTES and self._small + size <= RESERVE_BYTES:
+        if size <= SMALL_BYTES and self._small + size <= (RESERVE_BYTES // 2 if is_removal else RESERVE_BYTES):
             free = self._free_at_first() if self._small + size > _UNCOUNTED_BYTES else None
             if free is not None and self._small + size > free // 2:
                 raise OSError(errno.ENOSPC, "it would take over half of the free space", self._state_dir)
@@ -63,6 +63,14 @@ class Budget:
         self._large += size
         self._unprobed += size
         return True
+
+    def recount(self, size: int, stored: int) -> None:
+        """After `take(size)`. `stored` is what the run holds, with the parts of other targets that share this home."""
+        assert self._limit
+        self._large = max(self._large - size, stored - self._small)
+        if self._large + size > self._limit[0]:
+            raise OverBudget(self._limit[1])
+        self._large += size
 
     def is_probe_due(self) -> bool:
         """Only writing tells how much of a quota is left."""

@@ -1,12 +1,12 @@
 """Removes the source of a move, but no file that was written after its copy was checked, or that still may be."""
 
-import contextlib
 import os
 from typing import Dict, List, Set, Tuple
 
 from provision.agent.disk import Disk
 from provision.agent.failure import Failure, and_more
-from provision.agent.filesystem import DIRECTORY, Entry, FileSystem, Leftover, is_within
+from provision.agent.filesystem import DIRECTORY, Entry, FileSystem, Leftover
+from provision.agent.open_files import OpenForWriting
 from provision.agent.removal import clear, is_placeholder
 from provision.agent.trees import discard, first_difference, open_up
 from provision.agent.view import View
@@ -21,9 +21,9 @@ def retire(files: FileSystem, view: View, source: str, name: str, copy: str, sin
     if not isinstance(files, Disk):
         discard(files, view, source)
         return
-    remains = Retirement(files, view, source, copy, since)
+    remains = Retirement(files, view, source, name, copy, since)
     if remains.changed:
-        raise Failure(remains.bring_to_light(name))
+        raise Failure(remains.bring_to_light())
     if remains.in_use:
         is_written = bool(remains.written)
         in_use = [name + path[len(source) :] for path in remains.in_use]
@@ -31,11 +31,11 @@ def retire(files: FileSystem, view: View, source: str, name: str, copy: str, sin
 
 
 class Retirement:
-    """Making one removes what can go."""
+    """Making one removes what can go. With no `copy`, that is only what NFS left of open files."""
 
-    def __init__(self, files: Disk, view: View, source: str, copy: str, since: int) -> None:
+    def __init__(self, files: Disk, view: View, source: str, name: str, copy: str, since: int) -> None:
         self._files, self._view, self._source, self._copy, self._since = files, view, source, copy, since
-        self._writable = _open_for_writing(source)
+        self._name, self._writers = name, OpenForWriting(source)
         self._passed: Dict[int, Tuple[int, int]] = {}  # removing one hard link moves the others' change time
         self.written: Set[str] = set()
         open_up(files, view, source)
@@ -46,9 +46,11 @@ class Retirement:
     def _keep(self, path: str, entry: Entry) -> bool:
         if entry.kind == DIRECTORY or is_placeholder(os.path.basename(path)):
             return False
-        if entry.inode in self._writable:
+        if self._writers.hold(self._name if path == self._source else path, entry.inode):
             self.written.add(path)
             return True
+        if not self._copy:
+            return True  # made by a program whose working folder this is
         stamp = (entry.size, entry.mtime_ns)
         is_suspect = entry.ctime_ns >= self._since and self._passed.get(entry.inode) != stamp
         if is_suspect and first_difference(self._view, path, self._copy + path[len(self._source) :]):
@@ -57,28 +59,16 @@ class Retirement:
             self._passed[entry.inode] = stamp
         return False
 
-    def bring_to_light(self, name: str) -> str:
+    def bring_to_light(self) -> str:
         """Give what changed a name that people see, and say where it is."""
+        name = self._name
         shown = f"{name}.changed-{os.urandom(4).hex()}"
         self._files.rename(self._source, shown)
         inner = self.changed[0][len(self._source) :]
         more = and_more(len(self.changed))
+        if not self._copy:
+            return f"a program made {name}{inner}{more} after {name} had gone; it was kept as {shown}{inner}"
         return (
             f"{name}{inner}{more} changed after it was copied to {self._copy}. Both versions were kept: "
             f"compare {shown}{inner} with {self._copy}{inner}, then remove {shown}"
         )
-
-
-def _open_for_writing(source: str) -> Set[int]:
-    """The inodes in `source` that this account's programs on this machine can write to."""
-    inodes, folder = set(), os.path.dirname(source)
-    for process in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else []):
-        with contextlib.suppress(OSError):
-            for link in (f"/proc/{process}/fd/{number}" for number in os.listdir(f"/proc/{process}/fd")):
-                with contextlib.suppress(OSError):
-                    # By name first: asking about a file on a dead mount would block. A file's old name is beside it.
-                    path = os.readlink(link)
-                    is_near = is_within(path, source) or os.path.dirname(path) == folder
-                    if is_near and os.lstat(link).st_mode & 0o200:
-                        inodes.add(os.stat(link).st_ino)
-    return inodes

@@ -12,6 +12,8 @@ from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, Fi
 from provision.agent.mounts import mount_table
 from provision.agent.view import View
 
+_ACLS = ("system.posix_acl_access", "system.nfs4_acl")
+
 
 def under(top: str, name: str) -> str:
     """The path of a name that `View.walk` gave."""
@@ -50,10 +52,31 @@ def first_clash(view: View, ours: str, theirs: str) -> Optional[str]:
     """
     mine, other = view.entry(ours, follow=False), view.entry(theirs, follow=False)
     are_folders = mine and other and mine.kind == other.kind == DIRECTORY
-    if not (mine and other and are_folders) or other.mode & ~mine.mode & 0o055 or not view.may(theirs, os.W_OK):
+    if (
+        not (mine and other and are_folders)
+        or _is_wider(view, theirs, other, ours, mine)
+        or not view.may(theirs, os.W_OK)
+    ):
         return first_difference(view, ours, theirs)
     common = sorted(set(view.names(ours)) & set(view.names(theirs)))
     return next(filter(None, (first_difference(view, under(ours, name), under(theirs, name)) for name in common)), None)
+
+
+def _is_wider(view: View, theirs: str, other: Entry, ours: str, mine: Entry) -> bool:
+    """Whether the folder `theirs` grants anyone more than `ours` does."""
+    is_same_group = other.gid == mine.gid and all(view.xattrs(theirs).get(a) == view.xattrs(ours).get(a) for a in _ACLS)
+    granted = mine.mode if is_same_group else (mine.mode & 0o007) * 0o011
+    return bool(other.mode & ~granted & 0o077)
+
+
+def first_mounted(view: View, ours: str, theirs: str) -> Optional[str]:
+    """The first mount within `theirs` that stands for an entry of `ours`. It may be that very entry."""
+    top, mounted = view.entry(theirs, follow=False), {mount.point for mount in mount_table()}
+    for twin in (under(theirs, name) for name, _ in view.walk(ours) if name):
+        entry = view.entry(twin, follow=False)
+        if entry and top and (twin in mounted or (entry.kind == DIRECTORY and entry.device != top.device)):
+            return twin
+    return None
 
 
 def own_attributes(view: View, ours: str, theirs: str) -> Iterator[Tuple[str, int, int]]:

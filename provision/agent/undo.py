@@ -7,6 +7,7 @@ from provision.agent.converge import Account, Outcome
 from provision.agent.failure import Failure
 from provision.agent.journal import stored_runs
 from provision.agent.protocol import Operation
+from provision.agent.recovery import ClearLeftovers
 from provision.agent.reversal.order import require_latest
 from provision.agent.reversal.rewind import Rewind
 from provision.agent.steps import Notice, Steps
@@ -32,6 +33,8 @@ def undo(account: Account, run: str, check: bool, diff: bool) -> Outcome:
                 yield Notice(f"run {run} is undone already")
                 return {"run": run}
             require_latest(run, stored, view)
+            if not check:
+                yield ClearLeftovers()  # what a program wrote after a move is in neither place
             rewind = Rewind(parts, view, account.disk, check)
             yield from rewind.steps()
             if rewind.troubles:

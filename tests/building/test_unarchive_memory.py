@@ -14,6 +14,9 @@ from pathlib import Path
 
 import pytest
 
+from provision.agent.archives import reading
+from provision.agent.failure import Failure
+from provision.agent.pulse import Pulse
 from tests.building.test_unarchive import tar
 
 LARGE = 64 << 20
@@ -114,3 +117,10 @@ def test_what_cannot_be_streamed_is_refused(target, tmp_path, make, message):
     make(tmp_path / "a")
     assert message in target.fails("unarchive", src=tmp_path / "a", dest=target.home, remote_src=True)
     assert peak_bytes(target) < LARGE
+
+
+def test_a_list_of_members_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_LISTING_BYTES", 1000)
+    archive = tar(tmp_path / "a", *((f"f{number}", b"") for number in range(20)))
+    with open(archive, "rb") as file, pytest.raises(Failure, match="its list of members is over"):
+        reading.read_archive(file, Pulse(), None, None)

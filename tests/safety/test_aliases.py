@@ -49,6 +49,26 @@ def test_nothing_is_moved_onto_itself(site, alias):
     assert picture(site.home) == start
 
 
+def test_nothing_is_merged_into_a_folder_that_holds_a_second_name_of_its_part(site, lab):
+    shared, start = lab.folder(mode=0o777), picture(site.home)
+    site.run([{"file": {"path": f"{shared}/data", "state": "directory"}}], "--no-undo")
+    lab.bind_mount(site.home / "data/sub", shared / "data/sub")
+    for flags in (["--check"], []):
+        [said] = failures(site, [{"adopt": {"path": "~/data", "to": f"{shared}/data"}}], *flags)
+        assert f"{shared}/data/sub is a mounted filesystem" in said
+    assert picture(site.home) == start
+
+
+@pytest.mark.parametrize(("ours", "theirs", "group"), [(0o750, 0o750, 1), (0o755, 0o775, -1)])
+def test_nothing_is_merged_into_a_folder_that_more_people_can_use(site, ours, theirs, group):
+    shared = site.user.write("shared/other", "").parent
+    os.chown(shared, -1, group)
+    shared.chmod(theirs)
+    (site.home / "data").chmod(ours)
+    [said] = failures(site, [{"adopt": {"path": "~/data", "to": "~/shared"}}])
+    assert "differ" in said and os.listdir(shared) == ["other"]
+
+
 def test_the_home_is_refused_under_its_other_name(site, lab):
     above = lab.root / f"homes-{site.user.name}"
     lab.bind_mount(site.home.parent, above)

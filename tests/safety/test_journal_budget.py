@@ -1,13 +1,20 @@
 """The journal never fills a home, and never gives up recent runs for bulk."""
 
+import json
 import os
 import shutil
+import weakref
 
 import pytest
 
+from provision.agent.content import Content
+from provision.agent.disk import Disk
+from provision.agent.filesystem import Metadata
+from provision.agent.overlay import Overlay
+from provision.agent.pulse import Pulse
 from provision.agent.retention import KEEP_BYTES, RUN_BYTES
 from tests.safety.journals import history, journal_bytes, parts, plant_run
-from tests.safety.site import write
+from tests.safety.site import fill, write
 
 MB = 1024 * 1024
 
@@ -44,6 +51,44 @@ def test_one_run_keeps_so_much_and_says_what_it_could_not_keep(site):
     assert len(site.provision("undo", "--json", expect=3).only["attention"]) == 5
     assert [path.exists() for path in paths] == [True] + [False] * 5
     assert (site.home / "notes").read_text() == "old"
+
+
+def test_targets_that_share_a_home_share_the_budget(site):
+    site = site()
+    paths = dict(zip("abc", map(str, scratch_files(site, 3, 60 * MB)), strict=True))
+    hosts = {name: {"ansible_host": site.sshd.alias, "ansible_user": site.user.name} for name in paths}
+    (site.folder / "site.json").write_text(json.dumps({"all": {"hosts": hosts, "vars": {"paths": paths}}}))
+    outcome = site.run([remove("{{ paths[inventory_hostname] }}")], "--json")
+    assert outcome.out.count("one run keeps at most 100 MB") >= 2
+    assert 60 * MB < journal_bytes(site.home) < RUN_BYTES
+
+
+def test_small_deletions_leave_room_for_a_dotfile(site):
+    site = site()
+    site.small_home("20m")
+    site.own("notes", "old" * 30000)
+    paths = [*scratch_files(site, 8, MB - 1000), *scratch_files(site, 20, 60_000)]
+    assert str(site.home / "notes") not in unkept(site.run([remove(*paths), write("notes", "new")], "--json"))
+
+
+def test_undo_names_a_move_for_whose_record_there_was_no_room(site, lab):
+    site = site()
+    home, far = site.small_home(), lab.folder(mode=0o777)
+    fill(site.own("conda/x", "").parent, "bytes")
+    os.chown(home / "conda/filler", site.user.uid, site.user.gid)
+    site.run([{"adopt": {"path": "~/conda", "to": f"{far}/conda"}}])
+    [reason] = site.provision("undo", "--json", expect=3).only["attention"]
+    assert f"{site.home}/conda" in reason
+
+
+def test_a_preview_keeps_one_version_of_a_file_that_it_edits_often(tmp_path):
+    overlay, path = Overlay(Disk(Pulse()), lambda: 0o022), str(tmp_path / "list")
+    versions = weakref.WeakSet()
+    for number in range(5):
+        content = Content.of(b"%d" % number)
+        versions.add(content)
+        overlay.write_file(path, content, Metadata())
+    assert [version.read() for version in versions] == [b"4"]
 
 
 def test_recent_runs_stay_and_the_bulk_goes_without_a_copy(site):

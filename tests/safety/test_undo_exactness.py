@@ -142,6 +142,19 @@ def test_a_block_that_was_edited_stays_and_so_do_other_edits(site):
     assert rc.read_text() == "line\nadded\n"
 
 
+def test_taking_out_the_last_added_line_is_an_edit(site):
+    path = site.user.write("list", "old\n")
+    site.run([{"lineinfile": {"path": "~/list", "line": line}} for line in "ab"])
+    path.write_text("old\na\n")
+    site.provision("undo", expect=3)
+    assert path.read_text() == "old\na\n"
+
+
+def test_the_roots_of_a_permission_sync_are_checked():
+    record = {"type": "perms", "path": "/a", "log": "perms"}
+    assert [is_record({**record, "roots": [root]}) for root in (["/a", 1], [], ["/a"])] == [True, False, False]
+
+
 def test_a_secret_block_is_not_kept(site):
     site.run([{**block("token", "s3cret"), "no_log": True}])
     assert b"s3cret" not in (parts(site)[0] / "log.jsonl").read_bytes()

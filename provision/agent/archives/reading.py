@@ -11,7 +11,7 @@ import threading
 import time
 import zipfile
 import zlib
-from typing import IO, Callable, Dict, Iterator, List, NamedTuple, Optional, Tuple, cast
+from typing import IO, Callable, Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple, cast
 
 from provision.agent.archives.decompression import open_xz, zip_chunks
 from provision.agent.content import CHUNK_BYTES, Content
@@ -23,6 +23,8 @@ from provision.agent.pulse import Pulse
 
 MAX_HEADER_BYTES = 8 * 1024 * 1024  # of one member of a tar archive, with its attributes and its map of holes
 MAX_NAME_BYTES = 4096  # as in Linux
+MAX_LISTING_BYTES = 256 * 1024 * 1024
+_MEMBER_BYTES = 64  # beside its name, so that short names count too
 
 _HANDLERS = {
     b"\x1f\x8b": "TgzArchive",
@@ -54,10 +56,10 @@ def read_archive(
     handler = named[0] if named else "TarArchive"
     try:
         if handler == "ZipArchive":
-            return handler, list(map(_checked, _zip_members(file, pulse)))
+            return handler, _checked(_zip_members(file, pulse))
         if handler == "TarZstdArchive":
             file = _unzstd(file, zstd, new_spool(), pulse).file
-        return handler, list(map(_checked, _tar_members(_TarStream(_plain(file, handler, start)), pulse)))
+        return handler, _checked(_tar_members(_TarStream(_plain(file, handler, start)), pulse))
     except Failure:
         raise
     except Exception as error:  # each decompressor has errors of its own
@@ -70,10 +72,16 @@ def read_archive(
         raise Failure(f"it is damaged, cut short or holds no tar archive ({reason})" if damaged else reason) from None
 
 
-def _checked(member: Member) -> Member:
-    if max(len(member.name), len(member.target)) > MAX_NAME_BYTES:
-        raise _too_long(member.name)
-    return member
+def _checked(members: Iterable[Member]) -> List[Member]:
+    listed, size = [], 0
+    for member in members:
+        if max(len(member.name), len(member.target)) > MAX_NAME_BYTES:
+            raise _too_long(member.name)
+        listed.append(member)
+        size += len(member.name) + len(member.target) + _MEMBER_BYTES
+        if size > MAX_LISTING_BYTES:
+            raise Failure(f"its list of members is over {MAX_LISTING_BYTES >> 20} MB; unpack it with tar or unzip")
+    return listed
 
 
 def _too_long(name: str) -> Failure:

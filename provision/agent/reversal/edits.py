@@ -21,8 +21,9 @@ def fold_edits(records: List[Record]) -> List[Record]:
     for record in records:
         if record["type"] == "edited":
             first = latest[record["path"]]
-            # The last edit may have been announced and never made.
-            first["after"] = {**first["after"], "sha1": record["sha1"], "previous_sha1": first["after"]["sha1"]}
+            # A killed run may have announced its last edit and never made it.
+            previous = None if records[-1]["type"] == "end" else first["after"]["sha1"]
+            first["after"] = {**first["after"], "sha1": record["sha1"], "previous_sha1": previous}
             first["blocks"].append(record.get("block"))
             continue
         if record["type"] == "change":
