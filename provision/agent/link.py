@@ -41,7 +41,11 @@ class Link:
     def start(self, already_read: bytes = b"") -> None:
         self._decoder.feed(already_read)
         for work in (self._read, self._beat):
-            threading.Thread(target=work, daemon=True).start()
+            try:
+                threading.Thread(target=work, daemon=True).start()
+            except RuntimeError:  # at the limit of processes, the run matters more than its watchdog
+                self._watchdog.stop()
+                threading.Thread(target=work, daemon=True).start()
 
     def cancel(self) -> None:
         self.pulse.cancelled = True

@@ -189,10 +189,10 @@ def main(add_code: Callable[[bytes], None]) -> None:
     for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
         signal.signal(number, cancel)
     server = Server(link, add_code)
-    # The first stage read its line through this buffer, which may hold the first frames too.
-    link.start(sys.stdin.buffer.read())
-    link.send({"type": "ready"})
     try:
+        # The first stage read its line through this buffer, which may hold the first frames too.
+        link.start(sys.stdin.buffer.read())
+        link.send({"type": "ready"})
         server.serve()
     except Exception:
         import traceback

@@ -39,6 +39,7 @@ class Watchdog:
             with contextlib.suppress(OSError):
                 os.kill(self._pid, signal.SIGKILL)
                 os.waitpid(self._pid, 0)
+            self._pid = -1
 
 
 def _watch(agent: int, link: int, resets: int) -> None:

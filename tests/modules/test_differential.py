@@ -21,7 +21,7 @@ from tests.support.needs import need_program
 from tests.support.packages import base_python
 
 OUR_OWN = {
-    *("adopt", "perms", "git_gc", "disk_usage", "area_facts", "schedule"),
+    *("adopt", "perms", "git_gc", "disk_usage", "area_facts", "schedule", "login_facts", "login_check"),
     *("conda_install", "conda_env", "venv", "git_unpushed", "path_facts", "tree_digests"),
     *("env_snapshot", "env_diff", "env_doctor", "env_imports", "env_promote", "env_restore"),
 }

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import uuid
 
 import pytest
 import yaml
@@ -233,18 +234,18 @@ def test_a_gateway_s_name_for_an_account(node, connection):
 
 
 def test_a_login_with_a_space(lab, sshd, connection):
-    node, account = LoginNode(lab, sshd), lab.account(f"ann lee {connection}")
+    node, account = LoginNode(lab, sshd), lab.account(f"ann lee {uuid.uuid4().hex[:6]}")
     node.describe({"ann": account.name})
     run_over_ssh(node, "-c", connection, expect=0)
     assert (account.home / "mark").stat().st_uid == account.uid
 
 
 def test_onboarding_a_login_with_a_space(lab, sshd, tmp_path):
-    node, account = LoginNode(lab, sshd), lab.account("bo van dam", groups=["team"])
+    node, account = LoginNode(lab, sshd), lab.account(f"bo van {uuid.uuid4().hex[:6]}", groups=["team"])
     team = {"team_group": "team", "team_work": str(lab.folder(group="team")), "laptop_ssh_alias": "work"}
     node.describe({"bo": account.name}, vars=team)
     flags = ["-i", "hosts", "--ssh-config", lab.ssh_config]
     provision("run", "onboarding.yml", *flags, cwd=node.folder, HOME=tmp_path)
     assert sshd.run(account, "umask").stdout == "0007\n"
     resolved = subprocess.check_output(["ssh", "-G", "-F", tmp_path / ".ssh/config", "work"], text=True)
-    assert "user bo van dam" in resolved.splitlines()
+    assert f"user {account.name}" in resolved.splitlines()

@@ -1,7 +1,7 @@
-names the login file that bash reads, and loads .bashrc ahead of its lines:
+names the login file that bash reads, and keeps .bashrc from undoing its lines:
   before: {.bash_login: "PS1='mine> '\n", .profile: ""}
   task: {}
-  result: {ansible_facts: {fresh_login: {home: "~", profile: ~/.bash_login, load_bashrc: first, edit: {~/.bashrc: ~/.bashrc}}}}
+  result: {ansible_facts: {fresh_login: {home: "~", profile: ~/.bash_login, load_bashrc: false, edit: {~/.bashrc: ~/.bashrc}}}}
 gives a variable the name that the account uses for it:
   before: {.profile: "export CONDA_ENVS_DIRS=/mine\n"}
   task: {variables: {CONDA_ENVS_PATH: /team}}

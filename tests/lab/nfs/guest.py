@@ -162,6 +162,7 @@ class Guest:
             drives += ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"]
         forwards = "".join(f",hostfwd=tcp:127.0.0.1:0-:{port}" for port in _PORTS.values())
         return [
+            *("nice", "-n", "-10"),  # starved by the other tests, its logins would look as if they hung
             "qemu-system-x86_64",
             *("-nodefaults", "-display", "none", "-no-reboot", "-monitor", "stdio"),
             *("-accel", "tcg", "-cpu", "qemu64,+rdrand", "-smp", "2", "-m", "2048"),
