@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 import subprocess
+import uuid
 import sys
 import uuid
 
