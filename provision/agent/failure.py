@@ -2,9 +2,15 @@
 
 import contextlib
 import errno
-from typing import Any, Container, Iterable, Iterator, Optional
+import time
+from typing import Any, Callable, Container, Iterable, Iterator, Optional, TypeVar
+
+T = TypeVar("T")
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+GONE = (errno.ENOENT, errno.ESTALE)  # the second, where another machine removed it
+
+_STALE_TRIES = 8
 
 
 class Failure(Exception):
@@ -54,3 +60,18 @@ def ignoring(codes: Container[Optional[int]]) -> Iterator[None]:
     except OSError as error:
         if error.errno not in codes:
             raise
+
+
+def again_if_stale(
+    look: Callable[[], T], expire: Callable[[], None] = lambda: None, may_repeat: Callable[[], bool] = lambda: True
+) -> T:
+    """ESTALE means that another machine replaced or removed what a name led to, so the name is looked up again."""
+    for attempt in range(_STALE_TRIES - 1):
+        try:
+            return look()
+        except OSError as error:
+            if error.errno != errno.ESTALE or not may_repeat():
+                raise
+        expire()
+        time.sleep(0.01 * attempt)
+    return look()

@@ -79,6 +79,14 @@ class FileSystem(ABC):
     def expire(self, path: Optional[str] = None) -> None:
         """Another machine may have changed `path`, or without one anything, so the next look must ask the server."""
 
+    @abstractmethod
+    def is_same(self, one: str, other: str) -> bool:
+        """Whether two paths are one place, under any mounts."""
+
+    @abstractmethod
+    def contains(self, folder: str, path: str) -> bool:
+        """Whether `path` is `folder` or lies within it, under any mounts."""
+
     def share_a_marker(self, one: str, other: str) -> bool:
         """Whether a name that is made in one folder, for a moment, shows in the other."""
         return False

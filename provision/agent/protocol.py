@@ -17,6 +17,7 @@ To the agent                            From the agent
 from typing import Any, Dict, Iterable, List, NamedTuple, Optional
 
 DEFAULT_STATE_DIR = "~/.local/state/provision"
+ASYNC_FOLDER = ".ansible_async"  # in the home, where playbooks expect it
 BEAT_SECONDS = 1.0
 ENDLESS_PATTERN = "it was still computing; does a regular expression repeat a repeat, as (a+)+ does?"
 _MAX_RESULT_DEPTH = 100

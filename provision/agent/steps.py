@@ -4,11 +4,10 @@
 Paths may be relative to the home and may lead through links.
 """
 
-from typing import Any, Callable, Dict, Generator, Generic, NamedTuple, Optional, Sequence, Set, TypeVar
+from typing import Any, Callable, Dict, Generator, Generic, List, NamedTuple, Optional, Sequence, Set, TypeVar
 
 from provision.agent.content import Content
 from provision.agent.filesystem import Xattrs
-from provision.agent.lines import BlockChange
 from provision.agent.modes import Mode
 from provision.agent.protocol import Result
 
@@ -58,6 +57,13 @@ class File(Step[Written]):
 
     def __init__(self, path: str, content: Content, attrs: Attrs = AS_IS, options: WriteOptions = PLAIN_WRITE) -> None:
         self.path, self.content, self.attrs, self.options = path, content, attrs, options
+
+
+class BlockChange(NamedTuple):
+    """Lines between markers, with those markers, before and after an edit. `old` is empty for a new block."""
+
+    old: List[bytes]
+    new: List[bytes]
 
 
 class Edit(Step[Written]):

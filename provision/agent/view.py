@@ -6,11 +6,9 @@ import os
 import re
 from typing import Container, Dict, Iterator, List, Optional, Set, Tuple
 
-from provision.agent import aliases
 from provision.agent.content import Content
-from provision.agent.failure import Failure
+from provision.agent.failure import Failure, again_if_stale
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, FileSystem, Xattrs, os_error
-from provision.agent.revalidation import again_if_stale
 
 _MAX_LINKS = 40
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
@@ -49,15 +47,15 @@ class View:
         """Whether the way to `path` passes the real path `place`, and so would break if a link took that place."""
         passed = self._route(path, True, False)
         alike = (name for name in passed if os.path.basename(name) == os.path.basename(place))
-        return any(aliases.is_same(self._files, name, place) for name in alike)
+        return any(self._files.is_same(name, place) for name in alike)
 
     def is_same(self, one: str, other: str) -> bool:
         """Whether two real paths are one place, as they are under two mounts of the same storage."""
-        return aliases.is_same(self._files, one, other)
+        return self._files.is_same(one, other)
 
     def contains(self, folder: str, path: str) -> bool:
         """Whether the real path `path` is `folder` or lies within it, under any mount."""
-        return aliases.contains(self._files, folder, path)
+        return self._files.contains(folder, path)
 
     def holds_home(self, path: str) -> bool:
         return any(self.contains(path, home) for home in self.real_homes())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from provision.cli import completing
+from provision.cli import tab_completion
 from provision.cli.settings import apply_settings
 
 
@@ -57,7 +57,7 @@ _OPTIONS = [
         "--limit",
         metavar="PATTERN",
         help="Only these users, clusters, groups or targets.",
-        shell_complete=completing.targets,
+        shell_complete=tab_completion.targets,
     ),
     click.option("--me", is_flag=True, help="Only your own accounts, by your login or PROVISION_USER."),
     click.option("-e", "--extra-vars", multiple=True, metavar="VARS", help="name=value, YAML, JSON or @file."),

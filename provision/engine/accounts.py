@@ -6,7 +6,7 @@ import socket
 from dataclasses import replace
 from pathlib import Path
 
-from provision.agent.identity import is_own, own_name
+from provision.agent.runtime.identity import is_own, own_name
 from provision.engine.options import Options
 from provision.engine.routes import Route
 from provision.errors import Place

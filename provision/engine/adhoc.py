@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from provision.agent.protocol import Operation
 from provision.engine.batch import Destination
 from provision.engine.events import Activity, TargetDone
-from provision.engine.fleet import Fleet
+from provision.engine.pool import Fleet
 from provision.engine.routes import become_of, route_of
 from provision.engine.variables import RunVariables
 from provision.errors import AgentError, Unreachable
 from provision.templating.scope import Scope
 from provision.transport.session import Offers
 
-_EXEC = "provision.agent.slurm.exec:Exec"
+_EXEC = "provision.agent.modules._internal.exec:Exec"
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,21 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from provision.agent.failure import did_you_mean
-from provision.engine.crew import Crew
 from provision.engine.events import Notice, PlayStarted
-from provision.engine.fleet import Fleet
 from provision.engine.options import Options
-from provision.engine.questions import answers, check_answerable
+from provision.engine.pool import Fleet
 from provision.engine.routes import route_of
+from provision.engine.strategy import Crew
 from provision.engine.variables import RunVariables
+from provision.engine.vars_prompt import answers, check_answerable
 from provision.engine.walker import starts_at
 from provision.errors import InputError, UndefinedVariable
 from provision.inventory.model import Inventory
 from provision.playbook.loader import Loader
 from provision.playbook.model import Play, tasks_in
 from provision.playbook.plays import Playbook
-from provision.playbook.review import Review, review_play, sees_other_targets
 from provision.playbook.selection import SPECIAL_TAGS
+from provision.playbook.validation import Review, review_play, sees_other_targets
 from provision.source.values import place_of
 from provision.templating.scope import Scope
 

@@ -11,11 +11,11 @@ from provision.agent.fields import INT
 from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.engine import calls, loops, results
+from provision.engine.action_host import StageHost
 from provision.engine.batch import Destination, Lost
 from provision.engine.events import Item, Position, TaskFinished, status_of
-from provision.engine.host import StageHost
+from provision.engine.host_state import Stage, TaskFailed
 from provision.engine.routes import converted, setting
-from provision.engine.stage import Stage, TaskFailed
 from provision.errors import InputError, Interrupted, UndefinedVariable
 from provision.playbook.action import Action
 from provision.playbook.arguments import parse_arguments, spec_of

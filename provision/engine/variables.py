@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from provision.engine.batch import Batch, reaching_target
-from provision.engine.fleet import Fleet
+from provision.engine.pool import Fleet
 from provision.engine.routes import Route, route_of
 from provision.playbook.model import Context, Role, Variables
 from provision.source.patterns import LOCAL_NAMES

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from provision.engine.events import Position, TaskFinished
+from provision.engine.host_state import Stage, TaskFailed
 from provision.engine.routes import setting
-from provision.engine.stage import Stage, TaskFailed
 from provision.engine.task_run import Call, TaskRun
 from provision.errors import InputError
 from provision.playbook.files import load_variables

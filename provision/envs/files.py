@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from provision.agent.envs.archive import MAX_BYTES, unpack
 from provision.agent.envs.model import Snapshot
-from provision.agent.envs.moments import split
+from provision.agent.envs.revisions import split
 from provision.agent.failure import Failure
 from provision.errors import InputError, ProvisionError
 

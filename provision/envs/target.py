@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from provision.agent.envs.archive import snapshot_from, unpack
-from provision.agent.envs.codec import Malformed, from_json
 from provision.agent.envs.diff import Difference
 from provision.agent.envs.findings import Finding
 from provision.agent.envs.model import Check, Snapshot
 from provision.agent.failure import Failure
 from provision.agent.protocol import Operation, Result
+from provision.agent.system.typed_json import Malformed, from_json
 from provision.engine.events import Activity, Queued
-from provision.engine.fleet import Fleet
 from provision.engine.placement import Booking, request_of
+from provision.engine.pool import Fleet
 from provision.engine.routes import become_of, route_of
 from provision.engine.variables import RunVariables
 from provision.envs.files import SnapshotFile
@@ -27,9 +27,9 @@ from provision.transport.session import Offers
 
 T = TypeVar("T")
 
-_EXPORT = "provision.agent.envs.export:Export"
+_EXPORT = "provision.agent.modules._internal.env_export:Export"
 _RESTORE = "provision.agent.modules.env_restore:EnvRestore"
-_RESTORE_SENT = "provision.agent.envs.restore.sent:RestoreSent"
+_RESTORE_SENT = "provision.agent.modules._internal.env_restore_file:RestoreSent"
 
 
 class Refused(Exception):

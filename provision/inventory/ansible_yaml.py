@@ -6,8 +6,8 @@ from pathlib import Path
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError
-from provision.inventory import shapes
-from provision.inventory.draft import Draft
+from provision.inventory import validation
+from provision.inventory.builder import Draft
 from provision.source.values import Map, Text
 
 GROUP_KEYS = ("hosts", "vars", "children")
@@ -17,7 +17,7 @@ def read_groups(document: Map, path: Path, draft: Draft) -> None:
     if isinstance(document.get("plugin"), str):
         remedy = "save its output with `ansible-inventory -i FILE --list --yaml`, or use an inventory script"
         raise InputError(f"inventory plugins are not supported; {remedy}", document.place_of_key("plugin"))
-    for name, body in shapes.entries(document):
+    for name, body in validation.entries(document):
         hint = did_you_mean(name.lower(), ["clusters", "users"])
         if hint and body and not (isinstance(body, Map) and body.keys() & set(GROUP_KEYS)):
             raise InputError(f"unknown key {name!r}{hint}", name.place)
@@ -27,11 +27,11 @@ def read_groups(document: Map, path: Path, draft: Draft) -> None:
 def _group(name: Text, body: object, path: Path, draft: Draft) -> None:
     where = f"group {name!r}"
     draft.group(name, name.place).defined = True
-    group = shapes.mapping(body, where, "{hosts: {web1: }}", name.place)
-    shapes.only_keys(group, GROUP_KEYS, where)
-    for key, value in shapes.entries(group):
+    group = validation.mapping(body, where, "{hosts: {web1: }}", name.place)
+    validation.only_keys(group, GROUP_KEYS, where)
+    for key, value in validation.entries(group):
         if key == "vars":
-            values = shapes.variables(value, f"{where}: vars", key.place)
+            values = validation.variables(value, f"{where}: vars", key.place)
             draft.set_group_variables(name, values, f"{name.place.file} [{name}]", key.place)
             continue
         if isinstance(value, str):
@@ -39,10 +39,12 @@ def _group(name: Text, body: object, path: Path, draft: Draft) -> None:
                 raise InputError(f"{where}: {key} are the keys of a mapping; put ':' after each", key.place)
             members = [(Text(value, key.place), None)]
         else:
-            members = list(shapes.entries(shapes.mapping(value, f"{where}: {key}", "{first: , second: }", key.place)))
+            members = list(
+                validation.entries(validation.mapping(value, f"{where}: {key}", "{first: , second: }", key.place))
+            )
         for member, inside in members:
             if key == "hosts":
-                values = shapes.variables(inside, f"the variables of {member!r}", member.place)
+                values = validation.variables(inside, f"the variables of {member!r}", member.place)
                 draft.add_hosts(member, name, values, path, member.place)
             else:
                 _group(member, inside, path, draft)

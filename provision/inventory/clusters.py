@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError
-from provision.inventory import shapes
+from provision.inventory import validation
 from provision.inventory.model import Cluster
 from provision.source.ranges import expand
 from provision.source.values import Map, Text
@@ -46,8 +46,8 @@ class ClusterEntry(NamedTuple):
 
 def read_cluster(name: Text, body: object, path: Path) -> ClusterEntry:
     where = f"cluster {name!r}"
-    entry = shapes.mapping(body, where, "{login: login.example.org}", name.place)
-    shapes.only_keys(entry, KEYS, where)
+    entry = validation.mapping(body, where, "{login: login.example.org}", name.place)
+    validation.only_keys(entry, KEYS, where)
     logins, machines = _destinations(entry, "login", where), _destinations(entry, "hosts", where)
     settings, sandbox = _settings(entry, path, where), _sandbox(entry, where)
     choice = "login (nodes that share one home) or hosts (machines that each have their own)"
@@ -59,7 +59,7 @@ def read_cluster(name: Text, body: object, path: Path) -> ClusterEntry:
         settings["provision_logins"] = logins
     if sandbox is not None:
         settings["provision_sandbox"] = str(sandbox_root(path))
-    own = shapes.variables(entry.get("vars"), f"{where}: vars", entry.place_of_key("vars"))
+    own = validation.variables(entry.get("vars"), f"{where}: vars", entry.place_of_key("vars"))
     for key in settings.keys() & own.keys():
         raise InputError(f"{where}: {key} is also given by a setting; remove one", own.place_of_key(key))
     variables = {"provision_cluster": str(name), **settings, **own}
@@ -74,13 +74,13 @@ def sandbox_root(source: Path) -> Path:
 
 def _destinations(entry: Map, key: str, where: str) -> list[str]:
     found: dict[str, None] = {}
-    for written in shapes.texts(entry, key, where):
+    for written in validation.texts(entry, key, where):
         for name in expand(written, written.place):
             if "@" in name:
                 raise InputError(f"{where}: give only the host here; logins go in a user's accounts", written.place)
             if name.count(":") == 1:
                 raise InputError(f"{where}: give only the host here, and the port as `port:`", written.place)
-            found[shapes.checked_word(name, "host", written.place)] = None
+            found[validation.checked_word(name, "host", written.place)] = None
     return list(found)
 
 
@@ -94,7 +94,7 @@ def _settings(entry: Map, path: Path, where: str) -> dict[str, Any]:
         elif key == "slurm":
             settings["provision_slurm"] = _slurm(entry, f"{where}: slurm")
         elif key in _AS_TYPED or key in _CHECKED:
-            variable, value = _setting(key, shapes.text(entry, key, where), path, where)
+            variable, value = _setting(key, validation.text(entry, key, where), path, where)
             settings[variable] = value
     return settings
 
@@ -121,21 +121,21 @@ def _setting(key: str, typed: Text, path: Path, where: str) -> tuple[str, Any]:
             raise InputError(f'{where}: umask must be octal, such as "0007", not {typed!r}', typed.place)
         return "provision_umask", typed
     if key == "jump" and not templated:
-        shapes.checked_word(typed, "jump host", typed.place)
+        validation.checked_word(typed, "jump host", typed.place)
     if key == "via" and not templated:
-        shapes.checked_login(typed, typed.place)
+        validation.checked_login(typed, typed.place)
     return _AS_TYPED[key], typed
 
 
 def _slurm(entry: Map, where: str) -> dict[str, Any]:
-    slurm = shapes.mapping(entry["slurm"], where, "{account: team}", entry.place_of_key("slurm"))
-    shapes.only_keys(slurm, _SLURM_KEYS, where)
+    slurm = validation.mapping(entry["slurm"], where, "{account: team}", entry.place_of_key("slurm"))
+    validation.only_keys(slurm, _SLURM_KEYS, where)
     defaults: dict[str, Any] = {}
     for key, value in slurm.items():
         if key in ("partition", "args") and isinstance(value, list):
-            defaults[key] = shapes.texts(slurm, key, where)
+            defaults[key] = validation.texts(slurm, key, where)
         else:
-            typed = shapes.text(slurm, key, where)
+            typed = validation.text(slurm, key, where)
             defaults[key] = int(typed) if key in ("cpus", "nodes") and re.fullmatch("[0-9]{1,9}", typed) else typed
     return defaults
 
@@ -144,4 +144,6 @@ def _sandbox(entry: Map, where: str) -> Map | None:
     value = entry.get("sandbox", False)
     if value is False:
         return None
-    return shapes.mapping(None if value is True else value, f"{where}: sandbox", "{}", entry.place_of_key("sandbox"))
+    return validation.mapping(
+        None if value is True else value, f"{where}: sandbox", "{}", entry.place_of_key("sandbox")
+    )

@@ -11,7 +11,7 @@ from typing import Any
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
-from provision.inventory.draft import Draft
+from provision.inventory.builder import Draft
 from provision.source.files import shown
 from provision.source.values import Text, number
 

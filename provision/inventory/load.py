@@ -10,9 +10,9 @@ from pathlib import Path
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
-from provision.inventory import shapes
+from provision.inventory import validation
 from provision.inventory.ansible_yaml import read_groups
-from provision.inventory.draft import Draft
+from provision.inventory.builder import Draft
 from provision.inventory.ini import read_ini
 from provision.inventory.model import Inventory
 from provision.inventory.native import is_native, read_native
@@ -92,7 +92,9 @@ class _Reader:
         if suffix not in _YAML and (suffix == ".ini" or not _LOOKS_LIKE_YAML.match(_first_line(text))):
             self.referred = read_ini(text, path, self.draft) | self.referred
             return
-        document = shapes.mapping(parse_yaml(text, place.file), "an inventory", "{clusters: ..., users: ...}", place)
+        document = validation.mapping(
+            parse_yaml(text, place.file), "an inventory", "{clusters: ..., users: ...}", place
+        )
         if is_native(document):
             self.native.append((path, document))
         else:

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from provision.errors import InputError
-from provision.inventory import shapes
+from provision.inventory import validation
 from provision.inventory.ansible_yaml import GROUP_KEYS
+from provision.inventory.builder import Draft
 from provision.inventory.clusters import ClusterEntry, read_cluster
-from provision.inventory.draft import Draft
 from provision.inventory.model import Layer
 from provision.inventory.users import UserEntry, read_user
 from provision.source.files import shown
@@ -30,10 +30,10 @@ def read_native(documents: Sequence[tuple[Path, Map]], draft: Draft) -> None:
     names = _Names(draft)
     clusters: dict[str, ClusterEntry] = {}
     for path, document in documents:
-        shapes.only_keys(shapes.no_repeats(document), _KEYS, "inventory")
-        listed = shapes.mapping(document.get("clusters"), "clusters", "{alpha: {login: HOST}}", document.place)
-        for name, body in shapes.entries(shapes.no_repeats(listed)):
-            name = names.claim(shapes.checked_name(name, "cluster"), "cluster")
+        validation.only_keys(validation.no_repeats(document), _KEYS, "inventory")
+        listed = validation.mapping(document.get("clusters"), "clusters", "{alpha: {login: HOST}}", document.place)
+        for name, body in validation.entries(validation.no_repeats(listed)):
+            name = names.claim(validation.checked_name(name, "cluster"), "cluster")
             entry = clusters[str(name)] = read_cluster(name, body, path)
             draft.clusters[str(name)] = entry.cluster
             draft.set_group_variables(name, entry.variables, f"{name.place.file} [{name}]", name.place)
@@ -81,12 +81,12 @@ def _users(document: Map, path: Path, clusters: Collection[str]) -> Iterator[Use
         roster = path.parent / Path(users).expanduser()
         if not roster.is_file():
             message = f"there is no roster {shown(roster)}; give its path from this file's folder"
-            raise InputError(message, shapes.text(document, "users", "inventory").place)
+            raise InputError(message, validation.text(document, "users", "inventory").place)
         yield from read_roster(roster, path, clusters)
         return
-    listed = shapes.mapping(users, "users", "{new_user: {accounts: [alpha]}} or a CSV file's name", document.place)
-    for name, body in shapes.entries(shapes.no_repeats(listed)):
-        yield read_user(shapes.checked_name(name, "user"), body, path, clusters)
+    listed = validation.mapping(users, "users", "{new_user: {accounts: [alpha]}} or a CSV file's name", document.place)
+    for name, body in validation.entries(validation.no_repeats(listed)):
+        yield read_user(validation.checked_name(name, "user"), body, path, clusters)
 
 
 def _add_user(user: UserEntry, clusters: dict[str, ClusterEntry], draft: Draft) -> None:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
-from provision.inventory.shapes import checked_login, checked_name
 from provision.inventory.users import UserEntry
+from provision.inventory.validation import checked_login, checked_name
 from provision.source.files import read_text, shown
 from provision.source.values import Text
 from provision.source.yaml_reader import SourceWarning

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from provision.errors import InputError, Place
-from provision.inventory.draft import Draft
+from provision.inventory.builder import Draft
 from provision.inventory.model import Layer
-from provision.inventory.shapes import checked_word, kind_of
+from provision.inventory.validation import checked_word, kind_of
 from provision.source.files import shown
 from provision.source.programs import output_of
 from provision.source.values import as_written, number

@@ -9,7 +9,7 @@ from typing import Any
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError
-from provision.inventory import shapes
+from provision.inventory import validation
 from provision.source.values import Map, Text
 
 KEYS = {
@@ -30,25 +30,25 @@ class UserEntry:
 
 def read_user(name: Text, body: object, path: Path, clusters: Collection[str]) -> UserEntry:
     where = f"user {name!r}"
-    entry = shapes.mapping(body, where, "{accounts: [alpha]}", name.place)
-    shapes.only_keys(entry, KEYS, where)
+    entry = validation.mapping(body, where, "{accounts: [alpha]}", name.place)
+    validation.only_keys(entry, KEYS, where)
     if entry.get("accounts") is None:
         raise InputError(f"{where} has no accounts; add `accounts: [CLUSTER]` or `{{CLUSTER: LOGIN}}`", name.place)
     if isinstance(entry["accounts"], Map):
-        written = list(shapes.entries(shapes.no_repeats(entry["accounts"])))
+        written = list(validation.entries(validation.no_repeats(entry["accounts"])))
     else:
-        written = [(cluster, None) for cluster in shapes.texts(entry, "accounts", where)]
+        written = [(cluster, None) for cluster in validation.texts(entry, "accounts", where)]
     accounts: dict[str, str] = {}
     for cluster, login in written:
-        cluster = shapes.checked_name(cluster, "cluster")
+        cluster = validation.checked_name(cluster, "cluster")
         if cluster not in clusters:
             hint = did_you_mean(cluster, clusters) or "; define it under `clusters:`"
             raise InputError(f"{where}: unknown cluster {cluster!r}{hint}", cluster.place)
         if not isinstance(login, str | None):
-            raise InputError(f"{where}: give one login for {cluster!r}, not {shapes.kind_of(login)}", cluster.place)
+            raise InputError(f"{where}: give one login for {cluster!r}, not {validation.kind_of(login)}", cluster.place)
         templated = login is not None and "{{" in login
         word = str(name if login is None else login)
-        accounts[str(cluster)] = login if login and templated else shapes.checked_login(word, cluster.place)
-    groups = [shapes.checked_name(group, "group") for group in shapes.texts(entry, "groups", where)]
-    variables = shapes.variables(entry.get("vars"), f"{where}: vars", entry.place_of_key("vars"))
+        accounts[str(cluster)] = login if login and templated else validation.checked_login(word, cluster.place)
+    groups = [validation.checked_name(group, "group") for group in validation.texts(entry, "groups", where)]
+    variables = validation.variables(entry.get("vars"), f"{where}: vars", entry.place_of_key("vars"))
     return UserEntry(name, path, accounts, groups, variables)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from provision.errors import InputError, Place
-from provision.inventory.shapes import variables
+from provision.inventory.validation import variables
 from provision.source.files import shown
 from provision.source.values import Map
 from provision.source.yaml_reader import SourceWarning, load_yaml

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from provision.sandbox import scripts
-from provision.sandbox.clutter import add_clutter
 from provision.sandbox.layout import folder_name, quoted, write
+from provision.sandbox.sample_data import add_clutter
 from provision.sandbox.software import add_software
 
 _NO_GROUP = (65534, 2**32 - 2)  # what unmapped groups show as, on Linux and macOS

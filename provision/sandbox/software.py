@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from provision.sandbox.clutter import make_repository
+from provision.sandbox.sample_data import make_repository
 
 Files = Mapping[str, str]
 Extras = Mapping[str, Sequence[str]]

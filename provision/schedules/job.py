@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from provision.agent import frames
-from provision.engine.fleet import Fleet
+from provision.agent.runtime import frames
+from provision.engine.pool import Fleet
 from provision.engine.routes import become_of, route_of, setting
 from provision.engine.runner import plan
 from provision.errors import InputError
@@ -24,7 +24,7 @@ from provision.transport import bundle
 
 MAX_PINNED_BYTES = 16 * 1024 * 1024
 
-_RUNTIME = ("provision.agent.loader", "provision.agent.scheduled.runner")
+_RUNTIME = ("provision.agent.runtime.loader", "provision.agent.job.runner")
 _FOR_MODULES = ("MODULEPATH", "MODULESHOME")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)", re.ASCII)
 

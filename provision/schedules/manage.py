@@ -10,22 +10,22 @@ from provision.agent.protocol import Change, Operation
 from provision.engine import results
 from provision.engine.batch import Lost
 from provision.engine.events import Activity, Item, PlayStarted, TargetDone, TaskFinished, status_of
-from provision.engine.fleet import Fleet
+from provision.engine.pool import Fleet
 from provision.engine.routes import become_of, route_of
 from provision.engine.runner import PlannedPlay
 from provision.engine.variables import RunVariables
 from provision.errors import AgentError, Place, ProvisionError
 from provision.playbook.loader import Loader
 from provision.playbook.model import Context, Exports, Play
-from provision.playbook.review import Review
 from provision.playbook.tasks import read_task
+from provision.playbook.validation import Review
 from provision.schedules import settings
-from provision.schedules.survey import Survey, survey_of
+from provision.schedules.inspection import Survey, survey_of
 from provision.source.values import Map, Text
 from provision.templating.scope import Scope
 from provision.transport.session import Offers, Reply
 
-_REQUESTS = "provision.agent.scheduled.requests"
+_REQUESTS = "provision.agent.modules._internal.schedules"
 
 
 def schedule_play(title: str, names: Sequence[str], folder: Path, arguments: Mapping[str, Any]) -> PlannedPlay:

@@ -16,11 +16,11 @@ from provision.agent.protocol import Operation, Result
 from provision.engine.batch import Batch, Destination
 from provision.engine.connection import Connection
 from provision.engine.events import Event, Position, TaskFinished
-from provision.engine.fleet import Fleet
+from provision.engine.host_state import Stage, TaskFailed
 from provision.engine.options import Options
+from provision.engine.pool import Fleet
 from provision.engine.routes import Route, become_of, route_of
 from provision.engine.runner import PlannedPlay
-from provision.engine.stage import Stage, TaskFailed
 from provision.engine.variables import PlayVariables, RunVariables
 from provision.engine.walker import Board, Walk, Walker
 from provision.errors import InputError

@@ -7,7 +7,7 @@ from typing import Any
 
 from provision.agent.failure import did_you_mean
 from provision.agent.fields import INT, MAPPING, TEXT, ListOf
-from provision.agent.scheduled.board import STATUS_FOLDER
+from provision.agent.schedules.status_dir import STATUS_FOLDER
 from provision.engine.routes import converted
 from provision.errors import InputError
 from provision.templating.scope import Scope

@@ -11,10 +11,10 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from provision.agent.scheduled.schedule import NAME_PATTERN, is_overdue
-from provision.agent.scheduled.summary import Area, Summary
+from provision.agent.schedules.schedule import NAME_PATTERN, is_overdue
+from provision.agent.schedules.summary import Area, Summary
 from provision.inventory.model import Inventory
-from provision.schedules.survey import Installed, Survey
+from provision.schedules.inspection import Installed, Survey
 
 _SAME_NIGHT_SECONDS = 36 * 3600
 _NIGHTLY, _USUAL_TIME = "nightly.yml", "03:00"

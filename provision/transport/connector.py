@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from provision.errors import LoginRefused, Unreachable
 from provision.transport.attempt import Attempt, NoAnswer
 from provision.transport.endpoint import CONNECTIONS, Endpoint
-from provision.transport.gates import Gates, Route
 from provision.transport.local import open_local
+from provision.transport.login_limits import Gates, Route
 from provision.transport.penalties import BLOCK_PATIENCE_SECONDS
 from provision.transport.pipe import Pipe
 from provision.transport.prompts import Operator

@@ -15,7 +15,7 @@ import paramiko
 from paramiko.packet import Packetizer
 
 from provision.errors import Interrupted, Unreachable
-from provision.transport import wires
+from provision.transport import byte_streams
 from provision.transport.askpass import Askpass, is_about_host_key
 from provision.transport.attempt import Attempt, Phase
 from provision.transport.bootstrap import Bootstrap
@@ -104,7 +104,7 @@ class _Login:
         self._closers: list[Callable[[], None]] = []
         self._is_over = False
         self._wire: Wire | None = None
-        self._proxy: wires.Proxy | None = None
+        self._proxy: byte_streams.Proxy | None = None
         self._askpass: Askpass | None = None
 
     def run(self, command: str) -> Pipe:
@@ -239,16 +239,16 @@ class _Login:
         if jump := config.unless_none("proxyjump"):
             return self._through(jump, endpoint, config, hops)
         if endpoint.socket:
-            self._wire = wires.over_unix_socket(self._attempt, endpoint.socket)
+            self._wire = byte_streams.over_unix_socket(self._attempt, endpoint.socket)
         elif command := config.unless_none("proxycommand"):
             if config.is_on("proxyusefdpass"):
                 raise Unreachable("the fabric transport has no ProxyUseFdpass; use -c ssh")
             self._askpass = Askpass(self._attempt)
-            self._proxy = wires.Proxy(expand(command, config, is_path=False), self._askpass.environment())
+            self._proxy = byte_streams.Proxy(expand(command, config, is_path=False), self._askpass.environment())
             self._wire = self._proxy.wire
             self._own(self._proxy.close)
         else:
-            self._wire = wires.over_tcp(self._attempt, config)
+            self._wire = byte_streams.over_tcp(self._attempt, config)
         self._own(self._wire.cut)
         return self._wire
 

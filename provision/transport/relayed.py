@@ -6,7 +6,7 @@ import contextlib
 import time
 from collections.abc import Mapping, Sequence
 
-from provision.agent.frames import Message
+from provision.agent.runtime.frames import Message
 from provision.errors import AgentError, Unreachable
 from provision.transport.pipe import STDERR_TAIL_BYTES, Pipe
 from provision.transport.session import Session
@@ -23,7 +23,7 @@ class RelayedPipe(Pipe):
         self._wants_hang_up = self._is_hung_up = self._has_ended = self._is_closed = False
         self.failure = ""  # why the program could not be started
         outer.relayed[self._channel] = self._take
-        outer.ship("provision.agent.relay")
+        outer.ship("provision.agent.runtime.relay")
         self._post("spawn", argv=list(argv), environment=dict(environment or {}))
 
     def _post(self, kind: str, **fields: object) -> None:

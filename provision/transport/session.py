@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from provision.agent import frames
-from provision.agent.frames import Message
 from provision.agent.protocol import Change, Operation, Result, Settings, plain_result, stall_cause
+from provision.agent.runtime import frames
+from provision.agent.runtime.frames import Message
 from provision.errors import AgentError, LoginRefused, Unreachable
 from provision.transport import bundle
-from provision.transport.inbox import Inbox
+from provision.transport.fetched_file import Inbox
 from provision.transport.pipe import Pipe
 from provision.transport.prompts import one_line
 

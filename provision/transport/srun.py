@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from provision.agent.protocol import Result
-from provision.agent.slurm.clients import JOB_PREFIX, complaint
+from provision.agent.tools.slurm.clients import JOB_PREFIX, complaint
 from provision.errors import AgentError, Unreachable
 from provision.transport.bootstrap import Bootstrap, NoAgent, NoPython
 from provision.transport.prompts import one_line
@@ -20,7 +20,7 @@ from provision.transport.relayed import RelayedPipe
 from provision.transport.session import Reply, Session
 
 DEFAULT_TIME = "1:00:00"
-DESK = "provision.agent.slurm.desk"
+DESK = "provision.agent.runtime.slurm_rpc"
 
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.3, 20.0
 _PREFERENCE_SECONDS = 30.0  # how long a partition that seemed free has the job to itself

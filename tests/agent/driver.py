@@ -113,4 +113,4 @@ class Agent:
 
     def undo(self, run, check=False, **settings):
         self._start(**settings)
-        return self.session.call("undo", needs="provision.agent.undo", run=run, check=check, diff=False)
+        return self.session.call("undo", needs="provision.agent.runtime.undo_run", run=run, check=check, diff=False)

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from provision.agent.disk import Disk
-from provision.agent.modules import _facts
-from provision.agent.pulse import Pulse
+from provision.agent.modules._shared import facts as gathering
+from provision.agent.system.disk import Disk
+from provision.agent.system.heartbeat import Pulse
 from provision.agent.view import View, group_name
 from tests.agent.world import GID, TEAM, UID
 
@@ -44,7 +44,7 @@ def test_facts_describe_this_machine_and_account(any_agent):
 )
 def test_distributions_have_the_names_that_playbooks_test_for(mocker, release, expected):
     mocker.patch("os.uname", return_value=SimpleNamespace(sysname="Linux"))
-    facts = _facts.distribution(Machine({"/etc/os-release": release, "/etc/debian_version": "12.5\n"}))
+    facts = gathering.distribution(Machine({"/etc/os-release": release, "/etc/debian_version": "12.5\n"}))
     parts = ["distribution", "os_family", *(f"distribution_{part}" for part in ("major_version", "version", "release"))]
     assert [facts[part] for part in parts] == expected
 
@@ -53,7 +53,7 @@ def test_a_mac_has_facts_without_proc(mocker):
     mocker.patch("os.uname", return_value=SimpleNamespace(sysname="Darwin", release="23.4.0"))
     listing = "<key>ProductVersion</key>\n\t<string>14.4.1</string>"
     mac = Machine({"/System/Library/CoreServices/SystemVersion.plist": listing})
-    facts = {**_facts.distribution(mac), **_facts.hardware(mac)}
+    facts = {**gathering.distribution(mac), **gathering.hardware(mac)}
     assert (facts["distribution"], facts["os_family"], facts["distribution_version"]) == ("MacOSX", "Darwin", "14.4.1")
     assert facts["processor_vcpus"] == os.cpu_count()
     assert facts["memtotal_mb"] > 0

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from provision.agent.supply import PIECE_BYTES
+from provision.agent.runtime.file_transfer import PIECE_BYTES
 from tests.agent.world import OTHER
 from tests.support.needs import need_program, need_root
 

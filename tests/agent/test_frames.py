@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provision.agent import frames
+from provision.agent.runtime import frames
 
 texts = st.text() | st.binary().map(lambda data: data.decode("utf-8", "surrogateescape"))
 keys = texts | st.sampled_from(["\0bytes", "\0\0bytes", "\0"])

@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from provision.agent.filesystem import Metadata
-from provision.agent.metadata import apply
+from provision.agent.system.metadata import apply
 
 NAME = "system.nfs4_acl"
 

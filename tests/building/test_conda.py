@@ -7,8 +7,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from provision.agent.failure import Failure
-from provision.agent.installers.conda_files import read_description, read_yaml
-from provision.agent.installers.conda_specs import parse_spec
+from provision.agent.tools.conda.env_files import read_description, read_yaml
+from provision.agent.tools.conda.specs import parse_spec
 from tests.building.target import tree
 from tests.support.needs import need_conda_forge
 from tests.support.packages import Channel, need_micromamba

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from provision.agent.archives import reading
 from provision.agent.failure import Failure
-from provision.agent.pulse import Pulse
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.tools.archives import reading
 from tests.building.test_unarchive import tar
 
 LARGE = 64 << 20

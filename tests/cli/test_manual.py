@@ -82,15 +82,15 @@ def test_the_readme_lists_every_page():
 def test_the_stated_limits_are_the_real_ones():
     sources = """
         source.files:MAX_FILE_BYTES source.yaml_reader:MAX_DEPTH source.yaml_reader:MAX_VALUES source.ranges:MAX_NAMES
-        inventory.draft:MAX_TARGETS inventory.draft:MAX_GROUP_DEPTH inventory.script:MAX_SECONDS
-        playbook.loader:MAX_INCLUDE_DEPTH templating.filters.lists:MAX_ITEMS agent.frames:MAX_FRAME_BYTES
+        inventory.builder:MAX_TARGETS inventory.builder:MAX_GROUP_DEPTH inventory.script:MAX_SECONDS
+        playbook.loader:MAX_INCLUDE_DEPTH templating.filters.lists:MAX_ITEMS agent.runtime.frames:MAX_FRAME_BYTES
         agent.modules.slurp:MAX_BYTES agent.modules.uri:MAX_CONTENT_BYTES schedules.job:MAX_PINNED_BYTES
-        agent.envs.archive:MAX_BYTES agent.archives.decompression:MAX_DICTIONARY_BYTES
-        agent.archives.reading:MAX_NAME_BYTES agent.archives.reading:MAX_LISTING_BYTES
-        agent.archives.reading:MAX_HEADER_BYTES
-        agent.process:MAX_OUTPUT_BYTES agent.report:MAX_DIFF_BYTES
-        agent.report:MAX_LISTED_CHANGES agent.retention:RESERVE_BYTES agent.retention:RUN_BYTES
-        agent.recorder:MAX_UNDO_ENTRIES agent.upkeep.perms_log:MAX_BYTES
+        agent.envs.archive:MAX_BYTES agent.tools.archives.decompression:MAX_DICTIONARY_BYTES
+        agent.tools.archives.reading:MAX_NAME_BYTES agent.tools.archives.reading:MAX_LISTING_BYTES
+        agent.tools.archives.reading:MAX_HEADER_BYTES
+        agent.system.process:MAX_OUTPUT_BYTES agent.journal.report:MAX_DIFF_BYTES
+        agent.journal.report:MAX_LISTED_CHANGES agent.journal.retention:RESERVE_BYTES agent.journal.retention:RUN_BYTES
+        agent.journal.recorder:MAX_UNDO_ENTRIES agent.upkeep.perms_log:MAX_BYTES
     """
     pairs = [source.split(":") for source in sources.split()]
     real = [getattr(importlib.import_module(f"provision.{module}"), name) for module, name in pairs]

@@ -3,8 +3,8 @@
 import os
 from dataclasses import replace
 
-from provision.engine.fleet import Fleet
 from provision.engine.options import Options
+from provision.engine.pool import Fleet
 from provision.engine.runner import plan, run_plays
 from provision.engine.summary import Summary
 from provision.inventory.load import load_inventory

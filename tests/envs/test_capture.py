@@ -6,7 +6,7 @@ import pytest
 
 from provision.agent.envs.archive import unpack
 from provision.agent.envs.model import MAX_FILE_BYTES
-from provision.agent.envs.redact import redact_settings
+from provision.agent.system.redact import redact_settings
 from tests.envs.sites import bare_env, fingerprints, rewrite
 from tests.support.command import provision
 from tests.support.packages import commit, git, project

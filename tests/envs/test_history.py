@@ -6,7 +6,7 @@ import pytest
 
 from provision.agent.envs.archive import unpack
 from provision.agent.envs.hashes import Hashes
-from provision.agent.pulse import Pulse
+from provision.agent.system.heartbeat import Pulse
 from tests.agent.driver import Agent, current_python
 from tests.agent.world import World
 from tests.support.needs import need_python36

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provision.errors import InputError, Place
-from provision.inventory.draft import Draft
+from provision.inventory.builder import Draft
 from provision.inventory.ini import read_ini
 from provision.inventory.load import load_inventory
 from provision.source.values import Text

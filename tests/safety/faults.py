@@ -117,7 +117,7 @@ class Replay:
         return work(self.agent.session)
 
     def undo_all(self):
-        history = self.healthy("", lambda session: session.call("history", "provision.agent.history"))
+        history = self.healthy("", lambda session: session.call("history", "provision.agent.undo.history"))
         for run in reversed(history.result["runs"]):
             reply = self.healthy("", undoing(run["run"]))
             assert (reply.result["failed"], reply.attention) == (False, []), reply
@@ -133,7 +133,7 @@ def running(operations):
 
 
 def undoing(run):
-    return lambda session: session.call("undo", "provision.agent.undo", run=run, check=False, diff=False)
+    return lambda session: session.call("undo", "provision.agent.runtime.undo_run", run=run, check=False, diff=False)
 
 
 def ping():

@@ -8,11 +8,11 @@ import weakref
 import pytest
 
 from provision.agent.content import Content
-from provision.agent.disk import Disk
 from provision.agent.filesystem import Metadata
-from provision.agent.overlay import Overlay
-from provision.agent.pulse import Pulse
-from provision.agent.retention import KEEP_BYTES, RUN_BYTES
+from provision.agent.journal.retention import KEEP_BYTES, RUN_BYTES
+from provision.agent.system.disk import Disk
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.overlay import Overlay
 from tests.safety.journals import history, journal_bytes, parts, plant_run
 from tests.safety.site import fill, write
 

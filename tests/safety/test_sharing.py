@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from provision.agent.locks import EXPIRY_SECONDS
+from provision.agent.system.locks import EXPIRY_SECONDS
 from tests.playbooks.project import picture
 from tests.safety.faults import Injector
 from tests.safety.site import wait_until, write

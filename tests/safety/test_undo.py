@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from provision.agent.recorder import MAX_UNDO_BYTES
-from provision.agent.retention import KEEP_BYTES, KEEP_DAYS, KEEP_RUNS, RECENT_DAYS
+from provision.agent.journal.recorder import MAX_UNDO_BYTES
+from provision.agent.journal.retention import KEEP_BYTES, KEEP_DAYS, KEEP_RUNS, RECENT_DAYS
 from tests.playbooks.project import picture
 from tests.safety.journals import age, history, parts, plant, plant_run
 from tests.safety.site import fill, write

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from provision.agent.records import is_record
+from provision.agent.journal.records import is_record
 from tests.playbooks.project import picture
 from tests.safety.faults import Injector
 from tests.safety.journals import history, parts, plant, plant_run

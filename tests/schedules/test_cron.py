@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from provision.agent.failure import Failure
-from provision.agent.modules._cron_times import TIMES, check_time
-from provision.agent.scheduled.table import reverted
+from provision.agent.modules._shared.cron_times import TIMES, check_time
+from provision.agent.tools.cron.table import reverted
 from tests.support.needs import need_program
 
 THEIRS = "MAILTO=me\n# caf\udce9\n5 4 * * * date +\\%F\n"

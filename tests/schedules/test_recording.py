@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from provision.agent import frames
-from provision.engine.fleet import Fleet
+from provision.agent.runtime import frames
 from provision.engine.options import Options
+from provision.engine.pool import Fleet
 from provision.errors import InputError
 from provision.inventory.load import load_inventory
 from provision.schedules.job import build_job

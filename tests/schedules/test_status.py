@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from provision.agent.scheduled.board import read_board
-from provision.agent.scheduled.schedule import Schedule
-from provision.agent.scheduled.summary import last_summary, summary_of
+from provision.agent.schedules.schedule import Schedule
+from provision.agent.schedules.status_dir import read_board
+from provision.agent.schedules.summary import last_summary, summary_of
 from tests.lab.cron import Cron
 from tests.schedules.site import Site
 from tests.support.needs import need_program

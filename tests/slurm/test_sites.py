@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from provision.agent.slurm.reasons import judge_reason
+from provision.agent.tools.slurm.reasons import judge_reason
 from provision.transport.srun import Pending
 from tests.slurm.cluster import WHERE
 from tests.support.waiting import wait_until

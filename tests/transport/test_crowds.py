@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from provision.errors import Interrupted, LoginRefused, Unreachable
-from provision.transport import connector, gates
+from provision.transport import connector, login_limits
 from provision.transport.attempt import Attempt
 from provision.transport.endpoint import Endpoint
 from provision.transport.prompts import Operator
@@ -52,7 +52,7 @@ def test_when_no_login_node_answers_each_reason_is_given(desk, account, idle_por
 
 
 def test_a_silent_machine_does_not_hold_up_its_cluster(desk, sshd, account, idle_port, monkeypatch):
-    monkeypatch.setattr(gates, "SLOW_SECONDS", 0.1)
+    monkeypatch.setattr(login_limits, "SLOW_SECONDS", 0.1)
     silent = idle_port(True)
     desk.configure(host_at("silent", silent))
     stuck, fine = (desk.endpoint(host, account, connect_timeout=600) for host in ("silent", sshd))

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from provision.agent import frames
 from provision.agent.protocol import Operation, Settings
+from provision.agent.runtime import frames
 from provision.errors import AgentError, ProvisionError, Unreachable
 from provision.transport.pipe import Pipe
 from provision.transport.relayed import RelayedPipe

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from provision.agent.gitsafe import find_clone, safe_git
-from provision.agent.pulse import Pulse
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.tools.git.sandbox import find_clone, safe_git
 from tests.support.needs import need_program
 from tests.upkeep.team import listing
 

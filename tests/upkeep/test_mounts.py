@@ -6,14 +6,14 @@ import subprocess
 
 import pytest
 
-from provision.agent.disk import Disk
 from provision.agent.failure import Failure
-from provision.agent.pulse import Pulse
+from provision.agent.system.disk import Disk
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.tools.walk.coordinator import Walk
+from provision.agent.tools.walk.folders import Root
+from provision.agent.tools.walk.limits import Pace
+from provision.agent.tools.walk.overlay_walk import walk_roots
 from provision.agent.upkeep.usage_job import UsageJob
-from provision.agent.walk.coordinator import Walk
-from provision.agent.walk.folders import Root
-from provision.agent.walk.foreseen import walk_roots
-from provision.agent.walk.limits import Pace
 from tests.upkeep.team import access, listing
 
 

@@ -7,12 +7,11 @@ import tracemalloc
 
 import pytest
 
-from provision.agent.upkeep import mending
+from provision.agent.tools.walk import external_sort, folders
+from provision.agent.tools.walk.job import ACT, ENTER, VISIT, Throttle
+from provision.agent.tools.walk.scanner import Scanner
+from provision.agent.tools.walk.tally import Tally, decode, encode
 from provision.agent.upkeep.perms_job import PermsJob, Policy
-from provision.agent.walk import folders, spill
-from provision.agent.walk.job import ACT, ENTER, VISIT, Throttle
-from provision.agent.walk.scanner import Scanner
-from provision.agent.walk.tally import Tally, decode, encode
 
 
 class Stepper:
@@ -39,7 +38,7 @@ class Stepper:
 
 @pytest.fixture(params=[True, False], ids=["with /proc", "without"])
 def tree(request, tmp_path, monkeypatch):
-    for module in () if request.param else (folders, mending):
+    for module in () if request.param else (folders, fix):
         monkeypatch.setattr(module, "HAS_PROC", False)
         monkeypatch.setattr(module, "O_PATH", 0)
     for name in ("root/d/f", "private/f"):
@@ -148,8 +147,8 @@ def test_a_huge_folder_is_never_held_whole(tmp_path):
 
 
 def test_held_back_lines_spill_to_disk_and_come_back_sorted(monkeypatch):
-    monkeypatch.setattr(spill, "_HELD_BYTES", 100_000)
-    chance, held = random.Random(1), spill.SortedLines()
+    monkeypatch.setattr(external_sort, "_HELD_BYTES", 100_000)
+    chance, held = random.Random(1), external_sort.SortedLines()
     lines = [b"%x\r \n" % chance.getrandbits(chance.choice([8, 800])) for _ in range(20000)]
     tracemalloc.start()
     for line in lines:

@@ -8,9 +8,9 @@ import zipfile
 import zlib
 from typing import Any, Iterable, Set
 
-from provision.agent.envs.codec import Malformed, from_json, to_json
 from provision.agent.envs.model import CONDA, VENV, Archive, Snapshot, all_files
 from provision.agent.failure import Failure
+from provision.agent.system.typed_json import Malformed, from_json, to_json
 
 FORMAT = 1
 MAX_BYTES = 180 * 1024 * 1024  # of the file; in base64 it must fit one frame

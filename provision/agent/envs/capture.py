@@ -5,10 +5,11 @@ import re
 import time
 from typing import Dict, List, Mapping
 
-from provision.agent.bulk import Workbench
+from provision.agent.apply.actions import Workbench
 from provision.agent.envs.clones import Capturer, find_sources
+from provision.agent.envs.content_store import Keeper
+from provision.agent.envs.file_audit import Survey
 from provision.agent.envs.hashes import Hashes
-from provision.agent.envs.keeper import Keeper
 from provision.agent.envs.model import (
     ARCHIVE,
     DAMAGE,
@@ -23,9 +24,8 @@ from provision.agent.envs.model import (
     Snapshot,
 )
 from provision.agent.envs.packages import Packages
-from provision.agent.envs.places import Places
-from provision.agent.envs.redact import MARK, is_secret_name, redact_url
-from provision.agent.envs.survey import Survey
+from provision.agent.envs.path_rewriting import Places
+from provision.agent.system.redact import MARK, is_secret_name, redact_url
 from provision.agent.view import user_name
 
 HOOK = re.compile(r"etc/conda/(de)?activate\.d/|etc/conda/env_vars\.d/|.*/site-packages/[^/]+\.pth$")

@@ -4,11 +4,11 @@ import json
 import os
 from typing import Dict
 
-from provision.agent.bulk import Workbench
+from provision.agent.apply.actions import Workbench
 from provision.agent.envs.layout import Env, read_text
 from provision.agent.envs.model import CONDA, Check
-from provision.agent.envs.redact import redact_settings
-from provision.agent.process import run_process
+from provision.agent.system.process import run_process
+from provision.agent.system.redact import redact_settings
 
 _LINES = 15
 _CONDA = 'for hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do if [ -f "$hook" ]; then . "$hook"; fi; done'

@@ -4,16 +4,16 @@ import os
 import re
 from typing import Dict, Iterator, List, NamedTuple, Tuple
 
-from provision.agent.bulk import Workbench
-from provision.agent.envs.keeper import Keeper
+from provision.agent.apply.actions import Workbench
+from provision.agent.envs.content_store import Keeper
 from provision.agent.envs.layout import read_text
 from provision.agent.envs.model import BUILT, EDITABLE, EDITED, FOLDER, MISSING, UNTRACKED, Clone, FileState, PipPackage
-from provision.agent.envs.redact import redact_url
 from provision.agent.failure import Failure, explain
 from provision.agent.filesystem import is_within
-from provision.agent.gitsafe import Git, find_clone, safe_git
-from provision.agent.process import MAX_OUTPUT_BYTES
-from provision.agent.removal import is_placeholder
+from provision.agent.system.process import MAX_OUTPUT_BYTES
+from provision.agent.system.redact import redact_url
+from provision.agent.system.removal import is_placeholder
+from provision.agent.tools.git.sandbox import Git, find_clone, safe_git
 
 CLONES_FOLDER = "src"
 MAX_FILES = 10000  # per clone

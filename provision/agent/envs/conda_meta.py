@@ -7,7 +7,7 @@ from typing import Any, Dict, List, NamedTuple, Set
 
 from provision.agent.envs.layout import names_in, read_bytes
 from provision.agent.envs.model import CondaPackage
-from provision.agent.envs.redact import redact_url
+from provision.agent.system.redact import redact_url
 
 
 class CondaRecord(NamedTuple):

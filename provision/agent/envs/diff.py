@@ -17,7 +17,7 @@ from provision.agent.envs.model import (
     PipPackage,
     Snapshot,
 )
-from provision.agent.envs.places import Places
+from provision.agent.envs.path_rewriting import Places
 from provision.agent.filesystem import DIRECTORY, LINK
 
 PYTHON, PACKAGE, CLONE, FILE, MODULE, VARIABLE = "python", "package", "clone", "file", "module", "variable"

@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from provision.agent.envs.layout import names_in, read_text
 from provision.agent.envs.model import ARCHIVE, EDITABLE, FOLDER, UNRECORDED, VCS, PipPackage
-from provision.agent.envs.redact import redact_url
+from provision.agent.system.redact import redact_url
 
 
 class Dist(NamedTuple):

@@ -12,7 +12,7 @@ from provision.agent.envs.findings import Finding, some
 from provision.agent.envs.layout import minor_of
 from provision.agent.envs.model import CLOSED, EDITABLE, EDITED, MISSING, STRAY, FileState, Snapshot
 from provision.agent.envs.packages import Packages
-from provision.agent.envs.shadows import Surroundings
+from provision.agent.envs.shadowing import Surroundings
 from provision.agent.envs.versions import applies, conda_satisfies, parse_requirement, satisfies
 from provision.agent.filesystem import DIRECTORY, is_within
 from provision.agent.view import View, group_name

@@ -10,7 +10,7 @@ import zlib
 from typing import Dict, List, Optional, Tuple
 
 from provision.agent.content import CHUNK_BYTES
-from provision.agent.pulse import Pulse
+from provision.agent.system.heartbeat import Pulse
 
 FORMAT = 1
 

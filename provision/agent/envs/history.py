@@ -9,15 +9,15 @@ import json
 import os
 from typing import Iterator, List, NamedTuple, Optional
 
-from provision.agent.bulk import Workbench
+from provision.agent.apply.actions import Workbench
 from provision.agent.content import Content
 from provision.agent.envs.archive import fingerprint, pack
-from provision.agent.envs.codec import Malformed, from_json, to_json
 from provision.agent.envs.hashes import Hashes
 from provision.agent.envs.layout import names_in, read_bytes
 from provision.agent.envs.model import Archive
 from provision.agent.failure import Failure
 from provision.agent.filesystem import Metadata
+from provision.agent.system.typed_json import Malformed, from_json, to_json
 
 FORMAT = 1
 DEFAULT_KEEP = 30

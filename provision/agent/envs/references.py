@@ -5,14 +5,14 @@ import datetime
 import os
 from typing import List, Optional, Tuple
 
-from provision.agent.bulk import Workbench
+from provision.agent.apply.actions import Workbench
 from provision.agent.envs.archive import MAX_BYTES, unpack
 from provision.agent.envs.capture import capture
 from provision.agent.envs.history import History, Stored
 from provision.agent.envs.layout import Env, read_bytes
 from provision.agent.envs.model import Archive
-from provision.agent.envs.moments import LAST_GOOD, end_of, split
 from provision.agent.envs.packages import Packages
+from provision.agent.envs.revisions import LAST_GOOD, end_of, split
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
 from provision.agent.view import View

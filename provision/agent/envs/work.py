@@ -2,7 +2,7 @@
 
 from typing import Callable, TypeVar
 
-from provision.agent.bulk import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, Workbench
 
 T = TypeVar("T")
 

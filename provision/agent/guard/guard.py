@@ -7,15 +7,15 @@ import os
 import threading
 from typing import Callable, Dict, List, Optional, Set, Tuple
 
-from provision.agent.disk import Disk
 from provision.agent.filesystem import FILE, is_within
-from provision.agent.guard.probes import COMMAND, LOGIN, Verdict, try_shell
 from provision.agent.guard.watched import Saved, ShellFiles, key_fault, key_paths, restore, save
-from provision.agent.login import login_shell
 from provision.agent.protocol import Result
-from provision.agent.pulse import Pulse
-from provision.agent.shells.state import starting_home
 from provision.agent.steps import Steps
+from provision.agent.system.disk import Disk
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.login import login_shell
+from provision.agent.tools.shells.probes import COMMAND, LOGIN, Verdict, try_shell
+from provision.agent.tools.shells.state import starting_home
 from provision.agent.view import View
 
 FIRST_TRY_SECONDS = 15.0

@@ -9,11 +9,11 @@ from provision.agent import steps
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Xattrs, is_within
-from provision.agent.login import other_account_home
 from provision.agent.modes import Mode
-from provision.agent.shells.sourcing import SourceFinder
-from provision.agent.startup import SHELL_FILES, SHELL_FOLDERS
 from provision.agent.steps import Attrs, Steps, WriteOptions
+from provision.agent.system.login import other_account_home
+from provision.agent.system.login_files import SHELL_FILES, SHELL_FOLDERS
+from provision.agent.tools.shells.sourcing import SourceFinder
 from provision.agent.view import View
 
 KEY_FILES = (".ssh/authorized_keys", ".ssh/authorized_keys2")

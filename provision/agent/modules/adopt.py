@@ -9,7 +9,7 @@ from provision.agent.fields import PATH, TEXT, Choice, default, required
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, beside, is_within
 from provision.agent.module import Module
 from provision.agent.steps import Notice, Step, Steps
-from provision.agent.trees import first_clash, first_difference, under
+from provision.agent.system.trees import first_clash, first_difference, under
 from provision.agent.view import View
 
 _HASHED_BYTES = 64 * 1024

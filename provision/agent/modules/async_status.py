@@ -1,12 +1,11 @@
 import json
 import os
 
-from provision.agent.background import FOLDER
 from provision.agent.failure import Failure
 from provision.agent.fields import TEXT, Choice, default, required
 from provision.agent.module import Module
-from provision.agent.modules._commands import output_fields, time_fields
-from provision.agent.protocol import Result
+from provision.agent.modules._shared.commands import output_fields, time_fields
+from provision.agent.protocol import ASYNC_FOLDER, Result
 from provision.agent.steps import Absent, Steps
 from provision.agent.view import View
 
@@ -24,7 +23,7 @@ class AsyncStatus(Module):
     mode = default(Choice("status", "cleanup"), "status", "With `cleanup`, forget the job.")
 
     def run(self, view: View) -> Steps:
-        path = os.path.join(view.home, FOLDER, os.path.basename(self.jid))
+        path = os.path.join(view.home, ASYNC_FOLDER, os.path.basename(self.jid))
         stored = view.read(path) if view.kind(path) == "file" else None
         about = {"ansible_job_id": self.jid, "results_file": path, "started": True, "finished": True}
         if stored is None:

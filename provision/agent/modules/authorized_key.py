@@ -6,11 +6,11 @@ from typing import Any, Generator, List, NamedTuple, Optional, Tuple
 from provision.agent import steps
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
-from provision.agent.lines import Lines
 from provision.agent.modes import Mode
 from provision.agent.module import Module
-from provision.agent.modules._files import describe
+from provision.agent.modules._shared.files import describe
 from provision.agent.steps import Attrs, Step, Steps
+from provision.agent.system.lines import Lines
 from provision.agent.view import View, user_name
 
 _QUOTED = r'"(?:\\.|[^"\\])*"'
@@ -126,8 +126,8 @@ class AuthorizedKey(Module):
     def _text(self) -> Generator[Step[Any], Any, str]:
         if not self.key.startswith(("http://", "https://", "file://")):
             return self.key
-        from provision.agent.downloads.download import Download
-        from provision.agent.downloads.request import Manners
+        from provision.agent.tools.http.download import Download
+        from provision.agent.tools.http.request import Manners
 
         content = (yield from Download(self.key, None, Manners(validate_certs=self.validate_certs))).content
         if content is None or content.size > _MAX_DOWNLOAD_BYTES:

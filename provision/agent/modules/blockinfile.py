@@ -4,10 +4,10 @@ from typing import Any, ClassVar, List, Mapping, Sequence, Tuple
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, Choice, default, optional
-from provision.agent.lines import BlockChange, Lines, texts_of
 from provision.agent.module import UNKNOWN
-from provision.agent.modules._editing import LINE, REGEX, EditingModule
-from provision.agent.steps import Steps
+from provision.agent.modules._shared.editing import LINE, REGEX, EditingModule
+from provision.agent.steps import BlockChange, Steps
+from provision.agent.system.lines import Lines, texts_of
 from provision.agent.view import View
 
 

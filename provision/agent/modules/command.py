@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Mapping, Sequence
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, TEXT, ListOf, default, optional
 from provision.agent.module import UNKNOWN
-from provision.agent.modules._commands import CommandModule
+from provision.agent.modules._shared.commands import CommandModule
 from provision.agent.steps import Steps
 from provision.agent.view import View
 

@@ -3,19 +3,19 @@ import os
 from typing import Any, ClassVar, Dict, Mapping, Optional, Sequence
 
 from provision.agent import steps
+from provision.agent.apply.new_folder import Fresh, is_unfinished, require_vacant, take_turn
+from provision.agent.apply.programs import Doing, missing
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.filesystem import DIRECTORY, FILE
-from provision.agent.installers.conda import Conda, ask_setting
-from provision.agent.installers.conda_files import Description, read_description
-from provision.agent.installers.conda_places import find_tool, is_conda_env, prefix_named
-from provision.agent.installers.conda_specs import name_in
-from provision.agent.installers.fresh import Fresh, is_unfinished, require_vacant, take_turn
-from provision.agent.installers.pip import Pip
-from provision.agent.installers.requirements import words_of
-from provision.agent.installers.tools import Doing, missing
 from provision.agent.module import Module
 from provision.agent.steps import Steps
+from provision.agent.tools.conda.env_files import Description, read_description
+from provision.agent.tools.conda.install import Conda, ask_setting
+from provision.agent.tools.conda.locations import find_tool, is_conda_env, prefix_named
+from provision.agent.tools.conda.specs import name_in
+from provision.agent.tools.pip.install import Pip
+from provision.agent.tools.pip.requirements import words_of
 from provision.agent.view import View
 
 

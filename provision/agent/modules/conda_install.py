@@ -1,20 +1,20 @@
 import os
 from typing import Any
 
+from provision.agent.apply.new_folder import Fresh, Scratch, is_unfinished, require_vacant, take_turn
+from provision.agent.apply.programs import Doing, missing, run_tool
 from provision.agent.content import Content
-from provision.agent.downloads.checksums import CHECKSUM
-from provision.agent.downloads.download import USUAL, Awaited, Download
-from provision.agent.downloads.listings import looked_up
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, Kind, Supply, optional, required
 from provision.agent.filesystem import FILE, beside
-from provision.agent.installers.conda_places import TOOLS, is_conda_env
-from provision.agent.installers.conda_terms import awaits_acceptance, unaccepted
-from provision.agent.installers.fresh import Fresh, Scratch, is_unfinished, require_vacant, take_turn
-from provision.agent.installers.tools import Doing, missing, run_tool
 from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
+from provision.agent.tools.conda.locations import TOOLS, is_conda_env
+from provision.agent.tools.conda.terms import awaits_acceptance, unaccepted
+from provision.agent.tools.http.checksum_lists import looked_up
+from provision.agent.tools.http.checksums import CHECKSUM
+from provision.agent.tools.http.download import USUAL, Awaited, Download
 from provision.agent.view import View
 
 

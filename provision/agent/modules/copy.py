@@ -2,18 +2,18 @@ import os
 from typing import Any, ClassVar, Dict, Mapping, Sequence
 
 from provision.agent import steps
+from provision.agent.apply.batch_copy import Arrival, Arrivals
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, BYTES, MODE, TEXT, default, optional
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN
-from provision.agent.modules._arrivals import Arrival, Arrivals
-from provision.agent.modules._copying import CopyingModule
-from provision.agent.modules._files import describe
+from provision.agent.modules._shared.copying import CopyingModule
+from provision.agent.modules._shared.files import describe
 from provision.agent.sources import FILES, Item, Source
 from provision.agent.steps import Attrs, Steps
-from provision.agent.trees import under
+from provision.agent.system.trees import under
 from provision.agent.view import View
 
 

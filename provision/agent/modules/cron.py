@@ -7,11 +7,11 @@ from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
-from provision.agent.modules._cron_times import TIMES, check_time
+from provision.agent.modules._shared.cron_times import TIMES, check_time
 from provision.agent.protocol import Result
-from provision.agent.scheduled.crontab import Crontab
-from provision.agent.scheduled.table import Table
 from provision.agent.steps import Absent, Attrs, Edit, File, Notice, Steps
+from provision.agent.tools.cron.crontab import Crontab
+from provision.agent.tools.cron.table import Table
 from provision.agent.view import View, user_name
 
 _PRIVATE = Attrs(Mode(0o600))

@@ -1,11 +1,11 @@
 from provision.agent.fields import PATH, default, optional, required
 from provision.agent.module import Module
 from provision.agent.steps import Notice, Steps
+from provision.agent.tools.walk.limits import Pace
 from provision.agent.upkeep.amounts import Amount, AtLeast, size_text
-from provision.agent.upkeep.telling import find_root
+from provision.agent.upkeep.messages import find_root
 from provision.agent.upkeep.usage import Measured
 from provision.agent.view import View
-from provision.agent.walk.limits import Pace
 
 
 class DiskUsage(Module):

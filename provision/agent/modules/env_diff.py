@@ -1,9 +1,9 @@
 from provision.agent.envs.diff import differences
-from provision.agent.envs.kinds import REFERENCE, REFERENCE_HELP, STORE_HELP
 from provision.agent.envs.references import load
 from provision.agent.envs.work import Work
 from provision.agent.fields import PATH, optional, required
 from provision.agent.module import Module
+from provision.agent.modules._shared.env_arguments import REFERENCE, REFERENCE_HELP, STORE_HELP
 from provision.agent.steps import Steps
 from provision.agent.view import View
 

@@ -1,13 +1,13 @@
-from provision.agent.bulk import Workbench
+from provision.agent.apply.actions import Workbench
 from provision.agent.envs.capture import capture
 from provision.agent.envs.doctor import examine
 from provision.agent.envs.history import History
-from provision.agent.envs.kinds import STORE_HELP
 from provision.agent.envs.packages import Packages
 from provision.agent.envs.references import open_env
 from provision.agent.envs.work import Work
 from provision.agent.fields import PATH, optional, required
 from provision.agent.module import Module
+from provision.agent.modules._shared.env_arguments import STORE_HELP
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps
 from provision.agent.view import View

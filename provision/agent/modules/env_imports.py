@@ -3,7 +3,7 @@ import os
 import re
 from typing import Iterator, List, Tuple
 
-from provision.agent.bulk import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, Workbench
 from provision.agent.envs.layout import Env, kind_of, names_in, read_text
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, ListOf, default, required
@@ -12,7 +12,7 @@ from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
 from provision.agent.upkeep.amounts import AtLeast
-from provision.agent.upkeep.telling import find_root
+from provision.agent.upkeep.messages import find_root
 from provision.agent.view import View
 
 _QUOTED_PATH = re.compile(r"""'(/[^'\n]*)'|"(/[^"\n]*)\"""")

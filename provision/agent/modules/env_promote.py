@@ -1,12 +1,11 @@
 import itertools
 import os
 
-from provision.agent.bulk import Workbench
+from provision.agent.apply.actions import Workbench
 from provision.agent.envs.check import run_check
 from provision.agent.envs.history import History
 from provision.agent.envs.layout import kind_of
 from provision.agent.envs.packages import Packages
-from provision.agent.envs.redact import MARK
 from provision.agent.envs.references import open_env
 from provision.agent.envs.restore.phases import progress_of
 from provision.agent.envs.work import Work
@@ -15,6 +14,7 @@ from provision.agent.fields import BOOL, PATH, TEXT, default, optional, required
 from provision.agent.filesystem import DIRECTORY, LINK, is_within
 from provision.agent.module import Module
 from provision.agent.steps import Exclusive, Notice, Renamed, Steps, Symlink
+from provision.agent.system.redact import MARK
 from provision.agent.view import View, group_name
 
 _STARTS = "python -c pass"

@@ -1,11 +1,12 @@
 import os
 from typing import ClassVar, Sequence
 
-from provision.agent.bulk import Workbench
+from provision.agent.apply.actions import Workbench
+from provision.agent.apply.new_folder import Fresh, require_vacant, take_turn
+from provision.agent.apply.programs import Doing, Unforeseeable
 from provision.agent.envs.archive import unpack
 from provision.agent.envs.check import run_check
 from provision.agent.envs.diff import SURROUNDINGS, differences
-from provision.agent.envs.kinds import REFERENCE, REFERENCE_HELP, STORE_HELP
 from provision.agent.envs.layout import Env
 from provision.agent.envs.model import Archive, Snapshot
 from provision.agent.envs.references import load
@@ -14,9 +15,8 @@ from provision.agent.envs.restore.plan import gaps, make_plan
 from provision.agent.envs.work import Work
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, ListOf, default, optional, required
-from provision.agent.installers.fresh import Fresh, require_vacant, take_turn
-from provision.agent.installers.tools import Doing, Unforeseeable
 from provision.agent.module import Module
+from provision.agent.modules._shared.env_arguments import REFERENCE, REFERENCE_HELP, STORE_HELP
 from provision.agent.protocol import Result
 from provision.agent.sources import FILES
 from provision.agent.steps import Notice, Steps

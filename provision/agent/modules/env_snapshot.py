@@ -1,12 +1,12 @@
 from typing import Any, Mapping
 
 from provision.agent.envs.history import History
-from provision.agent.envs.keeping import take
-from provision.agent.envs.kinds import STORE_HELP
+from provision.agent.envs.snapshot import take
 from provision.agent.envs.work import Work
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
 from provision.agent.module import Module
+from provision.agent.modules._shared.env_arguments import STORE_HELP
 from provision.agent.steps import Notice, Steps
 from provision.agent.view import View
 

@@ -2,7 +2,7 @@ import hashlib
 import os
 from typing import Any, Iterator, Mapping, NamedTuple, Optional
 
-from provision.agent.bulk import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, Workbench
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, Controller, Kind, Supply, default, required

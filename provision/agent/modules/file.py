@@ -7,7 +7,7 @@ from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
 from provision.agent.filesystem import DIRECTORY, LINK, is_within
 from provision.agent.module import UNKNOWN
-from provision.agent.modules._files import FileModule, describe, state_of
+from provision.agent.modules._shared.files import FileModule, describe, state_of
 from provision.agent.steps import AS_IS, Attrs, Step, Steps
 from provision.agent.view import View
 

@@ -10,8 +10,8 @@ from provision.agent.failure import BadArgument, Failure, explain
 from provision.agent.fields import BOOL, INT, MODE, PATH, TEXT, Choice, Kind, ListOf, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE, Entry
 from provision.agent.module import UNKNOWN, Module
-from provision.agent.modules._patterns import ENCODING, PATTERN
-from provision.agent.modules._waiting import Wait
+from provision.agent.modules._shared.patterns import ENCODING, PATTERN
+from provision.agent.modules._shared.waiting import Wait
 from provision.agent.modules.stat import fields_of
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps

@@ -2,19 +2,19 @@ import os
 from typing import Optional
 
 from provision.agent import steps
-from provision.agent.downloads.checksums import CHECKSUM, Checksum
-from provision.agent.downloads.download import Awaited, Download, Downloaded
-from provision.agent.downloads.listings import looked_up
-from provision.agent.downloads.request import Manners
-from provision.agent.envs.redact import redact_url
+from provision.agent.apply.programs import Unforeseeable, missing
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE
-from provision.agent.installers.tools import Unforeseeable, missing
-from provision.agent.modules._files import describe
-from provision.agent.modules._web import WebModule
+from provision.agent.modules._shared.files import describe
+from provision.agent.modules._shared.http_arguments import WebModule
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps, WriteOptions
+from provision.agent.system.redact import redact_url
+from provision.agent.tools.http.checksum_lists import looked_up
+from provision.agent.tools.http.checksums import CHECKSUM, Checksum
+from provision.agent.tools.http.download import Awaited, Download, Downloaded
+from provision.agent.tools.http.request import Manners
 from provision.agent.view import View
 
 

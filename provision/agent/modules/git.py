@@ -4,21 +4,21 @@ import stat
 from typing import Optional
 
 from provision.agent import steps
-from provision.agent.exposure import others_can_write
+from provision.agent.apply.new_folder import Fresh, is_unfinished, require_vacant, take_turn
+from provision.agent.apply.programs import Doing, Umask, failure_of, missing, require_program
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.gitsafe import NO_HOOKS
-from provision.agent.gittrust import require_no_planted_link
-from provision.agent.installers.fresh import Fresh, is_unfinished, require_vacant, take_turn
-from provision.agent.installers.git import Git as Runner
-from provision.agent.installers.git import Version
-from provision.agent.installers.git_extras import Archive, require_signature
-from provision.agent.installers.git_shield import enter
-from provision.agent.installers.git_update import Checkout, Fetching
-from provision.agent.installers.tools import Doing, Umask, failure_of, missing, require_program
-from provision.agent.modules._git_arguments import ARCHIVE_FORMATS, GitArguments
+from provision.agent.modules._shared.git_arguments import ARCHIVE_FORMATS, GitArguments
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
+from provision.agent.system.shared_access import others_can_write
+from provision.agent.tools.git.client import Git as Runner
+from provision.agent.tools.git.client import Version
+from provision.agent.tools.git.extras import Archive, require_signature
+from provision.agent.tools.git.sandbox import NO_HOOKS
+from provision.agent.tools.git.shared_clone import enter
+from provision.agent.tools.git.trust import require_no_planted_link
+from provision.agent.tools.git.update import Checkout, Fetching
 from provision.agent.view import View, user_name
 
 _TEAM_FOLDER = stat.S_ISGID | stat.S_IWGRP

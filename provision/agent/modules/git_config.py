@@ -6,11 +6,11 @@ from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, Kind, default, optional, required
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.gitsafe import find_clone
-from provision.agent.gittrust import require_own_way
 from provision.agent.module import Module
-from provision.agent.modules._git_settings import changes_keeping_others
+from provision.agent.modules._shared.git_settings import changes_keeping_others
 from provision.agent.steps import Run, Step, Steps
+from provision.agent.tools.git.sandbox import find_clone
+from provision.agent.tools.git.trust import require_own_way
 from provision.agent.view import View
 
 # git edits a private copy, so that the real file changes through the one writer, with preview and undo.

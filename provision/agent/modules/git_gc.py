@@ -1,11 +1,11 @@
 from provision.agent.fields import BOOL, PATH, default, optional, required
 from provision.agent.module import Module
 from provision.agent.steps import Steps
+from provision.agent.tools.walk.limits import Pace
 from provision.agent.upkeep.amounts import AtLeast
-from provision.agent.upkeep.collecting import Collected
-from provision.agent.upkeep.telling import find_root
+from provision.agent.upkeep.git_gc import Collected
+from provision.agent.upkeep.messages import find_root
 from provision.agent.view import View
-from provision.agent.walk.limits import Pace
 
 
 class GitGc(Module):

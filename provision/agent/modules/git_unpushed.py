@@ -1,16 +1,16 @@
 import os
 from typing import List
 
-from provision.agent.bulk import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, Workbench
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, ListOf, default, required
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.gitsafe import Clone, Git, safe_git
 from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
+from provision.agent.tools.git.sandbox import Clone, Git, safe_git
 from provision.agent.upkeep.amounts import AtLeast
-from provision.agent.upkeep.clones import by_repository, find_checkouts
+from provision.agent.upkeep.git_clones import by_repository, find_checkouts
 from provision.agent.view import View
 
 

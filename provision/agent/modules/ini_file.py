@@ -3,10 +3,10 @@ from typing import Any, ClassVar, Dict, List, Mapping, NamedTuple, Optional, Seq
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, Choice, Kind, ListOf, default, optional, required
-from provision.agent.lines import Lines
-from provision.agent.modules._editing import LINE, EditingModule
-from provision.agent.modules._files import describe
+from provision.agent.modules._shared.editing import LINE, EditingModule
+from provision.agent.modules._shared.files import describe
 from provision.agent.steps import Steps
+from provision.agent.system.lines import Lines
 from provision.agent.view import View
 
 

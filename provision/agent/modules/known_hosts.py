@@ -9,10 +9,10 @@ from typing import Any, List, Mapping, NamedTuple, Optional
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
-from provision.agent.lines import Lines
 from provision.agent.module import Module
-from provision.agent.modules._files import describe
+from provision.agent.modules._shared.files import describe
 from provision.agent.steps import Steps
+from provision.agent.system.lines import Lines
 from provision.agent.view import View
 
 _ENTRY = re.compile(r"\s*(?:(@\S+)\s+)?([^#@\s]\S*)\s+([a-z][\w@.]*-[\w@.-]+)\s+([A-Za-z0-9+/=]+)(?:\s+(.*?))?\s*")

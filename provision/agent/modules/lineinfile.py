@@ -3,9 +3,9 @@ from typing import Any, ClassVar, List, Mapping, Sequence
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, Choice, default, optional
-from provision.agent.lines import Lines, texts_of
-from provision.agent.modules._editing import LINE, REGEX, EditingModule
+from provision.agent.modules._shared.editing import LINE, REGEX, EditingModule
 from provision.agent.steps import Notice, Steps
+from provision.agent.system.lines import Lines, texts_of
 from provision.agent.view import View
 
 

@@ -5,10 +5,10 @@ from typing import Any, List, Mapping
 from provision.agent.failure import BadArgument
 from provision.agent.fields import GROUP, MAPPING, TEXT, ListOf, default, optional
 from provision.agent.module import UNKNOWN, Module
-from provision.agent.shells.baseline import Baseline
-from provision.agent.shells.findings import NAMES, Finding, Wanted, differences, lost, not_arrived, overridden
-from provision.agent.shells.trial import TryLogins
 from provision.agent.steps import Notice, Steps
+from provision.agent.tools.shells.baseline import Baseline
+from provision.agent.tools.shells.findings import NAMES, Finding, Wanted, differences, lost, not_arrived, overridden
+from provision.agent.tools.shells.trial import TryLogins
 from provision.agent.view import View
 
 

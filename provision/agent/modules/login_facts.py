@@ -6,13 +6,13 @@ from typing import Dict, List
 from provision.agent.failure import ignoring
 from provision.agent.fields import BOOL, MAPPING, TEXT, ListOf, default
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.guard.probes import LOGIN
 from provision.agent.module import Module
-from provision.agent.shells.baseline import Baseline, Had
-from provision.agent.shells.files import StartupFiles
-from provision.agent.shells.trial import Logins, TryLogins
-from provision.agent.startup import SETTINGS_FOLDER
 from provision.agent.steps import Steps
+from provision.agent.system.login_files import SETTINGS_FOLDER
+from provision.agent.tools.shells.baseline import Baseline, Had
+from provision.agent.tools.shells.files import StartupFiles
+from provision.agent.tools.shells.probes import LOGIN
+from provision.agent.tools.shells.trial import Logins, TryLogins
 from provision.agent.view import View
 
 # Two names for one setting. conda stops if it finds both.

@@ -8,13 +8,13 @@ from provision.agent.filesystem import my_groups
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.steps import Steps
+from provision.agent.tools.walk.folders import Root
+from provision.agent.tools.walk.limits import Pace
 from provision.agent.upkeep.amounts import AtLeast
+from provision.agent.upkeep.messages import find_root
 from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, Policy
 from provision.agent.upkeep.perms_sync import Synced, key_folders
-from provision.agent.upkeep.telling import find_root
 from provision.agent.view import View, group_name
-from provision.agent.walk.folders import Root
-from provision.agent.walk.limits import Pace
 
 
 class Perms(Module):

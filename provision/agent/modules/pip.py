@@ -3,16 +3,16 @@ import re
 import shlex
 from typing import Any, ClassVar, List, Mapping, Optional, Sequence
 
-from provision.agent.envs.redact import redact_url
+from provision.agent.apply.programs import UMASK, WORDS, Doing, Umask, missing, require_program
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, Kind, default, optional
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.installers.pip import Pip as Installer
-from provision.agent.installers.tools import UMASK, WORDS, Doing, Umask, missing, require_program
-from provision.agent.installers.venvs import has_python, make_venv
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
+from provision.agent.system.redact import redact_url
+from provision.agent.tools.pip.install import Pip as Installer
+from provision.agent.tools.pip.venvs import has_python, make_venv
 from provision.agent.view import View
 
 _OPTIONS = {"present": [], "absent": [], "latest": ["-U"], "forcereinstall": ["-U", "--force-reinstall"]}

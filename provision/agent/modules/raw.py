@@ -2,7 +2,7 @@ from typing import Any, Mapping
 
 from provision.agent.fields import PATH, TEXT, optional, required
 from provision.agent.module import Module
-from provision.agent.modules._verbatim import judged
+from provision.agent.modules._shared.raw_result import judged
 from provision.agent.modules.shell import Shell
 from provision.agent.steps import Run, Steps
 from provision.agent.view import View

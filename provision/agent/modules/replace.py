@@ -5,8 +5,8 @@ from provision.agent import steps
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, default, optional, required
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.modules._files import WritingModule
-from provision.agent.modules._patterns import ENCODING, PATTERN, UNICODE
+from provision.agent.modules._shared.files import WritingModule
+from provision.agent.modules._shared.patterns import ENCODING, PATTERN, UNICODE
 from provision.agent.steps import Steps
 from provision.agent.view import View
 

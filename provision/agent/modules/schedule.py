@@ -5,11 +5,11 @@ from typing import Any, Dict, Mapping
 from provision.agent.failure import BadArgument
 from provision.agent.fields import MAPPING, PATH, Choice, Controller, Kind, default, optional
 from provision.agent.module import UNKNOWN, Module
-from provision.agent.scheduled import host, install
-from provision.agent.scheduled.job_file import job_file
-from provision.agent.scheduled.programs import this_node
-from provision.agent.scheduled.schedule import NAME_PATTERN, Schedule, schedules_folder
+from provision.agent.schedules import install, requirements
+from provision.agent.schedules.job_file import job_file
+from provision.agent.schedules.schedule import NAME_PATTERN, Schedule, schedules_folder
 from provision.agent.steps import Steps
+from provision.agent.system.programs import this_node
 from provision.agent.view import View
 
 
@@ -93,12 +93,19 @@ class Scheduled(Module):
         assert self.at
         via = yield from install.choose_via(view, self.via, old)
         wanted = Schedule(
-            *(name, job["playbook"], job["target"], folder, self.at, host.offset_time(view, self.at, job["spread"])),
+            *(
+                name,
+                job["playbook"],
+                job["target"],
+                folder,
+                self.at,
+                requirements.offset_time(view, self.at, job["spread"]),
+            ),
             via=via,
             node=this_node() if via == "cron" else "",
-            python=(yield from host.lasting_python(view, job["python_is_chosen"])),
+            python=(yield from requirements.lasting_python(view, job["python_is_chosen"])),
             slurm=job["slurm"] if via == "sbatch" else [],
-            environment=host.pinned_environment(view, job["variables"]),
+            environment=requirements.pinned_environment(view, job["variables"]),
             umask=view.umask,
             on_failure=job["on_failure"],
             status_dir=job["status_dir"] and os.path.join(view.home, view.expand(job["status_dir"])).rstrip("/"),

@@ -6,12 +6,12 @@ import shutil
 import tempfile
 from typing import Any, Mapping, NamedTuple
 
-from provision.agent.bulk import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, Workbench
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Controller, Kind, Supply, default, optional, required
 from provision.agent.module import Module
-from provision.agent.modules._verbatim import judged
+from provision.agent.modules._shared.raw_result import judged
 from provision.agent.sources import FILES
 from provision.agent.steps import Run, Steps
 from provision.agent.view import View

@@ -11,7 +11,7 @@ from provision.agent.failure import BadArgument, did_you_mean, explain
 from provision.agent.fields import INT, PATH, TEXT, Kind, ListOf, default
 from provision.agent.filesystem import DIRECTORY, FILE
 from provision.agent.module import Module
-from provision.agent.modules import _facts
+from provision.agent.modules._shared import facts
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Run, Step, Steps
 from provision.agent.view import View
@@ -19,8 +19,8 @@ from provision.agent.view import View
 _GATHERERS = {
     gather.__name__: gather
     for gather in (
-        *(_facts.platform, _facts.distribution, _facts.user, _facts.env, _facts.date_time),
-        *(_facts.python, _facts.pkg_mgr, _facts.service_mgr, _facts.hardware),
+        *(facts.platform, facts.distribution, facts.user, facts.env, facts.date_time),
+        *(facts.python, facts.pkg_mgr, facts.service_mgr, facts.hardware),
     )
 }
 _MINIMUM = {*_GATHERERS, "local"} - {"hardware"}
@@ -131,7 +131,7 @@ def _parse_fact(data: bytes) -> Any:
 def _mounts(view: View, timeout: int) -> List[Result]:
     """A mount that doesn't answer in time is listed without its sizes."""
     mounts: List[Result] = []
-    for line in _facts.text_of(view, "/proc/mounts").splitlines():
+    for line in facts.text_of(view, "/proc/mounts").splitlines():
         fields = [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code.group(1), 8)), field) for field in line.split(" ")]
         if "/" in fields[0] or fields[1] == "/" or fields[2] in ("gpfs", "beegfs", "zfs"):
             mounts.append(dict(zip(("device", "mount", "fstype", "options"), fields)))

@@ -3,7 +3,7 @@ from typing import Any, Mapping
 from provision.agent.failure import BadArgument
 from provision.agent.fields import PATH, TEXT, default, required
 from provision.agent.module import UNKNOWN
-from provision.agent.modules._commands import CommandModule
+from provision.agent.modules._shared.commands import CommandModule
 from provision.agent.steps import Steps
 from provision.agent.view import View
 

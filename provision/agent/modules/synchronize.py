@@ -7,11 +7,11 @@ from provision.agent.fields import BOOL, INT, PATH, TEXT, Choice, ListOf, defaul
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, my_groups
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
-from provision.agent.modules._mirror import TREE, Original, Plan
-from provision.agent.modules._rsync_rules import RsyncOptions, Rule
-from provision.agent.removal import is_placeholder
+from provision.agent.modules._shared.rsync_rules import RsyncOptions, Rule
+from provision.agent.modules._shared.sync_source import TREE, Original, Plan
 from provision.agent.steps import Attrs, Step, Steps
-from provision.agent.trees import under
+from provision.agent.system.removal import is_placeholder
+from provision.agent.system.trees import under
 from provision.agent.view import View
 
 _NO_EFFECT = "Has no effect, since files travel over the connection that is already open."

@@ -8,7 +8,7 @@ from provision.agent.fields import PATH, TEXT, Choice, default, optional
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.modes import Mode
 from provision.agent.module import Module
-from provision.agent.modules._files import describe
+from provision.agent.modules._shared.files import describe
 from provision.agent.steps import Attrs, Steps
 from provision.agent.view import View
 

@@ -1,7 +1,7 @@
 from typing import Any
 
 from provision.agent.fields import BOOL, TEXT, Choice, default, required
-from provision.agent.modules._copying import CopyingModule
+from provision.agent.modules._shared.copying import CopyingModule
 from provision.agent.sources import TEMPLATE
 from provision.agent.steps import Steps
 from provision.agent.view import View

@@ -6,7 +6,7 @@ from provision.agent.fields import TEXT, ListOf, required
 from provision.agent.filesystem import DIRECTORY, FILE, Entry
 from provision.agent.module import Query
 from provision.agent.protocol import Result
-from provision.agent.trees import under
+from provision.agent.system.trees import under
 from provision.agent.view import View
 
 _MAX_NAMES = 10_000

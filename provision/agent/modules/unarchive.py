@@ -1,19 +1,19 @@
 import os
 from typing import Any, ClassVar, List, Mapping, Sequence, Tuple
 
-from provision.agent.archives.choosing import Choice
-from provision.agent.archives.reading import Member
-from provision.agent.archives.unpack import Listing, Unpack
-from provision.agent.downloads.download import Awaited, Download
-from provision.agent.downloads.request import Manners
-from provision.agent.envs.redact import redact_url
+from provision.agent.apply.programs import Unforeseeable, missing
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, Controller, Kind, ListOf, Supply, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE, SPECIAL
-from provision.agent.installers.tools import Unforeseeable, missing
-from provision.agent.modules._files import FileModule, describe
+from provision.agent.modules._shared.files import FileModule, describe
 from provision.agent.sources import FILES, Source
 from provision.agent.steps import Notice, Steps
+from provision.agent.system.redact import redact_url
+from provision.agent.tools.archives.reading import Member
+from provision.agent.tools.archives.selection import Choice
+from provision.agent.tools.archives.unpack import Listing, Unpack
+from provision.agent.tools.http.download import Awaited, Download
+from provision.agent.tools.http.request import Manners
 from provision.agent.view import View
 
 

@@ -8,18 +8,18 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from provision.agent import steps
 from provision.agent.content import Content
-from provision.agent.downloads.request import Manners
-from provision.agent.envs.redact import redact_url
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, Choice, ListOf, default, optional, required
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.modules._bodies import BODY, CONTENT_TYPES
-from provision.agent.modules._exchange import Answer, Exchange
-from provision.agent.modules._files import describe
-from provision.agent.modules._web import WebModule
+from provision.agent.modules._shared.files import describe
+from provision.agent.modules._shared.http_arguments import WebModule
+from provision.agent.modules._shared.http_bodies import BODY, CONTENT_TYPES
+from provision.agent.modules._shared.http_request import Answer, Exchange
 from provision.agent.protocol import Result
 from provision.agent.sources import FILES
 from provision.agent.steps import Steps
+from provision.agent.system.redact import redact_url
+from provision.agent.tools.http.request import Manners
 from provision.agent.view import View
 
 MAX_CONTENT_BYTES = 16 * 1024 * 1024

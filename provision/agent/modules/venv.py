@@ -4,13 +4,13 @@ import re
 from typing import List, Optional
 
 from provision.agent import steps
+from provision.agent.apply.programs import Doing, failure_of, require_program
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, ListOf, optional, required
-from provision.agent.installers.tools import Doing, failure_of, require_program
-from provision.agent.installers.venvs import make_venv
 from provision.agent.module import Module
 from provision.agent.steps import Run, Steps
+from provision.agent.tools.pip.venvs import make_venv
 from provision.agent.view import View
 
 # Python reads .pth files in order of name, so editable installs also come before the base.

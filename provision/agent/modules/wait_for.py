@@ -9,9 +9,9 @@ from typing import Any, ClassVar, List, Mapping, Optional, Sequence, Set
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import INT, PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.module import Module
-from provision.agent.modules._editing import REGEX
-from provision.agent.modules._files import describe
-from provision.agent.modules._waiting import Wait
+from provision.agent.modules._shared.editing import REGEX
+from provision.agent.modules._shared.files import describe
+from provision.agent.modules._shared.waiting import Wait
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps
 from provision.agent.view import View

@@ -8,11 +8,11 @@ import stat
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from provision.agent.modes import Mode
+from provision.agent.tools.walk.folders import Folder, Opener, is_gone
+from provision.agent.tools.walk.job import ENTER, Job, Order, Throttle
+from provision.agent.tools.walk.tally import Tally
 from provision.agent.upkeep.acl import ATTRIBUTE, Acl
-from provision.agent.upkeep.mending import Finder, Mend
-from provision.agent.walk.folders import Folder, Opener, is_gone
-from provision.agent.walk.job import ENTER, Job, Order, Throttle
-from provision.agent.walk.tally import Tally
+from provision.agent.upkeep.fix import Finder, Mend
 
 PRIVATE_FOLDERS = (".ssh", ".gnupg")
 _PRIVATE_FILES = re.compile(

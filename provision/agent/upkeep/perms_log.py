@@ -5,13 +5,13 @@ import struct
 import zlib
 from typing import ContextManager, Iterator, List, Optional, Sequence, Tuple
 
-from provision.agent.bulk import Workbench
-from provision.agent.disk import write_all
+from provision.agent.apply.actions import Workbench
 from provision.agent.failure import Failure, explain
-from provision.agent.retention import free_bytes
-from provision.agent.upkeep.mending import Mend
-from provision.agent.walk.folders import Root
-from provision.agent.walk.tally import decode, encode
+from provision.agent.journal.retention import free_bytes
+from provision.agent.system.disk import write_all
+from provision.agent.tools.walk.folders import Root
+from provision.agent.tools.walk.tally import decode, encode
+from provision.agent.upkeep.fix import Mend
 
 MAX_BYTES = 8 * 1024 * 1024
 _FREE_SHARE = 10  # and at most a tenth of the free space

@@ -6,24 +6,24 @@ import itertools
 import os
 from typing import Any, Iterator, List, Sequence, Tuple
 
-from provision.agent.bulk import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, Workbench
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
+from provision.agent.journal.report import Report
 from provision.agent.protocol import Result
-from provision.agent.report import Report
+from provision.agent.tools.walk.coordinator import Walk
+from provision.agent.tools.walk.external_sort import SortedLines
+from provision.agent.tools.walk.folders import HAS_PROC, Root
+from provision.agent.tools.walk.job import ACT, Order
+from provision.agent.tools.walk.limits import Pace
+from provision.agent.tools.walk.overlay_walk import walk_roots
+from provision.agent.tools.walk.tally import Tally, decode, encode
 from provision.agent.upkeep.acl import ATTRIBUTE
-from provision.agent.upkeep.mending import Mend, in_batches
+from provision.agent.upkeep.fix import Mend, in_batches
+from provision.agent.upkeep.messages import entries, examples, report_unreadable, such_as, with_group_names
 from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, PermsJob, Policy
 from provision.agent.upkeep.perms_log import LogWriter
-from provision.agent.upkeep.telling import entries, examples, report_unreadable, such_as, with_group_names
 from provision.agent.view import View, user_name
-from provision.agent.walk.coordinator import Walk
-from provision.agent.walk.folders import HAS_PROC, Root
-from provision.agent.walk.foreseen import walk_roots
-from provision.agent.walk.job import ACT, Order
-from provision.agent.walk.limits import Pace
-from provision.agent.walk.spill import SortedLines
-from provision.agent.walk.tally import Tally, decode, encode
 
 
 class Synced(Bulk[Result]):

@@ -4,20 +4,20 @@ import os
 import stat
 from typing import Any, Generator, Iterator, List, Sequence
 
-from provision.agent.bulk import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, Workbench
 from provision.agent.failure import Failure
-from provision.agent.records import Record
-from provision.agent.report import Report
+from provision.agent.journal.records import Record
+from provision.agent.journal.report import Report
 from provision.agent.steps import Notice, Step
-from provision.agent.upkeep.mending import Mend, in_batches
+from provision.agent.tools.walk.coordinator import Walk
+from provision.agent.tools.walk.folders import Root
+from provision.agent.tools.walk.job import ACT, Order
+from provision.agent.tools.walk.limits import Pace
+from provision.agent.tools.walk.tally import Tally
+from provision.agent.upkeep.fix import Mend, in_batches
+from provision.agent.upkeep.messages import entries, find_root, such_as, with_group_names
 from provision.agent.upkeep.perms_log import read_backwards
-from provision.agent.upkeep.restore_job import RestoreJob
-from provision.agent.upkeep.telling import entries, find_root, such_as, with_group_names
-from provision.agent.walk.coordinator import Walk
-from provision.agent.walk.folders import Root
-from provision.agent.walk.job import ACT, Order
-from provision.agent.walk.limits import Pace
-from provision.agent.walk.tally import Tally
+from provision.agent.upkeep.perms_undo_job import RestoreJob
 
 
 def revert_perms(run_folder: str, record: Record) -> Generator[Step[Any], Any, None]:

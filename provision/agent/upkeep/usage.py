@@ -5,18 +5,18 @@ import itertools
 import os
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple
 
-from provision.agent.bulk import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, Workbench
 from provision.agent.protocol import Result
-from provision.agent.upkeep.telling import examples, such_as
+from provision.agent.tools.walk.coordinator import Walk
+from provision.agent.tools.walk.external_sort import SortedLines
+from provision.agent.tools.walk.folders import Root
+from provision.agent.tools.walk.job import Order
+from provision.agent.tools.walk.limits import Pace
+from provision.agent.tools.walk.overlay_walk import walk_roots
+from provision.agent.tools.walk.tally import decode, encode
+from provision.agent.upkeep.messages import examples, such_as
 from provision.agent.upkeep.usage_job import UsageJob
 from provision.agent.view import user_name
-from provision.agent.walk.coordinator import Walk
-from provision.agent.walk.folders import Root
-from provision.agent.walk.foreseen import walk_roots
-from provision.agent.walk.job import Order
-from provision.agent.walk.limits import Pace
-from provision.agent.walk.spill import SortedLines
-from provision.agent.walk.tally import decode, encode
 
 LISTED_FOLDERS = 100  # the largest by bytes, and as many by inodes
 _HELD_FOLDERS = 20000

@@ -4,9 +4,9 @@ import os
 import stat
 from typing import Any, Dict, List
 
-from provision.agent.walk.folders import Folder, Opener
-from provision.agent.walk.job import Job, Throttle
-from provision.agent.walk.tally import Tally
+from provision.agent.tools.walk.folders import Folder, Opener
+from provision.agent.tools.walk.job import Job, Throttle
+from provision.agent.tools.walk.tally import Tally
 
 
 class UsageJob(Job):

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from provision.agent.failure import did_you_mean
-from provision.cli import completing
+from provision.cli import tab_completion
 from provision.cli.exits import Exit
 from provision.cli.reference import ModuleHelp, markdown
 from provision.cli.schemas import SCHEMAS
@@ -18,7 +18,7 @@ from provision.playbook.catalog import module_names, short_name, team_module
 
 
 @click.command("doc")
-@click.argument("module", required=False, shell_complete=completing.modules)
+@click.argument("module", required=False, shell_complete=tab_completion.modules)
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print the reference page for all modules.")
 @click.option("--schema", type=click.Choice(list(SCHEMAS)), help="Print a JSON Schema, for an editor.")
 def command(module: str | None, as_markdown: bool, schema: str | None) -> Exit:

@@ -8,11 +8,11 @@ import click
 
 from provision.agent.envs.diff import Difference, differences
 from provision.agent.envs.model import Archive, Snapshot
-from provision.agent.envs.moments import split
 from provision.agent.envs.restore.plan import gaps, make_plan
+from provision.agent.envs.revisions import split
 from provision.cli import env_lines
+from provision.cli.env_context import EnvVisit
 from provision.cli.env_lines import counted
-from provision.cli.env_visit import EnvVisit
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.groups import FlagsFirst

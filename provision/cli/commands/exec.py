@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from provision.cli import exec_output
-from provision.cli.choosing import chosen_or_all
+from provision.cli.context import Visit, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
+from provision.cli.selection import chosen_or_all
 from provision.cli.terminal import Terminal
-from provision.cli.visit import Visit, options_of
 from provision.engine.adhoc import AdHoc, Answer
 from provision.errors import InputError
 from provision.inventory.ranges import fold

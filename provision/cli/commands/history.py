@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from provision.cli.choosing import chosen_or_all
+from provision.cli.context import Visit, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.recap import exit_code
+from provision.cli.selection import chosen_or_all
 from provision.cli.terminal import Line, Terminal
-from provision.cli.visit import Visit, options_of
-from provision.engine.past import Past, PastRun
+from provision.engine.history import Past, PastRun
 from provision.inventory.ranges import fold
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from provision.cli.choosing import chosen_or_all
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
+from provision.cli.selection import chosen_or_all
 from provision.cli.terminal import Line, Terminal
 from provision.inventory.model import Inventory
 

@@ -7,23 +7,23 @@ from typing import Any
 
 import click
 
-from provision.cli import completing
-from provision.cli.choosing import chosen_targets, open_inventory
+from provision.cli import tab_completion
+from provision.cli.context import Visit, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
+from provision.cli.selection import chosen_targets, open_inventory
 from provision.cli.terminal import Terminal
-from provision.cli.visit import Visit, options_of
 from provision.engine.runner import PlannedPlay, Problems, plan, run_plays
 from provision.engine.summary import Summary
 from provision.playbook.files import find_playbook
 from provision.playbook.model import tasks_in
 from provision.playbook.plays import Playbook, load_playbook
-from provision.playbook.review import review_play
 from provision.playbook.selection import Selection
+from provision.playbook.validation import review_play
 
 
 @click.command("run")
-@click.argument("playbooks", metavar="PLAYBOOK...", nargs=-1, required=True, shell_complete=completing.playbooks)
+@click.argument("playbooks", metavar="PLAYBOOK...", nargs=-1, required=True, shell_complete=tab_completion.playbooks)
 @click.option("-C", "--check", is_flag=True, help="Change nothing; show what would change.")
 @click.option("-D", "--diff", is_flag=True, help="Show how files change.")
 @click.option("-t", "--tags", multiple=True, metavar="TAGS", help="Only tasks with these tags.")

@@ -9,22 +9,22 @@ import click
 
 from provision.agent.failure import BadArgument
 from provision.agent.modules.schedule import CLOCK, NAME, name_for
-from provision.cli import completing, job_words
-from provision.cli.choosing import chosen_or_all, chosen_targets, open_inventory
+from provision.cli import job_text, tab_completion
+from provision.cli.context import Visit, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.groups import FlagsFirst
 from provision.cli.recap import exit_code
+from provision.cli.selection import chosen_or_all, chosen_targets, open_inventory
 from provision.cli.terminal import Line, Terminal
-from provision.cli.visit import Visit, options_of
 from provision.engine.runner import plan, run_plays
 from provision.errors import InputError, Place
 from provision.playbook.files import find_playbook
 from provision.playbook.plays import load_playbook
+from provision.schedules.inspection import Installed, Survey
 from provision.schedules.job import build_job
 from provision.schedules.manage import Schedules, schedule_play
 from provision.schedules.recording import Unschedulable
-from provision.schedules.survey import Installed, Survey
 
 _check = click.option("-C", "--check", is_flag=True, help="Change nothing; show what would change.")
 _diff = click.option("-D", "--diff", is_flag=True, help="Show how the crontab and the files change.")
@@ -63,7 +63,7 @@ def _conclude(visit: Visit, run: str, flags: Flags) -> Exit:
 
 
 @command.command("add")
-@click.argument("playbook", shell_complete=completing.playbooks)
+@click.argument("playbook", shell_complete=tab_completion.playbooks)
 @click.option("--at", required=True, metavar="HH:MM", help="The time of day, by the target's clock.")
 @click.option("--name", metavar="NAME", help="What to call it. Default: the playbook's name.")
 @click.option("--via", type=click.Choice(["cron", "sbatch"]), help="Default: cron where there is one.")
@@ -198,8 +198,8 @@ def _print(terminal: Terminal, surveys: Mapping[str, Survey], with_logs: bool) -
 
 def _row(schedule: Installed, now: float, with_log: bool) -> Line:
     trigger = f"cron on {schedule.node}" if schedule.node else schedule.via
-    last = job_words.last_run(
+    last = job_text.last_run(
         schedule.last.started if schedule.last else None, schedule.last.exit if schedule.last else None, now
     )
-    state = job_words.state(schedule.state, schedule.reason)
+    state = job_text.state(schedule.state, schedule.reason)
     return [(schedule.name, "bold"), schedule.playbook, schedule.time, trigger, *last, state, schedule.log * with_log]

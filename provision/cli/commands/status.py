@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from provision.cli import job_words
-from provision.cli.choosing import chosen_or_all, chosen_targets
+from provision.cli import job_text
+from provision.cli.context import Visit, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.recap import exit_code
+from provision.cli.selection import chosen_or_all, chosen_targets
 from provision.cli.terminal import Line, Terminal
-from provision.cli.visit import Visit, options_of
 from provision.errors import InputError
 from provision.inventory.ranges import fold
 from provision.schedules.manage import Schedules
@@ -58,7 +58,7 @@ def _print(terminal: Terminal, team: Team) -> None:
     terminal.line((fold(team.readers), "bold cyan"), "  ", (where, "dim"))
     for area in team.areas:
         counts = f"{area.scanned:,} scanned, {area.fixed:,} fixed"
-        seen = f"by {area.scanned_by}, {job_words.ago(area.time, team.now)}"
+        seen = f"by {area.scanned_by}, {job_text.ago(area.time, team.now)}"
         terminal.line("  ", (area.path, "bold"), "  ", counts, "  ", (seen, "dim"))
         rows: list[Line] = [
             [wrong.owner, (f"{wrong.entries:,} wrong", "red"), (f"seen by {wrong.seen_by}", "dim")]
@@ -86,8 +86,8 @@ def _rows(member: Member, now: float) -> list[Line]:
         [
             _who(member),
             f"{job.name} on {job.target.rpartition('@')[2]}" if has_several_homes else job.name,
-            *job_words.last_run(job.last_run, job.exit, now),
-            job_words.state(job.state, job.reason),
+            *job_text.last_run(job.last_run, job.exit, now),
+            job_text.state(job.state, job.reason),
         ]
         for job in member.jobs
     ]

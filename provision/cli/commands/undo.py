@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from provision.cli.choosing import chosen_or_all
+from provision.cli.context import Visit, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
-from provision.cli.visit import Visit, options_of
-from provision.engine.past import Past
+from provision.cli.selection import chosen_or_all
+from provision.engine.history import Past
 
 
 @click.command("undo")

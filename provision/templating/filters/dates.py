@@ -6,7 +6,7 @@ import datetime
 import time
 from typing import Any
 
-from provision.templating.settling import settled
+from provision.templating.pending_tasks import settled
 
 
 def strftime(string_format: str, second: Any = None, utc: bool = False) -> str:

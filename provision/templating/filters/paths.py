@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from provision.templating.markers import GappyPath
-from provision.templating.settling import settled
+from provision.templating.pending_tasks import settled
 
 
 def commonpath(paths: Any) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from provision.source.vault import HEADER
-from provision.templating.settling import settled
+from provision.templating.pending_tasks import settled
 
 
 def _is_vault(path: str) -> bool:

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.request import urlopen
 
-from provision.agent.disk import Disk
-from provision.agent.downloads.request import Manners, open_url
-from provision.agent.envs.redact import redact_url
 from provision.agent.failure import Failure
-from provision.agent.pulse import Pulse
+from provision.agent.system.disk import Disk
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.redact import redact_url
+from provision.agent.tools.http.request import Manners, open_url
 from provision.agent.view import View
 from provision.source.files import MAX_FILE_BYTES
 from provision.templating.lookups.options import is_on

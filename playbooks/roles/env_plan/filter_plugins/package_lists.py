@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from provision.agent.failure import Failure
-from provision.agent.installers.conda_files import read_description
-from provision.agent.installers.requirements import decoded, included_files
+from provision.agent.tools.conda.env_files import read_description
+from provision.agent.tools.pip.requirements import decoded, included_files
 from provision.errors import Place
 from provision.source.vault import unseal
 

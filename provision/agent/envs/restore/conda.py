@@ -7,14 +7,14 @@ from typing import Dict, Iterator, List, Optional
 from urllib.parse import quote, urlsplit
 
 from provision.agent.content import Content
-from provision.agent.downloads.download import Download
 from provision.agent.envs.layout import read_bytes
 from provision.agent.envs.model import CondaPackage
-from provision.agent.envs.redact import without_marks
-from provision.agent.envs.restore.ground import Ground
+from provision.agent.envs.restore.root import Ground
 from provision.agent.envs.restore.tools import Tools
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
+from provision.agent.system.redact import without_marks
+from provision.agent.tools.http.download import Download
 from provision.agent.view import View
 
 _ENDINGS = (".conda", ".tar.bz2")

@@ -5,20 +5,20 @@ import os
 import re
 from typing import List, NamedTuple, Optional, Set, Tuple
 
-from provision.agent.bulk import Workbench
+from provision.agent.apply.actions import Workbench
 from provision.agent.envs.archive import fingerprint, pack, unpack
 from provision.agent.envs.clones import CLONES_FOLDER
-from provision.agent.envs.codec import Malformed, from_json, to_json
 from provision.agent.envs.layout import RESTORE_MARK, minor_of, names_in, read_bytes, read_text
 from provision.agent.envs.model import CLOSED, CONDA, MISSING, REPLACED, Archive, FileState, Snapshot
 from provision.agent.envs.restore.conda import CondaLayer, find_conda
-from provision.agent.envs.restore.ground import Ground
 from provision.agent.envs.restore.pip import PipLayer
 from provision.agent.envs.restore.plan import Plan, make_plan, obstacles
 from provision.agent.envs.restore.repositories import Repository
+from provision.agent.envs.restore.root import Ground
 from provision.agent.envs.restore.tools import Tools
 from provision.agent.failure import Failure
 from provision.agent.filesystem import beside
+from provision.agent.system.typed_json import Malformed, from_json, to_json
 
 FORMAT = 1
 

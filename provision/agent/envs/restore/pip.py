@@ -12,18 +12,18 @@ import shutil
 from typing import Any, Dict, Iterator, List, Optional
 from urllib.parse import quote
 
+from provision.agent.apply.programs import failure_of
 from provision.agent.envs.dists import canonical
 from provision.agent.envs.layout import names_in, read_text
 from provision.agent.envs.model import ARCHIVE, EDITABLE, INDEX, VCS, Clone, PipPackage
-from provision.agent.envs.redact import MARK, without_marks
-from provision.agent.envs.restore.ground import Ground
 from provision.agent.envs.restore.plan import Plan
 from provision.agent.envs.restore.repositories import Repository
+from provision.agent.envs.restore.root import Ground
 from provision.agent.envs.restore.tools import Tools, last_words
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
-from provision.agent.installers.pip import probe_command
-from provision.agent.installers.tools import failure_of
+from provision.agent.system.redact import MARK, without_marks
+from provision.agent.tools.pip.install import probe_command
 
 _SOURCES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_NO_INDEX")
 _ASK_SITES = "import site,sys;print(*site.getsitepackages([sys.base_prefix,sys.prefix]),sep='\\n')"

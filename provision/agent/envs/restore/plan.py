@@ -19,7 +19,7 @@ from provision.agent.envs.model import (
     Snapshot,
     pristine,
 )
-from provision.agent.envs.places import Places, is_text
+from provision.agent.envs.path_rewriting import Places, is_text
 from provision.agent.filesystem import FILE, SPECIAL
 
 

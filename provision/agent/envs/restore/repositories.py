@@ -5,11 +5,11 @@ from typing import List, Optional
 
 from provision.agent.envs.findings import some
 from provision.agent.envs.model import Clone
-from provision.agent.envs.redact import without_marks
 from provision.agent.envs.restore.tools import Tools, last_words
-from provision.agent.gitsafe import NO_HOOKS, first_line
-from provision.agent.lfs_filter import POINTER_START
 from provision.agent.steps import Ran
+from provision.agent.system.redact import without_marks
+from provision.agent.tools.git.lfs_filter import POINTER_START
+from provision.agent.tools.git.sandbox import NO_HOOKS, first_line
 
 _CAUTION = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_NO_LAZY_FETCH": "1"}
 

@@ -3,11 +3,11 @@
 import os
 from typing import Dict, List, Optional, Sequence
 
-from provision.agent.bulk import Workbench
-from provision.agent.envs.redact import redact_url
-from provision.agent.installers.tools import failure_of
-from provision.agent.process import run_process
+from provision.agent.apply.actions import Workbench
+from provision.agent.apply.programs import failure_of
 from provision.agent.steps import Ran
+from provision.agent.system.process import run_process
+from provision.agent.system.redact import redact_url
 
 # These would send an installer's writes, or git's, somewhere else.
 _DROPPED = ("PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_USER", "PIP_PYTHON", "PIP_REQUIRE_VIRTUALENV")

@@ -1,0 +1,1 @@
+"""Making changes: each is compared, journaled, applied and reported."""

@@ -1,0 +1,196 @@
+"""Brings many entries into place together, with one write to the journal.
+
+All that is new is first written under hidden names beside its place. Only then do renames bring it in, one for each
+changed file or new tree, and they are taken back if one fails.
+"""
+
+import contextlib
+import os
+import stat
+import threading
+from typing import Dict, List, NamedTuple, Optional, Tuple
+
+from provision.agent.apply.actions import Workbench
+from provision.agent.content import Content
+from provision.agent.filesystem import DIRECTORY, LINK, Entry, FileSystem, Metadata, beside
+from provision.agent.journal.recorder import outline
+from provision.agent.journal.records import Record
+from provision.agent.system.disk import write_all
+from provision.agent.system.trees import discard
+
+# A disk commits the syncs that wait at one time together.
+_SYNC_THREADS, _SYNCED_AT_ONCE = 16, 128
+
+
+class Landing(NamedTuple):
+    path: str  # real
+    kind: str
+    content: Optional[Content]
+    target: str  # of a link
+    before: Optional[Entry]
+    metadata: Metadata  # with a mode, unless it is a link
+    root: str  # itself, or the highest new folder above it: what one rename brings into place
+    twin: Optional[str] = None  # the earlier landing of which it is a hard link
+
+
+def land(bench: Workbench, landings: Dict[str, Landing], sync_new: bool) -> None:
+    """`landings` has each folder before its contents. The caller holds a lock, and reports."""
+    files = bench.writer.files
+    roots = [landing for landing in landings.values() if landing.root == landing.path]
+    for landing in landings.values():
+        (bench.writer.admit if landing.root == landing.path else bench.writer.before_change)(landing.path)
+    changes = [(landing.path, landing.before, _outline(landing)) for landing in landings.values()]
+    if bench.is_preview:
+        with bench.writer.recorder.replacing_all(changes):
+            _foresee(files, landings)
+        return
+    try:
+        _clear(bench, roots)
+        _stage(bench, landings, sync_new)
+        with bench.writer.recorder.replacing_all(changes):
+            _publish(files, roots)
+    finally:
+        with bench.pulse.shielded():
+            _clear(bench, roots)
+
+
+def _outline(landing: Landing) -> Record:
+    fields = {"sha1": landing.content.sha1} if landing.content else {"target": landing.target} if landing.target else {}
+    return outline(landing.kind, landing.metadata, **fields)
+
+
+def _foresee(files: FileSystem, landings: Dict[str, Landing]) -> None:
+    for path, landing in landings.items():
+        if landing.twin:
+            files.make_hard_link(path, landing.twin)
+        elif landing.content:
+            files.write_file(path, landing.content, landing.metadata)
+        else:
+            _make_other(files, path, landing)
+    _close_folders(files, [(landing.path, landing) for landing in landings.values()])
+
+
+def _make_other(files: FileSystem, path: str, landing: Landing) -> None:
+    """New folders stay private until they are full, so nobody can plant a link in them."""
+    if landing.kind == LINK:
+        files.make_link(path, landing.target, landing.metadata)
+    else:
+        files.make_directory(path, landing.metadata._replace(mode=0o700 | (landing.metadata.mode or 0) & stat.S_ISGID))
+
+
+def _close_folders(files: FileSystem, placed: List[Tuple[str, Landing]]) -> None:
+    for path, landing in reversed(placed):
+        if landing.kind == DIRECTORY:
+            files.set_metadata(path, landing.metadata)
+
+
+def _staged(landing: Landing) -> str:
+    return beside(landing.root, "landing") + landing.path[len(landing.root) :]
+
+
+def _stage(bench: Workbench, landings: Dict[str, Landing], sync_new: bool) -> None:
+    files = bench.writer.files
+    with contextlib.closing(_Unsynced()) as unsynced:
+        for landing in landings.values():
+            bench.pulse.checkpoint(landing.path)
+            try:
+                if landing.twin:
+                    os.link(_staged(landings[landing.twin]), _staged(landing), follow_symlinks=False)
+                elif landing.content:
+                    descriptor = _write(bench, landing, landing.content)
+                    if sync_new or landing.before:
+                        unsynced.files.append((descriptor, landing.path))
+                    else:
+                        os.close(descriptor)
+                else:
+                    _make_other(files, _staged(landing), landing)
+            except OSError as error:
+                error.filename = landing.path
+                raise
+            if len(unsynced.files) == _SYNCED_AT_ONCE:
+                unsynced.sync()
+        unsynced.sync()
+    _close_folders(files, [(_staged(landing), landing) for landing in landings.values()])
+
+
+def _write(bench: Workbench, landing: Landing, content: Content) -> int:
+    """Gives the file, still open."""
+    mode, uid, gid, _, mtime, _ = landing.metadata
+    descriptor = os.open(_staged(landing), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        for chunk in content.chunks():
+            bench.pulse.checkpoint(landing.path)
+            write_all(descriptor, chunk)
+        if (uid, gid) != (None, None):
+            os.fchown(descriptor, -1 if uid is None else uid, -1 if gid is None else gid)
+        os.fchmod(descriptor, mode or 0)
+        if mtime is not None:
+            os.utime(descriptor, ns=(mtime, mtime))
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.close(descriptor)
+        raise
+    return descriptor
+
+
+class _Unsynced:
+    def __init__(self) -> None:
+        self.files: List[Tuple[int, str]] = []
+        self._errors: List[OSError] = []
+
+    def sync(self) -> None:
+        threads = []
+        with contextlib.suppress(RuntimeError):  # a login node may allow no more threads
+            for _ in range(min(_SYNC_THREADS, len(self.files)) - 1):
+                thread = threading.Thread(target=self._drain, daemon=True)
+                thread.start()
+                threads.append(thread)
+        self._drain()
+        for thread in threads:
+            thread.join()
+        if self._errors:
+            raise self._errors[0]
+
+    def _drain(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                descriptor, path = self.files.pop()
+                try:
+                    try:
+                        os.fsync(descriptor)
+                    finally:
+                        os.close(descriptor)  # NFS reports a full quota as late as this
+                except OSError as error:
+                    error.filename = path
+                    self._errors.append(error)
+
+    def close(self) -> None:
+        while self.files:
+            with contextlib.suppress(OSError):
+                os.close(self.files.pop()[0])
+
+
+def _publish(files: FileSystem, roots: List[Landing]) -> None:
+    with contextlib.ExitStack() as back:
+        for root in roots:
+            staged, old = _staged(root), beside(root.path, "replaced")
+            if root.before is None:
+                files.rename(staged, root.path)
+                back.callback(os.rename, root.path, staged)
+                continue
+            try:
+                os.link(root.path, old, follow_symlinks=False)
+            except OSError:  # another's file, or a filesystem without hard links
+                os.rename(root.path, old)
+            back.callback(os.rename, old, root.path)
+            os.rename(staged, root.path)
+        back.pop_all()
+
+
+def _clear(bench: Workbench, roots: List[Landing]) -> None:
+    files = bench.writer.files
+    for root in roots:
+        if files.entry(_staged(root)):
+            discard(files, bench.writer.view, _staged(root))
+        if root.before and files.entry(root.path):
+            files.remove(beside(root.path, "replaced"))

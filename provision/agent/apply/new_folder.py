@@ -1,0 +1,98 @@
+"""Letting a tool fill a new folder, which is finished or gone afterwards.
+
+An env can't be built under another name and moved, since its files hold its path. So it is built in place, and a
+marker beside it says that it isn't finished. That also tells the next run what a killed one left.
+"""
+
+import contextlib
+import os
+import time
+from typing import ContextManager, Iterator
+
+from provision.agent import steps
+from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.programs import Doing
+from provision.agent.content import Content
+from provision.agent.failure import Failure
+from provision.agent.filesystem import DIRECTORY, Metadata, beside
+from provision.agent.view import View
+
+
+def is_unfinished(view: View, path: str) -> bool:
+    return view.entry(beside(view.resolve(path), "unfinished"), follow=False) is not None
+
+
+def take_turn(view: View, path: str) -> Doing[None]:
+    """Make the parent of `path`, and wait for any other run that is filling it. Look again afterwards."""
+    link = view.entry(path, follow=False)
+    if link and view.entry(path) is None:
+        raise Failure(f"{path} is a link to {link.target}, which does not exist; is that storage mounted?")
+    parent = os.path.dirname(view.resolve(path, to_write=True))
+    if view.kind(parent) != DIRECTORY:
+        yield steps.Directory(os.path.dirname(path.rstrip("/")))
+    if view.entry(path) is None or view.may(parent, os.W_OK):
+        yield steps.Exclusive(path, follow=True)
+
+
+def require_vacant(view: View, path: str, what: str) -> None:
+    if view.entry(path) and not is_unfinished(view, path) and (view.kind(path) != DIRECTORY or view.names(path)):
+        raise Failure(f"{path} exists and is not {what}; move it away, or choose another path")
+
+
+class Fresh(Bulk[ContextManager[None]]):
+    """`with (yield from Fresh(path)):` around the steps that fill `path`, which is vacant. Take your turn first."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    @contextlib.contextmanager
+    def perform(self, bench: Workbench) -> Iterator[None]:
+        if bench.is_preview:
+            yield
+            return
+        files, path = bench.writer.files, bench.writer.locate(self.path, follow=True)
+        marker = beside(path, "unfinished")
+        files.expire()
+        if files.entry(marker) and files.entry(path) and files.names(path):
+            bench.writer.spare_home(path, "move")
+            aside = f"{path}.unfinished-{time.strftime('%Y%m%d-%H%M%S')}"
+            files.rename(path, aside)  # someone may have worked in it since
+            bench.writer.report.warnings.append(
+                f"a killed or failed run left {path} half made; that is now {aside}, to delete"
+            )
+        existed = files.entry(path)
+        # A failure empties the folder, so what was seen before our turn came doesn't count.
+        if existed and (existed.kind != DIRECTORY or files.names(path)):
+            raise Failure(f"{self.path} was filled by someone else just now; run again, or choose another path")
+        with contextlib.suppress(FileExistsError, PermissionError):
+            os.close(os.open(marker, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666))
+        try:
+            yield
+        except BaseException:
+            # Where something has to stay, so does the marker, and the next run sets the folder aside.
+            with bench.pulse.shielded(), contextlib.suppress(Failure, OSError):
+                files.expire()
+                names = files.names(path) if existed and files.entry(path) else []
+                for doomed in [os.path.join(path, name) for name in names] if existed else [path]:
+                    files.remove_tree(doomed, keep=lambda name, entry: entry.uid != os.geteuid())
+                if not (files.entry(path) and files.names(path)):
+                    files.remove(marker)
+            raise
+        files.remove(marker)
+
+
+class Scratch(Bulk[ContextManager[str]]):
+    """`with (yield from Scratch(path, content)) as path:` for a private file that a tool must read by name."""
+
+    def __init__(self, path: str, content: Content) -> None:
+        self.path, self.content = path, content
+
+    @contextlib.contextmanager
+    def perform(self, bench: Workbench) -> Iterator[str]:
+        if not bench.is_preview:
+            bench.writer.files.write_file(self.path, self.content, Metadata(mode=0o600))
+        try:
+            yield self.path
+        finally:
+            if not bench.is_preview:
+                bench.writer.files.remove(self.path)

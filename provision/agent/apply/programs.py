@@ -1,0 +1,127 @@
+"""Running an installer, and saying what it said when it fails."""
+
+import os
+import re
+import time
+from typing import Any, Dict, Generator, Optional, Sequence, TypeVar
+
+from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.failure import BadArgument, Failure
+from provision.agent.fields import Kind
+from provision.agent.protocol import Result
+from provision.agent.steps import Ran, Run, Step
+from provision.agent.system.redact import redact_url
+from provision.agent.view import View
+
+T = TypeVar("T")
+Doing = Generator[Step[Any], Any, T]
+
+LAST_LINES = 12
+
+
+class _Umask(Kind[int]):
+    name = "text"
+
+    def parse(self, value: Any) -> int:
+        text = getattr(value, "spelling", None) or (f"{value:o}" if isinstance(value, int) else str(value))
+        if not re.fullmatch("0*[0-7]{1,3}", text):
+            raise BadArgument(f'expected octal digits such as "0027", got {value!r}')
+        return int(text, 8)
+
+
+class _Words(Kind[str]):
+    name = "text"
+
+    def parse(self, value: Any) -> str:
+        import shlex
+
+        try:
+            shlex.split(str(value))
+        except ValueError as error:
+            raise BadArgument(f"{error}: {value}") from None
+        return str(value)
+
+
+UMASK, WORDS = _Umask(), _Words()
+
+
+class Umask(Bulk[None]):
+    """The rest of this task has this umask."""
+
+    def __init__(self, umask: int) -> None:
+        self.umask = umask
+
+    def perform(self, bench: Workbench) -> None:
+        os.umask(self.umask)
+        bench.writer.view.umask = self.umask
+
+
+class Pause(Bulk[None]):
+    def __init__(self, seconds: float, reason: str) -> None:
+        self.seconds, self.reason = seconds, reason
+
+    def perform(self, bench: Workbench) -> None:
+        bench.pulse.show(self.reason)
+        end = time.monotonic() + self.seconds * (1 + os.urandom(1)[0] / 512)
+        while time.monotonic() < end:
+            bench.pulse.checkpoint(self.reason)
+            time.sleep(0.05)
+
+
+class _IsUncertain(Bulk[bool]):
+    def perform(self, bench: Workbench) -> bool:
+        return bench.is_uncertain
+
+
+class Unforeseeable(Run):
+    """Ends a preview that can't tell more: the task would do `what`. Never yield it in a real run."""
+
+    def __init__(self, *what: str, preview: Optional[Result] = None) -> None:
+        super().__init__([redact_url(word) for word in what], preview={**(preview or {}), "changed": True})
+
+
+def missing(message: str, *what: str) -> Doing[Failure]:
+    """The failure to raise for something that isn't there, unless this previews a run that may make it first."""
+    if (yield from _IsUncertain()):
+        yield Unforeseeable(*what)
+    return Failure(message)
+
+
+def require_program(view: View, name: str, *arguments: str) -> Doing[str]:
+    found = view.which(name)
+    if found is None:
+        link = view.entry(name, follow=False) if "/" in name else None
+        reason = f"is a link to {link.target}, which is gone" if link and link.target else "is not a program"
+        reason = reason if "/" in name else "is not on PATH; load its module with `activate`, or give its path"
+        raise (yield from missing(f"{name} {reason}", name, *arguments))
+    return os.path.join(view.folder, found)
+
+
+def output_of(ran: Ran) -> Result:
+    result: Result = {}
+    for name, data in (("stdout", ran.stdout), ("stderr", ran.stderr)):
+        result[name] = redact_url(os.fsdecode(data))
+        result[f"{name}_lines"] = result[name].splitlines()
+    return result
+
+
+def failure_of(what: str, ran: Ran, **fields: Any) -> Failure:
+    """Its message ends with the tool's own last lines."""
+    text = redact_url(os.fsdecode(ran.stderr.strip() or ran.stdout.strip()))
+    lines = [line.rstrip() for line in re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", text).splitlines() if line.strip()]
+    said = ":\n" + "\n".join(lines[-LAST_LINES:]) if lines else ""
+    return Failure(f"{what} failed with exit status {ran.rc}{said}", rc=ran.rc, **fields)
+
+
+def run_tool(
+    what: str,
+    argv: Sequence[str],
+    cwd: Optional[str] = None,
+    environment: Optional[Dict[str, str]] = None,
+    preview: Optional[Result] = None,
+) -> Doing[Ran]:
+    """Run a program that changes something, and must succeed."""
+    ran = yield from Run(argv, cwd, environment=environment, preview={**(preview or {}), "changed": True})
+    if ran.rc:
+        raise failure_of(what, ran, cmd=[redact_url(word) for word in argv])
+    return ran

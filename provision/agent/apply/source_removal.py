@@ -1,0 +1,74 @@
+"""Removes the source of a move, but no file that was written after its copy was checked, or that still may be."""
+
+import os
+from typing import Dict, List, Set, Tuple
+
+from provision.agent.failure import Failure, and_more
+from provision.agent.filesystem import DIRECTORY, Entry, FileSystem, Leftover
+from provision.agent.system.disk import Disk
+from provision.agent.system.open_files import OpenForWriting
+from provision.agent.system.removal import clear, is_placeholder
+from provision.agent.system.trees import discard, first_difference, open_up
+from provision.agent.view import View
+
+
+def retire(files: FileSystem, view: View, source: str, name: str, copy: str, since: int) -> None:
+    """`source` is the hidden name of what was called `name`.
+
+    `copy` is known to hold what has not changed from `since` on, a time by the clock of the source's filesystem.
+    The rest is compared with it.
+    """
+    if not isinstance(files, Disk):
+        discard(files, view, source)
+        return
+    remains = Retirement(files, view, source, name, copy, since)
+    if remains.changed:
+        raise Failure(remains.bring_to_light())
+    if remains.in_use:
+        is_written = bool(remains.written)
+        in_use = [name + path[len(source) :] for path in remains.in_use]
+        files.set_aside(source, Leftover(name, in_use, copy if is_written else "", since if is_written else 0))
+
+
+class Retirement:
+    """Making one removes what can go. With no `copy`, that is only what NFS left of open files."""
+
+    def __init__(self, files: Disk, view: View, source: str, name: str, copy: str, since: int) -> None:
+        self._files, self._view, self._source, self._copy, self._since = files, view, source, copy, since
+        self._name, self._writers = name, OpenForWriting(source)
+        self._passed: Dict[int, Tuple[int, int]] = {}  # removing one hard link moves the others' change time
+        self.written: Set[str] = set()
+        open_up(files, view, source)
+        remains = clear(files, source, self._keep)
+        self.changed = [path for path in remains.kept if path not in self.written]
+        self.in_use: List[str] = [*sorted(self.written), *remains.open]
+
+    def _keep(self, path: str, entry: Entry) -> bool:
+        if entry.kind == DIRECTORY or is_placeholder(os.path.basename(path)):
+            return False
+        if self._writers.hold(self._name if path == self._source else path, entry.inode):
+            self.written.add(path)
+            return True
+        if not self._copy:
+            return True  # made by a program whose working folder this is
+        stamp = (entry.size, entry.mtime_ns)
+        is_suspect = entry.ctime_ns >= self._since and self._passed.get(entry.inode) != stamp
+        if is_suspect and first_difference(self._view, path, self._copy + path[len(self._source) :]):
+            return True
+        if entry.links > 1:
+            self._passed[entry.inode] = stamp
+        return False
+
+    def bring_to_light(self) -> str:
+        """Give what changed a name that people see, and say where it is."""
+        name = self._name
+        shown = f"{name}.changed-{os.urandom(4).hex()}"
+        self._files.rename(self._source, shown)
+        inner = self.changed[0][len(self._source) :]
+        more = and_more(len(self.changed))
+        if not self._copy:
+            return f"a program made {name}{inner}{more} after {name} had gone; it was kept as {shown}{inner}"
+        return (
+            f"{name}{inner}{more} changed after it was copied to {self._copy}. Both versions were kept: "
+            f"compare {shown}{inner} with {self._copy}{inner}, then remove {shown}"
+        )

@@ -1,0 +1,377 @@
+"""The one writer: compares a wanted state with the real one, journals the old, applies the change, reports it.
+
+It works alike on the disk and on the overlay, which is why a preview matches the run.
+"""
+
+import contextlib
+import errno
+import os
+import stat
+import time
+from typing import Callable, Iterator, List, Optional, Tuple, Union
+
+from provision.agent import steps
+from provision.agent.content import Content
+from provision.agent.failure import Failure
+from provision.agent.filesystem import (
+    DIRECTORY,
+    FILE,
+    LINK,
+    SPECIAL,
+    Entry,
+    FileSystem,
+    Metadata,
+    beside,
+    my_groups,
+    os_error,
+)
+from provision.agent.journal.recorder import MAX_UNDO_BYTES, MAX_UNDO_ENTRIES, Recorder, outline
+from provision.agent.journal.report import Report
+from provision.agent.steps import Attrs, Written
+from provision.agent.system import same_storage
+from provision.agent.system.login_files import runs_at_login
+from provision.agent.system.mounts import mount_table
+from provision.agent.system.removal import is_placeholder
+from provision.agent.view import View, group_name, user_name
+
+Validator = Callable[[str, str], None]
+
+
+class Writer:
+    def __init__(
+        self,
+        files: FileSystem,
+        view: View,
+        recorder: Recorder,
+        report: Report,
+        validate: Validator,
+        before_change: Callable[[str], None],
+    ) -> None:
+        self.files, self.view, self.recorder, self.report = files, view, recorder, report
+        self._validate, self.before_change = validate, before_change
+
+    def locate(self, path: str, follow: bool) -> str:
+        resolved = self.view.resolve(path, follow, to_write=True)
+        self.files.tidy(resolved)
+        return resolved
+
+    def file(self, step: Union[steps.File, steps.Edit]) -> Written:
+        path = self.locate(step.path, step.options.follow)
+        if self._new_content(path, step) is not None:
+            self.admit(path)
+            with self.files.locked(path):
+                has_moved = self.view.resolve(step.path, step.options.follow) != path  # adopted while we waited
+                content = None if has_moved else self._new_content(path, step)
+                if content is not None:
+                    return Written(True, True, self._write(path, content, step))
+            if has_moved:
+                return self.file(step)
+        return Written(self.files.entry(path) is not None and self._set(path, step.attrs), False)
+
+    def _new_content(self, path: str, step: Union[steps.File, steps.Edit]) -> Optional[Content]:
+        """The bytes to write, or None if the file has them already."""
+        entry = self.files.entry(path)
+        if entry and entry.kind in (DIRECTORY, SPECIAL):
+            raise Failure(f"{step.path} is a {'folder' if entry.kind == DIRECTORY else 'special file'}, not a file")
+        is_file = entry is not None and entry.kind == FILE
+        if isinstance(step, steps.File):
+            return None if is_file and self.files.content(path).same_as(step.content) else step.content
+        old = self.view.read(path)
+        new = step.edit(old)
+        return None if new is None or new == old else Content.of(new)
+
+    def _write(self, path: str, content: Content, step: Union[steps.File, steps.Edit]) -> Optional[str]:
+        before = self.files.entry(path)
+        old = before if before and before.kind == FILE else None
+        metadata = self._inherit(path, old, step.attrs) if old else self._fresh(path, step.path, step.attrs, False)
+        mode = self.files.birth_mode(path, False, self.view.umask) if metadata.mode is None else metadata.mode
+        private = not mode & 0o044 or (old is not None and not old.mode & 0o044)
+        diff = self.report.diff(self.files.content(path) if old else None, content, private)
+        command = step.options.validate
+        with contextlib.ExitStack() as pending:
+            backup = pending.enter_context(self._backed_up(path, old)) if old and step.options.backup else None
+            block = step.block() if isinstance(step, steps.Edit) else None
+            pending.enter_context(
+                self.recorder.writing(path, before, outline(FILE, metadata, sha1=content.sha1), block)
+            )
+            vet = (lambda staged: self._validate(command, staged)) if command else None
+            self.files.write_file(path, content, metadata, vet)
+        if old and old.links > 1:
+            self.report.warnings.append(f"{path} had {old.links - 1} more hard link(s), which keep the old content")
+        detail = _describe(old, _differing(old, metadata)) if old else ""
+        self.report.add("update" if old else "replace" if before else "create", path, detail, diff)
+        return backup
+
+    @contextlib.contextmanager
+    def _backed_up(self, path: str, old: Entry) -> Iterator[str]:
+        """A dated copy, which goes again if the write within fails."""
+        stem = f"{path}.{os.getpid()}.{time.strftime('%Y-%m-%d@%H:%M:%S')}~"
+        backup = stem
+        while self.files.entry(backup):
+            backup += "~"
+        content = self.files.content(path)
+        metadata = self._inherit(path, old, Attrs(atime_ns=old.atime_ns, mtime_ns=old.mtime_ns))
+        with self.recorder.replacing(backup, None, outline(FILE, metadata, sha1=content.sha1)):
+            staged = beside(path, "new")  # a name that a rerun knows, unlike the dated one
+            try:
+                self.files.write_file(staged, content, metadata)
+                self.files.rename(staged, backup)
+                yield backup
+            except BaseException:
+                self.files.remove(staged)
+                self.files.remove(backup)
+                raise
+
+    def _inherit(self, path: str, old: Entry, attrs: Attrs) -> Metadata:
+        """For a file that takes the place of `old`: what the task doesn't set stays as it was."""
+        uid = attrs.uid
+        if uid is None and os.geteuid() in (0, old.uid):
+            uid = old.uid
+        elif uid is None:
+            self.report.warnings.append(f"{path} was {user_name(old.uid)}'s; replacing it makes it yours")
+        mode = attrs.mode.apply(old.mode, False, self.view.umask) if attrs.mode else old.mode
+        gid = old.gid if attrs.gid is None else attrs.gid
+        xattrs = self.files.xattrs(path) if attrs.xattrs is None else attrs.xattrs
+        return self.permitted(path, Metadata(mode, uid, gid, attrs.atime_ns, attrs.mtime_ns, xattrs))
+
+    def _fresh(self, path: str, spelt: str, attrs: Attrs, is_directory: bool) -> Metadata:
+        mode = None
+        if attrs.mode or runs_at_login(self.view, spelt):
+            born = self.files.birth_mode(path, is_directory, self.view.umask)
+            mode = attrs.mode.apply(born, is_directory, self.view.umask) if attrs.mode else born & ~0o022
+        return self.permitted(path, Metadata(mode, *attrs[1:]))
+
+    def permitted(self, path: str, metadata: Metadata, existing: bool = False) -> Metadata:
+        """Refuse what the kernel would, so that a preview fails where the run does."""
+        if os.geteuid() == 0:
+            return metadata
+        if metadata.uid not in (None, os.geteuid()):
+            raise Failure(f"{path}: only root can give it to {user_name(metadata.uid or 0)}")
+        parent = None if existing else self.files.entry(os.path.dirname(path))
+        inherited = [parent.gid] if parent and (parent.mode & stat.S_ISGID or os.uname().sysname == "Darwin") else []
+        if metadata.gid is not None and metadata.gid not in [*my_groups(), *inherited]:
+            raise Failure(f"{path}: can't give it the group {group_name(metadata.gid)}, as this account is no member")
+        return metadata
+
+    def admit(self, path: str) -> None:
+        """Every change of a name passes here first. Fails unless its folder exists and lets us."""
+        folder = os.path.dirname(path)
+        parent, entry = self.files.entry(folder), self.files.entry(path)
+        if parent is None:
+            raise Failure(f"the folder {folder} does not exist; make it first")
+        if parent.kind != DIRECTORY:
+            raise os_error(errno.ENOTDIR, folder)
+        if not self.files.may(folder, os.W_OK | os.X_OK):
+            raise Failure(f"can't change {path}: the folder {folder} is read-only for this account")
+        if entry and parent.mode & stat.S_ISVTX and os.geteuid() not in (0, entry.uid, parent.uid):
+            raise Failure(f"can't change {path}: it is {user_name(entry.uid)}'s, in a sticky folder")
+        self.before_change(path)
+
+    def attributes(self, step: steps.Attributes) -> bool:
+        return self._set(self.locate(step.path, step.follow), step.attrs)
+
+    def _set(self, path: str, attrs: Attrs) -> bool:
+        entry = self.files.entry(path)
+        if entry is None:
+            raise os_error(errno.ENOENT, path)
+        mode = None
+        if attrs.mode and entry.kind != LINK:
+            mode = attrs.mode.apply(entry.mode, entry.kind == DIRECTORY, self.view.umask)
+        differing = _differing(entry, Metadata(mode, attrs.uid, attrs.gid, attrs.atime_ns, attrs.mtime_ns))
+        if differing == Metadata():
+            self.recorder.seen(path, entry)
+            return False
+        if os.geteuid() not in (0, entry.uid):
+            raise Failure(f"{path} belongs to {user_name(entry.uid)}, and only they can change its attributes")
+        wanted = self.permitted(path, differing, existing=True)
+        if entry.kind == FILE and entry.mode & 0o6000 and (wanted.uid, wanted.gid) != (None, None):
+            # chown clears these bits, and setting them again by ourselves would hand out the new owner's rights.
+            cleared = entry.mode & ~(0o6000 if entry.mode & 0o010 else 0o4000)
+            wanted = wanted._replace(mode=cleared if mode is None else mode)
+        self.before_change(path)
+        times = {"mtime_ns": wanted.mtime_ns} if wanted.mtime_ns is not None else {}
+        with self.recorder.replacing(path, entry, outline(entry.kind, wanted, **times), content=False):
+            self.files.set_metadata(path, wanted)
+        self.report.add("set", path, _describe(entry, differing))
+        if entry.kind == FILE and self._was_replaced(path, entry):
+            self._set(path, attrs)
+        return True
+
+    def _was_replaced(self, path: str, entry: Entry) -> bool:
+        """Attributes are set without the lock, so a run that holds it may be about to put the old ones back."""
+        with contextlib.suppress(OSError):
+            if self.files.entry(beside(path, "lock")):
+                with self.files.locked(path):
+                    pass
+            now = self.files.entry(path)
+            return now is not None and not now.same_inode(entry)
+        return False
+
+    def directory(self, step: steps.Directory) -> bool:
+        path = self.locate(step.path, follow=True)
+        entry = self.files.entry(path)
+        if entry is None:
+            self._refuse_dangling(step.path)
+            self._make_directory(path, step.path, step.attrs)
+            return True
+        if entry.kind != DIRECTORY:
+            raise Failure(f"{step.path} already exists as a {entry.kind}")
+        return self._set(path, step.attrs)
+
+    def _refuse_dangling(self, path: str) -> None:
+        """A link into storage that isn't mounted must not turn into a local folder of that name."""
+        while self.view.entry(path) is None and path != os.path.dirname(path):
+            link = self.view.entry(path, follow=False)
+            if link and link.kind == LINK and self.view.entry(path) is None:  # another machine may just have made it
+                raise Failure(f"{path} is a link to {link.target}, which does not exist; is that storage mounted?")
+            path = os.path.dirname(path)
+
+    def _make_directory(self, path: str, spelt: str, attrs: Attrs) -> None:
+        parent = os.path.dirname(path)
+        if self.files.entry(parent) is None:
+            self._make_directory(parent, os.path.dirname(spelt.rstrip("/")), attrs)
+        self.admit(path)
+        metadata = self._fresh(path, spelt, attrs, True)
+        try:
+            with self.recorder.replacing(path, None, outline(DIRECTORY, metadata)):
+                self.files.make_directory(path, metadata)
+        except FileExistsError:
+            # Another machine was quicker, or the journal lives below it.
+            if self.view.kind(path, follow=False) != DIRECTORY:
+                raise
+            self._set(path, attrs)
+        self.report.add("create", path + "/")
+
+    def symlink(self, step: steps.Symlink) -> bool:
+        path = self.locate(step.path, follow=False)
+
+        def is_right() -> bool:
+            entry = self.files.entry(path)
+            return entry is not None and entry.kind == LINK and entry.target == step.target
+
+        if not is_right():
+            self.admit(path)
+            with self.files.locked(path):
+                if not is_right():
+                    metadata = self.permitted(path, Metadata(None, *step.attrs[1:5]))
+                    with self.recorder.replacing(path, self._vacate(path), outline(LINK, metadata, target=step.target)):
+                        self.files.make_link(path, step.target, metadata)
+                    self.report.add("link", path, f"-> {step.target}")
+                    return True
+        return self._set(path, step.attrs)
+
+    def hard_link(self, step: steps.HardLink) -> bool:
+        path, source = self.locate(step.path, follow=False), self.view.resolve(step.source, to_write=True)
+        entry, content = self.files.entry(path), self.view.content(source)
+        original = self.files.entry(source)
+        if entry and original and entry.same_inode(original):
+            return False
+        self.admit(path)
+        with self.files.locked(path):
+            after = outline(FILE, Metadata(), sha1=content.sha1, hard_link=source)
+            with self.recorder.replacing(path, self._vacate(path), after):
+                self.files.make_hard_link(path, source)
+        self.report.add("link", path, f"=> {source}")
+        return True
+
+    def _vacate(self, path: str) -> Optional[Entry]:
+        """What a link is about to replace. A rename can't replace a folder, so an empty one goes first."""
+        entry = self.files.entry(path)
+        if entry and entry.kind == SPECIAL:
+            raise Failure(f"{path} is a special file; remove it first")
+        if entry is None or entry.kind != DIRECTORY:
+            return entry
+        if self.files.names(path):
+            raise Failure(f"the folder {path} is not empty, so it can't become a link; use adopt to move it first")
+        self.absent(steps.Absent(path, only_empty=True))
+        return None
+
+    def absent(self, step: steps.Absent) -> bool:
+        path = self.locate(step.path, follow=False)
+        top = self.files.entry(path)
+        if top is None:
+            return False
+        self.spare_home(path, "remove")
+        self.admit(path)
+        entries = self._doomed(path, top)
+        if step.only_empty and (entries is None or len(entries) > 1):
+            raise os_error(errno.ENOTEMPTY, path)
+        self.recorder.removing(path, entries)
+        seen = {name: _stamp(entry) for name, entry in entries or []}
+
+        def is_new(name: str, entry: Entry) -> bool:
+            return seen.get(name) != _stamp(entry) and not _was_removed(name[len(path) :])
+
+        try:
+            # Only what was journaled goes.
+            self.files.remove_tree(path, is_new if entries else None)
+        except (Failure, OSError):
+            if top.kind == DIRECTORY:
+                self.report.add("remove", path + "/", "in part")
+            raise
+        self.report.add("remove", path + "/" * (top.kind == DIRECTORY))
+        return True
+
+    def spare_home(self, path: str, verb: str) -> None:
+        if any(same_storage.contains(self.files, path, home, prove=True) for home in self.view.real_homes()):
+            raise Failure(f"refusing to {verb} {path}, which is or holds the home; is a variable in the path empty?")
+
+    def _doomed(self, path: str, top: Entry) -> Optional[List[Tuple[str, Entry]]]:
+        """The tree's entries, deepest first, or None if it is too large to keep. Fails if not all of it can go."""
+        entries: List[Tuple[str, Entry]] = []
+        size = 0
+        device = (self.files.entry(os.path.dirname(path)) or top).device
+        mounted = {mount.point for mount in mount_table()} if top.kind == DIRECTORY else set()
+        for name, entry in self.view.walk(path):
+            full = os.path.join(path, name) if name else path
+            if full in mounted or (entry.kind == DIRECTORY and entry.device != device):
+                raise Failure(f"{full} is a mounted filesystem, so {path} was not removed; unmount it first")
+            if entry.kind == DIRECTORY and not self.files.may(full, os.W_OK | os.X_OK) and self.files.names(full):
+                raise Failure(f"can't remove {path}: the folder {full} is read-only for this account")
+            if size <= MAX_UNDO_BYTES and len(entries) <= MAX_UNDO_ENTRIES and not _was_removed(name):
+                entries.append((full, self.files.fresh_entry(full) or entry))
+                size += entries[-1][1].size if entry.kind == FILE else 0
+        return None if size > MAX_UNDO_BYTES or len(entries) > MAX_UNDO_ENTRIES else entries[::-1]
+
+    def renamed(self, step: steps.Renamed) -> bool:
+        source, path = self.locate(step.source, follow=False), self.locate(step.path, follow=False)
+        if self.files.entry(source) is None:
+            raise os_error(errno.ENOENT, source)
+        if self.files.entry(path):
+            raise os_error(errno.EEXIST, path)
+        self.spare_home(source, "move")
+        self.admit(source)
+        self.admit(path)
+        self.recorder.moving("renamed", source, path)
+        self.files.rename(source, path)
+        self.report.add("move", source, f"-> {path}")
+        return True
+
+
+def _was_removed(inner: str) -> bool:
+    return any(map(is_placeholder, inner.split("/")))
+
+
+def _stamp(entry: Entry) -> Tuple[int, ...]:
+    """What tells one version of an entry from the next."""
+    return (entry.format,) if entry.kind == DIRECTORY else (entry.format, entry.inode, entry.size, entry.mtime_ns)
+
+
+def _differing(entry: Entry, wanted: Metadata) -> Metadata:
+    names = ("mode", "uid", "gid", "atime_ns", "mtime_ns")
+    return Metadata(
+        *(None if getattr(wanted, name) == getattr(entry, name) else getattr(wanted, name) for name in names)
+    )
+
+
+def _describe(entry: Entry, differing: Metadata) -> str:
+    parts = []
+    if differing.mode is not None:
+        parts.append(f"mode {entry.mode:04o} -> {differing.mode:04o}")
+    if differing.uid is not None:
+        parts.append(f"owner {user_name(entry.uid)} -> {user_name(differing.uid)}")
+    if differing.gid is not None:
+        parts.append(f"group {group_name(entry.gid)} -> {group_name(differing.gid)}")
+    if (differing.atime_ns, differing.mtime_ns) != (None, None):
+        parts.append("times")
+    return ", ".join(parts)

@@ -1,0 +1,1 @@
+"""What runs a schedule on the target, with no controller."""

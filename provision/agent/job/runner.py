@@ -1,0 +1,162 @@
+"""What job.pyz does: `job.pyz TOKEN` from its trigger, or `job.pyz --now [RUN]` by hand."""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+import time
+from typing import Callable, Iterator, List, Optional
+
+from provision.agent.failure import Cancelled, Failure, explain
+from provision.agent.job.log import Log
+from provision.agent.job.run import ATTENTION, FAILED, INTERRUPTED, Night
+from provision.agent.job.storage_timeout import apart
+from provision.agent.runtime import frames
+from provision.agent.runtime.frames import Message
+from provision.agent.schedules.schedule import SETTINGS_FILE, Schedule, dumps
+from provision.agent.schedules.slurm_chain import Chain
+from provision.agent.schedules.status_dir import publish, replace_file
+from provision.agent.schedules.summary import Summary, last_summary
+from provision.agent.system.disk import Disk
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.locks import Lock
+from provision.agent.system.process import run_process
+from provision.agent.system.programs import complaint, this_node
+from provision.agent.system.wire_text import to_wire
+
+_HELPER_SECONDS = 300
+
+
+def main(argv: List[str], plan: bytes, add_code: Callable[[bytes], None]) -> int:
+    os.umask(0o077)
+    path = os.path.join(os.path.dirname(os.path.abspath(argv[0])), SETTINGS_FILE)
+    try:
+        if len(argv) < 2:
+            raise Failure(f"usage: python3 {argv[0]} --now")
+        with open(path, "rb") as file:
+            schedule = Schedule.parse(file.read(), path)
+            added = os.fstat(file.fileno()).st_mtime
+    except FileNotFoundError:
+        return 0
+    except (Failure, OSError) as error:
+        sys.stderr.write(f"{error}\n")
+        return FAILED
+    is_by_hand = argv[1] == "--now"
+    if not is_by_hand and argv[1] != schedule.token:
+        return 0
+    decoder = frames.Decoder()
+    decoder.feed(plan)
+    run = argv[2] if is_by_hand and len(argv) > 2 else f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    return _Job(schedule, run, is_by_hand, is_watched=len(argv) > 2).go(decoder.next() or {}, add_code, added)
+
+
+class _Job:
+    def __init__(self, schedule: Schedule, run: str, is_by_hand: bool, is_watched: bool) -> None:
+        """If `is_watched`, a controller reads our output. A trigger gets none, or cron would mail it."""
+        self._schedule, self._run, self._is_by_hand, self._is_watched = schedule, run, is_by_hand, is_watched
+        self._pulse, self._log = Pulse(self._show), Log(schedule.logs)
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            signal.signal(number, lambda *ignored: setattr(self._pulse, "cancelled", True))
+
+    def _show(self, line: str) -> None:
+        if self._is_by_hand:
+            with contextlib.suppress(OSError):
+                sys.stdout.buffer.write(os.fsencode(line + "\n"))
+                sys.stdout.flush()
+
+    def _tell(self, step: Message) -> None:
+        self._show(json.dumps(to_wire(step)) if self._is_watched else f"{step['status']}: {step['name']}")
+
+    def go(self, plan: Message, add_code: Callable[[bytes], None], added: float) -> int:
+        schedule = self._schedule
+        with contextlib.suppress(OSError):
+            os.makedirs(schedule.logs, 0o700, exist_ok=True)
+        night = Night(schedule, self._run, self._is_by_hand, self._log, self._pulse, self._tell)
+        # Before all else, so that the chain outlives whatever happens to this run.
+        broken_chain = self._extend_chain()
+        try:
+            with self._alone() as is_alone:
+                if is_alone:
+                    self._work(night, plan, add_code, added, broken_chain)
+                else:
+                    night.note("Start", ATTENTION, "the last run is still going, so this one did nothing")
+        except Cancelled:
+            return INTERRUPTED
+        if night.exit in (FAILED, INTERRUPTED) and not (self._is_by_hand and night.exit == INTERRUPTED):
+            self._call_for_help(night)
+        return night.exit
+
+    def _work(
+        self, night: Night, plan: Message, add_code: Callable[[bytes], None], added: float, broken_chain: Optional[str]
+    ) -> None:
+        schedule, started, last = self._schedule, time.time(), last_summary(self._schedule)
+        since = max(added, last.since if last else 0) if self._is_by_hand else started
+        about = (schedule.name, schedule.playbook, schedule.target, schedule.at, schedule.via, this_node())
+        summary = Summary(*about, since, self._run, started, None, None, [], last.areas if last else [])
+        self._log.write(f"run {self._run} starts on {this_node()}" + ", by hand" * self._is_by_hand, [])
+        self._keep(summary)
+        with contextlib.suppress(OSError):
+            apart(lambda: publish(schedule, summary))
+        night.work(plan, add_code)
+        self._pulse.cancelled = False
+        broken_chain = broken_chain and self._extend_chain()
+        if broken_chain:
+            night.note("Submit the next run", FAILED, f"{broken_chain}; the schedule has stopped, so add it again")
+        summary = summary._replace(ended=time.time(), exit=night.exit, troubles=night.troubles, areas=night.areas)
+        try:
+            if Disk(self._pulse).fresh_entry(schedule.folder):  # another machine may have removed it meanwhile
+                apart(lambda: publish(schedule, summary))
+        except OSError as error:
+            night.note("Publish the summary", ATTENTION, f"can't write in {schedule.status_dir}: {error.strerror}")
+        self._keep(summary._replace(exit=night.exit))
+        self._log.write(f"run {self._run} ends with exit {night.exit}", [])
+
+    def _keep(self, summary: Summary) -> None:
+        with contextlib.suppress(OSError):
+            replace_file(self._schedule.last_file, dumps(summary.record()), 0o600)
+
+    def _extend_chain(self) -> Optional[str]:
+        """Why it could not be done, if so."""
+        if self._is_by_hand or self._schedule.via != "sbatch":
+            return None
+        pulse = Pulse()
+        pulse.allow(_HELPER_SECONDS)
+        try:
+            Chain(self._schedule, pulse).extend()
+        except Failure as failure:
+            return failure.message
+        return None
+
+    @contextlib.contextmanager
+    def _alone(self) -> Iterator[bool]:
+        with contextlib.ExitStack() as held:
+            lock, is_alone = Lock(self._schedule.last_file, self._pulse), True
+            self._pulse.allow(0.5)
+            try:
+                lock.acquire()
+                held.callback(lock.release)
+            except Failure:
+                is_alone = False
+            except OSError as error:
+                self._log.write(f"going on without the lock: {explain(error)}", [])
+            self._pulse.allow(0)
+            yield is_alone
+
+    def _call_for_help(self, night: Night) -> None:
+        schedule, pulse = self._schedule, Pulse()
+        if not schedule.on_failure:
+            return
+        told = {"PROVISION_SCHEDULE": schedule.name, "PROVISION_TARGET": schedule.target}
+        environment = {**schedule.environment, **told, "PROVISION_LOG": self._log.path}
+        text = "".join(f"{item.task}: {item.message}\n" for item in night.troubles if item.kind == "failed")
+        pulse.allow(_HELPER_SECONDS)
+        os.umask(schedule.umask)
+        try:
+            argv = ["/bin/sh", "-c", schedule.on_failure]
+            ran = run_process(argv, environment["HOME"], environment, os.fsencode(text), pulse, lambda line: None)
+            outcome = f"failed: {complaint(ran)}" if ran.rc else "was called"
+        except (Failure, OSError) as error:
+            outcome = f"failed: {error}"
+        os.umask(0o077)
+        self._log.write(f"the on_failure command {outcome}", [])

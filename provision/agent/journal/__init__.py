@@ -1,0 +1,1 @@
+"""What a run records: on disk for undo, and in its report."""

@@ -1,0 +1,273 @@
+"""Decides what goes into the journal before a change, and what to do when it can't."""
+
+import base64
+import contextlib
+import os
+from typing import Callable, ContextManager, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+
+from provision.agent.failure import NO_ROOM, Failure, and_more, explain
+from provision.agent.filesystem import FILE, LINK, SPECIAL, Entry, FileSystem, Metadata
+from provision.agent.journal.records import Record
+from provision.agent.journal.report import Report
+from provision.agent.journal.retention import RUN_BYTES, SMALL_BYTES, OverBudget
+from provision.agent.journal.store import Journal, Notes
+from provision.agent.protocol import Operation
+from provision.agent.steps import BlockChange
+from provision.agent.view import View
+
+# A deletion of more than this goes ahead without a copy, or even a list.
+MAX_UNDO_BYTES = RUN_BYTES
+MAX_UNDO_ENTRIES = 20000
+
+_RECORD_BYTES = 400  # about what a record takes beside the content
+_MAX_NAMED = 10  # paths that one task names as not kept
+
+_Change = Tuple[str, Optional[Entry], Optional[Record]]  # a path, what is there, and what will be
+
+
+class _Unkept(NamedTuple):
+    reason: str
+    is_too_large: (
+        bool  # so the change goes ahead. Otherwise the journal is out of order, or has no room for a small one
+    )
+
+    @property
+    def text(self) -> str:
+        return self.reason if self.is_too_large else f"the journal can't be written ({self.reason})"
+
+
+def outline(kind: str, metadata: Metadata, **fields: object) -> Record:
+    """What a change leaves behind, as far as it decides that."""
+    attributes = {name: getattr(metadata, name) for name in ("mode", "uid", "gid")}
+    return {"kind": kind, **{name: value for name, value in attributes.items() if value is not None}, **fields}
+
+
+def make_state_dir(files: FileSystem, view: View, path: str, mode: int = 0o700) -> None:
+    # Through `files`, so that a preview also knows that ~/.local will exist from here on.
+    if files.entry(path):
+        return
+    parent = os.path.dirname(path)
+    make_state_dir(files, view, parent, 0o755 & ~view.umask | 0o700)
+    if not files.may(parent, os.W_OK | os.X_OK):
+        raise PermissionError(13, "can't be written", parent)
+    with contextlib.suppress(FileExistsError):
+        files.make_directory(path, Metadata(mode=mode))
+
+
+class Recorder:
+    def __init__(
+        self, journal: Optional[Journal], files: FileSystem, view: View, operation: Operation, report: Report
+    ) -> None:
+        self._journal, self._files, self._view, self._operation, self._report = journal, files, view, operation, report
+        self._notes: Optional[Notes] = None
+        if journal:
+            self._notes = journal.preview_notes if operation.check else journal.notes
+        self._unkept = 0
+
+    @contextlib.contextmanager
+    def replacing(self, path: str, before: Optional[Entry], after: Record, content: bool = True) -> Iterator[None]:
+        """Wraps one all-or-nothing change of `path`. Without `content`, only its attributes change."""
+        size = _cost(before) if content else _RECORD_BYTES
+        with self._recorded(path, size, lambda: self._change(path, before, after, content)) as is_kept:
+            yield
+        if self._notes and is_kept and before and not content and _has_more_names(before):
+            self._notes.relabelled.setdefault((before.device, before.inode), set()).add(path)
+
+    @contextlib.contextmanager
+    def writing(
+        self, path: str, before: Optional[Entry], after: Record, block: Optional[BlockChange]
+    ) -> Iterator[None]:
+        """Like `replacing`, for a file's content. However often a run edits a file, it keeps one old copy."""
+        extra, size = {}, 0
+        if block and not self._operation.no_log and not any(b"\0" in text for lines in block for text in lines):
+            extra["block"] = {name: list(map(os.fsdecode, lines)) for name, lines in block._asdict().items()}
+            size = sum(len(text) for lines in block for text in lines)
+        is_edit = self._is_our_own(path, before, after)
+
+        def record() -> Record:
+            if is_edit:
+                return self._record("edited", path=path, sha1=after["sha1"], **extra)
+            return {**self._change(path, before, after, True), **extra}
+
+        with self._recorded(path, size + _cost(None if is_edit else before), record) as is_kept:
+            yield
+        if self._notes and is_kept:
+            self._notes.written[path] = after["sha1"]
+
+    def _is_our_own(self, path: str, before: Optional[Entry], after: Record) -> bool:
+        """Whether the file is as this run wrote it, and only its content is to change."""
+        if not (self._notes and before and before.kind == FILE and before.links == 1 and path in self._notes.written):
+            return False
+        keeps_attributes = all(after.get(name) == getattr(before, name) for name in ("mode", "uid", "gid"))
+        return keeps_attributes and self._files.content(path).sha1 == self._notes.written[path]
+
+    @contextlib.contextmanager
+    def _recorded(self, path: str, size: int, record: Callable[[], Record]) -> Iterator[bool]:
+        with self._tentative():
+            unkept = self._write(lambda: [record()], size)
+            if unkept:
+                _require_journal(unkept, f"{path} was left as it is, since the")
+                self._beyond_undo(path, unkept.text)
+            yield not unkept
+
+    @contextlib.contextmanager
+    def replacing_all(self, changes: Sequence[_Change]) -> Iterator[None]:
+        """Like `replacing`, for many paths that change together, with few writes to the journal."""
+        large = [change for change in changes if _cost(change[1]) > SMALL_BYTES]
+        small = [change for change in changes if _cost(change[1]) <= SMALL_BYTES]
+        with self._tentative():
+            for group in filter(None, [small, *([change] for change in large)]):
+                unkept = self._write_changes(group)
+                if unkept:
+                    _require_journal(unkept, "nothing was changed, since the")
+                    more = and_more(len(group))
+                    self._beyond_undo(group[0][0] + more, unkept.text)
+            yield
+
+    @contextlib.contextmanager
+    def announcing(self, kind: str, **fields: object) -> Iterator[None]:
+        """Wraps one all-or-nothing change of something that is no file."""
+        with self._tentative():
+            unkept = self._write(lambda: [self._record(kind, **fields)])
+            if unkept:
+                _require_journal(unkept, "the")
+            yield
+
+    def seen(self, path: str, entry: Entry) -> None:
+        """`path` has the wanted attributes. If it got them through another hard link, undo must know this name too."""
+        names = self._notes and _has_more_names(entry) and self._notes.relabelled.get((entry.device, entry.inode))
+        if names and path not in names:
+            names.add(path)
+            self._write(lambda: [self._change(path, entry, {"kind": FILE}, False)], _RECORD_BYTES)
+
+    def removing(self, path: str, entries: Optional[List[Tuple[str, Entry]]]) -> None:
+        """Before removing `entries`, in that order, from the tree at `path`; None means too many to keep."""
+        self.spare_journal(path)
+        if entries is None:
+            self._beyond_undo(path, f"it is over {MAX_UNDO_BYTES >> 20} MB or {MAX_UNDO_ENTRIES:,} entries")
+            return
+        kept = [(name, entry, None) for name, entry in entries if entry.kind != SPECIAL]
+        unkept = self._write_changes(kept)
+        if unkept:
+            self._beyond_undo(path, unkept.text)
+        elif len(kept) < len(entries):
+            self._beyond_undo(next(name for name, entry in entries if entry.kind == SPECIAL), "it is a special file")
+
+    def linking(self, path: str, before: Optional[Entry], target: str) -> None:
+        """Before the link that completes a move, which waits for the journal no more than the move does."""
+        unkept = self._write_changes([(path, before, outline(LINK, Metadata(), target=target))])
+        if unkept:
+            self._beyond_undo(path, unkept.text)
+
+    def moving(self, kind: str, source: str, to: str, **fields: object) -> None:
+        """Before a move, which is a cure for a full home and so never waits for the journal."""
+        self.spare_journal(source)
+        entry = self._files.entry(source)
+        assert entry
+        before = self._snapshot(source, entry, content=False)
+        if self._notes:
+            self._notes.written.clear()  # their names may now lead to other files
+        unkept = self._write(lambda: [self._record(kind, path=source, to=to, before=before, **fields)])
+        if unkept:
+            self._beyond_undo(source, unkept.text)
+
+    def running(self, command: str) -> None:
+        if not self._operation.harmless and not self._operation.check:
+            self._write(lambda: [self._record("command", command="" if self._operation.no_log else command[:1000])])
+
+    def note(self, kind: str, **fields: object) -> None:
+        self._write(lambda: [self._record(kind, **fields)])
+
+    def spare_journal(self, path: str) -> None:
+        if self._journal and self._view.contains(path, self._view.resolve(self._journal.state_dir)):
+            raise Failure(f"{path} holds the undo journal; set another state_dir, or run with --no-undo")
+
+    def _beyond_undo(self, path: str, reason: str) -> None:
+        if self._notes is None:
+            return
+        self._notes.written.clear()
+        self._unkept += 1
+        if self._unkept > _MAX_NAMED:
+            path = f"more of what '{self._operation.name}' changed"
+        if self._unkept <= _MAX_NAMED + 1:
+            self._report.warnings.append(f"{path} is beyond undo: {reason}")
+            self._notes.unwritten.append(self._record("lost", path=path, reason=reason))
+            self.write_lost()
+
+    def write_lost(self) -> None:
+        """Also after each task, as a move or a deletion may have made room for them."""
+        lost = self._notes.unwritten if self._notes else []
+        if lost and not self._write(lambda: lost):
+            lost.clear()
+
+    def _tentative(self) -> ContextManager[object]:
+        return self._journal.tentative() if self._journal else contextlib.ExitStack()
+
+    def _write_changes(self, changes: Sequence[_Change]) -> Optional[_Unkept]:
+        size = sum(_cost(before) for _, before, _ in changes)
+        is_removal = all(after is None for _, _, after in changes)
+        return self._write(lambda: [self._change(*change, True) for change in changes], size, is_removal)
+
+    def _write(self, records: Callable[[], List[Record]], size: int = 0, is_removal: bool = False) -> Optional[_Unkept]:
+        """`size` is charged to the run's budget. Returns why the records were not written, if so."""
+        if self._journal is None or self._notes is None:
+            return None
+        budget, is_large = self._notes.budget, False
+        try:
+            is_large = size > 0 and budget.take(size, is_removal)
+            if self._journal.folder is None:
+                make_state_dir(self._files, self._view, self._view.resolve(self._journal.state_dir, to_write=True))
+            if not self._operation.check:
+                is_checked = is_large and budget.is_probe_due()
+                with self._journal.tentative(), self._journal.large_copy(
+                    size
+                ) if is_checked else contextlib.ExitStack():
+                    self._journal.append(records())
+        except OverBudget as over:
+            return _Unkept(str(over), True)
+        except OSError as error:
+            if is_large and error.errno in NO_ROOM:
+                reason = f"a copy would leave too little room in {self._journal.state_dir} ({error.strerror})"
+                budget.found_no_room(size, reason)
+                return _Unkept(reason, True)
+            return _Unkept(explain(error).partition(";")[0], False)
+        return None
+
+    def _record(self, kind: str, **fields: object) -> Record:
+        hidden = {"hidden": True} if self._operation.no_log else {}
+        return {"type": kind, "task": self._operation.name, **hidden, **fields}
+
+    def _change(self, path: str, before: Optional[Entry], after: Optional[Record], content: bool) -> Record:
+        if self._notes and content:
+            self._notes.written.pop(path, None)
+        snapshot = before and self._snapshot(path, before, content)
+        return self._record("change" if content else "attributes", path=path, before=snapshot, after=after)
+
+    def _snapshot(self, path: str, entry: Entry, content: bool) -> Record:
+        snapshot = outline(entry.kind, Metadata(entry.mode, entry.uid, entry.gid))
+        snapshot.update(atime_ns=entry.atime_ns, mtime_ns=entry.mtime_ns)
+        if entry.kind == LINK:
+            snapshot["target"] = entry.target
+        elif content:
+            xattrs = self._files.xattrs(path)
+            snapshot["xattrs"] = {name: base64.b64encode(value).decode("ascii") for name, value in xattrs.items()}
+        if entry.kind == FILE and content and self._journal:
+            snapshot.update(self._journal.keep(self._files.content(path)))
+        inode = (entry.device, entry.inode)
+        if self._notes and entry.kind == FILE and (entry.links > 1 or inode in self._notes.linked):
+            snapshot.update(inode=list(inode), links=entry.links)
+            (self._notes.linked.discard if content and entry.links == 1 else self._notes.linked.add)(inode)
+        return snapshot
+
+
+def _cost(replaced: Optional[Entry]) -> int:
+    return _RECORD_BYTES + (replaced.size if replaced and replaced.kind == FILE else 0)
+
+
+def _has_more_names(entry: Entry) -> bool:
+    return entry.kind == FILE and entry.links > 1
+
+
+def _require_journal(unkept: _Unkept, opening: str) -> None:
+    if not unkept.is_too_large:
+        raise Failure(f"{opening} undo journal can't be written ({unkept.reason}); fix that, or run with --no-undo")

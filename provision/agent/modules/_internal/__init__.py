@@ -1,0 +1,1 @@
+"""Modules that only provision's commands call. No playbook can name them."""

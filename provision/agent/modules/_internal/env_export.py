@@ -1,0 +1,39 @@
+"""Hands a snapshot to the `provision env` commands. Not a module for playbooks: results should stay small."""
+
+import base64
+
+from provision.agent.apply.actions import Workbench
+from provision.agent.envs.archive import pack
+from provision.agent.envs.references import load
+from provision.agent.envs.revisions import split
+from provision.agent.envs.snapshot import take
+from provision.agent.envs.work import Work
+from provision.agent.fields import BOOL, PATH, TEXT, default, optional, required
+from provision.agent.module import Module
+from provision.agent.modules._shared.env_arguments import REFERENCE
+from provision.agent.protocol import Result
+from provision.agent.steps import Steps
+from provision.agent.system.typed_json import to_json
+from provision.agent.view import View
+
+
+class Export(Module):
+    reference = required(REFERENCE, "What to hand over.")
+    store = optional(PATH, "The folder of histories.")
+    remember = default(BOOL, False, "Add a live env's snapshot to its history.")
+    check_with = optional(TEXT, "The command that marks it good.")
+    whole = default(BOOL, False, "Hand over the file, not only its description.")
+
+    def run(self, view: View) -> Steps:
+        return (yield from Work(self._export))
+
+    def _export(self, bench: Workbench) -> Result:
+        stored = ""
+        if self.remember and not split(self.reference)[1]:
+            taken = take(self.reference, self.store, self.check_with, None, bench, must_store=not self.whole)
+            archive, stored = taken.archive, taken.file
+        else:
+            archive = load(self.reference, self.store, bench)
+        if self.whole:
+            return {"stored": stored, "file": base64.b64encode(pack(archive)).decode("ascii")}
+        return {"stored": stored, "snapshot": to_json(archive.snapshot)}

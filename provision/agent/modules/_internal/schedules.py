@@ -1,0 +1,132 @@
+"""What the `schedule` and `status` commands ask of a target. They travel like modules that no playbook can name."""
+
+import json
+import os
+import time
+from typing import List, Optional, Tuple
+
+from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.failure import Failure, did_you_mean
+from provision.agent.fields import PATH, TEXT, optional, required
+from provision.agent.filesystem import beside
+from provision.agent.journal.records import Record
+from provision.agent.module import Module
+from provision.agent.protocol import Result
+from provision.agent.schedules.install import installed, waiting_since
+from provision.agent.schedules.requirements import require_private
+from provision.agent.schedules.schedule import MARKER, Schedule, is_overdue, schedules_folder
+from provision.agent.schedules.slurm_chain import Chain
+from provision.agent.schedules.status_dir import read_board
+from provision.agent.schedules.summary import last_summary
+from provision.agent.steps import Ran, Steps
+from provision.agent.system.locks import EXPIRY_SECONDS
+from provision.agent.system.process import run_process
+from provision.agent.system.programs import complaint, this_node
+from provision.agent.system.wire_text import from_wire
+from provision.agent.tools.cron.crontab import Crontab
+from provision.agent.tools.cron.table import Table
+from provision.agent.view import View, user_name
+
+
+def _names(view: View) -> List[str]:
+    folder = schedules_folder(view.state_dir)
+    return [name for name in view.names(folder) if not name.startswith(".")] if view.entry(folder) else []
+
+
+class Survey(Module):
+    """The account's own schedules, and what the team has published."""
+
+    status_dir = optional(PATH, "The team's status folder.")
+
+    def run(self, view: View) -> Steps:
+        schedules = []
+        for name in _names(view):
+            try:
+                schedule = installed(view, os.path.join(schedules_folder(view.state_dir), name))
+            except Failure as failure:
+                schedules.append({"name": name, "state": "stopped", "reason": failure.message})
+            else:
+                schedules += [(yield from _Inspection(schedule))] if schedule else []
+        found: Result = {"now": time.time(), "login": user_name(os.geteuid()), "schedules": schedules, "board": []}
+        folder = self.status_dir and os.path.join(view.home, self.status_dir).rstrip("/")
+        if folder and (view.entry(folder, follow=False) or not view.entry(os.path.dirname(folder))):
+            try:
+                found["board"] = read_board(folder)
+            except OSError as error:
+                found["board_error"] = f"can't read the status folder {folder}: {error.strerror}"
+        return found
+
+
+class _Inspection(Bulk[Record]):
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+
+    def perform(self, bench: Workbench) -> Record:
+        schedule, last = self._schedule, last_summary(self._schedule)
+        state, reason = self._state(bench)
+        shown = {name: getattr(schedule, name) for name in ("name", "playbook", "at", "time", "via", "node")}
+        shown.update(state=state, reason=reason, log=os.path.join(schedule.logs, "log"), last=last and last.record())
+        return shown
+
+    def _state(self, bench: Workbench) -> Tuple[str, str]:
+        schedule, view = self._schedule, bench.writer.view
+        lock = view.entry(beside(schedule.last_file, "lock"))
+        try:
+            stop = self._why_stopped(bench)
+        except Failure as failure:
+            return "unknown", failure.message
+        if stop:
+            return "stopped", stop
+        if is_overdue(schedule.via, waiting_since(view, schedule), time.time()):
+            return "overdue", f"{f'cron on {schedule.node}' if schedule.node else 'Slurm'} has not started it in time"
+        return "running" if lock and time.time() - lock.mtime_ns / 1e9 < 2 * EXPIRY_SECONDS else "waiting", ""
+
+    def _why_stopped(self, bench: Workbench) -> Optional[str]:
+        schedule = self._schedule
+        for needed in (schedule.argv[-1], schedule.python):
+            if bench.writer.view.entry(needed) is None:
+                return f"{needed} is gone"
+        if schedule.via == "sbatch":
+            waiting = Chain(schedule, bench.pulse).waiting()
+            if all(job.is_hopeless for job in waiting):
+                return f"its Slurm job can't start ({waiting[0].reason})" if waiting else "no Slurm job is queued"
+        elif schedule.node == this_node():
+            table = Table(Crontab(lambda text: text).perform(bench).old, MARKER)
+            if table.job(schedule.name) != schedule.cron_line:
+                return f"its line in the crontab on {schedule.node} is gone or changed"
+        return None
+
+
+class RunNow(Module):
+    """Run the installed job, and give what it says about each step."""
+
+    schedule = required(TEXT, "Its name.")
+    run_id = required(TEXT, "The id under which the job journals its changes.")
+
+    def run(self, view: View) -> Steps:
+        names = _names(view)
+        folder = os.path.join(schedules_folder(view.state_dir), self.schedule)
+        schedule = self.schedule in names and installed(view, folder)
+        if not schedule:
+            hint = did_you_mean(self.schedule, names) or "; `provision schedule list` shows those that there are"
+            raise Failure(f"there is no schedule '{self.schedule}' here{hint}")
+        require_private(view, schedule.folder)
+        ran = yield from _Launch([*schedule.argv, "--now", self.run_id])
+        steps = [from_wire(json.loads(line)) for line in ran.stdout.splitlines() if line.startswith(b'{"')]
+        if ran.rc not in (0, 3) and not any(step["status"] == "failed" for step in steps):
+            raise Failure(f"the job broke off: {complaint(ran._replace(stdout=b''))}", steps=steps)
+        return {"steps": steps}
+
+
+class _Launch(Bulk[Ran]):
+    """Unlike a `Run`, it leaves nothing that undo can't revert: the job journals its own changes."""
+
+    def __init__(self, argv: List[str]) -> None:
+        self._argv = argv
+
+    def perform(self, bench: Workbench) -> Ran:
+        def show(line: str) -> None:
+            if line.startswith("| "):
+                bench.pulse.show(line[2:])
+
+        return run_process(self._argv, "/", {}, None, bench.pulse, show)

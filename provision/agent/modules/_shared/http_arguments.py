@@ -1,0 +1,31 @@
+"""The arguments that get_url and uri share."""
+
+from typing import Any, Mapping
+
+from provision.agent.failure import BadArgument
+from provision.agent.fields import BOOL, MAPPING, PATH, TEXT, ListOf, default, optional
+from provision.agent.modules._shared.files import FileModule
+
+
+class WebModule(FileModule):
+    headers = optional(MAPPING, "More request headers.")
+    unredirected_headers = default(ListOf(TEXT, commas=True), [], "Headers that aren't sent after a redirect.")
+    http_agent = default(TEXT, "provision", "The User-Agent header.")
+    url_username = optional(TEXT, "The login, for basic or digest authentication.", ["username", "user"])
+    url_password = optional(TEXT, "Its password.", ["password"])
+    force_basic_auth = default(BOOL, False, "Send the login without waiting to be asked.")
+    use_netrc = default(BOOL, True, "Take a login from ~/.netrc.")
+    use_proxy = default(BOOL, True, "Use the proxy in https_proxy and the like.")
+    use_gssapi = default(BOOL, False, "Only false is supported.")
+    validate_certs = default(BOOL, True, "Check the server's certificate.")
+    client_cert = optional(PATH, "A PEM file with a client certificate, and perhaps its key.")
+    client_key = optional(PATH, "A PEM file with that key.")
+    ciphers = default(ListOf(TEXT, commas=True), [], "The TLS ciphers to offer.")
+    decompress = default(BOOL, True, "Undo a gzip Content-Encoding.")
+
+    @classmethod
+    def check(cls, arguments: Mapping[str, Any]) -> None:
+        if arguments["use_gssapi"] is True:
+            raise BadArgument("use_gssapi is not supported: run `curl --negotiate` in a command task", "use_gssapi")
+        if isinstance(arguments["timeout"], int) and arguments["timeout"] < 1:
+            raise BadArgument("timeout: expected at least 1 second", "timeout")

@@ -1,0 +1,19 @@
+"""Steps that let time pass, and in which a task can be cancelled or time out."""
+
+import time
+
+from provision.agent.apply.actions import Bulk, Workbench
+
+
+class Wait(Bulk[bool]):
+    """Gives whether it did: a preview waits for nothing."""
+
+    def __init__(self, seconds: float, reason: str) -> None:
+        self.seconds, self.reason = seconds, reason
+
+    def perform(self, bench: Workbench) -> bool:
+        end = time.monotonic() + self.seconds
+        while not bench.is_preview and time.monotonic() < end:
+            bench.pulse.checkpoint(self.reason)
+            time.sleep(max(0, min(0.05, end - time.monotonic())))
+        return not bench.is_preview

@@ -1,0 +1,199 @@
+"""The `activate` keyword: the variables that scripts, modules and an env leave behind, worked out once per block."""
+
+import glob
+import json
+import os
+import shlex
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence
+
+from provision.agent.failure import Failure
+from provision.agent.filesystem import FILE
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.process import run_process
+from provision.agent.tools.conda.locations import answer_about, find_tool, is_conda_env, prefix_named, question_about
+from provision.agent.view import View
+
+Variables = Dict[str, str]
+
+_OF_THAT_SHELL = ("_", "SHLVL", "PWD", "OLDPWD")
+_MODULE_SCRIPTS = (
+    *("/etc/profile.d/lmod.sh", "/etc/profile.d/z00_lmod.sh", "/etc/profile.d/modules.sh"),
+    *("/usr/share/lmod/lmod/init/bash", "/usr/share/Modules/init/bash", "/usr/share/modules/init/bash"),
+)
+# `module` is a shell function, which only login shells have for certain.
+_FIND_MODULE = f"""
+for provision_script in "${{MODULESHOME:-/nonexistent}}/init/bash" {" ".join(_MODULE_SCRIPTS)}; do
+    type module >/dev/null 2>&1 && break
+    [ -r "$provision_script" ] && . "$provision_script"
+done
+"""
+_NO_MODULE = "there is no `module` command; add the site's script for it to `source`"
+
+
+class Activation(NamedTuple):
+    """One use of the keyword."""
+
+    place: str  # tells one block from the next
+    environment: Variables  # the `environment` keywords at its level and above it
+    source: Sequence[str] = ()
+    modules: Sequence[str] = ()
+    env: Optional[str] = None
+
+
+class _Level(NamedTuple):
+    activation: Activation
+    variables: Variables
+    is_whole: bool
+
+
+class Activated(NamedTuple):
+    variables: Variables
+    is_whole: bool  # false in a preview, if an earlier task has yet to make something that it needs
+
+
+class _NotYet(Exception):
+    pass
+
+
+class Activator:
+    """Remembers the activations around the latest task, outermost first."""
+
+    def __init__(self, pulse: Pulse) -> None:
+        self._pulse = pulse
+        self._levels: List[_Level] = []
+
+    def enter(
+        self,
+        sent: Sequence[Dict[str, Any]],
+        variables: Variables,
+        view_with: Callable[[Variables], View],
+        lenient: bool,
+    ) -> Activated:
+        """`lenient` is for a preview after a command that it could not run."""
+        is_whole = True
+        for depth, activation in enumerate(Activation(**fields) for fields in sent):
+            known = self._levels[depth] if depth < len(self._levels) else None
+            if known is None or known.activation != activation or not (known.is_whole or lenient):
+                del self._levels[depth:]
+                shell = _Shell({**variables, **activation.environment}, view_with, self._pulse, lenient)
+                shell.activate(activation)
+                self._levels.append(_Level(activation, shell.variables, shell.is_whole))
+            variables, is_whole = self._levels[depth].variables, is_whole and self._levels[depth].is_whole
+        del self._levels[len(sent) :]
+        return Activated(variables, is_whole)
+
+
+class _Shell:
+    def __init__(
+        self, variables: Variables, view_with: Callable[[Variables], View], pulse: Pulse, lenient: bool
+    ) -> None:
+        self.variables, self.is_whole = variables, True
+        self._view_with, self._pulse, self._lenient = view_with, pulse, lenient
+
+    @property
+    def _view(self) -> View:
+        return self._view_with(self.variables)
+
+    def activate(self, activation: Activation) -> None:
+        for stage in (self._load, self._enter_env):
+            try:
+                stage(activation)
+            except _NotYet:
+                self.is_whole = False
+            except Failure as failure:
+                if self.is_whole and not self._lenient:
+                    raise Failure(f"activate: {failure.message}", **failure.fields) from None
+                self.is_whole = False
+
+    def _load(self, activation: Activation) -> None:
+        lines = []
+        for script in activation.source:
+            path = os.path.join(self._view.folder, self._view.expand(script))
+            if self._view.kind(path) != FILE:
+                raise Failure(f"there is no script {path}")
+            if not _is_on_disk(self._view, path):
+                raise _NotYet()
+            lines.append(_checked(f". {shlex.quote(path)}", f"{path} failed"))
+        if activation.modules:
+            lines += [_FIND_MODULE, _checked("type module >/dev/null 2>&1", _NO_MODULE)]
+        for name in activation.modules:
+            lines.append(_checked(f"module load {shlex.quote(name)}", f"the module {name} can't be loaded"))
+        self._run(lines)
+
+    def _enter_env(self, activation: Activation) -> None:
+        if activation.env is None:
+            return
+        view = self._view
+        named = view.expand(activation.env)
+        is_path = "/" in named or named.startswith(".")
+        # Resolved once, so that a block stays with one env even if the link moves on.
+        prefix = view.resolve(named if is_path else prefix_named(view, named, envs_dirs=self._envs_dirs()))
+        is_conda = is_conda_env(view, prefix)
+        kept = {k: v for k, v in self.variables.items() if k not in ("PYTHONHOME", "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT")}
+        self.variables = {**kept, "PATH": f"{prefix}/bin:{kept.get('PATH', os.defpath)}"}
+        self.variables.update(_conda_variables(view, prefix) if is_conda else {"VIRTUAL_ENV": prefix})
+        if not is_conda and not view.entry(os.path.join(prefix, "pyvenv.cfg")):
+            raise Failure(f"there is no conda env or venv at {prefix}")
+        hooks = view.glob(glob.escape(prefix) + ("/etc/conda/activate.d/*.sh" if is_conda else "/bin/activate"))
+        # As in conda, a hook's exit status doesn't count.
+        self._run([f". {shlex.quote(hook)}; set +eu" for hook in hooks if os.path.exists(hook)])
+        if not is_conda:
+            self.variables["VIRTUAL_ENV"] = prefix
+
+    def _envs_dirs(self) -> List[str]:
+        view, tool = self._view, find_tool(self._view)
+        if tool is None:
+            return []
+        argv = question_about(view, tool, "envs_dirs")
+        ran = run_process(argv, view.folder, self.variables, None, self._pulse, lambda line: None)
+        return answer_about(ran.stdout, "envs_dirs")
+
+    def _run(self, lines: List[str]) -> None:
+        if not lines:
+            return
+        bash, mark = self._view.which("bash") or "/bin/bash", os.urandom(8).hex()
+        script = "\n".join(
+            ["exec 197>&1 1>&2", *lines, f"printf {mark} >&197; /usr/bin/env -0 >&197; printf {mark} >&197"]
+        )
+        argv = [bash, "--noprofile", "--norc", "-c", script]
+        ran = run_process(argv, self._view.folder, self.variables, None, self._pulse, lambda line: None)
+        parts = ran.stdout.split(mark.encode())
+        if len(parts) != 3:
+            said, is_ours, reason = os.fsdecode(ran.stderr).rpartition("\nprovision: ")
+            said, reason = (
+                (said, reason.strip()) if is_ours else (reason, f"a script ended the shell (status {ran.rc})")
+            )
+            last = [line for line in said.splitlines() if line.strip()][-12:]
+            raise Failure(reason + ":" * bool(last) + "".join("\n" + line for line in last))
+        pairs = (os.fsdecode(pair).partition("=") for pair in parts[1].split(b"\0") if pair)
+        found = {name: value for name, _, value in pairs if name not in _OF_THAT_SHELL}
+        self.variables = {"HOME": self.variables["HOME"], **found}
+
+
+def _checked(command: str, complaint: str) -> str:
+    return f"{command} || {{ printf '\\nprovision: %s\\n' {shlex.quote(complaint)}; exit 1; }}; set +eu"
+
+
+def _is_on_disk(view: View, path: str) -> bool:
+    """Whether bash would read what the view holds, which in a preview may be an earlier task's."""
+    entry = view.entry(path)
+    return entry is not None and os.path.exists(path) and os.stat(path).st_ino == entry.inode
+
+
+def _conda_variables(view: View, prefix: str) -> Variables:
+    """What `conda activate --stack` sets. The env may have been made by a conda that isn't on this PATH."""
+    level = view.environment.get("CONDA_SHLVL", "")
+    depth = int(level) if level.isdigit() else 0
+    variables = {"CONDA_PREFIX": prefix, "CONDA_DEFAULT_ENV": os.path.basename(prefix), "CONDA_SHLVL": str(depth + 1)}
+    if depth and view.environment.get("CONDA_PREFIX"):
+        variables[f"CONDA_PREFIX_{depth}"] = view.environment["CONDA_PREFIX"]
+    state = os.path.join(prefix, "conda-meta/state")
+    for path in [*view.glob(glob.escape(prefix) + "/etc/conda/env_vars.d/*"), state]:
+        try:
+            found = json.loads((view.read(path) or b"{}").decode("utf-8"))
+            for name, value in (found.get("env_vars", {}) if path == state else found).items():
+                if value != "***unset***":
+                    variables[name] = os.fsdecode(str(value).encode("utf-8", "surrogateescape"))
+        except (ValueError, AttributeError):
+            raise Failure(f"{path} is not a JSON mapping; mend or remove it") from None
+    return variables

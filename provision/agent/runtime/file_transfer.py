@@ -1,0 +1,77 @@
+"""Files that stay on the controller until a step needs their bytes, and files that go there."""
+
+import hashlib
+from typing import Dict, Iterable, Iterator, List, Sequence, Tuple
+
+from provision.agent.content import Content
+from provision.agent.failure import Failure
+from provision.agent.fields import Supply
+from provision.agent.runtime.frames import Message
+from provision.agent.runtime.link import Link
+
+PIECE_BYTES = 4 * 1024 * 1024
+
+
+class _Offered(Content):
+    token: int
+
+
+class Fetcher(Supply):
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._expected: List[_Offered] = []
+        self._arrived: Dict[int, bytes] = {}
+
+    def content(self, token: int, size: int, sha1: str) -> Content:
+        content = _Offered(size, lambda: self._chunks(content), sha1)
+        content.token = token
+        return content
+
+    def expect(self, contents: Sequence[Content]) -> None:
+        self._expected = [c for c in reversed(contents) if isinstance(c, _Offered) and c.size <= PIECE_BYTES]
+
+    def _chunks(self, content: _Offered) -> Iterator[bytes]:
+        digest = hashlib.sha1()
+        for offset in range(0, content.size, PIECE_BYTES):
+            if content.size > PIECE_BYTES:
+                [piece] = self._fetch([(content.token, offset, min(PIECE_BYTES, content.size - offset))])
+            else:
+                piece = self._whole(content)
+            digest.update(piece)
+            yield piece
+        if digest.hexdigest() != content.sha1:
+            raise Failure("the source changed on the controller while it was being sent; run again")
+
+    def _whole(self, content: _Offered) -> bytes:
+        if content.token not in self._arrived:
+            wanted, room = {content.token: content.size}, PIECE_BYTES - content.size
+            while self._expected and (self._expected[-1] is content or self._expected[-1].size <= room):
+                following = self._expected.pop()
+                room -= 0 if following is content else following.size
+                wanted[following.token] = following.size
+            self._arrived = dict(zip(wanted, self._fetch([(token, 0, size) for token, size in wanted.items()])))
+        return self._arrived[content.token]
+
+    def _fetch(self, pieces: List[Tuple[int, int, int]]) -> List[bytes]:
+        return list(self._ask({"type": "fetch", "pieces": pieces}, "receiving a file")["pieces"])
+
+    def differs(self, token: int, content: Content) -> bool:
+        return bool(self._ask({"type": "deliver", "token": token, "compare": content.sha1}, "a checksum")["differs"])
+
+    def deliver(self, token: int, chunks: Iterable[bytes]) -> None:
+        digest, piece = hashlib.sha1(), b""
+        for chunk in chunks:
+            digest.update(chunk)
+            piece += chunk
+            while len(piece) >= PIECE_BYTES:
+                self._ask({"type": "deliver", "token": token, "data": piece[:PIECE_BYTES]}, "sending a file")
+                piece = piece[PIECE_BYTES:]
+        self._ask({"type": "deliver", "token": token, "data": piece, "sha1": digest.hexdigest()}, "sending a file")
+
+    def _ask(self, message: Message, doing: str) -> Message:
+        self._link.send(message)
+        reply = self._link.receive()
+        self._link.pulse.tick(doing)
+        if "error" in reply:
+            raise Failure(reply["error"])
+        return reply

@@ -1,0 +1,60 @@
+"""Lets a time limit or a lost link stop the work that never comes to a checkpoint."""
+
+import contextlib
+import signal
+import time
+from typing import Any, Callable, Iterator, Optional
+
+from provision.agent.steps import Steps
+from provision.agent.system.heartbeat import Pulse
+
+_CPU_SECONDS = 0.25
+
+
+class CpuTimer:
+    """Interrupts a task that only computes, as a regular expression may for ever. `re` lets signal handlers run.
+
+    It counts CPU time, so it leaves waits alone, and an ordinary run ends before it first fires.
+    """
+
+    def __init__(self, pulse: Pulse) -> None:
+        self._pulse, self._is_in_task = pulse, False
+        self._ticks: Optional[int] = None
+        signal.signal(signal.SIGVTALRM, self._fire)
+        signal.siginterrupt(signal.SIGVTALRM, False)
+        signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS, _CPU_SECONDS)
+
+    @contextlib.contextmanager
+    def in_task(self) -> Iterator[None]:
+        self._is_in_task = True
+        try:
+            yield
+        finally:
+            self._is_in_task = False
+
+    def _fire(self, number: int, frame: object) -> None:
+        pulse = self._pulse
+        # Work on files ticks all the time, so a write is never cut in two.
+        if self._is_in_task and self._ticks == pulse.ticks:
+            pulse.computing_since = pulse.ticks
+            time.sleep(0.002)  # for the link's threads, which have been kept from the GIL
+            self._ticks = None
+            pulse.stop_if_due()
+        self._ticks = pulse.ticks
+
+
+def stoppable(steps: Steps, pulse: Pulse) -> Steps:
+    """The same steps. Between them a module only reads, so there every tick is a safe place to stop."""
+    resume: Callable[[Any], Any] = steps.send
+    outcome: Any = None
+    with contextlib.closing(steps):
+        while True:
+            with pulse.reading():
+                try:
+                    step = resume(outcome)
+                except StopIteration as end:
+                    return end.value  # type: ignore[no-any-return]
+            try:
+                resume, outcome = steps.send, (yield step)
+            except Exception as error:
+                resume, outcome = steps.throw, error

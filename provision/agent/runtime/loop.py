@@ -1,0 +1,288 @@
+"""The loop that every module runs through: take a step, make it so, hand back the outcome."""
+
+import contextlib
+import os
+import shlex
+from typing import TYPE_CHECKING, Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+
+from provision.agent import steps
+from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.writer import Writer
+from provision.agent.failure import Failure, again_if_stale, explain
+from provision.agent.filesystem import DIRECTORY, FileSystem
+from provision.agent.journal.recorder import Recorder
+from provision.agent.journal.report import Report
+from provision.agent.journal.store import Journal
+from provision.agent.protocol import Operation, Result, Settings
+from provision.agent.steps import Ran, Steps
+from provision.agent.system.disk import Disk
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.same_storage import require_apart
+from provision.agent.undo.recovery import recover
+from provision.agent.view import View
+
+if TYPE_CHECKING:
+    from provision.agent.guard.guard import Guard
+    from provision.agent.runtime.activate import Activator
+
+
+class Outcome(NamedTuple):
+    result: Result
+    report: Report
+    uncertain: bool  # a preview that follows a command which it could not run
+
+
+class Account:
+    """What lasts from one operation to the next: the environment, the journal and the overlay."""
+
+    def __init__(self, settings: Settings, environment: Dict[str, str], pulse: Pulse) -> None:
+        self.environment, self.pulse = environment, pulse
+        self.home = environment.get("HOME", "")
+        if not os.path.isabs(self.home):
+            raise Failure("$HOME is not set to an absolute path on the target; set it in the shell's start-up file")
+        inherited = os.umask(0o077)
+        self.default_umask = self.umask = inherited if settings.umask is None else settings.umask
+        os.umask(self.umask)
+        self.disk = Disk(pulse)
+        expanded = View(self.disk, self.home, environment, self.umask).expand(settings.state_dir)
+        self.state_dir = os.path.join(self.home, expanded)
+        self.journal = Journal(self.state_dir, settings, self.disk) if settings.journal else None
+        self.uncertain = False
+        self._is_preview = settings.check
+        self._has_recovered = False
+        self._overlay: Optional[FileSystem] = None
+        self._activator: Optional[Activator] = None
+        self.guarded: Optional[Guard] = None  # made by the first change, so that a rerun never imports it
+
+    def guard(self) -> "Guard":
+        if self.guarded is None:
+            from provision.agent.guard.guard import Guard
+
+            self.guarded = Guard(self.home, self.environment, self.state_dir, self.pulse, self._put_back)
+        return self.guarded
+
+    def _put_back(self, plan: Callable[[View], Steps]) -> Result:
+        """For the guard, which may be called in the middle of a task and must finish whatever happens."""
+        with self.pulse.shielded():
+            return _Loop(self, Operation("", {}, name="put back"), None).result(plan)
+
+    def view(self, files: FileSystem, environment: Optional[Dict[str, str]] = None) -> View:
+        merged = {**self.environment, **(environment or {})}
+        return View(files, merged["HOME"], merged, self.umask, self.state_dir)
+
+    def activate(self, operation: Operation, view: View) -> None:
+        """Give the view the variables that the operation's activations leave."""
+        if not operation.activations:
+            self._activator = None
+            return
+        from provision.agent.runtime.activate import Activator
+
+        self._activator = self._activator or Activator(self.pulse)
+        files, lenient = self.overlay() if operation.check else self.disk, self.uncertain and operation.check
+
+        def view_with(variables: Dict[str, str]) -> View:
+            inner = View(files, view.home, variables, self.umask)
+            inner.folder = view.folder
+            return inner
+
+        activated = self._activator.enter(operation.activations, self.environment, view_with, lenient)
+        self.uncertain |= not activated.is_whole
+        view.environment = {**activated.variables, **(operation.environment or {})}
+
+    def overlay(self) -> FileSystem:
+        if self._overlay is None:
+            from provision.agent.system.overlay import Overlay
+
+            self._overlay = Overlay(self.disk, lambda: self.umask)
+        return self._overlay
+
+    def converge(self, operation: Operation, plan: Callable[[View], Steps], journaled: bool = True) -> Outcome:
+        """Run the steps that `plan` yields. A failure becomes a failed result; what was done by then is reported."""
+        self.umask = self.default_umask if operation.umask is None else operation.umask
+        os.umask(self.umask)
+        self.pulse.allow(operation.timeout)
+        attention: List[str] = []
+        if not operation.check and not self._is_preview:
+            self._overlay, self.uncertain = None, False  # what lone check_mode tasks foresaw is out of date
+            if journaled and not self._has_recovered:
+                self._has_recovered = True
+                recovery = _Loop(self, Operation("", {}, name="clear up after earlier runs"), None)
+                recovery.result(recover)
+                attention = recovery.report.attention
+        uncertain = self.uncertain and operation.check
+        loop = _Loop(self, operation, self.journal if journaled else None)
+        loop.report.attention += attention
+        try:
+            return Outcome(loop.result(plan), loop.report, uncertain)
+        finally:
+            self.pulse.allow(0)
+
+
+class _Loop:
+    def __init__(self, account: Account, operation: Operation, journal: Optional[Journal]) -> None:
+        self.account, self.operation = account, operation
+        files = account.overlay() if operation.check else account.disk
+        self.view = account.view(files, operation.environment)
+        self.view.folder = operation.folder or self.view.home
+        self.report = Report(operation.diff and not operation.no_log)
+        self.recorder = Recorder(journal, files, self.view, operation, self.report)
+        self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
+        self.bench = Workbench(writer, account.pulse, journal, operation.check, account.state_dir)
+        self.locks = contextlib.ExitStack()
+        self._has_run_something = False
+        self.handlers: Dict[type, Callable[[Any], Any]] = {
+            steps.File: writer.file,
+            steps.Edit: writer.file,
+            steps.Directory: writer.directory,
+            steps.Symlink: writer.symlink,
+            steps.HardLink: writer.hard_link,
+            steps.Attributes: writer.attributes,
+            steps.Absent: writer.absent,
+            steps.Renamed: writer.renamed,
+            steps.Adopted: self.adopt,
+            steps.Reclaimed: self.reclaim,
+            steps.Apart: lambda step: require_apart(files, step.source, step.to),
+            steps.Exclusive: self.exclusive,
+            steps.Tidy: lambda step: writer.locate(step.path, follow=False),
+            steps.Notice: self.notice,
+        }
+
+    def result(self, plan: Callable[[View], Steps]) -> Result:
+        try:
+            is_background = self.operation.background and not self.operation.check
+            run = self.run_in_background if is_background else self.run
+            result = again_if_stale(lambda: run(plan), self.account.disk.expire, lambda: not self.has_acted)
+        except Failure as failure:
+            result = {**failure.fields, "failed": True, "msg": failure.message}
+        except OSError as error:
+            result = {"failed": True, "msg": explain(error)}
+        except Exception as error:
+            import traceback
+
+            message = f"{type(error).__name__}: {error} (a fault in the module; -v shows where)"
+            result = {"failed": True, "msg": message, "exception": traceback.format_exc()}
+        with contextlib.suppress(Failure):
+            self.recorder.write_lost()
+        disk = self.account.disk
+        while disk.leftovers:
+            from provision.agent.apply.leftovers import note
+
+            self.report.warnings.append(note(disk, self.account.view(disk), *disk.leftovers.popitem()))
+        return {"changed": self.report.count > 0, "failed": False, **result}
+
+    @property
+    def has_acted(self) -> bool:
+        """Until then, starting the module again repeats nothing."""
+        return self._has_run_something or self.report.count > 0
+
+    def before_change(self, path: str) -> None:
+        if not self.operation.check:
+            self.account.guard().before_change(path)
+
+    def run_in_background(self, plan: Callable[[View], Steps]) -> Result:
+        """Only the program of `command` or `shell` goes on by itself. Other work is done now, and its result kept."""
+        from provision.agent.runtime.async_job import Job
+
+        job = Job(self.view.home)
+
+        def detach(step: steps.Run) -> Result:
+            job.start(step, *self.launching(step), self.operation.background)
+            self.report.add("start", _shown(step))
+            return {}
+
+        result = self.run(plan, detach)
+        if not job.is_started:
+            job.store({"result": {"changed": self.report.count > 0, **result}})
+        return job.receipt
+
+    def run(self, plan: Callable[[View], Steps], detach: Optional[Callable[[steps.Run], Result]] = None) -> Result:
+        if self.operation.module:  # not for our own repairs, which may come in the middle of a block
+            self.account.activate(self.operation, self.view)
+        self.bench = self.bench._replace(is_uncertain=self.account.uncertain and self.operation.check)
+        module = plan(self.view)
+        with self.locks, contextlib.closing(module):
+            try:
+                step = next(module)
+                while True:
+                    self.account.pulse.checkpoint(self.operation.name)
+                    if isinstance(step, steps.Run) and self.operation.check and not step.reads:
+                        return self.preview(step)
+                    if detach and isinstance(step, steps.Run) and step.is_the_task:
+                        return detach(step)
+                    try:
+                        outcome = self.take(step)
+                    except (Failure, OSError) as error:
+                        step = module.throw(error)
+                    else:
+                        step = module.send(outcome)
+            except StopIteration as end:
+                return dict(end.value or {})
+
+    def take(self, step: steps.Step[Any]) -> Any:
+        disk = self.account.disk
+        if not isinstance(step, (Bulk, steps.Run)):
+            return again_if_stale(lambda: self.handlers[type(step)](step), disk.expire)
+        self._has_run_something = True
+        try:
+            return step.perform(self.bench) if isinstance(step, Bulk) else self.command(step)
+        finally:
+            disk.expire()  # it may have waited for a job on another machine
+
+    def adopt(self, step: steps.Adopted) -> bool:
+        from provision.agent.apply.move import Mover
+
+        return Mover(self.writer).adopt(step)
+
+    def reclaim(self, step: steps.Reclaimed) -> bool:
+        from provision.agent.apply.move_back import Reclaimer
+
+        return Reclaimer(self.writer).reclaim(step)
+
+    def exclusive(self, step: steps.Exclusive) -> None:
+        path = self.writer.locate(step.path, step.follow)
+        self.writer.admit(path)
+        self.locks.enter_context(self.writer.files.locked(path))
+        self.writer.files.expire()
+
+    def notice(self, step: steps.Notice) -> None:
+        (self.report.attention if step.attention else self.report.warnings).append(step.message)
+
+    def preview(self, step: steps.Run) -> Result:
+        self.account.uncertain |= not self.operation.harmless
+        self.report.add("run", _shown(step))
+        return {"changed": True} if step.preview is None else step.preview
+
+    def launching(self, step: steps.Run) -> Tuple[str, Dict[str, str]]:
+        """Get ready to run a program, and give its folder and its environment."""
+        cwd = os.path.join(self.view.folder, step.cwd or "")
+        if self.view.kind(cwd) != DIRECTORY:
+            raise Failure(f"can't run in {cwd}: there is no such folder")
+        if not step.reads:
+            self.recorder.running(_shown(step))
+            self.account.guard().before_command()
+        return cwd, {**self.view.environment, **step.environment, "PWD": os.path.normpath(cwd)}
+
+    def command(self, step: steps.Run) -> Ran:
+        from provision.agent.system.process import run_process
+
+        cwd, environment = self.launching(step)
+        pulse = self.account.pulse
+        show = (lambda line: None) if self.operation.no_log or step.reads else pulse.show
+        ran = run_process(step.argv, cwd, environment, step.stdin, pulse, show)
+        if not step.reads:
+            self.report.add("run", _shown(step))
+        return ran
+
+    def validate(self, command: str, staged: str) -> None:
+        ran = self.command(steps.Run([word.replace("%s", staged) for word in shlex.split(command)], reads=True))
+        if ran.rc:
+            stdout, stderr = os.fsdecode(ran.stdout), os.fsdecode(ran.stderr)
+            message = f"failed to validate: rc:{ran.rc} error:{stderr}"
+            raise Failure(message, exit_status=ran.rc, stdout=stdout, stderr=stderr)
+
+
+def _shown(step: steps.Run) -> str:
+    from provision.agent.system.redact import redact_url
+
+    is_script = len(step.argv) == 3 and step.argv[0].endswith("sh") and step.argv[1] == "-c"
+    return redact_url(step.argv[2].strip() if is_script else " ".join(map(shlex.quote, step.argv)))

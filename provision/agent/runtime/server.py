@@ -1,0 +1,203 @@
+"""The agent's main loop: one message at a time, until the controller finishes or goes."""
+
+import importlib
+import os
+import signal
+import sys
+import threading
+from typing import Callable, Dict, Optional
+
+from provision.agent.failure import Cancelled, Failure, explain
+from provision.agent.journal.recorder import Recorder
+from provision.agent.journal.report import Report
+from provision.agent.protocol import Operation, Settings, plain_result
+from provision.agent.runtime.file_transfer import Fetcher
+from provision.agent.runtime.frames import FrameError, Message
+from provision.agent.runtime.identity import is_own, own_name
+from provision.agent.runtime.interruption import CpuTimer, stoppable
+from provision.agent.runtime.link import GAVE_UP, Link
+from provision.agent.runtime.loop import Account, Outcome
+from provision.agent.runtime.watchdog import Watchdog
+from provision.agent.steps import Steps
+from provision.agent.system.stray_processes import StrayProcesses
+from provision.agent.view import View, user_name
+
+
+class Server:
+    account: Account
+
+    def __init__(self, link: Link, add_code: Callable[[bytes], None]) -> None:
+        self._link, self._timer, self._guarding = link, CpuTimer(link.pulse), threading.Lock()
+        self._strays: Optional[StrayProcesses] = None  # of the login that `login_env` makes
+        self._handlers: Dict[str, Callable[[Message], None]] = {
+            "start": self._start,
+            "batch": self._batch,
+            "history": self._history,
+            "undo": self._undo,
+            "became": self._became,
+            "slurm": self._slurm,
+            "finish": self._finish,
+        }
+        link.at_once["code"] = lambda message: add_code(message["code"])
+        link.at_once["spawn"] = self._spawn
+        link.when_stuck = self._check_logins
+
+    def serve(self) -> None:
+        try:
+            while True:
+                message = self._link.receive(when_idle=self._check_logins)
+                self._link.busy = True
+                try:
+                    self._handlers[message["type"]](message)
+                except (Failure, OSError) as error:
+                    text = error.message if isinstance(error, Failure) else explain(error)
+                    self._link.send({"type": "error", "message": text})
+                    if message["type"] == "start":
+                        return
+                self._link.busy = False
+                if message.get("last"):
+                    return  # leaving first spares the controller a round trip
+        except Cancelled:
+            for wind_down in self._link.dependents:
+                wind_down()
+            if hasattr(self, "account"):
+                self._link.pulse.cancelled = False
+                self._finish({"outcome": "interrupted", "changed": True})
+        finally:
+            if self._strays:
+                self._strays.end()
+
+    def _confirm_account(self, login: str, is_authenticated: bool) -> None:
+        """A name that is unknown here is a gateway's, if a server has just accepted it."""
+        verdict = is_own(login)
+        if not (is_authenticated if verdict is None else verdict):
+            self._link.send({"type": "wrong_account", "user": own_name()})
+            while True:  # work that was sent ahead is dropped, until the controller hangs up
+                self._link.receive()
+
+    def _start(self, message: Message) -> None:
+        if "account" in message:
+            self._confirm_account(message["account"], message["is_authenticated"])
+        settings, environment = Settings(**message["settings"]), dict(os.environ)
+        if settings.login_env:
+            from provision.agent.system.login import login_environment
+
+            self._strays = StrayProcesses()
+            environment = login_environment(environment, sys.executable, self._link.pulse, self._strays)
+        self.account = Account(settings, environment, self._link.pulse)
+        started = {"type": "started", "home": self.account.home, "user": user_name(os.geteuid())}
+        self._link.send({**started, "login_env": environment if settings.login_env else {}})
+
+    def _batch(self, message: Message) -> None:
+        failed_task = None
+        self.account.disk.expire()  # since the last batch, the playbook may have had other machines write here
+        for operation in (Operation(**fields) for fields in message["operations"]):
+            if failed_task not in (None, operation.task):
+                break
+            self._link.pulse.checkpoint(operation.name)
+            with self._timer.in_task():
+                outcome = self.account.converge(operation, self._plan(operation))
+            try:
+                # The controller would refuse it only after we had gone on to the next tasks.
+                if "undoable" in plain_result(outcome.result):
+                    raise ValueError("a result with the key 'undoable', which is reserved")
+                self._send_result(outcome)
+            except (FrameError, ValueError) as error:
+                text = f"the module's result can't be sent: {error}"
+                outcome = outcome._replace(
+                    result={"changed": bool(outcome.result["changed"]), "failed": True, "msg": text}
+                )
+                self._send_result(outcome)
+            if outcome.result["failed"] and operation.halts:
+                failed_task = operation.task
+        self._link.send({"type": "done"})
+
+    def _plan(self, operation: Operation) -> Callable[[View], Steps]:
+        def plan(view: View) -> Steps:
+            module_name, _, class_name = operation.module.partition(":")
+            module_class = getattr(importlib.import_module(module_name), class_name)
+            steps: Steps = module_class.load(operation.arguments, view, Fetcher(self._link)).run(view)
+            return stoppable(steps, self._link.pulse)
+
+        return plan
+
+    def _send_result(self, outcome: Outcome) -> None:
+        report = outcome.report
+        notices = {"warnings": report.warnings, "attention": report.attention, "uncertain": outcome.uncertain}
+        self._link.send(
+            {"type": "result", "result": outcome.result, "changes": report.changes, "count": report.count, **notices}
+        )
+
+    def _history(self, message: Message) -> None:
+        runs = importlib.import_module("provision.agent.undo.history").history(self.account.view(self.account.disk))
+        self._send_result(Outcome({"runs": runs}, Report(False), False))
+
+    def _undo(self, message: Message) -> None:
+        undo = importlib.import_module("provision.agent.runtime.undo_run")
+        self._send_result(undo.undo(self.account, message["run"], message["check"], message["diff"]))
+
+    def _became(self, message: Message) -> None:
+        """Note that part of this run is in another account's journal, so that undo follows it there."""
+        account, operation = self.account, Operation("", {}, name=f"as {message['user']}")
+        recorder = Recorder(account.journal, account.disk, account.view(account.disk), operation, Report(False))
+        recorder.note("became", user=message["user"])
+
+    def _slurm(self, message: Message) -> None:
+        desk = importlib.import_module("provision.agent.runtime.slurm_rpc").Desk(self._link, self.account)
+
+        def answer(asked: Message) -> None:
+            self._send_result(Outcome(desk.answer(asked["question"], asked["arguments"]), Report(False), False))
+
+        self._handlers["slurm"] = answer
+        answer(message)
+
+    def _spawn(self, message: Message) -> None:
+        importlib.import_module("provision.agent.runtime.relay").spawn(self._link, message)
+
+    def _check_logins(self) -> None:
+        """Also while we wait: a link that died silently may take hours to close."""
+        if hasattr(self, "account") and self.account.guarded:
+            with self._guarding:
+                was_busy, self._link.busy = self._link.busy, True
+                self.account.guarded.check()
+                self._link.busy = was_busy
+
+    def _finish(self, message: Message) -> None:
+        self._check_logins()
+        guard, journal, report = self.account.guarded, self.account.journal, Report(False)
+        failure = (
+            {"changed": False, "failed": True, "msg": "\n".join(guard.failures)} if guard and guard.failures else {}
+        )
+        report.warnings += guard.warnings if guard else []
+        undoable = journal is not None and journal.close(
+            "failed" if failure else message["outcome"], message["changed"]
+        )
+        self._send_result(Outcome({**failure, "undoable": undoable}, report, False))
+
+
+def main(add_code: Callable[[bytes], None]) -> None:
+    # Nothing but frames may reach the real stdout, and no child may read the real stdin.
+    incoming = os.dup(0)
+    watchdog = Watchdog(incoming)
+    link = Link(incoming, os.dup(1), watchdog)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+
+    def cancel(number: int, frame: object) -> None:
+        link.cancel()
+
+    for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, cancel)
+    server = Server(link, add_code)
+    try:
+        # The first stage read its line through this buffer, which may hold the first frames too.
+        link.start(sys.stdin.buffer.read())
+        link.send({"type": "ready"})
+        server.serve()
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        sys.stderr.flush()
+        link.exit(GAVE_UP)
+    link.exit(0)

@@ -1,0 +1,61 @@
+"""Undo: a run's journal, reversed through the same loop that made the changes."""
+
+import contextlib
+import os
+
+from provision.agent.failure import Failure
+from provision.agent.journal.store import stored_runs
+from provision.agent.protocol import Operation
+from provision.agent.runtime.loop import Account, Outcome
+from provision.agent.steps import Notice, Steps
+from provision.agent.undo.order import require_latest
+from provision.agent.undo.recovery import ClearLeftovers
+from provision.agent.undo.reverse import Rewind
+from provision.agent.view import View
+
+
+def undo(account: Account, run: str, check: bool, diff: bool) -> Outcome:
+    def plan(view: View) -> Steps:
+        stored = stored_runs(view.resolve(account.state_dir))  # resolving gets past an NFS client's cache
+        parts = [part for part in stored if part.id == run]
+        if not parts:
+            raise Failure(f"there is no run {run} in {account.state_dir}; `provision history` lists them")
+        for pid in filter(None, (part.living_agent for part in parts)):
+            raise Failure(
+                f"run {run} is still going, as process {pid} on {os.uname().nodename}; let it end, or stop it"
+            )
+        with contextlib.ExitStack() as held:
+            # Targets that share this home undo the same run. On a full disk we go on without the lock.
+            with contextlib.suppress(OSError):
+                if not check:
+                    held.enter_context(account.disk.locked(parts[0].folder))
+            if all(part.wholly_undone for part in parts):
+                yield Notice(f"run {run} is undone already")
+                return {"run": run}
+            require_latest(run, stored, view)
+            if not check:
+                yield ClearLeftovers()  # what a program wrote after a move is in neither place
+            rewind = Rewind(parts, view, account.disk, check)
+            yield from rewind.steps()
+            if rewind.troubles:
+                raise Failure(f"undo is not finished: {rewind.troubles[0]}")
+            is_partial = _guard_objects(account) or rewind.left_something
+            for part in [] if check else parts:
+                with contextlib.suppress(OSError):
+                    part.mark_undone(is_partial)
+        return {"run": run}
+
+    outcome = account.converge(Operation("", {}, name=f"undo {run}", check=check, diff=diff), plan, journaled=False)
+    if diff and not outcome.result["failed"]:
+        parts = [part for part in stored_runs(account.state_dir) if part.id == run]
+        hidden = {record.get("path") for part in parts for record in part.records() if record.get("hidden")}
+        changes = outcome.report.changes
+        changes[:] = [change._replace(diff="") if change.path in hidden else change for change in changes]
+    return outcome
+
+
+def _guard_objects(account: Account) -> bool:
+    """If the old state allows no login, the guard puts the run's files back, and those are then not undone."""
+    if account.guarded:
+        account.guarded.check()
+    return bool(account.guarded and account.guarded.failures)

@@ -1,0 +1,1 @@
+"""Installing and removing schedules, and what is stored about them."""

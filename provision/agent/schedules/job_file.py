@@ -1,0 +1,31 @@
+"""The job as one zip file that Python runs: the agent's source, the rendered tasks, and a few lines to start them."""
+
+import io
+import json
+import zipfile
+import zlib
+
+_MAIN = """\
+# A job of `provision schedule`. It needs Python 3.6, and schedule.json beside it.
+import json, os, sys, zlib
+
+code, plan = (__loader__.get_data(os.path.join(__loader__.archive, name)) for name in ("code.json", "plan"))
+loader = {"__name__": "loader"}
+exec(json.loads(code.decode())["provision.agent.runtime.loader"], loader)
+importer = loader["MemoryImporter"]()
+importer.add(zlib.compress(code, 0))
+sys.meta_path.insert(0, importer)
+from provision.agent.job.runner import main
+
+sys.exit(main(sys.argv, plan, importer.add))
+"""
+
+
+def job_file(code: bytes, plan: bytes) -> bytes:
+    """Packed anew here, and without dates, so that the same job has the same bytes whichever controller sent it."""
+    sources = json.dumps(json.loads(zlib.decompress(code).decode("utf-8")), sort_keys=True)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in (("__main__.py", _MAIN.encode()), ("code.json", sources.encode()), ("plan", plan)):
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()

@@ -1,0 +1,132 @@
+"""What is stored about an installed schedule, and where. docs/formats.md describes it."""
+
+import datetime
+import hashlib
+import json
+import os
+import shlex
+import time
+from typing import Any, Dict, List, NamedTuple, Optional
+
+from provision.agent.failure import Failure
+from provision.agent.journal.records import Record
+
+FORMAT = 1
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
+MARKER = "#provision: "
+SETTINGS_FILE, JOB_FILE = "schedule.json", "job.pyz"
+
+# A day, and time for a change of the clocks or for a wait in the queue.
+_OVERDUE_HOURS = {"cron": 26, "sbatch": 36}
+
+
+def dumps(record: Any) -> bytes:
+    """Names are stored as their bytes, so a file means the same in every locale."""
+    return os.fsencode(json.dumps(record, ensure_ascii=False, indent=1, sort_keys=True) + "\n")
+
+
+def loads(data: bytes) -> Any:
+    return json.loads(os.fsdecode(data))
+
+
+def schedules_folder(state_dir: str) -> str:
+    return os.path.join(state_dir, "schedules")
+
+
+def is_overdue(via: str, since: float, now: float) -> bool:
+    """`since` is when the schedule was added or last set off, whichever is later."""
+    return now - since > _OVERDUE_HOURS[via] * 3600
+
+
+class Schedule(NamedTuple):
+    name: str
+    playbook: str
+    target: str
+    folder: str
+    at: str  # as asked
+    time: str  # with the account's offset
+    via: str
+    node: str  # whose crontab holds the entry; empty for sbatch
+    python: str
+    slurm: List[str]  # flags for sbatch
+    environment: Dict[str, str]
+    umask: int
+    on_failure: Optional[str]
+    status_dir: Optional[str]
+
+    @classmethod
+    def of(cls, record: Any, source: str) -> "Schedule":
+        found = record.get("format") if isinstance(record, dict) else None
+        if isinstance(found, int) and found > FORMAT:
+            raise NewerFormat(f"{source} has format {found}, and this version reads {FORMAT}; upgrade provision")
+        try:
+            schedule = cls(*(record[name] for name in cls._fields))
+            if found != FORMAT or schedule.via not in _OVERDUE_HOURS:
+                raise ValueError(found)
+            schedule.next_time(0)
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise Failure(f"{source} is damaged; add the schedule again") from None
+        return schedule
+
+    @classmethod
+    def parse(cls, data: bytes, source: str) -> "Schedule":
+        try:
+            record = loads(data)
+        except ValueError:
+            record = None
+        return cls.of(record, source)
+
+    def record(self) -> Record:
+        return {"format": FORMAT, "token": self.token, **self._asdict()}
+
+    @property
+    def token(self) -> str:
+        """Names the one trigger that may run the job. Any other is left over, on a node that we couldn't reach."""
+        trigger = [self.folder, self.time, self.via, self.node, self.python, self.slurm]
+        return hashlib.sha1(dumps(trigger)).hexdigest()[:10]
+
+    @property
+    def argv(self) -> List[str]:
+        return [self.python, "-I", "-S", os.path.join(self.folder, JOB_FILE)]
+
+    @property
+    def command(self) -> str:
+        """Reads alike in any shell that a crontab may name, and is silent once the job is removed."""
+        return f"test ! -f {shlex.quote(self.argv[-1])} || " + " ".join(map(shlex.quote, [*self.argv, self.token]))
+
+    @property
+    def cron_line(self) -> str:
+        hour, minute = map(int, self.time.split(":"))
+        return f"{minute} {hour} * * * " + self.command.replace("%", "\\%")
+
+    @property
+    def job_name(self) -> str:
+        return f"provision-{self.name}-{self.token}"
+
+    @property
+    def state_dir(self) -> str:
+        return os.path.dirname(os.path.dirname(self.folder))
+
+    @property
+    def logs(self) -> str:
+        """Apart from `folder`, so that what the job writes never stands in the way of undoing its installation."""
+        return os.path.join(self.state_dir, "logs", self.name)
+
+    @property
+    def last_file(self) -> str:
+        return os.path.join(self.logs, "last.json")
+
+    def summary_file(self) -> Optional[str]:
+        """Several accounts and homes publish in one folder."""
+        mark = hashlib.sha1(dumps([self.target, self.folder])).hexdigest()[:8]
+        return self.status_dir and os.path.join(self.status_dir, f"{os.geteuid()}.{self.name}.{mark}.json")
+
+    def next_time(self, after: float) -> float:
+        hour, minute = map(int, self.time.split(":"))
+        today = datetime.datetime.fromtimestamp(after).replace(hour=hour, minute=minute, second=0, microsecond=0)
+        moments = (time.mktime((today + datetime.timedelta(days)).timetuple()) for days in (0, 1, 2))
+        return next(moment for moment in moments if moment > after)
+
+
+class NewerFormat(Failure):
+    """Unlike a damaged file, this one must not be replaced."""

@@ -1,0 +1,105 @@
+"""A schedule without cron: a Slurm job that first submits its successor, for the same clock time."""
+
+import os
+import time
+from typing import Any, Generator, List, NamedTuple, Optional
+
+from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.failure import Failure, explain
+from provision.agent.journal.records import Record
+from provision.agent.schedules.schedule import Schedule
+from provision.agent.steps import Notice, Step
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.programs import call, complaint
+from provision.agent.tools.slurm.clients import Clients
+from provision.agent.tools.slurm.reasons import judge_reason
+
+# A node's clock may lag the controller's, and "the next 03:00" would then be today's again.
+_CLOCK_SKEW_SECONDS = 600
+_HELD = ("JobHeld", "launch failed")
+
+
+class Waiting(NamedTuple):
+    id: str
+    reason: str
+    is_hopeless: bool = False
+
+
+class Chain:
+    def __init__(self, schedule: Schedule, pulse: Pulse) -> None:
+        self._schedule, self._pulse = schedule, pulse
+        # What sbatch is given passes down the whole chain, and SBATCH_* or SQUEUE_* would change what is asked.
+        wanted = ("HOME", "USER", "LOGNAME", "PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER")
+        self._environment = {name: value for name, value in schedule.environment.items() if name in wanted}
+
+    def _call(self, program: str, words: List[str], stdin: Optional[bytes] = None) -> None:
+        try:
+            ran = call([program, *words], self._environment, self._pulse, stdin)
+        except OSError as error:
+            raise Failure(f"can't run {explain(error)}; is this a Slurm cluster?") from None
+        if ran.rc:
+            raise Failure(f"{program} failed: {complaint(ran)}")
+
+    def waiting(self) -> List[Waiting]:
+        ours = [f"--user={os.geteuid()}", f"--name={self._schedule.job_name}", "--states=PENDING"]
+        clients, jobs = Clients(self._environment, self._pulse), []
+        try:
+            for number, submitted, partitions, nodes, said in clients.queue("iVPDr", *ours):
+                reason, final_after = judge_reason(said, partitions, nodes, clients)
+                is_final = final_after is not None and self._has_lasted(final_after, submitted)
+                jobs.append(Waiting(number, reason, is_final or reason.startswith(_HELD)))
+        except Failure as failure:
+            raise Failure(f"can't read Slurm's queue: {failure.message}") from None
+        return jobs
+
+    def _has_lasted(self, seconds: int, submitted: str) -> bool:
+        """We look only once. A passing reason comes when the job is submitted, or when its time has come."""
+        now, since = time.time(), int(submitted) if submitted.isdigit() else 0
+        due = self._schedule.next_time(since)
+        return now - (due if due <= now else since) >= seconds
+
+    def submit(self, begin: Optional[str] = None) -> None:
+        schedule = self._schedule
+        output = os.path.join(schedule.state_dir, f"{schedule.name}.slurm.out").replace("%", "%%")
+        ours = [f"--job-name={schedule.job_name}", f"--begin={begin or schedule.time}", "--dependency=singleton"]
+        ours += ["--nodes=1", "--ntasks=1", "--export=ALL", "--chdir=/", f"--output={output}", "--open-mode=truncate"]
+        self._call("sbatch", [*schedule.slurm, *ours], os.fsencode(f"#!/bin/sh\n{schedule.command}\n"))
+
+    def cancel(self, jobs: List[Waiting]) -> None:
+        if jobs:
+            self._call("scancel", [job.id for job in jobs])
+
+    def extend(self) -> None:
+        """From the running job. A requeued one finds its successor there already."""
+        if not self.waiting():
+            begin = self._schedule.next_time(time.time() + _CLOCK_SKEW_SECONDS)
+            self.submit(time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(begin)))
+
+
+class Queued(Bulk[bool]):
+    """The schedule's next job waits in Slurm's queue, or none does."""
+
+    def __init__(self, schedule: Schedule, is_wanted: bool) -> None:
+        self.schedule, self.is_wanted = schedule, is_wanted
+
+    def perform(self, bench: Workbench) -> bool:
+        chain = Chain(self.schedule, bench.pulse)
+        waiting = chain.waiting()
+        kept = [job for job in waiting if self.is_wanted and not job.is_hopeless][:1]
+        if waiting == kept and bool(kept) == self.is_wanted:
+            return False
+        if not bench.is_preview:
+            with bench.writer.recorder.announcing("queue", schedule=self.schedule.record(), was_queued=bool(waiting)):
+                if self.is_wanted and not kept:
+                    chain.submit()
+                chain.cancel([job for job in waiting if job not in kept])
+        verb, detail = ("submit", f"(daily at {self.schedule.time})") if self.is_wanted else ("cancel", "")
+        bench.writer.report.add(verb, f"the Slurm job {self.schedule.job_name}", detail)
+        return True
+
+
+def revert_queue(record: Record) -> Generator[Step[Any], Any, None]:
+    try:
+        yield Queued(Schedule.of(record["schedule"], "the journal"), record["was_queued"])
+    except Failure as failure:
+        yield Notice(f"left as it is: the Slurm job of '{record['task']}': {failure.message}", attention=True)

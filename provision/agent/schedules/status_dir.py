@@ -1,0 +1,136 @@
+"""The team's status folder. Everyone can write there, so nothing in it is followed, run or believed unchecked."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import stat
+import time
+from typing import Dict, Iterator, List, Optional
+
+from provision.agent.failure import again_if_stale
+from provision.agent.journal.records import Record
+from provision.agent.schedules.schedule import Schedule, dumps, loads
+from provision.agent.schedules.summary import Summary, summary_of
+from provision.agent.system.disk import write_all
+from provision.agent.view import user_name
+
+STATUS_FOLDER = ".provision-status"
+MAX_SUMMARY_BYTES = 256 * 1024
+MAX_BYTES_PER_OWNER = 4 * MAX_SUMMARY_BYTES
+
+_CLAIM_SECONDS = 2 * 86400
+
+
+@contextlib.contextmanager
+def _opened(folder: str) -> Iterator[int]:
+    """Refuses a link, with which a teammate could steer our writes."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _provide(folder: str) -> None:
+    """Open to the group of the folder above. No sync enters ours, so whoever made it keeps it that way."""
+    try:
+        os.mkdir(folder, 0o700)
+    except FileExistsError:
+        if os.path.basename(folder) != STATUS_FOLDER:
+            return
+    above = os.stat(os.path.dirname(folder))
+    with _opened(folder) as descriptor:
+        found = os.fstat(descriptor)
+        # A teammate may have renamed a private folder of ours to this name.
+        is_new = not found.st_mode & 0o077 and not os.listdir(descriptor)
+        if found.st_uid == os.geteuid() and (is_new or (found.st_mode & 0o020 and found.st_gid != above.st_gid)):
+            with contextlib.suppress(PermissionError):
+                os.fchown(descriptor, -1, above.st_gid)
+            os.fchmod(descriptor, above.st_mode & 0o1007 | 0o2770)
+
+
+def replace_file(path: str, data: bytes, mode: int) -> None:
+    folder, name = os.path.split(path)
+    staged = f".{name}.{os.urandom(4).hex()}"
+    with _opened(folder) as parent:
+        descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
+        try:
+            try:
+                os.fchmod(descriptor, mode)
+                write_all(descriptor, data)
+            finally:
+                os.close(descriptor)
+            os.rename(staged, name, src_dir_fd=parent, dst_dir_fd=parent)
+        except OSError:
+            os.unlink(staged, dir_fd=parent)
+            raise
+
+
+def publish(schedule: Schedule, summary: Summary) -> None:
+    path = schedule.summary_file()
+    if path:
+        _provide(os.path.dirname(path))
+        replace_file(path, dumps(summary.public().record()), 0o644)
+
+
+def claimed_by_twin(schedule: Schedule, work: List[str]) -> Optional[str]:
+    """Claim `work` for this job, or name the target of the same account whose job was quicker."""
+    if not schedule.status_dir:
+        return None
+    prefix = f".claim.{os.geteuid()}."
+    name = prefix + hashlib.sha1(dumps([schedule.environment.get("USER"), *work])).hexdigest()[:16]
+    _provide(schedule.status_dir)
+    with _opened(schedule.status_dir) as folder:
+        for old in (old for old in os.listdir(folder) if old.startswith(prefix) and old != name):
+            with contextlib.suppress(OSError):
+                if time.time() - os.lstat(old, dir_fd=folder).st_mtime > _CLAIM_SECONDS:
+                    os.unlink(old, dir_fd=folder)
+        with contextlib.suppress(FileExistsError):
+            os.symlink(schedule.target, name, dir_fd=folder)
+        holder = os.readlink(name, dir_fd=folder)
+        if os.lstat(name, dir_fd=folder).st_uid == os.geteuid() and holder != schedule.target:
+            return holder
+    return None
+
+
+def read_board(folder: str) -> List[Record]:
+    """Per file: its owner, and either its summary or why that is refused."""
+    with _opened(folder) as parent:
+        names = sorted(name for name in os.listdir(parent) if name.endswith(".json") and not name.startswith("."))
+        found: List[Record] = []
+        spent: Dict[int, int] = {}
+        for name in names:
+            try:
+                status = again_if_stale(functools.partial(os.lstat, name, dir_fd=parent))
+            except FileNotFoundError:
+                continue
+            # One member's flood must not hide the others.
+            if spent.get(status.st_uid, 0) > MAX_BYTES_PER_OWNER:
+                continue
+            spent[status.st_uid] = spent.get(status.st_uid, 0) + max(512, min(status.st_size, MAX_SUMMARY_BYTES))
+            about: Record = {"file": name, "owner": user_name(status.st_uid), "written": status.st_mtime}
+            try:
+                about["summary"] = again_if_stale(functools.partial(_read, parent, name, status)).record()
+            except (OSError, ValueError) as error:
+                about["refused"] = error.strerror if isinstance(error, OSError) else str(error)
+            found.append(about)
+        return found
+
+
+def _read(parent: int, name: str, seen: os.stat_result) -> Summary:
+    if not stat.S_ISREG(seen.st_mode):
+        raise ValueError("it is not a regular file")
+    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent), "rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode) or status.st_uid != seen.st_uid:
+            raise ValueError("it was swapped while it was read")
+        if status.st_mode & 0o022:
+            raise ValueError("others can write it")
+        if status.st_size > MAX_SUMMARY_BYTES:
+            raise ValueError("it is too large")
+        try:
+            record = loads(file.read(MAX_SUMMARY_BYTES))
+        except (ValueError, RecursionError):
+            raise ValueError("it is not a summary") from None
+    return summary_of(record)

@@ -1,0 +1,294 @@
+"""The real filesystem. Writes are staged, synced and renamed, and reach their folder without following links."""
+
+import contextlib
+import errno
+import os
+import stat
+from typing import Callable, Dict, Iterator, List, Optional, Tuple
+
+from provision.agent.content import CHUNK_BYTES, Content
+from provision.agent.failure import NO_ROOM, Failure, again_if_stale, ignoring
+from provision.agent.filesystem import Entry, FileSystem, Keep, Leftover, Metadata, Xattrs, beside, os_error
+from provision.agent.system import same_storage
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.locks import Lock
+from provision.agent.system.metadata import NO_XATTRS, apply, apply_to_link, apply_unopened
+from provision.agent.system.nfs_cache import Revalidator
+from provision.agent.system.removal import clear
+
+_MARKER = "same-folder"
+_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+
+
+class Disk(FileSystem):
+    def __init__(self, pulse: Pulse) -> None:
+        self._pulse = pulse
+        self._held: Dict[str, Lock] = {}
+        self._cache = Revalidator()
+        self.leftovers: Dict[str, Leftover] = {}
+
+    is_same, contains = same_storage.is_same, same_storage.contains
+
+    def expire(self, path: Optional[str] = None) -> None:
+        self._cache.expire(path)
+
+    def entry(self, path: str) -> Optional[Entry]:
+        return again_if_stale(lambda: self._look(path, False), self.expire)
+
+    def fresh_entry(self, path: str) -> Optional[Entry]:
+        return again_if_stale(lambda: self._look(path, True), self.expire)
+
+    def _look(self, path: str, always: bool) -> Optional[Entry]:
+        self._pulse.tick(path)
+        try:
+            found = self._cache.lstat(path, always)
+            target = os.readlink(path) if stat.S_ISLNK(found.st_mode) else ""
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return Entry(
+            *(stat.S_IFMT(found.st_mode), stat.S_IMODE(found.st_mode), found.st_uid, found.st_gid, found.st_size),
+            *(found.st_atime_ns, found.st_mtime_ns, found.st_ctime_ns, found.st_nlink, found.st_dev, found.st_ino),
+            *(target, found.st_blocks, found.st_blksize, found.st_rdev),
+        )
+
+    def content(self, path: str) -> Content:
+        def chunks() -> Iterator[bytes]:
+            with _parent(path) as (folder, name):
+                descriptor = os.open(name, _READ, dir_fd=folder)
+            with open(descriptor, "rb", buffering=0) as file:
+                if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                    raise Failure(f"{path} is not a regular file")
+                for chunk in iter(lambda: file.read(CHUNK_BYTES), b""):
+                    self._pulse.checkpoint(path)
+                    yield chunk
+
+        return Content(self._cache.lstat(path).st_size, chunks)
+
+    def names(self, path: str) -> List[str]:
+        self._pulse.tick(path)
+        names = again_if_stale(lambda: os.listdir(path), self.expire)
+        self._cache.listed(path)
+        return sorted(names)
+
+    def xattrs(self, path: str) -> Xattrs:
+        found = {}
+        with ignoring(NO_XATTRS):
+            for name in os.listxattr(path, follow_symlinks=False) if hasattr(os, "listxattr") else []:
+                with ignoring(NO_XATTRS):
+                    found[name] = os.getxattr(path, name, follow_symlinks=False)
+        return found
+
+    def may(self, path: str, access: int) -> bool:
+        return os.access(path, access)
+
+    @contextlib.contextmanager
+    def locked(self, path: str) -> Iterator[None]:
+        if path in self._held:
+            yield
+            return
+        lock = Lock(path, self._pulse)
+        with _naming(path):
+            lock.acquire()
+        self._held[path] = lock
+        self.expire(path)
+        try:
+            yield
+        finally:
+            del self._held[path]
+            lock.release()
+
+    def share_a_marker(self, one: str, other: str) -> bool:
+        # A lock is a fresh name that cleans up after a killed run. A full or read-only side has no room for it.
+        for side in (one, other):
+            self.tidy(os.path.join(side, _MARKER))
+        for here, there in ((one, other), (other, one)):
+            path, twin = os.path.join(here, _MARKER), beside(os.path.join(there, _MARKER), "lock")
+            with contextlib.suppress(OSError), self.locked(path):
+                self.expire(twin)
+                # The holder's name is new, so no cache has it. A listing might come from one.
+                return bool(self.entry(twin) and self.entry(os.path.join(twin, self._held[path].holder)))
+        return False
+
+    def tidy(self, path: str) -> None:
+        if path in self._held or not os.path.lexists(beside(path, "lock")):
+            return
+        with contextlib.suppress(OSError):
+            lock = Lock(path, self._pulse)
+            lock.clear_if_unclaimed()
+            if lock.clear_if_dead():
+                with self.locked(path):
+                    self.remove(beside(path, "new"))
+                    self.remove(beside(beside(path, "new"), "new"))  # of a backup
+
+    @contextlib.contextmanager
+    def _staged(self, path: str) -> Iterator[Tuple[int, str]]:
+        """Gives a free name in the folder of `path`; what the caller makes there then replaces `path`."""
+        staged = os.path.basename(beside(path, "new"))
+        with _parent(path) as (folder, name):
+            with ignoring((errno.ENOENT,)):
+                os.unlink(staged, dir_fd=folder)
+            try:
+                yield folder, staged
+                if path in self._held:
+                    self._held[path].confirm()
+                os.rename(staged, name, src_dir_fd=folder, dst_dir_fd=folder)
+            except BaseException:
+                with contextlib.suppress(OSError):
+                    os.unlink(staged, dir_fd=folder)
+                raise
+
+    def write_file(
+        self, path: str, content: Content, metadata: Metadata, vet: Optional[Callable[[str], None]] = None
+    ) -> None:
+        with self._staged(path) as (folder, staged):
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            descriptor = os.open(staged, flags, 0o666 if metadata.mode is None else 0o600, dir_fd=folder)
+            try:
+                for chunk in content.chunks():
+                    self._pulse.checkpoint(path)
+                    write_all(descriptor, chunk)
+                apply(descriptor, metadata)
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)  # NFS reports a full quota as late as this
+            if vet:
+                vet(beside(path, "new"))
+
+    def make_directory(self, path: str, metadata: Metadata) -> None:
+        with _parent(path) as (folder, name):
+            os.mkdir(name, 0o777 if metadata.mode is None else metadata.mode & 0o777 | 0o700, dir_fd=folder)
+        try:
+            self.set_metadata(path, metadata)
+        except OSError:
+            with contextlib.suppress(OSError):
+                self.remove(path)
+            raise
+
+    def make_link(self, path: str, target: str, metadata: Metadata) -> None:
+        if metadata == Metadata() and self.entry(path) is None:
+            # Unlike a rename, this can't replace a file that appears just now.
+            with _parent(path) as (folder, name):
+                os.symlink(target, name, dir_fd=folder)
+            return
+        with self._staged(path) as (folder, staged):
+            os.symlink(target, staged, dir_fd=folder)
+            apply_to_link(folder, staged, metadata)
+
+    def make_hard_link(self, path: str, source: str) -> None:
+        with self._staged(path) as (folder, staged), _parent(source) as (source_folder, name):
+            os.link(name, staged, src_dir_fd=source_folder, dst_dir_fd=folder, follow_symlinks=False)
+
+    def set_metadata(self, path: str, metadata: Metadata) -> None:
+        if metadata == Metadata():
+            return
+        with _parent(path) as (folder, name):
+            found = os.lstat(name, dir_fd=folder).st_mode
+            if stat.S_ISLNK(found):
+                apply_to_link(folder, name, metadata)
+                return
+            try:
+                descriptor = os.open(name, _READ, dir_fd=folder) if stat.S_ISREG(found) or stat.S_ISDIR(found) else None
+            except PermissionError:
+                descriptor = None
+            if descriptor is None:
+                apply_unopened(folder, name, path, metadata)
+                return
+            try:
+                apply(descriptor, metadata)
+            finally:
+                os.close(descriptor)
+
+    def rename(self, source: str, path: str) -> None:
+        with _parent(source) as (source_folder, source_name), _parent(path) as (folder, name):
+            self.expire(path)
+            if self.entry(path):
+                raise os_error(errno.EEXIST, path)
+            # A rename would replace a file that appeared just now; a hard link can't.
+            with ignoring((errno.EPERM, errno.ENOTSUP, errno.EMLINK, *NO_ROOM)):
+                if stat.S_ISREG(os.lstat(source_name, dir_fd=source_folder).st_mode):
+                    os.link(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
+                    os.unlink(source_name, dir_fd=source_folder)
+                    return
+            os.rename(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
+
+    def add_name(self, source: str, path: str) -> None:
+        """A hard link that never overwrites."""
+        with _parent(source) as (source_folder, source_name), _parent(path) as (folder, name):
+            os.link(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder, follow_symlinks=False)
+
+    def replace(self, source: str, path: str) -> None:
+        """Rename a file over a link, in one step."""
+        with _parent(source) as (source_folder, source_name), _parent(path) as (folder, name):
+            os.rename(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
+
+    def sync_folder(self, path: str) -> None:
+        """Make its names outlast a power cut, where the filesystem lets us ask."""
+        with _naming(path), ignoring((errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EBADF)):
+            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def remove(self, path: str) -> None:
+        def remove() -> None:
+            with ignoring((errno.ENOENT,)), _parent(path) as (folder, name):
+                is_directory = stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode)
+                (os.rmdir if is_directory else os.unlink)(name, dir_fd=folder)
+
+        again_if_stale(remove, self.expire)
+
+    def remove_tree(self, path: str, keep: Optional[Keep] = None, may_stop: bool = True) -> None:
+        remains = clear(self, path, keep, self._pulse.checkpoint if may_stop else self._pulse.tick)
+        if remains.kept:
+            raise Failure(f"{remains.kept[0]} was written while {path} was being removed, so it stays; run again")
+        if remains.open:
+            self.set_aside(path, Leftover(path, remains.open))
+
+    def set_aside(self, path: str, leftover: Leftover) -> None:
+        """Free the name of what a program still uses. The loop tells of it, and notes it for a later run."""
+        hidden = beside(leftover.name, f"{'written' if leftover.copy else 'open'}-{os.urandom(4).hex()}")
+        self.rename(path, hidden)
+        self.leftovers[hidden] = leftover
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+
+
+@contextlib.contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """Make an error name the user's path, not a descriptor or one of our hidden names."""
+    try:
+        yield
+    except OSError as error:
+        named = error.filename
+        if error.filename2 or not isinstance(named, str) or not os.path.isabs(named) or ".provision-" in named:
+            error.filename = path
+        raise
+
+
+@contextlib.contextmanager
+def _parent(path: str) -> Iterator[Tuple[int, str]]:
+    """The open folder of `path`, and its name there. Fails if a folder on the way has become a link."""
+    folder, name = os.path.split(path)
+    flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+    with _naming(path):
+        descriptor = os.open("/", flags)
+        try:
+            pending = ""
+            for part in filter(None, folder.split("/")):
+                pending = os.path.join(pending, part)
+                try:
+                    deeper = os.open(pending, flags, dir_fd=descriptor)
+                except PermissionError:
+                    continue  # without O_PATH, a folder that we may cross but not list can't be opened
+                os.close(descriptor)
+                descriptor, pending = deeper, ""
+            if pending:
+                raise os_error(errno.EACCES, path)
+            yield descriptor, name or "."
+        finally:
+            os.close(descriptor)

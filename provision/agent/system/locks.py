@@ -1,0 +1,169 @@
+"""A lock that holds across machines: a folder beside the file, with one entry that names its holder.
+
+`mkdir` is atomic on network filesystems, where flock often reaches one node only.
+"""
+
+import contextlib
+import errno
+import os
+import time
+from typing import List, Optional, Tuple
+
+from provision.agent.failure import GONE, Failure
+from provision.agent.filesystem import beside
+from provision.agent.system.heartbeat import Pulse
+
+EXPIRY_SECONDS = 60  # a holder refreshes its lock on every heartbeat
+UNCLAIMED_SECONDS = 2  # between making the folder and naming the holder
+PATIENCE_SECONDS = 3600
+
+
+class Lock:
+    def __init__(self, path: str, pulse: Pulse) -> None:
+        self._path = path
+        self._pulse = pulse
+        self.folder = beside(path, "lock")
+        self.holder = f"{_machine()}@{os.getpid()}@{os.urandom(4).hex()}"
+
+    def acquire(self) -> None:
+        started, pause = time.monotonic(), 0.001
+        while not self._try():
+            self._pulse.checkpoint(self.folder)
+            if self.clear_if_dead():
+                continue
+            waited = time.monotonic() - started
+            if waited > PATIENCE_SECONDS:
+                raise Failure(f"{self._path} is still locked by another run; if there is none, remove {self.folder}")
+            if waited > 1:
+                self._pulse.show(f"waiting for another run's lock on {self._path}")
+            time.sleep(pause * (1 + os.urandom(1)[0] / 256))
+            pause = min(pause * 2, 0.1)
+        self._pulse.on_beat.append(self._refresh)
+
+    def release(self) -> None:
+        self._pulse.on_beat.remove(self._refresh)
+        self._remove(self.holder)
+
+    def confirm(self) -> None:
+        """Fail if we stalled for so long that another run took the lock over."""
+        try:
+            holders = self._look()[1]
+        except OSError as error:
+            if error.errno not in GONE:
+                raise
+            holders = []
+        if self.holder not in holders:
+            raise Failure(f"{self._path}: another run took over our lock while we were stalled; run again")
+
+    def _try(self) -> bool:
+        try:
+            os.mkdir(self.folder, 0o700)
+        except FileExistsError:
+            return False
+        try:
+            descriptor = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                # Whoever may edit the file must be able to clear the lock if we die.
+                with contextlib.suppress(OSError):
+                    os.fchmod(descriptor, os.stat(os.path.dirname(self.folder)).st_mode & 0o777 | 0o700)
+                os.close(os.open(self.holder, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600, dir_fd=descriptor))
+                if os.listdir(descriptor) == [self.holder]:
+                    return True
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            if error.errno not in GONE:
+                self._remove(self.holder)
+                raise
+        self._remove(self.holder)
+        return False
+
+    def clear_if_unclaimed(self) -> None:
+        """Safe at any time: a run that is about to name itself in the folder finds it gone, and starts again."""
+        with contextlib.suppress(OSError):
+            os.rmdir(self.folder)
+
+    def clear_if_dead(self) -> bool:
+        """Remove the lock if its holder is gone, and say whether it is worth trying again."""
+        try:
+            touched, holders = self._look()
+        except OSError as error:
+            if error.errno in (errno.ENOTDIR, errno.ELOOP):
+                raise Failure(f"{self.folder} is in the way of the lock on {self._path}; remove it") from None
+            if error.errno not in GONE:
+                raise
+            return True
+        if not (holders and all(map(_has_exited, holders))):
+            now = self._server_time()
+            if now is None or now - touched <= (EXPIRY_SECONDS if holders else UNCLAIMED_SECONDS):
+                return False
+        return all(self._remove(holder) for holder in holders or [self.holder])
+
+    def _look(self) -> Tuple[float, List[str]]:
+        """The last heartbeat and the holders, both of one lock. Opening it gets past an NFS client's cache."""
+        try:
+            descriptor = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        except PermissionError:
+            return os.lstat(self.folder).st_mtime, []
+        try:
+            return os.fstat(descriptor).st_mtime, os.listdir(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def _server_time(self) -> Optional[float]:
+        """The file server's clock, which stamped the lock. Ours may be hours off."""
+        probe = beside(self._path, "clock")
+        try:
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(probe)
+            now = os.lstat(probe).st_mtime
+            os.rmdir(probe)
+        except OSError as error:
+            if error.errno not in (*GONE, errno.EACCES, errno.EPERM):
+                raise
+            return None
+        return now
+
+    def _refresh(self) -> None:
+        with contextlib.suppress(OSError):
+            os.utime(self.folder, follow_symlinks=False)
+
+    def _remove(self, holder: str) -> bool:
+        with contextlib.suppress(OSError):
+            os.unlink(os.path.join(self.folder, holder))
+        try:
+            os.rmdir(self.folder)
+        except OSError as error:
+            return error.errno in GONE
+        return True
+
+
+def _machine() -> str:
+    """Names the space in which our process id means something: containers can share a host name."""
+    name = os.uname().nodename.replace("/", "_")
+    try:
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            return f"{name}.{file.read(8)}.{os.stat('/proc/self/ns/pid').st_ino}"
+    except OSError:
+        return name
+
+
+def process_mark(pid: int) -> str:
+    """Names a living process for good, though its id will be used again. Empty if it is gone, or without /proc."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+        return "" if fields[0] == b"Z" else f"{_machine()}@{pid}@{int(fields[19])}"
+    except (OSError, IndexError, ValueError):
+        return ""
+
+
+def _has_exited(holder: str) -> bool:
+    parts = holder.rsplit("@", 2)
+    if len(parts) != 3 or parts[0] != _machine() or not parts[1].isdigit():
+        return False
+    try:
+        os.kill(int(parts[1]), 0)
+    except (OSError, OverflowError) as error:
+        return isinstance(error, ProcessLookupError)
+    return False

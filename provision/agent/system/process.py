@@ -1,0 +1,136 @@
+"""Running a program in a process group of its own, which ends if the task is cancelled or times out."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import time
+from typing import Callable, Dict, Iterator, List, Optional
+
+from provision.agent.steps import Ran
+from provision.agent.system.heartbeat import Pulse
+
+MAX_OUTPUT_BYTES = 16 * 1024 * 1024  # per stream; beyond it the middle is dropped
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 2.0
+_WATCHDOG = 'read -r _; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"'
+
+
+class _Capture:
+    def __init__(self) -> None:
+        self._head, self.tail, self._dropped = bytearray(), bytearray(), 0
+
+    def add(self, data: bytes) -> None:
+        half = MAX_OUTPUT_BYTES // 2
+        room = half - len(self._head)
+        self._head += data[:room]
+        self.tail += data[room:]
+        excess = max(0, len(self.tail) - half)
+        del self.tail[:excess]
+        self._dropped += excess
+
+    def all(self) -> bytes:
+        gap = b"\n[provision: %d bytes of output left out]\n" % self._dropped if self._dropped else b""
+        return bytes(self._head + gap + self.tail)
+
+
+def run_process(
+    argv: List[str],
+    cwd: str,
+    environment: Dict[str, str],
+    stdin: Optional[bytes],
+    pulse: Pulse,
+    show: Callable[[str], None],
+) -> Ran:
+    started = time.time()
+    process = subprocess.Popen(
+        argv,
+        cwd=cwd,
+        env=environment,
+        stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        bufsize=0,
+    )
+    with process, _ending_with_us(process.pid):
+        try:
+            stdout, stderr = _exchange(process, stdin or b"", lambda: pulse.checkpoint(argv[0]), show)
+        except BaseException:
+            end_group(process)
+            raise
+    return Ran(process.returncode, stdout, stderr, started, time.time())
+
+
+@contextlib.contextmanager
+def _ending_with_us(group: int) -> Iterator[None]:
+    """If we are killed outright, a shell that waits on a pipe of ours ends the process group."""
+    try:
+        watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "provision-watchdog", str(group)],
+            cwd="/",
+            env={"PATH": "/usr/bin:/bin"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError:  # at the limit of processes, the command matters more
+        yield
+        return
+    with watchdog:
+        try:
+            yield
+        finally:
+            watchdog.kill()
+
+
+def _exchange(
+    process: "subprocess.Popen[bytes]", stdin: bytes, checkpoint: Callable[[], None], show: Callable[[str], None]
+) -> List[bytes]:
+    assert process.stdout and process.stderr
+    captures = {process.stdout.fileno(): _Capture(), process.stderr.fileno(): _Capture()}
+    reading, unsent = list(captures), memoryview(stdin)
+    if process.stdin:
+        os.set_blocking(process.stdin.fileno(), False)
+    exited_at, shown_at, latest = None, time.monotonic(), b""
+    while reading or unsent:
+        checkpoint()
+        if exited_at is None and process.poll() is not None:
+            exited_at = time.monotonic()
+        writing = [process.stdin] if unsent and process.stdin else []
+        readable, writable, _ = select.select(reading, writing, [], _POLL_SECONDS)
+        # A daemon that the command left behind may hold the pipes open for ever.
+        if exited_at is not None and (not readable or time.monotonic() - exited_at > 1):
+            break
+        for descriptor in readable:
+            data = os.read(descriptor, 65536)
+            captures[descriptor].add(data)
+            latest = (latest + data)[-2048:]
+            if not data:
+                reading.remove(descriptor)
+        for pipe in writable:
+            try:
+                unsent = unsent[os.write(pipe.fileno(), unsent[:65536]) :]
+            except BrokenPipeError:
+                unsent = unsent[:0]
+            if not unsent:
+                pipe.close()
+        if latest.strip() and time.monotonic() - shown_at > 0.25:
+            show(os.fsdecode(latest.strip().splitlines()[-1]))
+            shown_at, latest = time.monotonic(), b"" if latest.endswith(b"\n") else latest
+    while process.poll() is None:
+        checkpoint()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_SECONDS)
+    return [capture.all() for capture in captures.values()]
+
+
+def end_group(process: "subprocess.Popen[bytes]") -> None:
+    """Ask a process and all that it started to end, then insist."""
+    for signal_number in (signal.SIGTERM, signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal_number)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_GRACE_SECONDS)

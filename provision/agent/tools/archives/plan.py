@@ -1,0 +1,96 @@
+"""Where each member lands, and which of them differ from what is there. Nothing lands outside the folder."""
+
+import os
+import stat
+from typing import Dict, List, Optional, Sequence, Tuple
+
+from provision.agent.apply.batch_write import Landing
+from provision.agent.failure import Failure
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, Metadata, is_within
+from provision.agent.modes import Mode
+from provision.agent.steps import Attrs
+from provision.agent.tools.archives.reading import Member
+from provision.agent.view import View
+
+
+class Plan:
+    def __init__(
+        self, view: View, dest: str, members: Sequence[Tuple[str, Member]], attrs: Attrs, keep_newer: bool
+    ) -> None:
+        self._view, self._attrs, self._keep_newer = view, attrs, keep_newer
+        self._dest = view.resolve(dest, to_write=True)
+        self._folders = {"": self._dest}
+        self._wanted: Dict[str, Member] = {}
+        for name, member in members:
+            self._want(name, member)
+        self.landings: Dict[str, Landing] = {}  # each folder before its contents
+        self.adjustments: List[Tuple[str, Attrs]] = []  # for what is right but for its attributes
+        self._by_name: Dict[str, str] = {}
+        for path, member in self._wanted.items():
+            self._compare(path, member)
+
+    def _want(self, name: str, member: Member) -> None:
+        if member.kind == DIRECTORY:
+            path = self._folder(name)
+            if path != self._dest:
+                self._wanted[path] = member
+            return
+        path = os.path.join(self._folder(os.path.dirname(name)), os.path.basename(name))
+        if path in self._wanted and self._wanted[path].kind == DIRECTORY:
+            raise Failure(f"it holds {name} both as a folder and as a {member.kind}")
+        self._wanted[path] = member
+
+    def _folder(self, name: str) -> str:
+        if name not in self._folders:
+            path = os.path.join(self._folder(os.path.dirname(name)), os.path.basename(name))
+            if path in self._wanted and self._wanted[path].kind != DIRECTORY:
+                raise Failure(f"it holds members below {name}, which it also holds as a {self._wanted[path].kind}")
+            if self._view.kind(path, follow=False) == LINK:
+                link, path = path, self._view.resolve(path, to_write=True)
+                if not is_within(path, self._dest) or self._view.kind(path) != DIRECTORY:
+                    raise Failure(f"{link} is a link to {path}, which is not a folder inside {self._dest}")
+            if path != self._dest:
+                self._wanted.setdefault(path, Member(name + "/", DIRECTORY, 0o777, -1))
+            self._folders[name] = path
+        return self._folders[name]
+
+    def _compare(self, path: str, member: Member) -> None:
+        above = self.landings.get(os.path.dirname(path))
+        before = None if above else self._view.entry(path, follow=False)
+        if before and (before.kind == SPECIAL or (before.kind == DIRECTORY) != (member.kind == DIRECTORY)):
+            raise Failure(f"{path} is a {before.kind}, and the archive has a {member.kind} there; remove it first")
+        if before and before.kind != DIRECTORY and self._keep_newer and before.mtime_ns >= member.mtime * 10**9:
+            return
+        mode = self._mode(member, before, above.metadata.mode if above else self._parent_mode(path))
+        if before and self._is_same(path, member, before):
+            self.adjustments.append((path, Attrs(None if mode is None else Mode(mode), *self._attrs[1:3])))
+            return
+        mtime = int(member.mtime) * 10**9 if member.mtime >= 0 else None
+        metadata = Metadata(mode, self._attrs.uid, self._attrs.gid, None, mtime)
+        twin = self.landings.get(self._by_name.get(member.twin, "")) if member.kind == FILE else None
+        is_twin = twin is not None and twin.content is member.content
+        root, twin_path = above.root if above else path, twin.path if twin and is_twin else None
+        self.landings[path] = Landing(
+            path, member.kind, member.content, member.target, before, metadata, root, twin_path
+        )
+        self._by_name[member.name] = path
+
+    def _parent_mode(self, path: str) -> int:
+        parent = self._view.entry(os.path.dirname(path))
+        return parent.mode if parent else 0
+
+    def _mode(self, member: Member, before: Optional[Entry], parent_mode: Optional[int]) -> Optional[int]:
+        """The archive's, under the umask. It sets no special bit, and a team folder's setgid passes down."""
+        if member.kind == LINK:
+            return None
+        mode, is_folder = member.mode & 0o777 & ~self._view.umask, member.kind == DIRECTORY
+        if is_folder:
+            mode = before.mode if before else mode | (parent_mode or 0) & stat.S_ISGID
+        return self._attrs.mode.apply(mode, is_folder, self._view.umask) if self._attrs.mode else mode
+
+    def _is_same(self, path: str, member: Member, before: Entry) -> bool:
+        if before.kind != member.kind or before.target != member.target:
+            return False
+        if member.content is None:
+            return True
+        return self._view.may(path, os.R_OK) and self._view.content(path).same_as(member.content)

@@ -1,0 +1,1 @@
+"""Installing with conda and micromamba, and reading their files."""

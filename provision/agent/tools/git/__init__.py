@@ -1,0 +1,1 @@
+"""Running git, also in clones that teammates can write."""

@@ -1,0 +1,152 @@
+"""Running git in one clone, and asking a remote what a version means."""
+
+import os
+import re
+from typing import Dict, List, NamedTuple, Optional, Sequence
+
+from provision.agent.apply.programs import Doing, Pause, failure_of
+from provision.agent.failure import Failure
+from provision.agent.protocol import Result
+from provision.agent.steps import Ran, Run
+from provision.agent.system.mounts import mount_of
+from provision.agent.system.redact import redact_url
+from provision.agent.view import View
+
+PAUSES = (0.5, 2.0)
+_PASSING = re.compile(
+    rb"early EOF|unexpected disconnect|RPC failed|Connection (reset|timed out|closed by)|Operation timed out"
+    rb"|Temporary failure in name resolution|Empty reply from server|returned error: (429|50[0234])"
+)
+
+
+class Version(NamedTuple):
+    commit: str  # may be abbreviated, if that is how the task names it
+    ref: str = ""  # the remote's full name for it, if it has one
+
+    @property
+    def branch(self) -> str:
+        return self.ref[len("refs/heads/") :] if self.ref.startswith("refs/heads/") else ""
+
+    @property
+    def tag(self) -> str:
+        return self.ref[len("refs/tags/") :] if self.ref.startswith("refs/tags/") else ""
+
+
+class Git:
+    """As it comes, git obeys the config and hooks of `folder`. Work in a clone goes through shared_clone.enter."""
+
+    def __init__(self, program: str, folder: Optional[str], environment: Dict[str, str]) -> None:
+        self._program, self.folder, self._environment = program, folder, environment
+        self.preview: Result = {"changed": True}
+        # Outside a clone, git would still obey the config of one that lies around the task's folder.
+        self.variables = environment if folder else {**environment, "GIT_DIR": os.devnull}
+        self.is_shielded = False
+
+    def require_own_way(self, expected_git_dir: Optional[str] = None) -> None:
+        """Fails if a teammate has pointed the folder at another repository."""
+
+    def configure(self, key: str, value: str) -> Doing[None]:
+        yield from self.do("config", key, value)
+
+    def configure_section(self, old: str, new: str) -> Doing[None]:
+        yield from self.do("config", "--rename-section", old, new)
+
+    def stated(self, key: str) -> Doing[Optional[str]]:
+        return (yield from self.maybe("config", "--get", key))
+
+    def require_filters(self, commit: str) -> Doing[None]:
+        """Fails if the files of `commit` need a filter that can't be run."""
+        yield from ()
+
+    def say_what_was_left_out(self) -> Doing[None]:
+        yield from ()
+
+    def at(self, folder: Optional[str]) -> "Git":
+        other = Git(self._program, folder, self._environment)
+        other.preview = self.preview
+        return other
+
+    def argv(self, *arguments: str) -> List[str]:
+        return [self._program, *arguments]
+
+    def ask(self, *arguments: str) -> Doing[Ran]:
+        """Something that only reads. Even `status` would otherwise rewrite the index."""
+        return (yield from self._persist(arguments, reads=True))
+
+    def text(self, *arguments: str) -> Doing[str]:
+        ran = yield from self.ask(*arguments)
+        if ran.rc:
+            raise self.failure(arguments, ran)
+        return os.fsdecode(ran.stdout).rstrip("\n")
+
+    def maybe(self, *arguments: str) -> Doing[Optional[str]]:
+        ran = yield from self.ask(*arguments)
+        return None if ran.rc else os.fsdecode(ran.stdout).rstrip("\n")
+
+    def commit(self, name: str) -> Doing[Optional[str]]:
+        return (yield from self.maybe("rev-parse", "--quiet", "--verify", name + "^{commit}"))
+
+    def do(self, *arguments: str) -> Doing[None]:
+        ran = yield from self._persist(arguments, reads=False)
+        if ran.rc:
+            raise self.failure(arguments, ran)
+
+    def failure(self, arguments: Sequence[str], ran: Ran) -> Failure:
+        return failure_of(f"git {_verb(arguments)}", ran, cmd=redact_url(" ".join(self.argv(*arguments))))
+
+    def _persist(self, arguments: Sequence[str], reads: bool) -> Doing[Ran]:
+        environment = {**self.variables, **({"GIT_OPTIONAL_LOCKS": "0"} if reads else {})}
+        step = Run(self.argv(*arguments), self.folder, None, environment, reads, self.preview)
+        ran = yield from step
+        for pause in PAUSES:
+            if ran.rc and _PASSING.search(ran.stderr):
+                yield Pause(pause, f"git {_verb(arguments)} lost its connection; trying again")
+                ran = yield from step
+        return ran
+
+    def revalidate(self, view: View, commit: Optional[str]) -> Doing[None]:
+        """Before a checkout: git would trust the NFS client's cache, and overwrite another machine's recent edit.
+
+        The view asks the server about each file that differs in `commit`, or without one about every tracked file.
+        """
+        mount = mount_of(self.folder or "/")
+        if mount and mount.kind.startswith("nfs") and (yield from self.commit("HEAD")):
+            listing = ["diff-tree", "-r", "-z", "--name-only", "HEAD", commit] if commit else ["ls-files", "-z"]
+            for name in filter(None, (yield from self.text(*listing)).split("\0")):
+                view.entry(os.path.join(self.folder or "", name), follow=False)
+
+    def look_up(
+        self, repo: str, version: str, remote: str = "origin", refspec: Optional[str] = None
+    ) -> Doing[Optional[Version]]:
+        """None for the HEAD of a repository without commits."""
+        if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", version):
+            return Version(version)
+        names = [version] if version == "HEAD" or version.startswith("refs/") else []
+        names = names or [f"refs/heads/{version}", f"refs/tags/{version}", f"refs/{version}"]
+        names += _sources_of(version, [f"refs/heads/*:refs/remotes/{remote}/*", refspec or ""])
+        listing = yield from self.text("ls-remote", "--symref", "--", repo, *names, *(name + "^{}" for name in names))
+        rows: List[List[str]] = [line.split("\t") for line in listing.splitlines() if "\t" in line]
+        commits = {name: value for value, name in rows if not value.startswith("ref: ")}
+        pointers = {name: value[len("ref: ") :] for value, name in rows if value.startswith("ref: ")}
+        for name in names:
+            if name in commits:
+                return Version(commits.get(name + "^{}", commits[name]), pointers.get(name, name))
+        if version != "HEAD" and not re.fullmatch("[0-9a-f]{4,63}", version):
+            raise Failure(f"{redact_url(repo)} has no branch or tag '{version}'")
+        return None if version == "HEAD" else Version(version)
+
+
+def _verb(arguments: Sequence[str]) -> str:
+    return next(word for word in arguments if not word.startswith("-") and "=" not in word)
+
+
+def _sources_of(version: str, refspecs: Sequence[str]) -> List[str]:
+    """The remote's names for what these refspecs would call `version` here, as in origin/main."""
+    found = []
+    for source, _, here in (refspec.lstrip("+").partition(":") for refspec in refspecs):
+        for name in (version, f"refs/{version}", f"refs/heads/{version}", f"refs/remotes/{version}"):
+            match = re.fullmatch(re.escape(here).replace(r"\*", "(.+)"), name)
+            if match:
+                source = source.replace("*", "".join(match.groups()))
+                found += [source] if source.startswith("refs/") else [f"refs/{source}", f"refs/heads/{source}"]
+    return found

@@ -1,0 +1,229 @@
+"""Running git in a clone that teammates can write, without running any command that the clone names.
+
+Overriding the dangerous settings one by one would miss those of newer gits, and lose a race with whoever edits them.
+So git never sees the clone's config or hooks. It gets a private stand-in for the clone's common folder, with links to
+the data and a config of settings known to be inert. `safe_git`, for upkeep, also leaves out the network and the user's
+and the system's config. `stand_in` alone keeps those, for fetching and checking out.
+
+    clone = find_clone(path)                    # None if it isn't one; `clone.owner` is yours to judge
+    with safe_git(clone, view.environment, pulse) as git:
+        head = git.output("rev-parse", "HEAD")
+"""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import stat
+import sys
+import tempfile
+from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+
+from provision.agent.failure import Failure
+from provision.agent.steps import Ran
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.process import run_process
+from provision.agent.tools.git import lfs_filter
+
+Setting = Tuple[str, str]
+
+# Before 2.5, git ignores the stand-in. Before 2.15, a remote's URL can name a command, and `status` writes the index.
+OLDEST_GIT = (2, 15)
+
+# For a clone that is just being made, where a teammate could add a hook meanwhile.
+NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=")
+
+_INERT = re.compile(
+    r"core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|sparsecheckout"
+    r"|sparsecheckoutcone|sharedrepository|logallrefupdates)|index\.sparse"
+    r"|extensions\.(?!worktreeconfig$)\w+"  # git must refuse a format that it doesn't know
+    r"|remote\..+\.(url|fetch|tagopt|promisor|partialclonefilter|lfsurl)|branch\..+\.(remote|merge)"
+    r"|gc\.(.+\.)?(reflogexpire|reflogexpireunreachable|pruneexpire|worktreepruneexpire)"
+    r"|submodule\.(active|.+\.(active|branch))|lfs\.(url|fetchinclude|fetchexclude)"
+)
+# Over the user's own config too: these would run something of the clone's, enter a submodule, or outlive the stand-in.
+_OFF = (
+    ("core.hookspath", os.devnull),
+    ("core.fsmonitor", ""),
+    ("protocol.ext.allow", "never"),
+    ("submodule.recurse", "false"),
+    ("fetch.recursesubmodules", "false"),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+)
+_DATA = ("HEAD", "index", "objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow", "worktrees")
+# These would start another git inside each submodule, which reads that submodule's own config.
+_ENTER_SUBMODULES = ("status", "diff", "diff-index", "diff-files")
+
+
+class Clone(NamedTuple):
+    work_tree: Optional[str]  # None if bare
+    git_dir: str
+    common_dir: str  # differs from git_dir in a linked worktree
+    owner: int  # another account's id, if any of these folders is another account's
+
+
+def find_clone(path: str) -> Optional[Clone]:
+    """The clone, worktree, submodule or bare repository whose top is `path`. Runs nothing."""
+    dot_git = os.path.join(path, ".git")
+    pointer = first_line(dot_git)
+    work_tree: Optional[str] = path
+    if pointer.startswith("gitdir: "):
+        git_dir = os.path.realpath(os.path.join(path, pointer[len("gitdir: ") :]))
+    elif os.path.isdir(dot_git):
+        git_dir = os.path.realpath(dot_git)
+    else:
+        work_tree, git_dir = None, os.path.realpath(path)
+    if not os.path.lexists(os.path.join(git_dir, "HEAD")):
+        return None
+    common_dir = os.path.realpath(os.path.join(git_dir, first_line(os.path.join(git_dir, "commondir"))))
+    if not all(os.path.isdir(os.path.join(common_dir, name)) for name in ("objects", "refs")):
+        return None
+    owners = [os.stat(folder).st_uid for folder in (path, git_dir, common_dir)]
+    return Clone(work_tree, git_dir, common_dir, next((uid for uid in owners if uid != os.geteuid()), os.geteuid()))
+
+
+def first_line(path: str) -> str:
+    with contextlib.suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                return os.fsdecode(os.read(descriptor, 8192).partition(b"\n")[0].rstrip(b"\r"))
+        finally:
+            os.close(descriptor)
+    return ""
+
+
+class Git:
+    """To stream output too large for `run`, start `argv(...)` yourself, in `cwd` and with `environment`."""
+
+    def __init__(self, program: str, cwd: str, environment: Dict[str, str], pulse: Pulse) -> None:
+        self._program, self.cwd, self.environment, self._pulse = program, cwd, environment, pulse
+        self.stated: Dict[str, str] = {}  # all of the clone's own settings, to read and never to run
+
+    def argv(self, command: str, *arguments: str) -> List[str]:
+        guard = ["--ignore-submodules=dirty"] if command in _ENTER_SUBMODULES else []
+        return [self._program, command, *guard, *arguments]
+
+    def run(self, command: str, *arguments: str, stdin: Optional[bytes] = None) -> Ran:
+        argv = self.argv(command, *arguments)
+        return run_process(argv, self.cwd, self.environment, stdin, self._pulse, lambda line: None)
+
+    def output(self, command: str, *arguments: str, stdin: Optional[bytes] = None) -> bytes:
+        """Raises Failure, with git's own words, unless it succeeds."""
+        ran = self.run(command, *arguments, stdin=stdin)
+        if ran.rc:
+            said = "; ".join(os.fsdecode(ran.stderr).strip().splitlines()[-3:])[:1000]
+            raise Failure(f"git {command} failed: {said or f'exit {ran.rc}'}")
+        return ran.stdout
+
+
+@contextlib.contextmanager
+def safe_git(
+    clone: Clone, environment: Mapping[str, str], pulse: Pulse, settings: Sequence[Setting] = ()
+) -> Iterator[Git]:
+    """git for `clone`, with no hooks or network, and no filter but ours for git-lfs. `settings` win over the clone's.
+
+    Changes to the config are lost. Work inside a submodule needs a `safe_git` of its own.
+    """
+    program = shutil.which("git", path=environment.get("PATH", os.defpath)) or shutil.which("git", path=os.defpath)
+    if program is None:
+        raise Failure(f"git is not on the PATH on {os.uname().nodename}; install it, or load its module")
+    with stand_in(clone, program, environment, pulse, settings) as made:
+        environment = {**_isolated(environment, os.path.dirname(made.folder)), **made.variables}
+        git = Git(program, clone.work_tree or clone.git_dir, environment, pulse)
+        git.stated = made.stated
+        has_large_files = os.path.isdir(os.path.join(clone.common_dir, "lfs"))
+        if has_large_files or any(key.startswith(("lfs.", "filter.lfs.")) for key in made.stated):
+            loader: Any = lfs_filter.__loader__
+            command = [sys.executable, "-I", "-S", "-c", loader.get_source(lfs_filter.__name__)]
+            made.add([("filter.lfs.process", " ".join(map(shlex.quote, command)))])
+        yield git
+
+
+class StandIn(NamedTuple):
+    folder: str
+    variables: Dict[str, str]  # with which git, and git-lfs below it, take that for the clone's common folder
+    stated: Dict[str, str]
+
+    def add(self, settings: Sequence[Setting]) -> None:
+        with open(os.path.join(self.folder, "config"), "ab") as config:
+            config.writelines(_spelt(*setting) for setting in settings)
+
+
+@contextlib.contextmanager
+def stand_in(
+    clone: Clone, program: str, environment: Mapping[str, str], pulse: Pulse, settings: Sequence[Setting] = ()
+) -> Iterator[StandIn]:
+    """Fails if `program` can't be kept from the clone's commands."""
+    with tempfile.TemporaryDirectory(prefix="provision-git-") as private:
+        folder = os.path.join(private, "common")
+        outside = Git(program, private, {**_isolated(environment, private), "GIT_DIR": folder}, pulse)
+        _require_recent(outside, program)
+        stated = _settings_in(outside, os.path.join(clone.common_dir, "config"))
+        if is_true(dict(stated).get("extensions.worktreeconfig")):
+            stated += _settings_in(outside, os.path.join(clone.git_dir, "config.worktree"))
+        os.mkdir(folder, 0o700)
+        for name in _DATA:
+            os.symlink(os.path.join(clone.common_dir, name), os.path.join(folder, name))
+        variables = {"GIT_DIR": clone.git_dir, "GIT_COMMON_DIR": folder}
+        variables.update(GIT_OBJECT_DIRECTORY=os.path.join(clone.common_dir, "objects"))
+        variables.update({"GIT_WORK_TREE": clone.work_tree} if clone.work_tree else {})
+        made = StandIn(folder, variables, dict(stated))
+        made.add([setting for setting in stated if _INERT.fullmatch(setting[0])])
+        made.add([("core.bare", "false" if clone.work_tree else "true"), *_OFF, *settings])
+        with _removing_shallow_too(folder, clone):
+            yield made
+
+
+@contextlib.contextmanager
+def _removing_shallow_too(folder: str, clone: Clone) -> Iterator[None]:
+    """When the history becomes whole, git removes `shallow`, which in the stand-in is only a link."""
+    link, real = os.path.join(folder, "shallow"), os.path.join(clone.common_dir, "shallow")
+    was_shallow = bool(first_line(real))
+    try:
+        yield
+    finally:
+        if was_shallow and os.path.lexists(os.path.join(folder, "HEAD")) and not os.path.lexists(link):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(real)
+
+
+def is_true(value: Optional[str]) -> bool:
+    return (value or "").lower() in ("true", "yes", "on", "1")
+
+
+def _isolated(environment: Mapping[str, str], home: str) -> Dict[str, str]:
+    clean = {name: value for name, value in environment.items() if not name.startswith("GIT_")}
+    clean.update({name: environment[name] for name in ["GIT_EXEC_PATH"] if name in environment})
+    clean.update(HOME=home, XDG_CONFIG_HOME=home, GIT_CONFIG_NOSYSTEM="1", GIT_ATTR_NOSYSTEM="1", LC_ALL="C")
+    clean.update(GIT_ALLOW_PROTOCOL="none", GIT_NO_LAZY_FETCH="1", GIT_OPTIONAL_LOCKS="0", GIT_PAGER="cat")
+    return clean
+
+
+def _require_recent(outside: Git, program: str) -> None:
+    found = re.search(r"git version ((\d+)\.(\d+)\S*)", os.fsdecode(outside.output("--version")))
+    if found is None or (int(found.group(2)), int(found.group(3))) < OLDEST_GIT:
+        raise Failure(
+            f"{program} is version {found.group(1) if found else 'unknown'}, which can't be kept from running commands "
+            f"that a clone names; git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or newer is needed, so load or install one"
+        )
+
+
+def _settings_in(outside: Git, path: str) -> List[Setting]:
+    if not os.path.isfile(path):
+        return []
+    listed = os.fsdecode(outside.output("config", "--file", path, "--no-includes", "--null", "--list"))
+    entries = (entry.partition("\n") for entry in listed.split("\0") if entry)
+    return [(key, value if has_value else "true") for key, has_value, value in entries]
+
+
+def _spelt(key: str, value: str) -> bytes:
+    def quoted(text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+    section, _, rest = key.partition(".")
+    subsection, _, name = rest.rpartition(".")
+    heading = f"{section} {quoted(subsection)}" if subsection else section
+    return os.fsencode(f"[{heading}]\n\t{name} = {quoted(value)}\n")

@@ -1,0 +1,116 @@
+"""Fetching and checking out in a clone whose config or hooks others can write."""
+
+import contextlib
+import os
+import re
+from typing import ContextManager, Iterator, List, Optional, Sequence
+
+from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.programs import Doing
+from provision.agent.failure import Failure
+from provision.agent.filesystem import FILE
+from provision.agent.steps import Notice, Ran
+from provision.agent.system.redact import redact_url
+from provision.agent.tools.git.client import Git
+from provision.agent.tools.git.sandbox import Clone, StandIn, find_clone, stand_in
+from provision.agent.tools.git.trust import hooks_of, is_exposed, require_no_planted_link, require_own_way
+from provision.agent.view import View
+
+# What `git lfs install --local` writes. These name nothing in the clone.
+_LFS_FILTER = re.compile(
+    r"filter\.lfs\.((clean|smudge|process)=git-lfs (clean|smudge|filter-process)( --skip)?( -- %f)?|required=true)"
+)
+_LEFT_OUT = re.compile(r"filter\..+|credential\..+|http\..+|url\..+|include.*|core\.(sshcommand|hookspath|askpass)")
+
+
+def enter(view: View, git: Git, folder: str, is_bare: bool = False) -> Doing[ContextManager[Git]]:
+    """`with (yield from enter(...)) as git:` around all work in a clone. One that only we can write keeps its hooks."""
+    clone = find_clone(folder)
+    if clone is None:
+        raise Failure(f"{folder} is not a whole git clone; move it away, or choose another path")
+    clone = clone._replace(work_tree=None) if is_bare else clone
+    return (yield from _Entered(git.at(folder), clone, is_exposed(view, clone, folder)))
+
+
+class _Shielded(Git):
+    """In a clone that others can write. Of its config, git sees the inert settings, and of its hooks none."""
+
+    def __init__(self, plain: Git, view: View, clone: Clone, made: StandIn) -> None:
+        super().__init__(plain._program, plain.folder, plain._environment)
+        self._view, self._clone, self._made, self._is_vetted = view, clone, made, False
+        self.preview, self.variables, self.is_shielded = plain.preview, {**plain.variables, **made.variables}, True
+        lfs = [(key, value) for key, value in made.stated.items() if _LFS_FILTER.fullmatch(f"{key}={value}")]
+        made.add(lfs)
+        self._left_out = [key for key in made.stated if _LEFT_OUT.fullmatch(key) and key not in dict(lfs)]
+
+    def require_own_way(self, expected_git_dir: Optional[str] = None) -> None:
+        require_own_way(self._view, self._clone, self.folder or "", expected_git_dir)
+
+    def do(self, *arguments: str) -> Doing[None]:
+        if not self._is_vetted:
+            require_no_planted_link(self._clone.common_dir, self._clone.git_dir)
+            self._is_vetted = True
+        yield from super().do(*arguments)
+
+    def configure(self, key: str, value: str) -> Doing[None]:
+        yield from self._edit_configs(key, value)
+
+    def configure_section(self, old: str, new: str) -> Doing[None]:
+        yield from self._edit_configs("--rename-section", old, new)
+
+    def _edit_configs(self, *arguments: str) -> Doing[None]:
+        yield from self.do("config", "--file", os.path.join(self._clone.common_dir, "config"), *arguments)
+        yield from self.text("config", *arguments)  # the stand-in's
+
+    def stated(self, key: str) -> Doing[Optional[str]]:
+        yield from ()
+        return self._made.stated.get(key)
+
+    def failure(self, arguments: Sequence[str], ran: Ran) -> Failure:
+        failure = super().failure(arguments, ran)
+        if not self._left_out:
+            return failure
+        remedy = "what you need of that belongs in ~/.gitconfig"
+        return Failure(f"{failure.message}\n{self._without(self._left_out)}; {remedy}", **failure.fields)
+
+    def require_filters(self, commit: str) -> Doing[None]:
+        for key in self._left_out:
+            name = re.fullmatch(r"filter\.(.+)\.(smudge|process)", key)
+            if name is None or (yield from self.maybe("config", "--get", key)):  # the user's own config has it
+                continue
+            search = ("-qFw", "-e", f"filter={name.group(1)}", commit, "--", ".gitattributes", "*/.gitattributes")
+            if (yield from self.ask("grep", *search)).rc == 0:
+                raise Failure(
+                    f"{self.folder} needs its filter '{name.group(1)}', which we don't run because others can write "
+                    "the clone; put the filter in ~/.gitconfig, or run `chmod -R go-w` on the clone and its folder"
+                )
+
+    def say_what_was_left_out(self) -> Doing[None]:
+        """Of what would have had a part in a checkout. git-lfs's own hook only looks after locks."""
+        hooks = hooks_of(self._view, os.path.join(self._clone.common_dir, "hooks"))
+        hooks = [hook for hook in hooks if hook.endswith("/post-checkout") and self._view.kind(hook) == FILE]
+        names = ["post-checkout hook" for hook in hooks if b"git lfs post-checkout" not in _start_of(self._view, hook)]
+        names += [key for key in self._left_out if key.startswith(("filter.", "core.hookspath"))]
+        if names:
+            yield Notice(self._without(names))
+
+    def _without(self, names: List[str]) -> str:
+        return redact_url(f"others can write the clone {self.folder}, so git ran without its {', '.join(names)}")
+
+
+def _start_of(view: View, path: str) -> bytes:
+    return next(view.content(path).chunks(), b"") if view.may(path, os.R_OK) else b""
+
+
+class _Entered(Bulk[ContextManager[Git]]):
+    def __init__(self, git: Git, clone: Clone, is_exposed: bool) -> None:
+        self.git, self.clone, self.is_exposed = git, clone, is_exposed
+
+    @contextlib.contextmanager
+    def perform(self, bench: Workbench) -> Iterator[Git]:
+        if not self.is_exposed:
+            yield self.git
+            return
+        view = bench.writer.view
+        with stand_in(self.clone, self.git.argv()[0], view.environment, bench.pulse) as made:
+            yield _Shielded(self.git, view, self.clone, made)

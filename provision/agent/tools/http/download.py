@@ -1,0 +1,160 @@
+"""The download step. It retries, resumes where the server allows, and changes nothing: a File step does that."""
+
+import http.client
+import os
+import socket
+import time
+import urllib.error
+import zlib
+from typing import Any, Dict, Iterator, NamedTuple, Optional
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
+
+from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.programs import Pause
+from provision.agent.content import CHUNK_BYTES, Content
+from provision.agent.failure import Failure, explain
+from provision.agent.system.redact import redact_url
+from provision.agent.system.spool import IN_MEMORY_BYTES, Spool
+from provision.agent.tools.http.request import Manners, open_url
+
+PAUSES = (0.25, 1.0, 3.0)  # before each further try; a try that gets further starts them afresh
+_PASSING = (408, 429, 500, 502, 503, 504)
+USUAL = Manners()
+
+
+class Downloaded(NamedTuple):
+    content: Optional[Content]  # None in a preview, if it is large
+    name: str  # what the server calls it
+    size: Optional[int]
+    status: Optional[int] = None
+    seconds: int = 0
+
+
+class Awaited(Content):
+    """In a preview, a file that would have been downloaded."""
+
+    def __init__(self, size: Optional[int]) -> None:
+        super().__init__(size or IN_MEMORY_BYTES, self._refuse, "not downloaded")
+
+    def _refuse(self) -> Iterator[bytes]:
+        raise Failure("this needs a file that is too large for a preview to download")
+
+
+class _Broken(Exception):
+    """A try failed, and another may not."""
+
+
+class Download(Bulk[Downloaded]):
+    """`folder` is where a large one waits. A preview fetches only what fits in memory."""
+
+    def __init__(self, url: str, folder: Optional[str] = None, manners: Manners = USUAL) -> None:
+        self.url, self.folder, self.manners = url, folder, manners
+        self._status: Optional[int] = -1
+        self._version = ""  # the server's name for these bytes, without which resuming could mix two files
+
+    def perform(self, bench: Workbench) -> Downloaded:
+        view, started = bench.writer.view, time.monotonic()
+        spool = Spool([self.folder, view.environment.get("TMPDIR"), "/tmp"])
+        try:
+            if urlsplit(self.url).scheme == "file":
+                path = os.fsdecode(unquote_to_bytes(os.fsencode(urlsplit(self.url).path)))
+                content = view.content(path)
+                return Downloaded(content, os.path.basename(path), content.size)
+            return self._persist(bench, spool)._replace(seconds=int(time.monotonic() - started))
+        except Failure as failure:
+            reason, fields = failure.message, failure.fields
+        except (OSError, ValueError, zlib.error) as error:
+            reason, fields = explain(error) if isinstance(error, OSError) else str(error), {}
+        fields = {"url": redact_url(self.url), "status_code": self._status, "response": redact_url(reason), **fields}
+        raise Failure(
+            redact_url(f"can't download {self.url}: {reason}"), elapsed=int(time.monotonic() - started), **fields
+        )
+
+    def _persist(self, bench: Workbench, spool: Spool) -> Downloaded:
+        failures = furthest = 0
+        while True:
+            try:
+                return self._try(bench, spool)
+            except _Broken as error:
+                failures = 1 if self._version and spool.size > furthest else failures + 1
+                furthest = max(furthest, spool.size)
+                if failures > len(PAUSES):
+                    raise Failure(f"{error} (tried {failures} times)") from None
+                Pause(PAUSES[failures - 1], f"{error}; trying again").perform(bench)
+
+    def _open(self, bench: Workbench, more: Dict[str, str]) -> Any:
+        try:
+            return open_url(bench.writer.view, self.url, self.manners, more)
+        except urllib.error.HTTPError as error:
+            self._status, message = error.code, f"HTTP Error {error.code}: {error.reason}"
+            raise (_Broken(message) if error.code in _PASSING else Failure(message)) from None
+        except http.client.InvalidURL as error:
+            raise Failure(str(error)) from None
+        except (OSError, http.client.HTTPException) as error:
+            reason = error.reason if isinstance(error, urllib.error.URLError) else error
+            if "CERTIFICATE_VERIFY_FAILED" in str(reason):
+                raise Failure(f"{reason}; set SSL_CERT_FILE to the site's certificates") from None
+            is_unknown = isinstance(reason, socket.gaierror) and reason.errno != socket.EAI_AGAIN
+            raise (Failure if is_unknown or isinstance(reason, str) else _Broken)(str(reason)) from None
+
+    def _try(self, bench: Workbench, spool: Spool) -> Downloaded:
+        resume = {"Range": f"bytes={spool.size}-", "If-Range": self._version} if spool.size and self._version else {}
+        with self._open(bench, resume) as response:
+            headers, self._status = response.info(), response.getcode()
+            if not (resume and self._status == 206):
+                spool.clear()
+            elif not headers.get("Content-Range", "").startswith(f"bytes {spool.size}-"):
+                self._version = ""
+                raise _Broken("the server resumed at the wrong place")
+            else:
+                self._status = 200
+            is_packed = self.manners.decompress and headers.get("Content-Encoding", "").lower() == "gzip"
+            tag = headers.get("ETag", "")
+            self._version = tag if tag.startswith('"') else headers.get("Last-Modified", "")
+            length = headers.get("Content-Length", "")
+            size = spool.size + int(length) if length.isdigit() else None
+            found = Downloaded(None, _name(headers, response.geturl()), size, self._status)
+            for data in _body(response):
+                if bench.is_preview and max(size or 0, spool.size + len(data)) > IN_MEMORY_BYTES:
+                    return found
+                before = spool.size
+                spool.add(data)
+                bench.pulse.checkpoint(found.name)
+                if before >> 24 != spool.size >> 24:
+                    bench.pulse.show(f"{spool.size >> 20:,} MB" + (f" of {size >> 20:,}" if size else ""))
+        if size is not None and spool.size != size:
+            raise _Broken(f"the connection closed after {spool.size:,} of {size:,} bytes")
+        content = self._unpacked(bench, spool.content()) if is_packed else spool.content()
+        return found._replace(content=content, size=content.size)
+
+    def _unpacked(self, bench: Workbench, packed: Content) -> Content:
+        spool = Spool([None if bench.is_preview else self.folder, bench.writer.view.environment.get("TMPDIR"), "/tmp"])
+        inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
+        for data in packed.chunks():
+            while data:
+                if inflater.eof:
+                    inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
+                spool.add(inflater.decompress(data, CHUNK_BYTES))
+                data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+                bench.pulse.checkpoint("decompressing")
+        spool.add(inflater.flush())
+        if not inflater.eof:
+            raise Failure("its gzip encoding is cut short")
+        return spool.content()
+
+
+def _body(response: Any) -> Iterator[bytes]:
+    try:
+        # read1 returns what has come, so a slow server doesn't look like a stuck agent.
+        yield from iter(lambda: getattr(response, "read1", response.read)(CHUNK_BYTES), b"")
+    except (OSError, http.client.HTTPException) as error:
+        raise _Broken(f"the transfer broke off: {error}") from None
+
+
+def _name(headers: Any, url: str) -> str:
+    """One path component, whatever the server says."""
+    for offered in (headers.get_filename() or "", unquote(urlsplit(url).path, errors="surrogateescape")):
+        name = os.fsdecode(os.path.basename(offered).encode("utf-8", "surrogateescape"))
+        if name not in ("", ".", "..") and "\0" not in name:
+            return name
+    return "index.html"

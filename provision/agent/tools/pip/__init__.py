@@ -1,0 +1,1 @@
+"""Installing with pip, and making venvs."""

@@ -1,0 +1,77 @@
+"""What logins had before a change, in a form that can travel through a playbook, and what they lack afterwards."""
+
+import binascii
+import hashlib
+import json
+import os
+import re
+import zlib
+from typing import Container, Dict, List, NamedTuple, Optional
+
+from provision.agent.failure import Failure
+from provision.agent.tools.shells.state import ShellState
+
+# These describe one process or one terminal, or are set by us or for the trial.
+_PASSING = re.compile(r"(_|SHLVL|OLDPWD|SSH_TTY|GPG_TTY|GROUP|HISTCONTROL|HISTFILE|_*(PROVISION|provision)_\w*)\Z")
+_NEW_USER_MENU = "zsh-newuser-install"  # zsh has this function until there is a start-up file
+_KINDS = ("variable", "function", "alias", "tool", "setting")
+
+
+class Thing(NamedTuple):
+    kind: str
+    name: str
+
+
+class Had(NamedTuple):
+    """One kind of login. Values may be secrets, so only short digests of their parts leave the target."""
+
+    fault: Optional[str]
+    shell: str
+    digests: Dict[str, Dict[str, List[str]]]
+
+    @classmethod
+    def of(cls, state: ShellState, ours: Container[str]) -> "Had":
+        digests = {
+            kind: {
+                name: _digests(kind, value)
+                for name, value in state.all(kind).items()
+                if name not in ours and name != _NEW_USER_MENU and not _PASSING.match(name)
+            }
+            for kind in _KINDS
+        }
+        return cls(state.fault, state.shell, digests)
+
+    def missing(self, now: ShellState) -> List[Thing]:
+        return [thing for thing in self._things() if thing.name not in now.all(thing.kind) and thing.kind != "setting"]
+
+    def changed(self, now: ShellState) -> List[Thing]:
+        """A list such as PATH may grow, and so may a prompt, as by an env's name."""
+        return [thing for thing in self._things() if thing.name in now.all(thing.kind) and not self.kept(thing, now)]
+
+    def kept(self, thing: Thing, now: ShellState) -> bool:
+        before = self.digests[thing.kind].get(thing.name)
+        return before is not None and set(before) <= set(_digests(thing.kind, now.all(thing.kind)[thing.name]))
+
+    def _things(self) -> List[Thing]:
+        return [Thing(kind, name) for kind in _KINDS for name in sorted(self.digests[kind])]
+
+
+class Baseline(NamedTuple):
+    logins: Dict[str, Had]
+    is_upgrade: bool  # set up by a version whose terminals skipped the login files, so that they may rightly differ now
+
+    def packed(self) -> str:
+        return binascii.b2a_base64(zlib.compress(json.dumps(self).encode())).decode().strip()
+
+    @classmethod
+    def unpacked(cls, text: str) -> "Baseline":
+        try:
+            logins, is_upgrade = json.loads(zlib.decompress(binascii.a2b_base64(text)).decode())
+            return cls({kind: Had(*fields) for kind, fields in logins.items()}, is_upgrade)
+        except (ValueError, TypeError, AttributeError, zlib.error):
+            raise Failure("before: this is not the `fresh_login.baseline` that login_facts gave") from None
+
+
+def _digests(kind: str, value: str) -> List[str]:
+    parts = value.split(":") if kind == "variable" else value.split() if kind == "setting" else [value]
+    return [hashlib.sha256(os.fsencode(part)).hexdigest()[:4] for part in parts if part]

@@ -1,0 +1,44 @@
+"""The step through which modules log in afresh."""
+
+from typing import Dict, NamedTuple, Optional, Sequence
+
+from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.tools.shells.files import StartupFiles
+from provision.agent.tools.shells.probes import COMMAND, LOGIN
+from provision.agent.tools.shells.state import KINDS, ShellState, fresh_logins, starting_home
+from provision.agent.view import View
+
+
+class Logins(NamedTuple):
+    home: str  # where they start
+    states: Dict[str, ShellState]
+    zsh_folder: str  # where zsh looks for the files that follow ~/.zshenv
+
+    def files(self, view: View) -> StartupFiles:
+        homes = filter(None, (state.variables.get("HOME") for state in self.states.values()))
+        return StartupFiles(view, self.home, [self.zsh_folder, *homes])
+
+
+class TryLogins(Bulk[Optional[Logins]]):
+    """Logins read the real files. So with `after_changes`, a preview has nothing to try, and gives None."""
+
+    def __init__(self, kinds: Sequence[str] = KINDS, tools: bool = True, after_changes: bool = False) -> None:
+        self._kinds, self._tools, self._after_changes = kinds, tools, after_changes
+
+    def perform(self, bench: Workbench) -> Optional[Logins]:
+        if bench.is_preview and self._after_changes:
+            return None
+        view = bench.writer.view
+
+        def tick() -> None:
+            bench.pulse.checkpoint("trying a login")
+
+        home = starting_home(view.environment, tick)
+        environment = {**view.environment, "HOME": home}
+        states = fresh_logins(environment, tick, self._kinds, self._tools)
+        answers = [states[kind] for kind in (LOGIN, COMMAND) if kind in states]
+        zsh = view.which("zsh") if view.entry(f"{home}/.zshenv") else None
+        if zsh and not any("zsh_folder" in state.all("setting") for state in answers):
+            answers += fresh_logins({**environment, "SHELL": zsh}, tick, [COMMAND]).values()
+        folders = (state.all("setting").get("zsh_folder") for state in answers)
+        return Logins(home, states, next(filter(None, folders), home).rstrip("/") or "/")

@@ -1,0 +1,1 @@
+"""Slurm's client commands, and what their answers mean."""

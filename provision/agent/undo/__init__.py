@@ -1,0 +1,1 @@
+"""Undo, recovery after a killed run, and the history of runs."""

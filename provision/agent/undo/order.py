@@ -1,0 +1,48 @@
+"""Runs that changed the same files are undone last first."""
+
+import contextlib
+import os
+from typing import Iterator, List, Optional, Set
+
+from provision.agent.failure import Failure
+from provision.agent.filesystem import LINK
+from provision.agent.journal.store import StoredRun
+from provision.agent.view import View
+
+
+def require_latest(run: str, stored: List[StoredRun], view: View) -> None:
+    """Otherwise the files that both runs changed would stay, and those that they depend on would go."""
+    runs = list(dict.fromkeys(part.id for part in stored))
+    later = set(runs[runs.index(run) + 1 :])
+    ours = {path for part in stored if part.id == run for path in _changed(part, view)}
+    folders = _folders(ours) - ours if later else set()
+    for part in reversed(stored):
+        path = _first_shared(part, view, ours, folders) if part.id in later and not part.undone else None
+        if path:
+            raise Failure(
+                f"run {run} was not undone, as the later run {part.id} ({part.header.get('playbook')}) "
+                f"changed {path} again; take that one back first, with: provision undo {part.id}"
+            )
+
+
+def _changed(part: StoredRun, view: View) -> Iterator[str]:
+    for record in part.records():
+        if record["type"] in ("change", "renamed"):
+            yield record["path"]
+        elif record["type"] in ("adopted", "merged") and view.kind(record["path"], follow=False) in (None, LINK):
+            yield record["path"]  # otherwise the move was announced, and failed
+
+
+def _first_shared(part: StoredRun, view: View, ours: Set[str], folders: Set[str]) -> Optional[str]:
+    with contextlib.suppress(Failure):  # a run that can't be read can't be undone first either
+        return next((path for path in _changed(part, view) if path in ours or path in folders), None)
+    return None
+
+
+def _folders(paths: Set[str]) -> Set[str]:
+    folders: Set[str] = set()
+    for path in paths:
+        while os.path.dirname(path) not in folders:
+            path = os.path.dirname(path)
+            folders.add(path)
+    return folders

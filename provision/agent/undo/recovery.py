@@ -1,0 +1,113 @@
+"""Clears up after a killed run, and what open files held up, before the next run looks at anything.
+
+Tasks can't be left to do it: a playbook that sees a link in place skips the `adopt` that would have finished the job.
+"""
+
+import contextlib
+import os
+import threading
+from typing import Iterator, Optional
+
+from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.writer import Writer
+from provision.agent.failure import Failure
+from provision.agent.filesystem import DIRECTORY, Metadata, beside
+from provision.agent.journal.records import PATH_RECORDS, Record
+from provision.agent.journal.store import LEFTOVERS, newest_first
+from provision.agent.steps import Steps
+from provision.agent.system.disk import Disk
+from provision.agent.view import View
+
+_LAST_RECORDS = 3  # one step announces up to this many before it lets go of its lock
+_PATIENCE_SECONDS = 2.0
+_ADOPTIONS = ("adopted", "merged")
+
+
+def recover(view: View) -> Steps:
+    yield ClearLeftovers()
+    yield _Recovery()
+    return {}
+
+
+class ClearLeftovers(Bulk[None]):
+    def perform(self, bench: Workbench) -> None:
+        # Resolving also gets past what an NFS client remembers of the time before there was a journal.
+        leftovers = bench.writer.view.resolve(os.path.join(bench.state_dir, LEFTOVERS))
+        if bench.writer.files.entry(leftovers):
+            _clear_leftovers(bench.writer, leftovers)
+
+
+class _Recovery(Bulk[None]):
+    def perform(self, bench: Workbench) -> None:
+        records = [record for record in _under_way(bench.state_dir) if _answers(record["path"], record.get("to"))]
+        were_locked = [os.path.lexists(beside(_locked_name(record), "lock")) for record in records]
+        for record, was_locked in zip(records, were_locked):
+            with contextlib.suppress(Failure, OSError):
+                _settle(bench.writer, record, was_locked)
+
+
+def _clear_leftovers(writer: Writer, folder: str) -> None:
+    from provision.agent.apply import leftovers
+
+    disk = writer.files
+    assert isinstance(disk, Disk)
+    with contextlib.suppress(Failure, OSError):
+        for file in leftovers.noted_files(disk, folder):
+            try:
+                with contextlib.suppress(OSError):  # another machine may be at it too; the next run tries again
+                    noted = leftovers.read(disk, file)
+                    if _answers(noted.path, noted.copy):
+                        writer.report.attention += filter(None, [leftovers.clear_up(disk, writer.view, file, noted)])
+            except Failure as failure:
+                writer.report.attention.append(failure.message)
+        disk.remove(folder)
+
+
+def _locked_name(record: Record) -> str:
+    return str(record.get("link") or record["to"] if record["type"] in _ADOPTIONS else record["path"])
+
+
+def _under_way(state_dir: str) -> Iterator[Record]:
+    """The last records of the latest run's unfinished parts. Such a part may also be alive, which its locks tell."""
+    latest = None
+    for part in newest_first(state_dir):
+        if latest not in (None, part.id):
+            return
+        latest = part.id
+        if not part.finished and not part.undone:
+            yield from (record for record in part.records()[-_LAST_RECORDS:] if record["type"] in PATH_RECORDS)
+
+
+def _answers(*places: Optional[str]) -> bool:
+    """That run may have been killed for hanging on a dead mount, which must not hold up this one too."""
+    paths = list(filter(None, places))
+    thread = threading.Thread(target=lambda: [os.path.lexists(beside(path, "lock")) for path in paths], daemon=True)
+    thread.start()
+    thread.join(_PATIENCE_SECONDS)
+    return not thread.is_alive()
+
+
+def _settle(writer: Writer, record: Record, was_locked: bool) -> None:
+    files, after = writer.files, record.get("after") or {}
+    path = writer.locate(record["path"], follow=False)
+    if files.entry(beside(writer.locate(_locked_name(record), follow=False), "lock")):
+        return  # its holder may be alive
+    if record["type"] in _ADOPTIONS:
+        from provision.agent.apply.move import Mover
+
+        to = writer.locate(record["to"], follow=False)
+        Mover(writer).settle(path, to, record.get("target", to), was_locked)
+    elif record["type"] == "renamed" and was_locked:
+        # A shared copy had made way for one that never came, and other machines link to it.
+        with files.locked(path):
+            here, aside = files.entry(path), files.entry(record["to"])
+            if aside and here is None:
+                files.rename(record["to"], path)
+            elif aside and here and here.same_inode(aside):
+                files.remove(record["to"])
+    elif record.get("before") is None and after.get("kind") == DIRECTORY:
+        # A folder gets its attributes after it is made, and no task names one that was made as a parent.
+        entry = files.entry(path)
+        wanted = {name: after[name] for name in ("mode", "uid", "gid") if name in after}
+        if entry and entry.kind == DIRECTORY and entry._replace(**wanted) != entry and not files.names(path):
+            files.set_metadata(path, Metadata(**wanted))

@@ -1,0 +1,139 @@
+"""Packing many clones at once, and the result."""
+
+import concurrent.futures
+import os
+import sys
+import threading
+from typing import List, NamedTuple, Optional
+
+from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.failure import Failure, explain
+from provision.agent.protocol import Result
+from provision.agent.system.heartbeat import Pulse
+from provision.agent.tools.git.trust import require_own_way
+from provision.agent.tools.walk.limits import NICENESS, Pace, cores, worker_count
+from provision.agent.upkeep.amounts import size_text
+from provision.agent.upkeep.git_clones import Found, Survey, by_repository, find_checkouts
+from provision.agent.upkeep.git_pack import Busy, Packer
+from provision.agent.view import user_name
+
+
+class _Outcome(NamedTuple):
+    path: str
+    before: Optional[Survey] = None
+    after: Optional[Survey] = None  # None if it would be packed, in a preview
+    skipped: str = ""
+    error: str = ""
+
+    @property
+    def is_collected(self) -> bool:
+        before, after = self.before, self.after
+        if before is None or after is None:
+            return before is not None
+        return (before.bytes, before.inodes, set(before.pack_files)) != (
+            after.bytes,
+            after.inodes,
+            set(after.pack_files),
+        )
+
+
+class Collected(Bulk[Result]):
+    """Every clone of ours under `root` is packed."""
+
+    def __init__(self, root: str, depth: int, prune: bool, pace: Pace) -> None:
+        self.root, self.depth, self.prune, self.pace = root, depth, prune, pace
+
+    def perform(self, bench: Workbench) -> Result:
+        view, clones, outcomes = bench.writer.view, [], []
+        for first, *_ in by_repository(view, find_checkouts(view, self.root, self.depth, bench.pulse)):
+            try:
+                if first.clone and first.clone.owner == os.geteuid():
+                    require_own_way(view, first.clone, first.path)
+                clones.append(first)
+            except Failure as failure:
+                outcomes.append(_Outcome(first.path, skipped=failure.message))
+        outcomes = sorted([*outcomes, *_Collection(self, bench, len(clones)).run(clones)], key=lambda one: one.path)
+        surveyed = [outcome for outcome in outcomes if outcome.before]
+        result: Result = {
+            "path": self.root,
+            "clones": len(surveyed),
+            "collected": [outcome.path for outcome in outcomes if outcome.is_collected],
+            "skipped": [{"path": outcome.path, "reason": outcome.skipped} for outcome in outcomes if outcome.skipped],
+        }
+        for moment in ("before", "after"):
+            surveys = [getattr(outcome, moment) for outcome in surveyed]
+            for unit in ("bytes", "inodes"):
+                result[f"{unit}_{moment}"] = sum(getattr(one, unit) for one in surveys) if all(surveys) else None
+        errors = [f"{outcome.path}: {outcome.error}" for outcome in outcomes if outcome.error]
+        if errors:
+            raise Failure("\n".join(errors[:20] + ([f"and {len(errors) - 20} more"] if errors[20:] else [])), **result)
+        return result
+
+
+class _Collection:
+    def __init__(self, step: Collected, bench: Workbench, count: int) -> None:
+        self._step, self._bench = step, bench
+        self._at_once = max(1, min(count, worker_count(step.pace)))
+        self._threads = max(1, min(cores(), worker_count(step.pace)) // self._at_once)
+        self._pulse = Pulse()  # the threads' own, by which all of them are stopped
+        self._recording = threading.Lock()
+        self._is_recorded = False
+
+    def run(self, clones: List[Found]) -> List[_Outcome]:
+        pulse, ticks = self._bench.pulse, -1
+        with concurrent.futures.ThreadPoolExecutor(self._at_once) as pool:
+            futures = [pool.submit(self._collect, found) for found in clones]
+            try:
+                while True:
+                    waiting = concurrent.futures.wait(futures, 0.25).not_done
+                    if not waiting:
+                        return [future.result() for future in futures]
+                    if ticks != self._pulse.ticks or pulse.cancelled:
+                        ticks = self._pulse.ticks
+                        pulse.checkpoint(self._step.root)
+                    pulse.show(f"{len(futures) - len(waiting):,} of {len(futures):,} clones")
+            finally:
+                self._pulse.cancelled = True
+                for future in futures:
+                    if future.done() and not future.exception():
+                        self._report(future.result())
+
+    def _report(self, outcome: _Outcome) -> None:
+        before, after = outcome.before, outcome.after
+        if before and outcome.is_collected:
+            won = ""
+            if after:
+                sizes = f"{size_text(before.bytes)} -> {size_text(after.bytes)}"
+                won = f"({before.inodes:,} -> {after.inodes:,} inodes, {sizes})"
+            self._bench.writer.report.add("run", f"git gc in {outcome.path}", won)
+
+    def _collect(self, found: Found) -> _Outcome:
+        path, clone = found
+        self._pulse.checkpoint(path)
+        if clone is None:
+            return _Outcome(path, skipped="it is closed to this account")
+        if clone.owner != os.geteuid():
+            return _Outcome(path, skipped=f"it belongs to {user_name(clone.owner)}")
+        try:
+            packer = Packer(clone, self._step.prune, self._threads, self._bench.writer.view.environment, self._pulse)
+            obstacle = packer.obstacle()
+            if obstacle:
+                return _Outcome(path, skipped=obstacle)
+            if not packer.has_gain():
+                return _Outcome(path, packer.before, packer.before)
+            if self._bench.is_preview:
+                return _Outcome(path, packer.before)
+            self._record()
+            if sys.platform == "linux":  # where it holds for this thread and its children alone
+                os.nice(max(0, NICENESS - os.nice(0)))
+            return _Outcome(path, packer.before, packer.pack())
+        except Busy as busy:
+            return _Outcome(path, skipped=busy.message)
+        except (Failure, OSError) as error:
+            return _Outcome(path, error=error.message if isinstance(error, Failure) else explain(error))
+
+    def _record(self) -> None:
+        with self._recording:
+            if not self._is_recorded:
+                self._is_recorded = True
+                self._bench.writer.recorder.running(f"git gc in {self._step.root}")

@@ -1,0 +1,48 @@
+"""What the upkeep steps share: vetting a root, and putting a tally into words."""
+
+import os
+import re
+from typing import Dict, List
+
+from provision.agent.failure import Failure
+from provision.agent.filesystem import DIRECTORY
+from provision.agent.journal.report import Report
+from provision.agent.tools.walk.folders import Root
+from provision.agent.tools.walk.tally import Tally
+from provision.agent.view import View, group_name
+
+
+def find_root(view: View, path: str, to_write: bool) -> Root:
+    resolved = view.resolve(path, to_write=to_write)
+    entry = view.fresh_entry(resolved)
+    if entry is None:
+        raise Failure(f"{path} does not exist; check the path, and that its storage is mounted")
+    if entry.kind != DIRECTORY:
+        raise Failure(f"{path} is not a folder")
+    if not view.may(resolved, os.R_OK | os.X_OK):
+        raise Failure(f"{path} is closed to this account; its owner must open it first")
+    return Root(resolved, entry.inode)
+
+
+def entries(count: int) -> str:
+    return "1 entry" if count == 1 else f"{count:,} entries"
+
+
+def examples(tally: Tally, kind: str, field: str) -> List[Dict[str, str]]:
+    return [{"path": path, field: detail} for path, detail in tally.samples.get(kind, [])]
+
+
+def such_as(tally: Tally, kind: str) -> str:
+    path, detail = tally.samples[kind][0]
+    return f"{'' if tally[kind] == 1 else ', such as'}{':' if tally[kind] == 1 else ''} {path} ({detail})"
+
+
+def with_group_names(detail: str) -> str:
+    return re.sub(
+        r"^group (\d+) -> (\d+)", lambda ids: "group " + " -> ".join(group_name(int(n)) for n in ids.groups()), detail
+    )
+
+
+def report_unreadable(report: Report, tally: Tally) -> None:
+    if tally["unreadable"]:
+        report.attention.append(f"could not look into {entries(tally['unreadable'])}{such_as(tally, 'unreadable')}")

@@ -1,0 +1,48 @@
+"""The workers' part of undoing a permission sync."""
+
+import stat
+from typing import Any, List
+
+from provision.agent.tools.walk.folders import Opener, is_gone
+from provision.agent.tools.walk.job import Job, Order, Throttle
+from provision.agent.tools.walk.tally import Tally
+from provision.agent.upkeep.fix import Finder, Handle, Mend
+
+
+class RestoreJob(Job):
+    def __init__(self, plan: Any, opener: Opener, tally: Tally, throttle: Throttle) -> None:
+        super().__init__(plan, opener, tally, throttle)
+        self._is_preview = bool(plan)
+
+    def act(self, items: List[Any]) -> List[Order]:
+        finder = Finder(self.opener)
+        for mend in map(Mend._make, items):
+            path = self.opener.full_path(mend.root, mend.path)
+            try:
+                with finder.handle(mend) as entry:
+                    self._restore(entry, mend, path)
+            except OSError as error:
+                self.tally.note("gone" if is_gone(error) else "left", path, error.strerror or "")
+        return []
+
+    def _restore(self, entry: Handle, mend: Mend, path: str) -> None:
+        found = entry.stat()
+        access = (found.st_mode, "" if stat.S_ISLNK(found.st_mode) else entry.acl())
+        old_access, new_access = (mend.old_mode, mend.old_acl), (mend.new_mode, mend.new_acl)
+        if (access, found.st_gid) == (old_access, mend.old_gid):
+            return
+        # A run that was killed may have got as far as the group.
+        is_as_left = access in (old_access, new_access) and found.st_gid in (mend.old_gid, mend.new_gid)
+        if (found.st_ino, found.st_uid) != (mend.inode, mend.uid) or not is_as_left:
+            self.tally.note("left", path, "it was changed after the run")
+            return
+        if not self._is_preview:
+            # Access first: the old group must never get what was meant for the new one.
+            if access != old_access:
+                entry.set_access(*old_access)
+            if found.st_gid != mend.old_gid:
+                entry.set_group(mend.old_gid)
+                if mend.old_mode & stat.S_ISGID and not entry.stat().st_mode & stat.S_ISGID:
+                    entry.set_access(*old_access)
+        back = Mend(*mend[:6], access[0], found.st_gid, access[1], mend.old_mode, mend.old_gid, mend.old_acl)
+        self.tally.note("restored", path, back.detail)

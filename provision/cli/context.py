@@ -1,0 +1,152 @@
+"""Sets up a command's visit to its targets, with the screen, the prompts and the sandbox, and takes it down again."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from provision.cli import prompts, recap
+from provision.cli.exits import Exit
+from provision.cli.flags import Flags
+from provision.cli.progress import Progress
+from provision.cli.reporter import Narrator
+from provision.cli.selection import extra_variables, operator_name
+from provision.cli.terminal import Terminal
+from provision.engine.events import Listener, Notice
+from provision.engine.options import DEFAULT_FORKS, Options
+from provision.engine.pool import Fleet
+from provision.engine.summary import Summary
+from provision.inventory.model import Inventory
+from provision.transport.connector import Connector
+from provision.transport.endpoint import Endpoint
+from provision.transport.pipe import Pipe
+
+
+def options_of(flags: Flags, **more: Any) -> Options:
+    return Options(
+        connection=flags.connection,
+        ssh_config=flags.ssh_config and os.path.abspath(flags.ssh_config),
+        user=flags.user,
+        identity=flags.private_key and os.path.abspath(flags.private_key),
+        ssh_args=" ".join(filter(None, [flags.ssh_common_args, flags.ssh_extra_args])),
+        connect_timeout=flags.timeout,
+        forks=flags.forks or DEFAULT_FORKS,
+        become=flags.become,
+        become_user=flags.become_user,
+        extra_vars=extra_variables(flags.extra_vars),
+        verbosity=flags.verbose,
+        limit=flags.limit,
+        operator=operator_name(),
+        **more,
+    )
+
+
+class _Dialer:
+    """Logs in, after pointing the targets of sandbox clusters at the sandbox."""
+
+    def __init__(self, connector: Connector, sandbox: Any) -> None:
+        self._connector, self._sandbox = connector, sandbox
+
+    def open(self, endpoint: Endpoint) -> Pipe:
+        return self._connector.open(self._sandbox.route(endpoint) if self._sandbox else endpoint)
+
+    def cancel(self) -> None:
+        self._connector.cancel()
+
+
+class Visit:
+    def __init__(self, flags: Flags, inventory: Inventory, options: Options) -> None:
+        self._flags, self._inventory, self._options = flags, inventory, options
+        self.out = Terminal(sys.stdout)
+        # With --json, stdout holds the document alone, and only trouble is told, on stderr.
+        self.story = Terminal(sys.stderr) if flags.json else self.out
+        self.summary = Summary(keeps_results=flags.json)
+        self.was_interrupted = False
+        self._progress: Progress | None = None
+        self._started = time.monotonic()
+
+    def _ask(self, prompt: str, echo: bool) -> str:
+        with self._progress.paused() if self._progress else contextlib.nullcontext():
+            return prompts.ask(prompt, echo)
+
+    @contextlib.contextmanager
+    def fleet(self) -> Iterator[Fleet]:
+        flags, options = self._flags, self._options
+        if flags.ask_pass:
+            options = replace(options, password=prompts.ask_password("SSH password: ", "-k"))
+        if flags.ask_become_pass:
+            options = replace(options, become_password=prompts.ask_password("sudo password: ", "-K"))
+        options = replace(options, build_job=lambda *request: _build_job(fleet, *request))
+        _allow_many_files()
+        narrator = Narrator(self.story, options.check, -1 if flags.json else flags.verbosity)
+        listeners: list[Listener] = [self.summary, narrator]
+        with contextlib.ExitStack() as stack:
+            sandbox = None
+            if any(cluster.sandbox is not None for cluster in self._inventory.clusters.values()):
+                from provision.sandbox.sandbox import Sandbox
+
+                sandbox = stack.enter_context(contextlib.closing(Sandbox(self._inventory)))
+            ask = self._ask if prompts.has_terminal() else None
+            connector = Connector(ask, lambda message: fleet.emit(Notice(message)))
+            stack.callback(connector.close)
+            stack.callback(narrator.flush)
+            if self.story.is_live and not flags.quiet:
+                self._progress = Progress(self.story)
+                listeners.append(self._progress)
+                stack.callback(self._progress.stop)
+            fleet = Fleet(self._inventory, options, _Dialer(connector, sandbox), listeners)
+            fleet.ask = ask
+            try:
+                yield fleet
+            except KeyboardInterrupt:
+                fleet.interrupt()
+            self.was_interrupted = fleet.interrupted.is_set()
+
+    def conclude(self, run: str | None) -> Exit:
+        """Print the recap or the JSON document."""
+        code = recap.exit_code(self.summary, self.was_interrupted)
+        if self._flags.json:
+            self.out.json(recap.document(self.summary, run, self._options.check))
+        elif not self._flags.quiet or code:
+            recap.print_recap(self.out, self.summary, time.monotonic() - self._started)
+        if self.was_interrupted:
+            self.story.line(
+                ("Interrupted.", "bold red"), " The tasks above are done; one more may have been under way."
+            )
+        return code
+
+    def command_line(self, *words: str, targets: list[str]) -> str:
+        """A command that reaches these targets as this one did."""
+        flags, line = self._flags, ["provision", *words]
+        valued = {"-c": flags.connection, "--ssh-config": flags.ssh_config, "-u": flags.user}
+        valued.update({"--private-key": flags.private_key, "--become-user": flags.become_user})
+        line += [word for source in flags.inventory for word in ("-i", source)]
+        line += [word for flag, value in valued.items() if value for word in (flag, value)]
+        line += [flag for flag, is_set in (("-k", flags.ask_pass), ("-K", flags.ask_become_pass)) if is_set]
+        unlisted = [name for name in targets if name not in self._inventory.targets]
+        if len(targets) <= 3 and (unlisted or flags.me or not flags.limit):
+            return shlex.join([*line, "-l", ",".join(targets)])
+        pattern = ",".join([flags.limit or "all", *unlisted])
+        return shlex.join([*line, *(["--me"] if flags.me else []), *(["-l", pattern] if pattern != "all" else [])])
+
+
+def _build_job(fleet: Fleet, *request: Any) -> dict[str, Any]:
+    from provision.schedules.job import build_job
+
+    return build_job(fleet, *request)
+
+
+def _allow_many_files() -> None:
+    """Each open login holds three descriptors, and a Mac allows 256 by default."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 10240 if hard == resource.RLIM_INFINITY else min(hard, 10240)
+    if 0 <= soft < wanted:
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,75 @@
+"""What the `env` commands share: their one target, and how their outcome is told."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from provision.cli.context import Visit, options_of
+from provision.cli.exits import Exit
+from provision.cli.flags import Flags
+from provision.cli.recap import exit_code
+from provision.cli.selection import chosen_or_all
+from provision.cli.settings import DEFAULT_INVENTORY
+from provision.cli.terminal import Line, Terminal
+from provision.engine.events import TargetDone
+from provision.envs.target import EnvTarget, Refused
+from provision.errors import AgentError, InputError, Unreachable
+from provision.inventory.ranges import fold
+
+
+class EnvVisit:
+    """A command's work fills `document`, for --json, and calls `say`."""
+
+    def __init__(
+        self, flags: Flags, command: str, store: str | None = None, check: bool = False, slurm: Any = False
+    ) -> None:
+        is_bare = not (flags.inventory or flags.limit or flags.me or os.path.exists(DEFAULT_INVENTORY))
+        self._flags = flags = flags._replace(limit="localhost") if is_bare else flags
+        inventory, names = chosen_or_all(flags)
+        if len(names) != 1:
+            raise InputError(f"env {command} needs exactly one target, and has {fold(names)}; add -l {names[0]}")
+        self._name, self._store, self._slurm = names[0], store, slurm
+        self._options = options_of(flags, playbook=f"env {command}", check=check)
+        self._visit = Visit(flags, inventory, self._options)
+        self._target: EnvTarget | None = None
+        self.document: dict[str, Any] = {"target": self._name, "warnings": []}
+
+    def say(self, lines: Iterable[Line] = (), is_trouble: bool = False) -> None:
+        """The target's warnings come first."""
+        while self._target and self._target.warnings:
+            self.document["warnings"].append(self._target.warnings.pop(0))
+            self._visit.story.warning(self.document["warnings"][-1])
+        if not self._flags.json and (is_trouble or not self._flags.quiet):
+            self._visit.out.lines(lines)
+
+    def run(self, work: Callable[[EnvTarget], Exit]) -> Exit:
+        visit, codes = self._visit, []
+        with visit.fleet() as fleet:
+            target = self._target = EnvTarget(fleet, self._name, self._store, self._slurm)
+
+            def guarded(name: str) -> None:
+                try:
+                    codes.append(work(target))
+                except (Refused, AgentError, Unreachable) as error:
+                    codes.append(Exit.UNREACHABLE if isinstance(error, Unreachable) else Exit.FAILED)
+                    self.document["error"] = str(error)
+                fleet.emit(TargetDone(name))
+
+            try:
+                fleet.each([self._name], guarded)
+            finally:
+                fleet.finish_all()
+        self.say()
+        if "error" in self.document:
+            Terminal(sys.stderr).error(f"{self._name}: {self.document['error']}")
+        tally = visit.summary.targets.get(self._name)
+        if tally and tally.undoable and self.document.get("switched"):
+            self.document["run"] = self._options.run
+            undo = visit.command_line("undo", self._options.run, targets=[self._name])
+            self.say([["To take it back: ", (undo, "bold")]])
+        if self._flags.json:
+            visit.out.json(self.document)
+        return exit_code(visit.summary, visit.was_interrupted) or codes[0]

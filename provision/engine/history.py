@@ -1,0 +1,199 @@
+"""The runs that targets remember, and undoing one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from provision.engine.batch import Destination
+from provision.engine.events import Item, Notice, PlayStarted, TargetDone, TaskFinished, Warned, status_of
+from provision.engine.options import Options
+from provision.engine.pool import Fleet
+from provision.engine.results import with_notices
+from provision.engine.routes import become_of, route_of
+from provision.engine.variables import RunVariables
+from provision.errors import AgentError, ProvisionError
+from provision.templating.scope import Scope
+from provision.transport.session import Reply
+
+
+@dataclass(frozen=True)
+class PastRun:
+    run: str
+    playbook: str
+    time: float
+    outcome: str  # ok, failed, interrupted, running, unfinished or unreadable
+    changes: int
+    commands: int
+    undone: bool
+    left: bool  # its undo had to leave something
+    tasks: list[str] = field(default_factory=list)
+    became: list[str] = field(default_factory=list)
+    scheduled: bool = False
+
+
+def _past_run(sent: Any) -> PastRun:
+    try:
+        run = PastRun(
+            *(str(sent["run"]), str(sent["playbook"]), float(sent["time"] or 0), str(sent["outcome"])),
+            *(int(sent["changes"]), int(sent["commands"]), bool(sent["undone"]), bool(sent["left"])),
+        )
+        tasks, became = (list(dict.fromkeys(map(str, sent[key]))) for key in ("tasks", "became"))
+        return replace(run, tasks=tasks, became=became, scheduled=bool(sent["scheduled"]))
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise AgentError("the journal's summary makes no sense; is state_dir really ours?") from None
+
+
+class Past:
+    def __init__(self, fleet: Fleet, names: Sequence[str]) -> None:
+        """Raises InputError, before any login, if a target's connection variables are wrong."""
+        self._fleet, self._names = fleet, names
+        known = RunVariables(fleet)
+        self._scopes = {name: Scope(known.layers(name, None)) for name in names}
+        self._destinations = {name: self._destination(name, {}) for name in names}
+        self.runs: dict[str, list[PastRun]] = {}  # oldest first
+
+    def _destination(self, name: str, becoming: dict[str, Any]) -> Destination:
+        """`becoming` holds variables, since those outrank the inventory's and the flags."""
+        scope, options = self._scopes[name], self._fleet.options
+        route = route_of(self._fleet.inventory.target(name), scope, {}, options)
+        # Undo is the way out of a broken login shell, so it starts one only if the journal's place needs it.
+        settings = route.settings._replace(login_env=route.settings.login_env and "$" in route.settings.state_dir)
+        return Destination(
+            self._fleet.connection(replace(route, settings=settings)), become_of(scope.overlaid(becoming), {}, options)
+        )
+
+    def _each(self, names: Sequence[str], work: Callable[[str], None]) -> None:
+        def guarded(name: str) -> None:
+            try:
+                work(name)
+            except ProvisionError as error:
+                self._fleet.lose(name, error)
+
+        self._fleet.each(names, guarded)
+
+    def read(self, and_finish: bool) -> None:
+        def read(name: str) -> None:
+            self.runs[name] = self._history(self._destinations[name])
+            if and_finish:
+                self._fleet.finish(name)
+
+        self._each(self._names, read)
+
+    def _history(self, destination: Destination) -> list[PastRun]:
+        reply = destination.connection.call(destination.become, "history", "provision.agent.undo.history")
+        if reply.result.get("failed") or not isinstance(reply.result.get("runs"), list):
+            raise AgentError(str(reply.result.get("msg")))
+        return [_past_run(sent) for sent in reply.result["runs"]]
+
+    def undo(self, wanted: str | None) -> None:
+        """Every target's run is chosen before any is undone, or targets that share a home would undo one each."""
+        fleet = self._fleet
+        fleet.emit(PlayStarted("Undo", list(self._names)))
+        self.read(and_finish=False)
+        chosen = {}
+        for name, runs in self.runs.items():
+            matching = [run for run in runs if (run.run == wanted if wanted else not run.undone)]
+            chosen.update({name: matching[-1]} if matching else {})
+        if wanted and not chosen:
+            for name in self.runs:
+                fleet.lose(name, AgentError(f"there is no run {wanted} here; `provision history` lists them"))
+
+        if not wanted:
+            self._announce(chosen)
+        undoings = {name: _Undoing(run) for name, run in chosen.items()}
+
+        def advance(name: str) -> None:
+            undoing = undoings[name]
+            undoing.accounts = undoing.accounts or self._accounts(name, undoing.run)
+            undoing.go_round(fleet.options)
+
+        def conclude(name: str) -> None:
+            if name in undoings:
+                for event in undoings[name].outcomes(name):
+                    fleet.emit(event)
+            elif name not in fleet.failed:
+                fleet.emit(Warned(name, f"run {wanted} changed nothing here" if wanted else "there is nothing to undo"))
+            fleet.finish(name)
+            fleet.emit(TargetDone(name))
+
+        # Journals have no common order, so on shared storage one may have to wait for another.
+        pending, left = list(undoings), math.inf
+        while pending:
+            self._each(pending, advance)
+            pending = [name for name in pending if undoings[name].left and name not in fleet.failed]
+            were_left, left = left, sum(undoings[name].left for name in pending)
+            if fleet.options.check or left >= were_left or sum(len(one.accounts) for one in undoings.values()) == 1:
+                break
+        self._each(self._names, conclude)
+
+    def _announce(self, chosen: dict[str, PastRun]) -> None:
+        """The last run is often not the one that its owner remembers, but the night's."""
+        for name, run in chosen.items():
+            if not run.scheduled:
+                continue
+            message = f"about to undo {run.run} ({run.playbook}), which was a scheduled run"
+            for other in [other for other in self.runs[name] if not other.scheduled and not other.undone][-1:]:
+                message += f"; for the last one started by hand ({other.playbook}), use: provision undo {other.run}"
+            self._fleet.emit(Notice(f"{name}: {message}"))
+
+    def _accounts(self, name: str, run: PastRun) -> dict[str, Destination]:
+        """Each journal that holds a part of the run, by user. The login's own is last, under no name."""
+        own = self._destination(name, {"ansible_become": False})
+        if own != self._destinations[name]:
+            # We read another user's journal, and only the login's knows all the accounts of the run.
+            known = [other for other in self._history(own) if other.run == run.run]
+            if not known:
+                return {"": self._destinations[name]}
+            run = known[0]
+        others = {
+            user: self._destination(name, {"ansible_become": True, "ansible_become_user": user})
+            for user in reversed(run.became)
+        }
+        holders = {user: at for user, at in others.items() if run.run in [other.run for other in self._history(at)]}
+        return {**holders, "": own}
+
+
+class _Undoing:
+    """One target's undo, over as many tries as it gets."""
+
+    def __init__(self, run: PastRun) -> None:
+        self.run = run
+        self.accounts: dict[str, Destination] = {}
+        self._replies: dict[str, Reply] = {}
+
+    @property
+    def left(self) -> int:
+        """How much another try might still take back."""
+        replies = self._replies.values()
+        return 0 if any(reply.result.get("failed") for reply in replies) else sum(len(one.attention) for one in replies)
+
+    def go_round(self, options: Options) -> None:
+        for user, (connection, become, *_) in self.accounts.items():
+            earlier = self._replies.get(user)
+            if earlier and not earlier.attention:
+                continue
+            wish = {"run": self.run.run, "check": options.check, "diff": options.diff}
+            reply = connection.call(become, "undo", "provision.agent.runtime.undo_run", **wish)
+            self._replies[user] = _continued(earlier, reply) if earlier else reply
+            if reply.result.get("failed"):
+                return  # the account's own part stays open, so that the next undo comes back to this run
+
+    def outcomes(self, name: str) -> Iterator[TaskFinished]:
+        for index, (user, reply) in enumerate(self._replies.items()):
+            title = f"Undo {self.run.run} ({self.run.playbook})" + (f" as {user}" if user else "")
+            result, home = with_notices(reply), self.accounts[user].connection.home
+            yield TaskFinished(name, (index,), title, status_of(result), result, [Item(None, reply)], home=home)
+
+
+def _continued(first: Reply, second: Reply) -> Reply:
+    """Two tries as one: what both did, and what the second still had to leave."""
+    return replace(
+        second,
+        result={**second.result, "changed": bool(first.count + second.count)},
+        changes=[*first.changes, *second.changes],
+        count=first.count + second.count,
+        warnings=list(dict.fromkeys([*first.warnings, *second.warnings])),
+    )

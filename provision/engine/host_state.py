@@ -1,0 +1,125 @@
+"""One target's state during one play."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from provision.agent.failure import did_you_mean
+from provision.agent.protocol import Result
+from provision.engine.batch import Batch, Destination, reaching_target
+from provision.engine.events import Activity, Position, Queued
+from provision.engine.routes import become_of, route_of, setting
+from provision.engine.variables import PlayVariables, RunVariables
+from provision.errors import InputError
+from provision.inventory.model import Target
+from provision.playbook.model import Exports, Play, Task
+from provision.playbook.validation import handler_names
+from provision.templating.markers import is_template
+from provision.templating.scope import Scope
+
+
+@dataclass
+class TaskFailed(BaseException):
+    """Unwinds to the nearest rescue. Not an Exception, since it may have to pass through a later task's template."""
+
+    position: Position
+    task: Task
+    name: str
+    result: Result
+
+
+class Stage:
+    def __init__(self, known: RunVariables, name: str, play: Play, looks_ahead: bool) -> None:
+        self.fleet, self.name, self.play = known.fleet, name, play
+        self.looks_ahead = looks_ahead and self.fleet.options.look_ahead is not False
+        self.batch = Batch(lambda doing, output: self.fleet.emit(Activity(name, doing, output)))
+        self.exports = Exports(list(play.exports.roles), list(play.exports.handlers))
+        self.variables = PlayVariables(known, name, play.context, play.variables, self.exports.roles, self.batch)
+        self.notified: set[Task] = set()
+        self._booked: list[Destination] = []  # may hold Slurm jobs
+        self.tasks_run = 0  # that their condition let through
+        self.next_number = itertools.count().__next__
+
+    def title_of(self, task: Task, scope: Scope) -> str:
+        try:
+            return task.titled(task.name and str(scope.render(task.name)))
+        except InputError:
+            return task.title
+
+    def destination(self, task: Task, scope: Scope) -> tuple[Destination, str | None]:
+        """Where the task runs, and the target that it is delegated to, if any."""
+        keywords, inventory, options = task.context.settings, self.fleet.inventory, self.fleet.options
+        delegate = setting(keywords, "delegate_to", scope)
+        delegate = None if delegate in ("", self.name) else delegate and str(delegate)
+        if delegate is None:
+            target, layers = inventory.target(self.name), self.variables.layers(task.context)
+        elif delegate in self.variables.hostvars:
+            target, layers = inventory.target(delegate), self.variables.layers(task.context, delegate)
+        else:
+            target, layers = Target(delegate, []), [options.extra_vars, *task.context.variables]
+        # Without its surroundings, a scope leaves $VAR alone: we can't ask a login shell how to log in.
+        route = route_of(target, Scope(layers, task.context.search_path), keywords, options)
+        become = become_of(scope if delegate is None else Scope([*layers, scope]), keywords, options)
+        is_controller = route.endpoint.connection == "local" and not target.cluster
+        destination = Destination(self.fleet.connection(route), become, None, is_controller)
+        if "slurm" in keywords:
+            destination = self._book(destination, task, scope, scope if delegate is None else Scope(layers))
+        return destination, delegate
+
+    def _book(self, destination: Destination, task: Task, scope: Scope, target: Scope) -> Destination:
+        from provision.engine.placement import booking_of
+
+        title = self.title_of(task, scope)
+        booking = booking_of(
+            task, scope, target, self.fleet.options.check, lambda why: self.fleet.emit(Queued(self.name, title, why))
+        )
+        destination = destination._replace(booking=booking)
+        if booking and not booking.is_preview:
+            others = [booked for booked in self._booked if booked.connection is not destination.connection]
+            self._booked = [*others, destination]
+        return destination
+
+    def leave_blocks(self, task: Task | None) -> None:
+        """Give back the Slurm jobs of the blocks that `task` is not in."""
+        inside = task and task.context.settings.get("slurm")
+        for booked in list(self._booked):
+            if not (inside and booked.booking and inside.is_within(booked.booking.placement)):
+                self.batch.settle()
+                self._booked.remove(booked)
+                with reaching_target():
+                    booked.connection.release()
+
+    def batches_to(self, destination: Destination) -> bool:
+        """A local agent costs no round trip, and its tasks change the very files that rendering reads."""
+        return bool(self.fleet.options.look_ahead) or destination.connection.route.endpoint.connection != "local"
+
+    def surely_has_handlers(self, names: Sequence[str]) -> bool:
+        """Whether `notify` will find them, whatever the variables are by then."""
+        return all(
+            any(
+                name in handler_names(handler, None if is_template(handler.name) else handler.name)
+                for handler in self.exports.handlers
+            )
+            for name in set(names)
+        )
+
+    def notify(self, names: Sequence[str], task: Task) -> None:
+        if not names:
+            return
+        answers = []
+        for handler in self.exports.handlers:
+            try:
+                name = handler.name and str(self.variables.scope(handler.context).render(handler.name))
+            except InputError:
+                name = handler.name
+            answers.append((handler, handler_names(handler, name)))
+        for name in names:
+            # Of several handlers with one name, the last counts; all that listen to it are run.
+            named = [handler for handler, known in answers if name in known and name not in handler.listen]
+            listening = [handler for handler, _ in answers if name in handler.listen]
+            if not named and not listening:
+                hint = did_you_mean(name, {word for _, known in answers for word in known})
+                raise InputError(f"notify: there is no handler '{name}'{hint}", task.place)
+            self.notified.update(named[-1:], listening)
