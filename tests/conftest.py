@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.lab.fixtures"]
+pytest_plugins = ["tests.lab.fixtures", "tests.support.fixtures"]
 
 # Started with `&` or nohup, we would hand on to every command that it ignores Ctrl-C and a hang-up.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.agent.driver import Agent, current_python
-from tests.agent.world import World
+from tests.support.agent_driver import Agent, current_python
 from tests.support.needs import need_python36
+from tests.support.world import World
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.engine.harness import write_files
 from tests.support.command import provision
+from tests.support.files import write_files
 
 
 class Project:

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import PROVISION
+from tests.support.login_client import is_running, pid_in
 from tests.support.needs import need_python36
 from tests.support.waiting import wait_until
-from tests.transport.desk import is_running, pid_in
 
 PATTERN = r"^(\w+\s*)+="
 LINE = "a" * 50 + "\n"

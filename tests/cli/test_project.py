@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tests.engine import scenario
+from tests.support import engine_scenarios
 from tests.support.command import ROOT, provision
 
 NATIVE = """
@@ -83,7 +83,7 @@ def test_ansible_cfg_and_its_variables(project):
     ],
 )
 def test_ways_to_give_a_vault_password(tmp_path, flags, stdin, code):
-    arguments = scenario.unpack("project", tmp_path)
+    arguments = engine_scenarios.unpack("project", tmp_path)
     (tmp_path / "ansible.cfg").write_text("[defaults]\nroles_path = shared/roles\n")
     (tmp_path / "wrong").write_text("open barley\n")
     (tmp_path / "script").write_text("#!/bin/sh\necho open sesame\n")

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from tests.engine.harness import run, write_files
 from tests.support.command import ROOT
+from tests.support.engine_harness import run
+from tests.support.files import write_files
 
 WORKLOAD = ROOT / "benchmarks/home-setup/play.yml"
 

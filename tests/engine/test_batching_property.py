@@ -7,8 +7,9 @@ import shutil
 
 import pytest
 
-from tests.engine.harness import run, write_files
-from tests.playbooks.project import picture
+from tests.support.engine_harness import run
+from tests.support.files import write_files
+from tests.support.project import picture
 
 NAMES = ["a", "b", "a/c", "{{ item | default('b') }}", "{{ v }}", "x{{ r.changed | default(0) }}"]
 ON_TARGET = [

@@ -1,7 +1,7 @@
 import pytest
 
 from provision.inventory.load import load_inventory
-from tests.support.inventories import write_files
+from tests.support.files import write_files
 
 
 @pytest.fixture

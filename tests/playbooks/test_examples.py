@@ -11,11 +11,11 @@ import pytest
 from provision.sandbox.scripts import CLOUD_SDK, CONDA_INSTALLER, DEFAULT_PROJECT, SKELETON_BASHRC, SKELETON_PROFILE
 from tests.lab.slurm import Slurm
 from tests.lab.sshd import Sshd
-from tests.playbooks.example_site import ExampleSite, login_variables, own, submit
-from tests.playbooks.project import CHECKOUT, changed
-from tests.playbooks.sandboxed import Sandboxed
+from tests.support.example_site import ExampleSite, login_variables, own, submit
 from tests.support.needs import need_program
 from tests.support.packages import Channel, need_micromamba, wheel
+from tests.support.project import CHECKOUT, changed
+from tests.support.sandboxed import Sandboxed
 
 INSTALLER = "https://conda.example.org/Miniconda3-Linux-x86_64.sh"
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.playbooks.example_site import submit
-from tests.playbooks.project import Project, changed, picture, tasks
-from tests.playbooks.sandboxed import ALPHA, Sandboxed
+from tests.support.example_site import submit
+from tests.support.project import Project, changed, picture, tasks
+from tests.support.sandboxed import ALPHA, Sandboxed
 
 AWKWARD = 'it\'s "two"  $(touch ran) `touch ran` \\ #x'
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from tests.playbooks.project import changed, picture
-from tests.playbooks.sandboxed import ALPHA, ML01, Sandboxed
 from tests.support.packages import commit, git
+from tests.support.project import changed, picture
+from tests.support.sandboxed import ALPHA, ML01, Sandboxed
 
 SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
 

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.engine.harness import write_files
-from tests.playbooks.project import CHECKOUT, changed, picture, tasks
-from tests.playbooks.sandboxed import ALPHA, ML01, ML02, Sandboxed
+from tests.support.files import write_files
+from tests.support.project import CHECKOUT, changed, picture, tasks
+from tests.support.sandboxed import ALPHA, ML01, ML02, Sandboxed
 
 LAB = ("-l", "new_user:&lab")
 NAMES = [

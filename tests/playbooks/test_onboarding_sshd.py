@@ -9,8 +9,8 @@ import subprocess
 import pytest
 
 from provision.sandbox.scripts import CLOUD_SDK, SKELETON_BASHRC, SKELETON_PROFILE
-from tests.playbooks.project import Project, changed, picture
 from tests.support.needs import need_program
+from tests.support.project import Project, changed, picture
 
 AWKWARD = 'it\'s "two"  $(touch ~/ran) `touch ~/ran` \\ !x\nlines'
 SCONTROL = "#!/bin/sh\n[ \"$*\" = 'show hostnames n[1-2]' ] && printf 'n1\\nn2\\n'\n"

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from tests.playbooks.project import changed, picture, tasks
-from tests.playbooks.sandboxed import ALPHA, ML01, Sandboxed
 from tests.support.needs import need_program
+from tests.support.project import changed, picture, tasks
+from tests.support.sandboxed import ALPHA, ML01, Sandboxed
 
 AWKWARD = 'it\'s "two"  $(touch ran) $HOME ~ #{x} \\ ; %y'
 OWN_CONFIG = "ServerAliveInterval 7\nHost *\n  User someone\n"

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.schedules.site import Site
 from tests.support.needs import need_program
+from tests.support.schedule_site import Site
 
 
 @pytest.fixture

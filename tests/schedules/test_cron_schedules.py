@@ -9,8 +9,8 @@ import pytest
 
 from tests.lab import Sshd
 from tests.lab.cron import Cron
-from tests.schedules.site import TICK, Site, tree
 from tests.support.needs import need_program, need_python36
+from tests.support.schedule_site import TICK, Site, tree
 from tests.support.waiting import wait_until
 
 THEIRS = "MAILTO=me\n5 4 * * * date +\\%F\n"

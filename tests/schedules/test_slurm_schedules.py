@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.schedules.site import TICK, Site
+from tests.support.schedule_site import TICK, Site
 from tests.support.waiting import wait_until
 
 

@@ -8,7 +8,6 @@ import stat
 import subprocess
 import time
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -16,11 +15,10 @@ from provision.agent.schedules.schedule import Schedule
 from provision.agent.schedules.status_dir import read_board
 from provision.agent.schedules.summary import last_summary, summary_of
 from tests.lab.cron import Cron
-from tests.schedules.site import Site
+from tests.support.command import SAMPLES
 from tests.support.needs import need_program
+from tests.support.schedule_site import Site
 from tests.support.waiting import wait_until
-
-SAMPLES = Path(__file__).parent / "samples"
 
 
 @pytest.fixture

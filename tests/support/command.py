@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+SAMPLES = ROOT / "tests/samples"  # of each stored format
 PROVISION = [sys.executable, "-m", "provision"]
 
 

@@ -11,6 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.support.files import write_files
+
 RECORDING = Path(__file__).parent.parent / "inventory" / "recorded.json"
 
 INI = """\
@@ -115,13 +117,6 @@ CASES = {
     "folder": ({"all/1.yml": YAML, "all/2.ini": INI, "all/3": SCRIPT % "", "all/2.ini.bak": "old"}, ["all"]),
     "precedence": (PRECEDENCE, ["inventory", "second/more.yml"]),
 }
-
-
-def write_files(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text, "utf-8")
-        (root / name).chmod(0o755 if text.startswith("#!") else 0o644)
 
 
 def record(name, playbook_program, root):

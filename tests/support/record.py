@@ -5,7 +5,12 @@ import sys
 
 from benchmarks.harness import peer
 
-RECORDERS = ("tests.support.expressions", "tests.support.inventories", "tests.engine.scenario", "tests.modules.record")
+RECORDERS = (
+    "tests.support.expressions",
+    "tests.support.inventories",
+    "tests.support.engine_scenarios",
+    "tests.support.record_modules",
+)
 
 if __name__ == "__main__":
     ansible_playbook = peer("ansible-collections", "ansible==12.*", "jmespath", "passlib") / "ansible-playbook"

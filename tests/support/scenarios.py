@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 
-from tests.engine.harness import write_files
+from tests.support.files import write_files
 
 _CALLBACK = """
 import json, os

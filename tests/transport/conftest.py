@@ -7,8 +7,9 @@ import subprocess
 import pytest
 
 from tests.lab import Sshd
+from tests.support.login_client import MENU, Desk
 from tests.support.needs import need_current_openssh
-from tests.transport.desk import MENU, Desk, wait_for
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -95,7 +96,7 @@ def menu_sshd(lab):
 def add_to_agent(lab, monkeypatch):
     path = lab.folder() / "agent"
     with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.DEVNULL) as agent:
-        wait_for(path.exists)
+        wait_until(path.exists)
         monkeypatch.setenv("SSH_AUTH_SOCK", str(path))
         yield lambda *keys: subprocess.run(["ssh-add", "-q", *keys], check=True)
         agent.terminate()

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from tests.support.command import PROVISION, Outcome, provision
-from tests.transport.desk import wait_for
+from tests.support.waiting import wait_until
 
 MARK = {"copy": {"dest": "~/mark", "content": "{{ inventory_hostname }}"}}
 without_ssh = pytest.mark.openssh("system")
@@ -188,7 +188,7 @@ def test_sudo_still_leads_from_my_account_to_a_colleague_s(node):
 def master_of(sshd, account, path):
     with subprocess.Popen(sshd.ssh(account, "-M", "-N", "-S", str(path))) as master:
         try:
-            wait_for(path.exists)
+            wait_until(path.exists)
             yield
         finally:
             master.terminate()

@@ -7,7 +7,8 @@ import pytest
 
 from provision.errors import Interrupted, LoginRefused
 from provision.transport import attempt
-from tests.transport.desk import public, wait_for
+from tests.support.login_client import public
+from tests.support.waiting import wait_until
 
 
 def trusting(lab, key):
@@ -91,7 +92,7 @@ def test_a_wrong_password_is_sent_once_and_never_shown(desk, lab, password_sshd,
     desk.answer_with("hunter2" if typed else None)
     error = desk.outcome(desk.endpoint(password_sshd, account, password=None if typed else "hunter2"))
     assert isinstance(error, LoginRefused) and "was wrong" in error.message and "hunter2" not in error.message
-    wait_for(lambda: f"authenticating user {account.name} " in password_sshd.log())
+    wait_until(lambda: f"authenticating user {account.name} " in password_sshd.log())
     log = password_sshd.log()
     assert log.count(f"Failed keyboard-interactive/pam for {account.name} ") == 1
     assert f"Failed password for {account.name} " not in log
@@ -161,7 +162,7 @@ def test_cancelling_at_a_prompt_sends_no_answer(desk, lab, two_factor_sshd):
         with pytest.raises(Interrupted):
             desk.connector.open(desk.endpoint(two_factor_sshd, account))
     released.set()
-    wait_for(lambda: f"authenticating user {account.name} " in two_factor_sshd.log())
+    wait_until(lambda: f"authenticating user {account.name} " in two_factor_sshd.log())
     assert f"Authentication failure for {account.name} " not in two_factor_sshd.log()
 
 

@@ -13,7 +13,7 @@ from provision.transport.attempt import Attempt
 from provision.transport.endpoint import Endpoint
 from provision.transport.prompts import Operator
 from provision.transport.ssh_log import SshLog
-from tests.transport.desk import wait_for
+from tests.support.waiting import wait_until
 
 
 def host_at(name, held):
@@ -71,7 +71,7 @@ def test_a_server_that_drops_handshakes_is_tried_again(desk, lab, account, monke
     with socket.create_connection(("127.0.0.1", sshd.port)) as hog, ThreadPoolExecutor() as pool:
         hog.recv(100)
         outcome = pool.submit(desk.outcome, desk.endpoint(sshd, account))
-        wait_for(lambda: "drop connection" in sshd.log())
+        wait_until(lambda: "drop connection" in sshd.log())
         hog.close()
         assert outcome.result() == account.name
 
@@ -110,7 +110,7 @@ def test_a_block_from_an_earlier_run_is_waited_out(desk, lab, account, monkeypat
     monkeypatch.setattr(connector, "BACKOFF_SECONDS", 0.001)
     sshd = lab.sshd("PerSourcePenalties authfail:3 min:1")
     sshd.run(lab.account(authorized=False), "true")
-    wait_for(lambda: "active penalty" in sshd.log())
+    wait_until(lambda: "active penalty" in sshd.log())
     assert desk.outcome(desk.endpoint(sshd, account)) == account.name
     assert "drop connection" in sshd.log()
 
@@ -121,7 +121,7 @@ def test_a_long_block_is_not_waited_out(desk, lab, account, monkeypatch):
     monkeypatch.setattr(connector, "BLOCK_PATIENCE_SECONDS", 1)
     sshd = lab.sshd("PerSourcePenalties authfail:600")
     sshd.run(lab.account(authorized=False), "true")
-    wait_for(lambda: "active penalty" in sshd.log())
+    wait_until(lambda: "active penalty" in sshd.log())
     assert "banned this address" in desk.outcome(desk.endpoint(sshd, account)).message
 
 

@@ -10,10 +10,11 @@ import pytest
 import yaml
 
 from tests.cli.test_endless_tasks import ENDLESS_MODULE
-from tests.engine.harness import write_files
 from tests.lab import Terminal
+from tests.support.files import write_files
+from tests.support.login_client import MENU, is_running, pid_in, public, sshd_above
 from tests.support.needs import need_program
-from tests.transport.desk import MENU, is_running, pid_in, public, sshd_above, wait_for
+from tests.support.waiting import wait_until
 
 PASSWORD = "s3cret-$(pass)"
 LONG_TASK = {"name": "Long", "shell": "echo ran >>~/runs; sleep 600 & echo $! >~/pid; wait"}
@@ -128,7 +129,7 @@ def test_a_fault_ends_the_task_s_processes_and_never_replays_it(project, sshd, a
         code, targets = project.end(process)
         assert code == (130 if fault == "ctrl-c" else 4)
         assert [(task["name"], task["status"]) for task in targets[account.name]["tasks"]][:1] == [("First", "changed")]
-    wait_for(lambda: not is_running(pid))
+    wait_until(lambda: not is_running(pid))
     assert (account.home / "runs").read_text() == "ran\n"
     assert sorted(os.listdir(account.home)) == [".local", ".ssh", "first", "pid", "runs"]
 
@@ -139,7 +140,7 @@ def test_ctrl_c_during_a_copy_leaves_the_old_file_and_nothing_else(project, sshd
     old = account.write("data/big", "old")
     project.describe(sshd, [account], [{"copy": {"src": "big", "dest": "~/data/big"}}])
     process = project.start()
-    wait_for(lambda: any(path.is_file() and path.stat().st_size > 1 << 20 for path in old.parent.iterdir()))
+    wait_until(lambda: any(path.is_file() and path.stat().st_size > 1 << 20 for path in old.parent.iterdir()))
     process.send_signal(signal.SIGINT)
     assert project.end(process)[0] == 130
     assert os.listdir(old.parent) == ["big"] and old.read_text() == "old"
@@ -162,7 +163,7 @@ def test_a_timeout_ends_the_task_s_processes(project, sshd, account):
     project.describe(sshd, [account], [{**LONG_TASK, "timeout": 1}])
     code, targets = project.run()
     assert code == 2 and "timed out" in targets[account.name]["tasks"][0]["result"]["msg"]
-    wait_for(lambda: not is_running(pid_in(account.home / "pid")))
+    wait_until(lambda: not is_running(pid_in(account.home / "pid")))
 
 
 @on_ssh_only
@@ -174,7 +175,7 @@ def test_an_agent_that_hears_nothing_ends_with_its_link(project, sshd, account, 
     process.kill()
     process.communicate()
     try:
-        wait_for(lambda: not is_running(agent))
+        wait_until(lambda: not is_running(agent))
     finally:
         if is_running(agent):
             os.kill(agent, signal.SIGKILL)

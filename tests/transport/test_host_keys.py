@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from provision.errors import LoginRefused, Unreachable
-from tests.transport.desk import public
+from tests.support.login_client import public
 
 
 @pytest.fixture

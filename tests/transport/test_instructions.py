@@ -8,7 +8,8 @@ import pytest
 
 from provision.errors import LoginRefused
 from provision.transport import attempt
-from tests.transport.desk import MENU, public, wait_for
+from tests.support.login_client import MENU, public
+from tests.support.waiting import wait_until
 
 QUOTED = [f"gateway: {line}".rstrip() for line in MENU.splitlines()]
 
@@ -59,7 +60,7 @@ def test_an_instruction_comes_before_its_prompt(desk, gateway):
 def test_an_instruction_without_a_prompt_is_shown_while_the_server_waits(desk, gateway, monkeypatch):
     monkeypatch.setattr(attempt, "QUIET_SECONDS", 0.1)
     seen = []
-    desk.outcome(gateway([], lambda: seen.append(wait_for(lambda: desk.notices[: len(QUOTED)] == QUOTED))))
+    desk.outcome(gateway([], lambda: seen.append(wait_until(lambda: desk.notices[: len(QUOTED)] == QUOTED))))
     assert seen and not desk.asked
 
 

@@ -15,7 +15,7 @@ from provision.errors import AgentError, ProvisionError, Unreachable
 from provision.transport.pipe import Pipe
 from provision.transport.relayed import RelayedPipe
 from provision.transport.session import Offers, Session
-from tests.transport.desk import shell, sshd_above
+from tests.support.login_client import shell, sshd_above
 
 PING = Operation("provision.agent.modules.ping:Ping", {})
 RESULT = {"type": "result", "result": {}, "changes": [], "count": 0, "warnings": [], "attention": [], "uncertain": 0}

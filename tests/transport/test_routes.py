@@ -13,7 +13,8 @@ import pytest
 
 from provision.errors import LoginRefused, Unreachable
 from provision.transport.channel import ChannelPipe
-from tests.transport.desk import public, shell, wait_for
+from tests.support.login_client import public, shell
+from tests.support.waiting import wait_until
 
 
 def test_include_comments_tokens_and_settings_meant_for_people(desk, lab, sshd, account, idle_port):
@@ -79,7 +80,7 @@ def test_an_open_master_is_used_and_left_open(desk, lab, sshd, account):
     path = lab.folder() / "master"
     with subprocess.Popen(sshd.ssh(account, "-M", "-N", "-S", str(path))) as master:
         try:
-            wait_for(path.exists)
+            wait_until(path.exists)
             (account.home / ".ssh/authorized_keys").unlink()
             desk.configure(f"ControlMaster auto\nControlPath {path}")
             outcome = desk.outcome(desk.endpoint(sshd, account))

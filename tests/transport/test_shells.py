@@ -10,8 +10,8 @@ import pytest
 from provision.agent.protocol import Settings
 from provision.errors import AgentError
 from provision.transport import bootstrap
+from tests.support.login_client import shell
 from tests.support.needs import need_program, need_python36
-from tests.transport.desk import shell
 
 RC = {"bash": ".bashrc", "zsh": ".zshenv", "tcsh": ".cshrc", "fish": ".config/fish/config.fish"}
 PROFILE = {

@@ -8,8 +8,9 @@ import pytest
 from provision.errors import AgentError, Unreachable
 from provision.transport.session import Offers
 from provision.transport.sudo import open_sudo
+from tests.support.login_client import is_running, pid_in, shell, shell_operation, sshd_above
 from tests.support.needs import need_program, need_python36
-from tests.transport.desk import is_running, pid_in, shell, shell_operation, sshd_above, wait_for
+from tests.support.waiting import wait_until
 
 PASSWORD = "s3cret $(pass) 'é"
 SLOW_TO_STOP = "trap 'sleep 0.3; echo done >cleaned; exit' TERM; sleep 600 & echo $! >pid; wait"
@@ -103,8 +104,8 @@ def test_the_second_agent_cleans_up(desk, lab, sshd, admin, account, fault):
             next(replies)
     else:
         assert "undoable" in next(replies).result
-    wait_for((account.home / "cleaned").exists)
-    wait_for(lambda: not is_running(pid_in(account.home / "pid")))
+    wait_until((account.home / "cleaned").exists)
+    wait_until(lambda: not is_running(pid_in(account.home / "pid")))
     if fault == "outer hang-up":
         inner.close()
         assert outer.await_last_words() is not None

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.safety.site import Site
-
-
-@pytest.fixture
-def site(tmp_path, lab, sshd):
-    return lambda **account: Site(tmp_path, lab, sshd, **account)

@@ -1,0 +1,27 @@
+"""A project whose targets are one account on the NFS guest's nodes."""
+
+import json
+
+from tests.support.project import Project
+
+
+class NfsProject(Project):
+    """Each node is a target under its own name, in the group `new_user`. `server` is one too, outside the group."""
+
+    def __init__(self, folder, nfs, account, **variables):
+        super().__init__(folder)
+        inventory = {
+            "all": {
+                "vars": {"ansible_user": account.name, **variables},
+                "hosts": {"server": None},
+                "children": {"new_user": {"hosts": {node.name: None for node in nfs.nodes}}},
+            }
+        }
+        (self.folder / "inventory/site.yml").write_text(json.dumps(inventory, default=str))
+        self.flags = ["--ssh-config", nfs.ssh_config]
+
+    def run_tasks(self, nodes, tasks, *arguments, **settings):
+        """The targets of the JSON report of one play on these nodes."""
+        play = {"hosts": [node.name for node in nodes], "gather_facts": False, "tasks": tasks}
+        (self.folder / "play.yml").write_text(json.dumps([play], default=str))
+        return self.play("play.yml", *arguments, **settings)
