@@ -56,7 +56,7 @@ class Controller(ABC):
         raise BadArgument("a schedule can't be added from here", "playbook")
 
 
-class Supply(ABC):
+class FileTransfer(ABC):
     """The agent's way to files that the controller offered."""
 
     @abstractmethod
@@ -75,6 +75,9 @@ class Supply(ABC):
         """Fill that file. It stays as it was if `chunks` raises."""
 
 
+Supply = FileTransfer  # its released name, which people's own field types may use
+
+
 class Kind(Generic[T]):
     """How a value gets from a playbook to a module: `parse` and `prepare` on the controller, `load` on the target."""
 
@@ -89,7 +92,7 @@ class Kind(Generic[T]):
         """Do the controller's share of the work. The result must be JSON or bytes."""
         return value
 
-    def load(self, value: Any, view: View, supply: Supply) -> T:
+    def load(self, value: Any, view: View, supply: FileTransfer) -> T:
         loaded: T = value
         return loaded
 
@@ -116,7 +119,7 @@ class _Path(Kind[str]):
             raise BadArgument("a path can't hold a NUL character" if path else "the path is empty")
         return path
 
-    def load(self, value: Any, view: View, supply: Supply) -> str:
+    def load(self, value: Any, view: View, supply: FileTransfer) -> str:
         return view.expand(value)
 
 
@@ -178,7 +181,7 @@ class _Mode(Kind[Mode]):
             raise BadArgument(f'expected a mode such as "0644" or u=rw,go=r, got {_got(value)}') from None
         return value
 
-    def load(self, value: Any, view: View, supply: Supply) -> Mode:
+    def load(self, value: Any, view: View, supply: FileTransfer) -> Mode:
         return Mode(value)
 
 
@@ -189,7 +192,7 @@ class _Account(Kind[int]):
     def parse(self, value: Any) -> str:
         return str(value)
 
-    def load(self, value: Any, view: View, supply: Supply) -> int:
+    def load(self, value: Any, view: View, supply: FileTransfer) -> int:
         import grp
         import pwd
 
@@ -226,7 +229,7 @@ class ListOf(Kind[List[T]]):
             value = [part.strip() for part in value.split(",")]
         return [self.item.parse(item) for item in (value if isinstance(value, list) else [value])]
 
-    def load(self, value: Any, view: View, supply: Supply) -> List[T]:
+    def load(self, value: Any, view: View, supply: FileTransfer) -> List[T]:
         return [self.item.load(item, view, supply) for item in value]
 
 

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Dict, Mapping, Optional, Sequence, Type, TypeVar
 
 from provision.agent.failure import BadArgument, did_you_mean
-from provision.agent.fields import Controller, Field, Supply
+from provision.agent.fields import Controller, Field, FileTransfer
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps
 from provision.agent.view import View
@@ -104,7 +104,7 @@ class Module(Spec):
         return {name: cls.fields[name].kind.prepare(value, parsed, controller) for name, value in parsed.items()}
 
     @classmethod
-    def load(cls: Type[M], sent: Mapping[str, Any], view: View, supply: Supply) -> M:
+    def load(cls: Type[M], sent: Mapping[str, Any], view: View, supply: FileTransfer) -> M:
         return cls({name: cls.fields[name].kind.load(value, view, supply) for name, value in sent.items()})
 
 

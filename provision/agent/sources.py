@@ -6,7 +6,7 @@ from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tup
 
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import BadArgument
-from provision.agent.fields import PATH, Controller, Kind, Supply
+from provision.agent.fields import PATH, Controller, FileTransfer, Kind
 from provision.agent.filesystem import DIRECTORY, FILE, LINK
 from provision.agent.view import View
 
@@ -30,7 +30,7 @@ class Item(NamedTuple):
 class Source(NamedTuple):
     path: str  # as the task spells it, so a final slash shows
     items: List[Item]  # the source first, and each folder before its contents
-    supply: Supply
+    supply: FileTransfer
 
 
 class _Files(Kind[Source]):
@@ -51,7 +51,7 @@ class _Files(Kind[Source]):
         except OSError as error:
             raise BadArgument(f"can't read {error.filename}: {error.strerror}", "src") from None
 
-    def load(self, value: Any, view: View, supply: Supply) -> Source:
+    def load(self, value: Any, view: View, supply: FileTransfer) -> Source:
         if value.get("remote"):
             path = view.expand(value["path"])
             return Source(path, list(_list_remote(view, path, value["follow"])), supply)

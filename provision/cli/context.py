@@ -16,12 +16,12 @@ from provision.cli import prompts, recap
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags
 from provision.cli.progress import Progress
-from provision.cli.reporter import Narrator
+from provision.cli.reporter import Reporter
 from provision.cli.selection import extra_variables, operator_name
 from provision.cli.terminal import Terminal
 from provision.engine.events import Listener, Notice
 from provision.engine.options import DEFAULT_FORKS, Options
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.engine.summary import Summary
 from provision.inventory.model import Inventory
 from provision.transport.connector import Connector
@@ -61,7 +61,7 @@ class _Dialer:
         self._connector.cancel()
 
 
-class Visit:
+class CommandContext:
     def __init__(self, flags: Flags, inventory: Inventory, options: Options) -> None:
         self._flags, self._inventory, self._options = flags, inventory, options
         self.out = Terminal(sys.stdout)
@@ -77,16 +77,16 @@ class Visit:
             return prompts.ask(prompt, echo)
 
     @contextlib.contextmanager
-    def fleet(self) -> Iterator[Fleet]:
+    def pool(self) -> Iterator[ConnectionPool]:
         flags, options = self._flags, self._options
         if flags.ask_pass:
             options = replace(options, password=prompts.ask_password("SSH password: ", "-k"))
         if flags.ask_become_pass:
             options = replace(options, become_password=prompts.ask_password("sudo password: ", "-K"))
-        options = replace(options, build_job=lambda *request: _build_job(fleet, *request))
+        options = replace(options, build_job=lambda *request: _build_job(pool, *request))
         _allow_many_files()
-        narrator = Narrator(self.story, options.check, -1 if flags.json else flags.verbosity)
-        listeners: list[Listener] = [self.summary, narrator]
+        reporter = Reporter(self.story, options.check, -1 if flags.json else flags.verbosity)
+        listeners: list[Listener] = [self.summary, reporter]
         with contextlib.ExitStack() as stack:
             sandbox = None
             if any(cluster.sandbox is not None for cluster in self._inventory.clusters.values()):
@@ -94,20 +94,20 @@ class Visit:
 
                 sandbox = stack.enter_context(contextlib.closing(Sandbox(self._inventory)))
             ask = self._ask if prompts.has_terminal() else None
-            connector = Connector(ask, lambda message: fleet.emit(Notice(message)))
+            connector = Connector(ask, lambda message: pool.emit(Notice(message)))
             stack.callback(connector.close)
-            stack.callback(narrator.flush)
+            stack.callback(reporter.flush)
             if self.story.is_live and not flags.quiet:
                 self._progress = Progress(self.story)
                 listeners.append(self._progress)
                 stack.callback(self._progress.stop)
-            fleet = Fleet(self._inventory, options, _Dialer(connector, sandbox), listeners)
-            fleet.ask = ask
+            pool = ConnectionPool(self._inventory, options, _Dialer(connector, sandbox), listeners)
+            pool.ask = ask
             try:
-                yield fleet
+                yield pool
             except KeyboardInterrupt:
-                fleet.interrupt()
-            self.was_interrupted = fleet.interrupted.is_set()
+                pool.interrupt()
+            self.was_interrupted = pool.interrupted.is_set()
 
     def conclude(self, run: str | None) -> Exit:
         """Print the recap or the JSON document."""
@@ -137,10 +137,10 @@ class Visit:
         return shlex.join([*line, *(["--me"] if flags.me else []), *(["-l", pattern] if pattern != "all" else [])])
 
 
-def _build_job(fleet: Fleet, *request: Any) -> dict[str, Any]:
+def _build_job(pool: ConnectionPool, *request: Any) -> dict[str, Any]:
     from provision.schedules.job import build_job
 
-    return build_job(fleet, *request)
+    return build_job(pool, *request)
 
 
 def _allow_many_files() -> None:

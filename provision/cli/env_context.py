@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from provision.cli.context import Visit, options_of
+from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags
 from provision.cli.recap import exit_code
@@ -20,7 +20,7 @@ from provision.errors import AgentError, InputError, Unreachable
 from provision.inventory.ranges import fold
 
 
-class EnvVisit:
+class EnvContext:
     """A command's work fills `document`, for --json, and calls `say`."""
 
     def __init__(
@@ -33,7 +33,7 @@ class EnvVisit:
             raise InputError(f"env {command} needs exactly one target, and has {fold(names)}; add -l {names[0]}")
         self._name, self._store, self._slurm = names[0], store, slurm
         self._options = options_of(flags, playbook=f"env {command}", check=check)
-        self._visit = Visit(flags, inventory, self._options)
+        self._visit = CommandContext(flags, inventory, self._options)
         self._target: EnvTarget | None = None
         self.document: dict[str, Any] = {"target": self._name, "warnings": []}
 
@@ -47,8 +47,8 @@ class EnvVisit:
 
     def run(self, work: Callable[[EnvTarget], Exit]) -> Exit:
         visit, codes = self._visit, []
-        with visit.fleet() as fleet:
-            target = self._target = EnvTarget(fleet, self._name, self._store, self._slurm)
+        with visit.pool() as pool:
+            target = self._target = EnvTarget(pool, self._name, self._store, self._slurm)
 
             def guarded(name: str) -> None:
                 try:
@@ -56,12 +56,12 @@ class EnvVisit:
                 except (Refused, AgentError, Unreachable) as error:
                     codes.append(Exit.UNREACHABLE if isinstance(error, Unreachable) else Exit.FAILED)
                     self.document["error"] = str(error)
-                fleet.emit(TargetDone(name))
+                pool.emit(TargetDone(name))
 
             try:
-                fleet.each([self._name], guarded)
+                pool.each([self._name], guarded)
             finally:
-                fleet.finish_all()
+                pool.finish_all()
         self.say()
         if "error" in self.document:
             Terminal(sys.stderr).error(f"{self._name}: {self.document['error']}")

@@ -24,7 +24,7 @@ class _Row:
     targets: list[str] = field(default_factory=list)
 
 
-class Narrator:
+class Reporter:
     def __init__(self, terminal: Terminal, is_preview: bool, verbosity: int) -> None:
         """A negative `verbosity` shows only what went wrong."""
         self._terminal, self._is_preview, self._verbosity = terminal, is_preview, verbosity

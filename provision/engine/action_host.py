@@ -6,26 +6,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from provision.engine.events import Activity, Notice
-from provision.engine.host_state import Stage
+from provision.engine.host_state import HostPlayState
 from provision.errors import Interrupted
 from provision.playbook.action import Host
 
 
-class StageHost(Host):
-    def __init__(self, stage: Stage) -> None:
-        self._stage, self._fleet = stage, stage.fleet
+class ActionHost(Host):
+    def __init__(self, host_state: HostPlayState) -> None:
+        self._host_state, self._pool = host_state, host_state.pool
 
     def ask(self, prompt: str, echo: bool) -> str | None:
-        if self._fleet.ask is None:
-            self._fleet.emit(Notice(f"there is no terminal, so this was not asked: {prompt.rstrip(': ')}"))
-        return self._fleet.asked(prompt, echo)
+        if self._pool.ask is None:
+            self._pool.emit(Notice(f"there is no terminal, so this was not asked: {prompt.rstrip(': ')}"))
+        return self._pool.asked(prompt, echo)
 
     def sleep(self, seconds: float, why: str) -> None:
-        self._fleet.emit(Activity(self._stage.name, f"pausing for {seconds:g} s", why))
-        if self._fleet.interrupted.wait(seconds):
+        self._pool.emit(Activity(self._host_state.name, f"pausing for {seconds:g} s", why))
+        if self._pool.interrupted.wait(seconds):
             raise Interrupted()
 
     def join(self, name: str, groups: Sequence[str], variables: Mapping[str, Any]) -> bool:
-        changed = self._fleet.inventory.join(name, groups, variables)
-        self._stage.variables.refresh()
+        changed = self._pool.inventory.join(name, groups, variables)
+        self._host_state.variables.refresh()
         return changed

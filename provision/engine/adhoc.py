@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from provision.agent.protocol import Operation
 from provision.engine.batch import Destination
 from provision.engine.events import Activity, TargetDone
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.engine.routes import become_of, route_of
 from provision.engine.variables import RunVariables
 from provision.errors import AgentError, Unreachable
@@ -38,13 +38,13 @@ class Answer:
 
 
 class AdHoc:
-    def __init__(self, fleet: Fleet, names: Sequence[str]) -> None:
+    def __init__(self, pool: ConnectionPool, names: Sequence[str]) -> None:
         """Raises InputError, before any login, if a target's connection variables are wrong."""
-        self._fleet, self._destinations, known = fleet, dict[str, Destination](), RunVariables(fleet)
+        self._pool, self._destinations, known = pool, dict[str, Destination](), RunVariables(pool)
         for name in names:
             scope = Scope(known.layers(name, None))
-            route = route_of(fleet.inventory.target(name), scope, {}, fleet.options)
-            self._destinations[name] = Destination(fleet.connection(route), become_of(scope, {}, fleet.options))
+            route = route_of(pool.inventory.target(name), scope, {}, pool.options)
+            self._destinations[name] = Destination(pool.connection(route), become_of(scope, {}, pool.options))
         self.answers: dict[str, Answer] = {}
 
     def run(self, script: str, job: str | None) -> None:
@@ -55,14 +55,14 @@ class AdHoc:
                 self.answers[name] = self._ask(name, operation, bool(job))
             except (Unreachable, AgentError) as error:
                 self.answers[name] = Answer(error=error.message, unreachable=isinstance(error, Unreachable))
-            self._fleet.finish(name)
-            self._fleet.emit(TargetDone(name))
+            self._pool.finish(name)
+            self._pool.emit(TargetDone(name))
 
-        self._fleet.each(self._destinations, visit)
+        self._pool.each(self._destinations, visit)
 
     def _ask(self, name: str, operation: Operation, is_by_node: bool) -> Answer:
         def show(output: str) -> None:
-            self._fleet.emit(Activity(name, "running", output))
+            self._pool.emit(Activity(name, "running", output))
 
         destination = self._destinations[name]
         show("")

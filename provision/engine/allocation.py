@@ -10,7 +10,7 @@ from provision.engine.placement import Booking
 from provision.engine.routes import Route
 from provision.errors import AgentError, Unreachable
 from provision.transport.session import Offers, Reply, Session
-from provision.transport.srun import Desk, Job, NoJob
+from provision.transport.srun import NoJob, SlurmJob, SlurmRpcClient
 
 
 class Allocation:
@@ -18,7 +18,7 @@ class Allocation:
 
     def __init__(self, route: Route, vet: Callable[[Reply], Reply], has_changed: Callable[[], bool]) -> None:
         self._route, self._vet, self._has_changed = route, vet, has_changed
-        self._job: Job | None = None
+        self._job: SlurmJob | None = None
         self._held: tuple[Session, Booking] | None = None
         self._is_jobs_turn = False
         self.last_words: list[Reply] = []  # for the end of the run
@@ -55,7 +55,7 @@ class Allocation:
         offers: Offers,
         show: Callable[[str], None],
     ) -> Iterator[Reply]:
-        desk = Desk(login, self._vet)
+        desk = SlurmRpcClient(login, self._vet)
         if booking.is_preview:
             self.pause()
             desk.ask("find")
@@ -72,7 +72,7 @@ class Allocation:
                     raise Unreachable("Slurm ended it")
                 yield reply
 
-    def _job_for(self, desk: Desk, booking: Booking, show: Callable[[str], None]) -> Job:
+    def _job_for(self, desk: SlurmRpcClient, booking: Booking, show: Callable[[str], None]) -> SlurmJob:
         if self._job and self._held == (desk.session, booking):
             return self._job
         self.release()
@@ -82,13 +82,16 @@ class Allocation:
             booking.tell(message)
 
         route = self._route
-        self._job, self._held = Job(desk, route.endpoint.python, route.silence, route.stall), (desk.session, booking)
+        self._job, self._held = (
+            SlurmJob(desk, route.endpoint.python, route.silence, route.stall),
+            (desk.session, booking),
+        )
         self._job.start(booking.request, tell)
         show("")
         return self._job
 
     @contextlib.contextmanager
-    def _watching(self, job: Job) -> Iterator[None]:
+    def _watching(self, job: SlurmJob) -> Iterator[None]:
         try:
             yield
         except (Unreachable, AgentError) as error:
@@ -100,7 +103,7 @@ class Allocation:
             raise Unreachable("its agent was told to stop, or heard nothing from the controller; run again")
         return reply
 
-    def _hand_over(self, desk: Desk) -> str | None:
+    def _hand_over(self, desk: SlurmRpcClient) -> str | None:
         """Gives the part of the journal that this agent wrote during its turn."""
         part = desk.ask("hand_over", changed=self._has_changed()).get("part")
         if part:
@@ -113,9 +116,9 @@ class Allocation:
             return
         job, self._is_jobs_turn = self._job, False
         with self._warning_of_loss(job):
-            part = self._hand_over(Desk(job.session, self._unless_last))
+            part = self._hand_over(SlurmRpcClient(job.session, self._unless_last))
             run = self._route.settings.run
-            if part and not Desk(self._held[0], self._vet).ask("sees", part=part, run=run).get("is_there"):
+            if part and not SlurmRpcClient(self._held[0], self._vet).ask("sees", part=part, run=run).get("is_there"):
                 self._warn(
                     f"undo can't take back what job {job.id} changed, as its journal is on {job.node} alone; "
                     "put the cluster's state_dir on shared storage"
@@ -129,7 +132,7 @@ class Allocation:
         self._drop()
 
     @contextlib.contextmanager
-    def _warning_of_loss(self, job: Job) -> Iterator[None]:
+    def _warning_of_loss(self, job: SlurmJob) -> Iterator[None]:
         """For a job that ends between tasks."""
         try:
             with self._watching(job):

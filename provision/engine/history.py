@@ -10,7 +10,7 @@ from typing import Any
 from provision.engine.batch import Destination
 from provision.engine.events import Item, Notice, PlayStarted, TargetDone, TaskFinished, Warned, status_of
 from provision.engine.options import Options
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.engine.results import with_notices
 from provision.engine.routes import become_of, route_of
 from provision.engine.variables import RunVariables
@@ -20,7 +20,7 @@ from provision.transport.session import Reply
 
 
 @dataclass(frozen=True)
-class PastRun:
+class RecordedRun:
     run: str
     playbook: str
     time: float
@@ -34,9 +34,9 @@ class PastRun:
     scheduled: bool = False
 
 
-def _past_run(sent: Any) -> PastRun:
+def _past_run(sent: Any) -> RecordedRun:
     try:
-        run = PastRun(
+        run = RecordedRun(
             *(str(sent["run"]), str(sent["playbook"]), float(sent["time"] or 0), str(sent["outcome"])),
             *(int(sent["changes"]), int(sent["commands"]), bool(sent["undone"]), bool(sent["left"])),
         )
@@ -46,23 +46,23 @@ def _past_run(sent: Any) -> PastRun:
         raise AgentError("the journal's summary makes no sense; is state_dir really ours?") from None
 
 
-class Past:
-    def __init__(self, fleet: Fleet, names: Sequence[str]) -> None:
+class RunHistory:
+    def __init__(self, pool: ConnectionPool, names: Sequence[str]) -> None:
         """Raises InputError, before any login, if a target's connection variables are wrong."""
-        self._fleet, self._names = fleet, names
-        known = RunVariables(fleet)
+        self._pool, self._names = pool, names
+        known = RunVariables(pool)
         self._scopes = {name: Scope(known.layers(name, None)) for name in names}
         self._destinations = {name: self._destination(name, {}) for name in names}
-        self.runs: dict[str, list[PastRun]] = {}  # oldest first
+        self.runs: dict[str, list[RecordedRun]] = {}  # oldest first
 
     def _destination(self, name: str, becoming: dict[str, Any]) -> Destination:
         """`becoming` holds variables, since those outrank the inventory's and the flags."""
-        scope, options = self._scopes[name], self._fleet.options
-        route = route_of(self._fleet.inventory.target(name), scope, {}, options)
+        scope, options = self._scopes[name], self._pool.options
+        route = route_of(self._pool.inventory.target(name), scope, {}, options)
         # Undo is the way out of a broken login shell, so it starts one only if the journal's place needs it.
         settings = route.settings._replace(login_env=route.settings.login_env and "$" in route.settings.state_dir)
         return Destination(
-            self._fleet.connection(replace(route, settings=settings)), become_of(scope.overlaid(becoming), {}, options)
+            self._pool.connection(replace(route, settings=settings)), become_of(scope.overlaid(becoming), {}, options)
         )
 
     def _each(self, names: Sequence[str], work: Callable[[str], None]) -> None:
@@ -70,19 +70,19 @@ class Past:
             try:
                 work(name)
             except ProvisionError as error:
-                self._fleet.lose(name, error)
+                self._pool.lose(name, error)
 
-        self._fleet.each(names, guarded)
+        self._pool.each(names, guarded)
 
     def read(self, and_finish: bool) -> None:
         def read(name: str) -> None:
             self.runs[name] = self._history(self._destinations[name])
             if and_finish:
-                self._fleet.finish(name)
+                self._pool.finish(name)
 
         self._each(self._names, read)
 
-    def _history(self, destination: Destination) -> list[PastRun]:
+    def _history(self, destination: Destination) -> list[RecordedRun]:
         reply = destination.connection.call(destination.become, "history", "provision.agent.undo.history")
         if reply.result.get("failed") or not isinstance(reply.result.get("runs"), list):
             raise AgentError(str(reply.result.get("msg")))
@@ -90,8 +90,8 @@ class Past:
 
     def undo(self, wanted: str | None) -> None:
         """Every target's run is chosen before any is undone, or targets that share a home would undo one each."""
-        fleet = self._fleet
-        fleet.emit(PlayStarted("Undo", list(self._names)))
+        pool = self._pool
+        pool.emit(PlayStarted("Undo", list(self._names)))
         self.read(and_finish=False)
         chosen = {}
         for name, runs in self.runs.items():
@@ -99,7 +99,7 @@ class Past:
             chosen.update({name: matching[-1]} if matching else {})
         if wanted and not chosen:
             for name in self.runs:
-                fleet.lose(name, AgentError(f"there is no run {wanted} here; `provision history` lists them"))
+                pool.lose(name, AgentError(f"there is no run {wanted} here; `provision history` lists them"))
 
         if not wanted:
             self._announce(chosen)
@@ -108,28 +108,28 @@ class Past:
         def advance(name: str) -> None:
             undoing = undoings[name]
             undoing.accounts = undoing.accounts or self._accounts(name, undoing.run)
-            undoing.go_round(fleet.options)
+            undoing.go_round(pool.options)
 
         def conclude(name: str) -> None:
             if name in undoings:
                 for event in undoings[name].outcomes(name):
-                    fleet.emit(event)
-            elif name not in fleet.failed:
-                fleet.emit(Warned(name, f"run {wanted} changed nothing here" if wanted else "there is nothing to undo"))
-            fleet.finish(name)
-            fleet.emit(TargetDone(name))
+                    pool.emit(event)
+            elif name not in pool.failed:
+                pool.emit(Warned(name, f"run {wanted} changed nothing here" if wanted else "there is nothing to undo"))
+            pool.finish(name)
+            pool.emit(TargetDone(name))
 
         # Journals have no common order, so on shared storage one may have to wait for another.
         pending, left = list(undoings), math.inf
         while pending:
             self._each(pending, advance)
-            pending = [name for name in pending if undoings[name].left and name not in fleet.failed]
+            pending = [name for name in pending if undoings[name].left and name not in pool.failed]
             were_left, left = left, sum(undoings[name].left for name in pending)
-            if fleet.options.check or left >= were_left or sum(len(one.accounts) for one in undoings.values()) == 1:
+            if pool.options.check or left >= were_left or sum(len(one.accounts) for one in undoings.values()) == 1:
                 break
         self._each(self._names, conclude)
 
-    def _announce(self, chosen: dict[str, PastRun]) -> None:
+    def _announce(self, chosen: dict[str, RecordedRun]) -> None:
         """The last run is often not the one that its owner remembers, but the night's."""
         for name, run in chosen.items():
             if not run.scheduled:
@@ -137,9 +137,9 @@ class Past:
             message = f"about to undo {run.run} ({run.playbook}), which was a scheduled run"
             for other in [other for other in self.runs[name] if not other.scheduled and not other.undone][-1:]:
                 message += f"; for the last one started by hand ({other.playbook}), use: provision undo {other.run}"
-            self._fleet.emit(Notice(f"{name}: {message}"))
+            self._pool.emit(Notice(f"{name}: {message}"))
 
-    def _accounts(self, name: str, run: PastRun) -> dict[str, Destination]:
+    def _accounts(self, name: str, run: RecordedRun) -> dict[str, Destination]:
         """Each journal that holds a part of the run, by user. The login's own is last, under no name."""
         own = self._destination(name, {"ansible_become": False})
         if own != self._destinations[name]:
@@ -159,7 +159,7 @@ class Past:
 class _Undoing:
     """One target's undo, over as many tries as it gets."""
 
-    def __init__(self, run: PastRun) -> None:
+    def __init__(self, run: RecordedRun) -> None:
         self.run = run
         self.accounts: dict[str, Destination] = {}
         self._replies: dict[str, Reply] = {}

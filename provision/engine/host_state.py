@@ -30,11 +30,11 @@ class TaskFailed(BaseException):
     result: Result
 
 
-class Stage:
+class HostPlayState:
     def __init__(self, known: RunVariables, name: str, play: Play, looks_ahead: bool) -> None:
-        self.fleet, self.name, self.play = known.fleet, name, play
-        self.looks_ahead = looks_ahead and self.fleet.options.look_ahead is not False
-        self.batch = Batch(lambda doing, output: self.fleet.emit(Activity(name, doing, output)))
+        self.pool, self.name, self.play = known.pool, name, play
+        self.looks_ahead = looks_ahead and self.pool.options.look_ahead is not False
+        self.batch = Batch(lambda doing, output: self.pool.emit(Activity(name, doing, output)))
         self.exports = Exports(list(play.exports.roles), list(play.exports.handlers))
         self.variables = PlayVariables(known, name, play.context, play.variables, self.exports.roles, self.batch)
         self.notified: set[Task] = set()
@@ -50,7 +50,7 @@ class Stage:
 
     def destination(self, task: Task, scope: Scope) -> tuple[Destination, str | None]:
         """Where the task runs, and the target that it is delegated to, if any."""
-        keywords, inventory, options = task.context.settings, self.fleet.inventory, self.fleet.options
+        keywords, inventory, options = task.context.settings, self.pool.inventory, self.pool.options
         delegate = setting(keywords, "delegate_to", scope)
         delegate = None if delegate in ("", self.name) else delegate and str(delegate)
         if delegate is None:
@@ -63,7 +63,7 @@ class Stage:
         route = route_of(target, Scope(layers, task.context.search_path), keywords, options)
         become = become_of(scope if delegate is None else Scope([*layers, scope]), keywords, options)
         is_controller = route.endpoint.connection == "local" and not target.cluster
-        destination = Destination(self.fleet.connection(route), become, None, is_controller)
+        destination = Destination(self.pool.connection(route), become, None, is_controller)
         if "slurm" in keywords:
             destination = self._book(destination, task, scope, scope if delegate is None else Scope(layers))
         return destination, delegate
@@ -73,7 +73,7 @@ class Stage:
 
         title = self.title_of(task, scope)
         booking = booking_of(
-            task, scope, target, self.fleet.options.check, lambda why: self.fleet.emit(Queued(self.name, title, why))
+            task, scope, target, self.pool.options.check, lambda why: self.pool.emit(Queued(self.name, title, why))
         )
         destination = destination._replace(booking=booking)
         if booking and not booking.is_preview:
@@ -93,7 +93,7 @@ class Stage:
 
     def batches_to(self, destination: Destination) -> bool:
         """A local agent costs no round trip, and its tasks change the very files that rendering reads."""
-        return bool(self.fleet.options.look_ahead) or destination.connection.route.endpoint.connection != "local"
+        return bool(self.pool.options.look_ahead) or destination.connection.route.endpoint.connection != "local"
 
     def surely_has_handlers(self, names: Sequence[str]) -> bool:
         """Whether `notify` will find them, whatever the variables are by then."""

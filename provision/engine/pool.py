@@ -31,7 +31,7 @@ class Dialer(Protocol):
     def cancel(self) -> None: ...
 
 
-class Fleet:
+class ConnectionPool:
     def __init__(self, inventory: Inventory, options: Options, dialer: Dialer, listeners: list[Listener]) -> None:
         self.inventory, self.options = inventory, options
         self.ask: Callable[[str, bool], str] | None = (

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from provision.agent.failure import did_you_mean
 from provision.engine.events import Notice, PlayStarted
 from provision.engine.options import Options
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.engine.routes import route_of
-from provision.engine.strategy import Crew
+from provision.engine.strategy import PlayStrategy
 from provision.engine.variables import RunVariables
 from provision.engine.vars_prompt import answers, check_answerable
 from provision.engine.walker import starts_at
@@ -110,48 +110,48 @@ def _batches(names: list[str], serial: Sequence[str]) -> Iterator[list[str]]:
         start += size
 
 
-def run_plays(planned: Sequence[PlannedPlay], fleet: Fleet) -> None:
-    known = RunVariables(fleet)
+def run_plays(planned: Sequence[PlannedPlay], pool: ConnectionPool) -> None:
+    known = RunVariables(pool)
     for entry in planned:
-        check_answerable(entry.play.questions if entry.targets else (), fleet)
+        check_answerable(entry.play.questions if entry.targets else (), pool)
     try:
         for index in range(len(planned)):
-            if not _run_play(planned[index], planned[index + 1 :], known) or fleet.interrupted.is_set():
+            if not _run_play(planned[index], planned[index + 1 :], known) or pool.interrupted.is_set():
                 break
     finally:
-        fleet.finish_all()
+        pool.finish_all()
 
 
 def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariables) -> bool:
     """Whether the playbook goes on."""
-    fleet, play = known.fleet, entry.play
+    pool, play = known.pool, entry.play
     if entry.is_open:
-        entry = entry._replace(targets=_targets(play, fleet.inventory, entry.allowed, strict=False))
+        entry = entry._replace(targets=_targets(play, pool.inventory, entry.allowed, strict=False))
     if play.questions and entry.targets:
-        given = answers(play.questions, entry.loader.static_scope(play.context), fleet)
+        given = answers(play.questions, entry.loader.static_scope(play.context), pool)
         play = replace(play, variables={**play.variables, **given})
     if not entry.targets:
-        fleet.emit(Notice(f"{play.place}: skipped the play '{play.name}': no chosen target is in '{play.hosts}'"))
+        pool.emit(Notice(f"{play.place}: skipped the play '{play.name}': no chosen target is in '{play.hosts}'"))
     # A login that nothing will use again ends at once, so that only `forks` are open at a time.
     may_be_delegate = any(other.in_step or other.is_open for other in (entry, *later))
     needed_later = {name for other in later for name in other.targets}
 
     def on_done(name: str) -> None:
-        if not may_be_delegate and (name not in needed_later or name in fleet.failed):
-            fleet.finish(name)
+        if not may_be_delegate and (name not in needed_later or name in pool.failed):
+            pool.finish(name)
 
-    standing = [name for name in entry.targets if name not in fleet.failed]
+    standing = [name for name in entry.targets if name not in pool.failed]
     for batch in _batches(entry.targets, play.serial):
-        if not (names := [name for name in batch if name not in fleet.failed]):
+        if not (names := [name for name in batch if name not in pool.failed]):
             continue
-        fleet.emit(PlayStarted(play.name, names))
-        crew = Crew(known, play, entry.loader, names, standing, on_done)
+        pool.emit(PlayStarted(play.name, names))
+        strategy = PlayStrategy(known, play, entry.loader, names, standing, on_done)
         if entry.in_step and len(names) > 1:
-            crew.run_in_step()
+            strategy.run_in_step()
         else:
-            crew.run_freely()
-        if crew.has_lost_too_many() or fleet.interrupted.is_set():
+            strategy.run_freely()
+        if strategy.has_lost_too_many() or pool.interrupted.is_set():
             return False
-        if crew.board.ends_play:
+        if strategy.board.ends_play:
             break
     return True

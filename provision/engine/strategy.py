@@ -7,7 +7,7 @@ from typing import Any
 
 from provision.engine.batch import Lost
 from provision.engine.events import TargetDone
-from provision.engine.host_state import Stage, TaskFailed
+from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.variables import RunVariables
 from provision.engine.walker import Board, Turn, Walk, Walker
 from provision.errors import InputError, Interrupted
@@ -15,7 +15,7 @@ from provision.playbook.loader import Loader
 from provision.playbook.model import Play
 
 
-class Crew:
+class PlayStrategy:
     def __init__(
         self,
         known: RunVariables,
@@ -26,7 +26,7 @@ class Crew:
         on_done: Callable[[str], None],
     ) -> None:
         """`names` is one `serial` batch of `everyone`."""
-        self._known, self._fleet, self._play, self._loader = known, known.fleet, play, loader
+        self._known, self._pool, self._play, self._loader = known, known.pool, play, loader
         self._names, self._everyone, self._on_done = names, everyone, on_done
         self.board = Board()
         for handler in play.exports.handlers:
@@ -35,35 +35,35 @@ class Crew:
         self._count_standing()
 
     def _count_standing(self) -> None:
-        self._standing[:] = [name for name in self._everyone if name not in self._fleet.failed]
-        self._standing_here[:] = [name for name in self._names if name not in self._fleet.failed]
+        self._standing[:] = [name for name in self._everyone if name not in self._pool.failed]
+        self._standing_here[:] = [name for name in self._names if name not in self._pool.failed]
 
     def _walk(self, name: str, looks_ahead: bool) -> Walk:
-        stage = Stage(self._known, name, self._play, looks_ahead)
-        magic: dict[str, Any] = stage.variables.magic
+        host_state = HostPlayState(self._known, name, self._play, looks_ahead)
+        magic: dict[str, Any] = host_state.variables.magic
         magic.update(ansible_play_name=self._play.name, ansible_play_hosts_all=self._everyone)
         magic.update(ansible_play_hosts=self._standing, ansible_play_batch=self._standing_here)
         roles = [role.name for role in self._play.exports.roles]
         magic.update(play_hosts=self._standing_here, role_names=roles)
         magic.update(ansible_role_names=roles, ansible_play_role_names=roles)
-        yield from Walker(stage, self._loader, self.board).walk()
+        yield from Walker(host_state, self._loader, self.board).walk()
 
     def _advance(self, name: str, walk: Iterator[Turn]) -> Turn | None:
         """Do what the walk paused before, and give its next turn; None once it is over."""
         try:
-            if self._fleet.interrupted.is_set():
+            if self._pool.interrupted.is_set():
                 raise Interrupted()
             return next(walk)
         except (StopIteration, Interrupted):
             pass
         except TaskFailed:
-            self._fleet.failed.add(name)
+            self._pool.failed.add(name)
         except Lost as lost:
-            self._fleet.lose(name, lost.error)
+            self._pool.lose(name, lost.error)
         except InputError as error:
-            self._fleet.lose(name, error)
+            self._pool.lose(name, error)
         self._on_done(name)
-        self._fleet.emit(TargetDone(name))
+        self._pool.emit(TargetDone(name))
         return None
 
     def run_freely(self) -> None:
@@ -72,7 +72,7 @@ class Crew:
             while self._advance(name, walk):
                 pass
 
-        self._fleet.each(self._names, run)
+        self._pool.each(self._names, run)
 
     def run_in_step(self) -> None:
         walks = {name: self._walk(name, looks_ahead=False) for name in self._names}
@@ -83,19 +83,19 @@ class Crew:
             if turn := self._advance(name, walks[name]):
                 turns[name] = turn
 
-        self._fleet.each(self._names, advance)
+        self._pool.each(self._names, advance)
         while turns:
             position = min(turn.position for turn in turns.values())
             due = [name for name in self._names if name in turns and turns[name].position == position]
             turn = turns[due[0]]
-            self._fleet.each(
+            self._pool.each(
                 due[:1] if turn.alone and position not in self.board.ran_once else due, advance, turn.throttle
             )
             self._count_standing()
             self.board.has_ended |= self.has_lost_too_many()
 
     def has_lost_too_many(self) -> bool:
-        lost, limit = sum(name in self._fleet.failed for name in self._names), self._play.max_fail_percentage
+        lost, limit = sum(name in self._pool.failed for name in self._names), self._play.max_fail_percentage
         return (
             lost == len(self._names)
             or bool(self.board.fatal and lost)

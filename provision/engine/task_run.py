@@ -11,10 +11,10 @@ from provision.agent.fields import INT
 from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.engine import calls, loops, results
-from provision.engine.action_host import StageHost
+from provision.engine.action_host import ActionHost
 from provision.engine.batch import Destination, Lost
 from provision.engine.events import Item, Position, TaskFinished, status_of
-from provision.engine.host_state import Stage, TaskFailed
+from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.routes import converted, setting
 from provision.errors import InputError, Interrupted, UndefinedVariable
 from provision.playbook.action import Action
@@ -43,12 +43,12 @@ class Call:
 
 
 class TaskRun:
-    def __init__(self, stage: Stage, task: Task, position: Position, rescuable: bool) -> None:
-        self.stage, self.task, self.position, self._rescuable = stage, task, position, rescuable
+    def __init__(self, host_state: HostPlayState, task: Task, position: Position, rescuable: bool) -> None:
+        self.host_state, self.task, self.position, self._rescuable = host_state, task, position, rescuable
         self.calls: list[Call] = []
-        self._batch, self._options = stage.batch, stage.fleet.options
-        self._number = stage.next_number()
-        self._name, self._is_loop, self._is_urgent = task.title, False, not stage.looks_ahead
+        self._batch, self._options = host_state.batch, host_state.pool.options
+        self._number = host_state.next_number()
+        self._name, self._is_loop, self._is_urgent = task.title, False, not host_state.looks_ahead
         self._ignores_errors = False
         self._no_log = bool(task.context.settings.get("no_log"))  # until it is rendered, assume the worst
         self._notify: list[str] = []
@@ -75,7 +75,7 @@ class TaskRun:
             self._batch.may_notify |= bool(self._notify)
             self._promise()
         has_failed = any(call.reply and call.reply.result.get("failed") for call in self.calls)
-        may_fail_here = has_failed or not self.stage.surely_has_handlers(self._notify)
+        may_fail_here = has_failed or not self.host_state.surely_has_handlers(self._notify)
         if self._is_urgent or (may_fail_here and not self._ignores_errors):
             self._batch.settle()
 
@@ -84,12 +84,12 @@ class TaskRun:
             self._batch.promised.add(self.task.register)
 
     def _scope(self, call: Call | None = None) -> Scope:
-        scope = self.stage.variables.scope(self.task.context)
+        scope = self.host_state.variables.scope(self.task.context)
         return scope.overlaid(call.variables) if call and call.variables else scope
 
     def _render(self) -> None:
         task, scope = self.task, self._scope()
-        self._name = self.stage.title_of(task, scope)
+        self._name = self.host_state.title_of(task, scope)
         if task.loop is None:
             self.calls = [Call({})]
             self._make(self.calls[0])
@@ -123,7 +123,7 @@ class TaskRun:
             self._pause(self.task.loop.control.get("pause"), self._scope(call))
         self._make(call)
         if name := self.task.register:  # the next item sees this one's result
-            self._batch.then(lambda: self.stage.variables.memory.assigned.update({name: call.result}))
+            self._batch.then(lambda: self.host_state.variables.memory.assigned.update({name: call.result}))
             self._promise()
 
     def _ends_loop(self, call: Call) -> bool:
@@ -133,7 +133,7 @@ class TaskRun:
     def _pause(self, written: Any, scope: Scope) -> None:
         if seconds := converted(SECONDS, "the pause", written, scope, 0):
             self._batch.settle()
-            if self.stage.fleet.interrupted.wait(seconds):
+            if self.host_state.pool.interrupted.wait(seconds):
                 raise Interrupted()
 
     def _read_keywords(self, scope: Scope) -> None:
@@ -160,7 +160,7 @@ class TaskRun:
             call.reply = results.skipped(condition)
             return
         self._read_keywords(scope)
-        self.stage.tasks_run += 1
+        self.host_state.tasks_run += 1
         self._notify += setting(task.context.settings, "notify", scope, [])
         if task.retry is None:
             self._attempt(call, scope)
@@ -185,7 +185,7 @@ class TaskRun:
         elif issubclass(spec, Module):
             self._send(call, spec, scope, is_judged or attempt > 0)
         elif issubclass(spec, Action):
-            call.reply, call.speaks = calls.run_action(task, spec, scope, StageHost(self.stage))
+            call.reply, call.speaks = calls.run_action(task, spec, scope, ActionHost(self.host_state))
             self._keep_variables(call, spec, scope)
         else:
             call.arguments, call.reply = parse_arguments(task, scope), Reply({"changed": False})
@@ -201,7 +201,7 @@ class TaskRun:
             call.reply, self._ignores_errors = results.failure(lost.error.message, unreachable=True), True
 
     def _send(self, call: Call, module: type[Module], scope: Scope, needs_reply: bool) -> None:
-        self._destination, delegate = self.stage.destination(self.task, scope)
+        self._destination, delegate = self.host_state.destination(self.task, scope)
         call.facts_for = delegate if setting(self.task.context.settings, "delegate_facts", scope) else None
         self._batch.aim(self._destination)
         operation = calls.operation_of(self.task, module, scope, self._batch.offers, self._options)
@@ -211,7 +211,7 @@ class TaskRun:
         self._is_urgent |= (
             bool(delegate) or module.gives_facts or (bool(self.task.failed_when) and all(self.task.failed_when))
         )
-        self._is_urgent |= module.delivers or not self.stage.batches_to(self._destination)
+        self._is_urgent |= module.delivers or not self.host_state.batches_to(self._destination)
         halts = not self._ignores_errors and not self.task.failed_when
 
         def on_reply(reply: Reply) -> None:
@@ -234,10 +234,10 @@ class TaskRun:
         variables = call.reply.result.get("ansible_facts")
         if not spec.sets or not variables:
             return
-        keywords, memory = self.task.context.settings, self.stage.variables.memory
+        keywords, memory = self.task.context.settings, self.host_state.variables.memory
         if setting(keywords, "delegate_facts", scope) and (delegate := setting(keywords, "delegate_to", scope)):
             self._batch.settle()
-            call.facts_for, memory = delegate, self.stage.variables.known.memory(delegate)
+            call.facts_for, memory = delegate, self.host_state.variables.known.memory(delegate)
         if self._batch.is_waiting:
             self._batch.foreseen.update(variables)
         self._batch.then(lambda: getattr(memory, str(spec.sets)).update(variables))
@@ -268,10 +268,10 @@ class TaskRun:
 
     def _finish(self) -> None:
         result = self.result
-        self.remember(self.stage)
+        self.remember(self.host_state)
         if result.get("changed") and not result.get("failed"):
             try:
-                self.stage.notify(self._notify, self.task)
+                self.host_state.notify(self._notify, self.task)
             except InputError as error:
                 self.calls.append(Call({}, reply=results.failure(str(error))))
                 result = {**result, "failed": True, "msg": str(error)}
@@ -281,16 +281,16 @@ class TaskRun:
         if result.get("failed") and not self._ignores_errors:
             raise TaskFailed(self.position, self.task, self._name, result)
 
-    def remember(self, stage: Stage) -> None:
+    def remember(self, host_state: HostPlayState) -> None:
         """Give a target what this task registered and learned: its own, or another under run_once."""
-        spec, variables = self.task.spec, stage.variables
+        spec, variables = self.task.spec, host_state.variables
         for call in self.calls:
             facts = call.result.get("ansible_facts")
             memory = variables.known.memory(call.facts_for) if call.facts_for else variables.memory
             if spec and isinstance(facts, dict) and not call.result.get("failed"):
                 if issubclass(spec, Module) and spec.gives_facts:
                     memory.learn(facts)
-                elif issubclass(spec, Action) and spec.sets and stage is not self.stage:
+                elif issubclass(spec, Action) and spec.sets and host_state is not self.host_state:
                     getattr(memory, spec.sets).update(facts)
         if self.task.register:
             variables.memory.assigned[self.task.register] = self.result
@@ -304,9 +304,9 @@ class TaskRun:
         if self._no_log:
             result, items = results.censored(result), [results.censored_item(item) for item in items]
         ignored = status == "failed" and self._ignores_errors
-        self.stage.fleet.emit(
+        self.host_state.pool.emit(
             TaskFinished(
-                *(self.stage.name, self.position, self._name, status, result, items, self.task.place),
+                *(self.host_state.name, self.position, self._name, status, result, items, self.task.place),
                 home=self._destination.connection.home if self._destination else "",
                 ignored=ignored,
                 rescued=status == "failed" and not ignored and self._rescuable,

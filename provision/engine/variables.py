@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from provision.engine.batch import Batch, reaching_target
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.engine.routes import Route, route_of
 from provision.playbook.model import Context, Role, Variables
 from provision.source.patterns import LOCAL_NAMES
@@ -67,15 +67,15 @@ class _Ahead(Mapping[str, Any]):
 
 
 class _OnTarget(Surroundings):
-    def __init__(self, fleet: Fleet, settle: Callable[[], None], route: Callable[[], Route]) -> None:
-        self._fleet, self._settle, self._route = fleet, settle, route
+    def __init__(self, pool: ConnectionPool, settle: Callable[[], None], route: Callable[[], Route]) -> None:
+        self._pool, self._settle, self._route = pool, settle, route
 
     def settle(self) -> None:
         self._settle()
 
     def login_env(self) -> Mapping[str, str] | None:
         with reaching_target():
-            return self._fleet.connection(self._route()).greeting().login_env
+            return self._pool.connection(self._route()).greeting().login_env
 
     def connection(self) -> Mapping[str, Any]:
         endpoint = self._route().endpoint
@@ -94,24 +94,24 @@ class _HostVars(Mapping[str, Scope]):
         return self._known.of_target(name, self._playbook_dir, {"hostvars": self})
 
     def __contains__(self, name: object) -> bool:
-        return name in self._known.fleet.inventory.targets or name in LOCAL_NAMES
+        return name in self._known.pool.inventory.targets or name in LOCAL_NAMES
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._known.fleet.inventory.targets)
+        return iter(self._known.pool.inventory.targets)
 
     def __len__(self) -> int:
-        return len(self._known.fleet.inventory.targets)
+        return len(self._known.pool.inventory.targets)
 
 
 class RunVariables:
     """The variables of all targets, outside any play."""
 
-    def __init__(self, fleet: Fleet) -> None:
-        self.fleet = fleet
+    def __init__(self, pool: ConnectionPool) -> None:
+        self.pool = pool
         self._memories: dict[str, Memory] = {}
-        options = fleet.options
+        options = pool.options
         self._magic = {
-            "groups": fleet.inventory.groups,
+            "groups": pool.inventory.groups,
             "ansible_check_mode": options.check,
             "ansible_diff_mode": options.diff,
             "ansible_verbosity": options.verbosity,
@@ -129,7 +129,7 @@ class RunVariables:
         return self._memories.get(name) or self._memories.setdefault(name, Memory())
 
     def magic(self, name: str, playbook_dir: Path | None) -> dict[str, Any]:
-        target = self.fleet.inventory.target(name)
+        target = self.pool.inventory.target(name)
         magic = {**self._magic, "group_names": target.group_names, "playbook_dir": str(playbook_dir or Path.cwd())}
         magic.update(inventory_hostname=name, inventory_hostname_short=name.split(".")[0])
         if target.source:
@@ -140,16 +140,16 @@ class RunVariables:
 
     def layers(self, name: str, playbook_dir: Path | None) -> list[Variables]:
         memory = self.memory(name)
-        own = [memory.assigned, memory.included, memory.facts, self.fleet.inventory.variables(name, playbook_dir)]
-        return [self.magic(name, playbook_dir), self.fleet.options.extra_vars, *own]
+        own = [memory.assigned, memory.included, memory.facts, self.pool.inventory.variables(name, playbook_dir)]
+        return [self.magic(name, playbook_dir), self.pool.options.extra_vars, *own]
 
     def of_target(self, name: str, playbook_dir: Path | None, more: Variables) -> Scope:
         """What `hostvars[name]` holds."""
         layers = [more, *self.layers(name, playbook_dir)]
-        return Scope(layers, surroundings=_OnTarget(self.fleet, lambda: None, lambda: self.route(name, layers, {})))
+        return Scope(layers, surroundings=_OnTarget(self.pool, lambda: None, lambda: self.route(name, layers, {})))
 
     def route(self, name: str, layers: Sequence[Variables], keywords: Variables) -> Route:
-        return route_of(self.fleet.inventory.target(name), Scope(layers), keywords, self.fleet.options)
+        return route_of(self.pool.inventory.target(name), Scope(layers), keywords, self.pool.options)
 
 
 class PlayVariables:
@@ -166,11 +166,11 @@ class PlayVariables:
         self.magic: dict[str, Any] = {"hostvars": self.hostvars}
         self.refresh()
         self._ahead = _Ahead(self.memory, batch)
-        self._surroundings = _OnTarget(known.fleet, batch.settle, self._route)
+        self._surroundings = _OnTarget(known.pool, batch.settle, self._route)
 
     def refresh(self) -> None:
         """Read the inventory again, as a task may have changed the target's groups."""
-        self._inventory = self.known.fleet.inventory.variables(self._name, self._play.playbook_dir)
+        self._inventory = self.known.pool.inventory.variables(self._name, self._play.playbook_dir)
         self.magic.update(self.known.magic(self._name, self._play.playbook_dir))
 
     def layers(self, context: Context, as_target: str | None = None) -> list[Variables]:
@@ -187,11 +187,11 @@ class PlayVariables:
         memory, inventory = self.memory, self._inventory
         if as_target:
             memory = self.known.memory(as_target)
-            assigned, inventory = memory.assigned, self.known.fleet.inventory.variables(as_target, context.playbook_dir)
+            assigned, inventory = memory.assigned, self.known.pool.inventory.variables(as_target, context.playbook_dir)
             magic = {**magic, **self.known.magic(as_target, context.playbook_dir)}
         return [
             magic,
-            self.known.fleet.options.extra_vars,
+            self.known.pool.options.extra_vars,
             *context.parameters,
             assigned,
             memory.included,

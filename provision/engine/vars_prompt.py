@@ -5,23 +5,23 @@ from __future__ import annotations
 from typing import Any
 
 from provision.engine.events import Notice
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.errors import InputError
 from provision.playbook.model import Question
 from provision.templating.scope import Scope
 
 
-def answers(questions: tuple[Question, ...], scope: Scope, fleet: Fleet) -> dict[str, Any]:
+def answers(questions: tuple[Question, ...], scope: Scope, pool: ConnectionPool) -> dict[str, Any]:
     """What is typed is data, never a template. A variable given with -e is not asked for."""
     given: dict[str, Any] = {}
     for question in questions:
-        if question.name in fleet.options.extra_vars:
+        if question.name in pool.options.extra_vars:
             continue
         default = scope.overlaid(given).render(question.default)
-        if fleet.ask is None:
-            fleet.emit(Notice(f"there is no terminal to ask for '{question.name}' on, so it takes its default"))
+        if pool.ask is None:
+            pool.emit(Notice(f"there is no terminal to ask for '{question.name}' on, so it takes its default"))
         shown = f"{scope.overlaid(given).render(question.prompt)}{'' if default is None else f' [{default}]'}: "
-        answer = _ask(question, shown, fleet) or ("" if default is None else str(default))
+        answer = _ask(question, shown, pool) or ("" if default is None else str(default))
         if question.encrypt:
             answer = scope.overlaid({"typed": answer, "how": question}).evaluate(
                 "typed | password_hash(how.encrypt.removesuffix('_crypt'), how.salt, how.salt_size)"
@@ -30,16 +30,16 @@ def answers(questions: tuple[Question, ...], scope: Scope, fleet: Fleet) -> dict
     return given
 
 
-def _ask(question: Question, prompt: str, fleet: Fleet) -> str | None:
+def _ask(question: Question, prompt: str, pool: ConnectionPool) -> str | None:
     while True:
-        answer = fleet.asked(prompt, not question.private)
-        if not question.confirm or answer == fleet.asked(f"confirm {prompt}", not question.private):
+        answer = pool.asked(prompt, not question.private)
+        if not question.confirm or answer == pool.asked(f"confirm {prompt}", not question.private):
             return answer
-        fleet.emit(Notice("the two answers differ; try again"))
+        pool.emit(Notice("the two answers differ; try again"))
 
 
-def check_answerable(questions: tuple[Question, ...], fleet: Fleet) -> None:
+def check_answerable(questions: tuple[Question, ...], pool: ConnectionPool) -> None:
     """Without a terminal, going on with an empty answer could do anything."""
     for question in questions:
-        if fleet.ask is None and question.default is None and question.name not in fleet.options.extra_vars:
+        if pool.ask is None and question.default is None and question.name not in pool.options.extra_vars:
             raise InputError(f"there is no terminal to ask for '{question.name}' on; give it with -e", question.place)

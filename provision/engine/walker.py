@@ -1,7 +1,7 @@
 """Takes one target through one play: blocks, includes, roles and handlers.
 
 The walk is a generator that pauses before each task. Run straight through, the target advances by itself;
-`Crew` advances many walks in lock step.
+`PlayStrategy` advances many walks in lock step.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from provision.engine.events import Position, TaskFinished
-from provision.engine.host_state import Stage, TaskFailed
+from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.routes import setting
 from provision.engine.task_run import Call, TaskRun
 from provision.errors import InputError
@@ -60,33 +60,33 @@ class _EndRole(BaseException):
 
 
 class Walker:
-    def __init__(self, stage: Stage, loader: Loader, board: Board) -> None:
-        self.stage, self._loader, self._board = stage, loader, board
-        self._batch, self._options = stage.batch, stage.fleet.options
+    def __init__(self, host_state: HostPlayState, loader: Loader, board: Board) -> None:
+        self.host_state, self._loader, self._board = host_state, loader, board
+        self._batch, self._options = host_state.batch, host_state.pool.options
         self._rescues = 0  # enclosing blocks that have a rescue
         self._roles_done: set[str] = set()
         self._is_flushing = False
 
     def walk(self) -> Walk:
         """Raises TaskFailed if the target fails the play."""
-        stage, play = self.stage, self.stage.play
+        host_state, play = self.host_state, self.host_state.play
         self._read_vars_files(strict=False)
         try:
             yield from self._nodes(play.body, ())
             self._batch.settle()
-            stage.leave_blocks(None)
+            host_state.leave_blocks(None)
         except _EndHost:
-            stage.leave_blocks(None)
+            host_state.leave_blocks(None)
         except TaskFailed:
             if play.force_handlers or self._options.force_handlers:
                 yield from self._flush_handlers((len(play.body),))
-                stage.batch.settle()
-            stage.leave_blocks(None)
+                host_state.batch.settle()
+            host_state.leave_blocks(None)
             raise
 
     def _read_vars_files(self, strict: bool) -> None:
         """Their names may use facts, so this happens before gathering them and, strictly, again after."""
-        variables, play = self.stage.variables, self.stage.play
+        variables, play = self.host_state.variables, self.host_state.play
         del variables.of_play[:-1]
         for entry in play.vars_files:
             try:
@@ -104,7 +104,7 @@ class Walker:
                 yield from self._task(node, (*above, index))
 
     def _is_selected(self, task: Task) -> bool:
-        wanted, memory = self._options.start_at_task, self.stage.variables.memory
+        wanted, memory = self._options.start_at_task, self.host_state.variables.memory
         if wanted and not memory.has_started and not task.implied:
             memory.has_started = starts_at(wanted, task)
             if not memory.has_started:
@@ -114,7 +114,7 @@ class Walker:
     def _block(self, block: Block, position: Position) -> Walk:
         if block.once in self._roles_done:
             return
-        tasks_run = self.stage.tasks_run
+        tasks_run = self.host_state.tasks_run
         try:
             if block.rescue or block.always:
                 yield from self._guarded(block, position)
@@ -123,7 +123,7 @@ class Walker:
         except _EndRole:
             if block.role is None:
                 raise
-        if block.once and self.stage.tasks_run > tasks_run:
+        if block.once and self.host_state.tasks_run > tasks_run:
             self._roles_done.add(block.once)
             self._batch.unless_reached(functools.partial(self._roles_done.discard, block.once))
 
@@ -135,7 +135,9 @@ class Walker:
             self._rescues -= bool(block.rescue)
         if failure and block.rescue:
             about = {"name": (failure.task.name and failure.name) or "", "action": str(failure.task.action)}
-            self.stage.variables.memory.assigned.update(ansible_failed_task=about, ansible_failed_result=failure.result)
+            self.host_state.variables.memory.assigned.update(
+                ansible_failed_task=about, ansible_failed_result=failure.result
+            )
             failure = yield from self._catching(block.rescue, (*position, 1))
         yield from self._nodes(block.always, (*position, 2))
         if failure:
@@ -153,7 +155,7 @@ class Walker:
         return None
 
     def _task(self, task: Task, position: Position) -> Walk:
-        self.stage.leave_blocks(task)
+        self.host_state.leave_blocks(task)
         if task.implied and task.action == "meta":
             yield from self._flush_handlers(position)
             return
@@ -161,10 +163,10 @@ class Walker:
         yield Turn(position, bool(alone), throttle or 0)
         if self._board.has_ended:
             raise _EndHost()
-        run, failure = TaskRun(self.stage, task, position, self._rescues > 0), None
+        run, failure = TaskRun(self.host_state, task, position, self._rescues > 0), None
         if alone and position in self._board.ran_once:
             run, failure = self._board.ran_once[position]
-            run.remember(self.stage)
+            run.remember(self.host_state)
         else:
             try:
                 run.start()
@@ -188,7 +190,7 @@ class Walker:
     def _keyword(self, task: Task, name: str) -> Any:
         if name not in task.context.settings:
             return None
-        scope = self.stage.variables.scope(task.context)
+        scope = self.host_state.variables.scope(task.context)
         return self._batch.retrying(lambda: setting(task.context.settings, name, scope))
 
     def _carry_out(self, task: Task, call: Call, position: Position) -> Walk:
@@ -198,12 +200,12 @@ class Walker:
         self._batch.settle()  # an earlier task may write the file, and a role brings handlers and variables
         context = replace(task.included, parameters=(call.variables, *task.included.parameters))
         try:
-            block = self._loader.expand(task, call.arguments, context, self.stage.exports)
+            block = self._loader.expand(task, call.arguments, context, self.host_state.exports)
         except InputError as error:
-            TaskRun(self.stage, task, position, self._rescues > 0).fail(error)
+            TaskRun(self.host_state, task, position, self._rescues > 0).fail(error)
             return
-        title = self.stage.title_of(task, self.stage.variables.scope(task.context))
-        self.stage.fleet.emit(TaskFinished(self.stage.name, position, title, "ok", {"changed": False}))
+        title = self.host_state.title_of(task, self.host_state.variables.scope(task.context))
+        self.host_state.pool.emit(TaskFinished(self.host_state.name, position, title, "ok", {"changed": False}))
         included = [call.arguments.get(key) for key in ("file", "name", "tasks_from")]
         yield from self._block(block, (*position, self._board.number(repr(included))))
 
@@ -213,18 +215,18 @@ class Walker:
         elif action != "noop":
             self._batch.settle()
         if action == "clear_facts":
-            self.stage.variables.memory.facts = {"ansible_facts": {}}
+            self.host_state.variables.memory.facts = {"ansible_facts": {}}
         elif action == "end_role":
             raise _EndRole()
         elif action == "reset_connection":
-            self.stage.fleet.finish(self.stage.name)
+            self.host_state.pool.finish(self.host_state.name)
         elif action.startswith("end_"):
             self._board.has_ended |= action != "end_host"
             self._board.ends_play |= action == "end_play"
             raise _EndHost()
 
     def _flush_handlers(self, position: Position) -> Walk:
-        stage = self.stage
+        host_state = self.host_state
         if self._is_flushing:
             return
         self._is_flushing = True
@@ -232,19 +234,19 @@ class Walker:
             for round_number in range(_MAX_HANDLER_ROUNDS):
                 if not self._notified():
                     return
-                for handler in list(stage.exports.handlers):
+                for handler in list(host_state.exports.handlers):
                     if handler in self._notified():
-                        stage.notified.remove(handler)
-                        self._batch.unless_reached(functools.partial(stage.notified.add, handler))
+                        host_state.notified.remove(handler)
+                        self._batch.unless_reached(functools.partial(host_state.notified.add, handler))
                         yield from self._task(handler, (*position, round_number, self._board.number(handler.place)))
-            raise InputError("the handlers keep notifying each other", next(iter(stage.notified)).place)
+            raise InputError("the handlers keep notifying each other", next(iter(host_state.notified)).place)
         finally:
             self._is_flushing = False
 
     def _notified(self) -> set[Task]:
         if self._batch.may_notify:
             self._batch.settle()
-        return self.stage.notified
+        return self.host_state.notified
 
 
 def starts_at(wanted: str, task: Task) -> bool:

@@ -17,7 +17,7 @@ from provision.agent.protocol import Operation, Result
 from provision.agent.system.typed_json import Malformed, from_json
 from provision.engine.events import Activity, Queued
 from provision.engine.placement import Booking, request_of
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.engine.routes import become_of, route_of
 from provision.engine.variables import RunVariables
 from provision.envs.files import SnapshotFile
@@ -60,16 +60,16 @@ class Restored:
 
 
 class EnvTarget:
-    def __init__(self, fleet: Fleet, name: str, store: str | None, slurm: Any = False) -> None:
+    def __init__(self, pool: ConnectionPool, name: str, store: str | None, slurm: Any = False) -> None:
         """`slurm` is as the keyword takes it, or None for a job only where the cluster has settings for one.
 
         Raises InputError, before any login, if it or the target's connection variables are wrong.
         """
-        self._fleet, self._name = fleet, name
-        scope, target = Scope(RunVariables(fleet).layers(name, None)), fleet.inventory.target(name)
-        route = route_of(target, scope, {}, fleet.options)
-        self._connection, self._become = fleet.connection(route), become_of(scope, {}, fleet.options)
-        is_sandboxed = bool(target.cluster) and fleet.inventory.clusters[target.cluster or ""].sandbox is not None
+        self._pool, self._name = pool, name
+        scope, target = Scope(RunVariables(pool).layers(name, None)), pool.inventory.target(name)
+        route = route_of(target, scope, {}, pool.options)
+        self._connection, self._become = pool.connection(route), become_of(scope, {}, pool.options)
+        is_sandboxed = bool(target.cluster) and pool.inventory.clusters[target.cluster or ""].sandbox is not None
         self._is_here = route.endpoint.connection == "local" and not is_sandboxed
         self._store = store and self._path(store)
         self._job = request_of("provision_slurm" in scope if slurm is None else slurm, scope, scope, None)
@@ -83,14 +83,14 @@ class EnvTarget:
 
     def _ask(self, doing: str, module: str, in_job: bool = False, **arguments: Any) -> Result:
         def show(output: str) -> None:
-            self._fleet.emit(Activity(self._name, doing, output))
+            self._pool.emit(Activity(self._name, doing, output))
 
         def tell(why: str) -> None:
-            self._fleet.emit(Queued(self._name, doing, why))
+            self._pool.emit(Queued(self._name, doing, why))
 
         show("")
         given = {name: value for name, value in arguments.items() if value is not None}
-        operation = Operation(module, given, name=doing, check=self._fleet.options.check)
+        operation = Operation(module, given, name=doing, check=self._pool.options.check)
         booking = Booking(self._job, None, operation.check, tell) if in_job and self._job else None
         replies = list(self._connection.run(self._become, [operation], Offers(), show, booking))
         if len(replies) != 1:
@@ -99,7 +99,7 @@ class EnvTarget:
         self._connection.changed |= bool(result.get("changed"))
         self.warnings += replies[0].warnings
         if result.get("failed"):
-            trace = f"\n{result['exception']}" if self._fleet.options.verbosity and "exception" in result else ""
+            trace = f"\n{result['exception']}" if self._pool.options.verbosity and "exception" in result else ""
             raise Refused(f"{result.get('msg')}{trace}")
         return result
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError
 from provision.inventory import validation
-from provision.inventory.builder import Draft
+from provision.inventory.builder import InventoryBuilder
 from provision.source.values import Map, Text
 
 GROUP_KEYS = ("hosts", "vars", "children")
 
 
-def read_groups(document: Map, path: Path, draft: Draft) -> None:
+def read_groups(document: Map, path: Path, draft: InventoryBuilder) -> None:
     if isinstance(document.get("plugin"), str):
         remedy = "save its output with `ansible-inventory -i FILE --list --yaml`, or use an inventory script"
         raise InputError(f"inventory plugins are not supported; {remedy}", document.place_of_key("plugin"))
@@ -24,7 +24,7 @@ def read_groups(document: Map, path: Path, draft: Draft) -> None:
         _group(name, body, path, draft)
 
 
-def _group(name: Text, body: object, path: Path, draft: Draft) -> None:
+def _group(name: Text, body: object, path: Path, draft: InventoryBuilder) -> None:
     where = f"group {name!r}"
     draft.group(name, name.place).defined = True
     group = validation.mapping(body, where, "{hosts: {web1: }}", name.place)

@@ -42,7 +42,7 @@ class Host:
     machine: str | None = None
 
 
-class Draft:
+class InventoryBuilder:
     def __init__(self) -> None:
         self.groups = {name: Group(Place("inventory"), defined=True) for name in ("all", "ungrouped")}
         self.hosts: dict[str, Host] = {}

@@ -11,7 +11,7 @@ from typing import Any
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
-from provision.inventory.builder import Draft
+from provision.inventory.builder import InventoryBuilder
 from provision.source.files import shown
 from provision.source.values import Text, number
 
@@ -21,7 +21,7 @@ _MAY_BE_LITERAL = re.compile(r"""[-+.\d\[({'"]|[bBrRuU]{1,2}['"]|True|False|None
 _MAX_LINE = 100_000
 
 
-def read_ini(text: str, path: Path, draft: Draft) -> dict[str, Place]:
+def read_ini(text: str, path: Path, draft: InventoryBuilder) -> dict[str, Place]:
     """Add the file to `draft`. Returns the groups that it refers to, which some source must define."""
     file, group, kind = shown(path), "ungrouped", "hosts"
     referred: dict[str, Place] = {}

@@ -12,7 +12,7 @@ from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
 from provision.inventory import validation
 from provision.inventory.ansible_yaml import read_groups
-from provision.inventory.builder import Draft
+from provision.inventory.builder import InventoryBuilder
 from provision.inventory.ini import read_ini
 from provision.inventory.model import Inventory
 from provision.inventory.native import is_native, read_native
@@ -42,7 +42,7 @@ def load_inventory(sources: Sequence[str]) -> Inventory:
 
 class _Reader:
     def __init__(self) -> None:
-        self.draft = Draft()
+        self.draft = InventoryBuilder()
         self.folders: list[Path] = []
         self.seen: set[str] = set()
         self.native: list[tuple[Path, Map]] = []

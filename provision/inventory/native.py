@@ -9,7 +9,7 @@ from pathlib import Path
 from provision.errors import InputError
 from provision.inventory import validation
 from provision.inventory.ansible_yaml import GROUP_KEYS
-from provision.inventory.builder import Draft
+from provision.inventory.builder import InventoryBuilder
 from provision.inventory.clusters import ClusterEntry, read_cluster
 from provision.inventory.model import Layer
 from provision.inventory.users import UserEntry, read_user
@@ -26,7 +26,7 @@ def is_native(document: Map) -> bool:
     return any(not isinstance(body, Map) or not body.keys() <= set(GROUP_KEYS) for body in bodies)
 
 
-def read_native(documents: Sequence[tuple[Path, Map]], draft: Draft) -> None:
+def read_native(documents: Sequence[tuple[Path, Map]], draft: InventoryBuilder) -> None:
     names = _Names(draft)
     clusters: dict[str, ClusterEntry] = {}
     for path, document in documents:
@@ -52,7 +52,7 @@ def read_native(documents: Sequence[tuple[Path, Map]], draft: Draft) -> None:
 class _Names:
     """A pattern may name a user, cluster, group or machine, so they share one set of names."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: InventoryBuilder) -> None:
         self.draft = draft
         self.claimed: dict[str, tuple[str, Text]] = {}
         self._spellings: dict[tuple[str, str], Text] = {}
@@ -89,7 +89,7 @@ def _users(document: Map, path: Path, clusters: Collection[str]) -> Iterator[Use
         yield read_user(validation.checked_name(name, "user"), body, path, clusters)
 
 
-def _add_user(user: UserEntry, clusters: dict[str, ClusterEntry], draft: Draft) -> None:
+def _add_user(user: UserEntry, clusters: dict[str, ClusterEntry], draft: InventoryBuilder) -> None:
     name, place = str(user.name), user.name.place
     origin = f"{place.file} [{name}]"
     draft.set_group_variables(name, {"provision_user": name, **user.variables}, origin, place)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from provision.errors import InputError, Place
-from provision.inventory.builder import Draft
+from provision.inventory.builder import InventoryBuilder
 from provision.inventory.model import Layer
 from provision.inventory.validation import checked_word, kind_of
 from provision.source.files import shown
@@ -18,7 +18,7 @@ from provision.source.values import as_written, number
 MAX_SECONDS = 300
 
 
-def read_script(path: Path, draft: Draft) -> None:
+def read_script(path: Path, draft: InventoryBuilder) -> None:
     place = Place(shown(path))
     listing = _ask(path, "--list")
     known = _object(listing.pop("_meta", {}), "_meta", place).get("hostvars")

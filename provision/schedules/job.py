@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from provision.agent.runtime import frames
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.engine.routes import become_of, route_of, setting
 from provision.engine.runner import plan
 from provision.errors import InputError
@@ -29,17 +29,19 @@ _FOR_MODULES = ("MODULEPATH", "MODULESHOME")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)", re.ASCII)
 
 
-def build_job(fleet: Fleet, task: Task, scope: Scope, playbook: str, variables: Mapping[str, Any]) -> dict[str, Any]:
+def build_job(
+    pool: ConnectionPool, task: Task, scope: Scope, playbook: str, variables: Mapping[str, Any]
+) -> dict[str, Any]:
     """`task` is the one that adds the schedule."""
     name, keywords = str(scope["inventory_hostname"]), task.context.settings
     if setting(keywords, "delegate_to", scope):
         raise InputError("a schedule can't be delegated; add it in a play for that target", task.place)
     path = with_any_suffix(scope.candidates(playbook, "")) or find_playbook(playbook)
-    become = become_of(scope, keywords, fleet.options)
+    become = become_of(scope, keywords, pool.options)
     # The job is the same however this run was asked for: in a preview, or for some tags only.
     options = replace(
-        fleet.options,
-        extra_vars={**variables, **fleet.options.extra_vars},
+        pool.options,
+        extra_vars={**variables, **pool.options.extra_vars},
         check=False,
         diff=False,
         verbosity=0,
@@ -49,8 +51,8 @@ def build_job(fleet: Fleet, task: Task, scope: Scope, playbook: str, variables: 
         become=become is not None,
         become_user=become.user if become else None,
     )
-    planned = plan(load_playbook(path, options.extra_vars), fleet.inventory, [name], options)
-    recording = record(planned, name, fleet, options)
+    planned = plan(load_playbook(path, options.extra_vars), pool.inventory, [name], options)
+    recording = record(planned, name, pool, options)
     if not recording.steps:
         raise InputError(f"{path.name} has no task to run on {name}, so there is nothing to schedule")
     for layer in (*(entry.play.variables for entry in planned if name in entry.targets), options.extra_vars):
@@ -60,7 +62,7 @@ def build_job(fleet: Fleet, task: Task, scope: Scope, playbook: str, variables: 
     on_failure = settings.on_failure(scope)
     named = {found for text in _texts([steps, on_failure]) for found in _VARIABLE.findall(text)}
     named.update(_FOR_MODULES if any(step.operation.activations for step in recording.steps) else ())
-    route = route_of(fleet.inventory.target(name), scope, keywords, options)
+    route = route_of(pool.inventory.target(name), scope, keywords, options)
     return {
         "playbook": path.name,
         "target": name,

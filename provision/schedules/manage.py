@@ -10,7 +10,7 @@ from provision.agent.protocol import Change, Operation
 from provision.engine import results
 from provision.engine.batch import Lost
 from provision.engine.events import Activity, Item, PlayStarted, TargetDone, TaskFinished, status_of
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.engine.routes import become_of, route_of
 from provision.engine.runner import PlannedPlay
 from provision.engine.variables import RunVariables
@@ -39,33 +39,33 @@ def schedule_play(title: str, names: Sequence[str], folder: Path, arguments: Map
 
 
 class Schedules:
-    def __init__(self, fleet: Fleet, names: Sequence[str]) -> None:
+    def __init__(self, pool: ConnectionPool, names: Sequence[str]) -> None:
         """Raises InputError, before any login, if a target's connection variables are wrong."""
-        self._fleet, self._names, self._known = fleet, names, RunVariables(fleet)
+        self._pool, self._names, self._known = pool, names, RunVariables(pool)
         scopes = {name: Scope(self._known.layers(name, None)) for name in names}
-        self._routes = {name: route_of(fleet.inventory.target(name), scopes[name], {}, fleet.options) for name in names}
-        self._becomes = {name: become_of(scopes[name], {}, fleet.options) for name in names}
+        self._routes = {name: route_of(pool.inventory.target(name), scopes[name], {}, pool.options) for name in names}
+        self._becomes = {name: become_of(scopes[name], {}, pool.options) for name in names}
 
     def _each(self, work: Callable[[str], None]) -> None:
         def guarded(name: str) -> None:
             try:
                 work(name)
             except ProvisionError as error:
-                self._fleet.lose(name, error)
+                self._pool.lose(name, error)
             except Lost as lost:
-                self._fleet.lose(name, lost.error)
-            self._fleet.finish(name)
-            self._fleet.emit(TargetDone(name))
+                self._pool.lose(name, lost.error)
+            self._pool.finish(name)
+            self._pool.emit(TargetDone(name))
 
-        self._fleet.each(self._names, guarded)
+        self._pool.each(self._names, guarded)
 
     def _ask(self, name: str, request: str, doing: str, **arguments: Any) -> Reply:
         given = {key: value for key, value in arguments.items() if value is not None}
-        [reply] = self._fleet.connection(self._routes[name]).run(
+        [reply] = self._pool.connection(self._routes[name]).run(
             self._becomes[name],
             [Operation(f"{_REQUESTS}:{request}", given, name=doing)],
             Offers(),
-            lambda output: self._fleet.emit(Activity(name, doing, output)),
+            lambda output: self._pool.emit(Activity(name, doing, output)),
         )
         return reply
 
@@ -85,16 +85,16 @@ class Schedules:
     def run(self, schedule: str) -> None:
         def run(name: str) -> None:
             title = f"Run the schedule {schedule}"
-            reply = self._ask(name, "RunNow", title, run_id=self._fleet.options.run, schedule=schedule)
+            reply = self._ask(name, "RunNow", title, run_id=self._pool.options.run, schedule=schedule)
             steps = [_step_of(sent) for sent in reply.result.pop("steps", [])]
             steps += [(title, reply, False)] if reply.result.get("failed") else []
-            home = self._fleet.connection(self._routes[name]).home
+            home = self._pool.connection(self._routes[name]).home
             for index, (task, told, ignored) in enumerate(steps):
                 result = results.with_notices(told)
                 event = TaskFinished(name, (index,), task, status_of(result), result, [Item(None, told)], home=home)
-                self._fleet.emit(event._replace(ignored=ignored))
+                self._pool.emit(event._replace(ignored=ignored))
 
-        self._fleet.emit(PlayStarted(f"Schedule {schedule}", list(self._names)))
+        self._pool.emit(PlayStarted(f"Schedule {schedule}", list(self._names)))
         self._each(run)
 
 

@@ -16,9 +16,9 @@ from provision.agent.protocol import Operation, Result
 from provision.engine.batch import Batch, Destination
 from provision.engine.connection import Connection
 from provision.engine.events import Event, Position, TaskFinished
-from provision.engine.host_state import Stage, TaskFailed
+from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.options import Options
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.engine.routes import Route, become_of, route_of
 from provision.engine.runner import PlannedPlay
 from provision.engine.variables import PlayVariables, RunVariables
@@ -81,10 +81,10 @@ class Recording:
             self.unlabelled = []
 
 
-class _Borrowed(Fleet):
+class _Borrowed(ConnectionPool):
     """Uses the logins of the run that adds the schedule, and tells that run nothing."""
 
-    def __init__(self, lender: Fleet, options: Options, recording: Recording) -> None:
+    def __init__(self, lender: ConnectionPool, options: Options, recording: Recording) -> None:
         super().__init__(lender.inventory, options, lender._dialer, [recording])
         self._lender, self.interrupted = lender, lender.interrupted
 
@@ -94,16 +94,16 @@ class _Borrowed(Fleet):
 
 
 class _Recorder(Batch):
-    def __init__(self, stage: _RecordingStage) -> None:
+    def __init__(self, host_state: _RecordingStage) -> None:
         super().__init__(lambda doing, output: None)
-        self._stage, self.offers = stage, stage.recording.pins
+        self._host_state, self.offers = host_state, host_state.recording.pins
 
     def aim(self, destination: Destination) -> None:
         """With no login ahead of time, as only facts need one."""
         self._destination = destination
 
     def send(self, operation: Operation, on_reply: Callable[[Reply], None]) -> None:
-        task, recording = self._stage.task, self._stage.recording
+        task, recording = self._host_state.task, self._host_state.recording
         if _gives_facts(task):
             super().send(operation._replace(check=True), lambda reply: on_reply(_timeless(reply)))
             self.settle()
@@ -129,33 +129,37 @@ def _timeless(reply: Reply) -> Reply:
 class _Unknowable(set[str]):
     """The variables that have no value yet. Asking for one is refused."""
 
-    def __init__(self, stage: _RecordingStage) -> None:
-        self._stage = stage
+    def __init__(self, host_state: _RecordingStage) -> None:
+        self._host_state = host_state
 
     def __contains__(self, name: object) -> bool:
         if name in _DATES:
-            self._stage.refuse(f"`{name}` would be today's date for ever; let a command ask for it, as with `date`")
-        if source := self._stage.recording.registered.get(str(name)):
-            self._stage.refuse(f"it needs `{name}`, the result of '{source}'; do both in one script, or use `creates`")
+            self._host_state.refuse(
+                f"`{name}` would be today's date for ever; let a command ask for it, as with `date`"
+            )
+        if source := self._host_state.recording.registered.get(str(name)):
+            self._host_state.refuse(
+                f"it needs `{name}`, the result of '{source}'; do both in one script, or use `creates`"
+            )
         return False
 
 
 class _Lookout(Batch):
     """The batch as templates see it. They settle it before they read anything that a task could change."""
 
-    def __init__(self, stage: _RecordingStage) -> None:
+    def __init__(self, host_state: _RecordingStage) -> None:
         super().__init__(lambda doing, output: None)
-        self._stage, self.promised = stage, _Unknowable(stage)
+        self._host_state, self.promised = host_state, _Unknowable(host_state)
 
     def settle(self) -> None:
-        if self._stage.recording.steps:
-            self._stage.refuse(
+        if self._host_state.recording.steps:
+            self._host_state.refuse(
                 "it reads what the tasks before it may change (a lookup, a file outside the project, the time or "
                 "hostvars); read that with set_fact ahead of them, or keep the file in files/"
             )
 
 
-class _RecordingStage(Stage):
+class _RecordingStage(HostPlayState):
     task: Task
 
     def __init__(self, known: RunVariables, name: str, play: Play, recording: Recording) -> None:
@@ -165,9 +169,9 @@ class _RecordingStage(Stage):
         self.variables = PlayVariables(known, name, play.context, play.variables, self.exports.roles, _Lookout(self))
         alone = {f"ansible_play_{which}": [name] for which in ("hosts", "hosts_all", "batch")} | {"play_hosts": [name]}
         self.variables.magic.update(alone, ansible_play_name=play.name, role_names=[r.name for r in self.exports.roles])
-        scope, options = Scope(known.layers(name, play.context.playbook_dir)), self.fleet.options
-        route = route_of(self.fleet.inventory.target(name), scope, {}, options)
-        self._home = Destination(self.fleet.connection(route), become_of(scope, {}, options))
+        scope, options = Scope(known.layers(name, play.context.playbook_dir)), self.pool.options
+        route = route_of(self.pool.inventory.target(name), scope, {}, options)
+        self._home = Destination(self.pool.connection(route), become_of(scope, {}, options))
 
     def refuse(self, reason: str) -> NoReturn:
         raise _Refused(self.task, self._title, reason)
@@ -218,7 +222,7 @@ class _RecordingWalker(Walker):
         return super()._guarded(block, position)
 
 
-def record(planned: Sequence[PlannedPlay], name: str, lender: Fleet, options: Options) -> Recording:
+def record(planned: Sequence[PlannedPlay], name: str, lender: ConnectionPool, options: Options) -> Recording:
     """The steps of one target. Raises InputError if a task can't be rendered, fails already, or is refused."""
     recording = Recording()
     known = RunVariables(_Borrowed(lender, options, recording))
@@ -226,8 +230,8 @@ def record(planned: Sequence[PlannedPlay], name: str, lender: Fleet, options: Op
         for entry in (entry for entry in planned if name in entry.targets):
             for question in (asked for asked in entry.play.questions if asked.name not in options.extra_vars):
                 raise Unschedulable(f"a job can't ask for {question.name}; give it with -e", question.place)
-            stage = _RecordingStage(known, name, entry.play, recording)
-            for _ in _RecordingWalker(stage, entry.loader, Board()).walk():
+            host_state = _RecordingStage(known, name, entry.play, recording)
+            for _ in _RecordingWalker(host_state, entry.loader, Board()).walk():
                 pass
     except _Refused as refusal:
         raise refusal.error from None

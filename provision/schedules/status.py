@@ -39,7 +39,7 @@ class AreaStatus:
 
 
 @dataclass(frozen=True)
-class Job:
+class JobStatus:
     name: str
     target: str
     state: str  # waiting, running, overdue, stopped or unknown
@@ -53,7 +53,7 @@ class Job:
 class Member:
     login: str
     user: str | None  # in the inventory
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[JobStatus] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
 
 
@@ -134,7 +134,7 @@ class _Reading:
         if last and last.ended is None and schedule.state != "running":
             troubles.append("its last run never finished")
         started, code = (last.started, last.exit) if last else (None, None)
-        member.jobs.append(Job(schedule.name, target, schedule.state, schedule.reason, started, code, troubles))
+        member.jobs.append(JobStatus(schedule.name, target, schedule.state, schedule.reason, started, code, troubles))
         if schedule.state in ("stopped", "overdue", "unknown"):
             self._findings.append(f"{member.login}'s schedule {schedule.name} is {schedule.state}: {schedule.reason}")
         if schedule.state in ("stopped", "overdue"):

@@ -57,7 +57,7 @@ def closure(names: Iterable[str]) -> frozenset[str]:
 
 @functools.cache
 def core() -> frozenset[str]:
-    return closure([f"{_PACKAGE}.server"])
+    return closure([f"{_PACKAGE}.runtime.server"])
 
 
 def _compiled(name: str) -> CodeType | str:
@@ -90,4 +90,4 @@ def program(compiled: bool = False) -> bytes:
 def _program(compiled: bool) -> bytes:
     text = f"import binascii;PACK=binascii.a2b_base64({base64.b64encode(_pack(core(), compiled))!r})\n"
     packer = zlib.compressobj(1, strategy=zlib.Z_HUFFMAN_ONLY)  # base64 of compressed data has no repeats to find
-    return base64.b64encode(packer.compress((text + _source(f"{_PACKAGE}.loader")).encode()) + packer.flush())
+    return base64.b64encode(packer.compress((text + _source(f"{_PACKAGE}.runtime.loader")).encode()) + packer.flush())

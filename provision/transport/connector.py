@@ -12,7 +12,7 @@ from provision.errors import LoginRefused, Unreachable
 from provision.transport.attempt import Attempt, NoAnswer
 from provision.transport.endpoint import CONNECTIONS, Endpoint
 from provision.transport.local import open_local
-from provision.transport.login_limits import Gates, Route
+from provision.transport.login_limits import LoginLimits, Route
 from provision.transport.penalties import BLOCK_PATIENCE_SECONDS
 from provision.transport.pipe import Pipe
 from provision.transport.prompts import Operator
@@ -31,7 +31,7 @@ class Connector:
 
     def __init__(self, ask: Callable[[str, bool], str] | None, notify: Callable[[str], None]) -> None:
         self._operator = Operator(ask, notify)
-        self._gates = Gates()
+        self._gates = LoginLimits()
         self._ssh_program = shutil.which("ssh")
         self._ssh = SshTransport(self._ssh_program) if self._ssh_program else None
         self._fabric: FabricTransport | None = None

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from provision.agent.content import CHUNK_BYTES, Content
 
 
-class Inbox:
+class FetchedFile:
     def __init__(self, path: str, is_preview: bool) -> None:
         self.path, self._is_preview = os.path.realpath(path), is_preview
         self._staged = os.path.join(os.path.dirname(self.path), f".provision-{os.urandom(8).hex()}")

@@ -83,7 +83,7 @@ class _Cluster:
         return len(self.trying) - len(elsewhere) < self.window and len(self.trying) - silent < self.window + silent
 
 
-class Gates:
+class LoginLimits:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._clusters: dict[object, _Cluster] = {}

@@ -13,7 +13,7 @@ from provision.agent.runtime import frames
 from provision.agent.runtime.frames import Message
 from provision.errors import AgentError, LoginRefused, Unreachable
 from provision.transport import bundle
-from provision.transport.fetched_file import Inbox
+from provision.transport.fetched_file import FetchedFile
 from provision.transport.pipe import Pipe
 from provision.transport.prompts import one_line
 
@@ -48,11 +48,11 @@ class Offers:
     def __init__(self) -> None:
         self._tokens: dict[str, int] = {}
         self._paths: list[str] = []
-        self.inboxes: dict[int, Inbox] = {}
+        self.inboxes: dict[int, FetchedFile] = {}
 
     def accept(self, path: str, is_preview: bool) -> int:
         token = len(self.inboxes)
-        self.inboxes[token] = Inbox(path, is_preview)
+        self.inboxes[token] = FetchedFile(path, is_preview)
         return token
 
     def close_inboxes(self) -> None:
@@ -229,7 +229,7 @@ class Session:
         except OSError as error:
             self._ask({"type": "pieces", "error": f"can't read {error.filename} on the controller: {error.strerror}"})
 
-    def _take(self, message: Message, inbox: Inbox) -> None:
+    def _take(self, message: Message, inbox: FetchedFile) -> None:
         answer: Message = {"type": "pieces"}
         try:
             if "compare" in message:

@@ -20,7 +20,7 @@ from provision.transport.relayed import RelayedPipe
 from provision.transport.session import Reply, Session
 
 DEFAULT_TIME = "1:00:00"
-DESK = "provision.agent.runtime.slurm_rpc"
+SLURM_RPC = "provision.agent.runtime.slurm_rpc"
 
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.3, 20.0
 _PREFERENCE_SECONDS = 30.0  # how long a partition that seemed free has the job to itself
@@ -84,25 +84,25 @@ class _SrunPipe(RelayedPipe):
             super().send(data[start : start + _PIECE_BYTES], timeout)
 
 
-class Desk:
+class SlurmRpcClient:
     """Questions about jobs, to one agent. `vet` sees each reply first."""
 
     def __init__(self, session: Session, vet: Callable[[Reply], Reply]) -> None:
         self.session, self._vet = session, vet
 
     def ask(self, question: str, **arguments: Any) -> Result:
-        result = self._vet(self.session.call("slurm", DESK, question=question, arguments=arguments)).result
+        result = self._vet(self.session.call("slurm", SLURM_RPC, question=question, arguments=arguments)).result
         if result.get("failed"):
             raise NoJob(one_line(str(result.get("msg"))))
         return result
 
 
-class Job:
+class SlurmJob:
     """One job and its agent. Call `release` whatever happens, and before the login ends."""
 
     session: Session
 
-    def __init__(self, login: Desk, python: str | None, silence: float, stall: float) -> None:
+    def __init__(self, login: SlurmRpcClient, python: str | None, silence: float, stall: float) -> None:
         self._login, self._python, self._silence, self._stall = login, python, silence, stall
         self._patience = 2 * silence
         self._name, self._limit = "", ""
@@ -133,7 +133,7 @@ class Job:
             # The login's variables come with the job, as they do with sbatch.
             settings = self._login.session.settings._replace(login_env=False, umask=umask)
             self.session = Session(self._pipe, settings, self._silence, self._stall)
-            inside = Desk(self.session, lambda reply: reply).ask("move_in", patience=self._patience)
+            inside = SlurmRpcClient(self.session, lambda reply: reply).ask("move_in", patience=self._patience)
         except NoPython as error:
             raise NoJob(f"on the compute node: {error.message}") from None
         except (NoAgent, Unreachable, AgentError) as error:

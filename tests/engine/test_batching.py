@@ -23,8 +23,8 @@ def touch(file, **keywords):
 
 def test_the_workload_takes_three_waits(tmp_path):
     for changed in (16, 0):
-        tallies, fleet = run(tmp_path, WORKLOAD)
-        assert (tallies["one"].ok, tallies["one"].changed, fleet.waits("one")) == (18, changed, 3)
+        tallies, pool = run(tmp_path, WORKLOAD)
+        assert (tallies["one"].ok, tallies["one"].changed, pool.waits("one")) == (18, changed, 3)
 
 
 @pytest.mark.parametrize(
@@ -40,8 +40,8 @@ def test_the_workload_takes_three_waits(tmp_path):
     ],
 )
 def test_round_trips_follow_dependencies(tmp_path, tasks, batches):
-    tallies, fleet = play(tmp_path, tasks)
-    assert (tallies["one"].failed, fleet.waits("one")) == (0, batches + 1)
+    tallies, pool = play(tmp_path, tasks)
+    assert (tallies["one"].failed, pool.waits("one")) == (0, batches + 1)
 
 
 def test_a_failure_drops_the_rest_of_its_batch_but_not_of_its_loop(tmp_path):

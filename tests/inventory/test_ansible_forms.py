@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provision.errors import InputError, Place
-from provision.inventory.builder import Draft
+from provision.inventory.builder import InventoryBuilder
 from provision.inventory.ini import read_ini
 from provision.inventory.load import load_inventory
 from provision.source.values import Text
@@ -151,7 +151,7 @@ PIECES = [*"[]:=#;'\"\\ \n\n,-ab01{}(\u00a0\x0c", ":vars]", ":children]", "all",
 
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_any_ini_text_loads_or_is_refused_with_its_line(text):
-    draft = Draft()
+    draft = InventoryBuilder()
     try:
         read_ini(text, Path("hosts"), draft)
         inventory = draft.finish([])

@@ -5,7 +5,7 @@ import yaml
 
 from provision.agent.runtime import frames
 from provision.engine.options import Options
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.errors import InputError
 from provision.inventory.load import load_inventory
 from provision.schedules.job import build_job
@@ -25,10 +25,10 @@ def steps_of(folder, *plays):
     handlers = [{"name": "restart", "command": "true"}]
     book = [{"hosts": "all", "gather_facts": False, "handlers": handlers, "tasks": tasks} for tasks in plays]
     (folder / "job.yml").write_text(yaml.safe_dump(book))
-    fleet = Fleet(load_inventory(["node,other"]), Options(), NoLogin(), [])
+    pool = ConnectionPool(load_inventory(["node,other"]), Options(), NoLogin(), [])
     [task] = schedule_play("Add", ["node"], folder, {"name": "job", "state": "absent"}).play.body
     decoder = frames.Decoder()
-    decoder.feed(build_job(fleet, task, Scope([{"inventory_hostname": "node"}], [folder]), "job.yml", {})["plan"])
+    decoder.feed(build_job(pool, task, Scope([{"inventory_hostname": "node"}], [folder]), "job.yml", {})["plan"])
     return decoder.next()["steps"]
 
 
@@ -71,7 +71,7 @@ def test_a_result_is_unknown_in_later_plays_too(tmp_path):
 
 def test_rescue_is_refused(tmp_path):
     with pytest.raises(Unschedulable, match="'Mend': rescue"):
-        steps_of(tmp_path, [{"block": [FIRST], "rescue": [{"name": "Mend", "command": "true"}]}])
+        steps_of(tmp_path, [{"block": [FIRST], "rescue": [{"name": "Fix", "command": "true"}]}])
 
 
 def test_a_task_that_fails_already_is_named(tmp_path):

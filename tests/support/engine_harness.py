@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from provision.engine.options import Options
-from provision.engine.pool import Fleet
+from provision.engine.pool import ConnectionPool
 from provision.engine.runner import plan, run_plays
 from provision.engine.summary import Summary
 from provision.inventory.load import load_inventory
@@ -30,6 +30,6 @@ def run(folder, playbook="play.yml", inventory="one,", homes="homes", **settings
     options = Options(**{"connection": "local", "look_ahead": True, **settings})
     loaded = load_inventory([inventory if "," in inventory else str(folder / inventory)])
     summary = Summary(keeps_results=True)
-    fleet = Fleet(loaded, options, _Homes(folder / homes), [summary])
-    run_plays(plan(load_playbook(folder / playbook, options.extra_vars), loaded, None, options), fleet)
-    return summary.targets, fleet
+    pool = ConnectionPool(loaded, options, _Homes(folder / homes), [summary])
+    run_plays(plan(load_playbook(folder / playbook, options.extra_vars), loaded, None, options), pool)
+    return summary.targets, pool

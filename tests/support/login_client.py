@@ -11,11 +11,12 @@ from provision.errors import ProvisionError
 from provision.transport.connector import Connector
 from provision.transport.endpoint import Endpoint
 from provision.transport.session import Offers, Session
+from tests.support.waiting import wait_until
 
 MENU = "Choose a second factor:\n\n 1. Push to a phone\n 2. Sign in at https://sso.example.org/?code=4%20X\n"
 
 
-class Desk:
+class LoginClient:
     def __init__(self, lab, folder, connection):
         self.lab, self.folder, self.connection = lab, folder, connection
         self.config = folder / "config"

@@ -64,7 +64,7 @@ def tasks_of(name):
 
 
 @dataclass
-class Stage:
+class HostPlayState:
     folder: Path
     port: int
     varying: set
@@ -169,7 +169,7 @@ def staged(name, folder):
     for path in folder.rglob("*"):
         path.chmod(0o755 if path.is_dir() or path.parent.name == "bin" else 0o644)
     with serving(folder / "www") as port, _lab_for(parts.get("needs", "").split()) as lab:
-        stage = Stage(folder, port, {*_VOLATILE, *parts.get("varies", "").split()}, lab)
+        stage = HostPlayState(folder, port, {*_VOLATILE, *parts.get("varies", "").split()}, lab)
         if "before.sh" in parts:
             done = stage.run(["sh", "-e", "../before.sh"], "home")
             assert not done.returncode, done.stderr

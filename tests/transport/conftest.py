@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.lab import Sshd
-from tests.support.login_client import MENU, Desk
+from tests.support.login_client import MENU, LoginClient
 from tests.support.needs import need_current_openssh
 from tests.support.waiting import wait_until
 
@@ -52,8 +52,8 @@ def connection(request):
 
 
 @pytest.fixture
-def desk(lab, tmp_path, connection):
-    made = Desk(lab, tmp_path, connection)
+def client(lab, tmp_path, connection):
+    made = LoginClient(lab, tmp_path, connection)
     with made.closing:
         yield made
 

@@ -24,13 +24,13 @@ exec env -u SSH_ASKPASS_REQUIRE {real} "$@"
 
 
 @pytest.fixture
-def use_ssh(desk, monkeypatch):
+def use_ssh(client, monkeypatch):
     def use(version, answer=None):
-        (desk.folder / "ssh").write_text(STAND_IN.format(lacks=LACKS[version], real=shutil.which("ssh")))
-        (desk.folder / "ssh").chmod(0o700)
-        monkeypatch.setenv("PATH", f"{desk.folder}:{os.environ['PATH']}")
+        (client.folder / "ssh").write_text(STAND_IN.format(lacks=LACKS[version], real=shutil.which("ssh")))
+        (client.folder / "ssh").chmod(0o700)
+        monkeypatch.setenv("PATH", f"{client.folder}:{os.environ['PATH']}")
         monkeypatch.delenv("DISPLAY", raising=False)
-        desk.answer_with(answer)
+        client.answer_with(answer)
 
     return use
 
@@ -38,29 +38,31 @@ def use_ssh(desk, monkeypatch):
 @pytest.mark.openssh("system")
 @pytest.mark.parametrize("connection", ["ssh"])
 @pytest.mark.parametrize("version", LACKS)
-def test_an_old_ssh_logs_in_and_asks(desk, lab, two_factor_sshd, use_ssh, version):
+def test_an_old_ssh_logs_in_and_asks(client, lab, two_factor_sshd, use_ssh, version):
     use_ssh(version, "123456")
-    desk.configure("" if "remotecommand" in LACKS[version] else "RemoteCommand tmux attach")
+    client.configure("" if "remotecommand" in LACKS[version] else "RemoteCommand tmux attach")
     account = lab.account(password="123456")
-    assert desk.outcome(desk.endpoint(two_factor_sshd, account)) == account.name
+    assert client.outcome(client.endpoint(two_factor_sshd, account)) == account.name
 
 
 @pytest.mark.openssh("system")
-def test_what_an_old_ssh_can_not_do_names_the_version(desk, sshd, account, use_ssh):
+def test_what_an_old_ssh_can_not_do_names_the_version(client, sshd, account, use_ssh):
     use_ssh("6.6")
-    message = desk.outcome(desk.endpoint(sshd, account, jump=sshd.alias)).message
-    needed = "ProxyJump, which came with OpenSSH 7.3" if desk.connection == "ssh" else "-G, which came with OpenSSH 6.8"
+    message = client.outcome(client.endpoint(sshd, account, jump=sshd.alias)).message
+    needed = (
+        "ProxyJump, which came with OpenSSH 7.3" if client.connection == "ssh" else "-G, which came with OpenSSH 6.8"
+    )
     assert needed in message and "your ssh config" not in message
 
 
 @pytest.mark.openssh("current")
 @pytest.mark.parametrize("connection", ["ssh"])
-def test_a_new_ssh_s_warning_about_an_old_server_is_not_given_as_a_cause(desk, lab, account):
+def test_a_new_ssh_s_warning_about_an_old_server_is_not_given_as_a_cause(client, lab, account):
     sshd = lab.sshd("KexAlgorithms curve25519-sha256")
     account.write(".bashrc", "exit\n")
-    endpoint = desk.endpoint(sshd, account)
-    desk.config.write_text(re.sub("KexAlgorithms.*", "", desk.config.read_text()))
-    plain = ["ssh", "-F", desk.config, "-l", account.name, sshd.alias, "true"]
+    endpoint = client.endpoint(sshd, account)
+    client.config.write_text(re.sub("KexAlgorithms.*", "", client.config.read_text()))
+    plain = ["ssh", "-F", client.config, "-l", account.name, sshd.alias, "true"]
     assert b"post-quantum" in subprocess.run(plain, stdin=subprocess.DEVNULL, capture_output=True).stderr
-    message = desk.outcome(endpoint).message
+    message = client.outcome(endpoint).message
     assert "the login shell ended" in message and "**" not in message

@@ -9,12 +9,12 @@ from tests.support.login_client import public
 
 
 @pytest.fixture
-def known(desk):
-    return desk.folder / "known hosts"
+def known(client):
+    return client.folder / "known hosts"
 
 
-def use(desk, known, policy="yes", more=""):
-    desk.configure(f'UserKnownHostsFile "{known}"\nStrictHostKeyChecking {policy}\n{more}')
+def use(client, known, policy="yes", more=""):
+    client.configure(f'UserKnownHostsFile "{known}"\nStrictHostKeyChecking {policy}\n{more}')
 
 
 @pytest.mark.parametrize(
@@ -31,12 +31,12 @@ def use(desk, known, policy="yes", more=""):
         ("{host} {right}\n@revoked * {right}", "revoked"),
     ],
 )
-def test_strict_checking(desk, lab, sshd, account, known, lines, complaint):
+def test_strict_checking(client, lab, sshd, account, known, lines, complaint):
     right, wrong = public(lab.host_key).strip(), public(lab.key).strip()
     text = lines.format(host=f"[127.0.0.1]:{sshd.port}", right=right, wrong=wrong) + "\n"
     known.write_text(text)
-    use(desk, known)
-    outcome = desk.outcome(desk.endpoint(sshd, account))
+    use(client, known)
+    outcome = client.outcome(client.endpoint(sshd, account))
     if complaint:
         assert type(outcome) is Unreachable and complaint in outcome.message
         assert f" {account.name} " not in sshd.log()
@@ -45,58 +45,58 @@ def test_strict_checking(desk, lab, sshd, account, known, lines, complaint):
     assert known.read_text() == text
 
 
-def test_one_hashed_key_of_several_under_an_alias(desk, lab, account, known):
+def test_one_hashed_key_of_several_under_an_alias(client, lab, account, known):
     ecdsa = lab.make_key(kind="ecdsa")
     sshd = lab.sshd(host_keys=[lab.host_key, ecdsa])
     known.write_text(f"cluster {public(ecdsa)}")
     subprocess.run(["ssh-keygen", "-H", "-f", known], check=True, capture_output=True)
     before = known.read_text()
-    use(desk, known, more="HostKeyAlias cluster\nUpdateHostKeys yes")
-    assert desk.outcome(desk.endpoint(sshd, account)) == account.name
+    use(client, known, more="HostKeyAlias cluster\nUpdateHostKeys yes")
+    assert client.outcome(client.endpoint(sshd, account)) == account.name
     assert known.read_text() == before
 
 
 @pytest.mark.parametrize("policy", ["ask", "accept-new"])
-def test_a_new_key_is_appended_once_and_never_silently(desk, sshd, lab, known, policy):
-    known.write_text("# mine" + "\n" * (desk.connection == "ssh"))  # OpenSSH 9.2 itself needs the line end
-    use(desk, known, policy, "HashKnownHosts yes")
-    desk.answer_with("yes")
+def test_a_new_key_is_appended_once_and_never_silently(client, sshd, lab, known, policy):
+    known.write_text("# mine" + "\n" * (client.connection == "ssh"))  # OpenSSH 9.2 itself needs the line end
+    use(client, known, policy, "HashKnownHosts yes")
+    client.answer_with("yes")
     accounts = [lab.account(), lab.account()]
-    assert desk.all_at_once([desk.endpoint(sshd, account) for account in accounts]) == [a.name for a in accounts]
+    assert client.all_at_once([client.endpoint(sshd, account) for account in accounts]) == [a.name for a in accounts]
     mine, added = known.read_text().splitlines()
     assert mine == "# mine" and added.startswith("|1|")
     assert subprocess.run(["ssh-keygen", "-F", f"[127.0.0.1]:{sshd.port}", "-f", known]).returncode == 0
-    assert [("SHA256:" in prompt, echo) for prompt, echo in desk.asked] == [(True, True)] * (policy == "ask")
-    assert len(desk.notices) == 1 and "127.0.0.1" in desk.notices[0]
+    assert [("SHA256:" in prompt, echo) for prompt, echo in client.asked] == [(True, True)] * (policy == "ask")
+    assert len(client.notices) == 1 and "127.0.0.1" in client.notices[0]
 
 
 @pytest.mark.parametrize("answer", [None, "no"])
-def test_a_new_key_is_not_trusted_without_a_yes(desk, sshd, account, known, answer):
-    use(desk, known, "ask")
-    desk.answer_with(answer)
-    assert "not known" in desk.outcome(desk.endpoint(sshd, account)).message
+def test_a_new_key_is_not_trusted_without_a_yes(client, sshd, account, known, answer):
+    use(client, known, "ask")
+    client.answer_with(answer)
+    assert "not known" in client.outcome(client.endpoint(sshd, account)).message
     assert not known.exists()
 
 
-def test_without_checking_a_changed_key_still_gets_no_password(desk, lab, password_sshd, known):
+def test_without_checking_a_changed_key_still_gets_no_password(client, lab, password_sshd, known):
     known.write_text(f"[127.0.0.1]:{password_sshd.port} {public(lab.key)}")
-    use(desk, known, "no")
+    use(client, known, "no")
     account = lab.account(password="secret", authorized=False)
-    assert isinstance(desk.outcome(desk.endpoint(password_sshd, account, password="secret")), LoginRefused)
-    assert any("has changed" in notice for notice in desk.notices)
+    assert isinstance(client.outcome(client.endpoint(password_sshd, account, password="secret")), LoginRefused)
+    assert any("has changed" in notice for notice in client.notices)
 
 
-def test_the_endpoint_s_known_hosts_is_strict_whatever_the_config(desk, sshd, account, known):
-    desk.configure("StrictHostKeyChecking no")
-    assert "not known" in desk.outcome(desk.endpoint(sshd, account, known_hosts=str(known))).message
+def test_the_endpoint_s_known_hosts_is_strict_whatever_the_config(client, sshd, account, known):
+    client.configure("StrictHostKeyChecking no")
+    assert "not known" in client.outcome(client.endpoint(sshd, account, known_hosts=str(known))).message
 
 
-def test_host_certificates_need_ssh(desk, lab, account, known):
+def test_host_certificates_need_ssh(client, lab, account, known):
     authority, key = lab.make_key(), lab.make_key()
     subprocess.run(
         ["ssh-keygen", "-q", "-h", "-s", authority, "-I", "host", "-n", "127.0.0.1", f"{key}.pub"], check=True
     )
     known.write_text(f"@cert-authority * {public(authority)}")
-    use(desk, known)
-    outcome = desk.outcome(desk.endpoint(lab.sshd(f"HostCertificate {key}-cert.pub", host_keys=[key]), account))
-    assert outcome == account.name if desk.connection == "ssh" else "host certificates; use -c ssh" in outcome.message
+    use(client, known)
+    outcome = client.outcome(client.endpoint(lab.sshd(f"HostCertificate {key}-cert.pub", host_keys=[key]), account))
+    assert outcome == account.name if client.connection == "ssh" else "host certificates; use -c ssh" in outcome.message

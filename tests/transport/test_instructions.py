@@ -32,54 +32,54 @@ class Gateway(paramiko.ServerInterface):
 
 
 @pytest.fixture
-def gateway(desk, lab, account, idle_port):
+def gateway(client, lab, account, idle_port):
     def start(prompts, wait=lambda: None):
         listener = idle_port(True)
 
         def serve():
-            transport = desk.closing.enter_context(paramiko.Transport(listener.accept()[0]))
+            transport = client.closing.enter_context(paramiko.Transport(listener.accept()[0]))
             transport.add_server_key(paramiko.Ed25519Key(filename=str(lab.host_key)))
             with contextlib.suppress(paramiko.SSHException, EOFError):
                 transport.start_server(server=Gateway(prompts, wait))
 
         threading.Thread(target=serve, daemon=True).start()
-        (desk.folder / "known").write_text(f"* {public(lab.host_key)}")
-        desk.configure(f"Host gateway\n  HostName 127.0.0.1\n  Port {listener.getsockname()[1]}")
-        desk.answer_with("1")
-        return desk.endpoint("gateway", account, known_hosts=str(desk.folder / "known"))
+        (client.folder / "known").write_text(f"* {public(lab.host_key)}")
+        client.configure(f"Host gateway\n  HostName 127.0.0.1\n  Port {listener.getsockname()[1]}")
+        client.answer_with("1")
+        return client.endpoint("gateway", account, known_hosts=str(client.folder / "known"))
 
     return start
 
 
-def test_an_instruction_comes_before_its_prompt(desk, gateway):
-    assert isinstance(desk.outcome(gateway([("Passcode: ", False)])), LoginRefused)
-    [(prompt, _)] = desk.asked
+def test_an_instruction_comes_before_its_prompt(client, gateway):
+    assert isinstance(client.outcome(gateway([("Passcode: ", False)])), LoginRefused)
+    [(prompt, _)] = client.asked
     assert prompt.startswith(MENU) and prompt.endswith("Passcode: ") and prompt.count("\n") == MENU.count("\n")
 
 
-def test_an_instruction_without_a_prompt_is_shown_while_the_server_waits(desk, gateway, monkeypatch):
+def test_an_instruction_without_a_prompt_is_shown_while_the_server_waits(client, gateway, monkeypatch):
     monkeypatch.setattr(attempt, "QUIET_SECONDS", 0.1)
     seen = []
-    desk.outcome(gateway([], lambda: seen.append(wait_until(lambda: desk.notices[: len(QUOTED)] == QUOTED))))
-    assert seen and not desk.asked
+    client.outcome(gateway([], lambda: seen.append(wait_until(lambda: client.notices[: len(QUOTED)] == QUOTED))))
+    assert seen and not client.asked
 
 
 @pytest.mark.parametrize("is_jump_host", [False, True])
-def test_a_banner_comes_before_the_prompt(desk, lab, menu_sshd, sshd, is_jump_host):
+def test_a_banner_comes_before_the_prompt(client, lab, menu_sshd, sshd, is_jump_host):
     account = lab.account(password="123456")
-    desk.answer_with("123456")
+    client.answer_with("123456")
     jump = f"{account.name}@{menu_sshd.alias}" if is_jump_host else None
-    assert desk.outcome(desk.endpoint(sshd if jump else menu_sshd, account, jump=jump)) == account.name
-    [(prompt, _)] = desk.asked
+    assert client.outcome(client.endpoint(sshd if jump else menu_sshd, account, jump=jump)) == account.name
+    [(prompt, _)] = client.asked
     assert prompt.startswith(MENU) and prompt.count("\n") == MENU.count("\n")
 
 
-def test_a_banner_is_shown_once_and_harmless_if_logins_fail_and_not_if_they_work(desk, lab, account, monkeypatch):
+def test_a_banner_is_shown_once_and_harmless_if_logins_fail_and_not_if_they_work(client, lab, account, monkeypatch):
     monkeypatch.setattr(attempt, "QUIET_SECONDS", 600)
-    (desk.folder / "banner").write_text("Renew your key\x1b[2J at the portal")
-    sshd = lab.sshd(f"Banner {desk.folder}/banner")
-    assert desk.outcome(desk.endpoint(sshd, account)) == account.name
-    assert desk.notices == []
-    desk.all_at_once([desk.endpoint(sshd, lab.account(authorized=False)) for _ in range(2)])
-    [notice] = desk.notices
+    (client.folder / "banner").write_text("Renew your key\x1b[2J at the portal")
+    sshd = lab.sshd(f"Banner {client.folder}/banner")
+    assert client.outcome(client.endpoint(sshd, account)) == account.name
+    assert client.notices == []
+    client.all_at_once([client.endpoint(sshd, lab.account(authorized=False)) for _ in range(2)])
+    [notice] = client.notices
     assert notice.startswith(f"{sshd.alias}: Renew your key") and notice.endswith("portal") and "\x1b" not in notice

@@ -100,8 +100,8 @@ def test_any_message_gives_at_worst_an_error_of_ours(kind, fields):
         converse(Script([{**RESULT, "channel": 0, "type": kind, **fields}]))
 
 
-def test_sending_to_a_silent_peer_gives_up(desk, sshd, account):
-    session = desk.session(desk.connector.open(desk.endpoint(sshd, account)))
+def test_sending_to_a_silent_peer_gives_up(client, sshd, account):
+    session = client.session(client.connector.open(client.endpoint(sshd, account)))
     server = sshd_above(int(shell(session, "echo $PPID")))
     os.kill(server, signal.SIGSTOP)
     try:

@@ -24,11 +24,11 @@ def admin(lab):
 
 
 @pytest.mark.parametrize("rule", ["NOPASSWD: ALL", "ALL"])
-def test_the_second_agent_is_the_other_user_in_their_home(desk, lab, sshd, admin, account, rule):
+def test_the_second_agent_is_the_other_user_in_their_home(client, lab, sshd, admin, account, rule):
     lab.sudoers(f'Defaults:{admin.name} env_keep += "HOME", use_pty\n{admin.name} ALL=({account.name}) {rule}')
     admin.home.chmod(0o700)
-    outer = desk.log_in(sshd, admin)
-    inner = desk.session(open_sudo(outer, account.name, PASSWORD, None))
+    outer = client.log_in(sshd, admin)
+    inner = client.session(open_sudo(outer, account.name, PASSWORD, None))
     assert (inner.greeting().user, inner.greeting().home) == (account.name, str(account.home))
     assert shell(inner, "pwd; echo ${LANGUAGE-unset}") == f"{account.home}\nunset"
     assert len(shell(inner, "head -c 3000000 /dev/zero | tr '\\0' x")) == 3_000_000
@@ -44,12 +44,12 @@ def test_the_second_agent_is_the_other_user_in_their_home(desk, lab, sshd, admin
 
 
 @on_ssh_only
-def test_a_login_shell_by_flag_and_python_36_on_both_sides(desk, lab, sshd, admin):
+def test_a_login_shell_by_flag_and_python_36_on_both_sides(client, lab, sshd, admin):
     account, python = lab.account(), need_python36()
     account.write(".bash_profile", "echo hello; export TEAM=six\n")
     lab.sudoers(f"{admin.name} ALL=(ALL) ALL")
-    outer = desk.log_in(sshd, admin, python=python)
-    inner = desk.session(open_sudo(outer, account.name, PASSWORD, python, ["-H", "-S", "-n", "-i"]))
+    outer = client.log_in(sshd, admin, python=python)
+    inner = client.session(open_sudo(outer, account.name, PASSWORD, python, ["-H", "-S", "-n", "-i"]))
     assert shell(inner, "echo $TEAM") == "six"
 
 
@@ -68,9 +68,9 @@ def test_a_login_shell_by_flag_and_python_36_on_both_sides(desk, lab, sshd, admi
         ("Defaults:{admin} requiretty\n{admin} ALL=(ALL) NOPASSWD: ALL", None, {}, "requiretty"),
     ],
 )
-def test_each_failure_has_its_message(desk, lab, sshd, admin, account, rule, password, changes, expected):
+def test_each_failure_has_its_message(client, lab, sshd, admin, account, rule, password, changes, expected):
     lab.sudoers(rule.format(admin=admin.name))
-    outer = desk.log_in(sshd, admin)
+    outer = client.log_in(sshd, admin)
     with pytest.raises(AgentError, match=expected) as caught:
         open_sudo(outer, **{"user": account.name, "password": password, "python": None, **changes})
     assert "\n" not in caught.value.message and str(password) not in caught.value.message
@@ -78,17 +78,17 @@ def test_each_failure_has_its_message(desk, lab, sshd, admin, account, rule, pas
 
 
 @on_ssh_only
-def test_no_sudo_on_the_target(desk, sshd, account):
+def test_no_sudo_on_the_target(client, sshd, account):
     account.write(".bashrc", "PATH=/nonexistent\n")
     with pytest.raises(AgentError, match="can't run sudo on the target"):
-        open_sudo(desk.log_in(sshd, account), "root", None, None)
+        open_sudo(client.log_in(sshd, account), "root", None, None)
 
 
 @pytest.mark.parametrize("fault", ["inner hang-up", "outer hang-up", "lost link"])
-def test_the_second_agent_cleans_up(desk, lab, sshd, admin, account, fault):
+def test_the_second_agent_cleans_up(client, lab, sshd, admin, account, fault):
     lab.sudoers(f"{admin.name} ALL=(ALL) NOPASSWD: ALL")
-    outer = desk.log_in(sshd, admin)
-    inner = desk.session(open_sudo(outer, account.name, None, None))
+    outer = client.log_in(sshd, admin)
+    inner = client.session(open_sudo(outer, account.name, None, None))
 
     def strike():
         pid = pid_in(account.home / "pid")

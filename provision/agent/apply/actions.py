@@ -5,14 +5,14 @@ from typing import NamedTuple, Optional, TypeVar
 from provision.agent.apply.writer import Writer
 from provision.agent.journal.store import Journal
 from provision.agent.steps import Step
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 
 T = TypeVar("T")
 
 
-class Workbench(NamedTuple):
+class StepContext(NamedTuple):
     writer: Writer  # with the view, the recorder and the report
-    pulse: Pulse
+    heartbeat: Heartbeat
     journal: Optional[Journal]  # None if the run keeps none
     is_preview: bool
     state_dir: str
@@ -22,6 +22,6 @@ class Workbench(NamedTuple):
 class Bulk(Step[T]):
     """One step that brings its own way of previewing, journaling and reporting. Modules yield it like any other."""
 
-    def perform(self, bench: Workbench) -> T:
-        """Must call `bench.pulse.checkpoint` often, and write nothing in a preview."""
+    def perform(self, context: StepContext) -> T:
+        """Must call `context.heartbeat.checkpoint` often, and write nothing in a preview."""
         raise NotImplementedError

@@ -4,8 +4,8 @@ import contextlib
 import os
 from typing import Dict, List, NamedTuple, Sequence, Set, Tuple
 
-from provision.agent.apply.actions import Bulk, Workbench
-from provision.agent.apply.batch_write import Landing, land
+from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.batch_write import BatchEntry, land
 from provision.agent.apply.writer import Writer
 from provision.agent.filesystem import DIRECTORY, LINK, Metadata
 from provision.agent.sources import Item
@@ -13,31 +13,31 @@ from provision.agent.steps import Attrs
 from provision.agent.system.login_files import runs_at_login
 
 
-class Arrival(NamedTuple):
+class NewEntry(NamedTuple):
     path: str
     item: Item
     attrs: Attrs
 
 
-class Arrivals(Bulk[Set[str]]):
+class BatchCopy(Bulk[Set[str]]):
     """Gives the paths that it made. What it leaves, for any reason, the caller asks for one by one.
 
     `arrivals` are missing paths, each folder followed by its contents.
     """
 
-    def __init__(self, arrivals: Sequence[Arrival]) -> None:
+    def __init__(self, arrivals: Sequence[NewEntry]) -> None:
         self.arrivals = arrivals
 
-    def perform(self, bench: Workbench) -> Set[str]:
-        writer, made = bench.writer, set()
-        for folder, trees in {} if bench.is_preview or writer.report.wants_diff else self._by_folder().items():
+    def perform(self, context: StepContext) -> Set[str]:
+        writer, made = context.writer, set()
+        for folder, trees in {} if context.is_preview or writer.report.wants_diff else self._by_folder().items():
             real = writer.view.resolve(folder, to_write=True)
             if writer.view.kind(real) != DIRECTORY or not writer.files.may(real, os.W_OK | os.X_OK):
                 continue
             # Another run may make one of them under that file's own lock.
             with contextlib.suppress(FileExistsError), writer.files.locked(os.path.join(real, "landing")):
                 planned = [pair for tree in trees for pair in _planned(writer, real, tree)]
-                land(bench, {landing.path: landing for _, landing in planned}, sync_new=True)
+                land(context, {landing.path: landing for _, landing in planned}, sync_new=True)
                 for path, landing in planned:
                     made.add(path)
                     if landing.kind == LINK:
@@ -46,10 +46,10 @@ class Arrivals(Bulk[Set[str]]):
                         writer.report.add("create", landing.path + "/" * (landing.kind == DIRECTORY))
         return made
 
-    def _by_folder(self) -> Dict[str, List[List[Arrival]]]:
+    def _by_folder(self) -> Dict[str, List[List[NewEntry]]]:
         """The trees that arrive in each folder that exists."""
-        found: Dict[str, List[List[Arrival]]] = {}
-        tree: List[Arrival] = []
+        found: Dict[str, List[List[NewEntry]]] = {}
+        tree: List[NewEntry] = []
         for arrival in self.arrivals:
             if not (tree and arrival.path.startswith(tree[0].path + "/")):
                 tree = []
@@ -58,7 +58,7 @@ class Arrivals(Bulk[Set[str]]):
         return found
 
 
-def _planned(writer: Writer, folder: str, tree: List[Arrival]) -> List[Tuple[str, Landing]]:
+def _planned(writer: Writer, folder: str, tree: List[NewEntry]) -> List[Tuple[str, BatchEntry]]:
     top = tree[0].path
     root = os.path.join(folder, os.path.basename(top))
     if writer.files.entry(root) or runs_at_login(writer.view, top):
@@ -73,5 +73,5 @@ def _planned(writer: Writer, folder: str, tree: List[Arrival]) -> List[Tuple[str
         mode = attrs.mode.apply(born[is_folder], is_folder, umask) if attrs.mode else born[is_folder]
         metadata = Metadata(None if item.kind == LINK else mode, attrs.uid, attrs.gid)
         real = root + path[len(top) :]
-        planned.append((path, Landing(real, item.kind, item.content, item.target, None, metadata, root)))
+        planned.append((path, BatchEntry(real, item.kind, item.content, item.target, None, metadata, root)))
     return planned

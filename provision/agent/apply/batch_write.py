@@ -10,7 +10,7 @@ import stat
 import threading
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.content import Content
 from provision.agent.filesystem import DIRECTORY, LINK, Entry, FileSystem, Metadata, beside
 from provision.agent.journal.recorder import outline
@@ -22,7 +22,7 @@ from provision.agent.system.trees import discard
 _SYNC_THREADS, _SYNCED_AT_ONCE = 16, 128
 
 
-class Landing(NamedTuple):
+class BatchEntry(NamedTuple):
     path: str  # real
     kind: str
     content: Optional[Content]
@@ -33,33 +33,33 @@ class Landing(NamedTuple):
     twin: Optional[str] = None  # the earlier landing of which it is a hard link
 
 
-def land(bench: Workbench, landings: Dict[str, Landing], sync_new: bool) -> None:
+def land(context: StepContext, landings: Dict[str, BatchEntry], sync_new: bool) -> None:
     """`landings` has each folder before its contents. The caller holds a lock, and reports."""
-    files = bench.writer.files
+    files = context.writer.files
     roots = [landing for landing in landings.values() if landing.root == landing.path]
     for landing in landings.values():
-        (bench.writer.admit if landing.root == landing.path else bench.writer.before_change)(landing.path)
+        (context.writer.admit if landing.root == landing.path else context.writer.before_change)(landing.path)
     changes = [(landing.path, landing.before, _outline(landing)) for landing in landings.values()]
-    if bench.is_preview:
-        with bench.writer.recorder.replacing_all(changes):
+    if context.is_preview:
+        with context.writer.recorder.replacing_all(changes):
             _foresee(files, landings)
         return
     try:
-        _clear(bench, roots)
-        _stage(bench, landings, sync_new)
-        with bench.writer.recorder.replacing_all(changes):
+        _clear(context, roots)
+        _stage(context, landings, sync_new)
+        with context.writer.recorder.replacing_all(changes):
             _publish(files, roots)
     finally:
-        with bench.pulse.shielded():
-            _clear(bench, roots)
+        with context.heartbeat.shielded():
+            _clear(context, roots)
 
 
-def _outline(landing: Landing) -> Record:
+def _outline(landing: BatchEntry) -> Record:
     fields = {"sha1": landing.content.sha1} if landing.content else {"target": landing.target} if landing.target else {}
     return outline(landing.kind, landing.metadata, **fields)
 
 
-def _foresee(files: FileSystem, landings: Dict[str, Landing]) -> None:
+def _foresee(files: FileSystem, landings: Dict[str, BatchEntry]) -> None:
     for path, landing in landings.items():
         if landing.twin:
             files.make_hard_link(path, landing.twin)
@@ -70,7 +70,7 @@ def _foresee(files: FileSystem, landings: Dict[str, Landing]) -> None:
     _close_folders(files, [(landing.path, landing) for landing in landings.values()])
 
 
-def _make_other(files: FileSystem, path: str, landing: Landing) -> None:
+def _make_other(files: FileSystem, path: str, landing: BatchEntry) -> None:
     """New folders stay private until they are full, so nobody can plant a link in them."""
     if landing.kind == LINK:
         files.make_link(path, landing.target, landing.metadata)
@@ -78,26 +78,26 @@ def _make_other(files: FileSystem, path: str, landing: Landing) -> None:
         files.make_directory(path, landing.metadata._replace(mode=0o700 | (landing.metadata.mode or 0) & stat.S_ISGID))
 
 
-def _close_folders(files: FileSystem, placed: List[Tuple[str, Landing]]) -> None:
+def _close_folders(files: FileSystem, placed: List[Tuple[str, BatchEntry]]) -> None:
     for path, landing in reversed(placed):
         if landing.kind == DIRECTORY:
             files.set_metadata(path, landing.metadata)
 
 
-def _staged(landing: Landing) -> str:
+def _staged(landing: BatchEntry) -> str:
     return beside(landing.root, "landing") + landing.path[len(landing.root) :]
 
 
-def _stage(bench: Workbench, landings: Dict[str, Landing], sync_new: bool) -> None:
-    files = bench.writer.files
+def _stage(context: StepContext, landings: Dict[str, BatchEntry], sync_new: bool) -> None:
+    files = context.writer.files
     with contextlib.closing(_Unsynced()) as unsynced:
         for landing in landings.values():
-            bench.pulse.checkpoint(landing.path)
+            context.heartbeat.checkpoint(landing.path)
             try:
                 if landing.twin:
                     os.link(_staged(landings[landing.twin]), _staged(landing), follow_symlinks=False)
                 elif landing.content:
-                    descriptor = _write(bench, landing, landing.content)
+                    descriptor = _write(context, landing, landing.content)
                     if sync_new or landing.before:
                         unsynced.files.append((descriptor, landing.path))
                     else:
@@ -113,13 +113,13 @@ def _stage(bench: Workbench, landings: Dict[str, Landing], sync_new: bool) -> No
     _close_folders(files, [(_staged(landing), landing) for landing in landings.values()])
 
 
-def _write(bench: Workbench, landing: Landing, content: Content) -> int:
+def _write(context: StepContext, landing: BatchEntry, content: Content) -> int:
     """Gives the file, still open."""
     mode, uid, gid, _, mtime, _ = landing.metadata
     descriptor = os.open(_staged(landing), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         for chunk in content.chunks():
-            bench.pulse.checkpoint(landing.path)
+            context.heartbeat.checkpoint(landing.path)
             write_all(descriptor, chunk)
         if (uid, gid) != (None, None):
             os.fchown(descriptor, -1 if uid is None else uid, -1 if gid is None else gid)
@@ -170,7 +170,7 @@ class _Unsynced:
                 os.close(self.files.pop()[0])
 
 
-def _publish(files: FileSystem, roots: List[Landing]) -> None:
+def _publish(files: FileSystem, roots: List[BatchEntry]) -> None:
     with contextlib.ExitStack() as back:
         for root in roots:
             staged, old = _staged(root), beside(root.path, "replaced")
@@ -187,10 +187,10 @@ def _publish(files: FileSystem, roots: List[Landing]) -> None:
         back.pop_all()
 
 
-def _clear(bench: Workbench, roots: List[Landing]) -> None:
-    files = bench.writer.files
+def _clear(context: StepContext, roots: List[BatchEntry]) -> None:
+    files = context.writer.files
     for root in roots:
         if files.entry(_staged(root)):
-            discard(files, bench.writer.view, _staged(root))
+            discard(files, context.writer.view, _staged(root))
         if root.before and files.entry(root.path):
             files.remove(beside(root.path, "replaced"))

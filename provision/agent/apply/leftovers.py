@@ -5,7 +5,7 @@ import json
 import os
 from typing import Iterator, NamedTuple
 
-from provision.agent.apply.source_removal import Retirement
+from provision.agent.apply.source_removal import SourceRemoval
 from provision.agent.content import Content
 from provision.agent.failure import Failure, and_more
 from provision.agent.filesystem import DIRECTORY, Leftover, Metadata
@@ -67,7 +67,7 @@ def clear_up(disk: Disk, view: View, file: str, noted: Noted) -> str:
         # Only its own machine knows whether the program is still running. Empty folders can go from anywhere.
         clear(disk, path, lambda name, entry: entry.kind != DIRECTORY)
     else:
-        retirement = Retirement(disk, view, path, noted.name, noted.copy, noted.since)
+        retirement = SourceRemoval(disk, view, path, noted.name, noted.copy, noted.since)
         trouble = retirement.bring_to_light() if retirement.changed else ""
     if (was_there or is_here) and disk.entry(path) is None:
         disk.remove(file)

@@ -14,7 +14,7 @@ from provision.agent.system.same_storage import overlap
 from provision.agent.system.trees import fingerprint, first_difference, first_mounted
 
 
-class Reclaimer:
+class MoveReverser:
     def __init__(self, writer: Writer) -> None:
         self._writer, self._mover = writer, Mover(writer)
         self._files, self._view, self._report = writer.files, writer.view, writer.report

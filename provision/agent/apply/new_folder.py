@@ -10,8 +10,8 @@ import time
 from typing import ContextManager, Iterator
 
 from provision.agent import steps
-from provision.agent.apply.actions import Bulk, Workbench
-from provision.agent.apply.programs import Doing
+from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, Metadata, beside
@@ -22,7 +22,7 @@ def is_unfinished(view: View, path: str) -> bool:
     return view.entry(beside(view.resolve(path), "unfinished"), follow=False) is not None
 
 
-def take_turn(view: View, path: str) -> Doing[None]:
+def take_turn(view: View, path: str) -> StepGenerator[None]:
     """Make the parent of `path`, and wait for any other run that is filling it. Look again afterwards."""
     link = view.entry(path, follow=False)
     if link and view.entry(path) is None:
@@ -46,18 +46,18 @@ class Fresh(Bulk[ContextManager[None]]):
         self.path = path
 
     @contextlib.contextmanager
-    def perform(self, bench: Workbench) -> Iterator[None]:
-        if bench.is_preview:
+    def perform(self, context: StepContext) -> Iterator[None]:
+        if context.is_preview:
             yield
             return
-        files, path = bench.writer.files, bench.writer.locate(self.path, follow=True)
+        files, path = context.writer.files, context.writer.locate(self.path, follow=True)
         marker = beside(path, "unfinished")
         files.expire()
         if files.entry(marker) and files.entry(path) and files.names(path):
-            bench.writer.spare_home(path, "move")
+            context.writer.spare_home(path, "move")
             aside = f"{path}.unfinished-{time.strftime('%Y%m%d-%H%M%S')}"
             files.rename(path, aside)  # someone may have worked in it since
-            bench.writer.report.warnings.append(
+            context.writer.report.warnings.append(
                 f"a killed or failed run left {path} half made; that is now {aside}, to delete"
             )
         existed = files.entry(path)
@@ -70,7 +70,7 @@ class Fresh(Bulk[ContextManager[None]]):
             yield
         except BaseException:
             # Where something has to stay, so does the marker, and the next run sets the folder aside.
-            with bench.pulse.shielded(), contextlib.suppress(Failure, OSError):
+            with context.heartbeat.shielded(), contextlib.suppress(Failure, OSError):
                 files.expire()
                 names = files.names(path) if existed and files.entry(path) else []
                 for doomed in [os.path.join(path, name) for name in names] if existed else [path]:
@@ -88,11 +88,11 @@ class Scratch(Bulk[ContextManager[str]]):
         self.path, self.content = path, content
 
     @contextlib.contextmanager
-    def perform(self, bench: Workbench) -> Iterator[str]:
-        if not bench.is_preview:
-            bench.writer.files.write_file(self.path, self.content, Metadata(mode=0o600))
+    def perform(self, context: StepContext) -> Iterator[str]:
+        if not context.is_preview:
+            context.writer.files.write_file(self.path, self.content, Metadata(mode=0o600))
         try:
             yield self.path
         finally:
-            if not bench.is_preview:
-                bench.writer.files.remove(self.path)
+            if not context.is_preview:
+                context.writer.files.remove(self.path)

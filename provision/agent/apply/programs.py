@@ -5,7 +5,7 @@ import re
 import time
 from typing import Any, Dict, Generator, Optional, Sequence, TypeVar
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import Kind
 from provision.agent.protocol import Result
@@ -14,7 +14,7 @@ from provision.agent.system.redact import redact_url
 from provision.agent.view import View
 
 T = TypeVar("T")
-Doing = Generator[Step[Any], Any, T]
+StepGenerator = Generator[Step[Any], Any, T]
 
 LAST_LINES = 12
 
@@ -51,26 +51,26 @@ class Umask(Bulk[None]):
     def __init__(self, umask: int) -> None:
         self.umask = umask
 
-    def perform(self, bench: Workbench) -> None:
+    def perform(self, context: StepContext) -> None:
         os.umask(self.umask)
-        bench.writer.view.umask = self.umask
+        context.writer.view.umask = self.umask
 
 
 class Pause(Bulk[None]):
     def __init__(self, seconds: float, reason: str) -> None:
         self.seconds, self.reason = seconds, reason
 
-    def perform(self, bench: Workbench) -> None:
-        bench.pulse.show(self.reason)
+    def perform(self, context: StepContext) -> None:
+        context.heartbeat.show(self.reason)
         end = time.monotonic() + self.seconds * (1 + os.urandom(1)[0] / 512)
         while time.monotonic() < end:
-            bench.pulse.checkpoint(self.reason)
+            context.heartbeat.checkpoint(self.reason)
             time.sleep(0.05)
 
 
 class _IsUncertain(Bulk[bool]):
-    def perform(self, bench: Workbench) -> bool:
-        return bench.is_uncertain
+    def perform(self, context: StepContext) -> bool:
+        return context.is_uncertain
 
 
 class Unforeseeable(Run):
@@ -80,14 +80,14 @@ class Unforeseeable(Run):
         super().__init__([redact_url(word) for word in what], preview={**(preview or {}), "changed": True})
 
 
-def missing(message: str, *what: str) -> Doing[Failure]:
+def missing(message: str, *what: str) -> StepGenerator[Failure]:
     """The failure to raise for something that isn't there, unless this previews a run that may make it first."""
     if (yield from _IsUncertain()):
         yield Unforeseeable(*what)
     return Failure(message)
 
 
-def require_program(view: View, name: str, *arguments: str) -> Doing[str]:
+def require_program(view: View, name: str, *arguments: str) -> StepGenerator[str]:
     found = view.which(name)
     if found is None:
         link = view.entry(name, follow=False) if "/" in name else None
@@ -119,7 +119,7 @@ def run_tool(
     cwd: Optional[str] = None,
     environment: Optional[Dict[str, str]] = None,
     preview: Optional[Result] = None,
-) -> Doing[Ran]:
+) -> StepGenerator[Ran]:
     """Run a program that changes something, and must succeed."""
     ran = yield from Run(argv, cwd, environment=environment, preview={**(preview or {}), "changed": True})
     if ran.rc:

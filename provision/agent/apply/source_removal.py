@@ -21,7 +21,7 @@ def retire(files: FileSystem, view: View, source: str, name: str, copy: str, sin
     if not isinstance(files, Disk):
         discard(files, view, source)
         return
-    remains = Retirement(files, view, source, name, copy, since)
+    remains = SourceRemoval(files, view, source, name, copy, since)
     if remains.changed:
         raise Failure(remains.bring_to_light())
     if remains.in_use:
@@ -30,7 +30,7 @@ def retire(files: FileSystem, view: View, source: str, name: str, copy: str, sin
         files.set_aside(source, Leftover(name, in_use, copy if is_written else "", since if is_written else 0))
 
 
-class Retirement:
+class SourceRemoval:
     """Making one removes what can go. With no `copy`, that is only what NFS left of open files."""
 
     def __init__(self, files: Disk, view: View, source: str, name: str, copy: str, since: int) -> None:

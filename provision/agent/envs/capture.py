@@ -5,10 +5,10 @@ import re
 import time
 from typing import Dict, List, Mapping
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.clones import Capturer, find_sources
-from provision.agent.envs.content_store import Keeper
-from provision.agent.envs.file_audit import Survey
+from provision.agent.envs.content_store import ContentStore
+from provision.agent.envs.file_audit import FileAudit
 from provision.agent.envs.hashes import Hashes
 from provision.agent.envs.model import (
     ARCHIVE,
@@ -24,7 +24,7 @@ from provision.agent.envs.model import (
     Snapshot,
 )
 from provision.agent.envs.packages import Packages
-from provision.agent.envs.path_rewriting import Places
+from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.system.redact import MARK, is_secret_name, redact_url
 from provision.agent.view import user_name
 
@@ -39,22 +39,22 @@ _VARIABLES = re.compile(
 )
 
 
-def capture(packages: Packages, hashes: Hashes, bench: Workbench) -> Archive:
-    env, environment = packages.env, bench.writer.view.environment
+def capture(packages: Packages, hashes: Hashes, context: StepContext) -> Archive:
+    env, environment = packages.env, context.writer.view.environment
     pip = [dist.package for dist in packages.pip]
-    sources = find_sources(pip, env.prefix, bench)
+    sources = find_sources(pip, env.prefix, context)
     places = {**sources.places, env.name: "", env.prefix: ""}
-    keeper = Keeper(Places(places), hashes)
-    survey = Survey(packages, list(sources.folders.values()), hashes, bench.pulse)
-    files = survey.deviations(keeper)
+    store = ContentStore(PathRewriter(places), hashes)
+    survey = FileAudit(packages, list(sources.folders.values()), hashes, context.heartbeat)
+    files = survey.deviations(store)
     deviating = {file.path for file in files if file.state in DAMAGE}
     hooks = [
-        keeper.describe(env.prefix, path, PACKAGED, claim.package)
+        store.describe(env.prefix, path, PACKAGED, claim.package)
         for path, claim in sorted(packages.claims.items())
         if (path.startswith("etc/") or path.endswith(".pth")) and HOOK.match(path)
         if path not in deviating and os.path.isfile(env.path(path))
     ]
-    capturer = Capturer(env.prefix, keeper, bench)
+    capturer = Capturer(env.prefix, store, context)
     clones = [clone for name, path in sources.folders.items() for clone in capturer.capture(name, path)]
     system = os.uname()
     snapshot = Snapshot(
@@ -67,7 +67,7 @@ def capture(packages: Packages, hashes: Hashes, bench: Workbench) -> Archive:
         python=packages.interpreter(),
         places=places,
         conda=[record.package for record in packages.conda],
-        pip=[package._replace(files=_carried(package, packages, files, keeper)) for package in pip],
+        pip=[package._replace(files=_carried(package, packages, files, store)) for package in pip],
         clones=clones,
         files=files,
         links=survey.links,
@@ -75,10 +75,12 @@ def capture(packages: Packages, hashes: Hashes, bench: Workbench) -> Archive:
         modules=list(filter(None, environment.get("LOADEDMODULES", "").split(":"))),
         variables=_variables(environment),
     )
-    return Archive(snapshot, keeper.contents)
+    return Archive(snapshot, store.contents)
 
 
-def _carried(package: PipPackage, packages: Packages, deviations: List[FileState], keeper: Keeper) -> List[FileState]:
+def _carried(
+    package: PipPackage, packages: Packages, deviations: List[FileState], store: ContentStore
+) -> List[FileState]:
     """A package that was built here can't be had again, so its files travel in the snapshot: all, or none."""
     if package.origin == INDEX or (package.origin == ARCHIVE and not package.url.startswith("file:")):
         return []
@@ -91,9 +93,9 @@ def _carried(package: PipPackage, packages: Packages, deviations: List[FileState
         if os.path.exists(os.path.join(prefix, path))
     ]
     sizes = [os.path.getsize(os.path.join(prefix, path)) for path in paths]
-    if sum(sizes) > min(keeper.room, MAX_PACKAGE_BYTES) or max(sizes, default=0) > MAX_FILE_BYTES:
+    if sum(sizes) > min(store.room, MAX_PACKAGE_BYTES) or max(sizes, default=0) > MAX_FILE_BYTES:
         return []
-    files = [keeper.describe(prefix, path, PACKAGED, package.name, verbatim=True) for path in paths]
+    files = [store.describe(prefix, path, PACKAGED, package.name, verbatim=True) for path in paths]
     return files if all(file.kept for file in files) else []
 
 

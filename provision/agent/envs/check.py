@@ -4,7 +4,7 @@ import json
 import os
 from typing import Dict
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.layout import Env, read_text
 from provision.agent.envs.model import CONDA, Check
 from provision.agent.system.process import run_process
@@ -15,12 +15,12 @@ _CONDA = 'for hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do if [ -f "$ho
 _VENV = 'if [ -f "$VIRTUAL_ENV/bin/activate" ]; then . "$VIRTUAL_ENV/bin/activate"; fi'
 
 
-def run_check(env: Env, command: str, problem: str, bench: Workbench) -> Check:
+def run_check(env: Env, command: str, problem: str, context: StepContext) -> Check:
     """`problem` is the interpreter's."""
     if problem and not os.access(env.path("bin/python"), os.X_OK):
         # The shell would go on to another `python`, which might well pass.
         return Check(redact_settings(command), False, problem)
-    view = bench.writer.view
+    view = context.writer.view
     environment = {**view.environment, "PYTHONDONTWRITEBYTECODE": "1"}
     environment["PATH"] = f"{env.prefix}/bin:{environment.get('PATH', os.defpath)}"
     if env.kind == CONDA:
@@ -29,7 +29,7 @@ def run_check(env: Env, command: str, problem: str, bench: Workbench) -> Check:
         environment.update(VIRTUAL_ENV=env.prefix)
     script = f'provision_check=$1; shift; {_CONDA if env.kind == CONDA else _VENV}; eval "$provision_check" 2>&1'
     argv = [view.which("bash") or "/bin/sh", "-c", script, "check", command]
-    ran = run_process(argv, view.home, environment, None, bench.pulse, bench.pulse.show)
+    ran = run_process(argv, view.home, environment, None, context.heartbeat, context.heartbeat.show)
     return Check(redact_settings(command), ran.rc == 0, last_lines(ran.stderr + ran.stdout))
 
 

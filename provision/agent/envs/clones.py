@@ -4,8 +4,8 @@ import os
 import re
 from typing import Dict, Iterator, List, NamedTuple, Tuple
 
-from provision.agent.apply.actions import Workbench
-from provision.agent.envs.content_store import Keeper
+from provision.agent.apply.actions import StepContext
+from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.layout import read_text
 from provision.agent.envs.model import BUILT, EDITABLE, EDITED, FOLDER, MISSING, UNTRACKED, Clone, FileState, PipPackage
 from provision.agent.failure import Failure, explain
@@ -30,13 +30,13 @@ class Sources(NamedTuple):
     places: Dict[str, str]
 
 
-def find_sources(packages: List[PipPackage], prefix: str, bench: Workbench) -> Sources:
+def find_sources(packages: List[PipPackage], prefix: str, context: StepContext) -> Sources:
     sources = Sources({}, {})
     for package in packages:
         if package.origin not in (EDITABLE, FOLDER) or not os.path.isdir(package.url):
             continue
         real = os.path.realpath(package.url)
-        top = _top_of(real, bench) or (real if package.origin == EDITABLE else "")
+        top = _top_of(real, context) or (real if package.origin == EDITABLE else "")
         if not top or top in (prefix, "/") or ".git" in top.lower().split("/"):
             continue
         name = next((name for name, folder in sources.folders.items() if folder == top), "")
@@ -49,7 +49,7 @@ def find_sources(packages: List[PipPackage], prefix: str, bench: Workbench) -> S
     return sources
 
 
-def _top_of(folder: str, bench: Workbench) -> str:
+def _top_of(folder: str, context: StepContext) -> str:
     """The clone that tracks this folder. A home under git doesn't make a clone of all that lies in it."""
     top = folder
     try:
@@ -58,7 +58,7 @@ def _top_of(folder: str, bench: Workbench) -> str:
             if clone and top == folder:
                 return top
             if clone:
-                with safe_git(clone, bench.writer.view.environment, bench.pulse) as git:
+                with safe_git(clone, context.writer.view.environment, context.heartbeat) as git:
                     return top if git.output("ls-files", "--", f":(literal){os.path.relpath(folder, top)}") else ""
             top = os.path.dirname(top)
     except (Failure, OSError):
@@ -67,8 +67,8 @@ def _top_of(folder: str, bench: Workbench) -> str:
 
 
 class Capturer:
-    def __init__(self, prefix: str, keeper: Keeper, bench: Workbench) -> None:
-        self._prefix, self._keeper, self._bench = prefix, keeper, bench
+    def __init__(self, prefix: str, store: ContentStore, context: StepContext) -> None:
+        self._prefix, self._store, self._context = prefix, store, context
 
     def capture(self, name: str, path: str) -> Iterator[Clone]:
         """The clone, then its submodules."""
@@ -79,7 +79,7 @@ class Capturer:
                 os.listdir(path)
                 clone = self._with_files(clone, [(file, UNTRACKED) for file in self._files_under(path, "")])
             else:
-                with safe_git(repository, self._bench.writer.view.environment, self._bench.pulse) as git:
+                with safe_git(repository, self._context.writer.view.environment, self._context.heartbeat) as git:
                     clone = self._with_work(self._with_history(clone, git), git)
         except (Failure, OSError) as error:
             if isinstance(error, Failure) and "timedout" in error.fields:
@@ -115,10 +115,10 @@ class Capturer:
         if not 0 < len(ahead) <= MAX_UNPUSHED:
             return clone
         bundle = git.run("bundle", "create", "-", *unpushed[:-1])
-        if bundle.rc or len(bundle.stdout) >= min(MAX_OUTPUT_BYTES, self._keeper.room):
+        if bundle.rc or len(bundle.stdout) >= min(MAX_OUTPUT_BYTES, self._store.room):
             return clone
         bases = [line[1:].partition(" ")[0] for line in lines if line.startswith("-")]
-        return clone._replace(bases=bases, bundle=self._keeper.keep(bundle.stdout))
+        return clone._replace(bases=bases, bundle=self._store.keep(bundle.stdout))
 
     def _with_work(self, clone: Clone, git: Git) -> Clone:
         def paths(*arguments: str) -> List[str]:
@@ -145,7 +145,7 @@ class Capturer:
     def _files_under(self, top: str, inner: str) -> Iterator[str]:
         count = 0
         for folder, folders, names in os.walk(os.path.join(top, inner)):
-            self._bench.pulse.checkpoint(folder)
+            self._context.heartbeat.checkpoint(folder)
             links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
             folders[:] = sorted(name for name in folders if name not in _NOT_SOURCE)
             count += len(names)
@@ -165,10 +165,10 @@ class Capturer:
         listed.sort(key=lambda file: (file[1] == UNTRACKED, not _BUILT.search(file[0]), file[0]))
         files = []
         for path, state in listed[:MAX_FILES]:
-            self._bench.pulse.checkpoint(path)
+            self._context.heartbeat.checkpoint(path)
             if state == MISSING:
                 files.append(FileState(path, MISSING))
             else:  # untracked checkpoints and data can be terabytes
-                files.append(self._keeper.describe(clone.path, path, state, hashed=state != UNTRACKED))
+                files.append(self._store.describe(clone.path, path, state, hashed=state != UNTRACKED))
         problem = f"only {MAX_FILES:,} of its untracked files are listed" if len(listed) > MAX_FILES else ""
         return clone._replace(files=sorted(files), problem=problem)

@@ -10,7 +10,7 @@ from typing import Dict
 from provision.agent.envs.hashes import Hashes
 from provision.agent.envs.layout import read_bytes
 from provision.agent.envs.model import MAX_FILE_BYTES, MAX_TOTAL_BYTES, FileState
-from provision.agent.envs.path_rewriting import Places, is_text
+from provision.agent.envs.path_rewriting import PathRewriter, is_text
 from provision.agent.filesystem import DIRECTORY, LINK, SPECIAL
 from provision.agent.system.redact import redact_settings, redact_url
 from provision.agent.view import user_name
@@ -23,8 +23,8 @@ _KEYS = re.compile(r"(^|/)(\.ssh/.*|id_(rsa|dsa|ecdsa|ed25519)\w*|\.netrc|\.git-
 _PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z ]*PRIVATE KEY-----\r?\n", re.MULTILINE)
 
 
-class Keeper:
-    def __init__(self, places: Places, hashes: Hashes) -> None:
+class ContentStore:
+    def __init__(self, places: PathRewriter, hashes: Hashes) -> None:
         self.contents: Dict[str, bytes] = {}
         self.room = MAX_TOTAL_BYTES
         self._places, self._hashes = places, hashes

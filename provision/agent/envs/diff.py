@@ -17,7 +17,7 @@ from provision.agent.envs.model import (
     PipPackage,
     Snapshot,
 )
-from provision.agent.envs.path_rewriting import Places
+from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.filesystem import DIRECTORY, LINK
 
 PYTHON, PACKAGE, CLONE, FILE, MODULE, VARIABLE = "python", "package", "clone", "file", "module", "variable"
@@ -61,7 +61,7 @@ class _Version(NamedTuple):
 class _Comparison:
     def __init__(self, old: Snapshot, new: Snapshot) -> None:
         self._old, self._new = old, new
-        self._old_places, self._new_places = Places(old.places), Places(new.places)
+        self._old_places, self._new_places = PathRewriter(old.places), PathRewriter(new.places)
 
     def all(self) -> Iterator[Difference]:
         yield from self._python()
@@ -169,7 +169,7 @@ class _Comparison:
                     yield Difference(kind, name, "changed", f"{before[name]} -> {after[name]}")
 
 
-def _versions(snapshot: Snapshot, places: Places) -> Dict[Tuple[str, str], List[_Version]]:
+def _versions(snapshot: Snapshot, places: PathRewriter) -> Dict[Tuple[str, str], List[_Version]]:
     """A list, since a broken env can hold the records of two versions."""
     found: Dict[Tuple[str, str], List[_Version]] = collections.defaultdict(list)
     for conda in snapshot.conda:
@@ -180,7 +180,7 @@ def _versions(snapshot: Snapshot, places: Places) -> Dict[Tuple[str, str], List[
     return found
 
 
-def _origin(package: PipPackage, places: Places) -> str:
+def _origin(package: PipPackage, places: PathRewriter) -> str:
     if package.origin in (INDEX, UNRECORDED):
         return ""
     revision = f"@{package.revision[:10]}" if package.origin == "vcs" else ""

@@ -7,14 +7,14 @@ import os
 import stat
 from typing import Dict, Iterator, List, Set, Tuple
 
-from provision.agent.envs.content_store import Keeper
+from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.hashes import Hashes
 from provision.agent.envs.layout import RESTORE_MARK
 from provision.agent.envs.model import CLOSED, CONDA, EDITED, MISSING, NOT_EXECUTABLE, REPLACED, STRAY, FileState
 from provision.agent.envs.packages import Claim, Packages
 from provision.agent.failure import again_if_stale
 from provision.agent.filesystem import ACCESS_ACL, DIRECTORY
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.removal import is_placeholder
 
 _UNPACKING_SECONDS = 60
@@ -22,10 +22,10 @@ _OF_A_BASE_ENV = ("pkgs", "envs", "conda-bld")
 _BOOKKEEPING = (RESTORE_MARK, ".lock", ".conda_envs_dir_test", "conda-meta/history", "conda-meta/created_at")
 
 
-class Survey:
-    def __init__(self, packages: Packages, clones: List[str], hashes: Hashes, pulse: Pulse) -> None:
+class FileAudit:
+    def __init__(self, packages: Packages, clones: List[str], hashes: Hashes, heartbeat: Heartbeat) -> None:
         """`clones` are left out if they lie in the prefix."""
-        self._packages, self._pulse = packages, pulse
+        self._packages, self._heartbeat = packages, heartbeat
         self._top = packages.env.prefix + "/"
         self._root = os.stat(self._top)
         self._skipped = {path[len(self._top) :] for path in clones if path.startswith(self._top)}
@@ -42,7 +42,7 @@ class Survey:
         pending = [""]
         while pending:
             folder = pending.pop()
-            self._pulse.checkpoint(self._top + folder)
+            self._heartbeat.checkpoint(self._top + folder)
             try:
                 for name, found in again_if_stale(functools.partial(_listing, self._top + folder), lambda: None):
                     path = folder + name
@@ -83,25 +83,25 @@ class Survey:
             if stat.S_ISREG(found.st_mode):
                 yield self._top + path, found
 
-    def deviations(self, keeper: Keeper) -> List[FileState]:
+    def deviations(self, store: ContentStore) -> List[FileState]:
         """Also fills `links`."""
         files, absent = [], []
         for path, claim in sorted(self._claims.items()):
             if path in self._found:
                 state = self._state_of(path, claim)
                 if state:
-                    look = keeper.describe if state == EDITED else keeper.outline
+                    look = store.describe if state == EDITED else store.outline
                     files.append(look(self._top, path, state, claim.package))
             elif path not in self._folders and path not in self._skipped and not path.endswith(".pyc"):
                 absent.append(path)
         strays = [path for path in self._found if path not in self._claims and not _is_conda_record(path)]
         # Small ones first, so that a heap of data doesn't crowd out a hook.
         for path in sorted(strays, key=lambda path: (self._found[path].st_size, path)):
-            self._pulse.checkpoint(path)
-            files.append(keeper.describe(self._top, path, STRAY))
+            self._heartbeat.checkpoint(path)
+            files.append(store.describe(self._top, path, STRAY))
         for path, found in self._folders.items():
             if path in self._unlisted or self._is_closed(path, found, 0o5):
-                files.append(keeper.outline(self._top, path, CLOSED))
+                files.append(store.outline(self._top, path, CLOSED))
         return sorted([*files, *self._missing(absent)])
 
     def _state_of(self, path: str, claim: Claim) -> str:

@@ -10,7 +10,7 @@ import zlib
 from typing import Dict, List, Optional, Tuple
 
 from provision.agent.content import CHUNK_BYTES
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 
 FORMAT = 1
 
@@ -23,8 +23,8 @@ def _stamp(found: os.stat_result) -> str:
 
 
 class Hashes:
-    def __init__(self, pulse: Pulse, remembered: bytes = b"") -> None:
-        self._pulse, self._started = pulse, time.time()
+    def __init__(self, heartbeat: Heartbeat, remembered: bytes = b"") -> None:
+        self._heartbeat, self._started = heartbeat, time.time()
         self._old: Dict[str, str] = {}
         self._new: Dict[str, str] = {}
         self._stopping = False
@@ -64,8 +64,8 @@ class Hashes:
             for helper in helpers:
                 while helper.is_alive():
                     helper.join(0.2)
-                    if self._pulse.cancelled:
-                        self._pulse.checkpoint("hashing")
+                    if self._heartbeat.cancelled:
+                        self._heartbeat.checkpoint("hashing")
         except BaseException:
             self._stopping = True
             raise
@@ -84,7 +84,7 @@ class Hashes:
                 self._new[path] = _stamp(found) + digest
 
     def _read(self, path: str, is_main: bool) -> str:
-        digest, note = hashlib.sha256(), self._pulse.checkpoint if is_main else self._pulse.tick
+        digest, note = hashlib.sha256(), self._heartbeat.checkpoint if is_main else self._heartbeat.tick
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
             try:

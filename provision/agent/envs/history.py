@@ -9,7 +9,7 @@ import json
 import os
 from typing import Iterator, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.content import Content
 from provision.agent.envs.archive import fingerprint, pack
 from provision.agent.envs.hashes import Hashes
@@ -41,22 +41,22 @@ class _Index(NamedTuple):
 
 
 class History:
-    def __init__(self, folder: str, is_private: bool, bench: Workbench) -> None:
-        self._spelt, self._is_private, self._bench = folder, is_private, bench
-        self.folder = bench.writer.view.resolve(folder)
+    def __init__(self, folder: str, is_private: bool, context: StepContext) -> None:
+        self._spelt, self._is_private, self._context = folder, is_private, context
+        self.folder = context.writer.view.resolve(folder)
 
     @classmethod
-    def of(cls, name: str, store: Optional[str], bench: Workbench) -> "History":
+    def of(cls, name: str, store: Optional[str], context: StepContext) -> "History":
         """A link has a history of its own, which goes on when it is pointed at another env."""
-        view = bench.writer.view
+        view = context.writer.view
         name = view.resolve(name, follow=False)
         key = f"{os.path.basename(name)[:60]}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}"
-        return cls(os.path.join(store or os.path.join(bench.state_dir, "envs"), key), not store, bench)
+        return cls(os.path.join(store or os.path.join(context.state_dir, "envs"), key), not store, context)
 
     def neighbours(self) -> Iterator["History"]:
         store = os.path.dirname(self.folder)
         folders = (os.path.join(store, name) for name in names_in(store))
-        return (History(folder, self._is_private, self._bench) for folder in folders if os.path.isdir(folder))
+        return (History(folder, self._is_private, self._context) for folder in folders if os.path.isdir(folder))
 
     def file(self, stored: Stored) -> str:
         return os.path.join(self.folder, f"{stored.number:06d}.snapshot")
@@ -67,7 +67,7 @@ class History:
     def _index(self) -> _Index:
         path = os.path.join(self.folder, _INDEX)
         try:
-            data = self._bench.writer.view.read(path)  # as the file server has it, since pruning goes by this
+            data = self._context.writer.view.read(path)  # as the file server has it, since pruning goes by this
             if data is None:
                 return _Index(FORMAT, DEFAULT_KEEP, [])
             written = json.loads(data.decode("utf-8"))
@@ -79,33 +79,33 @@ class History:
 
     def hashes(self) -> Hashes:
         try:
-            return Hashes(self._bench.pulse, read_bytes(os.path.join(self.folder, _HASHES)))
+            return Hashes(self._context.heartbeat, read_bytes(os.path.join(self.folder, _HASHES)))
         except OSError:
-            return Hashes(self._bench.pulse)
+            return Hashes(self._context.heartbeat)
 
     def add(self, archive: Archive, hashes: Hashes, keep: Optional[int]) -> Stored:
         """Stores the snapshot unless the latest one says the same. Without `keep`, the history's own holds."""
-        bench = self._bench
-        bench.writer.view.resolve(self._spelt, to_write=True)
+        context = self._context
+        context.writer.view.resolve(self._spelt, to_write=True)
         with contextlib.ExitStack() as held:
-            if not bench.is_preview:
+            if not context.is_preview:
                 self._make_folder()
-                held.enter_context(bench.writer.files.locked(os.path.join(self.folder, _INDEX)))
+                held.enter_context(context.writer.files.locked(os.path.join(self.folder, _INDEX)))
             index = self._index()
             before, keep = index.snapshots, max(1, keep or index.keep)
             after = _with_latest(before, archive)
             kept = _pruned(after, keep)
             if after != before:
                 is_new = len(after) > len(before)
-                bench.writer.report.add("keep" if is_new else "mark", self.file(after[-1]), _verdict(after[-1]))
+                context.writer.report.add("keep" if is_new else "mark", self.file(after[-1]), _verdict(after[-1]))
                 if is_new:
                     self._write(self.file(after[-1]), pack(archive))
             if (kept, keep) != (before, index.keep):
                 self._write(os.path.join(self.folder, _INDEX), json.dumps(to_json(_Index(FORMAT, keep, kept))).encode())
             for dropped in (stored for stored in after if stored not in kept):
-                bench.writer.report.add("drop", self.file(dropped))
-                if not bench.is_preview:
-                    bench.writer.files.remove(self.file(dropped))
+                context.writer.report.add("drop", self.file(dropped))
+                if not context.is_preview:
+                    context.writer.files.remove(self.file(dropped))
             remembered = hashes.to_remember()
             if remembered:
                 self._write(os.path.join(self.folder, _HASHES), remembered)
@@ -121,8 +121,8 @@ class History:
         os.makedirs(folder, exist_ok=True)
 
     def _write(self, path: str, data: bytes) -> None:
-        if not self._bench.is_preview:
-            self._bench.writer.files.write_file(path, Content.of(data), Metadata(0o600 if self._is_private else None))
+        if not self._context.is_preview:
+            self._context.writer.files.write_file(path, Content.of(data), Metadata(0o600 if self._is_private else None))
 
 
 def _with_latest(earlier: List[Stored], archive: Archive) -> List[Stored]:

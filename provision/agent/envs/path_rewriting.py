@@ -14,7 +14,7 @@ def is_text(content: bytes) -> bool:
     return b"\0" not in content
 
 
-class Places:
+class PathRewriter:
     def __init__(self, places: Dict[str, str]) -> None:
         self._places = {os.fsencode(old): os.fsencode(inner) for old, inner in places.items()}
         longest_first = sorted(self._places, key=len, reverse=True)

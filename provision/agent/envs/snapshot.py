@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Optional
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.capture import capture
 from provision.agent.envs.check import run_check
 from provision.agent.envs.history import History
@@ -24,21 +24,21 @@ def take(
     store: Optional[str],
     check: Optional[str],
     keep: Optional[int],
-    bench: Workbench,
+    context: StepContext,
     must_store: bool = True,
 ) -> Taken:
-    env = open_env(name, bench)
-    history = History.of(env.name, store, bench)
+    env = open_env(name, context)
+    history = History.of(env.name, store, context)
     hashes = history.hashes()
-    archive = capture(Packages(env), hashes, bench)
-    if check and not bench.is_preview:
-        checked = run_check(env, check, archive.snapshot.python.problem, bench)
+    archive = capture(Packages(env), hashes, context)
+    if check and not context.is_preview:
+        checked = run_check(env, check, archive.snapshot.python.problem, context)
         archive = archive._replace(snapshot=archive.snapshot._replace(check=checked))
     try:
         stored = history.add(archive, hashes, keep)
     except OSError as error:
         if must_store:
             raise
-        bench.writer.report.warnings.append(f"the snapshot is not in the target's history: {explain(error)}")
+        context.writer.report.warnings.append(f"the snapshot is not in the target's history: {explain(error)}")
         return Taken(archive, "", None, hashes.hashed)
     return Taken(archive, history.file(stored), stored.good, hashes.hashed)

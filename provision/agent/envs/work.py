@@ -2,14 +2,14 @@
 
 from typing import Callable, TypeVar
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 
 T = TypeVar("T")
 
 
 class Work(Bulk[T]):
-    def __init__(self, do: Callable[[Workbench], T]) -> None:
+    def __init__(self, do: Callable[[StepContext], T]) -> None:
         self._do = do
 
-    def perform(self, bench: Workbench) -> T:
-        return self._do(bench)
+    def perform(self, context: StepContext) -> T:
+        return self._do(context)

@@ -12,7 +12,7 @@ from provision.agent.guard.watched import Saved, ShellFiles, key_fault, key_path
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.login import login_shell
 from provision.agent.tools.shells.probes import COMMAND, LOGIN, Verdict, try_shell
 from provision.agent.tools.shells.state import starting_home
@@ -28,12 +28,12 @@ Converge = Callable[[Callable[[View], Steps]], Result]
 
 class Guard:
     def __init__(
-        self, home: str, environment: Dict[str, str], state_dir: str, pulse: Pulse, converge: Converge
+        self, home: str, environment: Dict[str, str], state_dir: str, heartbeat: Heartbeat, converge: Converge
     ) -> None:
         # With a pulse of its own, as neither a task's time limit nor a lost controller may stop the guard.
-        self._view = View(Disk(Pulse()), home, environment, 0o077)
+        self._view = View(Disk(Heartbeat()), home, environment, 0o077)
         self._rejected = os.path.join(state_dir, "rejected")
-        self._pulse, self._converge = pulse, converge
+        self._heartbeat, self._converge = heartbeat, converge
         self._shell_files: Copies = {}
         self._key_files: Copies = {}
         self._patterns: List[str] = []
@@ -148,7 +148,7 @@ class Guard:
         return try_shell(login_shell(environment), environment, limits, self._tick)
 
     def _tick(self) -> None:
-        self._pulse.tick("trying a login")
+        self._heartbeat.tick("trying a login")
 
     def _working(self, verdicts: Dict[str, Verdict]) -> Dict[str, float]:
         for kind, verdict in verdicts.items():

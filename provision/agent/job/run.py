@@ -16,7 +16,7 @@ from provision.agent.schedules.status_dir import claimed_by_twin
 from provision.agent.schedules.storage import storage_id
 from provision.agent.schedules.summary import Area, Trouble
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.wire_text import from_wire
 from provision.agent.view import View, user_name
 
@@ -39,11 +39,17 @@ def _area(path: str, result: Result, is_preview: bool) -> Area:
     return Area(path, time.time(), result["scanned"], fixed, {**result["foreign"], **unmended})
 
 
-class Night:
+class JobRun:
     def __init__(
-        self, schedule: Schedule, run: str, is_by_hand: bool, log: Log, pulse: Pulse, tell: Callable[[Message], None]
+        self,
+        schedule: Schedule,
+        run: str,
+        is_by_hand: bool,
+        log: Log,
+        heartbeat: Heartbeat,
+        tell: Callable[[Message], None],
     ) -> None:
-        self._schedule, self._log, self._pulse, self._tell = schedule, log, pulse, tell
+        self._schedule, self._log, self._heartbeat, self._tell = schedule, log, heartbeat, tell
         self._settings = Settings(run, schedule.target, f"schedule {schedule.name}", schedule.state_dir, schedule.umask)
         # The jobs of an account's other machines name this run alike: by its id, or by the day on which it was due.
         due = time.localtime(schedule.next_time(time.time() + 600 - 86400))
@@ -59,7 +65,7 @@ class Night:
         try:
             for step in plan["steps"]:
                 name = from_wire(step["operation"]["name"])
-                self._pulse.checkpoint(name)
+                self._heartbeat.checkpoint(name)
                 self._step(name, step, plan, add_code)
             self._finish()
         except Cancelled:
@@ -94,7 +100,7 @@ class Night:
 
     def _paths(self, operation: Message) -> List[str]:
         environment = {**self._schedule.environment, **from_wire(operation["environment"] or {})}
-        view, given = View(Disk(self._pulse), environment["HOME"], environment, 0), operation["arguments"]["path"]
+        view, given = View(Disk(self._heartbeat), environment["HOME"], environment, 0), operation["arguments"]["path"]
         try:
             return [view.expand(path) for path in from_wire(given if isinstance(given, list) else [given])]
         except Failure:
@@ -110,7 +116,7 @@ class Night:
 
         def claim() -> Optional[str]:
             real = [os.path.realpath(os.path.join(self._schedule.environment["HOME"], path)) for path in paths]
-            tops = [Disk(self._pulse).fresh_entry(path) for path in real]  # which mounts an idle automount
+            tops = [Disk(self._heartbeat).fresh_entry(path) for path in real]  # which mounts an idle automount
             if None in tops:
                 return None
             places = [storage_id(path, top and top.inode) for path, top in zip(real, tops)]
@@ -122,10 +128,10 @@ class Night:
         return None
 
     def _beat(self, progress: str) -> None:
-        self._pulse.checkpoint("running a task")
+        self._heartbeat.checkpoint("running a task")
         if progress:
-            self._pulse.show("| " + " ".join(progress.split()))
-        for refresh in self._pulse.on_beat:
+            self._heartbeat.show("| " + " ".join(progress.split()))
+        for refresh in self._heartbeat.on_beat:
             refresh()
 
     def _finish(self) -> None:

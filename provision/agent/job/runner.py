@@ -10,7 +10,7 @@ from typing import Callable, Iterator, List, Optional
 
 from provision.agent.failure import Cancelled, Failure, explain
 from provision.agent.job.log import Log
-from provision.agent.job.run import ATTENTION, FAILED, INTERRUPTED, Night
+from provision.agent.job.run import ATTENTION, FAILED, INTERRUPTED, JobRun
 from provision.agent.job.storage_timeout import apart
 from provision.agent.runtime import frames
 from provision.agent.runtime.frames import Message
@@ -19,7 +19,7 @@ from provision.agent.schedules.slurm_chain import Chain
 from provision.agent.schedules.status_dir import publish, replace_file
 from provision.agent.schedules.summary import Summary, last_summary
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.locks import Lock
 from provision.agent.system.process import run_process
 from provision.agent.system.programs import complaint, this_node
@@ -55,9 +55,9 @@ class _Job:
     def __init__(self, schedule: Schedule, run: str, is_by_hand: bool, is_watched: bool) -> None:
         """If `is_watched`, a controller reads our output. A trigger gets none, or cron would mail it."""
         self._schedule, self._run, self._is_by_hand, self._is_watched = schedule, run, is_by_hand, is_watched
-        self._pulse, self._log = Pulse(self._show), Log(schedule.logs)
+        self._heartbeat, self._log = Heartbeat(self._show), Log(schedule.logs)
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-            signal.signal(number, lambda *ignored: setattr(self._pulse, "cancelled", True))
+            signal.signal(number, lambda *ignored: setattr(self._heartbeat, "cancelled", True))
 
     def _show(self, line: str) -> None:
         if self._is_by_hand:
@@ -72,7 +72,7 @@ class _Job:
         schedule = self._schedule
         with contextlib.suppress(OSError):
             os.makedirs(schedule.logs, 0o700, exist_ok=True)
-        night = Night(schedule, self._run, self._is_by_hand, self._log, self._pulse, self._tell)
+        night = JobRun(schedule, self._run, self._is_by_hand, self._log, self._heartbeat, self._tell)
         # Before all else, so that the chain outlives whatever happens to this run.
         broken_chain = self._extend_chain()
         try:
@@ -88,7 +88,7 @@ class _Job:
         return night.exit
 
     def _work(
-        self, night: Night, plan: Message, add_code: Callable[[bytes], None], added: float, broken_chain: Optional[str]
+        self, night: JobRun, plan: Message, add_code: Callable[[bytes], None], added: float, broken_chain: Optional[str]
     ) -> None:
         schedule, started, last = self._schedule, time.time(), last_summary(self._schedule)
         since = max(added, last.since if last else 0) if self._is_by_hand else started
@@ -99,13 +99,13 @@ class _Job:
         with contextlib.suppress(OSError):
             apart(lambda: publish(schedule, summary))
         night.work(plan, add_code)
-        self._pulse.cancelled = False
+        self._heartbeat.cancelled = False
         broken_chain = broken_chain and self._extend_chain()
         if broken_chain:
             night.note("Submit the next run", FAILED, f"{broken_chain}; the schedule has stopped, so add it again")
         summary = summary._replace(ended=time.time(), exit=night.exit, troubles=night.troubles, areas=night.areas)
         try:
-            if Disk(self._pulse).fresh_entry(schedule.folder):  # another machine may have removed it meanwhile
+            if Disk(self._heartbeat).fresh_entry(schedule.folder):  # another machine may have removed it meanwhile
                 apart(lambda: publish(schedule, summary))
         except OSError as error:
             night.note("Publish the summary", ATTENTION, f"can't write in {schedule.status_dir}: {error.strerror}")
@@ -120,10 +120,10 @@ class _Job:
         """Why it could not be done, if so."""
         if self._is_by_hand or self._schedule.via != "sbatch":
             return None
-        pulse = Pulse()
-        pulse.allow(_HELPER_SECONDS)
+        heartbeat = Heartbeat()
+        heartbeat.allow(_HELPER_SECONDS)
         try:
-            Chain(self._schedule, pulse).extend()
+            Chain(self._schedule, heartbeat).extend()
         except Failure as failure:
             return failure.message
         return None
@@ -131,8 +131,8 @@ class _Job:
     @contextlib.contextmanager
     def _alone(self) -> Iterator[bool]:
         with contextlib.ExitStack() as held:
-            lock, is_alone = Lock(self._schedule.last_file, self._pulse), True
-            self._pulse.allow(0.5)
+            lock, is_alone = Lock(self._schedule.last_file, self._heartbeat), True
+            self._heartbeat.allow(0.5)
             try:
                 lock.acquire()
                 held.callback(lock.release)
@@ -140,21 +140,21 @@ class _Job:
                 is_alone = False
             except OSError as error:
                 self._log.write(f"going on without the lock: {explain(error)}", [])
-            self._pulse.allow(0)
+            self._heartbeat.allow(0)
             yield is_alone
 
-    def _call_for_help(self, night: Night) -> None:
-        schedule, pulse = self._schedule, Pulse()
+    def _call_for_help(self, night: JobRun) -> None:
+        schedule, heartbeat = self._schedule, Heartbeat()
         if not schedule.on_failure:
             return
         told = {"PROVISION_SCHEDULE": schedule.name, "PROVISION_TARGET": schedule.target}
         environment = {**schedule.environment, **told, "PROVISION_LOG": self._log.path}
         text = "".join(f"{item.task}: {item.message}\n" for item in night.troubles if item.kind == "failed")
-        pulse.allow(_HELPER_SECONDS)
+        heartbeat.allow(_HELPER_SECONDS)
         os.umask(schedule.umask)
         try:
             argv = ["/bin/sh", "-c", schedule.on_failure]
-            ran = run_process(argv, environment["HOME"], environment, os.fsencode(text), pulse, lambda line: None)
+            ran = run_process(argv, environment["HOME"], environment, os.fsencode(text), heartbeat, lambda line: None)
             outcome = f"failed: {complaint(ran)}" if ran.rc else "was called"
         except (Failure, OSError) as error:
             outcome = f"failed: {error}"

@@ -127,9 +127,9 @@ class AuthorizedKey(Module):
         if not self.key.startswith(("http://", "https://", "file://")):
             return self.key
         from provision.agent.tools.http.download import Download
-        from provision.agent.tools.http.request import Manners
+        from provision.agent.tools.http.request import RequestOptions
 
-        content = (yield from Download(self.key, None, Manners(validate_certs=self.validate_certs))).content
+        content = (yield from Download(self.key, None, RequestOptions(validate_certs=self.validate_certs))).content
         if content is None or content.size > _MAX_DOWNLOAD_BYTES:
             raise Failure("key: that URL gives far more than a list of keys")
         return os.fsdecode(content.read())

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Dict, Mapping, Optional, Sequence
 
 from provision.agent import steps
 from provision.agent.apply.new_folder import Fresh, is_unfinished, require_vacant, take_turn
-from provision.agent.apply.programs import Doing, missing
+from provision.agent.apply.programs import StepGenerator, missing
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.filesystem import DIRECTORY, FILE
@@ -74,7 +74,7 @@ class CondaEnv(Module):
             "removed": ["=".join(package) for package in before.values() if package not in after.values()],
         }
 
-    def _description(self, view: View) -> Doing[Description]:
+    def _description(self, view: View) -> StepGenerator[Description]:
         if self.file is None:
             return Description(self.packages or [], self.channels, [], [], {})
         if view.kind(self.file) != FILE:
@@ -83,7 +83,7 @@ class CondaEnv(Module):
         needs_pip = found.pip and "pip" not in map(name_in, found.specs)
         return found._replace(channels=self.channels + found.channels, specs=found.specs + ["pip"] * bool(needs_pip))
 
-    def _provide(self, view: View, path: str, conda: Conda, wanted: Description) -> Doing[bool]:
+    def _provide(self, view: View, path: str, conda: Conda, wanted: Description) -> StepGenerator[bool]:
         def exists() -> bool:
             return is_conda_env(view, path) and not is_unfinished(view, path)
 
@@ -104,13 +104,13 @@ class CondaEnv(Module):
                 yield from conda.update(wanted.specs, wanted.channels)
         return (yield from self._finish(view, path, wanted))
 
-    def _install(self, conda: Conda, wanted: Description) -> Doing[None]:
+    def _install(self, conda: Conda, wanted: Description) -> StepGenerator[None]:
         if wanted.urls:
             yield from conda.install_explicit(self.file or "")
         else:
             yield from conda.install(wanted.specs, wanted.channels)
 
-    def _finish(self, view: View, prefix: str, wanted: Description) -> Doing[bool]:
+    def _finish(self, view: View, prefix: str, wanted: Description) -> StepGenerator[bool]:
         """The parts of an environment.yml that aren't conda packages."""
         changed = False
         if wanted.pip:

@@ -2,10 +2,10 @@ import os
 from typing import Any
 
 from provision.agent.apply.new_folder import Fresh, Scratch, is_unfinished, require_vacant, take_turn
-from provision.agent.apply.programs import Doing, missing, run_tool
+from provision.agent.apply.programs import StepGenerator, missing, run_tool
 from provision.agent.content import Content
 from provision.agent.failure import Failure
-from provision.agent.fields import PATH, Kind, Supply, optional, required
+from provision.agent.fields import PATH, FileTransfer, Kind, optional, required
 from provision.agent.filesystem import FILE, beside
 from provision.agent.module import Module
 from provision.agent.protocol import Result
@@ -24,7 +24,7 @@ class _UrlOrPath(Kind[str]):
     def parse(self, value: Any) -> str:
         return PATH.parse(value)
 
-    def load(self, value: Any, view: View, supply: Supply) -> str:
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> str:
         return str(value) if "://" in value else view.expand(value)
 
 
@@ -60,7 +60,7 @@ class CondaInstall(Module):
             yield Notice(unaccepted(f"{prefix}/bin/conda"))
         return self._result(view)
 
-    def _verified(self, view: View, folder: str) -> Doing[Content]:
+    def _verified(self, view: View, folder: str) -> StepGenerator[Content]:
         checksum = yield from looked_up(self.checksum, self.installer, USUAL)
         if "://" in self.installer:
             content = (yield from Download(self.installer, folder)).content or Awaited(None)

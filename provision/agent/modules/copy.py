@@ -2,7 +2,7 @@ import os
 from typing import Any, ClassVar, Dict, Mapping, Sequence
 
 from provision.agent import steps
-from provision.agent.apply.batch_copy import Arrival, Arrivals
+from provision.agent.apply.batch_copy import BatchCopy, NewEntry
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, BYTES, MODE, TEXT, default, optional
@@ -69,7 +69,7 @@ class Copy(CopyingModule):
         stale = {item.name for item in there if self._is_stale(view, under(top, item.name), item)}
         # Knowing which files are needed lets their bytes travel together.
         source.supply.expect([arrival.item.content for arrival in missing.values() if arrival.item.content])
-        made = set() if self.options.validate else (yield from Arrivals(list(missing.values())))
+        made = set() if self.options.validate else (yield from BatchCopy(list(missing.values())))
         rest = [item for item in source.items if under(top, item.name) not in made]
         stale.update(item.name for item in rest if item.name in missing)
         source.supply.expect([item.content for item in rest if item.content and item.name in stale])
@@ -92,13 +92,13 @@ class Copy(CopyingModule):
             return {"dest": top, "src": source.path, "checksum": None, "md5sum": None, **describe(view, top)}
         return {"dest": os.path.join(self.dest, ""), "src": source.path}
 
-    def _missing(self, view: View, top: str, source: Source) -> Dict[str, Arrival]:
+    def _missing(self, view: View, top: str, source: Source) -> Dict[str, NewEntry]:
         """By name. Nothing below a missing folder needs looking for."""
-        missing: Dict[str, Arrival] = {}
+        missing: Dict[str, NewEntry] = {}
         for item in source.items:
             path = under(top, item.name)
             if (item.name and os.path.dirname(item.name) in missing) or view.entry(path, follow=False) is None:
-                missing[item.name] = Arrival(path, item, self._attrs_in_folder(item, exists=False))
+                missing[item.name] = NewEntry(path, item, self._attrs_in_folder(item, exists=False))
         return missing
 
     def _attrs_in_folder(self, item: Item, exists: bool) -> Attrs:

@@ -23,6 +23,6 @@ class EnvDiff(Module):
     store = optional(PATH, STORE_HELP)
 
     def run(self, view: View) -> Steps:
-        old = yield from Work(lambda bench: load(self.old, self.store, bench).snapshot)
-        new = yield from Work(lambda bench: load(self.new, self.store, bench).snapshot)
+        old = yield from Work(lambda context: load(self.old, self.store, context).snapshot)
+        new = yield from Work(lambda context: load(self.new, self.store, context).snapshot)
         return {"differences": [dict(found._asdict()) for found in differences(old, new)]}

@@ -1,4 +1,4 @@
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.capture import capture
 from provision.agent.envs.doctor import examine
 from provision.agent.envs.history import History
@@ -30,7 +30,7 @@ class EnvDoctor(Module):
     def run(self, view: View) -> Steps:
         return (yield from Work(self._examine))
 
-    def _examine(self, bench: Workbench) -> Result:
-        packages = Packages(open_env(self.prefix, bench))
-        snapshot = capture(packages, History.of(packages.env.name, self.store, bench).hashes(), bench).snapshot
-        return {"findings": [dict(finding._asdict()) for finding in examine(packages, snapshot, bench.writer.view)]}
+    def _examine(self, context: StepContext) -> Result:
+        packages = Packages(open_env(self.prefix, context))
+        snapshot = capture(packages, History.of(packages.env.name, self.store, context).hashes(), context).snapshot
+        return {"findings": [dict(finding._asdict()) for finding in examine(packages, snapshot, context.writer.view)]}

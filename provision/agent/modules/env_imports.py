@@ -3,7 +3,7 @@ import os
 import re
 from typing import Iterator, List, Tuple
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.envs.layout import Env, kind_of, names_in, read_text
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, ListOf, default, required
@@ -60,11 +60,11 @@ class _Envs(Bulk[List[str]]):
     def __init__(self, roots: List[str], depth: int, left_out: List[str]) -> None:
         self.roots, self.depth, self.left_out = roots, depth, left_out
 
-    def perform(self, bench: Workbench) -> List[str]:
+    def perform(self, context: StepContext) -> List[str]:
         found, pending = set(), [(root, self.depth) for root in self.roots]
         while pending:
             folder, levels = pending.pop()
-            bench.pulse.checkpoint(folder)
+            context.heartbeat.checkpoint(folder)
             if folder in self.left_out or os.path.basename(folder) == ".git":
                 continue
             if kind_of(folder):

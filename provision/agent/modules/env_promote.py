@@ -1,7 +1,7 @@
 import itertools
 import os
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.check import run_check
 from provision.agent.envs.history import History
 from provision.agent.envs.layout import kind_of
@@ -45,7 +45,7 @@ class EnvPromote(Module):
             return {"previous": None}
         if entry and entry.kind != LINK:
             self._require_movable(view, name, new, entry.kind)
-        yield Work(lambda bench: self._vet(name, bench))
+        yield Work(lambda context: self._vet(name, context))
         yield Exclusive(name)
         entry = view.entry(name, follow=False)  # the check may have taken long
         previous = view.resolve(name) if entry else None
@@ -71,10 +71,10 @@ class EnvPromote(Module):
                 "when none does, use --move-aside (move_aside: true) to turn it into a link"
             )
 
-    def _vet(self, name: str, bench: Workbench) -> None:
-        if bench.is_uncertain and not os.path.exists(bench.writer.view.resolve(self.prefix)):
+    def _vet(self, name: str, context: StepContext) -> None:
+        if context.is_uncertain and not os.path.exists(context.writer.view.resolve(self.prefix)):
             return  # an earlier task of this preview may be the one that makes it
-        env = open_env(self.prefix, bench)
+        env = open_env(self.prefix, context)
         progress = progress_of(env.prefix)
         if progress and not progress.finished:
             raise Failure(f"the restore into {self.prefix} is unfinished; restore again to go on")
@@ -86,20 +86,20 @@ class EnvPromote(Module):
                 raise Failure(
                     f"the group {team} can use {self.as_} but can't enter {self.prefix}; open it to them first"
                 )
-        if bench.is_preview:
+        if context.is_preview:
             return
         python = Packages(env).interpreter()
-        command = self.check_with or self._last_check(name, bench) or (_STARTS if python.version else "true")
-        check = run_check(env, command, python.problem, bench)
+        command = self.check_with or self._last_check(name, context) or (_STARTS if python.version else "true")
+        check = run_check(env, command, python.problem, context)
         if not check.passed:
             said = "".join(f"\n  | {line}" for line in check.output.splitlines() if not line.startswith("Traceback"))
             raise Failure(f"{self.as_} was not switched, since `{check.command}` fails in {self.prefix}{said}")
         if command == _STARTS and not self.check_with:
-            bench.writer.report.warnings.append("no check is on record, so it was only checked that Python starts")
+            context.writer.report.warnings.append("no check is on record, so it was only checked that Python starts")
 
-    def _last_check(self, name: str, bench: Workbench) -> str:
+    def _last_check(self, name: str, context: StepContext) -> str:
         """Only from the private store: in a shared one, a teammate could have written the command."""
-        checks = [stored.check for stored in History.of(name, None, bench).snapshots() if stored.check]
+        checks = [stored.check for stored in History.of(name, None, context).snapshots() if stored.check]
         if checks and MARK in checks[-1]:
             raise Failure("the last snapshot's check held a credential, which was not stored; give the check again")
         return checks[-1] if checks else ""

@@ -1,9 +1,9 @@
 import os
 from typing import ClassVar, Sequence
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.apply.new_folder import Fresh, require_vacant, take_turn
-from provision.agent.apply.programs import Doing, Unforeseeable
+from provision.agent.apply.programs import StepGenerator, Unforeseeable
 from provision.agent.envs.archive import unpack
 from provision.agent.envs.check import run_check
 from provision.agent.envs.diff import SURROUNDINGS, differences
@@ -63,11 +63,11 @@ class EnvRestore(Module):
         yield from _unless_preview("build", prefix)
         if progress:
             yield from take_turn(view, prefix)
-        return (yield from Work(lambda bench: self._build(prefix, bench)))
+        return (yield from Work(lambda context: self._build(prefix, context)))
 
-    def _archive(self, bench: Workbench) -> Archive:
+    def _archive(self, context: StepContext) -> Archive:
         if self.snapshot:
-            return load(self.snapshot, self.store, bench)
+            return load(self.snapshot, self.store, context)
         if self.src is None:
             raise Failure("missing argument 'snapshot' or 'src'")
         content = self.src.items[0].content
@@ -83,7 +83,7 @@ class EnvRestore(Module):
                 raise Failure(f"{self.to} lies inside {original}, which must stay untouched; choose another path")
         return False
 
-    def _download(self, view: View, prefix: str, archive: Archive) -> Doing[None]:
+    def _download(self, view: View, prefix: str, archive: Archive) -> StepGenerator[None]:
         yield from take_turn(view, self.to)
         if self._is_begun(view, prefix, archive.snapshot):
             return
@@ -91,32 +91,32 @@ class EnvRestore(Module):
             yield Notice(gap)
         supplies = Supplies(self.executable, [view.resolve(folder) for folder in self.find_links or []])
 
-        def fetch(bench: Workbench) -> None:
-            download(archive, prefix, self.pristine, supplies, bench)
-            _record(f"download a snapshot into {prefix}", bench)
+        def fetch(context: StepContext) -> None:
+            download(archive, prefix, self.pristine, supplies, context)
+            _record(f"download a snapshot into {prefix}", context)
 
         yield from _unless_preview("download", prefix)
         with (yield from Fresh(prefix)):
             yield Work(fetch)
 
-    def _build(self, prefix: str, bench: Workbench) -> Result:
+    def _build(self, prefix: str, context: StepContext) -> Result:
         progress = progress_of(prefix)
         if progress and progress.finished:
             return _idle(True)
         if progress is None:
             raise Failure(f"no restore has begun in {self.to}; run the download phase first")
-        _record(f"build the env {prefix}", bench)
+        _record(f"build the env {prefix}", context)
         try:
-            wanted = build(prefix, progress, bench)
+            wanted = build(prefix, progress, context)
         except Failure as failure:
             message = f"{failure.message}\n{prefix} is unfinished: restore again to go on, or remove it"
             raise Failure(message, **failure.fields) from None
-        made = load(prefix, self.store, bench).snapshot
+        made = load(prefix, self.store, context).snapshot
         found = differences(wanted, made)
         own = [dict(one._asdict()) for one in found if one.kind not in SURROUNDINGS]
         if own:
-            bench.writer.report.attention.append(f"{prefix} differs from the snapshot in {len(own):,} way(s)")
-        check = run_check(Env(prefix), self.check_with, made.python.problem, bench) if self.check_with else None
+            context.writer.report.attention.append(f"{prefix} differs from the snapshot in {len(own):,} way(s)")
+        check = run_check(Env(prefix), self.check_with, made.python.problem, context) if self.check_with else None
         return {
             "finished": True,
             "differences": own,
@@ -125,8 +125,8 @@ class EnvRestore(Module):
         }
 
 
-def _unless_preview(phase: str, prefix: str) -> Doing[None]:
-    if (yield from Work(lambda bench: bench.is_preview)):
+def _unless_preview(phase: str, prefix: str) -> StepGenerator[None]:
+    if (yield from Work(lambda context: context.is_preview)):
         yield Unforeseeable("restore:", phase, prefix, preview=_idle(False))
 
 
@@ -134,7 +134,7 @@ def _idle(finished: bool) -> Result:
     return {"finished": finished, "differences": [], "surroundings": [], "check": None}
 
 
-def _record(what: str, bench: Workbench) -> None:
+def _record(what: str, context: StepContext) -> None:
     """As one command, which undo names and doesn't revert."""
-    bench.writer.recorder.running(what)
-    bench.writer.report.add("run", what)
+    context.writer.recorder.running(what)
+    context.writer.report.add("run", what)

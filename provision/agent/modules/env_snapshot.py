@@ -37,10 +37,10 @@ class EnvSnapshot(Module):
 
     def run(self, view: View) -> Steps:
         if not self.must_exist and view.entry(self.prefix, follow=False) is None:
-            history = yield from Work(lambda bench: History.of(self.prefix, self.store, bench).snapshots())
+            history = yield from Work(lambda context: History.of(self.prefix, self.store, context).snapshots())
             if not history:
                 return {"skipped": True, "msg": f"{self.prefix} has not been built yet"}
-        taken = yield from Work(lambda bench: take(self.prefix, self.store, self.check_with, self.keep, bench))
+        taken = yield from Work(lambda context: take(self.prefix, self.store, self.check_with, self.keep, context))
         check = taken.archive.snapshot.check
         if check and not check.passed:
             last = "".join(f": {line}" for line in check.output.splitlines()[-1:])

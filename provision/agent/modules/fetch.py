@@ -2,10 +2,10 @@ import hashlib
 import os
 from typing import Any, Iterator, Mapping, NamedTuple, Optional
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import BOOL, PATH, Controller, Kind, Supply, default, required
+from provision.agent.fields import BOOL, PATH, Controller, FileTransfer, Kind, default, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import Module
 from provision.agent.steps import Steps
@@ -15,7 +15,7 @@ from provision.agent.view import View
 class _Outlet(NamedTuple):
     path: str
     token: int
-    supply: Supply
+    transfer: FileTransfer
 
 
 class _Destination(Kind[_Outlet]):
@@ -42,8 +42,8 @@ class _Destination(Kind[_Outlet]):
             raise BadArgument(f"src: expected a file, got {source}", "src")
         return [os.path.normpath(path), controller.accept(os.path.normpath(path))]
 
-    def load(self, value: Any, view: View, supply: Supply) -> _Outlet:
-        return _Outlet(value[0], value[1], supply)
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> _Outlet:
+        return _Outlet(value[0], value[1], transfer)
 
 
 class _Send(Bulk[Optional[str]]):
@@ -53,14 +53,14 @@ class _Send(Bulk[Optional[str]]):
         self._content, self._outlet, self._must_hold_still = content, outlet, must_hold_still
         self._sent = hashlib.sha1()
 
-    def perform(self, bench: Workbench) -> Optional[str]:
-        path, token, supply = self._outlet
-        if not supply.differs(token, self._content):
+    def perform(self, context: StepContext) -> Optional[str]:
+        path, token, transfer = self._outlet
+        if not transfer.differs(token, self._content):
             return None
-        if not bench.is_preview:
-            supply.deliver(token, self._chunks())
-        bench.writer.report.add("fetch", path, "on the controller")
-        return self._content.sha1 if bench.is_preview else self._sent.hexdigest()
+        if not context.is_preview:
+            transfer.deliver(token, self._chunks())
+        context.writer.report.add("fetch", path, "on the controller")
+        return self._content.sha1 if context.is_preview else self._sent.hexdigest()
 
     def _chunks(self) -> Iterator[bytes]:
         for chunk in self._content.chunks():

@@ -14,7 +14,7 @@ from provision.agent.system.redact import redact_url
 from provision.agent.tools.http.checksum_lists import looked_up
 from provision.agent.tools.http.checksums import CHECKSUM, Checksum
 from provision.agent.tools.http.download import Awaited, Download, Downloaded
-from provision.agent.tools.http.request import Manners
+from provision.agent.tools.http.request import RequestOptions
 from provision.agent.view import View
 
 
@@ -37,10 +37,10 @@ class GetUrl(WebModule):
     tmp_dest = optional(PATH, "The folder in which a large download waits until it is whole. The default is dest's.")
 
     @property
-    def manners(self) -> Manners:
+    def options(self) -> RequestOptions:
         headers = {"User-Agent": self.http_agent, **{str(k).title(): str(v) for k, v in (self.headers or {}).items()}}
-        same = {name: self.values.get(name) for name in Manners._fields if name in self.fields}
-        return Manners(**{**same, "headers": headers}, username=self.url_username, password=self.url_password)  # type: ignore[arg-type]
+        same = {name: self.values.get(name) for name in RequestOptions._fields if name in self.fields}
+        return RequestOptions(**{**same, "headers": headers}, username=self.url_username, password=self.url_password)  # type: ignore[arg-type]
 
     def run(self, view: View) -> Steps:
         dest, is_folder = self.dest, view.kind(self.dest) == DIRECTORY
@@ -48,13 +48,13 @@ class GetUrl(WebModule):
         for needed in filter(None, (folder, self.tmp_dest)):
             if view.kind(needed) != DIRECTORY:
                 raise (yield from missing(f"the folder {needed} does not exist; make it first", "download", self.url))
-        checksum = yield from looked_up(self.checksum, self.url, self.manners)
+        checksum = yield from looked_up(self.checksum, self.url, self.options)
         result = {"url": redact_url(self.url), "dest": dest, "elapsed": 0, "checksum_dest": None, "checksum_src": None}
         if not is_folder and not self.force and self._is_there(view, checksum):
             yield steps.Attributes(dest, self.attrs)
             return {**result, "msg": "file already exists", **describe(view, dest, follow=True)}
         try:
-            got = yield from Download(self.url, view.resolve(self.tmp_dest or folder), self.manners)
+            got = yield from Download(self.url, view.resolve(self.tmp_dest or folder), self.options)
         except Failure as failure:
             raise Failure(failure.message, dest=dest, **failure.fields) from None
         dest = os.path.join(dest, got.name) if is_folder else dest

@@ -5,7 +5,7 @@ from typing import Optional
 
 from provision.agent import steps
 from provision.agent.apply.new_folder import Fresh, is_unfinished, require_vacant, take_turn
-from provision.agent.apply.programs import Doing, Umask, failure_of, missing, require_program
+from provision.agent.apply.programs import StepGenerator, Umask, failure_of, missing, require_program
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.modules._shared.git_arguments import ARCHIVE_FORMATS, GitArguments
@@ -66,7 +66,9 @@ class Git(GitArguments):
         fetching = Fetching(self.remote, self.shallow_depth, self.refspec, self.single_branch)
         return Checkout(view, git, git_dir, fetching, self.force)
 
-    def _clone(self, view: View, git: Runner, dest: str, wanted: Optional[Version], is_shared: bool) -> Doing[None]:
+    def _clone(
+        self, view: View, git: Runner, dest: str, wanted: Optional[Version], is_shared: bool
+    ) -> StepGenerator[None]:
         options = self.clone_options(view, wanted or Version("")) + ["--config=core.sharedRepository=group"] * is_shared
         # Hard links to a local repository's objects would keep that one's group and modes.
         options += ["--no-hardlinks"] * is_shared
@@ -75,7 +77,7 @@ class Git(GitArguments):
         with (yield from enter(view, git, dest, self.bare)) as git:
             yield from self._fill(view, git, dest, wanted)
 
-    def _fill(self, view: View, git: Runner, dest: str, wanted: Optional[Version]) -> Doing[None]:
+    def _fill(self, view: View, git: Runner, dest: str, wanted: Optional[Version]) -> StepGenerator[None]:
         if self.bare and self.remote != "origin":
             yield from git.configure_section("remote.origin", f"remote.{self.remote}")
         if self.refspec:
@@ -146,13 +148,13 @@ class Git(GitArguments):
             result.update(changed=True, submodules_changed=True)
         return {**result, **({"saved": checkout.saved} if checkout.saved else {})}
 
-    def _version_for(self, git: Runner) -> Doing[str]:
+    def _version_for(self, git: Runner) -> StepGenerator[str]:
         """As in Ansible, HEAD keeps a clone on the branch that it is on."""
         if self.version != "HEAD" or self.bare or not (yield from git.commit("HEAD")):
             return self.version
         return (yield from git.maybe("symbolic-ref", "--quiet", "HEAD")) or self.version
 
-    def _is_at(self, git: Runner, checkout: Checkout, wanted: Version, url: str) -> Doing[bool]:
+    def _is_at(self, git: Runner, checkout: Checkout, wanted: Version, url: str) -> StepGenerator[bool]:
         if not self.bare:
             return (yield from checkout.is_at(wanted))
         if wanted.branch and not self.shallow_depth and not self.single_branch:
@@ -176,7 +178,7 @@ class Git(GitArguments):
                 result["changed"] = True
             return {**result, "after": (yield from git.commit("HEAD"))}
 
-    def _write_archive(self, view: View, git: Runner, path: str) -> Doing[bool]:
+    def _write_archive(self, view: View, git: Runner, path: str) -> StepGenerator[bool]:
         ending = next(ending for ending in ARCHIVE_FORMATS if path.endswith("." + ending))
         name = self.version if self.bare else "HEAD"
         argv = git.argv("archive", f"--format={ending}", f"--prefix={self.archive_prefix or ''}", name)

@@ -1,7 +1,7 @@
 import os
 from typing import List
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, ListOf, default, required
 from provision.agent.filesystem import DIRECTORY
@@ -42,9 +42,9 @@ class _Unpushed(Bulk[List[Result]]):
     def __init__(self, roots: List[str], depth: int) -> None:
         self.roots, self.depth = roots, depth
 
-    def perform(self, bench: Workbench) -> List[Result]:
-        view, found = bench.writer.view, []
-        checkouts = [one for root in self.roots for one in find_checkouts(view, root, self.depth, bench.pulse)]
+    def perform(self, context: StepContext) -> List[Result]:
+        view, found = context.writer.view, []
+        checkouts = [one for root in self.roots for one in find_checkouts(view, root, self.depth, context.heartbeat)]
         for group in by_repository(view, checkouts):
             is_first = True
             for path, clone in group:
@@ -54,15 +54,15 @@ class _Unpushed(Bulk[List[Result]]):
                 # Branches and stashes are the repository's, and so its owner's. A worktree has its HEAD and its edits.
                 is_whole, is_first = is_first and clone.owner == os.geteuid(), False
                 try:
-                    with safe_git(clone, view.environment, bench.pulse) as git:
+                    with safe_git(clone, view.environment, context.heartbeat) as git:
                         work = _local_work(clone, git, is_whole, len(group) > 1)
                         if is_whole and len(group) > 1 and _lacks_tracking(git):
                             reason = "it keeps no record of the remote's branches"
-                            bench.writer.report.attention.append(f"can't tell whether {path} is pushed: {reason}")
+                            context.writer.report.attention.append(f"can't tell whether {path} is pushed: {reason}")
                 except Failure as failure:
                     if "timedout" in failure.fields:
                         raise
-                    bench.writer.report.attention.append(f"can't tell whether {path} is pushed: {failure.message}")
+                    context.writer.report.attention.append(f"can't tell whether {path} is pushed: {failure.message}")
                     continue
                 found += [{"path": path, **work}] if any(work.values()) else []
         return sorted(found, key=lambda work: work["path"])

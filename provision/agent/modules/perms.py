@@ -9,7 +9,7 @@ from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.steps import Steps
 from provision.agent.tools.walk.folders import Root
-from provision.agent.tools.walk.limits import Pace
+from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.upkeep.amounts import AtLeast
 from provision.agent.upkeep.messages import find_root
 from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, Policy
@@ -68,7 +68,7 @@ class Perms(Module):
         policy = Policy(
             self.group, self.dir_mode.spec, self.file_mode.spec, view.umask, exclude, (), (), self.acls == "all"
         )
-        result = yield from Synced(roots, policy, self.hardlinks == "all", Pace(self.workers or 0, self.max_rate))
+        result = yield from Synced(roots, policy, self.hardlinks == "all", WalkLimits(self.workers or 0, self.max_rate))
         return result
 
 

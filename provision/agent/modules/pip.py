@@ -3,7 +3,7 @@ import re
 import shlex
 from typing import Any, ClassVar, List, Mapping, Optional, Sequence
 
-from provision.agent.apply.programs import UMASK, WORDS, Doing, Umask, missing, require_program
+from provision.agent.apply.programs import UMASK, WORDS, StepGenerator, Umask, missing, require_program
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, Kind, default, optional
 from provision.agent.filesystem import DIRECTORY
@@ -106,7 +106,7 @@ class Pip(Module):
             command.append(f"-p{self.virtualenv_python}")
         return command + ["--system-site-packages"] * self.virtualenv_site_packages
 
-    def _installer(self, view: View, virtualenv: Optional[str]) -> Doing[Installer]:
+    def _installer(self, view: View, virtualenv: Optional[str]) -> StepGenerator[Installer]:
         environment = {"PIP_BREAK_SYSTEM_PACKAGES": "1"} if self.break_system_packages else {}
         doing = ["uninstall" if self.state == "absent" else "install", *self._words(view)]
         if self.executable:

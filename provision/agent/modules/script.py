@@ -6,10 +6,10 @@ import shutil
 import tempfile
 from typing import Any, Mapping, NamedTuple
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import BOOL, PATH, TEXT, Controller, Kind, Supply, default, optional, required
+from provision.agent.fields import BOOL, PATH, TEXT, Controller, FileTransfer, Kind, default, optional, required
 from provision.agent.module import Module
 from provision.agent.modules._shared.raw_result import judged
 from provision.agent.sources import FILES
@@ -40,8 +40,8 @@ class _ScriptAndArguments(Kind[_Call]):
             raise BadArgument(f"{name} is not a file", "cmd")
         return [FILES.prepare(name, {"decrypt": arguments["decrypt"]}, controller), rest]
 
-    def load(self, value: Any, view: View, supply: Supply) -> _Call:
-        source = FILES.load(value[0], view, supply)
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> _Call:
+        source = FILES.load(value[0], view, transfer)
         assert source.items[0].content
         return _Call(os.path.basename(source.path), source.items[0].content, value[1])
 
@@ -52,10 +52,10 @@ class _Stage(Bulk[str]):
     def __init__(self, call: _Call, lifetime: contextlib.ExitStack) -> None:
         self._call, self._lifetime = call, lifetime
 
-    def perform(self, bench: Workbench) -> str:
-        if bench.is_preview:
+    def perform(self, context: StepContext) -> str:
+        if context.is_preview:
             return self._call.name
-        view = bench.writer.view
+        view = context.writer.view
         places = list(filter(None, (view.environment.get("TMPDIR"), "/tmp", "/var/tmp", view.home)))
         for place in places:
             with contextlib.suppress(OSError):

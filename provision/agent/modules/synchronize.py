@@ -100,7 +100,7 @@ class Synchronize(Module):
         stale = [
             o.content for o in originals if o.content and self._is_stale(o, view.entry(under(dest, o.name), False))
         ]
-        self.src.supply.expect(stale)
+        self.src.transfer.expect(stale)
         folders = {""}
         for original in originals:
             if os.path.dirname(original.name) in folders:

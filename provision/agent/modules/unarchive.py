@@ -3,7 +3,19 @@ from typing import Any, ClassVar, List, Mapping, Sequence, Tuple
 
 from provision.agent.apply.programs import Unforeseeable, missing
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import BOOL, INT, PATH, TEXT, Controller, Kind, ListOf, Supply, default, optional, required
+from provision.agent.fields import (
+    BOOL,
+    INT,
+    PATH,
+    TEXT,
+    Controller,
+    FileTransfer,
+    Kind,
+    ListOf,
+    default,
+    optional,
+    required,
+)
 from provision.agent.filesystem import DIRECTORY, FILE, SPECIAL
 from provision.agent.modules._shared.files import FileModule, describe
 from provision.agent.sources import FILES, Source
@@ -13,7 +25,7 @@ from provision.agent.tools.archives.reading import Member
 from provision.agent.tools.archives.selection import Choice
 from provision.agent.tools.archives.unpack import Listing, Unpack
 from provision.agent.tools.http.download import Awaited, Download
-from provision.agent.tools.http.request import Manners
+from provision.agent.tools.http.request import RequestOptions
 from provision.agent.view import View
 
 
@@ -31,10 +43,10 @@ class _Archive(Kind[Source]):
             raise BadArgument("src: a URL is downloaded by the target; add `remote_src: true`", "src")
         return value if is_remote else FILES.prepare(value, {"decrypt": arguments["decrypt"]}, controller)
 
-    def load(self, value: Any, view: View, supply: Supply) -> Source:
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> Source:
         if isinstance(value, str):
-            return Source(value if "://" in value else view.expand(value), [], supply)
-        return FILES.load(value, view, supply)
+            return Source(value if "://" in value else view.expand(value), [], transfer)
+        return FILES.load(value, view, transfer)
 
 
 class Unarchive(FileModule):
@@ -79,7 +91,7 @@ class Unarchive(FileModule):
             if content is None:
                 raise Failure(f"Source '{source}' is a folder, not an archive")
         elif "://" in source:
-            content = (yield from Download(source, folder, Manners(validate_certs=self.validate_certs))).content
+            content = (yield from Download(source, folder, RequestOptions(validate_certs=self.validate_certs))).content
         elif view.kind(source) == FILE:
             content, path = view.content(source), source
         else:

@@ -19,7 +19,7 @@ from provision.agent.protocol import Result
 from provision.agent.sources import FILES
 from provision.agent.steps import Steps
 from provision.agent.system.redact import redact_url
-from provision.agent.tools.http.request import Manners
+from provision.agent.tools.http.request import RequestOptions
 from provision.agent.view import View
 
 MAX_CONTENT_BYTES = 16 * 1024 * 1024
@@ -75,9 +75,9 @@ class Uri(WebModule):
             if path and bool(view.entry(path)) != wanted:
                 said = f"skipped, since '{path}' {state}"
                 return {"stdout": said, "stdout_lines": [said]}
-        started, manners = time.monotonic(), self._manners()
+        started, options = time.monotonic(), self._options()
         try:
-            answer = yield from Exchange(self.url, manners, self.dest and os.path.dirname(view.resolve(self.dest)))
+            answer = yield from Exchange(self.url, options, self.dest and os.path.dirname(view.resolve(self.dest)))
         except Failure as failure:
             fields = {"url": redact_url(self.url), "redirected": False, "elapsed": int(time.monotonic() - started)}
             raise Failure(
@@ -95,7 +95,7 @@ class Uri(WebModule):
             raise _failure(f"Status code was {answer.status} and not {self.status_code}: {result.pop('msg')}", result)
         return result
 
-    def _manners(self) -> Manners:
+    def _options(self) -> RequestOptions:
         body = Content.of(self.body.data) if self.body else None
         if self.src:
             body = self.src.items[0].content if self.src.items else None
@@ -106,8 +106,8 @@ class Uri(WebModule):
         headers.update({str(name).title(): str(value) for name, value in (self.headers or {}).items()})
         headers.update({"Content-Type": self.body.content_type} if self.body and self.body.content_type else {})
         method, following = self.method.upper(), self.follow_redirects
-        same: Any = {name: self.values.get(name) for name in Manners._fields if name in self.fields}
-        return Manners(**same)._replace(
+        same: Any = {name: self.values.get(name) for name in RequestOptions._fields if name in self.fields}
+        return RequestOptions(**same)._replace(
             method=method,
             body=body,
             headers={name: value for name, value in headers.items() if value is not None},

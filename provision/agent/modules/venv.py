@@ -4,7 +4,7 @@ import re
 from typing import List, Optional
 
 from provision.agent import steps
-from provision.agent.apply.programs import Doing, failure_of, require_program
+from provision.agent.apply.programs import StepGenerator, failure_of, require_program
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, ListOf, optional, required
@@ -78,7 +78,7 @@ class Venv(Module):
         return new if count else line + b"\n" + new
 
 
-def _identity(view: View, python: str) -> Doing[str]:
+def _identity(view: View, python: str) -> StepGenerator[str]:
     program = yield from require_program(view, python)
     ran = yield from Run([program, "-I", "-B", "-c", _IDENTIFY], reads=True)
     if ran.rc:

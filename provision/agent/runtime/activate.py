@@ -8,7 +8,7 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence
 
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
 from provision.agent.tools.conda.locations import answer_about, find_tool, is_conda_env, prefix_named, question_about
 from provision.agent.view import View
@@ -58,8 +58,8 @@ class _NotYet(Exception):
 class Activator:
     """Remembers the activations around the latest task, outermost first."""
 
-    def __init__(self, pulse: Pulse) -> None:
-        self._pulse = pulse
+    def __init__(self, heartbeat: Heartbeat) -> None:
+        self._heartbeat = heartbeat
         self._levels: List[_Level] = []
 
     def enter(
@@ -75,7 +75,7 @@ class Activator:
             known = self._levels[depth] if depth < len(self._levels) else None
             if known is None or known.activation != activation or not (known.is_whole or lenient):
                 del self._levels[depth:]
-                shell = _Shell({**variables, **activation.environment}, view_with, self._pulse, lenient)
+                shell = _Shell({**variables, **activation.environment}, view_with, self._heartbeat, lenient)
                 shell.activate(activation)
                 self._levels.append(_Level(activation, shell.variables, shell.is_whole))
             variables, is_whole = self._levels[depth].variables, is_whole and self._levels[depth].is_whole
@@ -85,10 +85,10 @@ class Activator:
 
 class _Shell:
     def __init__(
-        self, variables: Variables, view_with: Callable[[Variables], View], pulse: Pulse, lenient: bool
+        self, variables: Variables, view_with: Callable[[Variables], View], heartbeat: Heartbeat, lenient: bool
     ) -> None:
         self.variables, self.is_whole = variables, True
-        self._view_with, self._pulse, self._lenient = view_with, pulse, lenient
+        self._view_with, self._heartbeat, self._lenient = view_with, heartbeat, lenient
 
     @property
     def _view(self) -> View:
@@ -145,7 +145,7 @@ class _Shell:
         if tool is None:
             return []
         argv = question_about(view, tool, "envs_dirs")
-        ran = run_process(argv, view.folder, self.variables, None, self._pulse, lambda line: None)
+        ran = run_process(argv, view.folder, self.variables, None, self._heartbeat, lambda line: None)
         return answer_about(ran.stdout, "envs_dirs")
 
     def _run(self, lines: List[str]) -> None:
@@ -156,7 +156,7 @@ class _Shell:
             ["exec 197>&1 1>&2", *lines, f"printf {mark} >&197; /usr/bin/env -0 >&197; printf {mark} >&197"]
         )
         argv = [bash, "--noprofile", "--norc", "-c", script]
-        ran = run_process(argv, self._view.folder, self.variables, None, self._pulse, lambda line: None)
+        ran = run_process(argv, self._view.folder, self.variables, None, self._heartbeat, lambda line: None)
         parts = ran.stdout.split(mark.encode())
         if len(parts) != 3:
             said, is_ours, reason = os.fsdecode(ran.stderr).rpartition("\nprovision: ")

@@ -36,7 +36,7 @@ os.rename(job["file"] + ".new", job["file"])
 """
 
 
-class Job:
+class AsyncJob:
     def __init__(self, home: str) -> None:
         self._folder = os.path.join(home, ASYNC_FOLDER)
         self._id = f"j{int.from_bytes(os.urandom(5), 'big')}.{os.getpid()}"

@@ -5,7 +5,7 @@ from typing import Dict, Iterable, Iterator, List, Sequence, Tuple
 
 from provision.agent.content import Content
 from provision.agent.failure import Failure
-from provision.agent.fields import Supply
+from provision.agent.fields import FileTransfer
 from provision.agent.runtime.frames import Message
 from provision.agent.runtime.link import Link
 
@@ -16,7 +16,7 @@ class _Offered(Content):
     token: int
 
 
-class Fetcher(Supply):
+class LinkTransfer(FileTransfer):
     def __init__(self, link: Link) -> None:
         self._link = link
         self._expected: List[_Offered] = []
@@ -71,7 +71,7 @@ class Fetcher(Supply):
     def _ask(self, message: Message, doing: str) -> Message:
         self._link.send(message)
         reply = self._link.receive()
-        self._link.pulse.tick(doing)
+        self._link.heartbeat.tick(doing)
         if "error" in reply:
             raise Failure(reply["error"])
         return reply

@@ -6,7 +6,7 @@ import time
 from typing import Any, Callable, Iterator, Optional
 
 from provision.agent.steps import Steps
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 
 _CPU_SECONDS = 0.25
 
@@ -17,8 +17,8 @@ class CpuTimer:
     It counts CPU time, so it leaves waits alone, and an ordinary run ends before it first fires.
     """
 
-    def __init__(self, pulse: Pulse) -> None:
-        self._pulse, self._is_in_task = pulse, False
+    def __init__(self, heartbeat: Heartbeat) -> None:
+        self._heartbeat, self._is_in_task = heartbeat, False
         self._ticks: Optional[int] = None
         signal.signal(signal.SIGVTALRM, self._fire)
         signal.siginterrupt(signal.SIGVTALRM, False)
@@ -33,23 +33,23 @@ class CpuTimer:
             self._is_in_task = False
 
     def _fire(self, number: int, frame: object) -> None:
-        pulse = self._pulse
+        heartbeat = self._heartbeat
         # Work on files ticks all the time, so a write is never cut in two.
-        if self._is_in_task and self._ticks == pulse.ticks:
-            pulse.computing_since = pulse.ticks
+        if self._is_in_task and self._ticks == heartbeat.ticks:
+            heartbeat.computing_since = heartbeat.ticks
             time.sleep(0.002)  # for the link's threads, which have been kept from the GIL
             self._ticks = None
-            pulse.stop_if_due()
-        self._ticks = pulse.ticks
+            heartbeat.stop_if_due()
+        self._ticks = heartbeat.ticks
 
 
-def stoppable(steps: Steps, pulse: Pulse) -> Steps:
+def stoppable(steps: Steps, heartbeat: Heartbeat) -> Steps:
     """The same steps. Between them a module only reads, so there every tick is a safe place to stop."""
     resume: Callable[[Any], Any] = steps.send
     outcome: Any = None
     with contextlib.closing(steps):
         while True:
-            with pulse.reading():
+            with heartbeat.reading():
                 try:
                     step = resume(outcome)
                 except StopIteration as end:

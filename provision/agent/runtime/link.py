@@ -14,7 +14,7 @@ from provision.agent.runtime import frames
 from provision.agent.runtime.frames import Message
 from provision.agent.runtime.watchdog import PATIENCE_SECONDS, Watchdog
 from provision.agent.system.disk import write_all
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.wire_text import from_wire, to_wire
 
 GAVE_UP = 200  # above 128, so that the bootstrap does not go on to the next Python
@@ -29,7 +29,7 @@ class Link:
         self._inbox: queue.Queue[Optional[Message]] = queue.Queue()
         self._decoder = frames.Decoder()
         self._sending = threading.Lock()
-        self.pulse = Pulse(lambda text: self.send({"type": "progress", "text": text}))
+        self.heartbeat = Heartbeat(lambda text: self.send({"type": "progress", "text": text}))
         self._refreshing = threading.Thread()
         self.busy = False
         self.heard = time.monotonic()  # when the controller last sent anything
@@ -47,7 +47,7 @@ class Link:
                 threading.Thread(target=work, daemon=True).start()
 
     def cancel(self) -> None:
-        self.pulse.cancelled = True
+        self.heartbeat.cancelled = True
         # From a thread of its own: a signal handler may have interrupted the queue's owner.
         threading.Thread(target=self._inbox.put, args=(None,), daemon=True).start()
 
@@ -57,7 +57,7 @@ class Link:
         except queue.Empty:
             when_idle()
             message = self._inbox.get()
-        if message is None or self.pulse.cancelled:
+        if message is None or self.heartbeat.cancelled:
             self._inbox.put(None)
             raise Cancelled()
         return message
@@ -68,7 +68,7 @@ class Link:
             with self._sending:
                 write_all(self._outgoing, frame)
         except OSError:
-            self.pulse.cancelled = True
+            self.heartbeat.cancelled = True
 
     def _read(self) -> None:
         with contextlib.suppress(OSError, frames.FrameError):
@@ -87,12 +87,12 @@ class Link:
         self.exit(GAVE_UP)
 
     def _await_while_it_progresses(self, thread: threading.Thread) -> None:
-        ticks, moved = self.pulse.ticks, time.monotonic()
+        ticks, moved = self.heartbeat.ticks, time.monotonic()
         while thread.is_alive() and time.monotonic() - moved < PATIENCE_SECONDS:
             self._watchdog.reset()
             time.sleep(_LOOK_SECONDS)
-            if ticks != self.pulse.ticks:
-                ticks, moved = self.pulse.ticks, time.monotonic()
+            if ticks != self.heartbeat.ticks:
+                ticks, moved = self.heartbeat.ticks, time.monotonic()
 
     def exit(self, status: int) -> None:
         self._watchdog.stop()
@@ -102,18 +102,25 @@ class Link:
         while True:
             time.sleep(BEAT_SECONDS)
             if self.busy:
-                pulse = self.pulse
-                self.send({"type": "beat", "ticks": pulse.ticks, "doing": pulse.doing, "computing": pulse.is_computing})
+                heartbeat = self.heartbeat
+                self.send(
+                    {
+                        "type": "beat",
+                        "ticks": heartbeat.ticks,
+                        "doing": heartbeat.doing,
+                        "computing": heartbeat.is_computing,
+                    }
+                )
                 self._refresh_locks()
 
     def _refresh_locks(self) -> None:
         """In a thread, since it blocks when a file server stops, and the beats must go on to say so."""
 
         def refresh_all() -> None:
-            for refresh in list(self.pulse.on_beat):
+            for refresh in list(self.heartbeat.on_beat):
                 refresh()
 
-        if self.pulse.on_beat and not self._refreshing.is_alive():
+        if self.heartbeat.on_beat and not self._refreshing.is_alive():
             self._refreshing = threading.Thread(target=refresh_all, daemon=True)
             try:
                 self._refreshing.start()

@@ -6,7 +6,7 @@ import shlex
 from typing import TYPE_CHECKING, Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from provision.agent import steps
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import Failure, again_if_stale, explain
 from provision.agent.filesystem import DIRECTORY, FileSystem
@@ -16,7 +16,7 @@ from provision.agent.journal.store import Journal
 from provision.agent.protocol import Operation, Result, Settings
 from provision.agent.steps import Ran, Steps
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.same_storage import require_apart
 from provision.agent.undo.recovery import recover
 from provision.agent.view import View
@@ -32,18 +32,18 @@ class Outcome(NamedTuple):
     uncertain: bool  # a preview that follows a command which it could not run
 
 
-class Account:
+class AgentState:
     """What lasts from one operation to the next: the environment, the journal and the overlay."""
 
-    def __init__(self, settings: Settings, environment: Dict[str, str], pulse: Pulse) -> None:
-        self.environment, self.pulse = environment, pulse
+    def __init__(self, settings: Settings, environment: Dict[str, str], heartbeat: Heartbeat) -> None:
+        self.environment, self.heartbeat = environment, heartbeat
         self.home = environment.get("HOME", "")
         if not os.path.isabs(self.home):
             raise Failure("$HOME is not set to an absolute path on the target; set it in the shell's start-up file")
         inherited = os.umask(0o077)
         self.default_umask = self.umask = inherited if settings.umask is None else settings.umask
         os.umask(self.umask)
-        self.disk = Disk(pulse)
+        self.disk = Disk(heartbeat)
         expanded = View(self.disk, self.home, environment, self.umask).expand(settings.state_dir)
         self.state_dir = os.path.join(self.home, expanded)
         self.journal = Journal(self.state_dir, settings, self.disk) if settings.journal else None
@@ -58,12 +58,12 @@ class Account:
         if self.guarded is None:
             from provision.agent.guard.guard import Guard
 
-            self.guarded = Guard(self.home, self.environment, self.state_dir, self.pulse, self._put_back)
+            self.guarded = Guard(self.home, self.environment, self.state_dir, self.heartbeat, self._put_back)
         return self.guarded
 
     def _put_back(self, plan: Callable[[View], Steps]) -> Result:
         """For the guard, which may be called in the middle of a task and must finish whatever happens."""
-        with self.pulse.shielded():
+        with self.heartbeat.shielded():
             return _Loop(self, Operation("", {}, name="put back"), None).result(plan)
 
     def view(self, files: FileSystem, environment: Optional[Dict[str, str]] = None) -> View:
@@ -77,7 +77,7 @@ class Account:
             return
         from provision.agent.runtime.activate import Activator
 
-        self._activator = self._activator or Activator(self.pulse)
+        self._activator = self._activator or Activator(self.heartbeat)
         files, lenient = self.overlay() if operation.check else self.disk, self.uncertain and operation.check
 
         def view_with(variables: Dict[str, str]) -> View:
@@ -100,7 +100,7 @@ class Account:
         """Run the steps that `plan` yields. A failure becomes a failed result; what was done by then is reported."""
         self.umask = self.default_umask if operation.umask is None else operation.umask
         os.umask(self.umask)
-        self.pulse.allow(operation.timeout)
+        self.heartbeat.allow(operation.timeout)
         attention: List[str] = []
         if not operation.check and not self._is_preview:
             self._overlay, self.uncertain = None, False  # what lone check_mode tasks foresaw is out of date
@@ -115,11 +115,11 @@ class Account:
         try:
             return Outcome(loop.result(plan), loop.report, uncertain)
         finally:
-            self.pulse.allow(0)
+            self.heartbeat.allow(0)
 
 
 class _Loop:
-    def __init__(self, account: Account, operation: Operation, journal: Optional[Journal]) -> None:
+    def __init__(self, account: AgentState, operation: Operation, journal: Optional[Journal]) -> None:
         self.account, self.operation = account, operation
         files = account.overlay() if operation.check else account.disk
         self.view = account.view(files, operation.environment)
@@ -127,7 +127,7 @@ class _Loop:
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
-        self.bench = Workbench(writer, account.pulse, journal, operation.check, account.state_dir)
+        self.context = StepContext(writer, account.heartbeat, journal, operation.check, account.state_dir)
         self.locks = contextlib.ExitStack()
         self._has_run_something = False
         self.handlers: Dict[type, Callable[[Any], Any]] = {
@@ -181,9 +181,9 @@ class _Loop:
 
     def run_in_background(self, plan: Callable[[View], Steps]) -> Result:
         """Only the program of `command` or `shell` goes on by itself. Other work is done now, and its result kept."""
-        from provision.agent.runtime.async_job import Job
+        from provision.agent.runtime.async_job import AsyncJob
 
-        job = Job(self.view.home)
+        job = AsyncJob(self.view.home)
 
         def detach(step: steps.Run) -> Result:
             job.start(step, *self.launching(step), self.operation.background)
@@ -198,13 +198,13 @@ class _Loop:
     def run(self, plan: Callable[[View], Steps], detach: Optional[Callable[[steps.Run], Result]] = None) -> Result:
         if self.operation.module:  # not for our own repairs, which may come in the middle of a block
             self.account.activate(self.operation, self.view)
-        self.bench = self.bench._replace(is_uncertain=self.account.uncertain and self.operation.check)
+        self.context = self.context._replace(is_uncertain=self.account.uncertain and self.operation.check)
         module = plan(self.view)
         with self.locks, contextlib.closing(module):
             try:
                 step = next(module)
                 while True:
-                    self.account.pulse.checkpoint(self.operation.name)
+                    self.account.heartbeat.checkpoint(self.operation.name)
                     if isinstance(step, steps.Run) and self.operation.check and not step.reads:
                         return self.preview(step)
                     if detach and isinstance(step, steps.Run) and step.is_the_task:
@@ -224,7 +224,7 @@ class _Loop:
             return again_if_stale(lambda: self.handlers[type(step)](step), disk.expire)
         self._has_run_something = True
         try:
-            return step.perform(self.bench) if isinstance(step, Bulk) else self.command(step)
+            return step.perform(self.context) if isinstance(step, Bulk) else self.command(step)
         finally:
             disk.expire()  # it may have waited for a job on another machine
 
@@ -234,9 +234,9 @@ class _Loop:
         return Mover(self.writer).adopt(step)
 
     def reclaim(self, step: steps.Reclaimed) -> bool:
-        from provision.agent.apply.move_back import Reclaimer
+        from provision.agent.apply.move_back import MoveReverser
 
-        return Reclaimer(self.writer).reclaim(step)
+        return MoveReverser(self.writer).reclaim(step)
 
     def exclusive(self, step: steps.Exclusive) -> None:
         path = self.writer.locate(step.path, step.follow)
@@ -266,9 +266,9 @@ class _Loop:
         from provision.agent.system.process import run_process
 
         cwd, environment = self.launching(step)
-        pulse = self.account.pulse
-        show = (lambda line: None) if self.operation.no_log or step.reads else pulse.show
-        ran = run_process(step.argv, cwd, environment, step.stdin, pulse, show)
+        heartbeat = self.account.heartbeat
+        show = (lambda line: None) if self.operation.no_log or step.reads else heartbeat.show
+        ran = run_process(step.argv, cwd, environment, step.stdin, heartbeat, show)
         if not step.reads:
             self.report.add("run", _shown(step))
         return ran

@@ -36,7 +36,7 @@ class Relay:
         self.write(None)
         deadline = time.monotonic() + CLEAN_UP_SECONDS
         while self._thread.is_alive() and time.monotonic() < deadline:
-            self._link.pulse.tick("waiting for the agent behind us")  # which gives up by itself if it is stuck
+            self._link.heartbeat.tick("waiting for the agent behind us")  # which gives up by itself if it is stuck
             self._thread.join(_POLL_SECONDS)
 
     def _tell(self, **news: Any) -> None:

@@ -11,12 +11,12 @@ from provision.agent.failure import Cancelled, Failure, explain
 from provision.agent.journal.recorder import Recorder
 from provision.agent.journal.report import Report
 from provision.agent.protocol import Operation, Settings, plain_result
-from provision.agent.runtime.file_transfer import Fetcher
+from provision.agent.runtime.file_transfer import LinkTransfer
 from provision.agent.runtime.frames import FrameError, Message
 from provision.agent.runtime.identity import is_own, own_name
 from provision.agent.runtime.interruption import CpuTimer, stoppable
 from provision.agent.runtime.link import GAVE_UP, Link
-from provision.agent.runtime.loop import Account, Outcome
+from provision.agent.runtime.loop import AgentState, Outcome
 from provision.agent.runtime.watchdog import Watchdog
 from provision.agent.steps import Steps
 from provision.agent.system.stray_processes import StrayProcesses
@@ -24,10 +24,10 @@ from provision.agent.view import View, user_name
 
 
 class Server:
-    account: Account
+    account: AgentState
 
     def __init__(self, link: Link, add_code: Callable[[bytes], None]) -> None:
-        self._link, self._timer, self._guarding = link, CpuTimer(link.pulse), threading.Lock()
+        self._link, self._timer, self._guarding = link, CpuTimer(link.heartbeat), threading.Lock()
         self._strays: Optional[StrayProcesses] = None  # of the login that `login_env` makes
         self._handlers: Dict[str, Callable[[Message], None]] = {
             "start": self._start,
@@ -61,7 +61,7 @@ class Server:
             for wind_down in self._link.dependents:
                 wind_down()
             if hasattr(self, "account"):
-                self._link.pulse.cancelled = False
+                self._link.heartbeat.cancelled = False
                 self._finish({"outcome": "interrupted", "changed": True})
         finally:
             if self._strays:
@@ -83,8 +83,8 @@ class Server:
             from provision.agent.system.login import login_environment
 
             self._strays = StrayProcesses()
-            environment = login_environment(environment, sys.executable, self._link.pulse, self._strays)
-        self.account = Account(settings, environment, self._link.pulse)
+            environment = login_environment(environment, sys.executable, self._link.heartbeat, self._strays)
+        self.account = AgentState(settings, environment, self._link.heartbeat)
         started = {"type": "started", "home": self.account.home, "user": user_name(os.geteuid())}
         self._link.send({**started, "login_env": environment if settings.login_env else {}})
 
@@ -94,7 +94,7 @@ class Server:
         for operation in (Operation(**fields) for fields in message["operations"]):
             if failed_task not in (None, operation.task):
                 break
-            self._link.pulse.checkpoint(operation.name)
+            self._link.heartbeat.checkpoint(operation.name)
             with self._timer.in_task():
                 outcome = self.account.converge(operation, self._plan(operation))
             try:
@@ -116,8 +116,8 @@ class Server:
         def plan(view: View) -> Steps:
             module_name, _, class_name = operation.module.partition(":")
             module_class = getattr(importlib.import_module(module_name), class_name)
-            steps: Steps = module_class.load(operation.arguments, view, Fetcher(self._link)).run(view)
-            return stoppable(steps, self._link.pulse)
+            steps: Steps = module_class.load(operation.arguments, view, LinkTransfer(self._link)).run(view)
+            return stoppable(steps, self._link.heartbeat)
 
         return plan
 
@@ -143,7 +143,7 @@ class Server:
         recorder.note("became", user=message["user"])
 
     def _slurm(self, message: Message) -> None:
-        desk = importlib.import_module("provision.agent.runtime.slurm_rpc").Desk(self._link, self.account)
+        desk = importlib.import_module("provision.agent.runtime.slurm_rpc").SlurmRpc(self._link, self.account)
 
         def answer(asked: Message) -> None:
             self._send_result(Outcome(desk.answer(asked["question"], asked["arguments"]), Report(False), False))

@@ -11,8 +11,8 @@ from provision.agent.failure import Failure, explain
 from provision.agent.journal.store import newest_first
 from provision.agent.protocol import Result
 from provision.agent.runtime.link import GAVE_UP, Link
-from provision.agent.runtime.loop import Account
-from provision.agent.runtime.slurm_watchdog import Keeper, when_silent
+from provision.agent.runtime.loop import AgentState
+from provision.agent.runtime.slurm_watchdog import SlurmWatchdog, when_silent
 from provision.agent.tools.slurm.clients import Clients, complaint
 from provision.agent.tools.slurm.reasons import judge_reason
 
@@ -20,11 +20,11 @@ _SOON_SECONDS = 5
 _WIND_DOWN_SECONDS = 30
 
 
-class Desk:
-    def __init__(self, link: Link, account: Account) -> None:
+class SlurmRpc:
+    def __init__(self, link: Link, account: AgentState) -> None:
         self._link, self._account = link, account
-        self._clients = Clients(account.environment, link.pulse)
-        self._keeper: Optional[Keeper] = None
+        self._clients = Clients(account.environment, link.heartbeat)
+        self._keeper: Optional[SlurmWatchdog] = None
 
     def answer(self, question: str, arguments: Dict[str, Any]) -> Result:
         try:
@@ -46,7 +46,7 @@ class Desk:
         return {"is_free": bool(start and int(start.group(1)) < time.time() + _SOON_SECONDS)}
 
     def keep(self, name: str, patience: float) -> Result:
-        self._keeper = Keeper(self._link, self._clients, name, patience)
+        self._keeper = SlurmWatchdog(self._link, self._clients, name, patience)
         return {}
 
     def look(self, name: str) -> Result:

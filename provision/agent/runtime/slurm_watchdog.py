@@ -45,11 +45,11 @@ def when_silent(link: Link, seconds: float, act: Callable[[], None], is_over: th
     threading.Thread(target=watch, daemon=True).start()
 
 
-class Keeper:
+class SlurmWatchdog:
     """On the login node. Cancels the job of this name once it is let go, or we or the controller are gone."""
 
     def __init__(self, link: Link, clients: Clients, name: str, patience: float) -> None:
-        self._pulse, self._is_over = link.pulse, threading.Event()
+        self._heartbeat, self._is_over = link.heartbeat, threading.Event()
         self._watchdog = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG, "provision-keeper", str(os.getuid()), name],
             cwd="/",
@@ -73,5 +73,5 @@ class Keeper:
         self._let_go(b"now\n")
         deadline = time.monotonic() + _RELEASE_SECONDS
         while self._watchdog.poll() is None and time.monotonic() < deadline:
-            self._pulse.checkpoint("scancel")
+            self._heartbeat.checkpoint("scancel")
             time.sleep(0.005)

@@ -6,15 +6,15 @@ import os
 from provision.agent.failure import Failure
 from provision.agent.journal.store import stored_runs
 from provision.agent.protocol import Operation
-from provision.agent.runtime.loop import Account, Outcome
+from provision.agent.runtime.loop import AgentState, Outcome
 from provision.agent.steps import Notice, Steps
 from provision.agent.undo.order import require_latest
 from provision.agent.undo.recovery import ClearLeftovers
-from provision.agent.undo.reverse import Rewind
+from provision.agent.undo.reverse import RunReverser
 from provision.agent.view import View
 
 
-def undo(account: Account, run: str, check: bool, diff: bool) -> Outcome:
+def undo(account: AgentState, run: str, check: bool, diff: bool) -> Outcome:
     def plan(view: View) -> Steps:
         stored = stored_runs(view.resolve(account.state_dir))  # resolving gets past an NFS client's cache
         parts = [part for part in stored if part.id == run]
@@ -35,7 +35,7 @@ def undo(account: Account, run: str, check: bool, diff: bool) -> Outcome:
             require_latest(run, stored, view)
             if not check:
                 yield ClearLeftovers()  # what a program wrote after a move is in neither place
-            rewind = Rewind(parts, view, account.disk, check)
+            rewind = RunReverser(parts, view, account.disk, check)
             yield from rewind.steps()
             if rewind.troubles:
                 raise Failure(f"undo is not finished: {rewind.troubles[0]}")
@@ -54,7 +54,7 @@ def undo(account: Account, run: str, check: bool, diff: bool) -> Outcome:
     return outcome
 
 
-def _guard_objects(account: Account) -> bool:
+def _guard_objects(account: AgentState) -> bool:
     """If the old state allows no login, the guard puts the run's files back, and those are then not undone."""
     if account.guarded:
         account.guarded.check()

@@ -4,12 +4,12 @@ import os
 import time
 from typing import Any, Generator, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.failure import Failure, explain
 from provision.agent.journal.records import Record
 from provision.agent.schedules.schedule import Schedule
 from provision.agent.steps import Notice, Step
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.programs import call, complaint
 from provision.agent.tools.slurm.clients import Clients
 from provision.agent.tools.slurm.reasons import judge_reason
@@ -26,15 +26,15 @@ class Waiting(NamedTuple):
 
 
 class Chain:
-    def __init__(self, schedule: Schedule, pulse: Pulse) -> None:
-        self._schedule, self._pulse = schedule, pulse
+    def __init__(self, schedule: Schedule, heartbeat: Heartbeat) -> None:
+        self._schedule, self._heartbeat = schedule, heartbeat
         # What sbatch is given passes down the whole chain, and SBATCH_* or SQUEUE_* would change what is asked.
         wanted = ("HOME", "USER", "LOGNAME", "PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER")
         self._environment = {name: value for name, value in schedule.environment.items() if name in wanted}
 
     def _call(self, program: str, words: List[str], stdin: Optional[bytes] = None) -> None:
         try:
-            ran = call([program, *words], self._environment, self._pulse, stdin)
+            ran = call([program, *words], self._environment, self._heartbeat, stdin)
         except OSError as error:
             raise Failure(f"can't run {explain(error)}; is this a Slurm cluster?") from None
         if ran.rc:
@@ -42,7 +42,7 @@ class Chain:
 
     def waiting(self) -> List[Waiting]:
         ours = [f"--user={os.geteuid()}", f"--name={self._schedule.job_name}", "--states=PENDING"]
-        clients, jobs = Clients(self._environment, self._pulse), []
+        clients, jobs = Clients(self._environment, self._heartbeat), []
         try:
             for number, submitted, partitions, nodes, said in clients.queue("iVPDr", *ours):
                 reason, final_after = judge_reason(said, partitions, nodes, clients)
@@ -82,19 +82,19 @@ class Queued(Bulk[bool]):
     def __init__(self, schedule: Schedule, is_wanted: bool) -> None:
         self.schedule, self.is_wanted = schedule, is_wanted
 
-    def perform(self, bench: Workbench) -> bool:
-        chain = Chain(self.schedule, bench.pulse)
+    def perform(self, context: StepContext) -> bool:
+        chain = Chain(self.schedule, context.heartbeat)
         waiting = chain.waiting()
         kept = [job for job in waiting if self.is_wanted and not job.is_hopeless][:1]
         if waiting == kept and bool(kept) == self.is_wanted:
             return False
-        if not bench.is_preview:
-            with bench.writer.recorder.announcing("queue", schedule=self.schedule.record(), was_queued=bool(waiting)):
+        if not context.is_preview:
+            with context.writer.recorder.announcing("queue", schedule=self.schedule.record(), was_queued=bool(waiting)):
                 if self.is_wanted and not kept:
                     chain.submit()
                 chain.cancel([job for job in waiting if job not in kept])
         verb, detail = ("submit", f"(daily at {self.schedule.time})") if self.is_wanted else ("cancel", "")
-        bench.writer.report.add(verb, f"the Slurm job {self.schedule.job_name}", detail)
+        context.writer.report.add(verb, f"the Slurm job {self.schedule.job_name}", detail)
         return True
 
 

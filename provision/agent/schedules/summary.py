@@ -12,7 +12,7 @@ from provision.agent.failure import Failure, again_if_stale
 from provision.agent.journal.records import Record
 from provision.agent.schedules.schedule import NAME_PATTERN, Schedule, loads
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 
 FORMAT = 1
 
@@ -113,7 +113,7 @@ def _time(value: Any) -> float:
 
 def last_summary(schedule: Schedule) -> Optional[Summary]:
     """The job may be replacing it just now, on another machine."""
-    disk = Disk(Pulse())
+    disk = Disk(Heartbeat())
 
     def read() -> Optional[Summary]:
         path = os.path.realpath(schedule.last_file)

@@ -10,10 +10,10 @@ from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import NO_ROOM, Failure, again_if_stale, ignoring
 from provision.agent.filesystem import Entry, FileSystem, Keep, Leftover, Metadata, Xattrs, beside, os_error
 from provision.agent.system import same_storage
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.locks import Lock
 from provision.agent.system.metadata import NO_XATTRS, apply, apply_to_link, apply_unopened
-from provision.agent.system.nfs_cache import Revalidator
+from provision.agent.system.nfs_cache import NfsCache
 from provision.agent.system.removal import clear
 
 _MARKER = "same-folder"
@@ -21,10 +21,10 @@ _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 class Disk(FileSystem):
-    def __init__(self, pulse: Pulse) -> None:
-        self._pulse = pulse
+    def __init__(self, heartbeat: Heartbeat) -> None:
+        self._heartbeat = heartbeat
         self._held: Dict[str, Lock] = {}
-        self._cache = Revalidator()
+        self._cache = NfsCache()
         self.leftovers: Dict[str, Leftover] = {}
 
     is_same, contains = same_storage.is_same, same_storage.contains
@@ -39,7 +39,7 @@ class Disk(FileSystem):
         return again_if_stale(lambda: self._look(path, True), self.expire)
 
     def _look(self, path: str, always: bool) -> Optional[Entry]:
-        self._pulse.tick(path)
+        self._heartbeat.tick(path)
         try:
             found = self._cache.lstat(path, always)
             target = os.readlink(path) if stat.S_ISLNK(found.st_mode) else ""
@@ -59,13 +59,13 @@ class Disk(FileSystem):
                 if not stat.S_ISREG(os.fstat(descriptor).st_mode):
                     raise Failure(f"{path} is not a regular file")
                 for chunk in iter(lambda: file.read(CHUNK_BYTES), b""):
-                    self._pulse.checkpoint(path)
+                    self._heartbeat.checkpoint(path)
                     yield chunk
 
         return Content(self._cache.lstat(path).st_size, chunks)
 
     def names(self, path: str) -> List[str]:
-        self._pulse.tick(path)
+        self._heartbeat.tick(path)
         names = again_if_stale(lambda: os.listdir(path), self.expire)
         self._cache.listed(path)
         return sorted(names)
@@ -86,7 +86,7 @@ class Disk(FileSystem):
         if path in self._held:
             yield
             return
-        lock = Lock(path, self._pulse)
+        lock = Lock(path, self._heartbeat)
         with _naming(path):
             lock.acquire()
         self._held[path] = lock
@@ -113,7 +113,7 @@ class Disk(FileSystem):
         if path in self._held or not os.path.lexists(beside(path, "lock")):
             return
         with contextlib.suppress(OSError):
-            lock = Lock(path, self._pulse)
+            lock = Lock(path, self._heartbeat)
             lock.clear_if_unclaimed()
             if lock.clear_if_dead():
                 with self.locked(path):
@@ -145,7 +145,7 @@ class Disk(FileSystem):
             descriptor = os.open(staged, flags, 0o666 if metadata.mode is None else 0o600, dir_fd=folder)
             try:
                 for chunk in content.chunks():
-                    self._pulse.checkpoint(path)
+                    self._heartbeat.checkpoint(path)
                     write_all(descriptor, chunk)
                 apply(descriptor, metadata)
                 os.fsync(descriptor)
@@ -239,7 +239,7 @@ class Disk(FileSystem):
         again_if_stale(remove, self.expire)
 
     def remove_tree(self, path: str, keep: Optional[Keep] = None, may_stop: bool = True) -> None:
-        remains = clear(self, path, keep, self._pulse.checkpoint if may_stop else self._pulse.tick)
+        remains = clear(self, path, keep, self._heartbeat.checkpoint if may_stop else self._heartbeat.tick)
         if remains.kept:
             raise Failure(f"{remains.kept[0]} was written while {path} was being removed, so it stays; run again")
         if remains.open:

@@ -16,7 +16,7 @@ class TimedOut(BaseException):
         self.failure = failure
 
 
-class Pulse:
+class Heartbeat:
     def __init__(self, show: Callable[[str], None] = lambda text: None) -> None:
         self.show = show  # puts a line of progress on the operator's screen
         self.ticks = 0

@@ -11,7 +11,7 @@ from typing import List, Optional, Tuple
 
 from provision.agent.failure import GONE, Failure
 from provision.agent.filesystem import beside
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 
 EXPIRY_SECONDS = 60  # a holder refreshes its lock on every heartbeat
 UNCLAIMED_SECONDS = 2  # between making the folder and naming the holder
@@ -19,29 +19,29 @@ PATIENCE_SECONDS = 3600
 
 
 class Lock:
-    def __init__(self, path: str, pulse: Pulse) -> None:
+    def __init__(self, path: str, heartbeat: Heartbeat) -> None:
         self._path = path
-        self._pulse = pulse
+        self._heartbeat = heartbeat
         self.folder = beside(path, "lock")
         self.holder = f"{_machine()}@{os.getpid()}@{os.urandom(4).hex()}"
 
     def acquire(self) -> None:
         started, pause = time.monotonic(), 0.001
         while not self._try():
-            self._pulse.checkpoint(self.folder)
+            self._heartbeat.checkpoint(self.folder)
             if self.clear_if_dead():
                 continue
             waited = time.monotonic() - started
             if waited > PATIENCE_SECONDS:
                 raise Failure(f"{self._path} is still locked by another run; if there is none, remove {self.folder}")
             if waited > 1:
-                self._pulse.show(f"waiting for another run's lock on {self._path}")
+                self._heartbeat.show(f"waiting for another run's lock on {self._path}")
             time.sleep(pause * (1 + os.urandom(1)[0] / 256))
             pause = min(pause * 2, 0.1)
-        self._pulse.on_beat.append(self._refresh)
+        self._heartbeat.on_beat.append(self._refresh)
 
     def release(self) -> None:
-        self._pulse.on_beat.remove(self._refresh)
+        self._heartbeat.on_beat.remove(self._refresh)
         self._remove(self.holder)
 
     def confirm(self) -> None:

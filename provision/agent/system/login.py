@@ -5,7 +5,7 @@ import pwd
 from typing import Dict, Optional
 
 from provision.agent.failure import Failure
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
 from provision.agent.system.stray_processes import StrayProcesses
 
@@ -35,7 +35,7 @@ def other_account_home(environment: Dict[str, str]) -> Optional[str]:
 
 
 def login_environment(
-    environment: Dict[str, str], python: str, pulse: Pulse, strays: Optional[StrayProcesses] = None
+    environment: Dict[str, str], python: str, heartbeat: Heartbeat, strays: Optional[StrayProcesses] = None
 ) -> Dict[str, str]:
     """Tasks may need what the login starts, such as an ssh-agent, so ending the `strays` is up to the caller."""
     shell, mark = login_shell(environment), os.urandom(8).hex()
@@ -46,14 +46,14 @@ def login_environment(
     # that runs `exec zsh` or `newgrp`. The empty lines answer a profile that reads.
     argv = [shell, "-l"] if shell.endswith("csh") else [shell, "-l", "-c", command]
     stdin, latest = b"\n\n\n" + command.encode() + b"\n", [""]
-    pulse.allow(LOGIN_SECONDS)
+    heartbeat.allow(LOGIN_SECONDS)
     try:
         with (strays or StrayProcesses()).tagging():
-            ran = run_process(argv, environment.get("HOME", "/"), ours, stdin, pulse, latest.append)
+            ran = run_process(argv, environment.get("HOME", "/"), ours, stdin, heartbeat, latest.append)
     except Failure:
         raise _failure(shell, f"took over {LOGIN_SECONDS} s", latest[-1]) from None
     finally:
-        pulse.allow(0)
+        heartbeat.allow(0)
     parts = ran.stdout.split(f"@@{mark}@@".encode())
     if len(parts) != 3:
         raise _failure(shell, "ended without running our command", os.fsdecode(ran.stdout + ran.stderr))

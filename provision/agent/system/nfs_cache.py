@@ -15,7 +15,7 @@ from provision.agent.system.mounts import mount_table
 _MAX_REMEMBERED = 10000
 
 
-class Revalidator:
+class NfsCache:
     """Opens each path once between two calls of `expire`, as every open is a call to the server."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ import time
 from typing import Callable, Dict, Iterator, List, Optional
 
 from provision.agent.steps import Ran
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024  # per stream; beyond it the middle is dropped
 _POLL_SECONDS = 0.1
@@ -40,7 +40,7 @@ def run_process(
     cwd: str,
     environment: Dict[str, str],
     stdin: Optional[bytes],
-    pulse: Pulse,
+    heartbeat: Heartbeat,
     show: Callable[[str], None],
 ) -> Ran:
     started = time.time()
@@ -56,7 +56,7 @@ def run_process(
     )
     with process, _ending_with_us(process.pid):
         try:
-            stdout, stderr = _exchange(process, stdin or b"", lambda: pulse.checkpoint(argv[0]), show)
+            stdout, stderr = _exchange(process, stdin or b"", lambda: heartbeat.checkpoint(argv[0]), show)
         except BaseException:
             end_group(process)
             raise

@@ -4,12 +4,12 @@ import os
 from typing import Dict, List, Optional
 
 from provision.agent.steps import Ran
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
 
 
-def call(argv: List[str], environment: Dict[str, str], pulse: Pulse, stdin: Optional[bytes] = None) -> Ran:
-    return run_process(argv, "/", environment, stdin, pulse, lambda line: None)
+def call(argv: List[str], environment: Dict[str, str], heartbeat: Heartbeat, stdin: Optional[bytes] = None) -> Ran:
+    return run_process(argv, "/", environment, stdin, heartbeat, lambda line: None)
 
 
 def complaint(ran: Ran) -> str:

@@ -9,7 +9,7 @@ from provision.agent.journal.records import Record
 from provision.agent.modes import Mode
 from provision.agent.steps import Attrs, BlockChange, Notice, WriteOptions
 from provision.agent.system.lines import Lines
-from provision.agent.undo.state import Ledger, Reversal
+from provision.agent.undo.state import Reversal, UndoState
 
 _EMPTY = Content.of(b"").sha1
 
@@ -33,7 +33,7 @@ def fold_edits(records: List[Record]) -> List[Record]:
     return folded
 
 
-def take_out_blocks(ledger: Ledger, record: Record, mode: Optional[Mode]) -> Reversal:
+def take_out_blocks(state: UndoState, record: Record, mode: Optional[Mode]) -> Reversal:
     """For a file that was edited after the run. A block goes only if it is exactly as the run left it."""
     path, blocks = record["path"], [_block(block) for block in record["blocks"] if block]
     stuck: List[BlockChange] = []
@@ -45,9 +45,9 @@ def take_out_blocks(ledger: Ledger, record: Record, mode: Optional[Mode]) -> Rev
 
     written = yield from steps.Edit(path, edit, Attrs(mode), WriteOptions(follow=False))
     if stuck:
-        yield from ledger.leave(record, f"the block '{os.fsdecode(_marker(stuck[0]))}' was changed after the run")
+        yield from state.leave(record, f"the block '{os.fsdecode(_marker(stuck[0]))}' was changed after the run")
     elif len(blocks) < len(record["blocks"]):
-        yield from ledger.leave(record, "it was changed after the run, so only the run's blocks were taken out")
+        yield from state.leave(record, "it was changed after the run, so only the run's blocks were taken out")
     elif written.changed:
         yield Notice(f"{path} was edited after the run; the run's blocks were taken out, and the rest was kept")
 

@@ -16,7 +16,7 @@ from provision.agent.steps import Attrs, Notice, WriteOptions
 from provision.agent.system.disk import Disk
 from provision.agent.system.removal import is_placeholder
 from provision.agent.undo.edits import take_out_blocks
-from provision.agent.undo.state import Ledger, Reversal
+from provision.agent.undo.state import Reversal, UndoState
 from provision.agent.view import View
 
 _ATTRIBUTES = ("mode", "uid", "gid")
@@ -24,12 +24,12 @@ _LOCK = ".provision-lock"
 
 
 class Entries:
-    def __init__(self, ledger: Ledger, view: View, disk: Disk, is_preview: bool) -> None:
-        self._ledger, self._view, self._disk, self._is_preview = ledger, view, disk, is_preview
+    def __init__(self, state: UndoState, view: View, disk: Disk, is_preview: bool) -> None:
+        self._state, self._view, self._disk, self._is_preview = state, view, disk, is_preview
         self._restored_inodes: Dict[Tuple[int, ...], str] = {}
-        records = [record for records in ledger.earlier.values() for record in records]
+        records = [record for records in state.earlier.values() for record in records]
         sources = [record["after"]["hard_link"] for record in records if "hard_link" in (record.get("after") or {})]
-        self._surviving_inodes = {self._inode(name): name for name in [*ledger.earlier, *sources]}
+        self._surviving_inodes = {self._inode(name): name for name in [*state.earlier, *sources]}
         self._hard_links: Dict[Tuple[int, ...], List[Record]] = {}  # the records of each file that had more names
         for record in records:
             if "inode" in (record["before"] or {}):
@@ -41,13 +41,13 @@ class Entries:
         with contextlib.ExitStack() as held:
             # So that no run edits the file between our look and our write. A full disk has no room for the lock.
             with contextlib.suppress(OSError):
-                if not self._is_preview and after and after["kind"] == FILE and self._ledger.is_direct(path):
+                if not self._is_preview and after and after["kind"] == FILE and self._state.is_direct(path):
                     held.enter_context(self._disk.locked(path))
-            if not self._ledger.holds(path, after):
-                if not self._ledger.is_back_already(path):
+            if not self._state.holds(path, after):
+                if not self._state.is_back_already(path):
                     yield from self._changed_since(record)
             elif before is None and is_only_key_file(self._view, path):
-                yield from self._ledger.leave(record, "without it no key could log in; remove it if a password can")
+                yield from self._state.leave(record, "without it no key could log in; remove it if a password can")
             elif before is None:
                 yield from self._remove(record)
             else:
@@ -56,10 +56,10 @@ class Entries:
     def _changed_since(self, record: Record) -> Reversal:
         if any(record["blocks"]) and self._view.kind(record["path"], follow=False) == FILE:
             yield from take_out_blocks(
-                self._ledger, record, self.changed_back(record).mode if record["before"] else None
+                self._state, record, self.changed_back(record).mode if record["before"] else None
             )
         else:
-            yield from self._ledger.leave(record, "it was changed after the run")
+            yield from self._state.leave(record, "it was changed after the run")
 
     def _remove(self, record: Record) -> Reversal:
         path = record["path"]
@@ -68,14 +68,14 @@ class Entries:
             if name.startswith(".") and name.endswith(_LOCK):  # of a run that was killed before it wrote its record
                 yield steps.Tidy(os.path.join(path, name[1 : -len(_LOCK)]))
         names = [name for name in self._view.names(path) if not is_placeholder(name)] if is_folder else []
-        spared = [*self._ledger.kept, *self._ledger.left]
+        spared = [*self._state.kept, *self._state.left]
         if not names:
             yield steps.Absent(path, only_empty=True)
         elif all(any(is_within(kept, os.path.join(path, name)) for kept in spared) for name in names):
-            self._ledger.kept.append(path)
-            self._ledger.shells.append(path)
+            self._state.kept.append(path)
+            self._state.shells.append(path)
         else:
-            yield from self._ledger.leave(record, "it holds files that the run did not make")
+            yield from self._state.leave(record, "it holds files that the run did not make")
 
     def _restore(self, part: StoredRun, record: Record) -> Reversal:
         path, before, after = record["path"], record["before"], record["after"] or {}
@@ -100,7 +100,7 @@ class Entries:
         if content.sha1 != before["sha1"]:
             raise Failure("its copy in the journal is damaged")
         twin = self._twin(tuple(before["inode"]), path) if "inode" in before else path
-        if twin != path and self._ledger.holds(twin, before):
+        if twin != path and self._state.holds(twin, before):
             yield steps.HardLink(path, twin)
             return
         if (record["after"] or {}).get("hard_link"):
@@ -152,15 +152,15 @@ class Entries:
     def attributes(self, record: Record) -> Reversal:
         path, attrs = record["path"], self.changed_back(record)
         entry = self._view.entry(path, follow=False)
-        copy = self._ledger.copies.get(tuple(record["before"].get("inode", ())), str(path))
+        copy = self._state.copies.get(tuple(record["before"].get("inode", ())), str(path))
         if copy != path and self.changed_back({**record, "path": copy}) != Attrs():
             yield steps.Attributes(copy, self.changed_back({**record, "path": copy}), follow=False)
         if attrs != Attrs():
             yield steps.Attributes(path, attrs, follow=False)
-        elif not self._ledger.is_back_already(path) and not (entry and self._has_old_attributes(entry, record)):
-            yield from self._ledger.leave(record, "it was changed after the run")
+        elif not self._state.is_back_already(path) and not (entry and self._has_old_attributes(entry, record)):
+            yield from self._state.leave(record, "it was changed after the run")
 
     def _has_old_attributes(self, entry: Entry, record: Record) -> bool:
         names = [name for name in _ATTRIBUTES if name in record["after"]]
-        olds = [earlier["before"] for earlier in self._ledger.earlier[record["path"]] if earlier["before"]]
+        olds = [earlier["before"] for earlier in self._state.earlier[record["path"]] if earlier["before"]]
         return any(all(old[name] == getattr(entry, name) for name in names) for old in olds)

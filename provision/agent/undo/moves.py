@@ -8,13 +8,13 @@ from provision.agent.filesystem import DIRECTORY, LINK, is_within, my_groups
 from provision.agent.journal.records import Record
 from provision.agent.modes import Mode
 from provision.agent.steps import Attrs, Notice
-from provision.agent.undo.state import Ledger, Reversal
+from provision.agent.undo.state import Reversal, UndoState
 from provision.agent.view import View
 
 
 class Moves:
-    def __init__(self, ledger: Ledger, view: View) -> None:
-        self._ledger, self._view = ledger, view
+    def __init__(self, state: UndoState, view: View) -> None:
+        self._state, self._view = state, view
         self._spares: List[str] = []  # shared copies whose content is back where it came from
 
     def renamed(self, record: Record) -> Reversal:
@@ -26,13 +26,13 @@ class Moves:
             yield steps.Absent(to)
         elif there or here is None:
             reason = f"its name is taken, so its old content stays in {to}" if there else f"{to} is gone"
-            yield from self._ledger.leave(record, reason)
+            yield from self._state.leave(record, reason)
 
     def adopted(self, record: Record) -> Reversal:
         path, to = record["path"], record["to"]
         entry, shared = self._view.entry(path, follow=False), self._view.entry(to)
         if entry and entry.kind == LINK and self._view.resolve(path) != record.get("link", to):
-            yield from self._ledger.leave(record, f"it was changed after the run; its old content is in {to}")
+            yield from self._state.leave(record, f"it was changed after the run; its old content is in {to}")
             return
         # Only a place in this very home, on its filesystem, is sure to have no links from other machines.
         folder = self._view.entry(os.path.dirname(path))
@@ -54,24 +54,24 @@ class Moves:
                 yield steps.Attributes(os.path.join(path, name), attrs, follow=False)
             self._spares += [to] if leave and record["type"] == "adopted" else []
         if "inode" in record["before"]:
-            self._ledger.copies[tuple(record["before"]["inode"])] = path
+            self._state.copies[tuple(record["before"]["inode"])] = path
         if leave and (record["type"] == "adopted" or "names" in record) and shared:
             yield Notice(f"{to} stays, as other machines may link to it")
         if leave:
-            self._ledger.kept.append(to)
-            self._ledger.published += [to] if record["type"] == "adopted" else []
+            self._state.kept.append(to)
+            self._state.published += [to] if record["type"] == "adopted" else []
 
     def _drop_spares(self, path: str, to: str) -> Reversal:
         """What the run moved into `to` afterwards stays there, but has no place in what came back to `path`."""
-        for inner in sorted({*self._spares, *self._ledger.shells}, reverse=True):
+        for inner in sorted({*self._spares, *self._state.shells}, reverse=True):
             if inner != to and is_within(inner, to):
                 copy = path + inner[len(to) :]
                 is_empty = self._view.kind(copy, follow=False) == DIRECTORY and not self._view.names(copy)
-                if self._ledger.is_direct(copy) and (inner in self._spares or is_empty):
+                if self._state.is_direct(copy) and (inner in self._spares or is_empty):
                     yield steps.Absent(copy)
 
     def _was_made(self, record: Record) -> bool:
         """Whether the run itself made the folder that it then adopted, and did nothing else in it."""
-        earlier = [other for other in self._ledger.earlier[record["path"]] if other is not record]
+        earlier = [other for other in self._state.earlier[record["path"]] if other is not record]
         made = [other for other in earlier if other["type"] == "change" and other["before"] is None]
-        return bool(earlier) and earlier == made and self._ledger.was_empty(record["path"])
+        return bool(earlier) and earlier == made and self._state.was_empty(record["path"])

@@ -8,7 +8,7 @@ import os
 import threading
 from typing import Iterator, Optional
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, Metadata, beside
@@ -30,20 +30,20 @@ def recover(view: View) -> Steps:
 
 
 class ClearLeftovers(Bulk[None]):
-    def perform(self, bench: Workbench) -> None:
+    def perform(self, context: StepContext) -> None:
         # Resolving also gets past what an NFS client remembers of the time before there was a journal.
-        leftovers = bench.writer.view.resolve(os.path.join(bench.state_dir, LEFTOVERS))
-        if bench.writer.files.entry(leftovers):
-            _clear_leftovers(bench.writer, leftovers)
+        leftovers = context.writer.view.resolve(os.path.join(context.state_dir, LEFTOVERS))
+        if context.writer.files.entry(leftovers):
+            _clear_leftovers(context.writer, leftovers)
 
 
 class _Recovery(Bulk[None]):
-    def perform(self, bench: Workbench) -> None:
-        records = [record for record in _under_way(bench.state_dir) if _answers(record["path"], record.get("to"))]
+    def perform(self, context: StepContext) -> None:
+        records = [record for record in _under_way(context.state_dir) if _answers(record["path"], record.get("to"))]
         were_locked = [os.path.lexists(beside(_locked_name(record), "lock")) for record in records]
         for record, was_locked in zip(records, were_locked):
             with contextlib.suppress(Failure, OSError):
-                _settle(bench.writer, record, was_locked)
+                _settle(context.writer, record, was_locked)
 
 
 def _clear_leftovers(writer: Writer, folder: str) -> None:

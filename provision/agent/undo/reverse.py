@@ -15,19 +15,19 @@ from provision.agent.undo.edits import fold_edits
 from provision.agent.undo.entries import Entries
 from provision.agent.undo.moves import Moves
 from provision.agent.undo.read_only import ReadOnlyFolders
-from provision.agent.undo.state import Ledger, Reversal
+from provision.agent.undo.state import Reversal, UndoState
 from provision.agent.view import View
 
 _PASSING = (*NO_ROOM, errno.EIO, errno.EROFS, errno.ESTALE)  # troubles of the storage, after which undo is run again
 
 
-class Rewind:
+class RunReverser:
     def __init__(self, parts: List[StoredRun], view: View, disk: Disk, is_preview: bool) -> None:
         self._view = view
         self._logs = [(part, fold_edits(part.records())) for part in parts]
         everything = [record for _, records in self._logs for record in records]
-        self._ledger, self._read_only = Ledger(view, everything), ReadOnlyFolders(view, everything)
-        self._entries, self._moves = Entries(self._ledger, view, disk, is_preview), Moves(self._ledger, view)
+        self._state, self._read_only = UndoState(view, everything), ReadOnlyFolders(view, everything)
+        self._entries, self._moves = Entries(self._state, view, disk, is_preview), Moves(self._state, view)
         self.troubles: List[str] = []
         self.left_something = False
 
@@ -41,8 +41,8 @@ class Rewind:
                 if isinstance(error, OSError) and error.errno in _PASSING:
                     self.troubles.append(explain(error))
                 reason = error.message if isinstance(error, Failure) else explain(error)
-                yield from self._watched(self._ledger.leave(record, reason))
-            self._ledger.tick_off(record)
+                yield from self._watched(self._state.leave(record, reason))
+            self._state.tick_off(record)
         yield from self._read_only.close_again()
         yield from self._watched(self._entries.tell_of_hard_links())
 
@@ -74,7 +74,7 @@ class Rewind:
             path, after = record["path"], record["after"]
             if record["type"] == "attributes":
                 return 0 if self._entries.changed_back(record) != Attrs() else 1
-            if self._ledger.holds(path, after):
+            if self._state.holds(path, after):
                 return 3 if after and after["kind"] == DIRECTORY and self._view.names(path) else 0
         return 2
 
@@ -99,9 +99,7 @@ class Rewind:
             yield Notice(f"not restored: {record['path']}, as {record['reason']}", attention=True)
         elif kind not in ("became", "end", *PATH_RECORDS):
             yield Notice(f"not reverted: '{record.get('task')}', whose record needs a newer provision", attention=True)
-        elif "before" in record and not (
-            kind in ("change", "attributes") and self._ledger.is_published(record["path"])
-        ):
+        elif "before" in record and not (kind in ("change", "attributes") and self._state.is_published(record["path"])):
             yield from self._read_only.open_way_to(record["path"])
             yield steps.Tidy(record["path"])
             if kind == "change":

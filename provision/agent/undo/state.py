@@ -10,7 +10,7 @@ from provision.agent.view import View
 Reversal = Generator[Step[Any], Any, None]
 
 
-class Ledger:
+class UndoState:
     def __init__(self, view: View, records: Iterable[Record]) -> None:
         self._view = view
         self.earlier: Dict[str, List[Record]] = {}  # by path, the records that are not yet reversed

@@ -12,7 +12,7 @@ from provision.agent.upkeep.acl import ATTRIBUTE
 _TO_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
-class Mend(NamedTuple):
+class Fix(NamedTuple):
     root: int
     folder: str
     name: str
@@ -97,7 +97,7 @@ class Finder:
         self._last: Optional[Folder] = None
         self._above: Optional[Folder] = None
 
-    def handle(self, mend: Mend) -> Handle:
+    def handle(self, mend: Fix) -> Handle:
         if not _is_at(self._last, mend.root, mend.folder):
             above, _, name = mend.folder.rpartition("/")
             if not _is_at(self._above, mend.root, above):

@@ -6,7 +6,7 @@ import stat
 from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 from provision.agent.failure import ignoring
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.shared_access import others_can_write
 from provision.agent.tools.git.sandbox import Clone, find_clone, first_line, is_true
 from provision.agent.tools.git.trust import OUT_OF_REACH, values_in
@@ -22,7 +22,7 @@ class Found(NamedTuple):
     clone: Optional[Clone]  # None for a folder that we can't look into
 
 
-def find_checkouts(view: View, root: str, depth: int, pulse: Pulse) -> List[Found]:
+def find_checkouts(view: View, root: str, depth: int, heartbeat: Heartbeat) -> List[Found]:
     """Each clone, linked worktree and submodule under `root`, and those that they have elsewhere.
 
     Links are not followed. A worktree whose files are gone is given by its folder in the repository.
@@ -30,7 +30,7 @@ def find_checkouts(view: View, root: str, depth: int, pulse: Pulse) -> List[Foun
     found: Dict[str, Found] = {}
     pending = [(root, depth)]
     while pending:
-        for one in _search(*pending.pop(), pulse):
+        for one in _search(*pending.pop(), heartbeat):
             for path, clone in [one, *_linked_worktrees(one.clone)] if one.clone else [one]:
                 path, clone = _as_configured(view, path, clone) if clone else (path, None)
                 if clone and path not in found and clone.owner == os.geteuid():
@@ -58,11 +58,11 @@ def by_repository(view: View, checkouts: List[Found]) -> List[List[Found]]:
     return sorted(groups, key=lambda group: group[0].path)
 
 
-def _search(root: str, depth: int, pulse: Pulse) -> Iterator[Found]:
+def _search(root: str, depth: int, heartbeat: Heartbeat) -> Iterator[Found]:
     pending, device = [(root, depth)], None
     while pending:
         path, levels = pending.pop()
-        pulse.checkpoint(path)
+        heartbeat.checkpoint(path)
         try:
             device = os.stat(f"{root}/.").st_dev if device is None else device  # the dot mounts an idle automount
             if path != root and os.lstat(path).st_dev != device:
@@ -128,14 +128,14 @@ def contents(git_dir: str) -> Iterator[Tuple[str, os.stat_result]]:
                         yield name, found
 
 
-class Survey:
-    def __init__(self, git_dir: str, pulse: Pulse) -> None:
+class CloneState:
+    def __init__(self, git_dir: str, heartbeat: Heartbeat) -> None:
         self.bytes = self.inodes = self.loose_objects = self.loose_refs = 0
         self.planted: Optional[Tuple[str, int]] = None  # another account's link, through which git would write
         self.pack_files: Dict[str, float] = {}  # with their mtimes
         self.oldest_loose, self.newest_loose = float("inf"), 0.0
         for name, found in contents(git_dir):
-            pulse.checkpoint(git_dir)
+            heartbeat.checkpoint(git_dir)
             self.bytes += found.st_blocks * 512
             self.inodes += 1
             if stat.S_ISLNK(found.st_mode) and found.st_uid not in (0, os.geteuid()) and not name.startswith("hooks"):

@@ -6,22 +6,22 @@ import sys
 import threading
 from typing import List, NamedTuple, Optional
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.failure import Failure, explain
 from provision.agent.protocol import Result
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.tools.git.trust import require_own_way
-from provision.agent.tools.walk.limits import NICENESS, Pace, cores, worker_count
+from provision.agent.tools.walk.limits import NICENESS, WalkLimits, cores, worker_count
 from provision.agent.upkeep.amounts import size_text
-from provision.agent.upkeep.git_clones import Found, Survey, by_repository, find_checkouts
+from provision.agent.upkeep.git_clones import CloneState, Found, by_repository, find_checkouts
 from provision.agent.upkeep.git_pack import Busy, Packer
 from provision.agent.view import user_name
 
 
 class _Outcome(NamedTuple):
     path: str
-    before: Optional[Survey] = None
-    after: Optional[Survey] = None  # None if it would be packed, in a preview
+    before: Optional[CloneState] = None
+    after: Optional[CloneState] = None  # None if it would be packed, in a preview
     skipped: str = ""
     error: str = ""
 
@@ -40,19 +40,19 @@ class _Outcome(NamedTuple):
 class Collected(Bulk[Result]):
     """Every clone of ours under `root` is packed."""
 
-    def __init__(self, root: str, depth: int, prune: bool, pace: Pace) -> None:
+    def __init__(self, root: str, depth: int, prune: bool, pace: WalkLimits) -> None:
         self.root, self.depth, self.prune, self.pace = root, depth, prune, pace
 
-    def perform(self, bench: Workbench) -> Result:
-        view, clones, outcomes = bench.writer.view, [], []
-        for first, *_ in by_repository(view, find_checkouts(view, self.root, self.depth, bench.pulse)):
+    def perform(self, context: StepContext) -> Result:
+        view, clones, outcomes = context.writer.view, [], []
+        for first, *_ in by_repository(view, find_checkouts(view, self.root, self.depth, context.heartbeat)):
             try:
                 if first.clone and first.clone.owner == os.geteuid():
                     require_own_way(view, first.clone, first.path)
                 clones.append(first)
             except Failure as failure:
                 outcomes.append(_Outcome(first.path, skipped=failure.message))
-        outcomes = sorted([*outcomes, *_Collection(self, bench, len(clones)).run(clones)], key=lambda one: one.path)
+        outcomes = sorted([*outcomes, *_Collection(self, context, len(clones)).run(clones)], key=lambda one: one.path)
         surveyed = [outcome for outcome in outcomes if outcome.before]
         result: Result = {
             "path": self.root,
@@ -71,16 +71,16 @@ class Collected(Bulk[Result]):
 
 
 class _Collection:
-    def __init__(self, step: Collected, bench: Workbench, count: int) -> None:
-        self._step, self._bench = step, bench
+    def __init__(self, step: Collected, context: StepContext, count: int) -> None:
+        self._step, self._context = step, context
         self._at_once = max(1, min(count, worker_count(step.pace)))
         self._threads = max(1, min(cores(), worker_count(step.pace)) // self._at_once)
-        self._pulse = Pulse()  # the threads' own, by which all of them are stopped
+        self._heartbeat = Heartbeat()  # the threads' own, by which all of them are stopped
         self._recording = threading.Lock()
         self._is_recorded = False
 
     def run(self, clones: List[Found]) -> List[_Outcome]:
-        pulse, ticks = self._bench.pulse, -1
+        heartbeat, ticks = self._context.heartbeat, -1
         with concurrent.futures.ThreadPoolExecutor(self._at_once) as pool:
             futures = [pool.submit(self._collect, found) for found in clones]
             try:
@@ -88,12 +88,12 @@ class _Collection:
                     waiting = concurrent.futures.wait(futures, 0.25).not_done
                     if not waiting:
                         return [future.result() for future in futures]
-                    if ticks != self._pulse.ticks or pulse.cancelled:
-                        ticks = self._pulse.ticks
-                        pulse.checkpoint(self._step.root)
-                    pulse.show(f"{len(futures) - len(waiting):,} of {len(futures):,} clones")
+                    if ticks != self._heartbeat.ticks or heartbeat.cancelled:
+                        ticks = self._heartbeat.ticks
+                        heartbeat.checkpoint(self._step.root)
+                    heartbeat.show(f"{len(futures) - len(waiting):,} of {len(futures):,} clones")
             finally:
-                self._pulse.cancelled = True
+                self._heartbeat.cancelled = True
                 for future in futures:
                     if future.done() and not future.exception():
                         self._report(future.result())
@@ -105,23 +105,25 @@ class _Collection:
             if after:
                 sizes = f"{size_text(before.bytes)} -> {size_text(after.bytes)}"
                 won = f"({before.inodes:,} -> {after.inodes:,} inodes, {sizes})"
-            self._bench.writer.report.add("run", f"git gc in {outcome.path}", won)
+            self._context.writer.report.add("run", f"git gc in {outcome.path}", won)
 
     def _collect(self, found: Found) -> _Outcome:
         path, clone = found
-        self._pulse.checkpoint(path)
+        self._heartbeat.checkpoint(path)
         if clone is None:
             return _Outcome(path, skipped="it is closed to this account")
         if clone.owner != os.geteuid():
             return _Outcome(path, skipped=f"it belongs to {user_name(clone.owner)}")
         try:
-            packer = Packer(clone, self._step.prune, self._threads, self._bench.writer.view.environment, self._pulse)
+            packer = Packer(
+                clone, self._step.prune, self._threads, self._context.writer.view.environment, self._heartbeat
+            )
             obstacle = packer.obstacle()
             if obstacle:
                 return _Outcome(path, skipped=obstacle)
             if not packer.has_gain():
                 return _Outcome(path, packer.before, packer.before)
-            if self._bench.is_preview:
+            if self._context.is_preview:
                 return _Outcome(path, packer.before)
             self._record()
             if sys.platform == "linux":  # where it holds for this thread and its children alone
@@ -136,4 +138,4 @@ class _Collection:
         with self._recording:
             if not self._is_recorded:
                 self._is_recorded = True
-                self._bench.writer.recorder.running(f"git gc in {self._step.root}")
+                self._context.writer.recorder.running(f"git gc in {self._step.root}")

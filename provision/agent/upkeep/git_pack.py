@@ -7,11 +7,11 @@ import time
 from typing import ContextManager, Iterator, Mapping, Optional
 
 from provision.agent.failure import Failure
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.tools.git.sandbox import Clone, Git, first_line, safe_git
 from provision.agent.tools.walk.folders import Opener
 from provision.agent.upkeep.fix import Handle
-from provision.agent.upkeep.git_clones import Survey, contents
+from provision.agent.upkeep.git_clones import CloneState, contents
 from provision.agent.view import user_name
 
 _GRACE_SECONDS = 14 * 86400  # git's own, for unreachable objects
@@ -19,13 +19,15 @@ _LOCK_SECONDS = 12 * 3600  # after which git disregards a gc.pid
 
 
 class Packer:
-    def __init__(self, clone: Clone, prune: bool, threads: int, environment: Mapping[str, str], pulse: Pulse) -> None:
+    def __init__(
+        self, clone: Clone, prune: bool, threads: int, environment: Mapping[str, str], heartbeat: Heartbeat
+    ) -> None:
         self._folder, self._lock = clone.common_dir, os.path.join(clone.common_dir, "gc.pid")
         self._clone = (
             clone if clone.git_dir == clone.common_dir else clone._replace(work_tree=None, git_dir=self._folder)
         )
-        self._prune, self._threads, self._environment, self._pulse = prune, threads, environment, pulse
-        self.before = Survey(self._folder, pulse)
+        self._prune, self._threads, self._environment, self._heartbeat = prune, threads, environment, heartbeat
+        self.before = CloneState(self._folder, heartbeat)
 
     def obstacle(self) -> Optional[str]:
         if self.before.planted:
@@ -59,7 +61,7 @@ class Packer:
         with self._git() as git:
             return bool(git.output("fsck", "--connectivity-only", "--unreachable", "--no-progress").strip())
 
-    def pack(self) -> Survey:
+    def pack(self) -> CloneState:
         before = self.before
         with self._locked(), self._git() as git:
             if self._prune:
@@ -69,11 +71,11 @@ class Packer:
                 if before.loose_objects or before.has_spare_packs:
                     self._repack(git)
                     # git packs unreachable objects only where there is a pack already.
-                    if not before.packs("keep") and Survey(self._folder, self._pulse).loose_objects:
+                    if not before.packs("keep") and CloneState(self._folder, self._heartbeat).loose_objects:
                         self._repack(git)
             if self._is_shared():
                 self._open_to_group(os.lstat(self._lock))
-        return Survey(self._folder, self._pulse)
+        return CloneState(self._folder, self._heartbeat)
 
     def _repack(self, git: Git) -> None:
         is_served = os.path.exists(os.path.join(self._folder, "info/refs"))
@@ -89,7 +91,7 @@ class Packer:
             ("gc.packrefs", "true"),
             *([("core.sharedrepository", "group")] if self._is_shared() else []),
         ]
-        return safe_git(self._clone, self._environment, self._pulse, settings)
+        return safe_git(self._clone, self._environment, self._heartbeat, settings)
 
     def _is_shared(self) -> bool:
         """Whether the clone is group-writable, or lies in a folder that is. /tmp and its like are nobody's team's."""

@@ -9,10 +9,10 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Se
 
 from provision.agent.modes import Mode
 from provision.agent.tools.walk.folders import Folder, Opener, is_gone
-from provision.agent.tools.walk.job import ENTER, Job, Order, Throttle
+from provision.agent.tools.walk.job import ENTER, Order, Throttle, WalkJob
 from provision.agent.tools.walk.tally import Tally
 from provision.agent.upkeep.acl import ATTRIBUTE, Acl
-from provision.agent.upkeep.fix import Finder, Mend
+from provision.agent.upkeep.fix import Finder, Fix
 
 PRIVATE_FOLDERS = (".ssh", ".gnupg")
 _PRIVATE_FILES = re.compile(
@@ -40,7 +40,7 @@ def _matcher(patterns: Sequence[str]) -> Optional[Callable[[str], Any]]:
     return re.compile("|".join(map(fnmatch.translate, patterns))).match if patterns else None
 
 
-class PermsJob(Job):
+class PermsJob(WalkJob):
     def __init__(self, plan: Any, opener: Opener, tally: Tally, throttle: Throttle) -> None:
         super().__init__(plan, opener, tally, throttle)
         self._policy = policy = Policy(*plan)
@@ -64,7 +64,7 @@ class PermsJob(Job):
         lists_xattrs, reads_acls = has_acls and all_acls and is_inside, has_acls and all_acls and not is_inside
         gid, right = self._policy.gid, self._right_files
         subfolders: List[str] = []
-        mends: List[Mend] = []
+        mends: List[Fix] = []
         for name in names:
             try:
                 found = lstat(name)
@@ -142,7 +142,7 @@ class PermsJob(Job):
                 self._right_files.add(mode)
         return self._wanted[mode]
 
-    def _judge(self, folder: Folder, name: str, found: os.stat_result, stored_acl: Optional[bytes]) -> Optional[Mend]:
+    def _judge(self, folder: Folder, name: str, found: os.stat_result, stored_acl: Optional[bytes]) -> Optional[Fix]:
         """What to change, for an entry of ours or one whose other names may yet put it out of bounds."""
         mode, is_file = found.st_mode, stat.S_ISREG(found.st_mode)
         gid = found.st_gid if self._policy.gid is None else self._policy.gid
@@ -165,22 +165,22 @@ class PermsJob(Job):
             old_acl, new_acl = stored_acl.hex(), granting.hex()
         links = 1 if stat.S_ISDIR(mode) else found.st_nlink
         where = (folder.root, folder.path, name, found.st_ino, links, found.st_uid)
-        mend = Mend(*where, mode, found.st_gid, old_acl, wanted, gid, new_acl)
+        mend = Fix(*where, mode, found.st_gid, old_acl, wanted, gid, new_acl)
         return mend if links > 1 or self.is_ours(mend) else None
 
-    def is_ours(self, mend: Mend) -> bool:
+    def is_ours(self, mend: Fix) -> bool:
         """Counts it for its owner if not."""
         if self._uid in (0, mend.uid):
             return True
         self.note(f"foreign:{mend.uid}", mend, str(mend.uid))
         return False
 
-    def note(self, key: str, mend: Mend, detail: str) -> None:
+    def note(self, key: str, mend: Fix, detail: str) -> None:
         self.tally.note(key, self.opener.full_path(mend.root, mend.path), detail)
 
     def act(self, items: List[Any]) -> List[Order]:
         finder, further = Finder(self.opener), []
-        for mend in map(Mend._make, items):
+        for mend in map(Fix._make, items):
             self.throttle.spend(1)
             try:
                 self._mend(finder, mend)
@@ -193,7 +193,7 @@ class PermsJob(Job):
                 further.append([ENTER, mend.root, mend.path])
         return further
 
-    def _mend(self, finder: Finder, mend: Mend) -> None:
+    def _mend(self, finder: Finder, mend: Fix) -> None:
         with finder.handle(mend) as entry:
             found = entry.stat()
             is_same = (found.st_ino, found.st_uid) == (mend.inode, mend.uid)
@@ -211,5 +211,5 @@ class PermsJob(Job):
                 raise OSError(errno.EPERM, "setgid doesn't stick, as happens to those outside the folder's group")
         self.note("fixed", mend, mend.detail)
 
-    def _has_new_name(self, found: os.stat_result, mend: Mend) -> bool:
+    def _has_new_name(self, found: os.stat_result, mend: Fix) -> bool:
         return found.st_nlink > mend.links and not stat.S_ISDIR(found.st_mode)

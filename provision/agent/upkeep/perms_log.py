@@ -5,13 +5,13 @@ import struct
 import zlib
 from typing import ContextManager, Iterator, List, Optional, Sequence, Tuple
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.failure import Failure, explain
 from provision.agent.journal.retention import free_bytes
 from provision.agent.system.disk import write_all
 from provision.agent.tools.walk.folders import Root
 from provision.agent.tools.walk.tally import decode, encode
-from provision.agent.upkeep.fix import Mend
+from provision.agent.upkeep.fix import Fix
 
 MAX_BYTES = 8 * 1024 * 1024
 _FREE_SHARE = 10  # and at most a tenth of the free space
@@ -19,21 +19,21 @@ _HEADER = struct.Struct("<II")  # mends, bytes
 
 
 class LogWriter:
-    def __init__(self, bench: Workbench, roots: Sequence[Root]) -> None:
-        self._bench, self._roots = bench, roots
+    def __init__(self, context: StepContext, roots: Sequence[Root]) -> None:
+        self._context, self._roots = context, roots
         self._descriptor: Optional[int] = None
         self._room = self._logged = 0
-        self._is_stopped = bench.journal is None
+        self._is_stopped = context.journal is None
 
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
 
-    def append(self, mends: List[Mend]) -> None:
+    def append(self, mends: List[Fix]) -> None:
         """Returns once they are on disk, or the log is past its cap."""
         if self._is_stopped or not mends:
             return
-        if self._bench.is_preview:
+        if self._context.is_preview:
             self._is_stopped = True
             with self._announcing(""):  # later tasks must foresee the journal's folders
                 return
@@ -52,11 +52,11 @@ class LogWriter:
         self._logged += len(mends)
 
     def _announcing(self, name: str) -> ContextManager[None]:
-        return self._bench.writer.recorder.announcing("perms", path=self._roots[0].path, roots=self._roots, log=name)
+        return self._context.writer.recorder.announcing("perms", path=self._roots[0].path, roots=self._roots, log=name)
 
     def _open(self) -> int:
         if self._descriptor is None:
-            journal, name = self._bench.journal, f"perms-{os.urandom(4).hex()}"
+            journal, name = self._context.journal, f"perms-{os.urandom(4).hex()}"
             with self._announcing(name):
                 assert journal and journal.folder
                 free = free_bytes(journal.folder)
@@ -68,8 +68,8 @@ class LogWriter:
     def _stop(self) -> None:
         self._is_stopped = True
         path, reason = self._roots[0].path, f"the undo log was full after {self._logged:,} changes"
-        self._bench.writer.report.warnings.append(f"{reason}; the later ones are beyond undo")
-        self._bench.writer.recorder.note("lost", path=f"the other permissions in {path}", reason=reason)
+        self._context.writer.report.warnings.append(f"{reason}; the later ones are beyond undo")
+        self._context.writer.recorder.note("lost", path=f"the other permissions in {path}", reason=reason)
 
 
 def _blocks(path: str) -> List[Tuple[int, int, int]]:
@@ -92,12 +92,12 @@ def count_logged(path: str) -> int:
     return sum(count for count, _, _ in _blocks(path))
 
 
-def read_backwards(path: str) -> Iterator[List[Mend]]:
+def read_backwards(path: str) -> Iterator[List[Fix]]:
     for _, offset, size in reversed(_blocks(path)):
         with open(path, "rb") as log:
             log.seek(offset)
             block = log.read(size)
         try:
-            yield [Mend(*mend) for mend in reversed(decode(zlib.decompress(block)))]
+            yield [Fix(*mend) for mend in reversed(decode(zlib.decompress(block)))]
         except (zlib.error, ValueError, TypeError):
             raise Failure(f"its undo log {path} is damaged") from None

@@ -6,7 +6,7 @@ import itertools
 import os
 from typing import Any, Iterator, List, Sequence, Tuple
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
 from provision.agent.journal.report import Report
@@ -15,11 +15,11 @@ from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.external_sort import SortedLines
 from provision.agent.tools.walk.folders import HAS_PROC, Root
 from provision.agent.tools.walk.job import ACT, Order
-from provision.agent.tools.walk.limits import Pace
+from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.tools.walk.overlay_walk import walk_roots
 from provision.agent.tools.walk.tally import Tally, decode, encode
 from provision.agent.upkeep.acl import ATTRIBUTE
-from provision.agent.upkeep.fix import Mend, in_batches
+from provision.agent.upkeep.fix import Fix, in_batches
 from provision.agent.upkeep.messages import entries, examples, report_unreadable, such_as, with_group_names
 from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, PermsJob, Policy
 from provision.agent.upkeep.perms_log import LogWriter
@@ -29,15 +29,15 @@ from provision.agent.view import View, user_name
 class Synced(Bulk[Result]):
     """Every entry of ours under these roots follows the policy."""
 
-    def __init__(self, roots: Sequence[Root], policy: Policy, all_links: bool, pace: Pace) -> None:
+    def __init__(self, roots: Sequence[Root], policy: Policy, all_links: bool, pace: WalkLimits) -> None:
         self.roots, self.policy, self.all_links, self.pace = roots, policy, all_links, pace
 
-    def perform(self, bench: Workbench) -> Result:
-        report, policy = bench.writer.report, self._bounded(bench.writer.view, bench.state_dir)
-        log = LogWriter(bench, self.roots)
-        with contextlib.closing(log), Walk(PermsJob, policy, self.roots, self.pace, bench.pulse) as walk:
+    def perform(self, context: StepContext) -> Result:
+        report, policy = context.writer.report, self._bounded(context.writer.view, context.state_dir)
+        log = LogWriter(context, self.roots)
+        with contextlib.closing(log), Walk(PermsJob, policy, self.roots, self.pace, context.heartbeat) as walk:
             try:
-                _Sync(walk, log, bench, self.all_links, policy.devices).run()
+                _Sync(walk, log, context, self.all_links, policy.devices).run()
             except Failure as failure:
                 failure.fields.update(_result(self.roots, walk.tally))
                 raise
@@ -101,33 +101,35 @@ def _stores_acls(path: str) -> bool:
 
 
 class _Sync:
-    def __init__(self, walk: Walk, log: LogWriter, bench: Workbench, all_links: bool, devices: Sequence[int]) -> None:
+    def __init__(
+        self, walk: Walk, log: LogWriter, context: StepContext, all_links: bool, devices: Sequence[int]
+    ) -> None:
         assert isinstance(walk.job, PermsJob)
-        self._walk, self._job, self._log, self._bench, self._all_links = walk, walk.job, log, bench, all_links
+        self._walk, self._job, self._log, self._context, self._all_links = walk, walk.job, log, context, all_links
         self._linked, self._devices = SortedLines(), devices
         walk.react, walk.describe = self._react, self._describe
 
     def run(self) -> None:
-        walk_roots(self._walk, self._bench.writer.files)
+        walk_roots(self._walk, self._context.writer.files)
         self._walk.run(self._orders_for_linked())
 
     def _describe(self) -> str:
-        tally, fixed = self._walk.tally, "to fix" if self._bench.is_preview else "fixed"
+        tally, fixed = self._walk.tally, "to fix" if self._context.is_preview else "fixed"
         foreign = sum(tally.under("foreign").values())
         return f"{tally['scanned']:,} scanned, {tally['fixed']:,} {fixed}, {foreign:,} for others to fix"
 
     def _react(self, findings: List[Any]) -> List[Order]:
         mends = []
-        for mend in map(Mend._make, findings):
+        for mend in map(Fix._make, findings):
             if mend.links > 1:
                 self._linked.add(b"%x:%x " % (self._devices[mend.root], mend.inode) + encode(mend))
             else:
                 mends.append(mend)
         return self._order(mends)
 
-    def _order(self, mends: List[Mend]) -> List[Order]:
+    def _order(self, mends: List[Fix]) -> List[Order]:
         self._log.append(mends)
-        if not self._bench.is_preview:
+        if not self._context.is_preview:
             return [[ACT, batch] for batch in in_batches(mends)]
         for mend in mends:
             self._job.note("fixed", mend, mend.detail)
@@ -137,10 +139,10 @@ class _Sync:
 
     def _orders_for_linked(self) -> Iterator[Order]:
         """Only after the whole walk is it known whether a file has a name outside the roots."""
-        mends: List[Mend] = []
+        mends: List[Fix] = []
         for _, lines in itertools.groupby(self._linked.drain(), lambda line: line[: line.index(b" ")]):
             self._walk.breathe()
-            mend = Mend(*decode(next(lines).partition(b" ")[2]))
+            mend = Fix(*decode(next(lines).partition(b" ")[2]))
             if not self._all_links and 1 + sum(1 for _ in lines) < mend.links:  # noqa: B031
                 self._job.note("skipped:hardlink", mend, "hardlink")
             elif self._job.is_ours(mend):

@@ -4,7 +4,7 @@ import os
 import stat
 from typing import Any, Generator, Iterator, List, Sequence
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.failure import Failure
 from provision.agent.journal.records import Record
 from provision.agent.journal.report import Report
@@ -12,9 +12,9 @@ from provision.agent.steps import Notice, Step
 from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.folders import Root
 from provision.agent.tools.walk.job import ACT, Order
-from provision.agent.tools.walk.limits import Pace
+from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.tools.walk.tally import Tally
-from provision.agent.upkeep.fix import Mend, in_batches
+from provision.agent.upkeep.fix import Fix, in_batches
 from provision.agent.upkeep.messages import entries, find_root, such_as, with_group_names
 from provision.agent.upkeep.perms_log import read_backwards
 from provision.agent.upkeep.perms_undo_job import RestoreJob
@@ -31,10 +31,10 @@ class PermsRestored(Bulk[List[str]]):
     def __init__(self, log: str, roots: Sequence[Sequence[Any]]) -> None:
         self.log, self.roots = log, [Root(*root) for root in roots]
 
-    def perform(self, bench: Workbench) -> List[str]:
-        report, left = bench.writer.report, list(self._lost_roots(bench))
-        closing: List[Mend] = []
-        with Walk(RestoreJob, bench.is_preview, self.roots, Pace(), bench.pulse) as walk:
+    def perform(self, context: StepContext) -> List[str]:
+        report, left = context.writer.report, list(self._lost_roots(context))
+        closing: List[Fix] = []
+        with Walk(RestoreJob, context.is_preview, self.roots, WalkLimits(), context.heartbeat) as walk:
             tally = walk.tally
             walk.describe = lambda: f"{tally['restored']:,} restored"
             try:
@@ -44,17 +44,17 @@ class PermsRestored(Bulk[List[str]]):
             finally:
                 self._report(report, tally)
         if tally["gone"] and not left:
-            left += self._lost_roots(bench)  # one may have gone meanwhile
+            left += self._lost_roots(context)  # one may have gone meanwhile
         if tally["left"]:
             left.append(f"not restored: {entries(tally['left'])}{such_as(tally, 'left')}")
         if tally["gone"]:
             report.warnings.append(f"moved or deleted since the run: {entries(tally['gone'])}{such_as(tally, 'gone')}")
         return left
 
-    def _lost_roots(self, bench: Workbench) -> Iterator[str]:
+    def _lost_roots(self, context: StepContext) -> Iterator[str]:
         for root in self.roots:
             try:
-                if find_root(bench.writer.view, root.path, to_write=True) != root:
+                if find_root(context.writer.view, root.path, to_write=True) != root:
                     yield f"not restored: {root.path} is no longer the same folder"
             except Failure as failure:
                 yield f"not restored: {failure.message}"
@@ -66,12 +66,12 @@ class PermsRestored(Bulk[List[str]]):
             what = f"{entries(tally['restored'])} in {', '.join(root.path for root in self.roots)}"
             report.add("restore", what, diff="".join(sample) if report.wants_diff else "")
 
-    def _orders(self, closing: List[Mend]) -> Iterator[Order]:
+    def _orders(self, closing: List[Fix]) -> Iterator[Order]:
         """Folders that will shut us out go into `closing`, to be done last."""
         for mends in read_backwards(self.log):
             closing += filter(_shuts_out, mends)
             yield from ([ACT, batch] for batch in in_batches([mend for mend in mends if not _shuts_out(mend)]))
 
 
-def _shuts_out(mend: Mend) -> bool:
+def _shuts_out(mend: Fix) -> bool:
     return stat.S_ISDIR(mend.old_mode) and mend.old_mode & 0o500 != 0o500

@@ -4,19 +4,19 @@ import stat
 from typing import Any, List
 
 from provision.agent.tools.walk.folders import Opener, is_gone
-from provision.agent.tools.walk.job import Job, Order, Throttle
+from provision.agent.tools.walk.job import Order, Throttle, WalkJob
 from provision.agent.tools.walk.tally import Tally
-from provision.agent.upkeep.fix import Finder, Handle, Mend
+from provision.agent.upkeep.fix import Finder, Fix, Handle
 
 
-class RestoreJob(Job):
+class RestoreJob(WalkJob):
     def __init__(self, plan: Any, opener: Opener, tally: Tally, throttle: Throttle) -> None:
         super().__init__(plan, opener, tally, throttle)
         self._is_preview = bool(plan)
 
     def act(self, items: List[Any]) -> List[Order]:
         finder = Finder(self.opener)
-        for mend in map(Mend._make, items):
+        for mend in map(Fix._make, items):
             path = self.opener.full_path(mend.root, mend.path)
             try:
                 with finder.handle(mend) as entry:
@@ -25,7 +25,7 @@ class RestoreJob(Job):
                 self.tally.note("gone" if is_gone(error) else "left", path, error.strerror or "")
         return []
 
-    def _restore(self, entry: Handle, mend: Mend, path: str) -> None:
+    def _restore(self, entry: Handle, mend: Fix, path: str) -> None:
         found = entry.stat()
         access = (found.st_mode, "" if stat.S_ISLNK(found.st_mode) else entry.acl())
         old_access, new_access = (mend.old_mode, mend.old_acl), (mend.new_mode, mend.new_acl)
@@ -44,5 +44,5 @@ class RestoreJob(Job):
                 entry.set_group(mend.old_gid)
                 if mend.old_mode & stat.S_ISGID and not entry.stat().st_mode & stat.S_ISGID:
                     entry.set_access(*old_access)
-        back = Mend(*mend[:6], access[0], found.st_gid, access[1], mend.old_mode, mend.old_gid, mend.old_acl)
+        back = Fix(*mend[:6], access[0], found.st_gid, access[1], mend.old_mode, mend.old_gid, mend.old_acl)
         self.tally.note("restored", path, back.detail)

@@ -5,13 +5,13 @@ import itertools
 import os
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.protocol import Result
 from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.external_sort import SortedLines
 from provision.agent.tools.walk.folders import Root
 from provision.agent.tools.walk.job import Order
-from provision.agent.tools.walk.limits import Pace
+from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.tools.walk.overlay_walk import walk_roots
 from provision.agent.tools.walk.tally import decode, encode
 from provision.agent.upkeep.messages import examples, such_as
@@ -30,20 +30,20 @@ class _Row(NamedTuple):
 
 
 class Measured(Bulk[Result]):
-    def __init__(self, root: Root, depth: int, pace: Pace) -> None:
+    def __init__(self, root: Root, depth: int, pace: WalkLimits) -> None:
         self.root, self.depth, self.pace = root, depth, pace
 
-    def perform(self, bench: Workbench) -> Result:
-        with Walk(UsageJob, self.depth, [self.root], self.pace, bench.pulse) as walk:
+    def perform(self, context: StepContext) -> Result:
+        with Walk(UsageJob, self.depth, [self.root], self.pace, context.heartbeat) as walk:
             sums = _Sums(walk)
             walk.react, walk.describe = sums.react, lambda: f"{walk.tally['scanned']:,} scanned"
-            walk_roots(walk, bench.writer.files)
+            walk_roots(walk, context.writer.files)
             sums.add_linked()
             folders, tally = sums.largest_folders(), walk.tally
-        bench.writer.report.warnings += walk.warnings()
+        context.writer.report.warnings += walk.warnings()
         owners = _by_size(_Row(user_name(uid), size, inodes) for uid, (size, inodes) in sums.owners.items())
         if tally["unreadable"]:
-            bench.writer.report.warnings.append(
+            context.writer.report.warnings.append(
                 f"the sums leave out {tally['unreadable']:,} unreadable{such_as(tally, 'unreadable')}"
             )
         return {

@@ -5,11 +5,11 @@ import stat
 from typing import Any, Dict, List
 
 from provision.agent.tools.walk.folders import Folder, Opener
-from provision.agent.tools.walk.job import Job, Throttle
+from provision.agent.tools.walk.job import Throttle, WalkJob
 from provision.agent.tools.walk.tally import Tally
 
 
-class UsageJob(Job):
+class UsageJob(WalkJob):
     """Each finding is [folder, uid, blocks, inodes, inode], where `inode` is None unless it is one hard-linked file."""
 
     def __init__(self, plan: Any, opener: Opener, tally: Tally, throttle: Throttle) -> None:

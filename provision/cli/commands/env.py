@@ -11,7 +11,7 @@ from provision.agent.envs.model import Archive, Snapshot
 from provision.agent.envs.restore.plan import gaps, make_plan
 from provision.agent.envs.revisions import split
 from provision.cli import env_lines
-from provision.cli.env_context import EnvVisit
+from provision.cli.env_context import EnvContext
 from provision.cli.env_lines import counted
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
@@ -67,7 +67,7 @@ def snapshot(prefix: str, output: str | None, check_with: str | None, store: str
         raise InputError(f"--check-with needs a live env, and {prefix} is a past one")
     if output:
         require_writable(output)
-    visit = EnvVisit(flags, "snapshot", store)
+    visit = EnvContext(flags, "snapshot", store)
 
     def work(target: EnvTarget) -> Exit:
         exported = target.export(prefix, whole=bool(output), remember=True, check=check_with)
@@ -121,7 +121,7 @@ def diff(old: str, new: str, store: str | None, **given: Any) -> Exit:
         elif found or not flags.quiet:
             Terminal(sys.stdout).lines(lines)
         return Exit.ATTENTION if found else Exit.DONE
-    visit = EnvVisit(flags, "diff", store)
+    visit = EnvContext(flags, "diff", store)
 
     def work(target: EnvTarget) -> Exit:
         found, lines = compare(
@@ -149,7 +149,7 @@ def doctor(prefix: str, store: str | None, **given: Any) -> Exit:
     Example:
       provision env doctor '$TEAM_WORK/conda/prod' -l new_user@alpha
     """
-    visit = EnvVisit(Flags.of(given), "doctor", store)
+    visit = EnvContext(Flags.of(given), "doctor", store)
 
     def work(target: EnvTarget) -> Exit:
         findings = target.doctor(prefix)
@@ -183,7 +183,7 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
     """
     flags, source = Flags.of(given), open_source(snapshot)
     wish = Restoring(to, given["pristine"], list(given["find_links"]), given["executable"], given["check_with"])
-    visit = EnvVisit(flags, "restore", store, slurm=_job(given["slurm"]))
+    visit = EnvContext(flags, "restore", store, slurm=_job(given["slurm"]))
 
     def work(target: EnvTarget) -> Exit:
         target.download(source, wish)
@@ -219,7 +219,7 @@ def promote(prefix: str, name: str, check_with: str | None, move_aside: bool, ch
     Example:
       provision env promote conda/prod-mended --as conda/prod -l lead@alpha
     """
-    visit = EnvVisit(Flags.of(given), "promote", check=check, slurm=_job(given["slurm"]))
+    visit = EnvContext(Flags.of(given), "promote", check=check, slurm=_job(given["slurm"]))
 
     def work(target: EnvTarget) -> Exit:
         switched, previous = target.promote(prefix, name, check_with, move_aside)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from provision.cli import exec_output
-from provision.cli.context import Visit, options_of
+from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.selection import chosen_or_all
@@ -43,14 +43,14 @@ def command(words: tuple[str, ...], job: str | None, output_dir: str | None, **g
         raise InputError(f"--job needs exactly one target, the job's owner, and has {fold(names)}; add -l {names[0]}")
     if output_dir is not None:
         exec_output.make_folder(output_dir)
-    visit, answers = Visit(flags, inventory, options_of(flags, journal=False)), dict[str, Answer]()
-    with visit.fleet() as fleet:
-        adhoc = AdHoc(fleet, names)
+    visit, answers = CommandContext(flags, inventory, options_of(flags, journal=False)), dict[str, Answer]()
+    with visit.pool() as pool:
+        adhoc = AdHoc(pool, names)
         answers = adhoc.answers
         try:
             adhoc.run(words[0] if len(words) == 1 else shlex.join(words), job)
         finally:
-            fleet.finish_all()
+            pool.finish_all()
     answers = {name: answers[name] for name in names if name in answers}
     if flags.json:
         visit.out.json(exec_output.document(answers, job))

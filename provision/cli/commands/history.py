@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from provision.cli.context import Visit, options_of
+from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.recap import exit_code
 from provision.cli.selection import chosen_or_all
 from provision.cli.terminal import Line, Terminal
-from provision.engine.history import Past, PastRun
+from provision.engine.history import RecordedRun, RunHistory
 from provision.inventory.ranges import fold
 
 
@@ -25,14 +25,14 @@ def command(**given: Any) -> Exit:
     """
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
-    visit, runs = Visit(flags, inventory, options_of(flags)), {}
-    with visit.fleet() as fleet:
-        past = Past(fleet, names)
+    visit, runs = CommandContext(flags, inventory, options_of(flags)), {}
+    with visit.pool() as pool:
+        past = RunHistory(pool, names)
         runs = past.runs
         try:
             past.read(and_finish=True)
         finally:
-            fleet.finish_all()
+            pool.finish_all()
     if flags.json:
         tallies = visit.summary.targets
         targets = {
@@ -48,7 +48,7 @@ def command(**given: Any) -> Exit:
     return exit_code(visit.summary, visit.was_interrupted)
 
 
-def _print(terminal: Terminal, runs: dict[str, list[PastRun]], with_tasks: bool) -> None:
+def _print(terminal: Terminal, runs: dict[str, list[RecordedRun]], with_tasks: bool) -> None:
     alike: dict[str, tuple[list[Line], list[str]]] = {}
     for name, past in runs.items():
         rows = [row for run in past for row in _rows(run, with_tasks)] or [[("no runs", "dim")]]
@@ -58,7 +58,7 @@ def _print(terminal: Terminal, runs: dict[str, list[PastRun]], with_tasks: bool)
         terminal.table(rows, indent="  ")
 
 
-def _rows(run: PastRun, with_tasks: bool) -> list[Line]:
+def _rows(run: RecordedRun, with_tasks: bool) -> list[Line]:
     counts = [
         f"{count} {word}{'s' * (count != 1)}"
         for count, word in ((run.changes, "change"), (run.commands, "command"))

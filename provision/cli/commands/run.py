@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from provision.cli import tab_completion
-from provision.cli.context import Visit, options_of
+from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.selection import chosen_targets, open_inventory
@@ -57,9 +57,9 @@ def command(playbooks: tuple[str, ...], **given: Any) -> Exit:
     planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
     if given["list_hosts"] or given["list_tasks"]:
         return _list(planned, given["list_hosts"], selection if given["list_tasks"] else None, flags)
-    visit = Visit(flags, inventory, options)
-    with visit.fleet() as fleet:
-        run_plays(planned, fleet)
+    visit = CommandContext(flags, inventory, options)
+    with visit.pool() as pool:
+        run_plays(planned, pool)
     if given["fail_on_change"]:
         _note_drift(visit.summary, options.check)
     code = visit.conclude(options.run)

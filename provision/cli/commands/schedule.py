@@ -10,7 +10,7 @@ import click
 from provision.agent.failure import BadArgument
 from provision.agent.modules.schedule import CLOCK, NAME, name_for
 from provision.cli import job_text, tab_completion
-from provision.cli.context import Visit, options_of
+from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.groups import FlagsFirst
@@ -54,7 +54,7 @@ def _name(given: str) -> str:
     return _parsed(NAME, name_for(given) if given.endswith((".yml", ".yaml")) else given, "NAME")
 
 
-def _conclude(visit: Visit, run: str, flags: Flags) -> Exit:
+def _conclude(visit: CommandContext, run: str, flags: Flags) -> Exit:
     code = visit.conclude(run)
     undoable = [name for name, tally in visit.summary.targets.items() if tally.undoable]
     if undoable and not flags.json and not flags.quiet:
@@ -94,18 +94,18 @@ def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool
     planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
     names = list(dict.fromkeys(target for entry in planned for target in entry.targets))
     arguments = {"playbook": str(path), "at": at, "name": name, "via": via}
-    visit, refusals = Visit(flags, inventory, options), []
-    with visit.fleet() as fleet:
+    visit, refusals = CommandContext(flags, inventory, options), []
+    with visit.pool() as pool:
 
         def build(*request: Any) -> dict[str, Any]:
             try:
-                return build_job(fleet, *request)
+                return build_job(pool, *request)
             except Unschedulable as refusal:
                 refusals.append(refusal)
                 raise
 
-        fleet.options = replace(fleet.options, build_job=build)
-        run_plays([schedule_play(f"Add {name}", names, path.parent, arguments)], fleet)
+        pool.options = replace(pool.options, build_job=build)
+        run_plays([schedule_play(f"Add {name}", names, path.parent, arguments)], pool)
     code = _conclude(visit, options.run, flags)
     return Exit.BAD_INPUT if code == Exit.FAILED and len(refusals) == len(names) else code
 
@@ -126,9 +126,9 @@ def remove(name: str, no_undo: bool, **given: Any) -> Exit:
     flags, name = Flags.of(given), _name(name)
     inventory, names = chosen_or_all(flags)
     options = options_of(flags, playbook=f"schedule remove {name}", check=given["check"], diff=given["diff"])
-    visit = Visit(flags, inventory, replace(options, journal=not no_undo))
-    with visit.fleet() as fleet:
-        run_plays([schedule_play(f"Remove {name}", names, Path.cwd(), {"name": name, "state": "absent"})], fleet)
+    visit = CommandContext(flags, inventory, replace(options, journal=not no_undo))
+    with visit.pool() as pool:
+        run_plays([schedule_play(f"Remove {name}", names, Path.cwd(), {"name": name, "state": "absent"})], pool)
     code = _conclude(visit, options.run, flags)
     if not code and not any(tally.changed for tally in visit.summary.targets.values()):
         visit.story.warning(f"there was no schedule '{name}'; `provision schedule list` shows those that there are")
@@ -148,12 +148,12 @@ def run(name: str, **given: Any) -> Exit:
     flags, name = Flags.of(given), _name(name)
     inventory, names = chosen_or_all(flags)
     options = options_of(flags)
-    visit = Visit(flags, inventory, options)
-    with visit.fleet() as fleet:
+    visit = CommandContext(flags, inventory, options)
+    with visit.pool() as pool:
         try:
-            Schedules(fleet, names).run(name)
+            Schedules(pool, names).run(name)
         finally:
-            fleet.finish_all()
+            pool.finish_all()
     return visit.conclude(options.run)
 
 
@@ -168,12 +168,12 @@ def list_(**given: Any) -> Exit:
     """
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
-    visit, surveys = Visit(flags, inventory, options_of(flags)), {}
-    with visit.fleet() as fleet:
+    visit, surveys = CommandContext(flags, inventory, options_of(flags)), {}
+    with visit.pool() as pool:
         try:
-            surveys = Schedules(fleet, names).survey(with_team=False)
+            surveys = Schedules(pool, names).survey(with_team=False)
         finally:
-            fleet.finish_all()
+            pool.finish_all()
     if flags.json:
         tallies = visit.summary.targets
         targets = {

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from provision.cli import job_text
-from provision.cli.context import Visit, options_of
+from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.recap import exit_code
@@ -36,12 +36,12 @@ def command(**given: Any) -> Exit:
     if flags.limit is None:
         with contextlib.suppress(InputError):
             names = chosen_targets(inventory, flags._replace(me=True)) or names
-    visit, surveys = Visit(flags, inventory, options_of(flags)), {}
-    with visit.fleet() as fleet:
+    visit, surveys = CommandContext(flags, inventory, options_of(flags)), {}
+    with visit.pool() as pool:
         try:
-            surveys = Schedules(fleet, names).survey(with_team=True)
+            surveys = Schedules(pool, names).survey(with_team=True)
         finally:
-            fleet.finish_all()
+            pool.finish_all()
     found = teams(surveys, inventory)
     if flags.json:
         unreachable = [name for name, tally in visit.summary.targets.items() if tally.unreachable]

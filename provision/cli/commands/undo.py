@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from provision.cli.context import Visit, options_of
+from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.selection import chosen_or_all
-from provision.engine.history import Past
+from provision.engine.history import RunHistory
 
 
 @click.command("undo")
@@ -27,10 +27,10 @@ def command(run: str | None, check: bool, diff: bool, **given: Any) -> Exit:
     """
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
-    visit = Visit(flags, inventory, options_of(flags, check=check, diff=diff))
-    with visit.fleet() as fleet:
+    visit = CommandContext(flags, inventory, options_of(flags, check=check, diff=diff))
+    with visit.pool() as pool:
         try:
-            Past(fleet, names).undo(run)
+            RunHistory(pool, names).undo(run)
         finally:
-            fleet.finish_all()
+            pool.finish_all()
     return visit.conclude(run)

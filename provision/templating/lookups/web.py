@@ -10,9 +10,9 @@ from urllib.request import urlopen
 
 from provision.agent.failure import Failure
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.redact import redact_url
-from provision.agent.tools.http.request import Manners, open_url
+from provision.agent.tools.http.request import RequestOptions, open_url
 from provision.agent.view import View
 from provision.source.files import MAX_FILE_BYTES
 from provision.templating.lookups.options import is_on
@@ -42,7 +42,7 @@ def url(
 ) -> Iterator[str]:
     scope.settle()
     sent = {"User-Agent": http_agent, **({"Cache-Control": "no-cache"} if is_on(force) else {}), **(headers or {})}
-    manners = Manners(
+    manners = RequestOptions(
         float(timeout),
         sent,
         unredirected_headers,
@@ -58,7 +58,7 @@ def url(
         ca_path=ca_path,
         unix_socket=unix_socket,
     )
-    view = View(Disk(Pulse()), os.path.expanduser("~"), dict(os.environ), 0)
+    view = View(Disk(Heartbeat()), os.path.expanduser("~"), dict(os.environ), 0)
     for term in map(str, terms):
         try:
             with urlopen(term) if term.startswith("file://") else open_url(view, term, manners, {}) as response:

@@ -6,7 +6,7 @@ import pytest
 
 from provision.agent.envs.archive import unpack
 from provision.agent.envs.hashes import Hashes
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from tests.support.agent_driver import Agent, current_python
 from tests.support.needs import need_python36
 from tests.support.world import World
@@ -82,7 +82,7 @@ def test_only_files_whose_size_or_times_changed_are_hashed_again(tmp_path, mocke
 
     def scan(remembered, later):
         mocker.patch("time.time", return_value=paths[-1].stat().st_ctime + later)
-        hashes = Hashes(Pulse(), remembered)
+        hashes = Hashes(Heartbeat(), remembered)
         return hashes, hashes.of_all([(str(path), path.stat()) for path in paths])
 
     assert scan(scan(b"", 0)[0].to_remember() or b"", 5)[0].hashed, (

@@ -11,7 +11,7 @@ from provision.agent.content import Content
 from provision.agent.filesystem import Metadata
 from provision.agent.journal.retention import KEEP_BYTES, RUN_BYTES
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.overlay import Overlay
 from tests.support.journals import history, journal_bytes, parts, plant_run
 from tests.support.ssh_site import fill, write
@@ -82,7 +82,7 @@ def test_undo_names_a_move_for_whose_record_there_was_no_room(site, lab):
 
 
 def test_a_preview_keeps_one_version_of_a_file_that_it_edits_often(tmp_path):
-    overlay, path = Overlay(Disk(Pulse()), lambda: 0o022), str(tmp_path / "list")
+    overlay, path = Overlay(Disk(Heartbeat()), lambda: 0o022), str(tmp_path / "list")
     versions = weakref.WeakSet()
     for number in range(5):
         content = Content.of(b"%d" % number)

@@ -6,7 +6,7 @@ import pytest
 
 from provision.agent.modules._shared import facts as gathering
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.view import View, group_name
 from tests.support.world import GID, TEAM, UID
 
@@ -15,7 +15,7 @@ class Machine(View):
     """Has only these files."""
 
     def __init__(self, files):
-        super().__init__(Disk(Pulse()), "/", {}, 0o022)
+        super().__init__(Disk(Heartbeat()), "/", {}, 0o022)
         self.files = files
 
     def read(self, path):

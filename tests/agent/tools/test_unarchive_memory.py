@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from provision.agent.failure import Failure
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.tools.archives import reading
 from tests.agent.tools.test_unarchive import tar
 
@@ -123,4 +123,4 @@ def test_a_list_of_members_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "MAX_LISTING_BYTES", 1000)
     archive = tar(tmp_path / "a", *((f"f{number}", b"") for number in range(20)))
     with open(archive, "rb") as file, pytest.raises(Failure, match="its list of members is over"):
-        reading.read_archive(file, Pulse(), None, None)
+        reading.read_archive(file, Heartbeat(), None, None)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.tools.git.sandbox import find_clone, safe_git
 from tests.support.needs import need_program
 from tests.support.team import listing
@@ -121,7 +121,7 @@ def test_runs_nothing_that_a_teammate_planted(team, prune):
 
 def test_reading_a_clone_runs_nothing_either(team):
     booby_trap(team)
-    with safe_git(find_clone(str(team.area / "a")), os.environ, Pulse()) as safe:
+    with safe_git(find_clone(str(team.area / "a")), os.environ, Heartbeat()) as safe:
         assert safe.output("status", "--porcelain") == b" M file1\n"
         assert b"+changed" in safe.output("diff", "--binary", "HEAD")
     assert not (team.area / "ran").exists()

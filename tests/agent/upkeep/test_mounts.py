@@ -8,10 +8,10 @@ import pytest
 
 from provision.agent.failure import Failure
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.folders import Root
-from provision.agent.tools.walk.limits import Pace
+from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.tools.walk.overlay_walk import walk_roots
 from provision.agent.upkeep.usage_job import UsageJob
 from tests.support.team import access, listing
@@ -62,9 +62,9 @@ def test_a_bind_mount_leads_neither_out_of_a_root_nor_round_again(any_team):
 def test_a_root_that_goes_away_fails_the_walk(tmp_path, moment):
     root = tmp_path / "root"
     (root / "d").mkdir(parents=True)
-    with Walk(UsageJob, 1, [Root(str(root), root.stat().st_ino)], Pace(), Pulse()) as walk:
+    with Walk(UsageJob, 1, [Root(str(root), root.stat().st_ino)], WalkLimits(), Heartbeat()) as walk:
         walk.react = lambda findings: shutil.rmtree(root, ignore_errors=True) or []
         if moment == "before":
             shutil.rmtree(root)
         with pytest.raises(Failure, match=f"{root} went away during the walk"):
-            walk_roots(walk, Disk(Pulse()))
+            walk_roots(walk, Disk(Heartbeat()))

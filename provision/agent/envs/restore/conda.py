@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 from provision.agent.content import Content
 from provision.agent.envs.layout import read_bytes
 from provision.agent.envs.model import CondaPackage
-from provision.agent.envs.restore.root import Ground
+from provision.agent.envs.restore.root import RestoreRoot
 from provision.agent.envs.restore.tools import Tools
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
@@ -52,7 +52,7 @@ class CondaLayer:
         """Yields what can't be had. A copy with the right hash, in `folders` or a package cache, will do."""
         caches = self._tools.environment.get("CONDA_PKGS_DIRS", "").split(",")
         for package in self._packages:
-            self._tools.bench.pulse.show(f"fetching {package.name} {package.version}")
+            self._tools.context.heartbeat.show(f"fetching {package.name} {package.version}")
             try:
                 self._fetch(package, list(filter(None, [*folders, package.cache, *caches])))
             except Failure as failure:
@@ -69,7 +69,7 @@ class CondaLayer:
         ending = next((ending for ending in _ENDINGS if urlsplit(url).path.endswith(ending)), None)
         if ending is None:
             raise Failure("its record has no URL")
-        content = Download(url, os.path.dirname(self._stage)).perform(self._tools.bench).content
+        content = Download(url, os.path.dirname(self._stage)).perform(self._tools.context).content
         if content is None or not self._save(package, stem + ending, content):
             raise Failure(f"{package.url} no longer has the recorded hash")
 
@@ -87,7 +87,7 @@ class CondaLayer:
         self._lines.append("file://" + quote(os.fsencode(path), safe="/+!"))
         return True
 
-    def install(self, program: str, ground: Ground) -> None:
+    def install(self, program: str, root: RestoreRoot) -> None:
         """With a home and a cache that are then deleted, so that the new env shares no inode with any other."""
         os.makedirs(self._stage, exist_ok=True)
         listing = os.path.join(self._stage, "explicit.txt")
@@ -97,20 +97,20 @@ class CondaLayer:
         own.update(CONDA_PKGS_DIRS=f"{self._stage}/pkgs", CONDA_ALLOW_SOFTLINKS="false", CONDA_ALWAYS_SOFTLINK="false")
         own.update(MAMBA_ROOT_PREFIX=f"{self._stage}/root", CONDA_NOTIFY_OUTDATED_CONDA="false")
         if self._lines:
-            argv = [program, "create", "--yes", "--offline", "--prefix", ground.prefix, "--file", listing]
+            argv = [program, "create", "--yes", "--offline", "--prefix", root.prefix, "--file", listing]
             self._tools.run(os.path.basename(program), argv, self._stage, own)
         else:
-            ground.write("conda-meta/history", b"")
+            root.write("conda-meta/history", b"")
         for package in self._packages:
-            self._mend_record(package, ground)
+            self._mend_record(package, root)
 
-    def _mend_record(self, package: CondaPackage, ground: Ground) -> None:
+    def _mend_record(self, package: CondaPackage, root: RestoreRoot) -> None:
         """It names the staged copy, and must name the channel."""
         path = f"conda-meta/{'-'.join(package[:3])}.json"
-        if self._tools.view.kind(ground.locate(path)) != FILE:
+        if self._tools.view.kind(root.locate(path)) != FILE:
             raise Failure(f"the archive of {package.name} {package.version} holds another package")
-        record = json.loads(read_bytes(ground.locate(path)).decode("utf-8"))
+        record = json.loads(read_bytes(root.locate(path)).decode("utf-8"))
         record.update(url=without_marks(package.url), channel=without_marks(package.channel), depends=package.depends)
         record.update({name: value for name, value in (("sha256", package.sha256), ("md5", package.md5)) if value})
         record.update(package_tarball_full_path=os.path.join(package.cache, os.path.basename(record["url"])))
-        ground.write(path, json.dumps(record, indent=2).encode())
+        root.write(path, json.dumps(record, indent=2).encode())

@@ -5,7 +5,7 @@ import os
 import re
 from typing import List, NamedTuple, Optional, Set, Tuple
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.archive import fingerprint, pack, unpack
 from provision.agent.envs.clones import CLONES_FOLDER
 from provision.agent.envs.layout import RESTORE_MARK, minor_of, names_in, read_bytes, read_text
@@ -14,7 +14,7 @@ from provision.agent.envs.restore.conda import CondaLayer, find_conda
 from provision.agent.envs.restore.pip import PipLayer
 from provision.agent.envs.restore.plan import Plan, make_plan, obstacles
 from provision.agent.envs.restore.repositories import Repository
-from provision.agent.envs.restore.root import Ground
+from provision.agent.envs.restore.root import RestoreRoot
 from provision.agent.envs.restore.tools import Tools
 from provision.agent.failure import Failure
 from provision.agent.filesystem import beside
@@ -51,24 +51,24 @@ class Supplies(NamedTuple):
     folders: List[str]  # with conda archives and wheels
 
 
-def download(archive: Archive, prefix: str, pristine: bool, supplies: Supplies, bench: Workbench) -> None:
+def download(archive: Archive, prefix: str, pristine: bool, supplies: Supplies, context: StepContext) -> None:
     """Leaves the interpreter, the conda layer, the clones and the downloads in `prefix`, which the caller cleans up."""
-    plan, tools, ground = make_plan(archive, pristine), Tools(bench), Ground(prefix, archive, bench)
+    plan, tools, root = make_plan(archive, pristine), Tools(context), RestoreRoot(prefix, archive, context)
     stage = beside(prefix, "downloads")
-    bench.writer.files.remove_tree(stage)
+    context.writer.files.remove_tree(stage)
     os.mkdir(stage)
     try:
-        _lay_base(plan, ground, stage, supplies, tools)
+        _lay_base(plan, root, stage, supplies, tools)
     finally:
-        with bench.pulse.shielded():
-            bench.writer.files.remove_tree(stage)
-    os.makedirs(ground.locate(_DOWNLOADS, make_parents=True))
-    _require(list(PipLayer(plan, ground, ground.locate(_DOWNLOADS), tools).fetch(supplies.folders)))
-    ground.write(_SNAPSHOT, pack(archive), 0o600)
-    _note(Progress(FORMAT, fingerprint(archive.snapshot), pristine, False), ground)
+        with context.heartbeat.shielded():
+            context.writer.files.remove_tree(stage)
+    os.makedirs(root.locate(_DOWNLOADS, make_parents=True))
+    _require(list(PipLayer(plan, root, root.locate(_DOWNLOADS), tools).fetch(supplies.folders)))
+    root.write(_SNAPSHOT, pack(archive), 0o600)
+    _note(Progress(FORMAT, fingerprint(archive.snapshot), pristine, False), root)
 
 
-def _lay_base(plan: Plan, ground: Ground, stage: str, supplies: Supplies, tools: Tools) -> None:
+def _lay_base(plan: Plan, root: RestoreRoot, stage: str, supplies: Supplies, tools: Tools) -> None:
     snapshot, lacking = plan.snapshot, list(obstacles(plan))
     is_conda = snapshot.kind == CONDA
     program = find_conda(tools.view, supplies.conda) if is_conda else _find_python(snapshot, tools)
@@ -78,20 +78,20 @@ def _lay_base(plan: Plan, ground: Ground, stage: str, supplies: Supplies, tools:
     conda = CondaLayer(snapshot.conda, stage, tools)
     lacking += conda.fetch(supplies.folders)
     for number, clone in enumerate(snapshot.clones):
-        tools.bench.pulse.show(f"fetching {clone.name}")
+        tools.context.heartbeat.show(f"fetching {clone.name}")
         problem = Repository(f"{stage}/{number}", tools).fetch(clone, plan.archive.contents.get(clone.bundle))
         lacking += [f"the clone {clone.name}: {problem}"] if problem else []
     _require(lacking)
     assert program
     if is_conda:
-        if os.path.isdir(ground.prefix):
-            os.rmdir(ground.prefix)  # micromamba refuses even an empty folder
-        conda.install(program, ground)
+        if os.path.isdir(root.prefix):
+            os.rmdir(root.prefix)  # micromamba refuses even an empty folder
+        conda.install(program, root)
     else:
-        tools.run("venv", [program, "-I", "-m", "venv", "--without-pip", ground.prefix], stage)
+        tools.run("venv", [program, "-I", "-m", "venv", "--without-pip", root.prefix], stage)
     for number, clone in enumerate(snapshot.clones):
-        ground.remove(f"{CLONES_FOLDER}/{clone.name}")
-        os.rename(f"{stage}/{number}", ground.locate(f"{CLONES_FOLDER}/{clone.name}", make_parents=True))
+        root.remove(f"{CLONES_FOLDER}/{clone.name}")
+        os.rename(f"{stage}/{number}", root.locate(f"{CLONES_FOLDER}/{clone.name}", make_parents=True))
 
 
 def _require(lacking: List[str]) -> None:
@@ -112,27 +112,27 @@ def _find_python(snapshot: Snapshot, tools: Tools) -> Optional[str]:
     return None
 
 
-def build(prefix: str, progress: Progress, bench: Workbench) -> Snapshot:
+def build(prefix: str, progress: Progress, context: StepContext) -> Snapshot:
     """Returns what the prefix should now be like."""
     archive = unpack(read_bytes(os.path.join(prefix, _SNAPSHOT)), os.path.join(prefix, _SNAPSHOT))
-    plan, ground = make_plan(archive, progress.pristine), Ground(prefix, archive, bench)
+    plan, root = make_plan(archive, progress.pristine), RestoreRoot(prefix, archive, context)
     snapshot = plan.snapshot
     is_rebased = snapshot.kind != CONDA and _is_rebased(snapshot, archive.snapshot, prefix)
     files = [file for file in snapshot.files if not (is_rebased and _TO_THE_BASE.fullmatch(file.path))]
-    _lay_clones(snapshot, ground)
-    PipLayer(plan, ground, ground.locate(_DOWNLOADS), Tools(bench)).install()
+    _lay_clones(snapshot, root)
+    PipLayer(plan, root, root.locate(_DOWNLOADS), Tools(context)).install()
     # From here on the env may be broken, and nothing of it is run.
     if plan.built:
-        _lay_clones(snapshot, ground)
+        _lay_clones(snapshot, root)
     if snapshot.kind != CONDA:
-        _clear_scaffold({file.path for file in snapshot.files}, is_rebased, ground)
+        _clear_scaffold({file.path for file in snapshot.files}, is_rebased, root)
     for path, target in snapshot.links.items():
-        ground.link(path, target)
+        root.link(path, target)
     for file in sorted(files, key=_laying_order):
-        ground.lay(file)
-    _note(progress._replace(finished=True), ground)
-    ground.remove(_DOWNLOADS)
-    ground.remove(_SNAPSHOT)
+        root.lay(file)
+    _note(progress._replace(finished=True), root)
+    root.remove(_DOWNLOADS)
+    root.remove(_SNAPSHOT)
     return snapshot
 
 
@@ -146,20 +146,20 @@ def _is_rebased(wanted: Snapshot, taken: Snapshot, prefix: str) -> bool:
     )
 
 
-def _clear_scaffold(wanted: Set[str], is_rebased: bool, ground: Ground) -> None:
+def _clear_scaffold(wanted: Set[str], is_rebased: bool, root: RestoreRoot) -> None:
     """Of what the venv module made, remove what the original lacked."""
-    names = [f"bin/{name}" for name in names_in(ground.locate("bin"))]
+    names = [f"bin/{name}" for name in names_in(root.locate("bin"))]
     made = [name for name in names if re.fullmatch(r"bin/[Aa]ctivate(\.\w+)?", name)]
     made += [] if is_rebased else [name for name in [*names, "pyvenv.cfg"] if _TO_THE_BASE.fullmatch(name)]
-    made += [".gitignore", *(["lib64"] if os.path.islink(ground.locate("lib64")) else [])]
+    made += [".gitignore", *(["lib64"] if os.path.islink(root.locate("lib64")) else [])]
     for path in set(made) - wanted:
-        ground.remove(path)
+        root.remove(path)
 
 
-def _lay_clones(snapshot: Snapshot, ground: Ground) -> None:
+def _lay_clones(snapshot: Snapshot, root: RestoreRoot) -> None:
     for clone in snapshot.clones:
         for file in sorted(clone.files, key=_laying_order):
-            ground.lay(file, f"{CLONES_FOLDER}/{clone.name}")
+            root.lay(file, f"{CLONES_FOLDER}/{clone.name}")
 
 
 def _laying_order(file: FileState) -> Tuple[int, int]:
@@ -167,5 +167,5 @@ def _laying_order(file: FileState) -> Tuple[int, int]:
     return (0 if file.state in (MISSING, REPLACED) else 2 if file.state == CLOSED else 1, -len(file.path))
 
 
-def _note(progress: Progress, ground: Ground) -> None:
-    ground.write(_STATE, json.dumps(to_json(progress)).encode())
+def _note(progress: Progress, root: RestoreRoot) -> None:
+    root.write(_STATE, json.dumps(to_json(progress)).encode())

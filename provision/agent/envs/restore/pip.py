@@ -18,7 +18,7 @@ from provision.agent.envs.layout import names_in, read_text
 from provision.agent.envs.model import ARCHIVE, EDITABLE, INDEX, VCS, Clone, PipPackage
 from provision.agent.envs.restore.plan import Plan
 from provision.agent.envs.restore.repositories import Repository
-from provision.agent.envs.restore.root import Ground
+from provision.agent.envs.restore.root import RestoreRoot
 from provision.agent.envs.restore.tools import Tools, last_words
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
@@ -30,9 +30,9 @@ _ASK_SITES = "import site,sys;print(*site.getsitepackages([sys.base_prefix,sys.p
 
 
 class PipLayer:
-    def __init__(self, plan: Plan, ground: Ground, downloads: str, tools: Tools) -> None:
-        self._plan, self._ground, self._downloads, self._tools = plan, ground, downloads, tools
-        self._python, self._wheels = os.path.join(ground.prefix, "bin/python"), os.path.join(downloads, "wheels")
+    def __init__(self, plan: Plan, root: RestoreRoot, downloads: str, tools: Tools) -> None:
+        self._plan, self._root, self._downloads, self._tools = plan, root, downloads, tools
+        self._python, self._wheels = os.path.join(root.prefix, "bin/python"), os.path.join(downloads, "wheels")
 
     def _bundled(self) -> List[str]:
         python, *probe = probe_command(self._python)
@@ -47,7 +47,7 @@ class PipLayer:
         ]
         wheels = [f"{path}/pip" for path in bundled if os.path.basename(path).startswith("pip-")]
         if wheels and any(package.name == "pip" for package in self._plan.snapshot.pip):
-            found = [path for path in found if not is_within(path, self._ground.prefix)]
+            found = [path for path in found if not is_within(path, self._root.prefix)]
         if found or wheels:
             return [self._python, "-I", (found or wheels)[0]]
         outside = self._tools.view.which("pip3") or self._tools.view.which("pip")
@@ -122,7 +122,7 @@ class PipLayer:
 
     def install(self) -> None:
         """Wheels first, as builds need them. Nothing is uninstalled: the snapshot says which of conda's files went."""
-        plan, ground = self._plan, self._ground
+        plan, root = self._plan, self._root
         pip = self._pip(self._bundled()) if plan.fetched or plan.built else []
         install = [*pip, "install", "--no-deps", "--ignore-installed", "--no-warn-script-location"]
         sources = {package.record: self._source_of(package) for package in [*plan.fetched, *plan.built]}
@@ -132,30 +132,30 @@ class PipLayer:
             self._tools.run("pip install", argv, self._downloads, {"PIP_CONFIG_FILE": os.devnull})
         for package in plan.carried:
             for file in package.files:
-                ground.lay(file)
+                root.lay(file)
         for package in [*plan.fetched, *plan.built]:
             if sources[package.record] not in wheels:
                 self._build(
                     package, [*install, *["--editable"] * (package.origin == EDITABLE), sources[package.record]]
                 )
         for package in [*plan.carried, *plan.fetched]:
-            moved = {file.path: ground.content(file) for file in package.files if file.portable and file.kept}
-            _mend_record(package, moved if package in plan.carried else {}, ground)
+            moved = {file.path: root.content(file) for file in package.files if file.portable and file.kept}
+            _mend_record(package, moved if package in plan.carried else {}, root)
 
     def _source_of(self, package: PipPackage) -> str:
         if package in self._plan.built:
-            return os.path.join(self._ground.prefix, self._plan.snapshot.places[package.url])
+            return os.path.join(self._root.prefix, self._plan.snapshot.places[package.url])
         folder = self._wheels if package.origin == INDEX else os.path.join(self._downloads, package.name)
         if package.origin == VCS:
             return os.path.join(folder, package.subdirectory)
         names = [name for name in names_in(folder) if package.origin != INDEX or _is_of(package, name, False)]
         if not names:
-            raise Failure(f"the download of {package.name} is gone; remove {self._ground.prefix}, and restore again")
+            raise Failure(f"the download of {package.name} is gone; remove {self._root.prefix}, and restore again")
         return os.path.join(folder, max(names, key=lambda name: _is_of(package, name)))
 
     def _build(self, package: PipPackage, argv: List[str]) -> None:
         """Against the env's own packages, as extensions must be. Failing that, with build tools from an index."""
-        path = f"{self._ground.prefix}/bin:{self._tools.environment.get('PATH', os.defpath)}"
+        path = f"{self._root.prefix}/bin:{self._tools.environment.get('PATH', os.defpath)}"
         settings = {**self._index_settings(), "PATH": path, "PIP_USER": "0"}
         ran = self._tools.attempt([*argv, "--no-build-isolation"], self._downloads, settings)
         if ran.rc and any(word in ran.stderr for word in (b"BackendUnavailable", b"No module named", b"bdist_wheel")):
@@ -176,7 +176,7 @@ def _is_of(package: PipPackage, file: str, exactly: bool = True) -> bool:
     )
 
 
-def _direct_url(package: PipPackage, ground: Ground) -> Optional[Dict[str, Any]]:
+def _direct_url(package: PipPackage, root: RestoreRoot) -> Optional[Dict[str, Any]]:
     if package.origin == INDEX:
         return None
     direct: Dict[str, Any] = {
@@ -187,29 +187,29 @@ def _direct_url(package: PipPackage, ground: Ground) -> Optional[Dict[str, Any]]
         return {**direct, "vcs_info": {"vcs": "git", "commit_id": package.revision}}
     if package.origin == ARCHIVE:
         return {**direct, "archive_info": {"hashes": {"sha256": package.revision}} if package.revision else {}}
-    url = "file://" + quote(os.fsencode(ground.places.moved_text(package.url, ground.prefix)))
+    url = "file://" + quote(os.fsencode(root.places.moved_text(package.url, root.prefix)))
     return {"url": url, "dir_info": {"editable": True} if package.origin == EDITABLE else {}}
 
 
-def _mend_record(package: PipPackage, moved: Dict[str, bytes], ground: Ground) -> None:
+def _mend_record(package: PipPackage, moved: Dict[str, bytes], root: RestoreRoot) -> None:
     """Make its records tell the true origin, and the hashes of the files whose paths were rewritten."""
     site = os.path.dirname(package.record)
     origin_file, record_file = f"{package.record}/direct_url.json", f"{package.record}/RECORD"
-    if not os.path.isfile(ground.locate(record_file)):
+    if not os.path.isfile(root.locate(record_file)):
         return
-    rows = {row[0]: row for row in csv.reader(read_text(ground.locate(record_file)).splitlines()) if row}
-    direct, written = _direct_url(package, ground), {path: data for path, data in moved.items() if path != record_file}
+    rows = {row[0]: row for row in csv.reader(read_text(root.locate(record_file)).splitlines()) if row}
+    direct, written = _direct_url(package, root), {path: data for path, data in moved.items() if path != record_file}
     if direct:
         written[origin_file] = json.dumps(direct).encode()
-        ground.write(origin_file, written[origin_file])
+        root.write(origin_file, written[origin_file])
     else:
         rows.pop(os.path.relpath(origin_file, site), None)
-        ground.remove(origin_file)
+        root.remove(origin_file)
     for path, content in written.items():
-        name = os.path.join(ground.prefix, path)
+        name = os.path.join(root.prefix, path)
         name = name if name in rows else os.path.relpath(path, site)
         digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
         rows[name] = [name, f"sha256={digest}", str(len(content))]
     text = io.StringIO()
     csv.writer(text).writerows(rows.values())
-    ground.write(record_file, os.fsencode(text.getvalue()))
+    root.write(record_file, os.fsencode(text.getvalue()))

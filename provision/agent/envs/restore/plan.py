@@ -19,7 +19,7 @@ from provision.agent.envs.model import (
     Snapshot,
     pristine,
 )
-from provision.agent.envs.path_rewriting import Places, is_text
+from provision.agent.envs.path_rewriting import PathRewriter, is_text
 from provision.agent.filesystem import FILE, SPECIAL
 
 
@@ -61,7 +61,7 @@ def obstacles(plan: Plan) -> Iterator[str]:
 
 def gaps(plan: Plan) -> Iterator[str]:
     """What a restore goes on without."""
-    snapshot, places = plan.snapshot, Places(plan.snapshot.places)
+    snapshot, places = plan.snapshot, PathRewriter(plan.snapshot.places)
     files = [(file.path, file) for file in [*snapshot.files, *(f for package in plan.carried for f in package.files)]]
     files += [(f"{clone.name}: {file.path}", file) for clone in snapshot.clones for file in clone.files]
     files = [(name, file) for name, file in files if file.state not in (MISSING, REPLACED, CLOSED, NOT_EXECUTABLE)]

@@ -4,22 +4,22 @@ import contextlib
 import os
 import stat
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.model import CLOSED, MISSING, NOT_EXECUTABLE, REPLACED, Archive, FileState
-from provision.agent.envs.path_rewriting import Places
+from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.failure import Failure
 from provision.agent.filesystem import LINK
 
 
-class Ground:
-    def __init__(self, prefix: str, archive: Archive, bench: Workbench) -> None:
-        self.prefix, self._contents, self._bench = prefix, archive.contents, bench
-        self.places = Places(archive.snapshot.places)
+class RestoreRoot:
+    def __init__(self, prefix: str, archive: Archive, context: StepContext) -> None:
+        self.prefix, self._contents, self._context = prefix, archive.contents, context
+        self.places = PathRewriter(archive.snapshot.places)
 
     def locate(self, path: str, make_parents: bool = False) -> str:
         """`path` is relative, and has no `..`."""
         full = os.path.join(self.prefix, path)
-        self._bench.pulse.checkpoint(full)
+        self._context.heartbeat.checkpoint(full)
         if os.path.realpath(os.path.dirname(full)) != os.path.dirname(full):
             raise Failure(f"the snapshot's {path} lies behind a link, so it could be outside {self.prefix}; refused")
         if make_parents:
@@ -27,7 +27,7 @@ class Ground:
         return full
 
     def remove(self, path: str) -> None:
-        self._bench.writer.files.remove_tree(self.locate(path))
+        self._context.writer.files.remove_tree(self.locate(path))
 
     def write(self, path: str, content: bytes, mode: int = 0o644) -> None:
         """A new inode, always. The umask decides who else may read it."""

@@ -3,7 +3,7 @@
 import os
 from typing import Dict, List, Optional, Sequence
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.apply.programs import failure_of
 from provision.agent.steps import Ran
 from provision.agent.system.process import run_process
@@ -15,14 +15,14 @@ _DROPPED_GIT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECT
 
 
 class Tools:
-    def __init__(self, bench: Workbench) -> None:
-        self.bench, self.view = bench, bench.writer.view
+    def __init__(self, context: StepContext) -> None:
+        self.context, self.view = context, context.writer.view
         self.environment = {k: v for k, v in self.view.environment.items() if k not in (*_DROPPED, *_DROPPED_GIT)}
         self.environment.update(PIP_NO_CACHE_DIR="1", PIP_DISABLE_PIP_VERSION_CHECK="1", PIP_NO_INPUT="1")
 
     def attempt(self, argv: Sequence[str], cwd: str, environment: Optional[Dict[str, str]] = None) -> Ran:
-        pulse, merged = self.bench.pulse, {**self.environment, **(environment or {})}
-        return run_process(list(argv), cwd, merged, None, pulse, lambda line: pulse.show(redact_url(line)))
+        heartbeat, merged = self.context.heartbeat, {**self.environment, **(environment or {})}
+        return run_process(list(argv), cwd, merged, None, heartbeat, lambda line: heartbeat.show(redact_url(line)))
 
     def run(self, what: str, argv: Sequence[str], cwd: str, environment: Optional[Dict[str, str]] = None) -> Ran:
         ran = self.attempt(argv, cwd, environment)

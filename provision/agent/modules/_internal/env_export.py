@@ -2,7 +2,7 @@
 
 import base64
 
-from provision.agent.apply.actions import Workbench
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.archive import pack
 from provision.agent.envs.references import load
 from provision.agent.envs.revisions import split
@@ -27,13 +27,13 @@ class Export(Module):
     def run(self, view: View) -> Steps:
         return (yield from Work(self._export))
 
-    def _export(self, bench: Workbench) -> Result:
+    def _export(self, context: StepContext) -> Result:
         stored = ""
         if self.remember and not split(self.reference)[1]:
-            taken = take(self.reference, self.store, self.check_with, None, bench, must_store=not self.whole)
+            taken = take(self.reference, self.store, self.check_with, None, context, must_store=not self.whole)
             archive, stored = taken.archive, taken.file
         else:
-            archive = load(self.reference, self.store, bench)
+            archive = load(self.reference, self.store, context)
         if self.whole:
             return {"stored": stored, "file": base64.b64encode(pack(archive)).decode("ascii")}
         return {"stored": stored, "snapshot": to_json(archive.snapshot)}

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Dict, List, Tuple
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.failure import Failure
 from provision.agent.fields import TEXT, optional, required
 from provision.agent.module import Module
@@ -46,10 +46,12 @@ class _Here(Bulk[Dict[str, Result]]):
     def __init__(self, script: str) -> None:
         self._script = script
 
-    def perform(self, bench: Workbench) -> Dict[str, Result]:
-        view, pulse = bench.writer.view, bench.pulse
+    def perform(self, context: StepContext) -> Dict[str, Result]:
+        view, heartbeat = context.writer.view, context.heartbeat
         folder = view.home if os.path.isdir(view.home) else "/"
-        ran = run_process(["/bin/sh", "-c", self._script], folder, dict(view.environment), None, pulse, pulse.show)
+        ran = run_process(
+            ["/bin/sh", "-c", self._script], folder, dict(view.environment), None, heartbeat, heartbeat.show
+        )
         return {"": _output(ran.rc, ran.stdout, ran.stderr)}
 
 
@@ -57,9 +59,9 @@ class _OnNodes(Bulk[Dict[str, Result]]):
     def __init__(self, script: str, job: str) -> None:
         self._script, self._job = script, job
 
-    def perform(self, bench: Workbench) -> Dict[str, Result]:
-        view = bench.writer.view
-        clients = Clients(dict(view.environment), bench.pulse)
+    def perform(self, context: StepContext) -> Dict[str, Result]:
+        view = context.writer.view
+        clients = Clients(dict(view.environment), context.heartbeat)
         number, nodes = self._find(clients)
         flags = [f"--jobid={number}", "--overlap", f"--nodes={len(nodes)}", f"--ntasks={len(nodes)}"]
         flags += ["--ntasks-per-node=1", "--label", "--input=none", "--wait=0", "--kill-on-bad-exit=0", "--mpi=none"]
@@ -73,14 +75,14 @@ class _OnNodes(Bulk[Dict[str, Result]]):
             message = (
                 f"some output is missing: the nodes printed over {MAX_OUTPUT_BYTES * 3 >> 22} MB; send it to files"
             )
-            bench.writer.report.attention.append(message)
+            context.writer.report.attention.append(message)
         outputs = {node: _output(None, b"", b"") for node in nodes}
         for task, mark in marks.items():
             if mark.get("node") in outputs:
                 rc = int(mark["rc"]) if mark.get("rc", "").isdigit() else None
                 outputs[mark["node"]] = _output(rc, bytes(stdout.get(task, b"")), bytes(stderr.get(task, b"")))
         if any(output["rc"] is None for output in outputs.values()):
-            bench.writer.report.warnings.append(f"srun: {why}")
+            context.writer.report.warnings.append(f"srun: {why}")
         return outputs
 
     def _find(self, clients: Clients) -> Tuple[str, List[str]]:

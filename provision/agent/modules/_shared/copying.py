@@ -5,7 +5,7 @@ from typing import Any, Optional
 
 from provision.agent import steps
 from provision.agent.failure import Failure
-from provision.agent.fields import BOOL, MODE, PATH, Kind, Supply, default, optional, required
+from provision.agent.fields import BOOL, MODE, PATH, FileTransfer, Kind, default, optional, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.modes import Mode
 from provision.agent.modules._shared.files import WritingModule, describe
@@ -25,7 +25,7 @@ class _ModeOrPreserve(Kind[Mode]):
     def parse(self, value: Any) -> Any:
         return value if value == "preserve" else MODE.parse(value)
 
-    def load(self, value: Any, view: View, supply: Supply) -> Mode:
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> Mode:
         return _PRESERVE if value == "preserve" else Mode(value)
 
 

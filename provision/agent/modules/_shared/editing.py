@@ -6,7 +6,7 @@ from typing import Any, Generator, NamedTuple, Optional, Pattern
 
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import PATH, Kind, Supply, required
+from provision.agent.fields import PATH, FileTransfer, Kind, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.modules._shared.files import WritingModule
 from provision.agent.steps import BlockChange, Step
@@ -32,7 +32,7 @@ class _Regex(Kind[Pattern[bytes]]):
             raise BadArgument(f"'{value}' is not a regular expression: {error}") from None
         return pattern
 
-    def load(self, value: Any, view: View, supply: Supply) -> Pattern[bytes]:
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> Pattern[bytes]:
         return re.compile(value)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from provision.agent.envs.revisions import split
-from provision.agent.fields import PATH, Kind, Supply
+from provision.agent.fields import PATH, FileTransfer, Kind
 from provision.agent.view import View
 
 STORE_HELP = "The folder of snapshot histories. The default is envs/ in the account's state folder, which is private."
@@ -18,7 +18,7 @@ class _Reference(Kind[str]):
         split(reference)
         return reference
 
-    def load(self, value: Any, view: View, supply: Supply) -> str:
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> str:
         return view.expand(value)
 
 

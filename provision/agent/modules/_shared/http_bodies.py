@@ -6,7 +6,7 @@ from typing import Any, List, Mapping, NamedTuple, Optional, Tuple
 from urllib.parse import urlencode
 
 from provision.agent.failure import BadArgument
-from provision.agent.fields import Controller, Kind, Supply
+from provision.agent.fields import Controller, FileTransfer, Kind
 from provision.agent.view import View
 
 CONTENT_TYPES = {"json": "application/json", "form-urlencoded": "application/x-www-form-urlencoded"}
@@ -34,7 +34,7 @@ class _Body(Kind[Body]):
             raise BadArgument("body: a list or mapping needs a body_format, such as json", "body")
         return [_encoded(value), None]
 
-    def load(self, value: Any, view: View, supply: Supply) -> Body:
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> Body:
         return Body(*value)
 
 

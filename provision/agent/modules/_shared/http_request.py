@@ -6,12 +6,12 @@ import urllib.error
 import zlib
 from typing import Any, NamedTuple, Optional
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import Failure
 from provision.agent.system.redact import redact_url
 from provision.agent.system.spool import Spool
-from provision.agent.tools.http.request import Manners, open_url
+from provision.agent.tools.http.request import RequestOptions, open_url
 
 
 class Answer(NamedTuple):
@@ -25,37 +25,37 @@ class Answer(NamedTuple):
 class Exchange(Bulk[Optional[Answer]]):
     """Gives None in a preview, which sends nothing. A large answer waits in `folder`."""
 
-    def __init__(self, url: str, manners: Manners, folder: Optional[str] = None) -> None:
-        self.url, self.manners, self.folder = url, manners, folder
+    def __init__(self, url: str, options: RequestOptions, folder: Optional[str] = None) -> None:
+        self.url, self.options, self.folder = url, options, folder
 
-    def perform(self, bench: Workbench) -> Optional[Answer]:
-        if bench.is_preview:
+    def perform(self, context: StepContext) -> Optional[Answer]:
+        if context.is_preview:
             return None
-        if self.manners.method not in ("GET", "HEAD", "OPTIONS"):
-            bench.writer.recorder.running(f"{self.manners.method} {redact_url(self.url)}")
+        if self.options.method not in ("GET", "HEAD", "OPTIONS"):
+            context.writer.recorder.running(f"{self.options.method} {redact_url(self.url)}")
         try:
             try:
-                response = open_url(bench.writer.view, self.url, self.manners, {})
+                response = open_url(context.writer.view, self.url, self.options, {})
             except urllib.error.HTTPError as error:
                 response = error
             if getattr(response, "fp", True) is None:  # a login that failed too often has no body
                 return Answer(response.code, response.reason, self.url, response.headers, Content.of(b""))
             with response:
-                content = self._read(bench, response)
+                content = self._read(context, response)
                 return Answer(
                     response.getcode(), getattr(response, "reason", ""), response.geturl(), response.info(), content
                 )
         except (OSError, ValueError, zlib.error, http.client.HTTPException) as error:
             raise Failure(redact_url(f"Request failed: {error}")) from None
 
-    def _read(self, bench: Workbench, response: Any) -> Content:
-        spool = Spool([self.folder, bench.writer.view.environment.get("TMPDIR"), "/tmp"])
-        is_packed = self.manners.decompress and response.info().get("Content-Encoding", "").lower() == "gzip"
+    def _read(self, context: StepContext, response: Any) -> Content:
+        spool = Spool([self.folder, context.writer.view.environment.get("TMPDIR"), "/tmp"])
+        is_packed = self.options.decompress and response.info().get("Content-Encoding", "").lower() == "gzip"
         inflater, received = zlib.decompressobj(16 + zlib.MAX_WBITS), 0
         for data in iter(lambda: getattr(response, "read1", response.read)(CHUNK_BYTES), b""):
             received += len(data)
             while data:
-                bench.pulse.checkpoint(os.path.basename(redact_url(self.url)))
+                context.heartbeat.checkpoint(os.path.basename(redact_url(self.url)))
                 spool.add(inflater.decompress(data, CHUNK_BYTES) if is_packed else data)
                 data = inflater.unconsumed_tail
         spool.add(inflater.flush())

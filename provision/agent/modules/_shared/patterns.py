@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from provision.agent.failure import BadArgument
-from provision.agent.fields import Kind, Supply
+from provision.agent.fields import FileTransfer, Kind
 from provision.agent.system.wire_text import to_wire
 from provision.agent.view import View
 
@@ -17,7 +17,7 @@ class _Unicode(Kind[str]):
     def parse(self, value: Any) -> str:
         return str(value)
 
-    def load(self, value: Any, view: View, supply: Supply) -> str:
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> str:
         return str(to_wire(value))
 
 

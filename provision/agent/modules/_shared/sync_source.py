@@ -7,11 +7,11 @@ from typing import Any, Iterator, List, Mapping, NamedTuple, Optional, Sequence,
 
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import GROUP, PATH, USER, Controller, Kind, Supply
+from provision.agent.fields import GROUP, PATH, USER, Controller, FileTransfer, Kind
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry
 from provision.agent.modules._shared.rsync_rules import RsyncOptions, Rule, is_excluded, rule_of
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.view import View, group_name, user_name
 
 _ARCHIVED = ("recursive", "links", "perms", "times", "owner", "group")
@@ -50,7 +50,7 @@ class Original(NamedTuple):
 
 class Tree(NamedTuple):
     originals: List[Original]  # each folder before its contents
-    supply: Supply
+    transfer: FileTransfer
     path_on_target: Optional[str] = None
 
 
@@ -97,7 +97,7 @@ class _Tree(Kind[Tree]):
             raise BadArgument(f"delegate_to: {delegate} is not supported here; {remedy}")
         if arguments["mode"] == "pull":
             raise BadArgument("mode=pull is not supported: use find, and fetch in a loop over its files", "mode")
-        view = View(Disk(Pulse()), os.getcwd(), {}, 0)
+        view = View(Disk(Heartbeat()), os.getcwd(), {}, 0)
         sent: List[List[Any]] = []
         try:
             for name, path, entry in _walk(view, controller.find(value, "files"), value, Plan(arguments)):
@@ -112,7 +112,7 @@ class _Tree(Kind[Tree]):
         groups = [[gid, group_name(gid)] for gid in {ids[1] for _, ids, _ in sent}]
         return {"entries": sent, "users": users, "groups": groups}
 
-    def load(self, value: Any, view: View, supply: Supply) -> Tree:
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> Tree:
         originals = []
         if "path" in value:
             top = view.expand(value["path"])
@@ -121,19 +121,19 @@ class _Tree(Kind[Tree]):
                 originals.append(
                     Original(name, entry.kind, entry.mode, entry.mtime_ns, entry.target, entry.uid, entry.gid, content)
                 )
-            return Tree(originals, supply, top)
-        uids = {uid: _local_id(USER, name, uid, view, supply) for uid, name in value["users"]}
-        gids = {gid: _local_id(GROUP, name, gid, view, supply) for gid, name in value["groups"]}
+            return Tree(originals, transfer, top)
+        uids = {uid: _local_id(USER, name, uid, view, transfer) for uid, name in value["users"]}
+        gids = {gid: _local_id(GROUP, name, gid, view, transfer) for gid, name in value["groups"]}
         for (name, kind, mode, mtime_ns, target), (uid, gid), offered in value["entries"]:
-            content = supply.content(*offered) if offered else None
+            content = transfer.content(*offered) if offered else None
             originals.append(Original(name, kind, mode, mtime_ns, target, uids[uid], gids[gid], content))
-        return Tree(originals, supply)
+        return Tree(originals, transfer)
 
 
-def _local_id(kind: Kind[int], name: str, number: int, view: View, supply: Supply) -> int:
+def _local_id(kind: Kind[int], name: str, number: int, view: View, transfer: FileTransfer) -> int:
     """By name where the target knows it, and otherwise by number, as rsync does."""
     with contextlib.suppress(Failure):
-        return kind.load(name, view, supply)
+        return kind.load(name, view, transfer)
     return number
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 
 
 class Wait(Bulk[bool]):
@@ -11,9 +11,9 @@ class Wait(Bulk[bool]):
     def __init__(self, seconds: float, reason: str) -> None:
         self.seconds, self.reason = seconds, reason
 
-    def perform(self, bench: Workbench) -> bool:
+    def perform(self, context: StepContext) -> bool:
         end = time.monotonic() + self.seconds
-        while not bench.is_preview and time.monotonic() < end:
-            bench.pulse.checkpoint(self.reason)
+        while not context.is_preview and time.monotonic() < end:
+            context.heartbeat.checkpoint(self.reason)
             time.sleep(max(0, min(0.05, end - time.monotonic())))
-        return not bench.is_preview
+        return not context.is_preview

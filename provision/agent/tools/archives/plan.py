@@ -4,7 +4,7 @@ import os
 import stat
 from typing import Dict, List, Optional, Sequence, Tuple
 
-from provision.agent.apply.batch_write import Landing
+from provision.agent.apply.batch_write import BatchEntry
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, Metadata, is_within
 from provision.agent.modes import Mode
@@ -23,7 +23,7 @@ class Plan:
         self._wanted: Dict[str, Member] = {}
         for name, member in members:
             self._want(name, member)
-        self.landings: Dict[str, Landing] = {}  # each folder before its contents
+        self.landings: Dict[str, BatchEntry] = {}  # each folder before its contents
         self.adjustments: List[Tuple[str, Attrs]] = []  # for what is right but for its attributes
         self._by_name: Dict[str, str] = {}
         for path, member in self._wanted.items():
@@ -70,7 +70,7 @@ class Plan:
         twin = self.landings.get(self._by_name.get(member.twin, "")) if member.kind == FILE else None
         is_twin = twin is not None and twin.content is member.content
         root, twin_path = above.root if above else path, twin.path if twin and is_twin else None
-        self.landings[path] = Landing(
+        self.landings[path] = BatchEntry(
             path, member.kind, member.content, member.target, before, metadata, root, twin_path
         )
         self._by_name[member.name] = path

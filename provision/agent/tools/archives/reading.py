@@ -17,7 +17,7 @@ from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL
 from provision.agent.system.disk import write_all
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.spool import Spool
 from provision.agent.tools.archives.decompression import open_xz, zip_chunks
 
@@ -47,7 +47,7 @@ class Member(NamedTuple):
 
 
 def read_archive(
-    file: IO[bytes], pulse: Pulse, zstd: Optional[str], new_spool: Callable[[], Spool]
+    file: IO[bytes], heartbeat: Heartbeat, zstd: Optional[str], new_spool: Callable[[], Spool]
 ) -> Tuple[str, List[Member]]:
     """Ansible's name for the format, and the members. Their contents keep `file` open."""
     file.seek(0)
@@ -56,10 +56,10 @@ def read_archive(
     handler = named[0] if named else "TarArchive"
     try:
         if handler == "ZipArchive":
-            return handler, _checked(_zip_members(file, pulse))
+            return handler, _checked(_zip_members(file, heartbeat))
         if handler == "TarZstdArchive":
-            file = _unzstd(file, zstd, new_spool(), pulse).file
-        return handler, _checked(_tar_members(_TarStream(_plain(file, handler, start)), pulse))
+            file = _unzstd(file, zstd, new_spool(), heartbeat).file
+        return handler, _checked(_tar_members(_TarStream(_plain(file, handler, start)), heartbeat))
     except Failure:
         raise
     except Exception as error:  # each decompressor has errors of its own
@@ -88,10 +88,10 @@ def _too_long(name: str) -> Failure:
     return Failure(f"the name or link of its member {name[:60]} is over {MAX_NAME_BYTES:,} bytes long")
 
 
-def _hashed(size: int, read: Callable[[], Iterator[bytes]], pulse: Pulse) -> Content:
+def _hashed(size: int, read: Callable[[], Iterator[bytes]], heartbeat: Heartbeat) -> Content:
     def chunks() -> Iterator[bytes]:
         for chunk in read():
-            pulse.checkpoint("reading an archive")
+            heartbeat.checkpoint("reading an archive")
             yield chunk
 
     return Content(size, chunks, Content(size, chunks).sha1)
@@ -138,7 +138,7 @@ def _tar_chunks(archive: tarfile.TarFile, info: tarfile.TarInfo) -> Iterator[byt
         yield from iter(functools.partial(stream.read, CHUNK_BYTES), b"")
 
 
-def _tar_members(stream: _TarStream, pulse: Pulse) -> Iterator[Member]:
+def _tar_members(stream: _TarStream, heartbeat: Heartbeat) -> Iterator[Member]:
     archive = tarfile.TarFile(fileobj=cast(IO[bytes], stream), encoding="utf-8")
     files: Dict[str, Member] = {}
     for info in _tar_infos(archive, stream):
@@ -146,7 +146,7 @@ def _tar_members(stream: _TarStream, pulse: Pulse) -> Iterator[Member]:
         info.name, info.linkname = (
             os.fsdecode(t.encode("utf-8", "surrogateescape")) for t in (info.name, info.linkname)
         )
-        pulse.checkpoint(info.name)
+        heartbeat.checkpoint(info.name)
         member = Member(info.name + "/" * info.isdir(), DIRECTORY if info.isdir() else SPECIAL, info.mode, info.mtime)
         if info.issym():
             member = member._replace(kind=LINK, target=info.linkname)
@@ -157,7 +157,7 @@ def _tar_members(stream: _TarStream, pulse: Pulse) -> Iterator[Member]:
             member = twin._replace(name=info.name, twin=twin.twin or twin.name)
         elif info.isreg():
             member = member._replace(
-                kind=FILE, content=_hashed(info.size, functools.partial(_tar_chunks, archive, info), pulse)
+                kind=FILE, content=_hashed(info.size, functools.partial(_tar_chunks, archive, info), heartbeat)
             )
         if member.kind in (FILE, LINK):
             files[os.path.normpath(info.name)] = member
@@ -168,10 +168,10 @@ def _tar_members(stream: _TarStream, pulse: Pulse) -> Iterator[Member]:
     if stream.read(tarfile.BLOCKSIZE).strip(b"\0"):
         raise tarfile.ReadError("a header is wrong")
     while stream.read(CHUNK_BYTES):
-        pulse.checkpoint("reading an archive")
+        heartbeat.checkpoint("reading an archive")
 
 
-def _zip_members(file: IO[bytes], pulse: Pulse) -> Iterator[Member]:
+def _zip_members(file: IO[bytes], heartbeat: Heartbeat) -> Iterator[Member]:
     archive = zipfile.ZipFile(file)
     for info in archive.infolist():
         is_utf8, is_unix = info.flag_bits & 0x800, info.create_system == 3
@@ -187,11 +187,11 @@ def _zip_members(file: IO[bytes], pulse: Pulse) -> Iterator[Member]:
                 raise _too_long(name)
             yield Member(name, LINK, 0o777, mtime, target=os.fsdecode(b"".join(zip_chunks(archive, info))))
         else:
-            content = _hashed(info.file_size, functools.partial(zip_chunks, archive, info), pulse)
+            content = _hashed(info.file_size, functools.partial(zip_chunks, archive, info), heartbeat)
             yield Member(name, FILE, stat.S_IMODE(mode) or 0o666, mtime, content)
 
 
-def _unzstd(file: IO[bytes], zstd: Optional[str], spool: Spool, pulse: Pulse) -> Spool:
+def _unzstd(file: IO[bytes], zstd: Optional[str], spool: Spool, heartbeat: Heartbeat) -> Spool:
     if zstd is None:
         raise Failure("a .tar.zst needs the program zstd, which is not on PATH")
     pipe = subprocess.PIPE
@@ -201,7 +201,7 @@ def _unzstd(file: IO[bytes], zstd: Optional[str], spool: Spool, pulse: Pulse) ->
         feeder.start()
         try:
             for chunk in iter(functools.partial(process.stdout.read, CHUNK_BYTES), b""):
-                pulse.checkpoint("zstd")
+                heartbeat.checkpoint("zstd")
                 spool.add(chunk)
         except BaseException:
             process.kill()

@@ -5,7 +5,7 @@ import os
 from typing import Dict, List, NamedTuple, Optional, Sequence
 from urllib.parse import unquote
 
-from provision.agent.apply.programs import Doing, missing, run_tool
+from provision.agent.apply.programs import StepGenerator, missing, run_tool
 from provision.agent.failure import Failure
 from provision.agent.steps import Notice, Run
 from provision.agent.tools.conda.locations import TOOLS, answer_about, find_tool, is_conda_env, question_about
@@ -67,22 +67,22 @@ class Conda:
                 return False
         return True
 
-    def install(self, specs: Sequence[str], channels: Sequence[str] = ()) -> Doing[None]:
+    def install(self, specs: Sequence[str], channels: Sequence[str] = ()) -> StepGenerator[None]:
         """Makes the prefix if need be, as do the others."""
         yield from self._warn_of_terms(channels)
         yield from self._run(self._verb(), [*specs, *_channel_options(channels)])
 
-    def install_explicit(self, file: str) -> Doing[None]:
+    def install_explicit(self, file: str) -> StepGenerator[None]:
         yield from self._run(self._verb(), ["--file", self._view.resolve(file)])
 
-    def update(self, specs: Sequence[str], channels: Sequence[str] = ()) -> Doing[None]:
+    def update(self, specs: Sequence[str], channels: Sequence[str] = ()) -> StepGenerator[None]:
         """To the newest that the specs allow, or all packages if there are none."""
         tool = os.path.basename(find_tool(self._view, self._executable) or "")
         # conda's `update` takes only bare names.
         verb, more = ("install", ["--update-specs"]) if specs and tool == "conda" else ("update", [])
         yield from self._run(verb, [*(specs or ["--all"]), *more, *_channel_options(channels)])
 
-    def remove(self, specs: Sequence[str]) -> Doing[None]:
+    def remove(self, specs: Sequence[str]) -> StepGenerator[None]:
         names = [name for name in map(name_in, specs) if name in self.installed()]
         if names:
             yield from self._run("remove", [*names, "--offline"])
@@ -90,7 +90,7 @@ class Conda:
     def _verb(self) -> str:
         return "install" if is_conda_env(self._view, self.prefix) else "create"
 
-    def require_tool(self) -> Doing[str]:
+    def require_tool(self) -> StepGenerator[str]:
         tool = find_tool(self._view, self._executable)
         if tool is None:
             none = (
@@ -100,7 +100,7 @@ class Conda:
             raise (yield from missing(f"{none}; {remedy}", self._executable or "conda", "create", "-p", self.prefix))
         return os.path.join(self._view.folder, tool)
 
-    def _run(self, verb: str, arguments: List[str]) -> Doing[None]:
+    def _run(self, verb: str, arguments: List[str]) -> StepGenerator[None]:
         tool = yield from self.require_tool()
         argv = [tool, verb, "--yes", "--prefix", self.prefix, *arguments]
         require_own_links(self._view, self._spelt)
@@ -111,7 +111,7 @@ class Conda:
                 raise
             raise Failure(f"{unaccepted(tool)}\n{failure.message}", **failure.fields) from None
 
-    def _warn_of_terms(self, channels: Sequence[str]) -> Doing[None]:
+    def _warn_of_terms(self, channels: Sequence[str]) -> StepGenerator[None]:
         """Not a refusal: conda also takes a login to Anaconda, or a setting, for acceptance."""
         tool = yield from self.require_tool()
         if awaits_acceptance(self._view, tool):
@@ -120,7 +120,7 @@ class Conda:
                 yield Notice(unaccepted(tool))
 
 
-def ask_setting(view: View, tool: Optional[str], setting: str) -> Doing[List[str]]:
+def ask_setting(view: View, tool: Optional[str], setting: str) -> StepGenerator[List[str]]:
     if tool is None:
         return []
     ran = yield from Run(question_about(view, tool, setting), environment=_QUIET, reads=True)

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any, Callable, Dict, Generator, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.journal.records import Record
@@ -36,30 +36,32 @@ class Crontab(Bulk[Tables]):
         self.edit, self.user, self._detail = edit, user, detail
         self._title = f"the crontab of {user}" if user else "the crontab"
 
-    def perform(self, bench: Workbench) -> Tables:
-        tables = self._compare(bench)
+    def perform(self, context: StepContext) -> Tables:
+        tables = self._compare(context)
         if tables.new == tables.old:
             return tables
-        if bench.is_preview:
-            _foreseen(bench)[self._title] = tables.new
+        if context.is_preview:
+            _foreseen(context)[self._title] = tables.new
         else:
-            view = bench.writer.view
-            with bench.writer.files.locked(view.resolve(f"{view.home}/.crontab", follow=False)):
-                tables = self._compare(bench)
+            view = context.writer.view
+            with context.writer.files.locked(view.resolve(f"{view.home}/.crontab", follow=False)):
+                tables = self._compare(context)
                 if tables.new == tables.old:
                     return tables
-                self._write(bench, tables)
+                self._write(context, tables)
         old, new = (Content.of(table or b"") for table in tables)
-        bench.writer.report.add("update", self._title, self._detail, bench.writer.report.diff(old, new, private=True))
+        context.writer.report.add(
+            "update", self._title, self._detail, context.writer.report.diff(old, new, private=True)
+        )
         return tables
 
-    def _compare(self, bench: Workbench) -> Tables:
-        foreseen = _foreseen(bench)
-        old = foreseen[self._title] if self._title in foreseen else self._read(bench)
+    def _compare(self, context: StepContext) -> Tables:
+        foreseen = _foreseen(context)
+        old = foreseen[self._title] if self._title in foreseen else self._read(context)
         return Tables(old, self.edit(old))
 
-    def _read(self, bench: Workbench) -> Optional[bytes]:
-        ran = self._call(bench, ["-l"])
+    def _read(self, context: StepContext) -> Optional[bytes]:
+        ran = self._call(context, ["-l"])
         if ran.rc == 0:
             return _HEADER.sub(b"", ran.stdout)
         if _NONE_YET.search(ran.stderr):
@@ -67,29 +69,29 @@ class Crontab(Bulk[Tables]):
         kind = NoCron if _FORBIDDEN.search(ran.stderr + ran.stdout) else Failure
         raise kind(f"can't read {self._title}, so it was left as it is: {complaint(ran)}")
 
-    def _write(self, bench: Workbench, tables: Tables) -> None:
+    def _write(self, context: StepContext, tables: Tables) -> None:
         old, new = (None if table is None else os.fsdecode(table) for table in tables)
-        with bench.writer.recorder.announcing("crontab", node=this_node(), user=self.user, old=old, new=new):
-            ran = self._call(bench, ["-r" if new is None else "-"], tables.new)
+        with context.writer.recorder.announcing("crontab", node=this_node(), user=self.user, old=old, new=new):
+            ran = self._call(context, ["-r" if new is None else "-"], tables.new)
             if ran.rc:
                 raise Failure(f"crontab refused the new table and keeps the old one: {complaint(ran)}")
 
-    def _call(self, bench: Workbench, words: List[str], stdin: Optional[bytes] = None) -> Ran:
-        view = bench.writer.view
+    def _call(self, context: StepContext, words: List[str], stdin: Optional[bytes] = None) -> Ran:
+        view = context.writer.view
         program = view.which("crontab")
         if program is None:
             raise NoCron(f"there is no crontab command on {this_node()}")
         whose = ["-u", self.user] if self.user else []
-        return call([program, *whose, *words], {**view.environment, "LC_ALL": "C"}, bench.pulse, stdin)
+        return call([program, *whose, *words], {**view.environment, "LC_ALL": "C"}, context.heartbeat, stdin)
 
 
-def _foreseen(bench: Workbench) -> Dict[str, Any]:
-    if not bench.is_preview:
+def _foreseen(context: StepContext) -> Dict[str, Any]:
+    if not context.is_preview:
         return {}
     from provision.agent.system.overlay import Overlay
 
-    assert isinstance(bench.writer.files, Overlay)
-    return bench.writer.files.beyond_files
+    assert isinstance(context.writer.files, Overlay)
+    return context.writer.files.beyond_files
 
 
 def revert_crontab(record: Record) -> Generator[Step[Any], Any, None]:

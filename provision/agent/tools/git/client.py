@@ -4,7 +4,7 @@ import os
 import re
 from typing import Dict, List, NamedTuple, Optional, Sequence
 
-from provision.agent.apply.programs import Doing, Pause, failure_of
+from provision.agent.apply.programs import Pause, StepGenerator, failure_of
 from provision.agent.failure import Failure
 from provision.agent.protocol import Result
 from provision.agent.steps import Ran, Run
@@ -45,20 +45,20 @@ class Git:
     def require_own_way(self, expected_git_dir: Optional[str] = None) -> None:
         """Fails if a teammate has pointed the folder at another repository."""
 
-    def configure(self, key: str, value: str) -> Doing[None]:
+    def configure(self, key: str, value: str) -> StepGenerator[None]:
         yield from self.do("config", key, value)
 
-    def configure_section(self, old: str, new: str) -> Doing[None]:
+    def configure_section(self, old: str, new: str) -> StepGenerator[None]:
         yield from self.do("config", "--rename-section", old, new)
 
-    def stated(self, key: str) -> Doing[Optional[str]]:
+    def stated(self, key: str) -> StepGenerator[Optional[str]]:
         return (yield from self.maybe("config", "--get", key))
 
-    def require_filters(self, commit: str) -> Doing[None]:
+    def require_filters(self, commit: str) -> StepGenerator[None]:
         """Fails if the files of `commit` need a filter that can't be run."""
         yield from ()
 
-    def say_what_was_left_out(self) -> Doing[None]:
+    def say_what_was_left_out(self) -> StepGenerator[None]:
         yield from ()
 
     def at(self, folder: Optional[str]) -> "Git":
@@ -69,24 +69,24 @@ class Git:
     def argv(self, *arguments: str) -> List[str]:
         return [self._program, *arguments]
 
-    def ask(self, *arguments: str) -> Doing[Ran]:
+    def ask(self, *arguments: str) -> StepGenerator[Ran]:
         """Something that only reads. Even `status` would otherwise rewrite the index."""
         return (yield from self._persist(arguments, reads=True))
 
-    def text(self, *arguments: str) -> Doing[str]:
+    def text(self, *arguments: str) -> StepGenerator[str]:
         ran = yield from self.ask(*arguments)
         if ran.rc:
             raise self.failure(arguments, ran)
         return os.fsdecode(ran.stdout).rstrip("\n")
 
-    def maybe(self, *arguments: str) -> Doing[Optional[str]]:
+    def maybe(self, *arguments: str) -> StepGenerator[Optional[str]]:
         ran = yield from self.ask(*arguments)
         return None if ran.rc else os.fsdecode(ran.stdout).rstrip("\n")
 
-    def commit(self, name: str) -> Doing[Optional[str]]:
+    def commit(self, name: str) -> StepGenerator[Optional[str]]:
         return (yield from self.maybe("rev-parse", "--quiet", "--verify", name + "^{commit}"))
 
-    def do(self, *arguments: str) -> Doing[None]:
+    def do(self, *arguments: str) -> StepGenerator[None]:
         ran = yield from self._persist(arguments, reads=False)
         if ran.rc:
             raise self.failure(arguments, ran)
@@ -94,7 +94,7 @@ class Git:
     def failure(self, arguments: Sequence[str], ran: Ran) -> Failure:
         return failure_of(f"git {_verb(arguments)}", ran, cmd=redact_url(" ".join(self.argv(*arguments))))
 
-    def _persist(self, arguments: Sequence[str], reads: bool) -> Doing[Ran]:
+    def _persist(self, arguments: Sequence[str], reads: bool) -> StepGenerator[Ran]:
         environment = {**self.variables, **({"GIT_OPTIONAL_LOCKS": "0"} if reads else {})}
         step = Run(self.argv(*arguments), self.folder, None, environment, reads, self.preview)
         ran = yield from step
@@ -104,7 +104,7 @@ class Git:
                 ran = yield from step
         return ran
 
-    def revalidate(self, view: View, commit: Optional[str]) -> Doing[None]:
+    def revalidate(self, view: View, commit: Optional[str]) -> StepGenerator[None]:
         """Before a checkout: git would trust the NFS client's cache, and overwrite another machine's recent edit.
 
         The view asks the server about each file that differs in `commit`, or without one about every tracked file.
@@ -117,7 +117,7 @@ class Git:
 
     def look_up(
         self, repo: str, version: str, remote: str = "origin", refspec: Optional[str] = None
-    ) -> Doing[Optional[Version]]:
+    ) -> StepGenerator[Optional[Version]]:
         """None for the HEAD of a repository without commits."""
         if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", version):
             return Version(version)

@@ -5,15 +5,15 @@ import re
 import subprocess
 from typing import Dict, List, Optional, Sequence
 
-from provision.agent.apply.actions import Bulk, Workbench
-from provision.agent.apply.programs import Doing, failure_of
+from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.programs import StepGenerator, failure_of
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import Failure
 from provision.agent.system.spool import Spool
 from provision.agent.tools.git.client import Git, Version
 
 
-def require_signature(git: Git, wanted: Version, commit: str, allowed: Sequence[str]) -> Doing[None]:
+def require_signature(git: Git, wanted: Version, commit: str, allowed: Sequence[str]) -> StepGenerator[None]:
     is_annotated = wanted.tag and (yield from git.maybe("cat-file", "-t", wanted.ref)) == "tag"
     if is_annotated and (yield from git.commit(wanted.ref)) != commit:
         raise Failure(f"the tag {wanted.tag} has moved on the remote; delete it in {git.folder} to accept that")
@@ -34,14 +34,14 @@ class Archive(Bulk[Content]):
     def __init__(self, argv: List[str], cwd: str, folder: str, variables: Optional[Dict[str, str]] = None) -> None:
         self.argv, self.cwd, self.folder, self.variables = argv, cwd, folder, variables or {}
 
-    def perform(self, bench: Workbench) -> Content:
-        environment, pipe = {**bench.writer.view.environment, **self.variables}, subprocess.PIPE
-        spool = Spool([None if bench.is_preview else self.folder, environment.get("TMPDIR"), "/tmp"])
+    def perform(self, context: StepContext) -> Content:
+        environment, pipe = {**context.writer.view.environment, **self.variables}, subprocess.PIPE
+        spool = Spool([None if context.is_preview else self.folder, environment.get("TMPDIR"), "/tmp"])
         with subprocess.Popen(self.argv, cwd=self.cwd, env=environment, stdout=pipe, stderr=pipe, bufsize=0) as process:
             output, errors = process.stdout, process.stderr
             assert output and errors
             for chunk in iter(lambda: output.read(CHUNK_BYTES), b""):
-                bench.pulse.checkpoint("git archive")
+                context.heartbeat.checkpoint("git archive")
                 spool.add(chunk)
             said = os.fsdecode(errors.read()).strip()
         if process.returncode:

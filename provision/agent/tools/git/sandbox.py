@@ -22,7 +22,7 @@ from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Seq
 
 from provision.agent.failure import Failure
 from provision.agent.steps import Ran
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
 from provision.agent.tools.git import lfs_filter
 
@@ -98,8 +98,8 @@ def first_line(path: str) -> str:
 class Git:
     """To stream output too large for `run`, start `argv(...)` yourself, in `cwd` and with `environment`."""
 
-    def __init__(self, program: str, cwd: str, environment: Dict[str, str], pulse: Pulse) -> None:
-        self._program, self.cwd, self.environment, self._pulse = program, cwd, environment, pulse
+    def __init__(self, program: str, cwd: str, environment: Dict[str, str], heartbeat: Heartbeat) -> None:
+        self._program, self.cwd, self.environment, self._heartbeat = program, cwd, environment, heartbeat
         self.stated: Dict[str, str] = {}  # all of the clone's own settings, to read and never to run
 
     def argv(self, command: str, *arguments: str) -> List[str]:
@@ -108,7 +108,7 @@ class Git:
 
     def run(self, command: str, *arguments: str, stdin: Optional[bytes] = None) -> Ran:
         argv = self.argv(command, *arguments)
-        return run_process(argv, self.cwd, self.environment, stdin, self._pulse, lambda line: None)
+        return run_process(argv, self.cwd, self.environment, stdin, self._heartbeat, lambda line: None)
 
     def output(self, command: str, *arguments: str, stdin: Optional[bytes] = None) -> bytes:
         """Raises Failure, with git's own words, unless it succeeds."""
@@ -121,7 +121,7 @@ class Git:
 
 @contextlib.contextmanager
 def safe_git(
-    clone: Clone, environment: Mapping[str, str], pulse: Pulse, settings: Sequence[Setting] = ()
+    clone: Clone, environment: Mapping[str, str], heartbeat: Heartbeat, settings: Sequence[Setting] = ()
 ) -> Iterator[Git]:
     """git for `clone`, with no hooks or network, and no filter but ours for git-lfs. `settings` win over the clone's.
 
@@ -130,9 +130,9 @@ def safe_git(
     program = shutil.which("git", path=environment.get("PATH", os.defpath)) or shutil.which("git", path=os.defpath)
     if program is None:
         raise Failure(f"git is not on the PATH on {os.uname().nodename}; install it, or load its module")
-    with stand_in(clone, program, environment, pulse, settings) as made:
+    with stand_in(clone, program, environment, heartbeat, settings) as made:
         environment = {**_isolated(environment, os.path.dirname(made.folder)), **made.variables}
-        git = Git(program, clone.work_tree or clone.git_dir, environment, pulse)
+        git = Git(program, clone.work_tree or clone.git_dir, environment, heartbeat)
         git.stated = made.stated
         has_large_files = os.path.isdir(os.path.join(clone.common_dir, "lfs"))
         if has_large_files or any(key.startswith(("lfs.", "filter.lfs.")) for key in made.stated):
@@ -154,12 +154,12 @@ class StandIn(NamedTuple):
 
 @contextlib.contextmanager
 def stand_in(
-    clone: Clone, program: str, environment: Mapping[str, str], pulse: Pulse, settings: Sequence[Setting] = ()
+    clone: Clone, program: str, environment: Mapping[str, str], heartbeat: Heartbeat, settings: Sequence[Setting] = ()
 ) -> Iterator[StandIn]:
     """Fails if `program` can't be kept from the clone's commands."""
     with tempfile.TemporaryDirectory(prefix="provision-git-") as private:
         folder = os.path.join(private, "common")
-        outside = Git(program, private, {**_isolated(environment, private), "GIT_DIR": folder}, pulse)
+        outside = Git(program, private, {**_isolated(environment, private), "GIT_DIR": folder}, heartbeat)
         _require_recent(outside, program)
         stated = _settings_in(outside, os.path.join(clone.common_dir, "config"))
         if is_true(dict(stated).get("extensions.worktreeconfig")):

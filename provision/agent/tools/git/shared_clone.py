@@ -5,8 +5,8 @@ import os
 import re
 from typing import ContextManager, Iterator, List, Optional, Sequence
 
-from provision.agent.apply.actions import Bulk, Workbench
-from provision.agent.apply.programs import Doing
+from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
 from provision.agent.steps import Notice, Ran
@@ -23,7 +23,7 @@ _LFS_FILTER = re.compile(
 _LEFT_OUT = re.compile(r"filter\..+|credential\..+|http\..+|url\..+|include.*|core\.(sshcommand|hookspath|askpass)")
 
 
-def enter(view: View, git: Git, folder: str, is_bare: bool = False) -> Doing[ContextManager[Git]]:
+def enter(view: View, git: Git, folder: str, is_bare: bool = False) -> StepGenerator[ContextManager[Git]]:
     """`with (yield from enter(...)) as git:` around all work in a clone. One that only we can write keeps its hooks."""
     clone = find_clone(folder)
     if clone is None:
@@ -46,23 +46,23 @@ class _Shielded(Git):
     def require_own_way(self, expected_git_dir: Optional[str] = None) -> None:
         require_own_way(self._view, self._clone, self.folder or "", expected_git_dir)
 
-    def do(self, *arguments: str) -> Doing[None]:
+    def do(self, *arguments: str) -> StepGenerator[None]:
         if not self._is_vetted:
             require_no_planted_link(self._clone.common_dir, self._clone.git_dir)
             self._is_vetted = True
         yield from super().do(*arguments)
 
-    def configure(self, key: str, value: str) -> Doing[None]:
+    def configure(self, key: str, value: str) -> StepGenerator[None]:
         yield from self._edit_configs(key, value)
 
-    def configure_section(self, old: str, new: str) -> Doing[None]:
+    def configure_section(self, old: str, new: str) -> StepGenerator[None]:
         yield from self._edit_configs("--rename-section", old, new)
 
-    def _edit_configs(self, *arguments: str) -> Doing[None]:
+    def _edit_configs(self, *arguments: str) -> StepGenerator[None]:
         yield from self.do("config", "--file", os.path.join(self._clone.common_dir, "config"), *arguments)
         yield from self.text("config", *arguments)  # the stand-in's
 
-    def stated(self, key: str) -> Doing[Optional[str]]:
+    def stated(self, key: str) -> StepGenerator[Optional[str]]:
         yield from ()
         return self._made.stated.get(key)
 
@@ -73,7 +73,7 @@ class _Shielded(Git):
         remedy = "what you need of that belongs in ~/.gitconfig"
         return Failure(f"{failure.message}\n{self._without(self._left_out)}; {remedy}", **failure.fields)
 
-    def require_filters(self, commit: str) -> Doing[None]:
+    def require_filters(self, commit: str) -> StepGenerator[None]:
         for key in self._left_out:
             name = re.fullmatch(r"filter\.(.+)\.(smudge|process)", key)
             if name is None or (yield from self.maybe("config", "--get", key)):  # the user's own config has it
@@ -85,7 +85,7 @@ class _Shielded(Git):
                     "the clone; put the filter in ~/.gitconfig, or run `chmod -R go-w` on the clone and its folder"
                 )
 
-    def say_what_was_left_out(self) -> Doing[None]:
+    def say_what_was_left_out(self) -> StepGenerator[None]:
         """Of what would have had a part in a checkout. git-lfs's own hook only looks after locks."""
         hooks = hooks_of(self._view, os.path.join(self._clone.common_dir, "hooks"))
         hooks = [hook for hook in hooks if hook.endswith("/post-checkout") and self._view.kind(hook) == FILE]
@@ -107,10 +107,10 @@ class _Entered(Bulk[ContextManager[Git]]):
         self.git, self.clone, self.is_exposed = git, clone, is_exposed
 
     @contextlib.contextmanager
-    def perform(self, bench: Workbench) -> Iterator[Git]:
+    def perform(self, context: StepContext) -> Iterator[Git]:
         if not self.is_exposed:
             yield self.git
             return
-        view = bench.writer.view
-        with stand_in(self.clone, self.git.argv()[0], view.environment, bench.pulse) as made:
+        view = context.writer.view
+        with stand_in(self.clone, self.git.argv()[0], view.environment, context.heartbeat) as made:
             yield _Shielded(self.git, view, self.clone, made)

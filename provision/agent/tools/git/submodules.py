@@ -7,7 +7,7 @@ import os
 from typing import Dict, List, NamedTuple, Optional
 
 from provision.agent import steps
-from provision.agent.apply.programs import Doing
+from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
@@ -24,7 +24,7 @@ class _Submodule(NamedTuple):
     branch: Optional[str]
 
 
-def update_submodules(view: View, git: Git, git_dir: str, track: bool, saved: str) -> Doing[bool]:
+def update_submodules(view: View, git: Git, git_dir: str, track: bool, saved: str) -> StepGenerator[bool]:
     """Says whether any moved. A commit that would be left on no branch gets the name `saved`."""
     changed = False
     for submodule in (yield from _submodules(view, git)):
@@ -32,7 +32,7 @@ def update_submodules(view: View, git: Git, git_dir: str, track: bool, saved: st
     return changed
 
 
-def _submodules(view: View, git: Git) -> Doing[List[_Submodule]]:
+def _submodules(view: View, git: Git) -> StepGenerator[List[_Submodule]]:
     if view.kind(os.path.join(git.folder or "", ".gitmodules"), follow=False) != FILE:
         return []
     listed = yield from git.text("config", "--file", ".gitmodules", "--no-includes", "--null", "--list")
@@ -62,7 +62,7 @@ class _Update:
         if self._folder != os.path.join(parent.folder or "", submodule.path):
             raise Failure(f"the submodule {submodule.path} of {parent.folder} lies behind a link; remove that link")
 
-    def run(self) -> Doing[bool]:
+    def run(self) -> StepGenerator[bool]:
         is_new = self._view.entry(os.path.join(self._folder, ".git"), follow=False) is None
         is_kept = is_new and self._view.entry(self._git_dir) is not None  # as `submodule deinit` leaves it
         if is_kept:
@@ -82,7 +82,7 @@ class _Update:
                 (yield from update_submodules(self._view, git, git_dir, self._track, self._saved)) or is_moved or is_new
             )
 
-    def _attach(self) -> Doing[None]:
+    def _attach(self) -> StepGenerator[None]:
         if self._view.entry(self._folder) and self._view.names(self._folder):
             raise Failure(f"{self._folder} holds files, but is not the submodule's clone; move them away")
         yield from self._register()
@@ -90,7 +90,7 @@ class _Update:
         pointer = f"gitdir: {os.path.relpath(self._git_dir, self._folder)}\n"
         yield steps.File(os.path.join(self._folder, ".git"), Content.of(os.fsencode(pointer)))
 
-    def _register(self) -> Doing[str]:
+    def _register(self) -> StepGenerator[str]:
         """Note in the parent's config the URL that .gitmodules gives, and return it."""
         parent, key = self._parent, f"submodule.{self._submodule.name}"
         for verb in ("init",) if parent.is_shielded else ("init", "sync"):  # a stand-in holds no older URL
@@ -101,11 +101,11 @@ class _Update:
             yield from parent.configure(f"{key}.active", "true")
         return url
 
-    def _let_git_update(self) -> Doing[None]:
+    def _let_git_update(self) -> StepGenerator[None]:
         options = ["--remote"] * self._track
         yield from self._parent.do("submodule", "update", *options, "--", self._pathspec)
 
-    def _move(self, git: Git, is_empty: bool) -> Doing[None]:
+    def _move(self, git: Git, is_empty: bool) -> StepGenerator[None]:
         # Commits made inside a submodule are usually on no branch.
         if (yield from git.maybe("rev-list", "-1", "HEAD", "--not", "--branches", "--remotes")):
             yield from git.do("update-ref", self._saved, "HEAD")
@@ -122,8 +122,8 @@ class _Update:
         yield from git.do("checkout", "--quiet", *["--force"] * is_empty, "--detach", commit, "--")
         yield from git.say_what_was_left_out()
 
-    def _fetch(self, git: Git) -> Doing[str]:
-        def fetch(*names: str) -> Doing[None]:
+    def _fetch(self, git: Git) -> StepGenerator[str]:
+        def fetch(*names: str) -> StepGenerator[None]:
             yield from git.do("fetch", "--no-recurse-submodules", "--", "origin", *names)
 
         commit, branch = self._submodule.commit, self._submodule.branch

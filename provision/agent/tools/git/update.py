@@ -4,7 +4,7 @@ import os
 import time
 from typing import List, NamedTuple, Optional
 
-from provision.agent.apply.programs import Doing
+from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.steps import Notice
@@ -40,7 +40,7 @@ class Checkout:
         self._stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
         self.saved: List[str] = []
 
-    def is_at(self, wanted: Version) -> Doing[bool]:
+    def is_at(self, wanted: Version) -> StepGenerator[bool]:
         """Edits don't count unless `force` is to discard them: with nothing to update, they are in no danger."""
         head, commit = (yield from self._git.commit("HEAD")), (yield from self._git.commit(wanted.commit))
         branch = yield from self._git.maybe("symbolic-ref", "--quiet", "HEAD")
@@ -48,7 +48,7 @@ class Checkout:
             return False
         return not (self._force and (yield from self._edits()))
 
-    def require_calm(self) -> Doing[None]:
+    def require_calm(self) -> StepGenerator[None]:
         """What can be refused without fetching."""
         yield from self._git.require_filters("HEAD")
         doing, edits = self._under_way(), (yield from self._edits())
@@ -61,7 +61,7 @@ class Checkout:
                 f"commit or stash that work, {_OR_FORCE}"
             )
 
-    def fetch(self, wanted: Version, is_bare: bool = False) -> Doing[str]:
+    def fetch(self, wanted: Version, is_bare: bool = False) -> StepGenerator[str]:
         """The whole commit id, which is in the clone afterwards."""
         git, (remote, depth, refspec, single_branch) = self._git, self._fetching
         commit = yield from git.commit(wanted.commit)
@@ -88,7 +88,7 @@ class Checkout:
             raise Failure(f"the remote has no branch, tag or commit '{wanted.commit}'; does it need a `refspec`?")
         return commit
 
-    def move(self, wanted: Version, commit: str, is_new: bool = False) -> Doing[None]:
+    def move(self, wanted: Version, commit: str, is_new: bool = False) -> StepGenerator[None]:
         git, remote = self._git, self._fetching.remote
         yield from git.require_filters(commit)
         if not is_new:
@@ -111,12 +111,12 @@ class Checkout:
             yield from git.do("update-ref", f"refs/remotes/{remote}/{wanted.branch}", commit)
         yield from self.note(wanted, commit)
 
-    def note(self, wanted: Version, commit: str) -> Doing[None]:
+    def note(self, wanted: Version, commit: str) -> StepGenerator[None]:
         is_shallow = self._view.entry(os.path.join(self._git_dir, "shallow"))
         if is_shallow or not (wanted.branch or wanted.tag):
             yield from self._git.do("update-ref", PLACED, commit)
 
-    def _at_risk(self, wanted: Version, commit: str) -> Doing[List[str]]:
+    def _at_risk(self, wanted: Version, commit: str) -> StepGenerator[List[str]]:
         """The commits that the move would leave without a name. Fails if there are any, unless forced."""
         git, tips, placed = self._git, [], (yield from self._git.commit(PLACED))
         is_shallow = self._view.entry(os.path.join(self._git_dir, "shallow"))
@@ -138,7 +138,7 @@ class Checkout:
                 tips.append(head)
         return tips
 
-    def _save(self, tips: List[str], commit: str) -> Doing[None]:
+    def _save(self, tips: List[str], commit: str) -> StepGenerator[None]:
         git, head, doing = self._git, (yield from self._git.commit("HEAD")), self._under_way()
         in_the_way = (yield from self._in_the_way(commit)) if head else []
         is_staged = any(line[0] != " " and line[1] == "M" for line in (yield from self._edits()))
@@ -161,13 +161,13 @@ class Checkout:
         if doing in ("rebase", "am"):
             yield from git.do(doing or "", "--quit")
 
-    def _save_patch(self, ending: str, *options: str) -> Doing[None]:
+    def _save_patch(self, ending: str, *options: str) -> StepGenerator[None]:
         path = os.path.join(self._git_dir, f"provision-saved-{self._stamp}.{ending}")
         manner = ("--patch", "--binary", "--ignore-submodules=dirty", f"--output={path}")
         yield from self._git.do("diff-index", *manner, *options, "HEAD", "--")
         self.saved.append(path)
 
-    def _in_the_way(self, commit: str) -> Doing[List[str]]:
+    def _in_the_way(self, commit: str) -> StepGenerator[List[str]]:
         """What a forced checkout would overwrite, though git doesn't track it."""
         added = yield from self._git.text("diff-tree", "-r", "-z", "--name-only", "--diff-filter=AT", "HEAD", commit)
         found = set()
@@ -183,12 +183,12 @@ class Checkout:
                     break
         return sorted(found)
 
-    def _edits(self) -> Doing[List[str]]:
+    def _edits(self) -> StepGenerator[List[str]]:
         status = yield from self._git.text("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=all")
         return status.splitlines()
 
     def _under_way(self) -> Optional[str]:
         return next((doing for name, doing in _UNDER_WAY.items() if self._view.entry(f"{self._git_dir}/{name}")), None)
 
-    def update_submodules(self, track: bool) -> Doing[bool]:
+    def update_submodules(self, track: bool) -> StepGenerator[bool]:
         return (yield from update_submodules(self._view, self._git, self._git_dir, track, f"{SAVED}/{self._stamp}"))

@@ -41,7 +41,7 @@ class _Checksum(Kind[Optional[Checksum]]):
                 raise BadArgument(f"a {algorithm} digest has {length} hexadecimal digits; got {digest!r}")
         return f"{algorithm.lower()}:{digest}"
 
-    def load(self, value: Any, view: Any, supply: Any) -> Optional[Checksum]:
+    def load(self, value: Any, view: Any, transfer: Any) -> Optional[Checksum]:
         return Checksum(*value.split(":", 1)) if value else None
 
 

@@ -9,17 +9,17 @@ import zlib
 from typing import Any, Dict, Iterator, NamedTuple, Optional
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.apply.programs import Pause
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import Failure, explain
 from provision.agent.system.redact import redact_url
 from provision.agent.system.spool import IN_MEMORY_BYTES, Spool
-from provision.agent.tools.http.request import Manners, open_url
+from provision.agent.tools.http.request import RequestOptions, open_url
 
 PAUSES = (0.25, 1.0, 3.0)  # before each further try; a try that gets further starts them afresh
 _PASSING = (408, 429, 500, 502, 503, 504)
-USUAL = Manners()
+USUAL = RequestOptions()
 
 
 class Downloaded(NamedTuple):
@@ -47,20 +47,20 @@ class _Broken(Exception):
 class Download(Bulk[Downloaded]):
     """`folder` is where a large one waits. A preview fetches only what fits in memory."""
 
-    def __init__(self, url: str, folder: Optional[str] = None, manners: Manners = USUAL) -> None:
-        self.url, self.folder, self.manners = url, folder, manners
+    def __init__(self, url: str, folder: Optional[str] = None, options: RequestOptions = USUAL) -> None:
+        self.url, self.folder, self.options = url, folder, options
         self._status: Optional[int] = -1
         self._version = ""  # the server's name for these bytes, without which resuming could mix two files
 
-    def perform(self, bench: Workbench) -> Downloaded:
-        view, started = bench.writer.view, time.monotonic()
+    def perform(self, context: StepContext) -> Downloaded:
+        view, started = context.writer.view, time.monotonic()
         spool = Spool([self.folder, view.environment.get("TMPDIR"), "/tmp"])
         try:
             if urlsplit(self.url).scheme == "file":
                 path = os.fsdecode(unquote_to_bytes(os.fsencode(urlsplit(self.url).path)))
                 content = view.content(path)
                 return Downloaded(content, os.path.basename(path), content.size)
-            return self._persist(bench, spool)._replace(seconds=int(time.monotonic() - started))
+            return self._persist(context, spool)._replace(seconds=int(time.monotonic() - started))
         except Failure as failure:
             reason, fields = failure.message, failure.fields
         except (OSError, ValueError, zlib.error) as error:
@@ -70,21 +70,21 @@ class Download(Bulk[Downloaded]):
             redact_url(f"can't download {self.url}: {reason}"), elapsed=int(time.monotonic() - started), **fields
         )
 
-    def _persist(self, bench: Workbench, spool: Spool) -> Downloaded:
+    def _persist(self, context: StepContext, spool: Spool) -> Downloaded:
         failures = furthest = 0
         while True:
             try:
-                return self._try(bench, spool)
+                return self._try(context, spool)
             except _Broken as error:
                 failures = 1 if self._version and spool.size > furthest else failures + 1
                 furthest = max(furthest, spool.size)
                 if failures > len(PAUSES):
                     raise Failure(f"{error} (tried {failures} times)") from None
-                Pause(PAUSES[failures - 1], f"{error}; trying again").perform(bench)
+                Pause(PAUSES[failures - 1], f"{error}; trying again").perform(context)
 
-    def _open(self, bench: Workbench, more: Dict[str, str]) -> Any:
+    def _open(self, context: StepContext, more: Dict[str, str]) -> Any:
         try:
-            return open_url(bench.writer.view, self.url, self.manners, more)
+            return open_url(context.writer.view, self.url, self.options, more)
         except urllib.error.HTTPError as error:
             self._status, message = error.code, f"HTTP Error {error.code}: {error.reason}"
             raise (_Broken(message) if error.code in _PASSING else Failure(message)) from None
@@ -97,9 +97,9 @@ class Download(Bulk[Downloaded]):
             is_unknown = isinstance(reason, socket.gaierror) and reason.errno != socket.EAI_AGAIN
             raise (Failure if is_unknown or isinstance(reason, str) else _Broken)(str(reason)) from None
 
-    def _try(self, bench: Workbench, spool: Spool) -> Downloaded:
+    def _try(self, context: StepContext, spool: Spool) -> Downloaded:
         resume = {"Range": f"bytes={spool.size}-", "If-Range": self._version} if spool.size and self._version else {}
-        with self._open(bench, resume) as response:
+        with self._open(context, resume) as response:
             headers, self._status = response.info(), response.getcode()
             if not (resume and self._status == 206):
                 spool.clear()
@@ -108,27 +108,29 @@ class Download(Bulk[Downloaded]):
                 raise _Broken("the server resumed at the wrong place")
             else:
                 self._status = 200
-            is_packed = self.manners.decompress and headers.get("Content-Encoding", "").lower() == "gzip"
+            is_packed = self.options.decompress and headers.get("Content-Encoding", "").lower() == "gzip"
             tag = headers.get("ETag", "")
             self._version = tag if tag.startswith('"') else headers.get("Last-Modified", "")
             length = headers.get("Content-Length", "")
             size = spool.size + int(length) if length.isdigit() else None
             found = Downloaded(None, _name(headers, response.geturl()), size, self._status)
             for data in _body(response):
-                if bench.is_preview and max(size or 0, spool.size + len(data)) > IN_MEMORY_BYTES:
+                if context.is_preview and max(size or 0, spool.size + len(data)) > IN_MEMORY_BYTES:
                     return found
                 before = spool.size
                 spool.add(data)
-                bench.pulse.checkpoint(found.name)
+                context.heartbeat.checkpoint(found.name)
                 if before >> 24 != spool.size >> 24:
-                    bench.pulse.show(f"{spool.size >> 20:,} MB" + (f" of {size >> 20:,}" if size else ""))
+                    context.heartbeat.show(f"{spool.size >> 20:,} MB" + (f" of {size >> 20:,}" if size else ""))
         if size is not None and spool.size != size:
             raise _Broken(f"the connection closed after {spool.size:,} of {size:,} bytes")
-        content = self._unpacked(bench, spool.content()) if is_packed else spool.content()
+        content = self._unpacked(context, spool.content()) if is_packed else spool.content()
         return found._replace(content=content, size=content.size)
 
-    def _unpacked(self, bench: Workbench, packed: Content) -> Content:
-        spool = Spool([None if bench.is_preview else self.folder, bench.writer.view.environment.get("TMPDIR"), "/tmp"])
+    def _unpacked(self, context: StepContext, packed: Content) -> Content:
+        spool = Spool(
+            [None if context.is_preview else self.folder, context.writer.view.environment.get("TMPDIR"), "/tmp"]
+        )
         inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
         for data in packed.chunks():
             while data:
@@ -136,7 +138,7 @@ class Download(Bulk[Downloaded]):
                     inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
                 spool.add(inflater.decompress(data, CHUNK_BYTES))
                 data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-                bench.pulse.checkpoint("decompressing")
+                context.heartbeat.checkpoint("decompressing")
         spool.add(inflater.flush())
         if not inflater.eof:
             raise Failure("its gzip encoding is cut short")

@@ -17,7 +17,7 @@ MAX_REDIRECTS = 10
 _SCHEMES = ("http", "https", "ftp")
 
 
-class Manners(NamedTuple):
+class RequestOptions(NamedTuple):
     timeout: float = 30
     headers: Optional[Mapping[str, str]] = None
     unredirected_headers: Sequence[str] = ()
@@ -70,10 +70,10 @@ class _StayPut(urllib.request.HTTPRedirectHandler):
         return None
 
 
-def open_url(view: View, url: str, manners: Manners, more: Mapping[str, str]) -> Any:
+def open_url(view: View, url: str, options: RequestOptions, more: Mapping[str, str]) -> Any:
     """The response. Credentials go only to the server that the task names. Raises what urllib does."""
-    headers = {"User-Agent": "provision", **{name.title(): value for name, value in (manners.headers or {}).items()}}
-    origin, login = _origin(url), _login(url, manners)
+    headers = {"User-Agent": "provision", **{name.title(): value for name, value in (options.headers or {}).items()}}
+    origin, login = _origin(url), _login(url, options)
     for _ in range(MAX_REDIRECTS + 1):
         if urlsplit(url).scheme not in _SCHEMES:
             raise Failure(f"expected a URL that starts with http://, https://, ftp:// or file://, got {url}")
@@ -81,16 +81,16 @@ def open_url(view: View, url: str, manners: Manners, more: Mapping[str, str]) ->
             headers = {name: value for name, value in headers.items() if name not in ("Authorization", "Cookie")}
             login = None
         try:
-            return _open_once(view, url, manners, {**headers, **more}, login)
+            return _open_once(view, url, options, {**headers, **more}, login)
         except urllib.error.HTTPError as error:
-            if error.code not in (301, 302, 303, 307, 308) or "Location" not in error.headers or not manners.follows:
+            if error.code not in (301, 302, 303, 307, 308) or "Location" not in error.headers or not options.follows:
                 raise
-            if error.code < 307 and manners.method not in ("GET", "HEAD"):
-                manners = manners._replace(method="GET", body=None)
+            if error.code < 307 and options.method not in ("GET", "HEAD"):
+                options = options._replace(method="GET", body=None)
                 headers.pop("Content-Type", None)
             url = urljoin(url, quote(error.headers["Location"].encode("latin-1"), safe="%/:=&?~#+!$,;'@()*[]"))
             error.close()
-        dropped = {name.title() for name in manners.unredirected_headers}
+        dropped = {name.title() for name in options.unredirected_headers}
         headers = {name: value for name, value in headers.items() if name not in dropped}
     raise Failure(f"it redirects more than {MAX_REDIRECTS} times")
 
@@ -100,10 +100,10 @@ def _origin(url: str) -> Tuple[str, Optional[str], Optional[int]]:
     return parts.scheme, parts.hostname, parts.port
 
 
-def _login(url: str, manners: Manners) -> Optional[Tuple[str, str]]:
+def _login(url: str, options: RequestOptions) -> Optional[Tuple[str, str]]:
     parts = urlsplit(url)
-    if manners.username:
-        return manners.username, manners.password or ""
+    if options.username:
+        return options.username, options.password or ""
     return (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
 
 
@@ -118,13 +118,13 @@ def _from_netrc(view: View, host: str) -> Optional[Tuple[str, str]]:
 
 
 def _open_once(
-    view: View, url: str, manners: Manners, headers: Dict[str, str], login: Optional[Tuple[str, str]]
+    view: View, url: str, options: RequestOptions, headers: Dict[str, str], login: Optional[Tuple[str, str]]
 ) -> Any:
     parts = urlsplit(url)
     place = parts.netloc.rpartition("@")[2]
-    handlers: List[Any] = [_StayPut(), urllib.request.ProxyHandler(_proxies(view, place) if manners.use_proxy else {})]
-    unasked = manners.force_basic_auth
-    if login is None and manners.use_netrc and "Authorization" not in headers:
+    handlers: List[Any] = [_StayPut(), urllib.request.ProxyHandler(_proxies(view, place) if options.use_proxy else {})]
+    unasked = options.force_basic_auth
+    if login is None and options.use_netrc and "Authorization" not in headers:
         login, unasked = _from_netrc(view, parts.hostname or ""), True
     if login and parts.scheme == "ftp":
         place = f"{quote(login[0], safe='')}:{quote(login[1], safe='')}@{place}"
@@ -137,13 +137,13 @@ def _open_once(
         known.add_password(None, f"{parts.scheme}://{place}/", *login)
         handlers += [urllib.request.HTTPBasicAuthHandler(known), urllib.request.HTTPDigestAuthHandler(known)]
     if parts.scheme == "https":
-        handlers.append(urllib.request.HTTPSHandler(context=_tls(view, manners)))
-    if manners.unix_socket:
-        handlers.append(_ToSocket(view.resolve(manners.unix_socket)))
-    body = manners.body
+        handlers.append(urllib.request.HTTPSHandler(context=_tls(view, options)))
+    if options.unix_socket:
+        handlers.append(_ToSocket(view.resolve(options.unix_socket)))
+    body = options.body
     length = {"Content-Length": str(body.size)} if body else {}
-    request = urllib.request.Request(url, _Upload(body) if body else None, {**headers, **length}, method=manners.method)
-    return urllib.request.build_opener(*handlers).open(request, timeout=manners.timeout)
+    request = urllib.request.Request(url, _Upload(body) if body else None, {**headers, **length}, method=options.method)
+    return urllib.request.build_opener(*handlers).open(request, timeout=options.timeout)
 
 
 def _proxies(view: View, place: str) -> Dict[str, str]:
@@ -154,22 +154,22 @@ def _proxies(view: View, place: str) -> Dict[str, str]:
     return {} if is_direct else {scheme: proxies[scheme] for scheme in _SCHEMES if proxies.get(scheme)}
 
 
-def _tls(view: View, manners: Manners) -> Any:
+def _tls(view: View, options: RequestOptions) -> Any:
     import ssl
 
     try:
         trusted = (view.environment.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
-        if manners.ca_path:
-            context = ssl.create_default_context(cafile=view.resolve(manners.ca_path))
+        if options.ca_path:
+            context = ssl.create_default_context(cafile=view.resolve(options.ca_path))
         else:
             context = ssl.create_default_context(cafile=next(trusted), capath=next(trusted))
-        if not manners.validate_certs:
+        if not options.validate_certs:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        if manners.ciphers:
-            context.set_ciphers(":".join(manners.ciphers))
-        if manners.client_cert:
-            key = manners.client_key and view.resolve(manners.client_key)
-            context.load_cert_chain(view.resolve(manners.client_cert), key, lambda: b"")
+        if options.ciphers:
+            context.set_ciphers(":".join(options.ciphers))
+        if options.client_cert:
+            key = options.client_key and view.resolve(options.client_key)
+            context.load_cert_chain(view.resolve(options.client_cert), key, lambda: b"")
     except OSError as error:
         raise Failure(f"TLS can't be set up; check SSL_CERT_FILE, client_cert and ciphers ({error})") from None
     return context

@@ -4,7 +4,7 @@ import json
 import os
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
-from provision.agent.apply.programs import Doing, failure_of, output_of
+from provision.agent.apply.programs import StepGenerator, failure_of, output_of
 from provision.agent.failure import Failure
 from provision.agent.protocol import Result
 from provision.agent.steps import Run
@@ -43,7 +43,7 @@ class Pip:
 
     def install(
         self, words: Sequence[str], options: Sequence[str] = (), preview: Optional[Result] = None
-    ) -> Doing[Done]:
+    ) -> StepGenerator[Done]:
         wishes = Wishes(self._view, self._cwd, [*options, *words])
         before = yield from self._ask(wishes)
         argv = [*self._command(before, "install"), *options, *words]
@@ -58,7 +58,7 @@ class Pip:
 
     def uninstall(
         self, words: Sequence[str], options: Sequence[str] = (), preview: Optional[Result] = None
-    ) -> Doing[Done]:
+    ) -> StepGenerator[Done]:
         wishes = Wishes(self._view, self._cwd, words)
         before = yield from self._ask(wishes)
         is_known = before and wishes.is_whole and not any(wish.url for wish in wishes.wishes)
@@ -97,7 +97,9 @@ class Pip:
                     os.path.join(self._cwd, value or following), follow=option != "--python", to_write=True
                 )
 
-    def _run(self, argv: List[str], before: Optional[Dict[str, Any]], preview: Optional[Result]) -> Doing[Result]:
+    def _run(
+        self, argv: List[str], before: Optional[Dict[str, Any]], preview: Optional[Result]
+    ) -> StepGenerator[Result]:
         self._vet_destinations(argv)
         if before and before["borrowed"] == "" and not self._program and argv[0] == self._python:
             raise Failure(f"{self._python} has no pip and no ensurepip; put uv on PATH, or name a pip as `executable`")
@@ -110,7 +112,7 @@ class Pip:
             raise failure_of("pip", ran._replace(stderr=_without_advice(ran.stderr)), cmd=shown, changed=changed)
         return {"cmd": shown, **output_of(ran)}
 
-    def _ask(self, wishes: Wishes) -> Doing[Optional[Dict[str, Any]]]:
+    def _ask(self, wishes: Wishes) -> StepGenerator[Optional[Dict[str, Any]]]:
         """None if that Python can't say."""
         if self._python is None:
             return None

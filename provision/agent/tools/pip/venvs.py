@@ -5,7 +5,7 @@ import os
 from typing import Optional, Sequence
 
 from provision.agent.apply.new_folder import Fresh, is_unfinished, require_vacant, take_turn
-from provision.agent.apply.programs import Doing, require_program, run_tool
+from provision.agent.apply.programs import StepGenerator, require_program, run_tool
 from provision.agent.filesystem import is_within
 from provision.agent.protocol import Result
 from provision.agent.view import View
@@ -16,7 +16,7 @@ def has_python(view: View, path: str) -> bool:
     return view.entry(os.path.join(path, "bin/python"), follow=False) is not None and not is_unfinished(view, path)
 
 
-def make_venv(view: View, path: str, command: Sequence[str], preview: Optional[Result] = None) -> Doing[bool]:
+def make_venv(view: View, path: str, command: Sequence[str], preview: Optional[Result] = None) -> StepGenerator[bool]:
     """Run `command` with the path, unless an env is there. Says whether it did."""
     if has_python(view, path):
         return False

@@ -2,7 +2,7 @@
 
 from typing import Dict, NamedTuple, Optional, Sequence
 
-from provision.agent.apply.actions import Bulk, Workbench
+from provision.agent.apply.actions import Bulk, StepContext
 from provision.agent.tools.shells.files import StartupFiles
 from provision.agent.tools.shells.probes import COMMAND, LOGIN
 from provision.agent.tools.shells.state import KINDS, ShellState, fresh_logins, starting_home
@@ -25,13 +25,13 @@ class TryLogins(Bulk[Optional[Logins]]):
     def __init__(self, kinds: Sequence[str] = KINDS, tools: bool = True, after_changes: bool = False) -> None:
         self._kinds, self._tools, self._after_changes = kinds, tools, after_changes
 
-    def perform(self, bench: Workbench) -> Optional[Logins]:
-        if bench.is_preview and self._after_changes:
+    def perform(self, context: StepContext) -> Optional[Logins]:
+        if context.is_preview and self._after_changes:
             return None
-        view = bench.writer.view
+        view = context.writer.view
 
         def tick() -> None:
-            bench.pulse.checkpoint("trying a login")
+            context.heartbeat.checkpoint("trying a login")
 
         home = starting_home(view.environment, tick)
         environment = {**view.environment, "HOME": home}

@@ -6,7 +6,7 @@ from typing import Dict, List, NamedTuple
 
 from provision.agent.failure import Failure
 from provision.agent.steps import Ran
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
 
 JOB_PREFIX = "provision-"
@@ -45,10 +45,10 @@ class Partition(NamedTuple):
 
 
 class Clients:
-    def __init__(self, environment: Dict[str, str], pulse: Pulse) -> None:
+    def __init__(self, environment: Dict[str, str], heartbeat: Heartbeat) -> None:
         self.unset = in_the_way(environment)
         self.environment = {name: value for name, value in environment.items() if name not in self.unset}
-        self._pulse = pulse
+        self._heartbeat = heartbeat
 
     def path(self, program: str) -> str:
         """Found without running it: a client with no configuration asks DNS for a controller."""
@@ -66,7 +66,7 @@ class Clients:
 
     def run(self, program: str, *arguments: str, **variables: str) -> Ran:
         argv, environment = [self.path(program), *arguments], {**self.environment, **variables}
-        return run_process(argv, "/", environment, None, self._pulse, lambda line: None)
+        return run_process(argv, "/", environment, None, self._heartbeat, lambda line: None)
 
     def _output(self, program: str, *arguments: str) -> str:
         """A site's wrapper around the program may add lines of its own."""

@@ -7,14 +7,14 @@ from collections import deque
 from typing import Any, Callable, Deque, Dict, Iterable, Iterator, List, Optional, Sequence, Type
 
 from provision.agent.failure import Failure
-from provision.agent.system.heartbeat import Pulse
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.tools.walk.folders import Opener, Root
-from provision.agent.tools.walk.job import ENTER, VISIT, Job, Order, Throttle
-from provision.agent.tools.walk.limits import Pace, thread_limit
+from provision.agent.tools.walk.job import ENTER, VISIT, Order, Throttle, WalkJob
+from provision.agent.tools.walk.limits import WalkLimits, thread_limit
 from provision.agent.tools.walk.mounts import sightings
 from provision.agent.tools.walk.nodes import posts
 from provision.agent.tools.walk.scanner import Scanner
-from provision.agent.tools.walk.spawn import Hand, sources_for
+from provision.agent.tools.walk.spawn import WorkerProcess, sources_for
 from provision.agent.tools.walk.tally import Tally
 
 _ALONE_SECONDS = 0.02  # a tree that takes less is not worth a worker
@@ -29,15 +29,17 @@ def whole(root: int) -> List[Order]:
 class Walk:
     """Use as a context manager, which ends the workers."""
 
-    def __init__(self, job: Type[Job], plan: Any, roots: Sequence[Root], pace: Pace, pulse: Pulse) -> None:
-        self._plan, self._roots, self._pace, self._pulse = plan, roots, pace, pulse
+    def __init__(
+        self, job: Type[WalkJob], plan: Any, roots: Sequence[Root], pace: WalkLimits, heartbeat: Heartbeat
+    ) -> None:
+        self._plan, self._roots, self._pace, self._heartbeat = plan, roots, pace, heartbeat
         self.tally = Tally()
         self.job = job(plan, Opener(roots), self.tally, Throttle(pace.max_rate))
         self.react: Callable[[List[Any]], List[Order]] = lambda findings: []  # turns findings into work
         self.describe: Callable[[], str] = lambda: ""  # the line of live counts
         self._scanner = Scanner(self.job)
         self._spare: Deque[Order] = deque()  # given up by one worker for another
-        self._hands: List[Hand] = []
+        self._hands: List[WorkerProcess] = []
         self._has_hired = False
         self._absent: Dict[str, str] = {}  # why, by node
         self._started = self._shown = time.monotonic()
@@ -60,7 +62,7 @@ class Walk:
         feed = iter(orders)
         while True:
             if any(hand.is_ready for hand in self._hands):
-                self._supply(feed)
+                self._transfer(feed)
                 if all(hand.is_idle for hand in self._hands if hand.is_ready):
                     return
                 has_moved = self._listen(0.1)
@@ -71,13 +73,13 @@ class Walk:
             self.breathe(has_moved)
 
     def breathe(self, has_moved: bool = True) -> None:
-        ticks = self._pulse.ticks
-        self._pulse.checkpoint(self._roots[0].path)
+        ticks = self._heartbeat.ticks
+        self._heartbeat.checkpoint(self._roots[0].path)
         if not has_moved:  # so that the controller can tell a dead mount from a long walk
-            self._pulse.ticks = ticks
+            self._heartbeat.ticks = ticks
         elif time.monotonic() - self._shown > _SHOW_SECONDS:
             self._shown = time.monotonic()
-            self._pulse.show(self.describe())
+            self._heartbeat.show(self.describe())
 
     def _work_alone(self, feed: Iterator[Order]) -> bool:
         if not self._scanner:
@@ -100,16 +102,16 @@ class Walk:
 
     def _hire(self) -> None:
         self._has_hired = True
-        vacant, job = posts(self._pace, self._pulse), type(self.job)
+        vacant, job = posts(self._pace, self._heartbeat), type(self.job)
         setup = {"sources": sources_for(job.__module__), "job": f"{job.__module__}:{job.__name__}", "plan": self._plan}
         seen = sightings(self._roots) if any(post.node for post in vacant) else []
         for post in vacant:
             shares = {"rate": self._pace.max_rate / len(vacant), "threads": thread_limit(vacant.count(post))}
             sight = {"roots": self._roots, "seen": seen if post.node else []}
             with contextlib.suppress(OSError):  # at the account's limit of processes, we go on with those we have
-                self._hands.append(Hand(post.command, {**setup, **shares, **sight}, post.node))
+                self._hands.append(WorkerProcess(post.command, {**setup, **shares, **sight}, post.node))
 
-    def _supply(self, feed: Iterator[Order]) -> None:
+    def _transfer(self, feed: Iterator[Order]) -> None:
         self._scanner.add(self._answer())
         idle = [hand for hand in self._hands if hand.is_idle]
         while idle:
@@ -140,7 +142,7 @@ class Walk:
                 self._hear(hand)
         return bool(readable)
 
-    def _hear(self, hand: Hand) -> None:
+    def _hear(self, hand: WorkerProcess) -> None:
         try:
             messages = hand.receive()
         except EOFError as end:

@@ -28,7 +28,7 @@ class Throttle:
             time.sleep(max(0.0, wait))
 
 
-class Job:
+class WalkJob:
     """Its methods run in several threads at once. Its file and what that imports are sent to each worker."""
 
     def __init__(self, plan: Any, opener: Opener, tally: Tally, throttle: Throttle) -> None:

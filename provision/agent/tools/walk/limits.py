@@ -10,7 +10,7 @@ _POLITE_WORKERS = 4
 _THREADS = 32
 
 
-class Pace(NamedTuple):
+class WalkLimits(NamedTuple):
     workers: int = 0  # 0 leaves it to us
     max_rate: int = 0  # entries per second, for all workers together; 0 means any
 
@@ -47,7 +47,7 @@ def _soft_limit(which: int) -> int:
     return 1 << 20 if limit == resource.RLIM_INFINITY else limit
 
 
-def worker_count(pace: Pace) -> int:
+def worker_count(pace: WalkLimits) -> int:
     by_rate = 1 + pace.max_rate // 50000 if pace.max_rate else _POLITE_WORKERS
     wanted = pace.workers or min(cores(), _POLITE_WORKERS, by_rate)
     return max(1, min(wanted, folder_budget(), _soft_limit(resource.RLIMIT_NPROC) // 8))

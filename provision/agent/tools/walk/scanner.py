@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any, Deque, Iterable, Iterator, List, NamedTuple, Optional, Union
 
 from provision.agent.tools.walk.folders import Folder, joined
-from provision.agent.tools.walk.job import ACT, ENTER, VISIT, Job, Order
+from provision.agent.tools.walk.job import ACT, ENTER, VISIT, Order, WalkJob
 from provision.agent.tools.walk.limits import folder_budget
 
 _BATCH_SECONDS = 0.01
@@ -32,7 +32,7 @@ Work = Union[_Subfolder, _Rest, Order]
 class Scanner:
     """Safe for several threads: whoever takes a piece of work from a deque owns it."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: WalkJob) -> None:
         self._job, self._opener = job, job.opener
         self._stack: Deque[Work] = deque()
         self._urgent: Deque[Work] = deque()  # acting comes before looking, or findings would pile up

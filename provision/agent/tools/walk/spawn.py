@@ -46,7 +46,7 @@ def local_command() -> List[str]:
     return [sys.executable, "-I", "-S", "-c", _BOOT]
 
 
-class Hand:
+class WorkerProcess:
     """The coordinator's end of one worker. It never blocks, so that a stuck worker stops nobody else."""
 
     def __init__(self, command: List[str], setup: Dict[str, Any], node: str) -> None:

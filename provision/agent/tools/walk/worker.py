@@ -17,7 +17,7 @@ import time
 from typing import Any, Dict, List
 
 from provision.agent.tools.walk.folders import Opener
-from provision.agent.tools.walk.job import Job, Order, Throttle
+from provision.agent.tools.walk.job import Order, Throttle, WalkJob
 from provision.agent.tools.walk.limits import NICENESS
 from provision.agent.tools.walk.mounts import is_same, sightings
 from provision.agent.tools.walk.scanner import Scanner
@@ -124,7 +124,7 @@ def serve(setup: Dict[str, Any]) -> None:
         if not is_same(there, here):
             _send({"unseen": root.path})
             return
-    job: Job = getattr(sys.modules[module], name)(setup["plan"], opener, tally, Throttle(setup["rate"]))
+    job: WalkJob = getattr(sys.modules[module], name)(setup["plan"], opener, tally, Throttle(setup["rate"]))
     scanner = Scanner(job)
     woken, wake = os.pipe()
     threads = _Threads(scanner, tally, setup["threads"], wake)
