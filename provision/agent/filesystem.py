@@ -7,7 +7,7 @@ import os
 import stat
 import struct
 from abc import ABC, abstractmethod
-from typing import Callable, ContextManager, Dict, List, NamedTuple, Optional
+from typing import Callable, ContextManager, Dict, List, NamedTuple, Optional, Set
 
 from provision.agent.content import Content
 
@@ -62,6 +62,11 @@ class Leftover(NamedTuple):
     in_use: List[str]
     copy: str = ""  # if the program may still write to it: what to compare it with before it goes
     since: int = 0  # and the change time from which on that is needed
+
+
+class Remains(NamedTuple):
+    kept: List[str]  # what `keep` spared, and what appeared meanwhile
+    open: List[str]  # by the names that they had
 
 
 Keep = Callable[[str, Entry], bool]
@@ -142,8 +147,36 @@ class FileSystem(ABC):
         """One file, link or empty folder."""
 
     @abstractmethod
-    def remove_tree(self, path: str, keep: Optional[Keep] = None) -> None:
+    def remove_tree(self, path: str, keep: Optional[Keep] = None, may_stop: bool = True) -> None:
         """Fails, once the rest has gone, if `keep` spares an entry or a new one appears. Open files are set aside."""
+
+    @abstractmethod
+    def remove_unchanged(self, path: str, has_changed: Keep) -> Remains:
+        """Removes a tree, but for the entries that other programs have changed or hold open."""
+
+    @abstractmethod
+    def set_aside(self, path: str, leftover: Leftover) -> None:
+        """Free the name of what a program still uses."""
+
+    @abstractmethod
+    def add_name(self, source: str, path: str) -> None:
+        """A hard link that never overwrites."""
+
+    @abstractmethod
+    def replace(self, source: str, path: str) -> None:
+        """Rename a file over a link, in one step."""
+
+    @abstractmethod
+    def sync_folder(self, path: str) -> None:
+        """Make its names outlast a power cut, where the filesystem lets us ask."""
+
+    def clone(self, source: str, path: str, only: Optional[Set[str]]) -> bool:
+        """Copy a tree, or `only` some names of it, without reading its bytes. False where that can't be done."""
+        return False
+
+    def is_as_on_disk(self, path: str) -> bool:
+        """Whether the operating system's own calls see the same at and under `path`."""
+        return True
 
     def birth_mode(self, path: str, is_directory: bool, umask: int) -> int:
         """The mode that `touch` or `mkdir` would give `path`."""

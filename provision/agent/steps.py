@@ -176,6 +176,20 @@ class Notice(Step[None]):
         self.message, self.attention = message, attention
 
 
+class Sleep(Step[None]):
+    """Let time pass. Before a retry, the wait is a little longer at random, and `reason` is shown."""
+
+    def __init__(self, seconds: float, reason: str, before_retry: bool = False) -> None:
+        self.seconds, self.reason, self.before_retry = seconds, reason, before_retry
+
+
+class Umask(Step[None]):
+    """The rest of this task has this umask."""
+
+    def __init__(self, umask: int) -> None:
+        self.umask = umask
+
+
 class Ran(NamedTuple):
     rc: int
     stdout: bytes

@@ -105,6 +105,10 @@ class View:
         """Asks the file server, and mounts an idle automount, whatever was looked at before."""
         return self._files.fresh_entry(real_path)
 
+    def is_as_on_disk(self, real_path: str) -> bool:
+        """False where a preview shows changes that the operating system's own calls would not see."""
+        return self._files.is_as_on_disk(real_path)
+
     def kind(self, path: str, follow: bool = True) -> Optional[str]:
         entry = self.entry(path, follow)
         return entry.kind if entry else None

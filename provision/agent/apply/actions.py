@@ -1,27 +1,85 @@
-"""Work that is too large to be spelt out as states, such as a walk over millions of entries."""
+"""Steps for work that the states in steps.py can't express, such as a walk over millions of entries.
 
-from typing import NamedTuple, Optional, TypeVar
+A `Read` changes nothing. An `Action` has a `preview` and an `apply`, and the loop chooses which one to call.
+"""
+
+import shlex
+from typing import Dict, List, Optional, Sequence, TypeVar
 
 from provision.agent.apply.writer import Writer
-from provision.agent.journal.store import Journal
+from provision.agent.journal.report import Report
+from provision.agent.protocol import Result
 from provision.agent.steps import Step
 from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.view import View
 
 T = TypeVar("T")
 
 
-class StepContext(NamedTuple):
-    writer: Writer  # with the view, the recorder and the report
-    heartbeat: Heartbeat
-    journal: Optional[Journal]  # None if the run keeps none
-    is_preview: bool
-    state_dir: str
-    is_uncertain: bool = False  # a preview that follows a command which it could not run
+class ReadContext:
+    """Long work must call `heartbeat.checkpoint` often."""
+
+    def __init__(self, view: View, report: Report, heartbeat: Heartbeat, may_spool_nearby: bool) -> None:
+        self.view, self.report, self.heartbeat, self._may_spool_nearby = view, report, heartbeat, may_spool_nearby
+
+    def spool_folders(self, nearby: Optional[str]) -> List[Optional[str]]:
+        """Where a large temporary file may go, best first. Even one with no name changes its folder's time."""
+        return [nearby if self._may_spool_nearby else None, self.view.environment.get("TMPDIR"), "/tmp"]
 
 
-class Bulk(Step[T]):
-    """One step that brings its own way of previewing, journaling and reporting. Modules yield it like any other."""
+class StepContext(ReadContext):
+    def __init__(self, writer: Writer, heartbeat: Heartbeat, may_spool_nearby: bool = True) -> None:
+        super().__init__(writer.view, writer.report, heartbeat, may_spool_nearby)
+        self.writer, self.files, self.recorder = writer, writer.files, writer.recorder
 
-    def perform(self, context: StepContext) -> T:
-        """Must call `context.heartbeat.checkpoint` often, and write nothing in a preview."""
+
+class PreviewContext(StepContext):
+    """Its `files` are the overlay."""
+
+    def __init__(self, writer: Writer, heartbeat: Heartbeat, crontabs: Dict[Optional[str], Optional[bytes]]) -> None:
+        super().__init__(writer, heartbeat, may_spool_nearby=False)
+        self.crontabs = crontabs  # by user, as earlier tasks would have left them
+        self.is_uncertain = False  # it follows a command which it could not run
+
+
+class Read(Step[T]):
+    def read(self, context: ReadContext) -> T:
         raise NotImplementedError
+
+
+class EndOfPreview(BaseException):
+    """Ends a module whose preview can't go further. After a `command`, later tasks are uncertain."""
+
+    def __init__(self, command: Optional[str], result: Optional[Result] = None) -> None:
+        self.command, self.result = command, {"changed": True} if result is None else result
+
+
+class Action(Step[T]):
+    # What undo will list as not reverted. None if the action journals its own changes, or leaves nothing behind.
+    irreversible: Optional[str] = None
+
+    def preview(self, context: PreviewContext) -> T:
+        raise EndOfPreview(self.irreversible)
+
+    def apply(self, context: StepContext) -> T:
+        raise NotImplementedError
+
+
+class SkipInPreview(Action[None]):
+    """A preview skips the rest of the task. A real run goes on."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+    def preview(self, context: PreviewContext) -> None:
+        raise EndOfPreview(None, {"skipped": True, "msg": self.reason})
+
+    def apply(self, context: StepContext) -> None:
+        pass
+
+
+def shown_command(argv: Sequence[str]) -> str:
+    from provision.agent.system.redact import redact_url
+
+    is_script = len(argv) == 3 and argv[0].endswith("sh") and argv[1] == "-c"
+    return redact_url(argv[2].strip() if is_script else " ".join(map(shlex.quote, argv)))

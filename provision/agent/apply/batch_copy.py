@@ -4,8 +4,12 @@ import contextlib
 import os
 from typing import Dict, List, NamedTuple, Sequence, Set, Tuple
 
-from provision.agent.apply.actions import Bulk, StepContext
-from provision.agent.apply.batch_write import BatchEntry, land
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    StepContext,
+)
+from provision.agent.apply.batch_write import BatchEntry, write_batch
 from provision.agent.apply.writer import Writer
 from provision.agent.filesystem import DIRECTORY, LINK, Metadata
 from provision.agent.sources import Item
@@ -19,7 +23,7 @@ class NewEntry(NamedTuple):
     attrs: Attrs
 
 
-class BatchCopy(Bulk[Set[str]]):
+class BatchCopy(Action[Set[str]]):
     """Gives the paths that it made. What it leaves, for any reason, the caller asks for one by one.
 
     `arrivals` are missing paths, each folder followed by its contents.
@@ -28,16 +32,19 @@ class BatchCopy(Bulk[Set[str]]):
     def __init__(self, arrivals: Sequence[NewEntry]) -> None:
         self.arrivals = arrivals
 
-    def perform(self, context: StepContext) -> Set[str]:
+    def preview(self, context: PreviewContext) -> Set[str]:
+        return set()
+
+    def apply(self, context: StepContext) -> Set[str]:
         writer, made = context.writer, set()
-        for folder, trees in {} if context.is_preview or writer.report.wants_diff else self._by_folder().items():
+        for folder, trees in {} if writer.report.wants_diff else self._by_folder().items():
             real = writer.view.resolve(folder, to_write=True)
             if writer.view.kind(real) != DIRECTORY or not writer.files.may(real, os.W_OK | os.X_OK):
                 continue
             # Another run may make one of them under that file's own lock.
             with contextlib.suppress(FileExistsError), writer.files.locked(os.path.join(real, "landing")):
                 planned = [pair for tree in trees for pair in _planned(writer, real, tree)]
-                land(context, {landing.path: landing for _, landing in planned}, sync_new=True)
+                write_batch(context, {landing.path: landing for _, landing in planned}, sync_new=True)
                 for path, landing in planned:
                     made.add(path)
                     if landing.kind == LINK:

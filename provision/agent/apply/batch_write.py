@@ -10,7 +10,10 @@ import stat
 import threading
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    PreviewContext,
+    StepContext,
+)
 from provision.agent.content import Content
 from provision.agent.filesystem import DIRECTORY, LINK, Entry, FileSystem, Metadata, beside
 from provision.agent.journal.recorder import outline
@@ -33,41 +36,42 @@ class BatchEntry(NamedTuple):
     twin: Optional[str] = None  # the earlier landing of which it is a hard link
 
 
-def land(context: StepContext, landings: Dict[str, BatchEntry], sync_new: bool) -> None:
+def write_batch(context: StepContext, landings: Dict[str, BatchEntry], sync_new: bool) -> None:
     """`landings` has each folder before its contents. The caller holds a lock, and reports."""
-    files = context.writer.files
+    files, changes = context.files, _admitted(context, landings)
     roots = [landing for landing in landings.values() if landing.root == landing.path]
-    for landing in landings.values():
-        (context.writer.admit if landing.root == landing.path else context.writer.before_change)(landing.path)
-    changes = [(landing.path, landing.before, _outline(landing)) for landing in landings.values()]
-    if context.is_preview:
-        with context.writer.recorder.replacing_all(changes):
-            _foresee(files, landings)
-        return
     try:
         _clear(context, roots)
         _stage(context, landings, sync_new)
-        with context.writer.recorder.replacing_all(changes):
+        with context.recorder.replacing_all(changes):
             _publish(files, roots)
     finally:
         with context.heartbeat.shielded():
             _clear(context, roots)
 
 
+def preview_batch(context: PreviewContext, landings: Dict[str, BatchEntry]) -> None:
+    files = context.files
+    with context.recorder.replacing_all(_admitted(context, landings)):
+        for path, landing in landings.items():
+            if landing.twin:
+                files.make_hard_link(path, landing.twin)
+            elif landing.content:
+                files.write_file(path, landing.content, landing.metadata)
+            else:
+                _make_other(files, path, landing)
+        _close_folders(files, [(landing.path, landing) for landing in landings.values()])
+
+
+def _admitted(context: StepContext, landings: Dict[str, BatchEntry]) -> List[Tuple[str, Optional[Entry], Record]]:
+    for landing in landings.values():
+        (context.writer.admit if landing.root == landing.path else context.writer.before_change)(landing.path)
+    return [(landing.path, landing.before, _outline(landing)) for landing in landings.values()]
+
+
 def _outline(landing: BatchEntry) -> Record:
     fields = {"sha1": landing.content.sha1} if landing.content else {"target": landing.target} if landing.target else {}
     return outline(landing.kind, landing.metadata, **fields)
-
-
-def _foresee(files: FileSystem, landings: Dict[str, BatchEntry]) -> None:
-    for path, landing in landings.items():
-        if landing.twin:
-            files.make_hard_link(path, landing.twin)
-        elif landing.content:
-            files.write_file(path, landing.content, landing.metadata)
-        else:
-            _make_other(files, path, landing)
-    _close_folders(files, [(landing.path, landing) for landing in landings.values()])
 
 
 def _make_other(files: FileSystem, path: str, landing: BatchEntry) -> None:
@@ -89,7 +93,7 @@ def _staged(landing: BatchEntry) -> str:
 
 
 def _stage(context: StepContext, landings: Dict[str, BatchEntry], sync_new: bool) -> None:
-    files = context.writer.files
+    files = context.files
     with contextlib.closing(_Unsynced()) as unsynced:
         for landing in landings.values():
             context.heartbeat.checkpoint(landing.path)
@@ -188,9 +192,9 @@ def _publish(files: FileSystem, roots: List[BatchEntry]) -> None:
 
 
 def _clear(context: StepContext, roots: List[BatchEntry]) -> None:
-    files = context.writer.files
+    files = context.files
     for root in roots:
         if files.entry(_staged(root)):
-            discard(files, context.writer.view, _staged(root))
+            discard(files, context.view, _staged(root))
         if root.before and files.entry(root.path):
             files.remove(beside(root.path, "replaced"))

@@ -8,10 +8,9 @@ from typing import Iterator, NamedTuple
 from provision.agent.apply.source_removal import SourceRemoval
 from provision.agent.content import Content
 from provision.agent.failure import Failure, and_more
-from provision.agent.filesystem import DIRECTORY, Leftover, Metadata
+from provision.agent.filesystem import DIRECTORY, FileSystem, Leftover, Metadata
 from provision.agent.journal.recorder import make_state_dir
 from provision.agent.journal.store import LEFTOVERS, require_private
-from provision.agent.system.disk import Disk
 from provision.agent.system.removal import clear
 from provision.agent.view import View
 
@@ -27,7 +26,7 @@ class Noted(NamedTuple):
     since: int
 
 
-def note(disk: Disk, view: View, path: str, leftover: Leftover) -> str:
+def note(disk: FileSystem, view: View, path: str, leftover: Leftover) -> str:
     """Returns what to tell the operator."""
     node = os.uname().nodename
     noted = Noted(FORMAT, node, path, leftover.name, leftover.copy, leftover.since)
@@ -46,12 +45,12 @@ def note(disk: Disk, view: View, path: str, leftover: Leftover) -> str:
     return f"a program on {node} holds {leftover.in_use[0]}{more} open, so it stays in {path}{writes}; {then}"
 
 
-def noted_files(disk: Disk, folder: str) -> Iterator[str]:
+def noted_files(disk: FileSystem, folder: str) -> Iterator[str]:
     require_private(folder)
     return (os.path.join(folder, name) for name in disk.names(folder) if name.endswith(".json"))
 
 
-def read(disk: Disk, file: str) -> Noted:
+def read(disk: FileSystem, file: str) -> Noted:
     with contextlib.suppress(ValueError, TypeError):
         noted = Noted(**json.loads(os.fsdecode(disk.content(file).read())))
         if noted.format == FORMAT and list(map(type, noted)) == [int, str, str, str, str, int]:
@@ -59,7 +58,7 @@ def read(disk: Disk, file: str) -> Noted:
     raise Failure(f"{file} is damaged, or from a newer provision; remove it")
 
 
-def clear_up(disk: Disk, view: View, file: str, noted: Noted) -> str:
+def clear_up(disk: FileSystem, view: View, file: str, noted: Noted) -> str:
     """Returns what needs the operator's attention, if anything."""
     path, is_here, trouble = view.resolve(noted.path, False, to_write=True), noted.node == os.uname().nodename, ""
     was_there = disk.entry(path) is not None

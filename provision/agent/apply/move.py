@@ -22,8 +22,6 @@ from provision.agent.apply.writer import Writer
 from provision.agent.failure import NO_ROOM, Failure, ignoring
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside
 from provision.agent.journal.recorder import MAX_UNDO_ENTRIES
-from provision.agent.system.disk import Disk
-from provision.agent.system.overlay import Overlay
 from provision.agent.system.same_storage import require_apart
 from provision.agent.system.trees import (
     copy_tree,
@@ -197,7 +195,7 @@ class Mover:
 
     def _link_over_file(self, path: str, target: str, new_name: str) -> bool:
         """Give a file another name, then put the link in its place in one step. False if that can't be done here."""
-        if not isinstance(self._files, Disk) or self._view.kind(path, follow=False) != FILE:
+        if self._view.kind(path, follow=False) != FILE:
             return False
         try:
             self._files.add_name(path, new_name)
@@ -213,7 +211,7 @@ class Mover:
     def put_over_link(self, source: str, path: str) -> None:
         self._files.expire(path)
         if self._view.kind(path, follow=False) == LINK:
-            if isinstance(self._files, Disk) and self._view.kind(source, follow=False) == FILE:
+            if self._view.kind(source, follow=False) == FILE:
                 self._files.replace(source, path)
                 return
             self._files.remove(path)
@@ -221,8 +219,7 @@ class Mover:
 
     def sync_folder_of(self, path: str) -> None:
         """Before the source goes: two filesystems keep no common order across a power cut."""
-        if isinstance(self._files, Disk):
-            self._files.sync_folder(os.path.dirname(path))
+        self._files.sync_folder(os.path.dirname(path))
 
     def move_in_place(self, path: str, to: str) -> bool:
         """Move within one filesystem. False if it takes a copy, as it also does across project quotas."""
@@ -249,12 +246,8 @@ class Mover:
     def stage(self, source: str, staged: str, before: str, moving: bool, only: Optional[Set[str]] = None) -> None:
         self.discard_staged(staged)
         require_movable(self._view, source, copying=True, removing=moving, only=only)
-        if isinstance(self._files, Overlay):
-            self._files.clone(source, staged)
-            for name in [] if only is None else set(self._files.names(staged)) - only:
-                self._files.remove_tree(os.path.join(staged, name))
+        if self._files.clone(source, staged, only):
             return
-        assert isinstance(self._files, Disk)
         copy_tree(self._files, self._view, source, staged, only)
         names = [""] if only is None else sorted(only & set(self._files.names(source)))
         differences = (first_difference(self._view, under(source, name), under(staged, name)) for name in names)

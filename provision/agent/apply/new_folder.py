@@ -10,7 +10,11 @@ import time
 from typing import ContextManager, Iterator
 
 from provision.agent import steps
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    StepContext,
+)
 from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content
 from provision.agent.failure import Failure
@@ -39,25 +43,26 @@ def require_vacant(view: View, path: str, what: str) -> None:
         raise Failure(f"{path} exists and is not {what}; move it away, or choose another path")
 
 
-class Fresh(Bulk[ContextManager[None]]):
+class Fresh(Action[ContextManager[None]]):
     """`with (yield from Fresh(path)):` around the steps that fill `path`, which is vacant. Take your turn first."""
 
     def __init__(self, path: str) -> None:
         self.path = path
 
     @contextlib.contextmanager
-    def perform(self, context: StepContext) -> Iterator[None]:
-        if context.is_preview:
-            yield
-            return
-        files, path = context.writer.files, context.writer.locate(self.path, follow=True)
+    def preview(self, context: PreviewContext) -> Iterator[None]:
+        yield
+
+    @contextlib.contextmanager
+    def apply(self, context: StepContext) -> Iterator[None]:
+        files, path = context.files, context.writer.locate(self.path, follow=True)
         marker = beside(path, "unfinished")
         files.expire()
         if files.entry(marker) and files.entry(path) and files.names(path):
             context.writer.spare_home(path, "move")
             aside = f"{path}.unfinished-{time.strftime('%Y%m%d-%H%M%S')}"
             files.rename(path, aside)  # someone may have worked in it since
-            context.writer.report.warnings.append(
+            context.report.warnings.append(
                 f"a killed or failed run left {path} half made; that is now {aside}, to delete"
             )
         existed = files.entry(path)
@@ -81,18 +86,20 @@ class Fresh(Bulk[ContextManager[None]]):
         files.remove(marker)
 
 
-class Scratch(Bulk[ContextManager[str]]):
+class Scratch(Action[ContextManager[str]]):
     """`with (yield from Scratch(path, content)) as path:` for a private file that a tool must read by name."""
 
     def __init__(self, path: str, content: Content) -> None:
         self.path, self.content = path, content
 
     @contextlib.contextmanager
-    def perform(self, context: StepContext) -> Iterator[str]:
-        if not context.is_preview:
-            context.writer.files.write_file(self.path, self.content, Metadata(mode=0o600))
+    def preview(self, context: PreviewContext) -> Iterator[str]:
+        yield self.path
+
+    @contextlib.contextmanager
+    def apply(self, context: StepContext) -> Iterator[str]:
+        context.files.write_file(self.path, self.content, Metadata(mode=0o600))
         try:
             yield self.path
         finally:
-            if not context.is_preview:
-                context.writer.files.remove(self.path)
+            context.files.remove(self.path)

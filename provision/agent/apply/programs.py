@@ -2,10 +2,15 @@
 
 import os
 import re
-import time
 from typing import Any, Dict, Generator, Optional, Sequence, TypeVar
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    EndOfPreview,
+    PreviewContext,
+    StepContext,
+    shown_command,
+)
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import Kind
 from provision.agent.protocol import Result
@@ -45,45 +50,28 @@ class _Words(Kind[str]):
 UMASK, WORDS = _Umask(), _Words()
 
 
-class Umask(Bulk[None]):
-    """The rest of this task has this umask."""
-
-    def __init__(self, umask: int) -> None:
-        self.umask = umask
-
-    def perform(self, context: StepContext) -> None:
-        os.umask(self.umask)
-        context.writer.view.umask = self.umask
-
-
-class Pause(Bulk[None]):
-    def __init__(self, seconds: float, reason: str) -> None:
-        self.seconds, self.reason = seconds, reason
-
-    def perform(self, context: StepContext) -> None:
-        context.heartbeat.show(self.reason)
-        end = time.monotonic() + self.seconds * (1 + os.urandom(1)[0] / 512)
-        while time.monotonic() < end:
-            context.heartbeat.checkpoint(self.reason)
-            time.sleep(0.05)
-
-
-class _IsUncertain(Bulk[bool]):
-    def perform(self, context: StepContext) -> bool:
-        return context.is_uncertain
-
-
-class Unforeseeable(Run):
-    """Ends a preview that can't tell more: the task would do `what`. Never yield it in a real run."""
+class Unforeseeable(Action[None]):
+    """Ends a preview that can't tell more: the task would do `what`. A real run goes on."""
 
     def __init__(self, *what: str, preview: Optional[Result] = None) -> None:
-        super().__init__([redact_url(word) for word in what], preview={**(preview or {}), "changed": True})
+        self._command, self._result = shown_command(what), {**(preview or {}), "changed": True}
+
+    def preview(self, context: PreviewContext) -> None:
+        raise EndOfPreview(self._command, self._result)
+
+    def apply(self, context: StepContext) -> None:
+        pass
+
+
+class _MayBeMadeFirst(Unforeseeable):
+    def preview(self, context: PreviewContext) -> None:
+        if context.is_uncertain:
+            super().preview(context)
 
 
 def missing(message: str, *what: str) -> StepGenerator[Failure]:
     """The failure to raise for something that isn't there, unless this previews a run that may make it first."""
-    if (yield from _IsUncertain()):
-        yield Unforeseeable(*what)
+    yield _MayBeMadeFirst(*what)
     return Failure(message)
 
 

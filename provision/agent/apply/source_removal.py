@@ -1,14 +1,13 @@
 """Removes the source of a move, but no file that was written after its copy was checked, or that still may be."""
 
 import os
-from typing import Dict, List, Set, Tuple
+from typing import Dict, List, Optional, Set, Tuple
 
 from provision.agent.failure import Failure, and_more
 from provision.agent.filesystem import DIRECTORY, Entry, FileSystem, Leftover
-from provision.agent.system.disk import Disk
 from provision.agent.system.open_files import OpenForWriting
-from provision.agent.system.removal import clear, is_placeholder
-from provision.agent.system.trees import discard, first_difference, open_up
+from provision.agent.system.removal import is_placeholder
+from provision.agent.system.trees import first_difference, open_up
 from provision.agent.view import View
 
 
@@ -18,9 +17,6 @@ def retire(files: FileSystem, view: View, source: str, name: str, copy: str, sin
     `copy` is known to hold what has not changed from `since` on, a time by the clock of the source's filesystem.
     The rest is compared with it.
     """
-    if not isinstance(files, Disk):
-        discard(files, view, source)
-        return
     remains = SourceRemoval(files, view, source, name, copy, since)
     if remains.changed:
         raise Failure(remains.bring_to_light())
@@ -33,19 +29,21 @@ def retire(files: FileSystem, view: View, source: str, name: str, copy: str, sin
 class SourceRemoval:
     """Making one removes what can go. With no `copy`, that is only what NFS left of open files."""
 
-    def __init__(self, files: Disk, view: View, source: str, name: str, copy: str, since: int) -> None:
+    def __init__(self, files: FileSystem, view: View, source: str, name: str, copy: str, since: int) -> None:
         self._files, self._view, self._source, self._copy, self._since = files, view, source, copy, since
-        self._name, self._writers = name, OpenForWriting(source)
+        self._name = name
+        self._writers: Optional[OpenForWriting] = None
         self._passed: Dict[int, Tuple[int, int]] = {}  # removing one hard link moves the others' change time
         self.written: Set[str] = set()
         open_up(files, view, source)
-        remains = clear(files, source, self._keep)
+        remains = files.remove_unchanged(source, self._keep)
         self.changed = [path for path in remains.kept if path not in self.written]
         self.in_use: List[str] = [*sorted(self.written), *remains.open]
 
     def _keep(self, path: str, entry: Entry) -> bool:
         if entry.kind == DIRECTORY or is_placeholder(os.path.basename(path)):
             return False
+        self._writers = self._writers or OpenForWriting(self._source)
         if self._writers.hold(self._name if path == self._source else path, entry.inode):
             self.written.add(path)
             return True

@@ -5,7 +5,9 @@ import re
 import time
 from typing import Dict, List, Mapping
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    ReadContext,
+)
 from provision.agent.envs.clones import Capturer, find_sources
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.file_audit import FileAudit
@@ -39,8 +41,8 @@ _VARIABLES = re.compile(
 )
 
 
-def capture(packages: Packages, hashes: Hashes, context: StepContext) -> Archive:
-    env, environment = packages.env, context.writer.view.environment
+def capture(packages: Packages, hashes: Hashes, context: ReadContext) -> Archive:
+    env, environment = packages.env, context.view.environment
     pip = [dist.package for dist in packages.pip]
     sources = find_sources(pip, env.prefix, context)
     places = {**sources.places, env.name: "", env.prefix: ""}

@@ -4,7 +4,9 @@ import json
 import os
 from typing import Dict
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    ReadContext,
+)
 from provision.agent.envs.layout import Env, read_text
 from provision.agent.envs.model import CONDA, Check
 from provision.agent.system.process import run_process
@@ -15,12 +17,12 @@ _CONDA = 'for hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do if [ -f "$ho
 _VENV = 'if [ -f "$VIRTUAL_ENV/bin/activate" ]; then . "$VIRTUAL_ENV/bin/activate"; fi'
 
 
-def run_check(env: Env, command: str, problem: str, context: StepContext) -> Check:
+def run_check(env: Env, command: str, problem: str, context: ReadContext) -> Check:
     """`problem` is the interpreter's."""
     if problem and not os.access(env.path("bin/python"), os.X_OK):
         # The shell would go on to another `python`, which might well pass.
         return Check(redact_settings(command), False, problem)
-    view = context.writer.view
+    view = context.view
     environment = {**view.environment, "PYTHONDONTWRITEBYTECODE": "1"}
     environment["PATH"] = f"{env.prefix}/bin:{environment.get('PATH', os.defpath)}"
     if env.kind == CONDA:

@@ -4,7 +4,9 @@ import os
 import re
 from typing import Dict, Iterator, List, NamedTuple, Tuple
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    ReadContext,
+)
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.layout import read_text
 from provision.agent.envs.model import BUILT, EDITABLE, EDITED, FOLDER, MISSING, UNTRACKED, Clone, FileState, PipPackage
@@ -30,7 +32,7 @@ class Sources(NamedTuple):
     places: Dict[str, str]
 
 
-def find_sources(packages: List[PipPackage], prefix: str, context: StepContext) -> Sources:
+def find_sources(packages: List[PipPackage], prefix: str, context: ReadContext) -> Sources:
     sources = Sources({}, {})
     for package in packages:
         if package.origin not in (EDITABLE, FOLDER) or not os.path.isdir(package.url):
@@ -49,7 +51,7 @@ def find_sources(packages: List[PipPackage], prefix: str, context: StepContext) 
     return sources
 
 
-def _top_of(folder: str, context: StepContext) -> str:
+def _top_of(folder: str, context: ReadContext) -> str:
     """The clone that tracks this folder. A home under git doesn't make a clone of all that lies in it."""
     top = folder
     try:
@@ -58,7 +60,7 @@ def _top_of(folder: str, context: StepContext) -> str:
             if clone and top == folder:
                 return top
             if clone:
-                with safe_git(clone, context.writer.view.environment, context.heartbeat) as git:
+                with safe_git(clone, context.view.environment, context.heartbeat) as git:
                     return top if git.output("ls-files", "--", f":(literal){os.path.relpath(folder, top)}") else ""
             top = os.path.dirname(top)
     except (Failure, OSError):
@@ -67,7 +69,7 @@ def _top_of(folder: str, context: StepContext) -> str:
 
 
 class Capturer:
-    def __init__(self, prefix: str, store: ContentStore, context: StepContext) -> None:
+    def __init__(self, prefix: str, store: ContentStore, context: ReadContext) -> None:
         self._prefix, self._store, self._context = prefix, store, context
 
     def capture(self, name: str, path: str) -> Iterator[Clone]:
@@ -79,11 +81,9 @@ class Capturer:
                 os.listdir(path)
                 clone = self._with_files(clone, [(file, UNTRACKED) for file in self._files_under(path, "")])
             else:
-                with safe_git(repository, self._context.writer.view.environment, self._context.heartbeat) as git:
+                with safe_git(repository, self._context.view.environment, self._context.heartbeat) as git:
                     clone = self._with_work(self._with_history(clone, git), git)
         except (Failure, OSError) as error:
-            if isinstance(error, Failure) and "timedout" in error.fields:
-                raise
             clone = clone._replace(problem=redact_url(error.message if isinstance(error, Failure) else explain(error)))
         yield clone
         for inner in re.findall(r"^\s*path\s*=\s*(.+?)\s*$", read_text(f"{path}/.gitmodules"), re.MULTILINE):

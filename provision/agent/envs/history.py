@@ -3,13 +3,14 @@
 Like the journal, they are provision's own state: undo neither removes a snapshot nor brings one back.
 """
 
-import contextlib
 import hashlib
 import json
 import os
 from typing import Iterator, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    StepContext,
+)
 from provision.agent.content import Content
 from provision.agent.envs.archive import fingerprint, pack
 from provision.agent.envs.hashes import Hashes
@@ -17,7 +18,10 @@ from provision.agent.envs.layout import names_in, read_bytes
 from provision.agent.envs.model import Archive
 from provision.agent.failure import Failure
 from provision.agent.filesystem import Metadata
+from provision.agent.journal.report import Report
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.typed_json import Malformed, from_json, to_json
+from provision.agent.view import View
 
 FORMAT = 1
 DEFAULT_KEEP = 30
@@ -40,23 +44,29 @@ class _Index(NamedTuple):
     snapshots: List[Stored]  # oldest first
 
 
+class _Addition(NamedTuple):
+    latest: Stored
+    is_new: bool
+    new_index: Optional[_Index]  # None if it stays as it is
+    dropped: List[str]
+
+
 class History:
-    def __init__(self, folder: str, is_private: bool, context: StepContext) -> None:
-        self._spelt, self._is_private, self._context = folder, is_private, context
-        self.folder = context.writer.view.resolve(folder)
+    def __init__(self, folder: str, is_private: bool, view: View) -> None:
+        self._spelt, self._is_private, self._view = folder, is_private, view
+        self.folder = view.resolve(folder)
 
     @classmethod
-    def of(cls, name: str, store: Optional[str], context: StepContext) -> "History":
+    def of(cls, name: str, store: Optional[str], view: View) -> "History":
         """A link has a history of its own, which goes on when it is pointed at another env."""
-        view = context.writer.view
         name = view.resolve(name, follow=False)
         key = f"{os.path.basename(name)[:60]}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}"
-        return cls(os.path.join(store or os.path.join(context.state_dir, "envs"), key), not store, context)
+        return cls(os.path.join(store or os.path.join(view.state_dir, "envs"), key), not store, view)
 
     def neighbours(self) -> Iterator["History"]:
         store = os.path.dirname(self.folder)
         folders = (os.path.join(store, name) for name in names_in(store))
-        return (History(folder, self._is_private, self._context) for folder in folders if os.path.isdir(folder))
+        return (History(folder, self._is_private, self._view) for folder in folders if os.path.isdir(folder))
 
     def file(self, stored: Stored) -> str:
         return os.path.join(self.folder, f"{stored.number:06d}.snapshot")
@@ -67,7 +77,7 @@ class History:
     def _index(self) -> _Index:
         path = os.path.join(self.folder, _INDEX)
         try:
-            data = self._context.writer.view.read(path)  # as the file server has it, since pruning goes by this
+            data = self._view.read(path)  # as the file server has it, since pruning goes by this
             if data is None:
                 return _Index(FORMAT, DEFAULT_KEEP, [])
             written = json.loads(data.decode("utf-8"))
@@ -77,39 +87,47 @@ class History:
         except (ValueError, KeyError, TypeError, Malformed):
             raise Failure(f"{path} is damaged; move its folder away to start a new history") from None
 
-    def hashes(self) -> Hashes:
+    def hashes(self, heartbeat: Heartbeat) -> Hashes:
         try:
-            return Hashes(self._context.heartbeat, read_bytes(os.path.join(self.folder, _HASHES)))
+            return Hashes(heartbeat, read_bytes(os.path.join(self.folder, _HASHES)))
         except OSError:
-            return Hashes(self._context.heartbeat)
+            return Hashes(heartbeat)
 
-    def add(self, archive: Archive, hashes: Hashes, keep: Optional[int]) -> Stored:
-        """Stores the snapshot unless the latest one says the same. Without `keep`, the history's own holds."""
-        context = self._context
-        context.writer.view.resolve(self._spelt, to_write=True)
-        with contextlib.ExitStack() as held:
-            if not context.is_preview:
-                self._make_folder()
-                held.enter_context(context.writer.files.locked(os.path.join(self.folder, _INDEX)))
-            index = self._index()
-            before, keep = index.snapshots, max(1, keep or index.keep)
-            after = _with_latest(before, archive)
-            kept = _pruned(after, keep)
-            if after != before:
-                is_new = len(after) > len(before)
-                context.writer.report.add("keep" if is_new else "mark", self.file(after[-1]), _verdict(after[-1]))
-                if is_new:
-                    self._write(self.file(after[-1]), pack(archive))
-            if (kept, keep) != (before, index.keep):
-                self._write(os.path.join(self.folder, _INDEX), json.dumps(to_json(_Index(FORMAT, keep, kept))).encode())
-            for dropped in (stored for stored in after if stored not in kept):
-                context.writer.report.add("drop", self.file(dropped))
-                if not context.is_preview:
-                    context.writer.files.remove(self.file(dropped))
+    def plan(self, report: Report, archive: Archive, keep: Optional[int]) -> _Addition:
+        """Reports what adding the snapshot changes. Without `keep`, the history's own holds."""
+        self._view.resolve(self._spelt, to_write=True)
+        index = self._index()
+        before, keep = index.snapshots, max(1, keep or index.keep)
+        after = _with_latest(before, archive)
+        kept, is_new = _pruned(after, keep), len(after) > len(before)
+        dropped = [self.file(stored) for stored in after if stored not in kept]
+        if after != before:
+            report.add("keep" if is_new else "mark", self.file(after[-1]), _verdict(after[-1]))
+        for file in dropped:
+            report.add("drop", file)
+        new_index = _Index(FORMAT, keep, kept)
+        return _Addition(after[-1], is_new, None if new_index == index else new_index, dropped)
+
+    def add(self, context: StepContext, archive: Archive, hashes: Hashes, keep: Optional[int]) -> Stored:
+        """Stores the snapshot unless the latest one says the same."""
+
+        def write(path: str, data: bytes) -> None:
+            context.files.write_file(path, Content.of(data), Metadata(0o600 if self._is_private else None))
+
+        self._view.resolve(self._spelt, to_write=True)
+        self._make_folder()
+        with context.files.locked(os.path.join(self.folder, _INDEX)):
+            addition = self.plan(context.report, archive, keep)
+            if addition.is_new:
+                write(self.file(addition.latest), pack(archive))
+            if addition.new_index:
+                write(os.path.join(self.folder, _INDEX), json.dumps(to_json(addition.new_index)).encode())
+            for file in addition.dropped:
+                context.files.remove(file)
             remembered = hashes.to_remember()
             if remembered:
-                self._write(os.path.join(self.folder, _HASHES), remembered)
-        return after[-1]
+                write(os.path.join(self.folder, _HASHES), remembered)
+        return addition.latest
 
     def _make_folder(self) -> None:
         folder = self.folder
@@ -119,10 +137,6 @@ class History:
             for private in (state_dir, os.path.dirname(folder)):
                 os.makedirs(private, 0o700, exist_ok=True)
         os.makedirs(folder, exist_ok=True)
-
-    def _write(self, path: str, data: bytes) -> None:
-        if not self._context.is_preview:
-            self._context.writer.files.write_file(path, Content.of(data), Metadata(0o600 if self._is_private else None))
 
 
 def _with_latest(earlier: List[Stored], archive: Archive) -> List[Stored]:

@@ -5,7 +5,10 @@ import datetime
 import os
 from typing import List, Optional, Tuple
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    Read,
+    ReadContext,
+)
 from provision.agent.envs.archive import MAX_BYTES, unpack
 from provision.agent.envs.capture import capture
 from provision.agent.envs.history import History, Stored
@@ -18,23 +21,33 @@ from provision.agent.filesystem import FILE
 from provision.agent.view import View
 
 
-def open_env(name: str, context: StepContext) -> Env:
-    path = os.path.join(context.writer.view.folder, name)
-    if context.writer.view.entry(path) is None or not os.path.exists(path):
+def open_env(name: str, context: ReadContext) -> Env:
+    path = os.path.join(context.view.folder, name)
+    if context.view.entry(path) is None or not os.path.exists(path):
         hint = f"after @ comes {LAST_GOOD} or a date such as 2030-01-31" if "@" in os.path.basename(name) else ""
-        hint = hint or (f"a relative path starts at {context.writer.view.folder}" if path != name else "check the path")
+        hint = hint or (f"a relative path starts at {context.view.folder}" if path != name else "check the path")
         raise Failure(f"there is no env at {path} on {os.uname().nodename}; {hint}")
     return Env(path)
 
 
-def load(reference: str, store: Optional[str], context: StepContext) -> Archive:
+def load(reference: str, store: Optional[str], context: ReadContext) -> Archive:
     name, moment = split(reference)
-    path = os.path.join(context.writer.view.folder, name)
+    path = os.path.join(context.view.folder, name)
     if moment:
-        return _read(_stored_file(path, moment, History.of(path, store, context), context.writer.view))
-    if context.writer.view.kind(path) == FILE and os.path.isfile(path):
+        return _read(_stored_file(path, moment, History.of(path, store, context.view), context.view))
+    if context.view.kind(path) == FILE and os.path.isfile(path):
         return _read(path)
-    return capture(Packages(open_env(name, context)), History.of(path, store, context).hashes(), context)
+    return capture(
+        Packages(open_env(name, context)), History.of(path, store, context.view).hashes(context.heartbeat), context
+    )
+
+
+class LoadSnapshot(Read[Archive]):
+    def __init__(self, reference: str, store: Optional[str]) -> None:
+        self.reference, self.store = reference, store
+
+    def read(self, context: ReadContext) -> Archive:
+        return load(self.reference, self.store, context)
 
 
 def _read(path: str) -> Archive:

@@ -10,7 +10,7 @@ from provision.agent.filesystem import FILE, LINK, SPECIAL, Entry, FileSystem, M
 from provision.agent.journal.records import Record
 from provision.agent.journal.report import Report
 from provision.agent.journal.retention import RUN_BYTES, SMALL_BYTES, OverBudget
-from provision.agent.journal.store import Journal, Notes
+from provision.agent.journal.store import Journal
 from provision.agent.protocol import Operation
 from provision.agent.steps import BlockChange
 from provision.agent.view import View
@@ -58,10 +58,8 @@ class Recorder:
     def __init__(
         self, journal: Optional[Journal], files: FileSystem, view: View, operation: Operation, report: Report
     ) -> None:
-        self._journal, self._files, self._view, self._operation, self._report = journal, files, view, operation, report
-        self._notes: Optional[Notes] = None
-        if journal:
-            self._notes = journal.preview_notes if operation.check else journal.notes
+        self.journal, self._files, self._view, self._operation, self._report = journal, files, view, operation, report
+        self._notes = journal.notes if journal else None
         self._unkept = 0
 
     @contextlib.contextmanager
@@ -172,14 +170,14 @@ class Recorder:
             self._beyond_undo(source, unkept.text)
 
     def running(self, command: str) -> None:
-        if not self._operation.harmless and not self._operation.check:
+        if not self._operation.harmless:
             self._write(lambda: [self._record("command", command="" if self._operation.no_log else command[:1000])])
 
     def note(self, kind: str, **fields: object) -> None:
         self._write(lambda: [self._record(kind, **fields)])
 
     def spare_journal(self, path: str) -> None:
-        if self._journal and self._view.contains(path, self._view.resolve(self._journal.state_dir)):
+        if self.journal and self._view.contains(path, self._view.resolve(self.journal.state_dir)):
             raise Failure(f"{path} holds the undo journal; set another state_dir, or run with --no-undo")
 
     def _beyond_undo(self, path: str, reason: str) -> None:
@@ -201,7 +199,7 @@ class Recorder:
             lost.clear()
 
     def _tentative(self) -> ContextManager[object]:
-        return self._journal.tentative() if self._journal else contextlib.ExitStack()
+        return self.journal.tentative() if self.journal else contextlib.ExitStack()
 
     def _write_changes(self, changes: Sequence[_Change]) -> Optional[_Unkept]:
         size = sum(_cost(before) for _, before, _ in changes)
@@ -210,24 +208,19 @@ class Recorder:
 
     def _write(self, records: Callable[[], List[Record]], size: int = 0, is_removal: bool = False) -> Optional[_Unkept]:
         """`size` is charged to the run's budget. Returns why the records were not written, if so."""
-        if self._journal is None or self._notes is None:
+        if self.journal is None or self._notes is None:
             return None
         budget, is_large = self._notes.budget, False
         try:
             is_large = size > 0 and budget.take(size, is_removal)
-            if self._journal.folder is None:
-                make_state_dir(self._files, self._view, self._view.resolve(self._journal.state_dir, to_write=True))
-            if not self._operation.check:
-                is_checked = is_large and budget.is_probe_due()
-                with self._journal.tentative(), self._journal.large_copy(
-                    size
-                ) if is_checked else contextlib.ExitStack():
-                    self._journal.append(records())
+            if self.journal.folder is None:
+                make_state_dir(self._files, self._view, self._view.resolve(self.journal.state_dir, to_write=True))
+            self.journal.append(records, size if is_large else 0)
         except OverBudget as over:
             return _Unkept(str(over), True)
         except OSError as error:
             if is_large and error.errno in NO_ROOM:
-                reason = f"a copy would leave too little room in {self._journal.state_dir} ({error.strerror})"
+                reason = f"a copy would leave too little room in {self.journal.state_dir} ({error.strerror})"
                 budget.found_no_room(size, reason)
                 return _Unkept(reason, True)
             return _Unkept(explain(error).partition(";")[0], False)
@@ -251,8 +244,8 @@ class Recorder:
         elif content:
             xattrs = self._files.xattrs(path)
             snapshot["xattrs"] = {name: base64.b64encode(value).decode("ascii") for name, value in xattrs.items()}
-        if entry.kind == FILE and content and self._journal:
-            snapshot.update(self._journal.keep(self._files.content(path)))
+        if entry.kind == FILE and content and self.journal:
+            snapshot.update(self.journal.keep(self._files.content(path)))
         inode = (entry.device, entry.inode)
         if self._notes and entry.kind == FILE and (entry.links > 1 or inode in self._notes.linked):
             snapshot.update(inode=list(inode), links=entry.links)

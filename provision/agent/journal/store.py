@@ -7,11 +7,11 @@ import json
 import os
 import re
 import time
-from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Optional, Set, Tuple
 
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import GONE, Failure, ignoring
-from provision.agent.filesystem import Metadata
+from provision.agent.filesystem import FileSystem, Metadata
 from provision.agent.journal.records import Record, is_header, is_record
 from provision.agent.journal.retention import HEADROOM_BYTES, Budget, StoredSize, to_drop
 from provision.agent.protocol import Settings
@@ -98,10 +98,10 @@ class StoredRun:
     def _damaged(self, line: int) -> Failure:
         return Failure(f"{self.folder}/{_LOG}:{line}: the journal is damaged; move that folder away to go on")
 
-    def content(self, snapshot: Record, disk: Disk) -> Content:
+    def content(self, snapshot: Record, files: FileSystem) -> Content:
         if "data" in snapshot:
             return Content.of(base64.b64decode(snapshot["data"]))
-        return disk.content(os.path.join(self.folder, snapshot["blob"]))
+        return files.content(os.path.join(self.folder, snapshot["blob"]))
 
 
 def _parse(line: bytes) -> Any:
@@ -180,7 +180,7 @@ def require_private(runs_folder: str) -> None:
 
 
 class Notes:
-    """What a run remembers of its records. Previews have their own."""
+    """What a run remembers of its records."""
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
@@ -201,12 +201,12 @@ class Journal:
         self._size = self._header_size = 0
         self._blobs: List[str] = []
         self._only_commands = True
-        self.notes, self.preview_notes = (Notes(Budget(state_dir, self._other_runs)) for _ in range(2))
+        self.notes = Notes(Budget(state_dir, self._other_runs))
 
     def sequel(self) -> "Journal":
         """A further part of the same run."""
         sequel = Journal(self.state_dir, self._settings, self._disk)
-        sequel.notes.budget, sequel.preview_notes = self.notes.budget, self.preview_notes
+        sequel.notes.budget = self.notes.budget
         return sequel
 
     def _other_runs(self) -> List[StoredSize]:
@@ -214,7 +214,7 @@ class Journal:
         return [size for size in sizes if size.run != self._settings.run]
 
     @contextlib.contextmanager
-    def large_copy(self, size: int) -> Iterator[None]:
+    def _large_copy(self, size: int) -> Iterator[None]:
         """Around keeping `size` bytes. Targets that share this home take turns, as they share the budget."""
         runs_folder = os.path.dirname(self._open())
         with self._disk.locked(runs_folder):
@@ -264,11 +264,17 @@ class Journal:
         )
         self._disk.remove(probe)
 
-    def append(self, records: List[Record]) -> None:
-        """Returns once the records are written, and on disk if a power cut could cost more than a leftover."""
-        self._open()
-        self._write(records, sync=any(record.get("before", True) for record in records))
-        self._only_commands &= all(record["type"] in ("command", "became") for record in records)
+    def append(self, make_records: Callable[[], List[Record]], large_size: int = 0) -> None:
+        """Returns once the records are written, and on disk if a power cut could cost more than a leftover.
+
+        `large_size` is what they took of the budget for large changes.
+        """
+        is_checked = large_size and self.notes.budget.is_probe_due()
+        with self.tentative(), self._large_copy(large_size) if is_checked else contextlib.ExitStack():
+            records = make_records()
+            self._open()
+            self._write(records, sync=any(record.get("before", True) for record in records))
+            self._only_commands &= all(record["type"] in ("command", "became") for record in records)
 
     def _write(self, records: List[Record], sync: bool = True) -> None:
         assert self.folder
@@ -330,3 +336,10 @@ class Journal:
             with ignoring(GONE):
                 self._disk.remove(os.path.join(folder, _LOG))  # first, so that a kill leaves no run with parts missing
                 self._disk.remove_tree(folder)
+
+
+class PreviewJournal(Journal):
+    """Keeps a budget as the real one does, and writes nothing."""
+
+    def append(self, make_records: Callable[[], List[Record]], large_size: int = 0) -> None:
+        pass

@@ -1,6 +1,5 @@
 from provision.agent.envs.diff import differences
-from provision.agent.envs.references import load
-from provision.agent.envs.work import Work
+from provision.agent.envs.references import LoadSnapshot
 from provision.agent.fields import PATH, optional, required
 from provision.agent.module import Module
 from provision.agent.modules._shared.env_arguments import REFERENCE, REFERENCE_HELP, STORE_HELP
@@ -23,6 +22,6 @@ class EnvDiff(Module):
     store = optional(PATH, STORE_HELP)
 
     def run(self, view: View) -> Steps:
-        old = yield from Work(lambda context: load(self.old, self.store, context).snapshot)
-        new = yield from Work(lambda context: load(self.new, self.store, context).snapshot)
+        old = (yield from LoadSnapshot(self.old, self.store)).snapshot
+        new = (yield from LoadSnapshot(self.new, self.store)).snapshot
         return {"differences": [dict(found._asdict()) for found in differences(old, new)]}

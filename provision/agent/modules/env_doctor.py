@@ -1,14 +1,18 @@
-from provision.agent.apply.actions import StepContext
+from typing import List, Optional
+
+from provision.agent.apply.actions import (
+    Read,
+    ReadContext,
+)
 from provision.agent.envs.capture import capture
 from provision.agent.envs.doctor import examine
+from provision.agent.envs.findings import Finding
 from provision.agent.envs.history import History
 from provision.agent.envs.packages import Packages
 from provision.agent.envs.references import open_env
-from provision.agent.envs.work import Work
 from provision.agent.fields import PATH, optional, required
 from provision.agent.module import Module
 from provision.agent.modules._shared.env_arguments import STORE_HELP
-from provision.agent.protocol import Result
 from provision.agent.steps import Steps
 from provision.agent.view import View
 
@@ -28,9 +32,16 @@ class EnvDoctor(Module):
     store = optional(PATH, f"{STORE_HELP} Its hashes spare reading unchanged files.")
 
     def run(self, view: View) -> Steps:
-        return (yield from Work(self._examine))
+        return {"findings": [dict(finding._asdict()) for finding in (yield from _Examine(self.prefix, self.store))]}
 
-    def _examine(self, context: StepContext) -> Result:
+
+class _Examine(Read[List[Finding]]):
+    def __init__(self, prefix: str, store: Optional[str]) -> None:
+        self.prefix, self.store = prefix, store
+
+    def read(self, context: ReadContext) -> List[Finding]:
         packages = Packages(open_env(self.prefix, context))
-        snapshot = capture(packages, History.of(packages.env.name, self.store, context).hashes(), context).snapshot
-        return {"findings": [dict(finding._asdict()) for finding in examine(packages, snapshot, context.writer.view)]}
+        snapshot = capture(
+            packages, History.of(packages.env.name, self.store, context.view).hashes(context.heartbeat), context
+        ).snapshot
+        return list(examine(packages, snapshot, context.view))

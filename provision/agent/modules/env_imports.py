@@ -3,7 +3,10 @@ import os
 import re
 from typing import Iterator, List, Tuple
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Read,
+    ReadContext,
+)
 from provision.agent.envs.layout import Env, kind_of, names_in, read_text
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, ListOf, default, required
@@ -56,11 +59,11 @@ class EnvImports(Module):
         return result
 
 
-class _Envs(Bulk[List[str]]):
+class _Envs(Read[List[str]]):
     def __init__(self, roots: List[str], depth: int, left_out: List[str]) -> None:
         self.roots, self.depth, self.left_out = roots, depth, left_out
 
-    def perform(self, context: StepContext) -> List[str]:
+    def read(self, context: ReadContext) -> List[str]:
         found, pending = set(), [(root, self.depth) for root in self.roots]
         while pending:
             folder, levels = pending.pop()

@@ -1,14 +1,18 @@
 import itertools
 import os
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    ReadContext,
+    StepContext,
+)
 from provision.agent.envs.check import run_check
 from provision.agent.envs.history import History
-from provision.agent.envs.layout import kind_of
+from provision.agent.envs.layout import Env, kind_of
 from provision.agent.envs.packages import Packages
 from provision.agent.envs.references import open_env
 from provision.agent.envs.restore.phases import progress_of
-from provision.agent.envs.work import Work
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, TEXT, default, optional, required
 from provision.agent.filesystem import DIRECTORY, LINK, is_within
@@ -45,7 +49,7 @@ class EnvPromote(Module):
             return {"previous": None}
         if entry and entry.kind != LINK:
             self._require_movable(view, name, new, entry.kind)
-        yield Work(lambda context: self._vet(name, context))
+        yield _Verify(self, name)
         yield Exclusive(name)
         entry = view.entry(name, follow=False)  # the check may have taken long
         previous = view.resolve(name) if entry else None
@@ -71,35 +75,47 @@ class EnvPromote(Module):
                 "when none does, use --move-aside (move_aside: true) to turn it into a link"
             )
 
-    def _vet(self, name: str, context: StepContext) -> None:
-        if context.is_uncertain and not os.path.exists(context.writer.view.resolve(self.prefix)):
-            return  # an earlier task of this preview may be the one that makes it
+
+class _Verify(Action[None]):
+    """Fails unless the new env is complete, open to the team, and passes its check. A preview runs no check."""
+
+    def __init__(self, task: EnvPromote, name: str) -> None:
+        self.prefix, self.as_, self.check_with, self.name = task.prefix, task.as_, task.check_with, name
+
+    def preview(self, context: PreviewContext) -> None:
+        # An earlier task of this preview may be the one that makes it.
+        if not context.is_uncertain or os.path.exists(context.view.resolve(self.prefix)):
+            self._usable_env(context)
+
+    def _usable_env(self, context: ReadContext) -> Env:
         env = open_env(self.prefix, context)
         progress = progress_of(env.prefix)
         if progress and not progress.finished:
             raise Failure(f"the restore into {self.prefix} is unfinished; restore again to go on")
-        if os.path.isdir(name):
-            old, new = os.stat(name), os.stat(env.prefix)
+        if os.path.isdir(self.name):
+            old, new = os.stat(self.name), os.stat(env.prefix)
             allowed = new.st_mode >> 3 if new.st_gid == old.st_gid else new.st_mode
             if old.st_mode & 0o050 == 0o050 and allowed & 0o5 != 0o5:
                 team = group_name(old.st_gid)
                 raise Failure(
                     f"the group {team} can use {self.as_} but can't enter {self.prefix}; open it to them first"
                 )
-        if context.is_preview:
-            return
+        return env
+
+    def apply(self, context: StepContext) -> None:
+        env = self._usable_env(context)
         python = Packages(env).interpreter()
-        command = self.check_with or self._last_check(name, context) or (_STARTS if python.version else "true")
+        command = self.check_with or self._last_check(context) or (_STARTS if python.version else "true")
         check = run_check(env, command, python.problem, context)
         if not check.passed:
             said = "".join(f"\n  | {line}" for line in check.output.splitlines() if not line.startswith("Traceback"))
             raise Failure(f"{self.as_} was not switched, since `{check.command}` fails in {self.prefix}{said}")
         if command == _STARTS and not self.check_with:
-            context.writer.report.warnings.append("no check is on record, so it was only checked that Python starts")
+            context.report.warnings.append("no check is on record, so it was only checked that Python starts")
 
-    def _last_check(self, name: str, context: StepContext) -> str:
+    def _last_check(self, context: ReadContext) -> str:
         """Only from the private store: in a shared one, a teammate could have written the command."""
-        checks = [stored.check for stored in History.of(name, None, context).snapshots() if stored.check]
+        checks = [stored.check for stored in History.of(self.name, None, context.view).snapshots() if stored.check]
         if checks and MARK in checks[-1]:
             raise Failure("the last snapshot's check held a credential, which was not stored; give the check again")
         return checks[-1] if checks else ""

@@ -1,7 +1,10 @@
 import os
-from typing import ClassVar, Sequence
+from typing import ClassVar, Optional, Sequence
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    Action,
+    StepContext,
+)
 from provision.agent.apply.new_folder import Fresh, require_vacant, take_turn
 from provision.agent.apply.programs import StepGenerator, Unforeseeable
 from provision.agent.envs.archive import unpack
@@ -9,10 +12,9 @@ from provision.agent.envs.check import run_check
 from provision.agent.envs.diff import SURROUNDINGS, differences
 from provision.agent.envs.layout import Env
 from provision.agent.envs.model import Archive, Snapshot
-from provision.agent.envs.references import load
-from provision.agent.envs.restore.phases import Supplies, build, download, progress_of
+from provision.agent.envs.references import LoadSnapshot, load
+from provision.agent.envs.restore.phases import Progress, Supplies, build, download, progress_of
 from provision.agent.envs.restore.plan import gaps, make_plan
-from provision.agent.envs.work import Work
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, ListOf, default, optional, required
 from provision.agent.module import Module
@@ -20,6 +22,7 @@ from provision.agent.modules._shared.env_arguments import REFERENCE, REFERENCE_H
 from provision.agent.protocol import Result
 from provision.agent.sources import FILES
 from provision.agent.steps import Notice, Steps
+from provision.agent.system.heartbeat import TimedOut
 from provision.agent.view import View
 
 
@@ -54,20 +57,23 @@ class EnvRestore(Module):
     def run(self, view: View) -> Steps:
         prefix = view.resolve(self.to, to_write=True)
         if self.phase != "build":
-            archive = yield from Work(self._archive)
+            archive = yield from self._archive()
             if not self._is_begun(view, prefix, archive.snapshot):
                 yield from self._download(view, prefix, archive)
         progress = progress_of(prefix)
         if self.phase == "download" or (progress and progress.finished):
             return _idle(bool(progress and progress.finished))
-        yield from _unless_preview("build", prefix)
+        yield Unforeseeable("restore:", "build", prefix, preview=_idle(False))
         if progress:
             yield from take_turn(view, prefix)
-        return (yield from Work(lambda context: self._build(prefix, context)))
+        progress = progress_of(prefix)
+        if progress is None:
+            raise Failure(f"no restore has begun in {self.to}; run the download phase first")
+        return _idle(True) if progress.finished else (yield from _Build(prefix, progress, self.store, self.check_with))
 
-    def _archive(self, context: StepContext) -> Archive:
+    def _archive(self) -> StepGenerator[Archive]:
         if self.snapshot:
-            return load(self.snapshot, self.store, context)
+            return (yield from LoadSnapshot(self.snapshot, self.store))
         if self.src is None:
             raise Failure("missing argument 'snapshot' or 'src'")
         content = self.src.items[0].content
@@ -90,32 +96,39 @@ class EnvRestore(Module):
         for gap in gaps(make_plan(archive, self.pristine)):
             yield Notice(gap)
         supplies = Supplies(self.executable, [view.resolve(folder) for folder in self.find_links or []])
-
-        def fetch(context: StepContext) -> None:
-            download(archive, prefix, self.pristine, supplies, context)
-            _record(f"download a snapshot into {prefix}", context)
-
-        yield from _unless_preview("download", prefix)
+        yield Unforeseeable("restore:", "download", prefix, preview=_idle(False))
         with (yield from Fresh(prefix)):
-            yield Work(fetch)
+            yield _Download(archive, prefix, self.pristine, supplies)
 
-    def _build(self, prefix: str, context: StepContext) -> Result:
-        progress = progress_of(prefix)
-        if progress and progress.finished:
-            return _idle(True)
-        if progress is None:
-            raise Failure(f"no restore has begun in {self.to}; run the download phase first")
-        _record(f"build the env {prefix}", context)
+
+class _Download(Action[None]):
+    def __init__(self, archive: Archive, prefix: str, pristine: bool, supplies: Supplies) -> None:
+        self.archive, self.prefix, self.pristine, self.supplies = archive, prefix, pristine, supplies
+        self.irreversible: str = f"download a snapshot into {prefix}"
+
+    def apply(self, context: StepContext) -> None:
+        download(self.archive, self.prefix, self.pristine, self.supplies, context)
+        context.report.add("run", self.irreversible)
+
+
+class _Build(Action[Result]):
+    def __init__(self, prefix: str, progress: Progress, store: Optional[str], check_with: Optional[str]) -> None:
+        self.prefix, self.progress, self.store, self.check_with = prefix, progress, store, check_with
+        self.irreversible: str = f"build the env {prefix}"
+
+    def apply(self, context: StepContext) -> Result:
+        prefix = self.prefix
+        context.report.add("run", self.irreversible)
         try:
-            wanted = build(prefix, progress, context)
-        except Failure as failure:
+            wanted = build(prefix, self.progress, context)
+        except (Failure, TimedOut) as failure:
             message = f"{failure.message}\n{prefix} is unfinished: restore again to go on, or remove it"
             raise Failure(message, **failure.fields) from None
         made = load(prefix, self.store, context).snapshot
         found = differences(wanted, made)
         own = [dict(one._asdict()) for one in found if one.kind not in SURROUNDINGS]
         if own:
-            context.writer.report.attention.append(f"{prefix} differs from the snapshot in {len(own):,} way(s)")
+            context.report.attention.append(f"{prefix} differs from the snapshot in {len(own):,} way(s)")
         check = run_check(Env(prefix), self.check_with, made.python.problem, context) if self.check_with else None
         return {
             "finished": True,
@@ -125,16 +138,5 @@ class EnvRestore(Module):
         }
 
 
-def _unless_preview(phase: str, prefix: str) -> StepGenerator[None]:
-    if (yield from Work(lambda context: context.is_preview)):
-        yield Unforeseeable("restore:", phase, prefix, preview=_idle(False))
-
-
 def _idle(finished: bool) -> Result:
     return {"finished": finished, "differences": [], "surroundings": [], "check": None}
-
-
-def _record(what: str, context: StepContext) -> None:
-    """As one command, which undo names and doesn't revert."""
-    context.writer.recorder.running(what)
-    context.writer.report.add("run", what)

@@ -1,8 +1,7 @@
 from typing import Any, Mapping
 
 from provision.agent.envs.history import History
-from provision.agent.envs.snapshot import take
-from provision.agent.envs.work import Work
+from provision.agent.envs.snapshot import TakeSnapshot
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
 from provision.agent.module import Module
@@ -36,11 +35,10 @@ class EnvSnapshot(Module):
             raise BadArgument("keep: expected 1 or more", "keep")
 
     def run(self, view: View) -> Steps:
-        if not self.must_exist and view.entry(self.prefix, follow=False) is None:
-            history = yield from Work(lambda context: History.of(self.prefix, self.store, context).snapshots())
-            if not history:
-                return {"skipped": True, "msg": f"{self.prefix} has not been built yet"}
-        taken = yield from Work(lambda context: take(self.prefix, self.store, self.check_with, self.keep, context))
+        is_missing = not self.must_exist and view.entry(self.prefix, follow=False) is None
+        if is_missing and not History.of(self.prefix, self.store, view).snapshots():
+            return {"skipped": True, "msg": f"{self.prefix} has not been built yet"}
+        taken = yield from TakeSnapshot(self.prefix, self.store, self.check_with, self.keep)
         check = taken.archive.snapshot.check
         if check and not check.passed:
             last = "".join(f": {line}" for line in check.output.splitlines()[-1:])

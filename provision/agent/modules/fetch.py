@@ -2,7 +2,11 @@ import hashlib
 import os
 from typing import Any, Iterator, Mapping, NamedTuple, Optional
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    StepContext,
+)
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, Controller, FileTransfer, Kind, default, required
@@ -46,21 +50,26 @@ class _Destination(Kind[_Outlet]):
         return _Outlet(value[0], value[1], transfer)
 
 
-class _Send(Bulk[Optional[str]]):
+class _Send(Action[Optional[str]]):
     """Gives the SHA-1 of what was sent, or None if the controller has it already."""
 
     def __init__(self, content: Content, outlet: _Outlet, must_hold_still: bool) -> None:
         self._content, self._outlet, self._must_hold_still = content, outlet, must_hold_still
         self._sent = hashlib.sha1()
 
-    def perform(self, context: StepContext) -> Optional[str]:
+    def preview(self, context: PreviewContext) -> Optional[str]:
+        if not self._outlet.transfer.differs(self._outlet.token, self._content):
+            return None
+        context.report.add("fetch", self._outlet.path, "on the controller")
+        return self._content.sha1
+
+    def apply(self, context: StepContext) -> Optional[str]:
         path, token, transfer = self._outlet
         if not transfer.differs(token, self._content):
             return None
-        if not context.is_preview:
-            transfer.deliver(token, self._chunks())
-        context.writer.report.add("fetch", path, "on the controller")
-        return self._content.sha1 if context.is_preview else self._sent.hexdigest()
+        transfer.deliver(token, self._chunks())
+        context.report.add("fetch", path, "on the controller")
+        return self._sent.hexdigest()
 
     def _chunks(self) -> Iterator[bytes]:
         for chunk in self._content.chunks():

@@ -11,10 +11,9 @@ from provision.agent.fields import BOOL, INT, MODE, PATH, TEXT, Choice, Kind, Li
 from provision.agent.filesystem import DIRECTORY, FILE, Entry
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.modules._shared.patterns import ENCODING, PATTERN
-from provision.agent.modules._shared.waiting import Wait
 from provision.agent.modules.stat import fields_of
 from provision.agent.protocol import Result
-from provision.agent.steps import Steps
+from provision.agent.steps import Sleep, Steps
 from provision.agent.view import View
 
 _ALGORITHMS = Choice("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
@@ -81,7 +80,7 @@ class Find(Module):
         self._skipped: Result = {}
         examined, now = 0, time.time()
         for folder, entries in self._listings(view):
-            yield Wait(0, folder)
+            yield Sleep(0, folder)
             for name, entry in entries:
                 examined += 1
                 try:

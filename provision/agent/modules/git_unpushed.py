@@ -1,7 +1,10 @@
 import os
 from typing import List
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Read,
+    ReadContext,
+)
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, ListOf, default, required
 from provision.agent.filesystem import DIRECTORY
@@ -38,12 +41,12 @@ class GitUnpushed(Module):
         return {"clones": clones}
 
 
-class _Unpushed(Bulk[List[Result]]):
+class _Unpushed(Read[List[Result]]):
     def __init__(self, roots: List[str], depth: int) -> None:
         self.roots, self.depth = roots, depth
 
-    def perform(self, context: StepContext) -> List[Result]:
-        view, found = context.writer.view, []
+    def read(self, context: ReadContext) -> List[Result]:
+        view, found = context.view, []
         checkouts = [one for root in self.roots for one in find_checkouts(view, root, self.depth, context.heartbeat)]
         for group in by_repository(view, checkouts):
             is_first = True
@@ -58,11 +61,9 @@ class _Unpushed(Bulk[List[Result]]):
                         work = _local_work(clone, git, is_whole, len(group) > 1)
                         if is_whole and len(group) > 1 and _lacks_tracking(git):
                             reason = "it keeps no record of the remote's branches"
-                            context.writer.report.attention.append(f"can't tell whether {path} is pushed: {reason}")
+                            context.report.attention.append(f"can't tell whether {path} is pushed: {reason}")
                 except Failure as failure:
-                    if "timedout" in failure.fields:
-                        raise
-                    context.writer.report.attention.append(f"can't tell whether {path} is pushed: {failure.message}")
+                    context.report.attention.append(f"can't tell whether {path} is pushed: {failure.message}")
                     continue
                 found += [{"path": path, **work}] if any(work.values()) else []
         return sorted(found, key=lambda work: work["path"])

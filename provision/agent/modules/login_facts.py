@@ -47,7 +47,6 @@ class LoginFacts(Module):
 
     def run(self, view: View) -> Steps:
         logins = yield from TryLogins(tools=self.tools)
-        assert logins
         files, terminal = logins.files(view), logins.states[LOGIN]
         profile, ours = files.bash_login_file(), files.names_in_settings()
         paths = [os.path.join(logins.home, name) for name in (".bashrc", ".bash_profile", ".profile", ".zshenv")]

@@ -3,13 +3,13 @@ import re
 import shlex
 from typing import Any, ClassVar, List, Mapping, Optional, Sequence
 
-from provision.agent.apply.programs import UMASK, WORDS, StepGenerator, Umask, missing, require_program
+from provision.agent.apply.programs import UMASK, WORDS, StepGenerator, missing, require_program
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, Kind, default, optional
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.protocol import Result
-from provision.agent.steps import Notice, Steps
+from provision.agent.steps import Notice, Steps, Umask
 from provision.agent.system.redact import redact_url
 from provision.agent.tools.pip.install import Pip as Installer
 from provision.agent.tools.pip.venvs import has_python, make_venv

@@ -6,7 +6,11 @@ import shutil
 import tempfile
 from typing import Any, Mapping, NamedTuple
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    StepContext,
+)
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Controller, FileTransfer, Kind, default, optional, required
@@ -46,16 +50,17 @@ class _ScriptAndArguments(Kind[_Call]):
         return _Call(os.path.basename(source.path), source.items[0].content, value[1])
 
 
-class _Stage(Bulk[str]):
+class _Stage(Action[str]):
     """Puts the script in a private folder from which programs may run, until `lifetime` ends."""
 
     def __init__(self, call: _Call, lifetime: contextlib.ExitStack) -> None:
         self._call, self._lifetime = call, lifetime
 
-    def perform(self, context: StepContext) -> str:
-        if context.is_preview:
-            return self._call.name
-        view = context.writer.view
+    def preview(self, context: PreviewContext) -> str:
+        return self._call.name
+
+    def apply(self, context: StepContext) -> str:
+        view = context.view
         places = list(filter(None, (view.environment.get("TMPDIR"), "/tmp", "/var/tmp", view.home)))
         for place in places:
             with contextlib.suppress(OSError):

@@ -83,8 +83,6 @@ class Uri(WebModule):
             raise Failure(
                 f"Status code was -1 and not {self.status_code}: {failure.message}", status=-1, **fields
             ) from None
-        if answer is None:
-            return {"skipped": True, "msg": "This action (uri) does not support check mode."}
         result = {**self._told(answer), "elapsed": int(time.monotonic() - started)}
         if self.dest:
             path = os.path.join(self.dest, _name(answer)) if view.kind(self.dest) == DIRECTORY else self.dest

@@ -6,14 +6,16 @@ import struct
 import time
 from typing import Any, ClassVar, List, Mapping, Optional, Sequence, Set
 
+from provision.agent.apply.actions import (
+    SkipInPreview,
+)
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import INT, PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.module import Module
 from provision.agent.modules._shared.editing import REGEX
 from provision.agent.modules._shared.files import describe
-from provision.agent.modules._shared.waiting import Wait
 from provision.agent.protocol import Result
-from provision.agent.steps import Steps
+from provision.agent.steps import Sleep, Steps
 from provision.agent.view import View
 
 # In the kernel's order, from 1.
@@ -62,8 +64,8 @@ class WaitFor(Module):
     def run(self, view: View) -> Steps:
         started, awaited = time.monotonic(), self.path or f"{self.host}:{self.port}"
         self._deadline = started + self.timeout
-        if not (yield from Wait(self.delay + (0 if self.path or self.port else self.timeout), awaited)):
-            return {"skipped": True, "msg": "remote module (wait_for) does not support check mode"}
+        yield SkipInPreview("remote module (wait_for) does not support check mode")
+        yield Sleep(self.delay + (0 if self.path or self.port else self.timeout), awaited)
         groups = self._look(view)
         while groups is None:
             left = self._deadline - time.monotonic()
@@ -72,7 +74,7 @@ class WaitFor(Module):
                 ending = {"absent": " to be absent.", "stopped": " to stop.", "drained": " to drain"}.get(self.state)
                 message = f"Timeout when waiting for {awaited + ending if ending else what + awaited}"
                 raise Failure(self.msg or message, elapsed=int(time.monotonic() - started))
-            yield Wait(min(max(self.sleep, 0.05), left), awaited)
+            yield Sleep(min(max(self.sleep, 0.05), left), awaited)
             groups = self._look(view)
         result = {"state": self.state, "port": self.port, "path": self.path, **groups}
         result.update(search_regex=self.search_regex and os.fsdecode(self.search_regex.pattern))

@@ -6,17 +6,25 @@ import shlex
 from typing import TYPE_CHECKING, Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from provision.agent import steps
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    EndOfPreview,
+    PreviewContext,
+    Read,
+    ReadContext,
+    StepContext,
+    shown_command,
+)
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import Failure, again_if_stale, explain
 from provision.agent.filesystem import DIRECTORY, FileSystem
 from provision.agent.journal.recorder import Recorder
 from provision.agent.journal.report import Report
-from provision.agent.journal.store import Journal
+from provision.agent.journal.store import Journal, PreviewJournal
 from provision.agent.protocol import Operation, Result, Settings
 from provision.agent.steps import Ran, Steps
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.system.heartbeat import Heartbeat, TimedOut
 from provision.agent.system.same_storage import require_apart
 from provision.agent.undo.recovery import recover
 from provision.agent.view import View
@@ -47,6 +55,8 @@ class AgentState:
         expanded = View(self.disk, self.home, environment, self.umask).expand(settings.state_dir)
         self.state_dir = os.path.join(self.home, expanded)
         self.journal = Journal(self.state_dir, settings, self.disk) if settings.journal else None
+        self.preview_journal = PreviewJournal(self.state_dir, settings, self.disk) if settings.journal else None
+        self.crontabs: Dict[Optional[str], Optional[bytes]] = {}  # like the overlay, for what is no file of ours
         self.uncertain = False
         self._is_preview = settings.check
         self._has_recovered = False
@@ -78,7 +88,7 @@ class AgentState:
         from provision.agent.runtime.activate import Activator
 
         self._activator = self._activator or Activator(self.heartbeat)
-        files, lenient = self.overlay() if operation.check else self.disk, self.uncertain and operation.check
+        files, lenient = self.files(operation), self.uncertain and operation.check
 
         def view_with(variables: Dict[str, str]) -> View:
             inner = View(files, view.home, variables, self.umask)
@@ -89,7 +99,9 @@ class AgentState:
         self.uncertain |= not activated.is_whole
         view.environment = {**activated.variables, **(operation.environment or {})}
 
-    def overlay(self) -> FileSystem:
+    def files(self, operation: Operation) -> FileSystem:
+        if not operation.check:
+            return self.disk
         if self._overlay is None:
             from provision.agent.system.overlay import Overlay
 
@@ -103,14 +115,16 @@ class AgentState:
         self.heartbeat.allow(operation.timeout)
         attention: List[str] = []
         if not operation.check and not self._is_preview:
-            self._overlay, self.uncertain = None, False  # what lone check_mode tasks foresaw is out of date
+            # What lone check_mode tasks foresaw is out of date.
+            self._overlay, self.crontabs, self.uncertain = None, {}, False
             if journaled and not self._has_recovered:
                 self._has_recovered = True
                 recovery = _Loop(self, Operation("", {}, name="clear up after earlier runs"), None)
                 recovery.result(recover)
                 attention = recovery.report.attention
         uncertain = self.uncertain and operation.check
-        loop = _Loop(self, operation, self.journal if journaled else None)
+        journal = self.preview_journal if operation.check else self.journal
+        loop = _Loop(self, operation, journal if journaled else None)
         loop.report.attention += attention
         try:
             return Outcome(loop.result(plan), loop.report, uncertain)
@@ -121,13 +135,14 @@ class AgentState:
 class _Loop:
     def __init__(self, account: AgentState, operation: Operation, journal: Optional[Journal]) -> None:
         self.account, self.operation = account, operation
-        files = account.overlay() if operation.check else account.disk
+        files = account.files(operation)
         self.view = account.view(files, operation.environment)
         self.view.folder = operation.folder or self.view.home
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
-        self.context = StepContext(writer, account.heartbeat, journal, operation.check, account.state_dir)
+        self.context = StepContext(writer, account.heartbeat)
+        self.preview_context = PreviewContext(writer, account.heartbeat, account.crontabs) if operation.check else None
         self.locks = contextlib.ExitStack()
         self._has_run_something = False
         self.handlers: Dict[type, Callable[[Any], Any]] = {
@@ -145,6 +160,8 @@ class _Loop:
             steps.Exclusive: self.exclusive,
             steps.Tidy: lambda step: writer.locate(step.path, follow=False),
             steps.Notice: self.notice,
+            steps.Sleep: self.sleep,
+            steps.Umask: self.set_umask,
         }
 
     def result(self, plan: Callable[[View], Steps]) -> Result:
@@ -152,7 +169,12 @@ class _Loop:
             is_background = self.operation.background and not self.operation.check
             run = self.run_in_background if is_background else self.run
             result = again_if_stale(lambda: run(plan), self.account.disk.expire, lambda: not self.has_acted)
-        except Failure as failure:
+        except EndOfPreview as end:
+            if end.command is not None:
+                self.account.uncertain |= not self.operation.harmless
+                self.report.add("run", end.command)
+            result = end.result
+        except (Failure, TimedOut) as failure:
             result = {**failure.fields, "failed": True, "msg": failure.message}
         except OSError as error:
             result = {"failed": True, "msg": explain(error)}
@@ -187,7 +209,7 @@ class _Loop:
 
         def detach(step: steps.Run) -> Result:
             job.start(step, *self.launching(step), self.operation.background)
-            self.report.add("start", _shown(step))
+            self.report.add("start", shown_command(step.argv))
             return {}
 
         result = self.run(plan, detach)
@@ -198,7 +220,8 @@ class _Loop:
     def run(self, plan: Callable[[View], Steps], detach: Optional[Callable[[steps.Run], Result]] = None) -> Result:
         if self.operation.module:  # not for our own repairs, which may come in the middle of a block
             self.account.activate(self.operation, self.view)
-        self.context = self.context._replace(is_uncertain=self.account.uncertain and self.operation.check)
+        if self.preview_context:
+            self.preview_context.is_uncertain = self.account.uncertain
         module = plan(self.view)
         with self.locks, contextlib.closing(module):
             try:
@@ -206,7 +229,7 @@ class _Loop:
                 while True:
                     self.account.heartbeat.checkpoint(self.operation.name)
                     if isinstance(step, steps.Run) and self.operation.check and not step.reads:
-                        return self.preview(step)
+                        raise EndOfPreview(shown_command(step.argv), step.preview)
                     if detach and isinstance(step, steps.Run) and step.is_the_task:
                         return detach(step)
                     try:
@@ -220,11 +243,19 @@ class _Loop:
 
     def take(self, step: steps.Step[Any]) -> Any:
         disk = self.account.disk
-        if not isinstance(step, (Bulk, steps.Run)):
+        if not isinstance(step, (Read, Action, steps.Run)):
             return again_if_stale(lambda: self.handlers[type(step)](step), disk.expire)
         self._has_run_something = True
         try:
-            return step.perform(self.context) if isinstance(step, Bulk) else self.command(step)
+            if isinstance(step, steps.Run):
+                return self.command(step)
+            if isinstance(step, Read):
+                return step.read(ReadContext(self.view, self.report, self.account.heartbeat, not self.operation.check))
+            if self.preview_context:
+                return step.preview(self.preview_context)
+            if step.irreversible:
+                self.recorder.running(step.irreversible)
+            return step.apply(self.context)
         finally:
             disk.expire()  # it may have waited for a job on another machine
 
@@ -247,10 +278,14 @@ class _Loop:
     def notice(self, step: steps.Notice) -> None:
         (self.report.attention if step.attention else self.report.warnings).append(step.message)
 
-    def preview(self, step: steps.Run) -> Result:
-        self.account.uncertain |= not self.operation.harmless
-        self.report.add("run", _shown(step))
-        return {"changed": True} if step.preview is None else step.preview
+    def sleep(self, step: steps.Sleep) -> None:
+        self.account.heartbeat.sleep(step.seconds, step.reason, step.before_retry)
+        if step.seconds:
+            self.account.disk.expire()
+
+    def set_umask(self, step: steps.Umask) -> None:
+        os.umask(step.umask)
+        self.view.umask = step.umask
 
     def launching(self, step: steps.Run) -> Tuple[str, Dict[str, str]]:
         """Get ready to run a program, and give its folder and its environment."""
@@ -258,7 +293,7 @@ class _Loop:
         if self.view.kind(cwd) != DIRECTORY:
             raise Failure(f"can't run in {cwd}: there is no such folder")
         if not step.reads:
-            self.recorder.running(_shown(step))
+            self.recorder.running(shown_command(step.argv))
             self.account.guard().before_command()
         return cwd, {**self.view.environment, **step.environment, "PWD": os.path.normpath(cwd)}
 
@@ -270,7 +305,7 @@ class _Loop:
         show = (lambda line: None) if self.operation.no_log or step.reads else heartbeat.show
         ran = run_process(step.argv, cwd, environment, step.stdin, heartbeat, show)
         if not step.reads:
-            self.report.add("run", _shown(step))
+            self.report.add("run", shown_command(step.argv))
         return ran
 
     def validate(self, command: str, staged: str) -> None:
@@ -279,10 +314,3 @@ class _Loop:
             stdout, stderr = os.fsdecode(ran.stdout), os.fsdecode(ran.stderr)
             message = f"failed to validate: rc:{ran.rc} error:{stderr}"
             raise Failure(message, exit_status=ran.rc, stdout=stdout, stderr=stderr)
-
-
-def _shown(step: steps.Run) -> str:
-    from provision.agent.system.redact import redact_url
-
-    is_script = len(step.argv) == 3 and step.argv[0].endswith("sh") and step.argv[1] == "-c"
-    return redact_url(step.argv[2].strip() if is_script else " ".join(map(shlex.quote, step.argv)))

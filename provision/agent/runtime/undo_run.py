@@ -2,9 +2,15 @@
 
 import contextlib
 import os
+from typing import List
 
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    StepContext,
+)
 from provision.agent.failure import Failure
-from provision.agent.journal.store import stored_runs
+from provision.agent.journal.store import StoredRun, stored_runs
 from provision.agent.protocol import Operation
 from provision.agent.runtime.loop import AgentState, Outcome
 from provision.agent.steps import Notice, Steps
@@ -14,7 +20,22 @@ from provision.agent.undo.reverse import RunReverser
 from provision.agent.view import View
 
 
+class _MarkUndone(Action[None]):
+    def __init__(self, parts: List[StoredRun], is_partial: bool) -> None:
+        self.parts, self.is_partial = parts, is_partial
+
+    def preview(self, context: PreviewContext) -> None:
+        pass
+
+    def apply(self, context: StepContext) -> None:
+        for part in self.parts:
+            with contextlib.suppress(OSError):
+                part.mark_undone(self.is_partial)
+
+
 def undo(account: AgentState, run: str, check: bool, diff: bool) -> Outcome:
+    operation = Operation("", {}, name=f"undo {run}", check=check, diff=diff)
+
     def plan(view: View) -> Steps:
         stored = stored_runs(view.resolve(account.state_dir))  # resolving gets past an NFS client's cache
         parts = [part for part in stored if part.id == run]
@@ -27,25 +48,20 @@ def undo(account: AgentState, run: str, check: bool, diff: bool) -> Outcome:
         with contextlib.ExitStack() as held:
             # Targets that share this home undo the same run. On a full disk we go on without the lock.
             with contextlib.suppress(OSError):
-                if not check:
-                    held.enter_context(account.disk.locked(parts[0].folder))
+                held.enter_context(account.files(operation).locked(parts[0].folder))
             if all(part.wholly_undone for part in parts):
                 yield Notice(f"run {run} is undone already")
                 return {"run": run}
             require_latest(run, stored, view)
-            if not check:
-                yield ClearLeftovers()  # what a program wrote after a move is in neither place
-            rewind = RunReverser(parts, view, account.disk, check)
+            yield ClearLeftovers()  # what a program wrote after a move is in neither place
+            rewind = RunReverser(parts, view, account.files(operation))
             yield from rewind.steps()
             if rewind.troubles:
                 raise Failure(f"undo is not finished: {rewind.troubles[0]}")
-            is_partial = _guard_objects(account) or rewind.left_something
-            for part in [] if check else parts:
-                with contextlib.suppress(OSError):
-                    part.mark_undone(is_partial)
+            yield _MarkUndone(parts, _guard_objects(account) or rewind.left_something)
         return {"run": run}
 
-    outcome = account.converge(Operation("", {}, name=f"undo {run}", check=check, diff=diff), plan, journaled=False)
+    outcome = account.converge(operation, plan, journaled=False)
     if diff and not outcome.result["failed"]:
         parts = [part for part in stored_runs(account.state_dir) if part.id == run]
         hidden = {record.get("path") for part in parts for record in part.records() if record.get("hidden")}

@@ -4,7 +4,11 @@ import os
 import time
 from typing import Any, Generator, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    StepContext,
+)
 from provision.agent.failure import Failure, explain
 from provision.agent.journal.records import Record
 from provision.agent.schedules.schedule import Schedule
@@ -76,25 +80,34 @@ class Chain:
             self.submit(time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(begin)))
 
 
-class Queued(Bulk[bool]):
+class Queued(Action[bool]):
     """The schedule's next job waits in Slurm's queue, or none does."""
 
     def __init__(self, schedule: Schedule, is_wanted: bool) -> None:
         self.schedule, self.is_wanted = schedule, is_wanted
 
-    def perform(self, context: StepContext) -> bool:
+    def preview(self, context: PreviewContext) -> bool:
+        waiting = Chain(self.schedule, context.heartbeat).waiting()
+        return not self._is_right(waiting) and self._report(context)
+
+    def apply(self, context: StepContext) -> bool:
         chain = Chain(self.schedule, context.heartbeat)
         waiting = chain.waiting()
-        kept = [job for job in waiting if self.is_wanted and not job.is_hopeless][:1]
-        if waiting == kept and bool(kept) == self.is_wanted:
+        if self._is_right(waiting):
             return False
-        if not context.is_preview:
-            with context.writer.recorder.announcing("queue", schedule=self.schedule.record(), was_queued=bool(waiting)):
-                if self.is_wanted and not kept:
-                    chain.submit()
-                chain.cancel([job for job in waiting if job not in kept])
+        kept = [job for job in waiting if self.is_wanted and not job.is_hopeless][:1]
+        with context.recorder.announcing("queue", schedule=self.schedule.record(), was_queued=bool(waiting)):
+            if self.is_wanted and not kept:
+                chain.submit()
+            chain.cancel([job for job in waiting if job not in kept])
+        return self._report(context)
+
+    def _is_right(self, waiting: List[Waiting]) -> bool:
+        return [job.is_hopeless for job in waiting] == ([False] if self.is_wanted else [])
+
+    def _report(self, context: StepContext) -> bool:
         verb, detail = ("submit", f"(daily at {self.schedule.time})") if self.is_wanted else ("cancel", "")
-        context.writer.report.add(verb, f"the Slurm job {self.schedule.job_name}", detail)
+        context.report.add(verb, f"the Slurm job {self.schedule.job_name}", detail)
         return True
 
 

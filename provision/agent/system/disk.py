@@ -8,7 +8,7 @@ from typing import Callable, Dict, Iterator, List, Optional, Tuple
 
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import NO_ROOM, Failure, again_if_stale, ignoring
-from provision.agent.filesystem import Entry, FileSystem, Keep, Leftover, Metadata, Xattrs, beside, os_error
+from provision.agent.filesystem import Entry, FileSystem, Keep, Leftover, Metadata, Remains, Xattrs, beside, os_error
 from provision.agent.system import same_storage
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.locks import Lock
@@ -212,17 +212,14 @@ class Disk(FileSystem):
             os.rename(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
 
     def add_name(self, source: str, path: str) -> None:
-        """A hard link that never overwrites."""
         with _parent(source) as (source_folder, source_name), _parent(path) as (folder, name):
             os.link(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder, follow_symlinks=False)
 
     def replace(self, source: str, path: str) -> None:
-        """Rename a file over a link, in one step."""
         with _parent(source) as (source_folder, source_name), _parent(path) as (folder, name):
             os.rename(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
 
     def sync_folder(self, path: str) -> None:
-        """Make its names outlast a power cut, where the filesystem lets us ask."""
         with _naming(path), ignoring((errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EBADF)):
             descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             try:
@@ -245,8 +242,11 @@ class Disk(FileSystem):
         if remains.open:
             self.set_aside(path, Leftover(path, remains.open))
 
+    def remove_unchanged(self, path: str, has_changed: Keep) -> Remains:
+        return clear(self, path, has_changed)
+
     def set_aside(self, path: str, leftover: Leftover) -> None:
-        """Free the name of what a program still uses. The loop tells of it, and notes it for a later run."""
+        """The loop tells of it, and notes it for a later run."""
         hidden = beside(leftover.name, f"{'written' if leftover.copy else 'open'}-{os.urandom(4).hex()}")
         self.rename(path, hidden)
         self.leftovers[hidden] = leftover

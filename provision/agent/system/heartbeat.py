@@ -1,19 +1,21 @@
 """The working thread's signs of life, and the place where it learns that it should stop."""
 
 import contextlib
+import os
 import threading
 import time
-from typing import Callable, Iterator, List, Optional
+from typing import Any, Callable, Dict, Iterator, List, Optional
 
-from provision.agent.failure import Cancelled, Failure
+from provision.agent.failure import Cancelled
 from provision.agent.protocol import ENDLESS_PATTERN
 
 
 class TimedOut(BaseException):
-    """Carries a timeout out of a module's own code, which could take a `Failure` for the answer to what it asked."""
+    """The task's time is up. Not an Exception, so that no `except Failure` takes it for the answer to a question."""
 
-    def __init__(self, failure: Failure) -> None:
-        self.failure = failure
+    def __init__(self, message: str, seconds: float) -> None:
+        self.message = message
+        self.fields: Dict[str, Any] = {"timedout": {"period": seconds}}
 
 
 class Heartbeat:
@@ -39,8 +41,6 @@ class Heartbeat:
         self._reader = threading.get_ident()
         try:
             yield
-        except TimedOut as timeout:
-            raise timeout.failure from None
         finally:
             self._reader = None
 
@@ -78,7 +78,13 @@ class Heartbeat:
         if self._deadline is not None and time.monotonic() > self._deadline:
             self._deadline = None
             cause = f"; {ENDLESS_PATTERN}" if self.is_computing else ""
-            failure = Failure(
-                f"the task timed out after {self._allowed:g} s{cause}", timedout={"period": self._allowed}
-            )
-            raise TimedOut(failure) if self._reader == threading.get_ident() else failure
+            raise TimedOut(f"the task timed out after {self._allowed:g} s{cause}", self._allowed)
+
+    def sleep(self, seconds: float, reason: str, before_retry: bool = False) -> None:
+        if before_retry:
+            self.show(reason)
+            seconds *= 1 + os.urandom(1)[0] / 512  # so that many targets don't all retry at once
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            self.checkpoint(reason)
+            time.sleep(max(0, min(0.05, end - time.monotonic())))

@@ -9,7 +9,7 @@ import errno
 import os
 import stat
 import time
-from typing import Callable, Dict, Iterator, List, Optional, Tuple
+from typing import Callable, Dict, Iterator, List, Optional, Set, Tuple
 
 from provision.agent.content import Content
 from provision.agent.filesystem import (
@@ -18,7 +18,9 @@ from provision.agent.filesystem import (
     Entry,
     FileSystem,
     Keep,
+    Leftover,
     Metadata,
+    Remains,
     Xattrs,
     my_groups,
     os_error,
@@ -47,7 +49,6 @@ class Overlay(FileSystem):
         self._root = _Node(root, "/")
         self._by_inode: Dict[Tuple[int, int], _Node] = {}  # hard links share a node
         self._made = 0
-        self.beyond_files: Dict[str, Optional[bytes]] = {}  # what else tasks would have written, such as a crontab
 
     def _child(self, folder: _Node, name: str) -> Optional[_Node]:
         if name in folder.children:
@@ -95,7 +96,6 @@ class Overlay(FileSystem):
         self._disk.expire(path)
 
     def is_as_on_disk(self, path: str) -> bool:
-        """Whether nothing at or under `path` would have changed."""
         node = self._find(path)
         return node is not None and node.origin == path and not node.children and not node.access_changed
 
@@ -192,8 +192,19 @@ class Overlay(FileSystem):
         self._place(path, self._node(source, hold=True))
         self._place(source, None)
 
-    def clone(self, source: str, path: str) -> None:
-        """Make `path` a copy of the tree at `source`."""
+    def add_name(self, source: str, path: str) -> None:
+        if self._find(path):
+            raise os_error(errno.EEXIST, path)
+        self.make_hard_link(path, source)
+
+    def replace(self, source: str, path: str) -> None:
+        self.make_hard_link(path, source)
+        self._place(source, None)
+
+    def sync_folder(self, path: str) -> None:
+        pass
+
+    def clone(self, source: str, path: str, only: Optional[Set[str]]) -> bool:
         self._made += 1
         device, shift = self._node(os.path.dirname(path)).entry.device, self._made << 80
 
@@ -212,6 +223,9 @@ class Overlay(FileSystem):
         top = copy_of(self._node(source))
         _count_link(top, -1)
         self._place(path, top)
+        for name in [] if only is None else set(self.names(path)) - only:
+            self.remove_tree(os.path.join(path, name))
+        return True
 
     def remove(self, path: str) -> None:
         node = self._find(path)
@@ -219,7 +233,14 @@ class Overlay(FileSystem):
             raise os_error(errno.ENOTEMPTY, path)
         self.remove_tree(path)
 
-    def remove_tree(self, path: str, keep: Optional[Keep] = None) -> None:
+    def remove_unchanged(self, path: str, has_changed: Keep) -> Remains:
+        self.remove_tree(path)  # no other program writes here
+        return Remains([], [])
+
+    def set_aside(self, path: str, leftover: Leftover) -> None:
+        self.remove_tree(path)
+
+    def remove_tree(self, path: str, keep: Optional[Keep] = None, may_stop: bool = True) -> None:
         if keep:
             clear(self, path, None)  # one by one, which keeps the count of hard links
             return

@@ -9,10 +9,10 @@ import errno
 import os
 import re
 import time
-from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
+from typing import Callable, Dict, List, Optional, Tuple
 
 from provision.agent.failure import Failure, ignoring
-from provision.agent.filesystem import DIRECTORY, FileSystem, Keep
+from provision.agent.filesystem import DIRECTORY, FileSystem, Keep, Remains
 from provision.agent.system.mounts import mount_table
 
 # As Linux, macOS and we name them.
@@ -21,11 +21,6 @@ _PLACEHOLDER = re.compile(
 )
 _NOT_EMPTY = (errno.ENOTEMPTY, errno.EEXIST)
 _CLOSING_SECONDS = 0.1  # the client lets go of a file a moment after its last close
-
-
-class Remains(NamedTuple):
-    kept: List[str]  # what `keep` spared, and what appeared meanwhile
-    open: List[str]  # by the names that they had
 
 
 def is_placeholder(name: str) -> bool:

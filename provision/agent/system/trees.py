@@ -8,7 +8,6 @@ from typing import Container, Dict, Iterator, Optional, Tuple
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, FileSystem, Metadata, my_groups
-from provision.agent.system.disk import Disk
 from provision.agent.system.mounts import mount_table
 from provision.agent.view import View
 
@@ -131,7 +130,7 @@ def require_movable(
             raise Failure(f"the folder {full} is read-only for this account, so {path} was left in place")
 
 
-def copy_tree(files: Disk, view: View, source: str, copy: str, only: Optional[Container[str]] = None) -> None:
+def copy_tree(files: FileSystem, view: View, source: str, copy: str, only: Optional[Container[str]] = None) -> None:
     """Copy with modes, times, xattrs and hard links, and with owners and groups as far as we may set them."""
     first_names: Dict[Tuple[int, int], str] = {}
     folders = []
@@ -172,7 +171,4 @@ def open_up(files: FileSystem, view: View, path: str) -> None:
 def discard(files: FileSystem, view: View, path: str) -> None:
     """Remove a tree of our own making."""
     open_up(files, view, path)
-    if isinstance(files, Disk):
-        files.remove_tree(path, may_stop=False)  # this is how a cancelled run cleans up
-    else:
-        files.remove_tree(path)
+    files.remove_tree(path, may_stop=False)  # this is how a cancelled run cleans up

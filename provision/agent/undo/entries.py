@@ -7,13 +7,12 @@ from typing import Dict, List, Optional, Tuple
 
 from provision.agent import steps
 from provision.agent.failure import Failure, and_more
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, is_within
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, FileSystem, is_within
 from provision.agent.guard.watched import is_only_key_file
 from provision.agent.journal.records import Record
 from provision.agent.journal.store import StoredRun
 from provision.agent.modes import Mode
 from provision.agent.steps import Attrs, Notice, WriteOptions
-from provision.agent.system.disk import Disk
 from provision.agent.system.removal import is_placeholder
 from provision.agent.undo.edits import take_out_blocks
 from provision.agent.undo.state import Reversal, UndoState
@@ -24,8 +23,8 @@ _LOCK = ".provision-lock"
 
 
 class Entries:
-    def __init__(self, state: UndoState, view: View, disk: Disk, is_preview: bool) -> None:
-        self._state, self._view, self._disk, self._is_preview = state, view, disk, is_preview
+    def __init__(self, state: UndoState, view: View, files: FileSystem) -> None:
+        self._state, self._view, self._files = state, view, files
         self._restored_inodes: Dict[Tuple[int, ...], str] = {}
         records = [record for records in state.earlier.values() for record in records]
         sources = [record["after"]["hard_link"] for record in records if "hard_link" in (record.get("after") or {})]
@@ -41,8 +40,8 @@ class Entries:
         with contextlib.ExitStack() as held:
             # So that no run edits the file between our look and our write. A full disk has no room for the lock.
             with contextlib.suppress(OSError):
-                if not self._is_preview and after and after["kind"] == FILE and self._state.is_direct(path):
-                    held.enter_context(self._disk.locked(path))
+                if after and after["kind"] == FILE and self._state.is_direct(path):
+                    held.enter_context(self._files.locked(path))
             if not self._state.holds(path, after):
                 if not self._state.is_back_already(path):
                     yield from self._changed_since(record)
@@ -96,7 +95,7 @@ class Entries:
 
     def _restore_file(self, part: StoredRun, record: Record, attrs: Attrs) -> Reversal:
         path, before = record["path"], record["before"]
-        content = part.content(before, self._disk)
+        content = part.content(before, self._files)
         if content.sha1 != before["sha1"]:
             raise Failure("its copy in the journal is damaged")
         twin = self._twin(tuple(before["inode"]), path) if "inode" in before else path

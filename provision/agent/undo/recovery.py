@@ -8,14 +8,17 @@ import os
 import threading
 from typing import Iterator, Optional
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    StepContext,
+)
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, Metadata, beside
 from provision.agent.journal.records import PATH_RECORDS, Record
 from provision.agent.journal.store import LEFTOVERS, newest_first
 from provision.agent.steps import Steps
-from provision.agent.system.disk import Disk
 from provision.agent.view import View
 
 _LAST_RECORDS = 3  # one step announces up to this many before it lets go of its lock
@@ -29,17 +32,22 @@ def recover(view: View) -> Steps:
     return {}
 
 
-class ClearLeftovers(Bulk[None]):
-    def perform(self, context: StepContext) -> None:
+class ClearLeftovers(Action[None]):
+    def preview(self, context: PreviewContext) -> None:
+        pass
+
+    def apply(self, context: StepContext) -> None:
         # Resolving also gets past what an NFS client remembers of the time before there was a journal.
-        leftovers = context.writer.view.resolve(os.path.join(context.state_dir, LEFTOVERS))
-        if context.writer.files.entry(leftovers):
+        leftovers = context.view.resolve(os.path.join(context.view.state_dir, LEFTOVERS))
+        if context.files.entry(leftovers):
             _clear_leftovers(context.writer, leftovers)
 
 
-class _Recovery(Bulk[None]):
-    def perform(self, context: StepContext) -> None:
-        records = [record for record in _under_way(context.state_dir) if _answers(record["path"], record.get("to"))]
+class _Recovery(Action[None]):
+    def apply(self, context: StepContext) -> None:
+        records = [
+            record for record in _under_way(context.view.state_dir) if _answers(record["path"], record.get("to"))
+        ]
         were_locked = [os.path.lexists(beside(_locked_name(record), "lock")) for record in records]
         for record, was_locked in zip(records, were_locked):
             with contextlib.suppress(Failure, OSError):
@@ -50,7 +58,6 @@ def _clear_leftovers(writer: Writer, folder: str) -> None:
     from provision.agent.apply import leftovers
 
     disk = writer.files
-    assert isinstance(disk, Disk)
     with contextlib.suppress(Failure, OSError):
         for file in leftovers.noted_files(disk, folder):
             try:

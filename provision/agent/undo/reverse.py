@@ -6,11 +6,10 @@ from typing import List, Tuple
 
 from provision.agent import steps
 from provision.agent.failure import NO_ROOM, Failure, explain
-from provision.agent.filesystem import DIRECTORY
+from provision.agent.filesystem import DIRECTORY, FileSystem
 from provision.agent.journal.records import PATH_RECORDS, Record
 from provision.agent.journal.store import StoredRun
 from provision.agent.steps import Attrs, Notice
-from provision.agent.system.disk import Disk
 from provision.agent.undo.edits import fold_edits
 from provision.agent.undo.entries import Entries
 from provision.agent.undo.moves import Moves
@@ -22,12 +21,12 @@ _PASSING = (*NO_ROOM, errno.EIO, errno.EROFS, errno.ESTALE)  # troubles of the s
 
 
 class RunReverser:
-    def __init__(self, parts: List[StoredRun], view: View, disk: Disk, is_preview: bool) -> None:
+    def __init__(self, parts: List[StoredRun], view: View, files: FileSystem) -> None:
         self._view = view
         self._logs = [(part, fold_edits(part.records())) for part in parts]
         everything = [record for _, records in self._logs for record in records]
         self._state, self._read_only = UndoState(view, everything), ReadOnlyFolders(view, everything)
-        self._entries, self._moves = Entries(self._state, view, disk, is_preview), Moves(self._state, view)
+        self._entries, self._moves = Entries(self._state, view, files), Moves(self._state, view)
         self.troubles: List[str] = []
         self.left_something = False
 

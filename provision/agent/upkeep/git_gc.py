@@ -4,9 +4,14 @@ import concurrent.futures
 import os
 import sys
 import threading
-from typing import List, NamedTuple, Optional
+from typing import Callable, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    ReadContext,
+    StepContext,
+)
 from provision.agent.failure import Failure, explain
 from provision.agent.protocol import Result
 from provision.agent.system.heartbeat import Heartbeat
@@ -16,6 +21,8 @@ from provision.agent.upkeep.amounts import size_text
 from provision.agent.upkeep.git_clones import CloneState, Found, by_repository, find_checkouts
 from provision.agent.upkeep.git_pack import Busy, Packer
 from provision.agent.view import user_name
+
+_Pack = Callable[[Packer], Optional[CloneState]]
 
 
 class _Outcome(NamedTuple):
@@ -37,14 +44,29 @@ class _Outcome(NamedTuple):
         )
 
 
-class Collected(Bulk[Result]):
+class Collected(Action[Result]):
     """Every clone of ours under `root` is packed."""
 
     def __init__(self, root: str, depth: int, prune: bool, pace: WalkLimits) -> None:
         self.root, self.depth, self.prune, self.pace = root, depth, prune, pace
 
-    def perform(self, context: StepContext) -> Result:
-        view, clones, outcomes = context.writer.view, [], []
+    def preview(self, context: PreviewContext) -> Result:
+        return self._collect(context, lambda packer: None)
+
+    def apply(self, context: StepContext) -> Result:
+        recorded = threading.Lock()
+
+        def pack(packer: Packer) -> CloneState:
+            if recorded.acquire(blocking=False):  # undo lists it only if a clone was packed, and only once
+                context.recorder.running(f"git gc in {self.root}")
+            if sys.platform == "linux":  # where it holds for this thread and its children alone
+                os.nice(max(0, NICENESS - os.nice(0)))
+            return packer.pack()
+
+        return self._collect(context, pack)
+
+    def _collect(self, context: ReadContext, pack: _Pack) -> Result:
+        view, clones, outcomes = context.view, [], []
         for first, *_ in by_repository(view, find_checkouts(view, self.root, self.depth, context.heartbeat)):
             try:
                 if first.clone and first.clone.owner == os.geteuid():
@@ -52,7 +74,9 @@ class Collected(Bulk[Result]):
                 clones.append(first)
             except Failure as failure:
                 outcomes.append(_Outcome(first.path, skipped=failure.message))
-        outcomes = sorted([*outcomes, *_Collection(self, context, len(clones)).run(clones)], key=lambda one: one.path)
+        outcomes = sorted(
+            [*outcomes, *_Collection(self, context, len(clones), pack).run(clones)], key=lambda one: one.path
+        )
         surveyed = [outcome for outcome in outcomes if outcome.before]
         result: Result = {
             "path": self.root,
@@ -71,13 +95,11 @@ class Collected(Bulk[Result]):
 
 
 class _Collection:
-    def __init__(self, step: Collected, context: StepContext, count: int) -> None:
-        self._step, self._context = step, context
+    def __init__(self, step: Collected, context: ReadContext, count: int, pack: _Pack) -> None:
+        self._step, self._context, self._pack = step, context, pack
         self._at_once = max(1, min(count, worker_count(step.pace)))
         self._threads = max(1, min(cores(), worker_count(step.pace)) // self._at_once)
         self._heartbeat = Heartbeat()  # the threads' own, by which all of them are stopped
-        self._recording = threading.Lock()
-        self._is_recorded = False
 
     def run(self, clones: List[Found]) -> List[_Outcome]:
         heartbeat, ticks = self._context.heartbeat, -1
@@ -105,7 +127,7 @@ class _Collection:
             if after:
                 sizes = f"{size_text(before.bytes)} -> {size_text(after.bytes)}"
                 won = f"({before.inodes:,} -> {after.inodes:,} inodes, {sizes})"
-            self._context.writer.report.add("run", f"git gc in {outcome.path}", won)
+            self._context.report.add("run", f"git gc in {outcome.path}", won)
 
     def _collect(self, found: Found) -> _Outcome:
         path, clone = found
@@ -115,27 +137,14 @@ class _Collection:
         if clone.owner != os.geteuid():
             return _Outcome(path, skipped=f"it belongs to {user_name(clone.owner)}")
         try:
-            packer = Packer(
-                clone, self._step.prune, self._threads, self._context.writer.view.environment, self._heartbeat
-            )
+            packer = Packer(clone, self._step.prune, self._threads, self._context.view.environment, self._heartbeat)
             obstacle = packer.obstacle()
             if obstacle:
                 return _Outcome(path, skipped=obstacle)
             if not packer.has_gain():
                 return _Outcome(path, packer.before, packer.before)
-            if self._context.is_preview:
-                return _Outcome(path, packer.before)
-            self._record()
-            if sys.platform == "linux":  # where it holds for this thread and its children alone
-                os.nice(max(0, NICENESS - os.nice(0)))
-            return _Outcome(path, packer.before, packer.pack())
+            return _Outcome(path, packer.before, self._pack(packer))
         except Busy as busy:
             return _Outcome(path, skipped=busy.message)
         except (Failure, OSError) as error:
             return _Outcome(path, error=error.message if isinstance(error, Failure) else explain(error))
-
-    def _record(self) -> None:
-        with self._recording:
-            if not self._is_recorded:
-                self._is_recorded = True
-                self._context.writer.recorder.running(f"git gc in {self._step.root}")

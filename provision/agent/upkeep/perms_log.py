@@ -5,7 +5,9 @@ import struct
 import zlib
 from typing import ContextManager, Iterator, List, Optional, Sequence, Tuple
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    StepContext,
+)
 from provision.agent.failure import Failure, explain
 from provision.agent.journal.retention import free_bytes
 from provision.agent.system.disk import write_all
@@ -18,12 +20,16 @@ _FREE_SHARE = 10  # and at most a tenth of the free space
 _HEADER = struct.Struct("<II")  # mends, bytes
 
 
+def announcing_sync(context: StepContext, roots: Sequence[Root], log: str) -> ContextManager[None]:
+    return context.recorder.announcing("perms", path=roots[0].path, roots=roots, log=log)
+
+
 class LogWriter:
     def __init__(self, context: StepContext, roots: Sequence[Root]) -> None:
         self._context, self._roots = context, roots
         self._descriptor: Optional[int] = None
         self._room = self._logged = 0
-        self._is_stopped = context.journal is None
+        self._is_stopped = context.recorder.journal is None
 
     def close(self) -> None:
         if self._descriptor is not None:
@@ -33,10 +39,6 @@ class LogWriter:
         """Returns once they are on disk, or the log is past its cap."""
         if self._is_stopped or not mends:
             return
-        if self._context.is_preview:
-            self._is_stopped = True
-            with self._announcing(""):  # later tasks must foresee the journal's folders
-                return
         block = zlib.compress(encode(mends), 3)
         try:
             descriptor = self._open()
@@ -51,13 +53,10 @@ class LogWriter:
             raise Failure(f"the undo journal can't be written ({why}); mend that, or run with --no-undo") from None
         self._logged += len(mends)
 
-    def _announcing(self, name: str) -> ContextManager[None]:
-        return self._context.writer.recorder.announcing("perms", path=self._roots[0].path, roots=self._roots, log=name)
-
     def _open(self) -> int:
         if self._descriptor is None:
-            journal, name = self._context.journal, f"perms-{os.urandom(4).hex()}"
-            with self._announcing(name):
+            journal, name = self._context.recorder.journal, f"perms-{os.urandom(4).hex()}"
+            with announcing_sync(self._context, self._roots, name):
                 assert journal and journal.folder
                 free = free_bytes(journal.folder)
                 self._room = MAX_BYTES if free is None else min(MAX_BYTES, free // _FREE_SHARE)
@@ -68,8 +67,8 @@ class LogWriter:
     def _stop(self) -> None:
         self._is_stopped = True
         path, reason = self._roots[0].path, f"the undo log was full after {self._logged:,} changes"
-        self._context.writer.report.warnings.append(f"{reason}; the later ones are beyond undo")
-        self._context.writer.recorder.note("lost", path=f"the other permissions in {path}", reason=reason)
+        self._context.report.warnings.append(f"{reason}; the later ones are beyond undo")
+        self._context.recorder.note("lost", path=f"the other permissions in {path}", reason=reason)
 
 
 def _blocks(path: str) -> List[Tuple[int, int, int]]:

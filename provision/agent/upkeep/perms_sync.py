@@ -2,15 +2,22 @@
 
 import contextlib
 import errno
+import functools
 import itertools
 import os
-from typing import Any, Iterator, List, Sequence, Tuple
+from typing import Any, Callable, Iterator, List, Sequence, Tuple
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    ReadContext,
+    StepContext,
+)
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
 from provision.agent.journal.report import Report
 from provision.agent.protocol import Result
+from provision.agent.system.heartbeat import TimedOut
 from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.external_sort import SortedLines
 from provision.agent.tools.walk.folders import HAS_PROC, Root
@@ -22,23 +29,46 @@ from provision.agent.upkeep.acl import ATTRIBUTE
 from provision.agent.upkeep.fix import Fix, in_batches
 from provision.agent.upkeep.messages import entries, examples, report_unreadable, such_as, with_group_names
 from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, PermsJob, Policy
-from provision.agent.upkeep.perms_log import LogWriter
+from provision.agent.upkeep.perms_log import LogWriter, announcing_sync
 from provision.agent.view import View, user_name
 
+_FixHandler = Callable[[PermsJob, List[Fix]], List[Order]]
 
-class Synced(Bulk[Result]):
+
+class Synced(Action[Result]):
     """Every entry of ours under these roots follows the policy."""
 
     def __init__(self, roots: Sequence[Root], policy: Policy, all_links: bool, pace: WalkLimits) -> None:
         self.roots, self.policy, self.all_links, self.pace = roots, policy, all_links, pace
 
-    def perform(self, context: StepContext) -> Result:
-        report, policy = context.writer.report, self._bounded(context.writer.view, context.state_dir)
-        log = LogWriter(context, self.roots)
-        with contextlib.closing(log), Walk(PermsJob, policy, self.roots, self.pace, context.heartbeat) as walk:
+    def preview(self, context: PreviewContext) -> Result:
+        def count(job: PermsJob, fixes: List[Fix]) -> List[Order]:
+            if fixes and not job.tally["fixed"]:
+                with announcing_sync(context, self.roots, ""):  # later tasks must see the journal's folders
+                    pass
+            for fix in fixes:
+                job.note("fixed", fix, fix.detail)
+                if fix.opens_folder and os.geteuid():
+                    job.note("unreadable", fix, "closed until it is fixed")
+            return []
+
+        return self._sync(context, count, "to fix")
+
+    def apply(self, context: StepContext) -> Result:
+        def order(job: PermsJob, fixes: List[Fix]) -> List[Order]:
+            log.append(fixes)
+            return [[ACT, batch] for batch in in_batches(fixes)]
+
+        with contextlib.closing(LogWriter(context, self.roots)) as log:
+            return self._sync(context, order, "fixed")
+
+    def _sync(self, context: ReadContext, handle: _FixHandler, verb: str) -> Result:
+        report, policy = context.report, self._bounded(context.view)
+        with Walk(PermsJob, policy, self.roots, self.pace, context.heartbeat) as walk:
+            walk.describe = lambda: _progress(walk.tally, verb)
             try:
-                _Sync(walk, log, context, self.all_links, policy.devices).run()
-            except Failure as failure:
+                _Sync(walk, handle, self.all_links, policy.devices).run(context.view)
+            except (Failure, TimedOut) as failure:
                 failure.fields.update(_result(self.roots, walk.tally))
                 raise
             finally:
@@ -54,11 +84,11 @@ class Synced(Bulk[Result]):
             raise Failure(f"could not change {entries(tally['errors'])}{such_as(tally, 'errors')}", **result)
         return result
 
-    def _bounded(self, view: View, state_dir: str) -> Policy:
+    def _bounded(self, view: View) -> Policy:
         """The policy, with the folders that the walk must not enter."""
         devices = [top.device if top else 0 for top in (view.entry(root.path) for root in self.roots)]
         tops = [(device, root.inode) for device, root in zip(devices, self.roots)]
-        journal = view.resolve(state_dir)
+        journal = view.resolve(view.state_dir)
 
         def within_roots(folders: List[str]) -> List[Tuple[int, int]]:
             return [
@@ -100,23 +130,22 @@ def _stores_acls(path: str) -> bool:
         return error.errno != errno.ENOTSUP
 
 
+def _progress(tally: Tally, verb: str) -> str:
+    foreign = sum(tally.under("foreign").values())
+    return f"{tally['scanned']:,} scanned, {tally['fixed']:,} {verb}, {foreign:,} for others to fix"
+
+
 class _Sync:
-    def __init__(
-        self, walk: Walk, log: LogWriter, context: StepContext, all_links: bool, devices: Sequence[int]
-    ) -> None:
+    def __init__(self, walk: Walk, handle: _FixHandler, all_links: bool, devices: Sequence[int]) -> None:
         assert isinstance(walk.job, PermsJob)
-        self._walk, self._job, self._log, self._context, self._all_links = walk, walk.job, log, context, all_links
+        self._walk, self._job, self._all_links = walk, walk.job, all_links
+        self._order = functools.partial(handle, walk.job)
         self._linked, self._devices = SortedLines(), devices
-        walk.react, walk.describe = self._react, self._describe
+        walk.react = self._react
 
-    def run(self) -> None:
-        walk_roots(self._walk, self._context.writer.files)
+    def run(self, view: View) -> None:
+        walk_roots(self._walk, view)
         self._walk.run(self._orders_for_linked())
-
-    def _describe(self) -> str:
-        tally, fixed = self._walk.tally, "to fix" if self._context.is_preview else "fixed"
-        foreign = sum(tally.under("foreign").values())
-        return f"{tally['scanned']:,} scanned, {tally['fixed']:,} {fixed}, {foreign:,} for others to fix"
 
     def _react(self, findings: List[Any]) -> List[Order]:
         mends = []
@@ -126,16 +155,6 @@ class _Sync:
             else:
                 mends.append(mend)
         return self._order(mends)
-
-    def _order(self, mends: List[Fix]) -> List[Order]:
-        self._log.append(mends)
-        if not self._context.is_preview:
-            return [[ACT, batch] for batch in in_batches(mends)]
-        for mend in mends:
-            self._job.note("fixed", mend, mend.detail)
-            if mend.opens_folder and os.geteuid():
-                self._job.note("unreadable", mend, "closed until it is fixed")
-        return []
 
     def _orders_for_linked(self) -> Iterator[Order]:
         """Only after the whole walk is it known whether a file has a name outside the roots."""

@@ -2,9 +2,13 @@
 
 import os
 import stat
-from typing import Any, Generator, Iterator, List, Sequence
+from typing import Any, Generator, Iterator, List, Sequence, Type
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    StepContext,
+)
 from provision.agent.failure import Failure
 from provision.agent.journal.records import Record
 from provision.agent.journal.report import Report
@@ -17,7 +21,7 @@ from provision.agent.tools.walk.tally import Tally
 from provision.agent.upkeep.fix import Fix, in_batches
 from provision.agent.upkeep.messages import entries, find_root, such_as, with_group_names
 from provision.agent.upkeep.perms_log import read_backwards
-from provision.agent.upkeep.perms_undo_job import RestoreJob
+from provision.agent.upkeep.perms_undo_job import CheckRestoreJob, RestoreJob
 
 
 def revert_perms(run_folder: str, record: Record) -> Generator[Step[Any], Any, None]:
@@ -25,16 +29,22 @@ def revert_perms(run_folder: str, record: Record) -> Generator[Step[Any], Any, N
         yield Notice(reason, attention=True)
 
 
-class PermsRestored(Bulk[List[str]]):
+class PermsRestored(Action[List[str]]):
     """Its outcome says what had to be left."""
 
     def __init__(self, log: str, roots: Sequence[Sequence[Any]]) -> None:
         self.log, self.roots = log, [Root(*root) for root in roots]
 
-    def perform(self, context: StepContext) -> List[str]:
-        report, left = context.writer.report, list(self._lost_roots(context))
+    def preview(self, context: PreviewContext) -> List[str]:
+        return self._walk(context, CheckRestoreJob)
+
+    def apply(self, context: StepContext) -> List[str]:
+        return self._walk(context, RestoreJob)
+
+    def _walk(self, context: StepContext, job: Type[CheckRestoreJob]) -> List[str]:
+        report, left = context.report, list(self._lost_roots(context))
         closing: List[Fix] = []
-        with Walk(RestoreJob, context.is_preview, self.roots, WalkLimits(), context.heartbeat) as walk:
+        with Walk(job, None, self.roots, WalkLimits(), context.heartbeat) as walk:
             tally = walk.tally
             walk.describe = lambda: f"{tally['restored']:,} restored"
             try:
@@ -54,7 +64,7 @@ class PermsRestored(Bulk[List[str]]):
     def _lost_roots(self, context: StepContext) -> Iterator[str]:
         for root in self.roots:
             try:
-                if find_root(context.writer.view, root.path, to_write=True) != root:
+                if find_root(context.view, root.path, to_write=True) != root:
                     yield f"not restored: {root.path} is no longer the same folder"
             except Failure as failure:
                 yield f"not restored: {failure.message}"

@@ -3,16 +3,13 @@
 import stat
 from typing import Any, List
 
-from provision.agent.tools.walk.folders import Opener, is_gone
-from provision.agent.tools.walk.job import Order, Throttle, WalkJob
-from provision.agent.tools.walk.tally import Tally
+from provision.agent.tools.walk.folders import is_gone
+from provision.agent.tools.walk.job import Order, WalkJob
 from provision.agent.upkeep.fix import Finder, Fix, Handle
 
 
-class RestoreJob(WalkJob):
-    def __init__(self, plan: Any, opener: Opener, tally: Tally, throttle: Throttle) -> None:
-        super().__init__(plan, opener, tally, throttle)
-        self._is_preview = bool(plan)
+class CheckRestoreJob(WalkJob):
+    """Counts what can be restored, and changes nothing."""
 
     def act(self, items: List[Any]) -> List[Order]:
         finder = Finder(self.opener)
@@ -36,13 +33,19 @@ class RestoreJob(WalkJob):
         if (found.st_ino, found.st_uid) != (mend.inode, mend.uid) or not is_as_left:
             self.tally.note("left", path, "it was changed after the run")
             return
-        if not self._is_preview:
-            # Access first: the old group must never get what was meant for the new one.
-            if access != old_access:
-                entry.set_access(*old_access)
-            if found.st_gid != mend.old_gid:
-                entry.set_group(mend.old_gid)
-                if mend.old_mode & stat.S_ISGID and not entry.stat().st_mode & stat.S_ISGID:
-                    entry.set_access(*old_access)
+        self._put_back(entry, mend, access != old_access, found.st_gid != mend.old_gid)
         back = Fix(*mend[:6], access[0], found.st_gid, access[1], mend.old_mode, mend.old_gid, mend.old_acl)
         self.tally.note("restored", path, back.detail)
+
+    def _put_back(self, entry: Handle, fix: Fix, access: bool, group: bool) -> None:
+        pass
+
+
+class RestoreJob(CheckRestoreJob):
+    def _put_back(self, entry: Handle, fix: Fix, access: bool, group: bool) -> None:
+        if access:  # first, as the old group must never get what was meant for the new one
+            entry.set_access(fix.old_mode, fix.old_acl)
+        if group:
+            entry.set_group(fix.old_gid)
+            if fix.old_mode & stat.S_ISGID and not entry.stat().st_mode & stat.S_ISGID:
+                entry.set_access(fix.old_mode, fix.old_acl)

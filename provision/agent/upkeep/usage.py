@@ -5,7 +5,10 @@ import itertools
 import os
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Read,
+    ReadContext,
+)
 from provision.agent.protocol import Result
 from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.external_sort import SortedLines
@@ -29,21 +32,21 @@ class _Row(NamedTuple):
     inodes: int
 
 
-class Measured(Bulk[Result]):
+class Measured(Read[Result]):
     def __init__(self, root: Root, depth: int, pace: WalkLimits) -> None:
         self.root, self.depth, self.pace = root, depth, pace
 
-    def perform(self, context: StepContext) -> Result:
+    def read(self, context: ReadContext) -> Result:
         with Walk(UsageJob, self.depth, [self.root], self.pace, context.heartbeat) as walk:
             sums = _Sums(walk)
             walk.react, walk.describe = sums.react, lambda: f"{walk.tally['scanned']:,} scanned"
-            walk_roots(walk, context.writer.files)
+            walk_roots(walk, context.view)
             sums.add_linked()
             folders, tally = sums.largest_folders(), walk.tally
-        context.writer.report.warnings += walk.warnings()
+        context.report.warnings += walk.warnings()
         owners = _by_size(_Row(user_name(uid), size, inodes) for uid, (size, inodes) in sums.owners.items())
         if tally["unreadable"]:
-            context.writer.report.warnings.append(
+            context.report.warnings.append(
                 f"the sums leave out {tally['unreadable']:,} unreadable{such_as(tally, 'unreadable')}"
             )
         return {

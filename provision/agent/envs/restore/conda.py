@@ -56,8 +56,6 @@ class CondaLayer:
             try:
                 self._fetch(package, list(filter(None, [*folders, package.cache, *caches])))
             except Failure as failure:
-                if "timedout" in failure.fields:
-                    raise
                 yield f"{package.name} {package.version} {package.build} (conda): {failure.message}"
 
     def _fetch(self, package: CondaPackage, folders: List[str]) -> None:
@@ -69,7 +67,7 @@ class CondaLayer:
         ending = next((ending for ending in _ENDINGS if urlsplit(url).path.endswith(ending)), None)
         if ending is None:
             raise Failure("its record has no URL")
-        content = Download(url, os.path.dirname(self._stage)).perform(self._tools.context).content
+        content = Download(url, os.path.dirname(self._stage)).apply(self._tools.context).content
         if content is None or not self._save(package, stem + ending, content):
             raise Failure(f"{package.url} no longer has the recorded hash")
 

@@ -5,7 +5,9 @@ import os
 import re
 from typing import List, NamedTuple, Optional, Set, Tuple
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    StepContext,
+)
 from provision.agent.envs.archive import fingerprint, pack, unpack
 from provision.agent.envs.clones import CLONES_FOLDER
 from provision.agent.envs.layout import RESTORE_MARK, minor_of, names_in, read_bytes, read_text
@@ -55,13 +57,13 @@ def download(archive: Archive, prefix: str, pristine: bool, supplies: Supplies, 
     """Leaves the interpreter, the conda layer, the clones and the downloads in `prefix`, which the caller cleans up."""
     plan, tools, root = make_plan(archive, pristine), Tools(context), RestoreRoot(prefix, archive, context)
     stage = beside(prefix, "downloads")
-    context.writer.files.remove_tree(stage)
+    context.files.remove_tree(stage)
     os.mkdir(stage)
     try:
         _lay_base(plan, root, stage, supplies, tools)
     finally:
         with context.heartbeat.shielded():
-            context.writer.files.remove_tree(stage)
+            context.files.remove_tree(stage)
     os.makedirs(root.locate(_DOWNLOADS, make_parents=True))
     _require(list(PipLayer(plan, root, root.locate(_DOWNLOADS), tools).fetch(supplies.folders)))
     root.write(_SNAPSHOT, pack(archive), 0o600)

@@ -53,7 +53,7 @@ class Repository:
             return last_words(ran)
         pointers = self._pointers()
         if pointers:
-            self._tools.context.writer.report.warnings.append(
+            self._tools.context.report.warnings.append(
                 f"the clone {clone.name} has only git-lfs's pointers for {some(pointers)}; "
                 "to get the files, run `git lfs install` and `git lfs pull` in it"
             )

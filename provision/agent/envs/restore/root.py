@@ -4,7 +4,9 @@ import contextlib
 import os
 import stat
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    StepContext,
+)
 from provision.agent.envs.model import CLOSED, MISSING, NOT_EXECUTABLE, REPLACED, Archive, FileState
 from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.failure import Failure
@@ -27,7 +29,7 @@ class RestoreRoot:
         return full
 
     def remove(self, path: str) -> None:
-        self._context.writer.files.remove_tree(self.locate(path))
+        self._context.files.remove_tree(self.locate(path))
 
     def write(self, path: str, content: bytes, mode: int = 0o644) -> None:
         """A new inode, always. The umask decides who else may read it."""

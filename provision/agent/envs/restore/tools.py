@@ -3,7 +3,9 @@
 import os
 from typing import Dict, List, Optional, Sequence
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.actions import (
+    StepContext,
+)
 from provision.agent.apply.programs import failure_of
 from provision.agent.steps import Ran
 from provision.agent.system.process import run_process
@@ -16,7 +18,7 @@ _DROPPED_GIT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECT
 
 class Tools:
     def __init__(self, context: StepContext) -> None:
-        self.context, self.view = context, context.writer.view
+        self.context, self.view = context, context.view
         self.environment = {k: v for k, v in self.view.environment.items() if k not in (*_DROPPED, *_DROPPED_GIT)}
         self.environment.update(PIP_NO_CACHE_DIR="1", PIP_DISABLE_PIP_VERSION_CHECK="1", PIP_NO_INPUT="1")
 

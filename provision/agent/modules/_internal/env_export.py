@@ -2,16 +2,13 @@
 
 import base64
 
-from provision.agent.apply.actions import StepContext
 from provision.agent.envs.archive import pack
-from provision.agent.envs.references import load
+from provision.agent.envs.references import LoadSnapshot
 from provision.agent.envs.revisions import split
-from provision.agent.envs.snapshot import take
-from provision.agent.envs.work import Work
+from provision.agent.envs.snapshot import TakeSnapshot
 from provision.agent.fields import BOOL, PATH, TEXT, default, optional, required
 from provision.agent.module import Module
 from provision.agent.modules._shared.env_arguments import REFERENCE
-from provision.agent.protocol import Result
 from provision.agent.steps import Steps
 from provision.agent.system.typed_json import to_json
 from provision.agent.view import View
@@ -25,15 +22,12 @@ class Export(Module):
     whole = default(BOOL, False, "Hand over the file, not only its description.")
 
     def run(self, view: View) -> Steps:
-        return (yield from Work(self._export))
-
-    def _export(self, context: StepContext) -> Result:
         stored = ""
         if self.remember and not split(self.reference)[1]:
-            taken = take(self.reference, self.store, self.check_with, None, context, must_store=not self.whole)
+            taken = yield from TakeSnapshot(self.reference, self.store, self.check_with, None, not self.whole)
             archive, stored = taken.archive, taken.file
         else:
-            archive = load(self.reference, self.store, context)
+            archive = yield from LoadSnapshot(self.reference, self.store)
         if self.whole:
             return {"stored": stored, "file": base64.b64encode(pack(archive)).decode("ascii")}
         return {"stored": stored, "snapshot": to_json(archive.snapshot)}

@@ -1,6 +1,6 @@
 """Restores a snapshot that the `provision env` command has read and sends along."""
 
-from provision.agent.apply.actions import StepContext
+from provision.agent.apply.programs import StepGenerator
 from provision.agent.envs.archive import unpack
 from provision.agent.envs.model import Archive
 from provision.agent.fields import ANY, optional
@@ -10,5 +10,6 @@ from provision.agent.modules.env_restore import EnvRestore
 class RestoreSent(EnvRestore):
     data = optional(ANY, "The bytes of a snapshot file.")
 
-    def _archive(self, context: StepContext) -> Archive:
+    def _archive(self) -> StepGenerator[Archive]:
+        yield from ()
         return unpack(self.data or b"", "the snapshot")

@@ -5,7 +5,10 @@ import os
 import re
 from typing import Dict, List, Tuple
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    StepContext,
+)
 from provision.agent.failure import Failure
 from provision.agent.fields import TEXT, optional, required
 from provision.agent.module import Module
@@ -42,12 +45,12 @@ def _output(rc: object, stdout: bytes, stderr: bytes) -> Result:
     return {"rc": rc, "stdout": base64.b64encode(stdout).decode(), "stderr": base64.b64encode(stderr).decode()}
 
 
-class _Here(Bulk[Dict[str, Result]]):
+class _Here(Action[Dict[str, Result]]):
     def __init__(self, script: str) -> None:
         self._script = script
 
-    def perform(self, context: StepContext) -> Dict[str, Result]:
-        view, heartbeat = context.writer.view, context.heartbeat
+    def apply(self, context: StepContext) -> Dict[str, Result]:
+        view, heartbeat = context.view, context.heartbeat
         folder = view.home if os.path.isdir(view.home) else "/"
         ran = run_process(
             ["/bin/sh", "-c", self._script], folder, dict(view.environment), None, heartbeat, heartbeat.show
@@ -55,12 +58,12 @@ class _Here(Bulk[Dict[str, Result]]):
         return {"": _output(ran.rc, ran.stdout, ran.stderr)}
 
 
-class _OnNodes(Bulk[Dict[str, Result]]):
+class _OnNodes(Action[Dict[str, Result]]):
     def __init__(self, script: str, job: str) -> None:
         self._script, self._job = script, job
 
-    def perform(self, context: StepContext) -> Dict[str, Result]:
-        view = context.writer.view
+    def apply(self, context: StepContext) -> Dict[str, Result]:
+        view = context.view
         clients = Clients(dict(view.environment), context.heartbeat)
         number, nodes = self._find(clients)
         flags = [f"--jobid={number}", "--overlap", f"--nodes={len(nodes)}", f"--ntasks={len(nodes)}"]
@@ -75,14 +78,14 @@ class _OnNodes(Bulk[Dict[str, Result]]):
             message = (
                 f"some output is missing: the nodes printed over {MAX_OUTPUT_BYTES * 3 >> 22} MB; send it to files"
             )
-            context.writer.report.attention.append(message)
+            context.report.attention.append(message)
         outputs = {node: _output(None, b"", b"") for node in nodes}
         for task, mark in marks.items():
             if mark.get("node") in outputs:
                 rc = int(mark["rc"]) if mark.get("rc", "").isdigit() else None
                 outputs[mark["node"]] = _output(rc, bytes(stdout.get(task, b"")), bytes(stderr.get(task, b"")))
         if any(output["rc"] is None for output in outputs.values()):
-            context.writer.report.warnings.append(f"srun: {why}")
+            context.report.warnings.append(f"srun: {why}")
         return outputs
 
     def _find(self, clients: Clients) -> Tuple[str, List[str]]:

@@ -5,7 +5,12 @@ import os
 import time
 from typing import List, Optional, Tuple
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    Read,
+    ReadContext,
+    StepContext,
+)
 from provision.agent.failure import Failure, did_you_mean
 from provision.agent.fields import PATH, TEXT, optional, required
 from provision.agent.filesystem import beside
@@ -57,19 +62,19 @@ class Survey(Module):
         return found
 
 
-class _Inspection(Bulk[Record]):
+class _Inspection(Read[Record]):
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
 
-    def perform(self, context: StepContext) -> Record:
+    def read(self, context: ReadContext) -> Record:
         schedule, last = self._schedule, last_summary(self._schedule)
         state, reason = self._state(context)
         shown = {name: getattr(schedule, name) for name in ("name", "playbook", "at", "time", "via", "node")}
         shown.update(state=state, reason=reason, log=os.path.join(schedule.logs, "log"), last=last and last.record())
         return shown
 
-    def _state(self, context: StepContext) -> Tuple[str, str]:
-        schedule, view = self._schedule, context.writer.view
+    def _state(self, context: ReadContext) -> Tuple[str, str]:
+        schedule, view = self._schedule, context.view
         lock = view.entry(beside(schedule.last_file, "lock"))
         try:
             stop = self._why_stopped(context)
@@ -81,17 +86,17 @@ class _Inspection(Bulk[Record]):
             return "overdue", f"{f'cron on {schedule.node}' if schedule.node else 'Slurm'} has not started it in time"
         return "running" if lock and time.time() - lock.mtime_ns / 1e9 < 2 * EXPIRY_SECONDS else "waiting", ""
 
-    def _why_stopped(self, context: StepContext) -> Optional[str]:
+    def _why_stopped(self, context: ReadContext) -> Optional[str]:
         schedule = self._schedule
         for needed in (schedule.argv[-1], schedule.python):
-            if context.writer.view.entry(needed) is None:
+            if context.view.entry(needed) is None:
                 return f"{needed} is gone"
         if schedule.via == "sbatch":
             waiting = Chain(schedule, context.heartbeat).waiting()
             if all(job.is_hopeless for job in waiting):
                 return f"its Slurm job can't start ({waiting[0].reason})" if waiting else "no Slurm job is queued"
         elif schedule.node == this_node():
-            table = Table(Crontab(lambda text: text).perform(context).old, MARKER)
+            table = Table(Crontab(lambda text: text).current(context), MARKER)
             if table.job(schedule.name) != schedule.cron_line:
                 return f"its line in the crontab on {schedule.node} is gone or changed"
         return None
@@ -118,13 +123,13 @@ class RunNow(Module):
         return {"steps": steps}
 
 
-class _Launch(Bulk[Ran]):
+class _Launch(Action[Ran]):
     """Unlike a `Run`, it leaves nothing that undo can't revert: the job journals its own changes."""
 
     def __init__(self, argv: List[str]) -> None:
         self._argv = argv
 
-    def perform(self, context: StepContext) -> Ran:
+    def apply(self, context: StepContext) -> Ran:
         def show(line: str) -> None:
             if line.startswith("| "):
                 context.heartbeat.show(line[2:])

@@ -6,7 +6,12 @@ import urllib.error
 import zlib
 from typing import Any, NamedTuple, Optional
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    EndOfPreview,
+    PreviewContext,
+    StepContext,
+)
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import Failure
 from provision.agent.system.redact import redact_url
@@ -22,20 +27,21 @@ class Answer(NamedTuple):
     content: Content
 
 
-class Exchange(Bulk[Optional[Answer]]):
-    """Gives None in a preview, which sends nothing. A large answer waits in `folder`."""
+class Exchange(Action[Answer]):
+    """A large answer waits in `folder`."""
 
     def __init__(self, url: str, options: RequestOptions, folder: Optional[str] = None) -> None:
         self.url, self.options, self.folder = url, options, folder
+        if options.method not in ("GET", "HEAD", "OPTIONS"):
+            self.irreversible = f"{options.method} {redact_url(url)}"
 
-    def perform(self, context: StepContext) -> Optional[Answer]:
-        if context.is_preview:
-            return None
-        if self.options.method not in ("GET", "HEAD", "OPTIONS"):
-            context.writer.recorder.running(f"{self.options.method} {redact_url(self.url)}")
+    def preview(self, context: PreviewContext) -> Answer:
+        raise EndOfPreview(None, {"skipped": True, "msg": "This action (uri) does not support check mode."})
+
+    def apply(self, context: StepContext) -> Answer:
         try:
             try:
-                response = open_url(context.writer.view, self.url, self.options, {})
+                response = open_url(context.view, self.url, self.options, {})
             except urllib.error.HTTPError as error:
                 response = error
             if getattr(response, "fp", True) is None:  # a login that failed too often has no body
@@ -49,7 +55,7 @@ class Exchange(Bulk[Optional[Answer]]):
             raise Failure(redact_url(f"Request failed: {error}")) from None
 
     def _read(self, context: StepContext, response: Any) -> Content:
-        spool = Spool([self.folder, context.writer.view.environment.get("TMPDIR"), "/tmp"])
+        spool = Spool(context.spool_folders(self.folder))
         is_packed = self.options.decompress and response.info().get("Content-Encoding", "").lower() == "gzip"
         inflater, received = zlib.decompressobj(16 + zlib.MAX_WBITS), 0
         for data in iter(lambda: getattr(response, "read1", response.read)(CHUNK_BYTES), b""):

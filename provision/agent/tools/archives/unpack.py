@@ -2,11 +2,17 @@
 
 import contextlib
 import os
-from typing import IO, Dict, List, Optional, Sequence, Tuple
+from typing import IO, Iterator, List, Optional, Sequence, Tuple
 
 from provision.agent import steps
-from provision.agent.apply.actions import Bulk, StepContext
-from provision.agent.apply.batch_write import BatchEntry, land
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    Read,
+    ReadContext,
+    StepContext,
+)
+from provision.agent.apply.batch_write import BatchEntry, preview_batch, write_batch
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, my_groups
@@ -17,25 +23,25 @@ from provision.agent.tools.archives.reading import Member, read_archive
 from provision.agent.view import group_name, user_name
 
 
-class Listing(Bulk[Tuple[str, List[Member]]]):
+class Listing(Read[Tuple[str, List[Member]]]):
     """Read an archive. `path` is where it is on the target, if it is; `folder` has room for a copy."""
 
     def __init__(self, content: Content, path: Optional[str], folder: str) -> None:
         self.content, self.path, self.folder = content, path, folder
 
-    def perform(self, context: StepContext) -> Tuple[str, List[Member]]:
-        view = context.writer.view
+    def read(self, context: ReadContext) -> Tuple[str, List[Member]]:
+        view = context.view
 
         def new_spool() -> Spool:
-            return Spool([None if context.is_preview else self.folder, view.environment.get("TMPDIR"), "/tmp"])
+            return Spool(context.spool_folders(self.folder))
 
         return read_archive(
             self._in_place(context) or self._copied(new_spool()), context.heartbeat, view.which("zstd"), new_spool
         )
 
-    def _in_place(self, context: StepContext) -> Optional[IO[bytes]]:
-        entry = context.writer.view.entry(self.path) if self.path else None
-        path = context.writer.view.resolve(self.path or "")
+    def _in_place(self, context: ReadContext) -> Optional[IO[bytes]]:
+        entry = context.view.entry(self.path) if self.path else None
+        path = context.view.resolve(self.path or "")
         # In a preview, the disk may hold what an earlier task would have replaced.
         return open(path, "rb") if entry and os.path.exists(path) and os.stat(path).st_ino == entry.inode else None
 
@@ -45,28 +51,31 @@ class Listing(Bulk[Tuple[str, List[Member]]]):
         return spool.file
 
 
-class Unpack(Bulk[None]):
+class Unpack(Action[None]):
     def __init__(self, dest: str, members: Sequence[Tuple[str, Member]], attrs: Attrs, keep_newer: bool) -> None:
         self.dest, self.members, self.attrs, self.keep_newer = dest, members, attrs, keep_newer
 
-    def perform(self, context: StepContext) -> None:
-        writer = context.writer
+    def preview(self, context: PreviewContext) -> None:
         plan = self._plan(context)
         if plan.landings:
             self._require_rights()
-            lock = os.path.join(writer.view.resolve(self.dest), "landing")
-            with (
-                writer.files.locked(lock)
-                if writer.files.may(os.path.dirname(lock), os.W_OK)
-                else contextlib.ExitStack()
-            ):
-                plan = plan if context.is_preview else self._plan(context)
-                self._land(context, plan.landings)
-        for path, attrs in reversed(plan.adjustments):
-            writer.attributes(steps.Attributes(path, attrs, follow=False))
+        with self._reporting(context, plan):
+            preview_batch(context, plan.landings)
+
+    def apply(self, context: StepContext) -> None:
+        plan, folder = self._plan(context), context.view.resolve(self.dest)
+        with contextlib.ExitStack() as held:
+            if plan.landings:
+                self._require_rights()
+                if context.files.may(folder, os.W_OK):
+                    held.enter_context(context.files.locked(os.path.join(folder, "landing")))
+                plan = self._plan(context)
+            with self._reporting(context, plan):
+                # As tar does: the archive is still there after a power cut.
+                write_batch(context, plan.landings, sync_new=False)
 
     def _plan(self, context: StepContext) -> Plan:
-        return Plan(context.writer.view, self.dest, self.members, self.attrs, self.keep_newer)
+        return Plan(context.view, self.dest, self.members, self.attrs, self.keep_newer)
 
     def _require_rights(self) -> None:
         if os.geteuid() and self.attrs.uid not in (None, os.geteuid()):
@@ -74,17 +83,21 @@ class Unpack(Bulk[None]):
         if os.geteuid() and self.attrs.gid not in (None, *my_groups()):
             raise Failure(f"can't give files the group {group_name(self.attrs.gid or 0)}, as this account is no member")
 
-    def _land(self, context: StepContext, landings: Dict[str, BatchEntry]) -> None:
-        roots = [landing for landing in landings.values() if landing.root == landing.path]
+    @contextlib.contextmanager
+    def _reporting(self, context: StepContext, plan: Plan) -> Iterator[None]:
+        """Around the writing of the entries. Then sets the attributes of those that were right otherwise."""
+        roots = [landing for landing in plan.landings.values() if landing.root == landing.path]
         diffs = [_diff(context, root) for root in roots]
-        land(context, landings, sync_new=False)  # as tar does: the archive is still there after a power cut
+        yield
         for root, diff in zip(roots, diffs):
             verb = "update" if root.before else "create"
-            context.writer.report.add(verb, root.path + "/" * (root.kind == DIRECTORY), "", diff)
+            context.report.add(verb, root.path + "/" * (root.kind == DIRECTORY), "", diff)
+        for path, attrs in reversed(plan.adjustments):
+            context.writer.attributes(steps.Attributes(path, attrs, follow=False))
 
 
 def _diff(context: StepContext, landing: BatchEntry) -> str:
     before, content = landing.before, landing.content
-    if not before or before.kind != FILE or not content or not context.writer.files.may(landing.path, os.R_OK):
+    if not before or before.kind != FILE or not content or not context.files.may(landing.path, os.R_OK):
         return ""
-    return context.writer.report.diff(context.writer.files.content(landing.path), content, not before.mode & 0o044)
+    return context.report.diff(context.files.content(landing.path), content, not before.mode & 0o044)

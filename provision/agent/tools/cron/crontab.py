@@ -2,9 +2,14 @@
 
 import os
 import re
-from typing import Any, Callable, Dict, Generator, List, NamedTuple, Optional
+from typing import Any, Callable, Generator, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    ReadContext,
+    StepContext,
+)
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.journal.records import Record
@@ -27,7 +32,7 @@ class Tables(NamedTuple):
     new: Optional[bytes]
 
 
-class Crontab(Bulk[Tables]):
+class Crontab(Action[Tables]):
     """The table holds what `edit` makes of it. Like a file's `Edit`, it is asked again under a lock."""
 
     def __init__(
@@ -36,31 +41,32 @@ class Crontab(Bulk[Tables]):
         self.edit, self.user, self._detail = edit, user, detail
         self._title = f"the crontab of {user}" if user else "the crontab"
 
-    def perform(self, context: StepContext) -> Tables:
-        tables = self._compare(context)
-        if tables.new == tables.old:
-            return tables
-        if context.is_preview:
-            _foreseen(context)[self._title] = tables.new
-        else:
-            view = context.writer.view
-            with context.writer.files.locked(view.resolve(f"{view.home}/.crontab", follow=False)):
-                tables = self._compare(context)
-                if tables.new == tables.old:
-                    return tables
-                self._write(context, tables)
-        old, new = (Content.of(table or b"") for table in tables)
-        context.writer.report.add(
-            "update", self._title, self._detail, context.writer.report.diff(old, new, private=True)
-        )
-        return tables
+    def preview(self, context: PreviewContext) -> Tables:
+        old = context.crontabs[self.user] if self.user in context.crontabs else self.current(context)
+        tables = Tables(old, self.edit(old))
+        context.crontabs[self.user] = tables.new
+        return self._reported(context, tables)
 
-    def _compare(self, context: StepContext) -> Tables:
-        foreseen = _foreseen(context)
-        old = foreseen[self._title] if self._title in foreseen else self._read(context)
+    def apply(self, context: StepContext) -> Tables:
+        tables, view = self._compare(context), context.view
+        if tables.new != tables.old:
+            with context.files.locked(view.resolve(f"{view.home}/.crontab", follow=False)):
+                tables = self._compare(context)
+                if tables.new != tables.old:
+                    self._write(context, tables)
+        return self._reported(context, tables)
+
+    def _compare(self, context: ReadContext) -> Tables:
+        old = self.current(context)
         return Tables(old, self.edit(old))
 
-    def _read(self, context: StepContext) -> Optional[bytes]:
+    def _reported(self, context: StepContext, tables: Tables) -> Tables:
+        if tables.new != tables.old:
+            old, new = (Content.of(table or b"") for table in tables)
+            context.report.add("update", self._title, self._detail, context.report.diff(old, new, private=True))
+        return tables
+
+    def current(self, context: ReadContext) -> Optional[bytes]:
         ran = self._call(context, ["-l"])
         if ran.rc == 0:
             return _HEADER.sub(b"", ran.stdout)
@@ -71,27 +77,18 @@ class Crontab(Bulk[Tables]):
 
     def _write(self, context: StepContext, tables: Tables) -> None:
         old, new = (None if table is None else os.fsdecode(table) for table in tables)
-        with context.writer.recorder.announcing("crontab", node=this_node(), user=self.user, old=old, new=new):
+        with context.recorder.announcing("crontab", node=this_node(), user=self.user, old=old, new=new):
             ran = self._call(context, ["-r" if new is None else "-"], tables.new)
             if ran.rc:
                 raise Failure(f"crontab refused the new table and keeps the old one: {complaint(ran)}")
 
-    def _call(self, context: StepContext, words: List[str], stdin: Optional[bytes] = None) -> Ran:
-        view = context.writer.view
+    def _call(self, context: ReadContext, words: List[str], stdin: Optional[bytes] = None) -> Ran:
+        view = context.view
         program = view.which("crontab")
         if program is None:
             raise NoCron(f"there is no crontab command on {this_node()}")
         whose = ["-u", self.user] if self.user else []
         return call([program, *whose, *words], {**view.environment, "LC_ALL": "C"}, context.heartbeat, stdin)
-
-
-def _foreseen(context: StepContext) -> Dict[str, Any]:
-    if not context.is_preview:
-        return {}
-    from provision.agent.system.overlay import Overlay
-
-    assert isinstance(context.writer.files, Overlay)
-    return context.writer.files.beyond_files
 
 
 def revert_crontab(record: Record) -> Generator[Step[Any], Any, None]:

@@ -4,10 +4,10 @@ import os
 import re
 from typing import Dict, List, NamedTuple, Optional, Sequence
 
-from provision.agent.apply.programs import Pause, StepGenerator, failure_of
+from provision.agent.apply.programs import StepGenerator, failure_of
 from provision.agent.failure import Failure
 from provision.agent.protocol import Result
-from provision.agent.steps import Ran, Run
+from provision.agent.steps import Ran, Run, Sleep
 from provision.agent.system.mounts import mount_of
 from provision.agent.system.redact import redact_url
 from provision.agent.view import View
@@ -100,7 +100,7 @@ class Git:
         ran = yield from step
         for pause in PAUSES:
             if ran.rc and _PASSING.search(ran.stderr):
-                yield Pause(pause, f"git {_verb(arguments)} lost its connection; trying again")
+                yield Sleep(pause, f"git {_verb(arguments)} lost its connection; trying again", before_retry=True)
                 ran = yield from step
         return ran
 

@@ -5,7 +5,10 @@ import re
 import subprocess
 from typing import Dict, List, Optional, Sequence
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Read,
+    ReadContext,
+)
 from provision.agent.apply.programs import StepGenerator, failure_of
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import Failure
@@ -28,15 +31,15 @@ def require_signature(git: Git, wanted: Version, commit: str, allowed: Sequence[
         raise Failure(f"{name} is signed by {', '.join(sorted(signers))}, which is not in gpg_allowlist")
 
 
-class Archive(Bulk[Content]):
+class Archive(Read[Content]):
     """What `git archive` prints, which may be too large for a Run. `folder` has room for it."""
 
     def __init__(self, argv: List[str], cwd: str, folder: str, variables: Optional[Dict[str, str]] = None) -> None:
         self.argv, self.cwd, self.folder, self.variables = argv, cwd, folder, variables or {}
 
-    def perform(self, context: StepContext) -> Content:
-        environment, pipe = {**context.writer.view.environment, **self.variables}, subprocess.PIPE
-        spool = Spool([None if context.is_preview else self.folder, environment.get("TMPDIR"), "/tmp"])
+    def read(self, context: ReadContext) -> Content:
+        environment, pipe = {**context.view.environment, **self.variables}, subprocess.PIPE
+        spool = Spool(context.spool_folders(self.folder))
         with subprocess.Popen(self.argv, cwd=self.cwd, env=environment, stdout=pipe, stderr=pipe, bufsize=0) as process:
             output, errors = process.stdout, process.stderr
             assert output and errors

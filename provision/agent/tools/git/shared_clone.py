@@ -5,7 +5,10 @@ import os
 import re
 from typing import ContextManager, Iterator, List, Optional, Sequence
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import (
+    Read,
+    ReadContext,
+)
 from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
@@ -102,15 +105,15 @@ def _start_of(view: View, path: str) -> bytes:
     return next(view.content(path).chunks(), b"") if view.may(path, os.R_OK) else b""
 
 
-class _Entered(Bulk[ContextManager[Git]]):
+class _Entered(Read[ContextManager[Git]]):
     def __init__(self, git: Git, clone: Clone, is_exposed: bool) -> None:
         self.git, self.clone, self.is_exposed = git, clone, is_exposed
 
     @contextlib.contextmanager
-    def perform(self, context: StepContext) -> Iterator[Git]:
+    def read(self, context: ReadContext) -> Iterator[Git]:
         if not self.is_exposed:
             yield self.git
             return
-        view = context.writer.view
+        view = context.view
         with stand_in(self.clone, self.git.argv()[0], view.environment, context.heartbeat) as made:
             yield _Shielded(self.git, view, self.clone, made)

@@ -9,8 +9,11 @@ import zlib
 from typing import Any, Dict, Iterator, NamedTuple, Optional
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
-from provision.agent.apply.actions import Bulk, StepContext
-from provision.agent.apply.programs import Pause
+from provision.agent.apply.actions import (
+    Action,
+    PreviewContext,
+    StepContext,
+)
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import Failure, explain
 from provision.agent.system.redact import redact_url
@@ -44,17 +47,22 @@ class _Broken(Exception):
     """A try failed, and another may not."""
 
 
-class Download(Bulk[Downloaded]):
+class Download(Action[Downloaded]):
     """`folder` is where a large one waits. A preview fetches only what fits in memory."""
 
     def __init__(self, url: str, folder: Optional[str] = None, options: RequestOptions = USUAL) -> None:
         self.url, self.folder, self.options = url, folder, options
         self._status: Optional[int] = -1
+        self._most_bytes = float("inf")
         self._version = ""  # the server's name for these bytes, without which resuming could mix two files
 
-    def perform(self, context: StepContext) -> Downloaded:
-        view, started = context.writer.view, time.monotonic()
-        spool = Spool([self.folder, view.environment.get("TMPDIR"), "/tmp"])
+    def preview(self, context: PreviewContext) -> Downloaded:
+        self._most_bytes = IN_MEMORY_BYTES
+        return self.apply(context)
+
+    def apply(self, context: StepContext) -> Downloaded:
+        view, started = context.view, time.monotonic()
+        spool = Spool(context.spool_folders(self.folder))
         try:
             if urlsplit(self.url).scheme == "file":
                 path = os.fsdecode(unquote_to_bytes(os.fsencode(urlsplit(self.url).path)))
@@ -80,11 +88,11 @@ class Download(Bulk[Downloaded]):
                 furthest = max(furthest, spool.size)
                 if failures > len(PAUSES):
                     raise Failure(f"{error} (tried {failures} times)") from None
-                Pause(PAUSES[failures - 1], f"{error}; trying again").perform(context)
+                context.heartbeat.sleep(PAUSES[failures - 1], f"{error}; trying again", before_retry=True)
 
     def _open(self, context: StepContext, more: Dict[str, str]) -> Any:
         try:
-            return open_url(context.writer.view, self.url, self.options, more)
+            return open_url(context.view, self.url, self.options, more)
         except urllib.error.HTTPError as error:
             self._status, message = error.code, f"HTTP Error {error.code}: {error.reason}"
             raise (_Broken(message) if error.code in _PASSING else Failure(message)) from None
@@ -115,7 +123,7 @@ class Download(Bulk[Downloaded]):
             size = spool.size + int(length) if length.isdigit() else None
             found = Downloaded(None, _name(headers, response.geturl()), size, self._status)
             for data in _body(response):
-                if context.is_preview and max(size or 0, spool.size + len(data)) > IN_MEMORY_BYTES:
+                if max(size or 0, spool.size + len(data)) > self._most_bytes:
                     return found
                 before = spool.size
                 spool.add(data)
@@ -128,9 +136,7 @@ class Download(Bulk[Downloaded]):
         return found._replace(content=content, size=content.size)
 
     def _unpacked(self, context: StepContext, packed: Content) -> Content:
-        spool = Spool(
-            [None if context.is_preview else self.folder, context.writer.view.environment.get("TMPDIR"), "/tmp"]
-        )
+        spool = Spool(context.spool_folders(self.folder))
         inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
         for data in packed.chunks():
             while data:

@@ -1,8 +1,8 @@
 """The step through which modules log in afresh."""
 
-from typing import Dict, NamedTuple, Optional, Sequence
+from typing import Dict, NamedTuple, Sequence
 
-from provision.agent.apply.actions import Bulk, StepContext
+from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.tools.shells.files import StartupFiles
 from provision.agent.tools.shells.probes import COMMAND, LOGIN
 from provision.agent.tools.shells.state import KINDS, ShellState, fresh_logins, starting_home
@@ -19,16 +19,14 @@ class Logins(NamedTuple):
         return StartupFiles(view, self.home, [self.zsh_folder, *homes])
 
 
-class TryLogins(Bulk[Optional[Logins]]):
-    """Logins read the real files. So with `after_changes`, a preview has nothing to try, and gives None."""
+class TryLogins(Read[Logins]):
+    """Logins read the real files, so they show nothing of what a preview would have changed."""
 
-    def __init__(self, kinds: Sequence[str] = KINDS, tools: bool = True, after_changes: bool = False) -> None:
-        self._kinds, self._tools, self._after_changes = kinds, tools, after_changes
+    def __init__(self, kinds: Sequence[str] = KINDS, tools: bool = True) -> None:
+        self._kinds, self._tools = kinds, tools
 
-    def perform(self, context: StepContext) -> Optional[Logins]:
-        if context.is_preview and self._after_changes:
-            return None
-        view = context.writer.view
+    def read(self, context: ReadContext) -> Logins:
+        view = context.view
 
         def tick() -> None:
             context.heartbeat.checkpoint("trying a login")

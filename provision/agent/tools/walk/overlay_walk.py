@@ -5,17 +5,17 @@ import os
 from typing import Iterator, Optional
 
 from provision.agent.failure import Failure
-from provision.agent.filesystem import FileSystem, os_error
-from provision.agent.system.overlay import Overlay
+from provision.agent.filesystem import os_error
 from provision.agent.tools.walk.coordinator import Walk, whole
 from provision.agent.tools.walk.folders import Folder
 from provision.agent.tools.walk.job import ENTER, Order
+from provision.agent.view import View
 
 
-class _ForeseenFolder(Folder):
-    def __init__(self, files: FileSystem, root: int, path: str, full_path: str, device: int) -> None:
+class _OverlayFolder(Folder):
+    def __init__(self, view: View, root: int, path: str, full_path: str, device: int) -> None:
         self.root, self.path, self.device, self.lstat = root, path, device, self._lstat
-        self._files, self._full_path = files, full_path
+        self._view, self._full_path = view, full_path
 
     def __del__(self) -> None:
         """It holds no descriptor."""
@@ -24,7 +24,7 @@ class _ForeseenFolder(Folder):
         return os.path.normpath(os.path.join(self._full_path, name))
 
     def _lstat(self, name: str) -> os.stat_result:
-        entry = self._files.entry(self._at(name))
+        entry = self._view.entry(self._at(name), follow=False)
         if entry is None:
             raise os_error(errno.ENOENT, self._at(name))
         fields = (entry.format | entry.mode, entry.inode, entry.device, entry.links, entry.uid, entry.gid, entry.size)
@@ -35,38 +35,38 @@ class _ForeseenFolder(Folder):
         return False
 
     def xattr(self, name: str, attribute: str) -> Optional[bytes]:
-        return self._files.xattrs(self._at(name)).get(attribute)
+        return self._view.xattrs(self._at(name)).get(attribute)
 
 
-def walk_roots(walk: Walk, files: FileSystem) -> None:
+def walk_roots(walk: Walk, view: View) -> None:
     """Fails if a root went away, as what was in it would otherwise pass for deleted files."""
-    walk.run(orders_for(walk, files))
+    walk.run(orders_for(walk, view))
     lost = [path for path, _ in walk.tally.samples.get("lost", [])]
     for root in walk.job.opener.roots:
-        top = files.fresh_entry(root.path)
+        top = view.fresh_entry(root.path)
         if root.path in lost or top is None or top.inode != root.inode:
             raise Failure(f"{root.path} went away during the walk; check that its storage is mounted, and run again")
 
 
-def orders_for(walk: Walk, files: FileSystem) -> Iterator[Order]:
+def orders_for(walk: Walk, view: View) -> Iterator[Order]:
     """Covers all roots. Whatever exists only in the overlay is visited here and now."""
     for index, root in enumerate(walk.job.opener.roots):
-        top = files.entry(root.path)
-        if top is None or not isinstance(files, Overlay) or files.is_as_on_disk(root.path):
+        top = view.entry(root.path, follow=False)
+        if top is None or view.is_as_on_disk(root.path):
             yield from whole(index)
             continue
         pending = [""]
-        walk.job.visit(_ForeseenFolder(files, index, "", root.path, top.device), ["."], False)
+        walk.job.visit(_OverlayFolder(view, index, "", root.path, top.device), ["."], False)
         while pending:
             walk.breathe()
             path = pending.pop()
             full_path = walk.job.opener.full_path(index, path)
-            if files.is_as_on_disk(full_path):
+            if view.is_as_on_disk(full_path):
                 yield [ENTER, index, path]
                 continue
-            folder = _ForeseenFolder(files, index, path, full_path, top.device)
+            folder = _OverlayFolder(view, index, path, full_path, top.device)
             try:
-                names = files.names(full_path)
+                names = view.names(full_path)
             except OSError as error:
                 walk.job.missed(index, path, error)
                 continue
