@@ -14,7 +14,8 @@ from provision.engine.routes import Route, route_of
 from provision.playbook.model import Context, Role, Variables
 from provision.source.patterns import LOCAL_NAMES
 from provision.source.project import current_project
-from provision.templating.scope import Scope, Surroundings
+from provision.templating.base_scope import Surroundings
+from provision.templating.scope import Scope
 
 # The release whose behaviour we follow, for playbooks that ask.
 _ANSIBLE_VERSION = {"full": "2.19.0", "string": "2.19.0", "major": 2, "minor": 19, "revision": 0}

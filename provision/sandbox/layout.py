@@ -1,24 +1,18 @@
-"""Makes a sandbox's folders. Each appears whole or not at all, so several commands can start at once."""
+"""Makes the folders, programs and environment of a sandbox account."""
 
 from __future__ import annotations
 
-import errno
 import os
-import re
-import shlex
 import shutil
 import sys
-import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from provision.errors import Unreachable
 from provision.sandbox import scripts
-
-if TYPE_CHECKING:
-    from provision.sandbox.sites import Site
+from provision.sandbox.files import folder_name, publish, quoted, write
+from provision.sandbox.sites import Site
 
 LAYOUT_VERSION = 1
 
@@ -78,36 +72,6 @@ def open_account(site: Site, target: str, machine: str, login: str) -> Account:
     return Account(login, home, shell, {**inherited, **environment})
 
 
-def folder_name(name: str) -> str:
-    """One path component, whatever the inventory calls a cluster, machine or login."""
-    return re.sub(r"^\.|[^\w.@+-]", lambda found: f"%{ord(found.group()):02X}", name)
-
-
-def write(path: Path, text: str, mode: int = 0o644) -> None:
-    data = os.fsencode(text)
-    if path.is_file() and path.read_bytes() == data:
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, staged = tempfile.mkstemp(prefix=".new-", dir=path.parent)
-    with open(descriptor, "wb") as file:
-        os.fchmod(descriptor, mode)
-        file.write(data)
-    os.replace(staged, path)
-
-
-def publish(folder: Path, fill: Callable[[Path], None]) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    staged = Path(tempfile.mkdtemp(prefix=".new-", dir=folder.parent))
-    try:
-        fill(staged)
-        staged.rename(folder)
-    except OSError as error:
-        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # another command was quicker
-            raise
-    finally:
-        shutil.rmtree(staged, ignore_errors=True)
-
-
 def _claim(root: Path) -> None:
     root.mkdir(0o700, exist_ok=True)
     if root.stat().st_uid != os.geteuid():
@@ -150,7 +114,3 @@ def _install_programs(site: Site, shell: str) -> None:
         programs["git"] = scripts.forwarding(git)
     for name, text in programs.items():
         write(site.folder / "bin" / name, text, 0o755)
-
-
-def quoted(path: Path) -> str:
-    return shlex.quote(str(path))

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 from provision.agent.failure import did_you_mean, explain
 from provision.errors import InputError, Unreachable
 from provision.inventory.clusters import sandbox_root
-from provision.sandbox.layout import Account, folder_name, open_account
+from provision.sandbox.files import folder_name
+from provision.sandbox.layout import Account, open_account
 from provision.sandbox.sites import SITES, Site
 from provision.source.values import Map, place_of
 from provision.transport.endpoint import Endpoint

@@ -21,7 +21,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from paramiko.common import AUTH_FAILED, AUTH_SUCCESSFUL, OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED, OPEN_SUCCEEDED
 
 from provision.sandbox.commands import Commands
-from provision.sandbox.layout import Account, write
+from provision.sandbox.files import write
+from provision.sandbox.layout import Account
 
 # A socket's path has 104 bytes on macOS and 108 on Linux, and ours adds 32 to its parent's.
 _MAX_PARENT_BYTES = 68

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from provision.sandbox import scripts
-from provision.sandbox.layout import folder_name, quoted, write
+from provision.sandbox.files import folder_name, quoted, write
 from provision.sandbox.sample_data import add_clutter
 from provision.sandbox.software import add_software
 

@@ -14,8 +14,8 @@ import jinja2
 from provision.errors import Place, ProvisionError, TemplateError, UndefinedVariable
 from provision.source.files import shown
 from provision.source.vault import unseal
-from provision.templating.environment import SCOPE, Environment, as_text
-from provision.templating.markers import GappyPath
+from provision.templating.environment import Environment, as_text
+from provision.templating.markers import SCOPE, GappyPath
 
 AS_LITERAL = "provision_as_literal"
 

@@ -19,9 +19,8 @@ from provision.source.values import plain
 from provision.templating.catalog import Catalog
 from provision.templating.filters import FILTERS
 from provision.templating.jinja_tests import TESTS
-from provision.templating.markers import OMIT
+from provision.templating.markers import OMIT, SCOPE
 
-SCOPE = "provision scope"  # where a Jinja context keeps its Scope; no template can spell this name
 MAX_REPEATED = 50_000_000
 MAX_POWER_BITS = 100_000
 

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from jinja2.runtime import Context
 
-from provision.templating.environment import SCOPE
+from provision.templating.markers import SCOPE
 
 
 def settled(function: Callable[..., Any]) -> Callable[..., Any]:

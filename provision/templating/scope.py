@@ -11,14 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from provision.errors import Place, TemplateError, UndefinedVariable
-from provision.source.files import shown
 from provision.source.project import current_project
 from provision.source.values import LoginText, Text
 from provision.source.vault import Sealed
 from provision.templating import compiler
+from provision.templating.base_scope import BaseScope, finished
 from provision.templating.environment import Undefined
 from provision.templating.markers import OMIT, is_template
 
@@ -26,65 +24,17 @@ _LOGIN_VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re
 _NOTHING = object()
 
 
-class Surroundings:
-    """What a template may need from the run. These defaults suit a scope with no target behind it."""
-
-    def settle(self) -> None:
-        """Wait for unfinished tasks. Called before anything that could see their effects."""
-
-    def login_env(self) -> Mapping[str, str] | None:
-        """The target's login variables, or None if there is no target to ask."""
-        return None
-
-    def connection(self) -> Mapping[str, Any]:
-        """`ansible_host` and the like as they are in effect, for where no variable sets them."""
-        return {}
-
-
-class Scope(Mapping[str, Any]):
+class Scope(BaseScope):
     """Layers of variables, the first of which wins. Cheap to make; use each from one thread."""
-
-    def __init__(
-        self,
-        layers: Sequence[Mapping[str, Any]],
-        search_path: Sequence[Path] = (),
-        surroundings: Surroundings | None = None,
-    ) -> None:
-        self._layers = layers
-        self.search_path = search_path  # where tasks' files are looked for: roles first, the playbook's folder last
-        self._surroundings = surroundings or Surroundings()
-        self._rendering: list[int] = []
 
     def overlaid(self, variables: Mapping[str, Any]) -> Scope:
         return Scope([variables, *self._layers], self.search_path, self._surroundings)
-
-    def settle(self) -> None:
-        self._surroundings.settle()
-
-    def written(self, name: str, default: Any = None) -> Any:
-        """A variable's value before rendering."""
-        for layer in self._layers:
-            if name in layer:
-                return layer[name]
-        return default
-
-    def __contains__(self, name: object) -> bool:
-        return any(name in layer for layer in self._layers)
 
     def __getitem__(self, name: str) -> Any:
         value = self.written(name, _NOTHING)
         if value is _NOTHING:
             raise KeyError(name)
         return self.lazy(value)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(dict.fromkeys(name for layer in reversed(self._layers) for name in layer))
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def __repr__(self) -> str:
-        return repr(finished(self))
 
     def value(self, name: str, default: Any = None) -> Any:
         """A variable, fully rendered."""
@@ -194,22 +144,6 @@ class Scope(Mapping[str, Any]):
         now = datetime.datetime.now(datetime.timezone.utc if utc else None).replace(tzinfo=None)
         return now.strftime(fmt) if fmt else now
 
-    def candidates(self, name: str, folder: str) -> list[Path]:
-        """Where a task's file may be, in order. `folder` is such as "files" or "templates"."""
-        path = Path(name).expanduser() if name == "~" or name.startswith("~/") else Path(name)
-        bases = [base / inner for base in self.search_path or [Path.cwd()] for inner in (folder, "")]
-        return [path] if path.is_absolute() else list(dict.fromkeys(base / path for base in bases))
-
-    def find(self, name: str, folder: str) -> Path:
-        candidates = self.candidates(name, folder)
-        found = next((path for path in candidates if path.exists()), None)
-        if found is None:
-            looked = ", ".join(map(shown, candidates))
-            raise TemplateError(
-                f"could not find '{name}' on the controller (looked for {looked})", getattr(name, "place", None)
-            )
-        return found
-
     def _template_folders(self) -> tuple[Path, ...]:
         return tuple(base / inner for base in self.search_path for inner in ("templates", ""))
 
@@ -262,25 +196,3 @@ def _after_reading_all(name: str) -> Any:
 
 for _name in ("items", "values", "copy", "pop", "popitem", "setdefault", "update", "__eq__", "__ne__", "__repr__"):
     setattr(_LazyDict, _name, _after_reading_all(_name))
-
-
-def finished(value: Any) -> Any:
-    if value is None or value is OMIT or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, jinja2.Undefined):
-        value._fail_with_undefined_error()
-    if isinstance(value, Scope):
-        items = ((name, value[name]) for name in value if name != "hostvars")
-        return {name: finished(item) for name, item in items if not isinstance(item, jinja2.Undefined)}
-    if isinstance(value, Mapping):
-        return {key: finished(item) for key, item in value.items() if item is not OMIT}
-    if isinstance(value, bytes):
-        return value.decode("utf-8", "surrogateescape")
-    if hasattr(value, "__iter__"):
-        return [finished(item) for item in value if item is not OMIT]
-    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-        return value
-    if callable(value):
-        name = getattr(value, "__name__", "it")
-        raise TypeError(f"'{name}' is a function; call it with (), or write ['{name}'] for a key of that name")
-    return str(value)

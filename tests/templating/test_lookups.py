@@ -10,9 +10,10 @@ import pytest
 from provision.errors import Place, TemplateError
 from provision.source.values import Text
 from provision.source.yaml_reader import SourceWarning, parse_yaml
+from provision.templating.base_scope import Surroundings
 from provision.templating.lookups import run_lookup
 from provision.templating.markers import GappyPath
-from provision.templating.scope import Scope, Surroundings
+from provision.templating.scope import Scope
 
 
 def ask(expression, folder, surroundings=None, **variables):

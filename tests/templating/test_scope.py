@@ -3,7 +3,8 @@ import pytest
 from provision.errors import TemplateError, UndefinedVariable
 from provision.source.values import LoginText
 from provision.source.yaml_reader import parse_yaml
-from provision.templating.scope import Scope, Surroundings
+from provision.templating.base_scope import Surroundings
+from provision.templating.scope import Scope
 
 VARIABLES = r"""
 version: "3.10"

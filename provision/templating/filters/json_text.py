@@ -7,7 +7,7 @@ import json
 from typing import Any
 
 from provision.source.values import plain
-from provision.templating.scope import finished
+from provision.templating.base_scope import finished
 
 
 def _iso_date(value: object) -> str:

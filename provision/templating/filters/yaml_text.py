@@ -8,7 +8,7 @@ import yaml
 
 from provision.source.values import plain
 from provision.source.yaml_reader import MAX_DEPTH, MAX_VALUES
-from provision.templating.scope import finished
+from provision.templating.base_scope import finished
 
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)

@@ -15,9 +15,9 @@ import jinja2
 from provision.agent.failure import did_you_mean, explain
 from provision.errors import InputError, TemplateError, UndefinedVariable
 from provision.source.yaml_reader import SourceWarning
+from provision.templating.base_scope import BaseScope
 from provision.templating.catalog import Catalog
 from provision.templating.lookups.options import check_options
-from provision.templating.scope import Scope
 
 LOOKUPS = Catalog(
     __name__,
@@ -32,7 +32,7 @@ LOOKUPS = Catalog(
 find_lookup = LOOKUPS.find
 
 
-def run_lookup(scope: Scope, name: str, /, *terms: Any, wantlist: bool = False, **options: Any) -> Any:
+def run_lookup(scope: BaseScope, name: str, /, *terms: Any, wantlist: bool = False, **options: Any) -> Any:
     """`with_NAME: TERMS` calls this with wantlist, and with terms that may hold undefined values."""
     lookup = find_lookup(name)
     if lookup is None:
@@ -60,7 +60,7 @@ def run_lookup(scope: Scope, name: str, /, *terms: Any, wantlist: bool = False, 
 
 
 def _values(
-    lookup: Callable[..., Any], name: str, scope: Scope, terms: Sequence[Any], options: dict[str, Any]
+    lookup: Callable[..., Any], name: str, scope: BaseScope, terms: Sequence[Any], options: dict[str, Any]
 ) -> list[Any]:
     try:
         check_options(options, lookup.__kwdefaults__ or {})

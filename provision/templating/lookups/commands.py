@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from provision.source.programs import output_of
-from provision.templating.scope import Scope
+from provision.templating.base_scope import BaseScope
 
 
-def _outputs(scope: Scope, commands: list[Any]) -> Iterator[bytes]:
+def _outputs(scope: BaseScope, commands: list[Any]) -> Iterator[bytes]:
     scope.settle()
     folder = scope.search_path[-1] if scope.search_path else None
     return (output_of(["/bin/sh", "-c", str(command)], "the command", folder=folder) for command in commands)
 
 
-def pipe(scope: Scope, terms: list[Any]) -> list[str]:
+def pipe(scope: BaseScope, terms: list[Any]) -> list[str]:
     return [output.decode("utf-8", "surrogateescape").rstrip() for output in _outputs(scope, terms)]
 
 
-def lines(scope: Scope, terms: list[Any]) -> list[str]:
+def lines(scope: BaseScope, terms: list[Any]) -> list[str]:
     return [
         line.decode("utf-8", "surrogateescape") for output in _outputs(scope, terms) for line in output.splitlines()
     ]

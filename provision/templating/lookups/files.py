@@ -17,13 +17,13 @@ import jinja2
 from provision.errors import Place
 from provision.source.files import MAX_FILE_BYTES, shown
 from provision.source.vault import unseal
+from provision.templating.base_scope import BaseScope
 from provision.templating.lookups.options import check_options, is_on
-from provision.templating.scope import Scope
 
 _STATES = {stat.S_IFLNK: "link", stat.S_IFDIR: "directory", stat.S_IFREG: "file"}
 
 
-def file(scope: Scope, terms: list[Any], *, lstrip: bool = False, rstrip: bool = True) -> Iterator[str]:
+def file(scope: BaseScope, terms: list[Any], *, lstrip: bool = False, rstrip: bool = True) -> Iterator[str]:
     scope.settle()
     for term in terms:
         with open(scope.find(term, "files"), "rb") as opened:
@@ -35,12 +35,12 @@ def file(scope: Scope, terms: list[Any], *, lstrip: bool = False, rstrip: bool =
         yield text.rstrip() if is_on(rstrip) else text
 
 
-def unvault(scope: Scope, terms: list[Any]) -> Iterator[str]:
+def unvault(scope: BaseScope, terms: list[Any]) -> Iterator[str]:
     return file(scope, terms, rstrip=False)
 
 
 def template(
-    scope: Scope,
+    scope: BaseScope,
     terms: list[Any],
     *,
     template_vars: Mapping[str, Any] | None = None,
@@ -65,7 +65,7 @@ def template(
     return [inner.render_file(scope.find(term, "templates"), options) for term in terms]
 
 
-def fileglob(scope: Scope, terms: list[Any]) -> Iterator[str]:
+def fileglob(scope: BaseScope, terms: list[Any]) -> Iterator[str]:
     scope.settle()
     for term in terms:
         folder, pattern = os.path.split(term)
@@ -78,7 +78,7 @@ def fileglob(scope: Scope, terms: list[Any]) -> Iterator[str]:
 
 
 def first_found(
-    scope: Scope, terms: list[Any], *, files: Any = (), paths: Any = (), skip: bool = False, subfolder: str = ""
+    scope: BaseScope, terms: list[Any], *, files: Any = (), paths: Any = (), skip: bool = False, subfolder: str = ""
 ) -> list[str]:
     """`subfolder` is where the looping task keeps its files, such as "templates"; without it, any will do."""
     scope.settle()
@@ -109,7 +109,7 @@ def _split(value: Any, separators: str) -> list[str]:
     return [part.strip() for item in _defined(value) for part in re.split(separators, str(item)) if part.strip()]
 
 
-def filetree(scope: Scope, terms: list[Any]) -> list[dict[str, Any]]:
+def filetree(scope: BaseScope, terms: list[Any]) -> list[dict[str, Any]]:
     """Every entry below each folder, parents first. Where two folders have the same path, the first wins."""
     scope.settle()
     entries: dict[str, dict[str, Any]] = {}

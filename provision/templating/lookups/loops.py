@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from provision.templating.base_scope import BaseScope
 from provision.templating.filters import lists
 from provision.templating.filters.mappings import dict2items
 from provision.templating.lookups.options import check_options, is_on, split_term
-from provision.templating.scope import Scope
 
 _SHORT_SEQUENCE = re.compile(r"(?:(\w+)-)?(\w+)(?:/(-?\w+))?(?::(.+))?")
 
@@ -26,15 +26,15 @@ def _columns(terms: list[Any]) -> list[Any]:
     return terms
 
 
-def nested(scope: Scope, terms: list[Any]) -> list[Any]:
+def nested(scope: BaseScope, terms: list[Any]) -> list[Any]:
     return lists.at_most(map(_spread, itertools.product(*_columns(terms))))
 
 
-def together(scope: Scope, terms: list[Any]) -> Iterator[Any]:
+def together(scope: BaseScope, terms: list[Any]) -> Iterator[Any]:
     return map(_spread, itertools.zip_longest(*_columns(terms)))
 
 
-def subelements(scope: Scope, terms: list[Any], *, skip_missing: bool = False) -> Iterator[Any]:
+def subelements(scope: BaseScope, terms: list[Any], *, skip_missing: bool = False) -> Iterator[Any]:
     if len(terms) not in (2, 3) or not isinstance(terms[0], list | Mapping) or not isinstance(terms[1], str):
         raise ValueError("give it a list, the name of a key, and perhaps {skip_missing: true}")
     items, flags = terms[0], dict(terms[2]) if len(terms) == 3 else {}
@@ -53,7 +53,7 @@ def _without(item: Mapping[str, Any], keys: list[str]) -> dict[str, Any]:
 
 
 def sequence(
-    scope: Scope,
+    scope: BaseScope,
     terms: list[Any],
     *,
     start: Any = 1,

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from provision.templating.base_scope import BaseScope
 from provision.templating.filters.encodings import password_hash
 from provision.templating.filters.lists import chance
 from provision.templating.lookups.options import split_term
-from provision.templating.scope import Scope
 
 MAX_LENGTH = 100_000
 
@@ -35,7 +35,7 @@ class _Secret(NamedTuple):
 
 
 def password(
-    scope: Scope,
+    scope: BaseScope,
     terms: list[Any],
     *,
     length: Any = 20,

@@ -9,19 +9,19 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from provision.source.files import read_text
+from provision.templating.base_scope import BaseScope
 from provision.templating.filters.text import compiled
 from provision.templating.lookups.options import is_on, split_term
-from provision.templating.scope import Scope
 
 
-def _text(scope: Scope, options: Mapping[str, Any]) -> str:
+def _text(scope: BaseScope, options: Mapping[str, Any]) -> str:
     scope.settle()
     path = scope.find(options["file"], "files")
     return path.read_text(options["encoding"]) if options["encoding"] else read_text(path)
 
 
 def csvfile(
-    scope: Scope,
+    scope: BaseScope,
     terms: list[Any],
     *,
     file: str = "ansible.csv",
@@ -52,7 +52,7 @@ class _CaseSensitiveParser(configparser.ConfigParser):
 
 
 def ini(
-    scope: Scope,
+    scope: BaseScope,
     terms: list[Any],
     *,
     file: str = "ansible.ini",

@@ -8,10 +8,10 @@ from typing import Any
 
 from provision.source.patterns import Selector
 from provision.source.project import current_project
+from provision.templating.base_scope import BaseScope, finished
 from provision.templating.environment import Undefined
 from provision.templating.filters.lists import flatten
 from provision.templating.filters.text import compiled
-from provision.templating.scope import Scope
 
 
 def _names(terms: list[Any]) -> list[str]:
@@ -21,27 +21,27 @@ def _names(terms: list[Any]) -> list[str]:
     return terms
 
 
-def env(scope: Scope, terms: list[Any], *, default: Any = "") -> list[Any]:
+def env(scope: BaseScope, terms: list[Any], *, default: Any = "") -> list[Any]:
     return [os.environ.get(name.strip(), default) for name in _names(terms)]
 
 
-def variables(scope: Scope, terms: list[Any], *, default: Any = None) -> Iterator[Any]:
+def variables(scope: BaseScope, terms: list[Any], *, default: Any = None) -> Iterator[Any]:
     for name in _names(terms):
         yield scope[name] if name in scope else Undefined(name=name) if default is None else default
 
 
-def varnames(scope: Scope, terms: list[Any]) -> list[str]:
+def varnames(scope: BaseScope, terms: list[Any]) -> list[str]:
     scope.settle()
     return [str(name) for pattern in map(compiled, _names(terms)) for name in scope if pattern.search(name)]
 
 
-def inventory_hostnames(scope: Scope, terms: list[Any]) -> list[str]:
-    groups = {"all": [], **scope.value("groups", {})}
+def inventory_hostnames(scope: BaseScope, terms: list[Any]) -> list[str]:
+    groups = {"all": [], **finished(scope.get("groups", {}))}
     selector = Selector(dict.fromkeys(groups["all"]), groups, {})
     return selector.select(",".join(_names(list(flatten(terms)))), None, strict=False)
 
 
-def config(scope: Scope, terms: list[Any], *, on_missing: str = "error") -> Iterator[Any]:
+def config(scope: BaseScope, terms: list[Any], *, on_missing: str = "error") -> Iterator[Any]:
     settings = current_project().settings
     for name in _names(terms):
         if name in settings:

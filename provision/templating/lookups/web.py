@@ -15,12 +15,12 @@ from provision.agent.system.redact import redact_url
 from provision.agent.tools.http.request import RequestOptions, open_url
 from provision.agent.view import View
 from provision.source.files import MAX_FILE_BYTES
+from provision.templating.base_scope import BaseScope
 from provision.templating.lookups.options import is_on
-from provision.templating.scope import Scope
 
 
 def url(
-    scope: Scope,
+    scope: BaseScope,
     terms: list[Any],
     *,
     split_lines: Any = True,
