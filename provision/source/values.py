@@ -6,6 +6,7 @@ rendering is a plain `str`, so it stays data.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from provision.errors import Place
@@ -106,3 +107,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, Integer):
         return int(value)
     return float(value) if isinstance(value, Decimal) else value
+
+
+def type_name(kind: type) -> str:
+    """The name that a playbook's author knows: `str` for our `Text`, and `dict` for any mapping."""
+    basic = (base for base in (bool, int, float, str, list) if issubclass(kind, base))
+    return "dict" if issubclass(kind, Mapping) else next(basic, kind).__name__

@@ -14,7 +14,7 @@ import jinja2
 from provision.errors import Place, ProvisionError, TemplateError, UndefinedVariable
 from provision.source.files import shown
 from provision.source.vault import unseal
-from provision.templating.environment import Environment, as_text
+from provision.templating.environment import Environment, as_text, error_text
 from provision.templating.markers import SCOPE, GappyPath
 
 AS_LITERAL = "provision_as_literal"
@@ -110,7 +110,7 @@ def _describe(error: Exception, source: str) -> str:
     if isinstance(error, jinja2.TemplateNotFound):
         return f"there is no template '{error.name}' to include{where}"
     if not isinstance(error, jinja2.TemplateSyntaxError):
-        return f"{'it nests too deeply' if isinstance(error, RecursionError) else error}{where}"
+        return f"{'it nests too deeply' if isinstance(error, RecursionError) else error_text(error)}{where}"
     message = (error.message or "").rstrip(".")
     if unknown := re.match(r"No (filter|test) named '(.*)'", message):
         plugins: Any = _environment().filters if unknown.group(1) == "filter" else _environment().tests

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
+import re
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator
+from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
-from jinja2.utils import missing
+from jinja2.utils import missing, object_type_repr
 
 from provision.agent.failure import did_you_mean
 from provision.source.project import current_project
-from provision.source.values import plain
+from provision.source.values import plain, type_name
 from provision.templating.catalog import Catalog
 from provision.templating.filters import FILTERS
 from provision.templating.jinja_tests import TESTS
@@ -35,6 +37,21 @@ class Undefined(jinja2.ChainableUndefined, jinja2.StrictUndefined):
 
     def __repr__(self) -> str:
         self._fail_with_undefined_error()
+
+    @property
+    def _undefined_message(self) -> str:
+        message, owner = super()._undefined_message, self._undefined_obj
+        return message.replace(object_type_repr(owner), f"{type_name(type(owner))} object")
+
+
+def error_text(error: Exception) -> str:
+    """Python's message, with the built-in types in place of our subclasses of them."""
+    text, kinds = str(error), list[type]([str, int, float, list, dict, Mapping])
+    for kind in kinds if isinstance(error, TypeError | AttributeError | SecurityError) else ():
+        kinds += type.__subclasses__(kind)
+        if kind.__module__.startswith("provision."):
+            text = re.sub(rf"""(?<=['"]){kind.__name__}(?=['"])|(?<=not ){kind.__name__}\b""", type_name(kind), text)
+    return text
 
 
 def as_text(value: Any) -> str:

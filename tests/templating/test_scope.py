@@ -151,3 +151,28 @@ def test_a_macro_that_is_imported_without_context_sees_globals_and_no_variables(
     )
     (tmp_path / "main.j2").write_text("{% from 'macros.j2' import show %}{{ show() }}")
     assert scope().render(written(f"{{{{ lookup('template', '{tmp_path}/main.j2') }}}}")) == "[0, 1] no"
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        ("paths.absent", "'dict object' has no attribute 'absent'"),
+        ("paths['absent'] | mandatory", "'dict object' has no attribute 'absent'"),
+        ("paths[3]", "dict object has no element 3"),
+        ("vars.absent", "'dict object' has no attribute 'absent'"),
+        ("base.absent", "'str object' has no attribute 'absent'"),
+        ("gappy.absent", "'str object' has no attribute 'absent'"),
+        ("numbers[0].absent", "'int object' has no attribute 'absent'"),
+        ("paths + 1", "for +: 'dict' and 'int'"),
+        ("base + numbers[0]", 'concatenate str (not "int")'),
+        ("numbers[0] | length", "object of type 'int' has no len()"),
+        ("paths | basename", "not dict"),
+        ("paths.__class__", "of 'dict' object is unsafe"),
+        ("lookup('nested', numbers[0])", "'int' object is not iterable"),
+        ("Text", "'Text' is undefined"),
+    ],
+)
+def test_errors_name_builtin_types_and_not_our_classes(expression, message):
+    with pytest.raises(TemplateError) as caught:
+        scope().evaluate(expression)
+    assert message in caught.value.message

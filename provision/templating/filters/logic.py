@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 
-_BASIC_TYPES = (bool, int, float, str, list)
+from provision.source.values import type_name
 
 
 def to_bool(value: Any) -> bool:
@@ -29,9 +28,7 @@ def ternary(value: Any, true_val: Any, false_val: Any, none_val: Any = None) -> 
 
 
 def type_debug(value: Any) -> str:
-    if isinstance(value, jinja2.Undefined | Mapping):
-        return "UndefinedMarker" if isinstance(value, jinja2.Undefined) else "dict"
-    return next((basic for basic in _BASIC_TYPES if isinstance(value, basic)), type(value)).__name__
+    return "UndefinedMarker" if isinstance(value, jinja2.Undefined) else type_name(type(value))
 
 
 PROVIDES = {"bool": to_bool, "mandatory": mandatory, "ternary": ternary, "type_debug": type_debug}

@@ -17,6 +17,7 @@ from provision.errors import InputError, TemplateError, UndefinedVariable
 from provision.source.yaml_reader import SourceWarning
 from provision.templating.base_scope import BaseScope
 from provision.templating.catalog import Catalog
+from provision.templating.environment import error_text
 from provision.templating.lookups.options import check_options
 
 LOOKUPS = Catalog(
@@ -72,4 +73,4 @@ def _values(
     except OSError as error:
         raise TemplateError(f"lookup '{name}': {explain(error)}") from None
     except (InputError, ValueError, TypeError, LookupError) as error:
-        raise TemplateError(f"lookup '{name}': {error}") from None
+        raise TemplateError(f"lookup '{name}': {error_text(error)}") from None
