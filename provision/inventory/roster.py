@@ -20,6 +20,7 @@ from provision.source.files import read_text, shown
 from provision.source.values import Text
 from provision.source.yaml_reader import SourceWarning
 
+_CODE_PAGES = ("cp1252", "cp1251")  # a spreadsheet saves CSV in the code page of its computer
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
@@ -34,7 +35,7 @@ class _Row(NamedTuple):
 def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[UserEntry]:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError("a roster must be a text file; save the sheet as CSV", Place(shown(path)))
-    header, rows = _table(read_text(path), shown(path), clusters)
+    header, rows = _table(read_text(path, _CODE_PAGES), shown(path), clusters)
     columns = _columns(header, clusters)
     users, group_cells = [], []
     for row in rows:

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from provision.errors import InputError
+from provision.inventory.roster import read_roster
 from provision.source.yaml_reader import SourceWarning
 
 SITE = "clusters: {alpha: {login: a}, gpu-lab: {hosts: ml1}}\nusers: roster.csv"
@@ -115,3 +116,19 @@ def test_a_missing_roster_is_reported_where_it_is_named(load):
 
 def test_a_rosters_cells_are_never_templates(load):
     assert type(read(load, "name,alpha\na,{{1+1}}")["a@alpha"][0]) is str
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", ["Иван"]),
+        ("cp1251", ["Мария", "Пётр", "Ольга"]),
+        ("cp1251", ["Віктор", "Галина"]),
+        ("cp1252", ["José"]),
+        ("cp1252", ["Hélène", "Søren", "Šimon"]),
+    ],
+)
+def test_a_roster_is_read_in_its_own_code_page(encoding, names, tmp_path):
+    rows = "".join(f"{name},students,u{number}\n" for number, name in enumerate(names))
+    (tmp_path / "roster.csv").write_text(f"name,groups,alpha\n{rows}", encoding)
+    assert [user.name for user in read_roster(tmp_path / "roster.csv", tmp_path, ["alpha"])] == names
