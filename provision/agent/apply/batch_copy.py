@@ -4,12 +4,9 @@ import contextlib
 import os
 from typing import Dict, List, NamedTuple, Sequence, Set, Tuple
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.apply.batch_write import BatchEntry, write_batch
+from provision.agent.apply.checks import permitted
 from provision.agent.apply.writer import Writer
 from provision.agent.filesystem import DIRECTORY, LINK, Metadata
 from provision.agent.sources import Item
@@ -71,7 +68,7 @@ def _planned(writer: Writer, folder: str, tree: List[NewEntry]) -> List[Tuple[st
     if writer.files.entry(root) or runs_at_login(writer.view, top):
         return []
     writer.files.tidy(root)
-    writer.permitted(root, Metadata(None, *tree[0].attrs[1:3]))
+    permitted(writer.files, root, Metadata(None, *tree[0].attrs[1:3]))
     umask = writer.view.umask
     born = {is_folder: writer.files.birth_mode(root, is_folder, umask) for is_folder in (False, True)}
     planned = []

@@ -10,10 +10,7 @@ import stat
 import threading
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
-from provision.agent.apply.actions import (
-    PreviewContext,
-    StepContext,
-)
+from provision.agent.apply.actions import PreviewContext, StepContext
 from provision.agent.content import Content
 from provision.agent.filesystem import DIRECTORY, LINK, Entry, FileSystem, Metadata, beside
 from provision.agent.journal.recorder import outline

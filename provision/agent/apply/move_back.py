@@ -1,4 +1,4 @@
-"""Takes a move back: the link gives way to what it leads to, by the same means as in move.py."""
+"""The `Reclaimed` step: undoes a move, by replacing the link with what it points to."""
 
 import contextlib
 import errno
@@ -6,7 +6,7 @@ import os
 from typing import Optional, Set
 
 from provision.agent import steps
-from provision.agent.apply.move import Mover
+from provision.agent.apply.relocation import Relocator
 from provision.agent.apply.source_removal import retire
 from provision.agent.apply.writer import Writer
 from provision.agent.filesystem import FILE, LINK, beside, os_error
@@ -16,13 +16,13 @@ from provision.agent.system.trees import fingerprint, first_difference, first_mo
 
 class MoveReverser:
     def __init__(self, writer: Writer) -> None:
-        self._writer, self._mover = writer, Mover(writer)
+        self._writer, self._relocator = writer, Relocator(writer)
         self._files, self._view, self._report = writer.files, writer.view, writer.report
 
     def reclaim(self, step: steps.Reclaimed) -> bool:
         path, source = self._writer.locate(step.path, follow=False), self._writer.locate(step.source, follow=True)
-        self._mover.discard_staged(beside(source, "copy"))
-        self._mover.finish_retiring(path, source)
+        self._relocator.discard_staged(beside(source, "copy"))
+        self._relocator.finish_retiring(path, source)
         entry = self._files.entry(path)
         if entry and entry.kind != LINK:
             if not step.leave_source and source == step.source and self._is_spare(source, path):
@@ -49,23 +49,23 @@ class MoveReverser:
         link = self._files.entry(path)
         if link and self._view.kind(source) == FILE:
             with contextlib.suppress(OSError):
-                self._mover.put_over_link(source, path)
+                self._relocator.put_over_link(source, path)
                 return True
         self._files.remove(path)
         try:
-            return self._mover.move_in_place(source, path)
+            return self._relocator.move_in_place(source, path)
         finally:
             if link and self._files.entry(path) is None:
-                self._mover.link(path, link.target)
+                self._relocator.link(path, link.target)
 
     def _copy_back(self, source: str, path: str, leave_source: bool, only: Optional[Set[str]]) -> None:
         staged = beside(path, "copy")
         try:
-            self._mover.stage(source, staged, fingerprint(self._view, source), not leave_source, only)
-            self._mover.put_over_link(staged, path)
-            self._mover.sync_folder_of(path)
+            self._relocator.stage(source, staged, fingerprint(self._view, source), not leave_source, only)
+            self._relocator.put_over_link(staged, path)
+            self._relocator.sync_folder_of(path)
         finally:
-            self._mover.discard_staged(staged)
+            self._relocator.discard_staged(staged)
         if not leave_source:
             self._retire(source, path)
 

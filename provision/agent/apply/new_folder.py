@@ -15,6 +15,7 @@ from provision.agent.apply.actions import (
     PreviewContext,
     StepContext,
 )
+from provision.agent.apply.checks import refuse_home
 from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content
 from provision.agent.failure import Failure
@@ -59,7 +60,7 @@ class Fresh(Action[ContextManager[None]]):
         marker = beside(path, "unfinished")
         files.expire()
         if files.entry(marker) and files.entry(path) and files.names(path):
-            context.writer.spare_home(path, "move")
+            refuse_home(files, context.view, path, "move")
             aside = f"{path}.unfinished-{time.strftime('%Y%m%d-%H%M%S')}"
             files.rename(path, aside)  # someone may have worked in it since
             context.report.warnings.append(

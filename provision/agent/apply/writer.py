@@ -6,32 +6,19 @@ It works alike on the disk and on the overlay, which is why a preview matches th
 import contextlib
 import errno
 import os
-import stat
 import time
-from typing import Callable, Iterator, List, Optional, Tuple, Union
+from typing import Callable, Iterator, Optional, Tuple, Union
 
 from provision.agent import steps
+from provision.agent.apply import checks
 from provision.agent.content import Content
 from provision.agent.failure import Failure
-from provision.agent.filesystem import (
-    DIRECTORY,
-    FILE,
-    LINK,
-    SPECIAL,
-    Entry,
-    FileSystem,
-    Metadata,
-    beside,
-    my_groups,
-    os_error,
-)
-from provision.agent.journal.recorder import MAX_UNDO_BYTES, MAX_UNDO_ENTRIES, Recorder, outline
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, FileSystem, Metadata, beside, os_error
+from provision.agent.journal.recorder import Recorder, outline
 from provision.agent.journal.report import Report
 from provision.agent.steps import Attrs, Written
-from provision.agent.system import same_storage
 from provision.agent.system.login_files import runs_at_login
-from provision.agent.system.mounts import mount_table
-from provision.agent.system.removal import is_placeholder
+from provision.agent.system.removal import has_placeholder
 from provision.agent.view import View, group_name, user_name
 
 Validator = Callable[[str, str], None]
@@ -132,39 +119,18 @@ class Writer:
         mode = attrs.mode.apply(old.mode, False, self.view.umask) if attrs.mode else old.mode
         gid = old.gid if attrs.gid is None else attrs.gid
         xattrs = self.files.xattrs(path) if attrs.xattrs is None else attrs.xattrs
-        return self.permitted(path, Metadata(mode, uid, gid, attrs.atime_ns, attrs.mtime_ns, xattrs))
+        return checks.permitted(self.files, path, Metadata(mode, uid, gid, attrs.atime_ns, attrs.mtime_ns, xattrs))
 
     def _fresh(self, path: str, spelt: str, attrs: Attrs, is_directory: bool) -> Metadata:
         mode = None
         if attrs.mode or runs_at_login(self.view, spelt):
             born = self.files.birth_mode(path, is_directory, self.view.umask)
             mode = attrs.mode.apply(born, is_directory, self.view.umask) if attrs.mode else born & ~0o022
-        return self.permitted(path, Metadata(mode, *attrs[1:]))
-
-    def permitted(self, path: str, metadata: Metadata, existing: bool = False) -> Metadata:
-        """Refuse what the kernel would, so that a preview fails where the run does."""
-        if os.geteuid() == 0:
-            return metadata
-        if metadata.uid not in (None, os.geteuid()):
-            raise Failure(f"{path}: only root can give it to {user_name(metadata.uid or 0)}")
-        parent = None if existing else self.files.entry(os.path.dirname(path))
-        inherited = [parent.gid] if parent and (parent.mode & stat.S_ISGID or os.uname().sysname == "Darwin") else []
-        if metadata.gid is not None and metadata.gid not in [*my_groups(), *inherited]:
-            raise Failure(f"{path}: can't give it the group {group_name(metadata.gid)}, as this account is no member")
-        return metadata
+        return checks.permitted(self.files, path, Metadata(mode, *attrs[1:]))
 
     def admit(self, path: str) -> None:
-        """Every change of a name passes here first. Fails unless its folder exists and lets us."""
-        folder = os.path.dirname(path)
-        parent, entry = self.files.entry(folder), self.files.entry(path)
-        if parent is None:
-            raise Failure(f"the folder {folder} does not exist; make it first")
-        if parent.kind != DIRECTORY:
-            raise os_error(errno.ENOTDIR, folder)
-        if not self.files.may(folder, os.W_OK | os.X_OK):
-            raise Failure(f"can't change {path}: the folder {folder} is read-only for this account")
-        if entry and parent.mode & stat.S_ISVTX and os.geteuid() not in (0, entry.uid, parent.uid):
-            raise Failure(f"can't change {path}: it is {user_name(entry.uid)}'s, in a sticky folder")
+        """Call this before creating, replacing or removing `path`."""
+        checks.require_writable_folder(self.files, path)
         self.before_change(path)
 
     def attributes(self, step: steps.Attributes) -> bool:
@@ -183,7 +149,7 @@ class Writer:
             return False
         if os.geteuid() not in (0, entry.uid):
             raise Failure(f"{path} belongs to {user_name(entry.uid)}, and only they can change its attributes")
-        wanted = self.permitted(path, differing, existing=True)
+        wanted = checks.permitted(self.files, path, differing, existing=True)
         if entry.kind == FILE and entry.mode & 0o6000 and (wanted.uid, wanted.gid) != (None, None):
             # chown clears these bits, and setting them again by ourselves would hand out the new owner's rights.
             cleared = entry.mode & ~(0o6000 if entry.mode & 0o010 else 0o4000)
@@ -211,20 +177,12 @@ class Writer:
         path = self.locate(step.path, follow=True)
         entry = self.files.entry(path)
         if entry is None:
-            self._refuse_dangling(step.path)
+            checks.refuse_dangling_link(self.view, step.path)
             self._make_directory(path, step.path, step.attrs)
             return True
         if entry.kind != DIRECTORY:
             raise Failure(f"{step.path} already exists as a {entry.kind}")
         return self._set(path, step.attrs)
-
-    def _refuse_dangling(self, path: str) -> None:
-        """A link into storage that isn't mounted must not turn into a local folder of that name."""
-        while self.view.entry(path) is None and path != os.path.dirname(path):
-            link = self.view.entry(path, follow=False)
-            if link and link.kind == LINK and self.view.entry(path) is None:  # another machine may just have made it
-                raise Failure(f"{path} is a link to {link.target}, which does not exist; is that storage mounted?")
-            path = os.path.dirname(path)
 
     def _make_directory(self, path: str, spelt: str, attrs: Attrs) -> None:
         parent = os.path.dirname(path)
@@ -253,7 +211,7 @@ class Writer:
             self.admit(path)
             with self.files.locked(path):
                 if not is_right():
-                    metadata = self.permitted(path, Metadata(None, *step.attrs[1:5]))
+                    metadata = checks.permitted(self.files, path, Metadata(None, *step.attrs[1:5]))
                     with self.recorder.replacing(path, self._vacate(path), outline(LINK, metadata, target=step.target)):
                         self.files.make_link(path, step.target, metadata)
                     self.report.add("link", path, f"-> {step.target}")
@@ -291,16 +249,16 @@ class Writer:
         top = self.files.entry(path)
         if top is None:
             return False
-        self.spare_home(path, "remove")
+        checks.refuse_home(self.files, self.view, path, "remove")
         self.admit(path)
-        entries = self._doomed(path, top)
+        entries = checks.removable_entries(self.files, self.view, path, top)
         if step.only_empty and (entries is None or len(entries) > 1):
             raise os_error(errno.ENOTEMPTY, path)
         self.recorder.removing(path, entries)
         seen = {name: _stamp(entry) for name, entry in entries or []}
 
         def is_new(name: str, entry: Entry) -> bool:
-            return seen.get(name) != _stamp(entry) and not _was_removed(name[len(path) :])
+            return seen.get(name) != _stamp(entry) and not has_placeholder(name[len(path) :])
 
         try:
             # Only what was journaled goes.
@@ -312,44 +270,19 @@ class Writer:
         self.report.add("remove", path + "/" * (top.kind == DIRECTORY))
         return True
 
-    def spare_home(self, path: str, verb: str) -> None:
-        if any(same_storage.contains(self.files, path, home, prove=True) for home in self.view.real_homes()):
-            raise Failure(f"refusing to {verb} {path}, which is or holds the home; is a variable in the path empty?")
-
-    def _doomed(self, path: str, top: Entry) -> Optional[List[Tuple[str, Entry]]]:
-        """The tree's entries, deepest first, or None if it is too large to keep. Fails if not all of it can go."""
-        entries: List[Tuple[str, Entry]] = []
-        size = 0
-        device = (self.files.entry(os.path.dirname(path)) or top).device
-        mounted = {mount.point for mount in mount_table()} if top.kind == DIRECTORY else set()
-        for name, entry in self.view.walk(path):
-            full = os.path.join(path, name) if name else path
-            if full in mounted or (entry.kind == DIRECTORY and entry.device != device):
-                raise Failure(f"{full} is a mounted filesystem, so {path} was not removed; unmount it first")
-            if entry.kind == DIRECTORY and not self.files.may(full, os.W_OK | os.X_OK) and self.files.names(full):
-                raise Failure(f"can't remove {path}: the folder {full} is read-only for this account")
-            if size <= MAX_UNDO_BYTES and len(entries) <= MAX_UNDO_ENTRIES and not _was_removed(name):
-                entries.append((full, self.files.fresh_entry(full) or entry))
-                size += entries[-1][1].size if entry.kind == FILE else 0
-        return None if size > MAX_UNDO_BYTES or len(entries) > MAX_UNDO_ENTRIES else entries[::-1]
-
     def renamed(self, step: steps.Renamed) -> bool:
         source, path = self.locate(step.source, follow=False), self.locate(step.path, follow=False)
         if self.files.entry(source) is None:
             raise os_error(errno.ENOENT, source)
         if self.files.entry(path):
             raise os_error(errno.EEXIST, path)
-        self.spare_home(source, "move")
+        checks.refuse_home(self.files, self.view, source, "move")
         self.admit(source)
         self.admit(path)
         self.recorder.moving("renamed", source, path)
         self.files.rename(source, path)
         self.report.add("move", source, f"-> {path}")
         return True
-
-
-def _was_removed(inner: str) -> bool:
-    return any(map(is_placeholder, inner.split("/")))
 
 
 def _stamp(entry: Entry) -> Tuple[int, ...]:

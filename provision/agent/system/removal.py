@@ -28,6 +28,10 @@ def is_placeholder(name: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(name))
 
 
+def has_placeholder(path: str) -> bool:
+    return any(map(is_placeholder, path.split("/")))
+
+
 def clear(
     files: FileSystem, path: str, keep: Optional[Keep], checkpoint: Callable[[str], None] = lambda path: None
 ) -> Remains:

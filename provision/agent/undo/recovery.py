@@ -8,11 +8,7 @@ import os
 import threading
 from typing import Iterator, Optional
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, Metadata, beside
@@ -100,10 +96,10 @@ def _settle(writer: Writer, record: Record, was_locked: bool) -> None:
     if files.entry(beside(writer.locate(_locked_name(record), follow=False), "lock")):
         return  # its holder may be alive
     if record["type"] in _ADOPTIONS:
-        from provision.agent.apply.move import Mover
+        from provision.agent.apply.relocation import Relocator
 
         to = writer.locate(record["to"], follow=False)
-        Mover(writer).settle(path, to, record.get("target", to), was_locked)
+        Relocator(writer).settle(path, to, record.get("target", to), was_locked)
     elif record["type"] == "renamed" and was_locked:
         # A shared copy had made way for one that never came, and other machines link to it.
         with files.locked(path):

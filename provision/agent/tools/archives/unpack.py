@@ -5,13 +5,7 @@ import os
 from typing import IO, Iterator, List, Optional, Sequence, Tuple
 
 from provision.agent import steps
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    Read,
-    ReadContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, Read, ReadContext, StepContext
 from provision.agent.apply.batch_write import BatchEntry, preview_batch, write_batch
 from provision.agent.content import Content
 from provision.agent.failure import Failure
