@@ -23,11 +23,11 @@ class NewEntry(NamedTuple):
 class BatchCopy(Action[Set[str]]):
     """Gives the paths that it made. What it leaves, for any reason, the caller asks for one by one.
 
-    `arrivals` are missing paths, each folder followed by its contents.
+    `entries` are missing paths, each folder followed by its contents.
     """
 
-    def __init__(self, arrivals: Sequence[NewEntry]) -> None:
-        self.arrivals = arrivals
+    def __init__(self, entries: Sequence[NewEntry]) -> None:
+        self.entries = entries
 
     def preview(self, context: PreviewContext) -> Set[str]:
         return set()
@@ -41,24 +41,24 @@ class BatchCopy(Action[Set[str]]):
             # Another run may make one of them under that file's own lock.
             with contextlib.suppress(FileExistsError), writer.files.locked(os.path.join(real, "landing")):
                 planned = [pair for tree in trees for pair in _planned(writer, real, tree)]
-                write_batch(context, {landing.path: landing for _, landing in planned}, sync_new=True)
-                for path, landing in planned:
+                write_batch(context, {entry.path: entry for _, entry in planned}, sync_new=True)
+                for path, entry in planned:
                     made.add(path)
-                    if landing.kind == LINK:
-                        writer.report.add("link", landing.path, f"-> {landing.target}")
+                    if entry.kind == LINK:
+                        writer.report.add("link", entry.path, f"-> {entry.target}")
                     else:
-                        writer.report.add("create", landing.path + "/" * (landing.kind == DIRECTORY))
+                        writer.report.add("create", entry.path + "/" * (entry.kind == DIRECTORY))
         return made
 
     def _by_folder(self) -> Dict[str, List[List[NewEntry]]]:
         """The trees that arrive in each folder that exists."""
         found: Dict[str, List[List[NewEntry]]] = {}
         tree: List[NewEntry] = []
-        for arrival in self.arrivals:
-            if not (tree and arrival.path.startswith(tree[0].path + "/")):
+        for entry in self.entries:
+            if not (tree and entry.path.startswith(tree[0].path + "/")):
                 tree = []
-                found.setdefault(os.path.dirname(arrival.path), []).append(tree)
-            tree.append(arrival)
+                found.setdefault(os.path.dirname(entry.path), []).append(tree)
+            tree.append(entry)
         return found
 
 
@@ -70,11 +70,11 @@ def _planned(writer: Writer, folder: str, tree: List[NewEntry]) -> List[Tuple[st
     writer.files.tidy(root)
     permitted(writer.files, root, Metadata(None, *tree[0].attrs[1:3]))
     umask = writer.view.umask
-    born = {is_folder: writer.files.birth_mode(root, is_folder, umask) for is_folder in (False, True)}
+    default_mode = {is_folder: writer.files.birth_mode(root, is_folder, umask) for is_folder in (False, True)}
     planned = []
     for path, item, attrs in tree:
         is_folder = item.kind == DIRECTORY
-        mode = attrs.mode.apply(born[is_folder], is_folder, umask) if attrs.mode else born[is_folder]
+        mode = attrs.mode.apply(default_mode[is_folder], is_folder, umask) if attrs.mode else default_mode[is_folder]
         metadata = Metadata(None if item.kind == LINK else mode, attrs.uid, attrs.gid)
         real = root + path[len(top) :]
         planned.append((path, BatchEntry(real, item.kind, item.content, item.target, None, metadata, root)))

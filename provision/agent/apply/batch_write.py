@@ -13,7 +13,7 @@ from typing import Dict, List, NamedTuple, Optional, Tuple
 from provision.agent.apply.actions import PreviewContext, StepContext
 from provision.agent.content import Content
 from provision.agent.filesystem import DIRECTORY, LINK, Entry, FileSystem, Metadata, beside
-from provision.agent.journal.recorder import outline
+from provision.agent.journal.recorder import state_record
 from provision.agent.journal.records import Record
 from provision.agent.system.disk import write_all
 from provision.agent.system.trees import discard
@@ -33,13 +33,13 @@ class BatchEntry(NamedTuple):
     twin: Optional[str] = None  # the earlier landing of which it is a hard link
 
 
-def write_batch(context: StepContext, landings: Dict[str, BatchEntry], sync_new: bool) -> None:
-    """`landings` has each folder before its contents. The caller holds a lock, and reports."""
-    files, changes = context.files, _admitted(context, landings)
-    roots = [landing for landing in landings.values() if landing.root == landing.path]
+def write_batch(context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool) -> None:
+    """`entries` has each folder before its contents. The caller holds a lock, and reports."""
+    files, changes = context.files, _prepare_changes(context, entries)
+    roots = [entry for entry in entries.values() if entry.root == entry.path]
     try:
         _clear(context, roots)
-        _stage(context, landings, sync_new)
+        _stage(context, entries, sync_new)
         with context.recorder.replacing_all(changes):
             _publish(files, roots)
     finally:
@@ -47,80 +47,80 @@ def write_batch(context: StepContext, landings: Dict[str, BatchEntry], sync_new:
             _clear(context, roots)
 
 
-def preview_batch(context: PreviewContext, landings: Dict[str, BatchEntry]) -> None:
+def preview_batch(context: PreviewContext, entries: Dict[str, BatchEntry]) -> None:
     files = context.files
-    with context.recorder.replacing_all(_admitted(context, landings)):
-        for path, landing in landings.items():
-            if landing.twin:
-                files.make_hard_link(path, landing.twin)
-            elif landing.content:
-                files.write_file(path, landing.content, landing.metadata)
+    with context.recorder.replacing_all(_prepare_changes(context, entries)):
+        for path, entry in entries.items():
+            if entry.twin:
+                files.make_hard_link(path, entry.twin)
+            elif entry.content:
+                files.write_file(path, entry.content, entry.metadata)
             else:
-                _make_other(files, path, landing)
-        _close_folders(files, [(landing.path, landing) for landing in landings.values()])
+                _make_other(files, path, entry)
+        _close_folders(files, [(entry.path, entry) for entry in entries.values()])
 
 
-def _admitted(context: StepContext, landings: Dict[str, BatchEntry]) -> List[Tuple[str, Optional[Entry], Record]]:
-    for landing in landings.values():
-        (context.writer.admit if landing.root == landing.path else context.writer.before_change)(landing.path)
-    return [(landing.path, landing.before, _outline(landing)) for landing in landings.values()]
+def _prepare_changes(context: StepContext, entries: Dict[str, BatchEntry]) -> List[Tuple[str, Optional[Entry], Record]]:
+    for entry in entries.values():
+        (context.writer.prepare_change if entry.root == entry.path else context.writer.before_change)(entry.path)
+    return [(entry.path, entry.before, _after(entry)) for entry in entries.values()]
 
 
-def _outline(landing: BatchEntry) -> Record:
-    fields = {"sha1": landing.content.sha1} if landing.content else {"target": landing.target} if landing.target else {}
-    return outline(landing.kind, landing.metadata, **fields)
+def _after(entry: BatchEntry) -> Record:
+    fields = {"sha1": entry.content.sha1} if entry.content else {"target": entry.target} if entry.target else {}
+    return state_record(entry.kind, entry.metadata, **fields)
 
 
-def _make_other(files: FileSystem, path: str, landing: BatchEntry) -> None:
+def _make_other(files: FileSystem, path: str, entry: BatchEntry) -> None:
     """New folders stay private until they are full, so nobody can plant a link in them."""
-    if landing.kind == LINK:
-        files.make_link(path, landing.target, landing.metadata)
+    if entry.kind == LINK:
+        files.make_link(path, entry.target, entry.metadata)
     else:
-        files.make_directory(path, landing.metadata._replace(mode=0o700 | (landing.metadata.mode or 0) & stat.S_ISGID))
+        files.make_directory(path, entry.metadata._replace(mode=0o700 | (entry.metadata.mode or 0) & stat.S_ISGID))
 
 
 def _close_folders(files: FileSystem, placed: List[Tuple[str, BatchEntry]]) -> None:
-    for path, landing in reversed(placed):
-        if landing.kind == DIRECTORY:
-            files.set_metadata(path, landing.metadata)
+    for path, entry in reversed(placed):
+        if entry.kind == DIRECTORY:
+            files.set_metadata(path, entry.metadata)
 
 
-def _staged(landing: BatchEntry) -> str:
-    return beside(landing.root, "landing") + landing.path[len(landing.root) :]
+def _staged(entry: BatchEntry) -> str:
+    return beside(entry.root, "landing") + entry.path[len(entry.root) :]
 
 
-def _stage(context: StepContext, landings: Dict[str, BatchEntry], sync_new: bool) -> None:
+def _stage(context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool) -> None:
     files = context.files
     with contextlib.closing(_Unsynced()) as unsynced:
-        for landing in landings.values():
-            context.heartbeat.checkpoint(landing.path)
+        for entry in entries.values():
+            context.heartbeat.checkpoint(entry.path)
             try:
-                if landing.twin:
-                    os.link(_staged(landings[landing.twin]), _staged(landing), follow_symlinks=False)
-                elif landing.content:
-                    descriptor = _write(context, landing, landing.content)
-                    if sync_new or landing.before:
-                        unsynced.files.append((descriptor, landing.path))
+                if entry.twin:
+                    os.link(_staged(entries[entry.twin]), _staged(entry), follow_symlinks=False)
+                elif entry.content:
+                    descriptor = _write(context, entry, entry.content)
+                    if sync_new or entry.before:
+                        unsynced.files.append((descriptor, entry.path))
                     else:
                         os.close(descriptor)
                 else:
-                    _make_other(files, _staged(landing), landing)
+                    _make_other(files, _staged(entry), entry)
             except OSError as error:
-                error.filename = landing.path
+                error.filename = entry.path
                 raise
             if len(unsynced.files) == _SYNCED_AT_ONCE:
                 unsynced.sync()
         unsynced.sync()
-    _close_folders(files, [(_staged(landing), landing) for landing in landings.values()])
+    _close_folders(files, [(_staged(entry), entry) for entry in entries.values()])
 
 
-def _write(context: StepContext, landing: BatchEntry, content: Content) -> int:
+def _write(context: StepContext, entry: BatchEntry, content: Content) -> int:
     """Gives the file, still open."""
-    mode, uid, gid, _, mtime, _ = landing.metadata
-    descriptor = os.open(_staged(landing), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    mode, uid, gid, _, mtime, _ = entry.metadata
+    descriptor = os.open(_staged(entry), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         for chunk in content.chunks():
-            context.heartbeat.checkpoint(landing.path)
+            context.heartbeat.checkpoint(entry.path)
             write_all(descriptor, chunk)
         if (uid, gid) != (None, None):
             os.fchown(descriptor, -1 if uid is None else uid, -1 if gid is None else gid)

@@ -1,4 +1,4 @@
-"""What is refused before a change. That includes what the kernel would refuse, so a preview fails where the run does."""
+"""What is refused before a change, including what the kernel would refuse, so a preview fails where the run does."""
 
 import errno
 import os

@@ -11,13 +11,13 @@ from provision.agent.failure import Failure, and_more
 from provision.agent.filesystem import DIRECTORY, FileSystem, Leftover, Metadata
 from provision.agent.journal.recorder import make_state_dir
 from provision.agent.journal.store import LEFTOVERS, require_private
-from provision.agent.system.removal import clear
+from provision.agent.system.removal import remove_entries
 from provision.agent.view import View
 
 FORMAT = 1
 
 
-class Noted(NamedTuple):
+class LeftoverNote(NamedTuple):
     format: int
     node: str  # where the program runs
     path: str
@@ -29,13 +29,13 @@ class Noted(NamedTuple):
 def note(disk: FileSystem, view: View, path: str, leftover: Leftover) -> str:
     """Returns what to tell the operator."""
     node = os.uname().nodename
-    noted = Noted(FORMAT, node, path, leftover.name, leftover.copy, leftover.since)
+    saved = LeftoverNote(FORMAT, node, path, leftover.name, leftover.copy, leftover.since)
     try:
         folder = os.path.join(view.resolve(view.state_dir, to_write=True), LEFTOVERS)
         make_state_dir(disk, view, os.path.dirname(folder))
         with contextlib.suppress(FileExistsError):
             disk.make_directory(folder, Metadata(mode=0o700))
-        content = Content.of(os.fsencode(json.dumps(noted._asdict(), ensure_ascii=False)))
+        content = Content.of(os.fsencode(json.dumps(saved._asdict(), ensure_ascii=False)))
         disk.write_file(os.path.join(folder, f"{os.urandom(8).hex()}.json"), content, Metadata(mode=0o600))
         then = "a later run clears that once the program has ended"
     except (Failure, OSError):
@@ -45,29 +45,29 @@ def note(disk: FileSystem, view: View, path: str, leftover: Leftover) -> str:
     return f"a program on {node} holds {leftover.in_use[0]}{more} open, so it stays in {path}{writes}; {then}"
 
 
-def noted_files(disk: FileSystem, folder: str) -> Iterator[str]:
+def note_files(disk: FileSystem, folder: str) -> Iterator[str]:
     require_private(folder)
     return (os.path.join(folder, name) for name in disk.names(folder) if name.endswith(".json"))
 
 
-def read(disk: FileSystem, file: str) -> Noted:
+def read(disk: FileSystem, file: str) -> LeftoverNote:
     with contextlib.suppress(ValueError, TypeError):
-        noted = Noted(**json.loads(os.fsdecode(disk.content(file).read())))
-        if noted.format == FORMAT and list(map(type, noted)) == [int, str, str, str, str, int]:
-            return noted
+        saved = LeftoverNote(**json.loads(os.fsdecode(disk.content(file).read())))
+        if saved.format == FORMAT and list(map(type, saved)) == [int, str, str, str, str, int]:
+            return saved
     raise Failure(f"{file} is damaged, or from a newer provision; remove it")
 
 
-def clear_up(disk: FileSystem, view: View, file: str, noted: Noted) -> str:
+def clean_up(disk: FileSystem, view: View, file: str, saved: LeftoverNote) -> str:
     """Returns what needs the operator's attention, if anything."""
-    path, is_here, trouble = view.resolve(noted.path, False, to_write=True), noted.node == os.uname().nodename, ""
+    path, is_here, trouble = view.resolve(saved.path, False, to_write=True), saved.node == os.uname().nodename, ""
     was_there = disk.entry(path) is not None
     if not is_here:
         # Only its own machine knows whether the program is still running. Empty folders can go from anywhere.
-        clear(disk, path, lambda name, entry: entry.kind != DIRECTORY)
+        remove_entries(disk, path, lambda name, entry: entry.kind != DIRECTORY)
     else:
-        retirement = SourceRemoval(disk, view, path, noted.name, noted.copy, noted.since)
-        trouble = retirement.bring_to_light() if retirement.changed else ""
+        removal = SourceRemoval(disk, view, path, saved.name, saved.copy, saved.since)
+        trouble = removal.keep_visibly() if removal.changed else ""
     if (was_there or is_here) and disk.entry(path) is None:
         disk.remove(file)
     return trouble

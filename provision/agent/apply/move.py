@@ -24,10 +24,10 @@ class Mover:
     def adopt(self, step: steps.Adopted) -> bool:
         path, to = self._writer.locate(step.path, follow=False), self._writer.locate(step.to, follow=True)
         target = os.path.join(self._view.folder, step.to)
-        finished = self._relocator.finish_retiring(path, to)
+        finished = self._relocator.finish_interrupted(path, to)
         if self._view.kind(path, follow=False) not in (None, LINK):
             require_apart(self._files, path, to)
-        if self._gives_way(path, to):
+        if self._is_only_one_empty(path, to):
             refuse_home(self._files, self._view, path, "move")
             self._remove_empty(path, then_link=target)
             return self._only_link(path, target)
@@ -35,19 +35,19 @@ class Mover:
         if entry is None or entry.kind == LINK:
             if entry and self._view.resolve(path) == to:
                 return finished
-            self._writer.admit(path)
+            self._writer.prepare_change(path)
             self._writer.recorder.linking(path, entry, target)
             return self._only_link(path, target)
         refuse_home(self._files, self._view, path, "move")
-        self._writer.recorder.spare_journal(path)
-        self._writer.admit(path)
-        self._writer.admit(to)
+        self._writer.recorder.refuse_journal(path)
+        self._writer.prepare_change(path)
+        self._writer.prepare_change(to)
         with self._files.locked(to), contextlib.ExitStack() as held:
             with contextlib.suppress(OSError):  # a full home has no room for this lock
                 if entry.kind == FILE:
                     held.enter_context(self._files.locked(path))
             before = fingerprint(self._view, path)
-            if step.displaced or self._gives_way(to, path):
+            if step.displaced or self._is_only_one_empty(to, path):
                 self._displace(path, to, step.displaced, target, before)
             elif step.aside:
                 self._move(path, self._writer.locate(step.aside, follow=False), target, before, link=to)
@@ -60,14 +60,14 @@ class Mover:
         self._report.add("link", path, f"-> {target}")
         return True
 
-    def _gives_way(self, folder: str, other: str) -> bool:
+    def _is_only_one_empty(self, folder: str, other: str) -> bool:
         are_folders = self._view.kind(folder, follow=False) == self._view.kind(other, follow=False) == DIRECTORY
         return are_folders and not self._files.names(folder) and bool(self._files.names(other))
 
     def _remove_empty(self, folder: str, then_link: Optional[str] = None) -> None:
         """Unlike `Absent`, fails if the folder has just been filled."""
         entry = self._files.entry(folder)
-        self._writer.admit(folder)
+        self._writer.prepare_change(folder)
         self._writer.recorder.removing(folder, [(folder, entry)] if entry else [])
         if then_link:
             # Later, the journal would take the one free inode that the link needs.
@@ -80,7 +80,7 @@ class Mover:
         entry, shared, staged = self._files.entry(path), self._files.entry(to), beside(to, "copy")
         assert entry and shared
 
-        def give_back() -> None:
+        def restore_shared() -> None:
             if self._files.entry(to) is None and not displaced:
                 self._files.make_directory(to, Metadata(mode=shared.mode, gid=shared.gid))
             elif self._files.entry(to) is None and displaced and self._files.entry(displaced):
@@ -88,46 +88,46 @@ class Mover:
 
         def stage() -> None:
             """Only trying the rename tells that it takes a copy, as it does across project quotas."""
-            give_back()
+            restore_shared()
             self._relocator.stage(path, staged, before, moving=True)
             self._files.rename(to, displaced) if displaced else self._files.remove(to)
 
-        is_far = entry.device != shared.device
+        is_other_device = entry.device != shared.device
         try:
-            if is_far:
+            if is_other_device:
                 self._relocator.stage(path, staged, before, moving=True)
             if displaced:
                 self._writer.renamed(steps.Renamed(to, displaced))
             else:
                 self._remove_empty(to)
-            self._announce("adopted", path, to, target=target, displaced=displaced)
-            if is_far or not self._relocator.move_without_copy(path, to, target):
-                self._relocator.publish(path, to, target, before, (lambda: None) if is_far else stage)
+            self._record_move("adopted", path, to, target=target, displaced=displaced)
+            if is_other_device or not self._relocator.move_without_copy(path, to, target):
+                self._relocator.publish(path, to, target, before, (lambda: None) if is_other_device else stage)
             self._report.add("move", path, f"-> {to}")
         except BaseException:
             with contextlib.suppress(OSError):
-                give_back()
+                restore_shared()
             raise
         finally:
             self._relocator.discard_staged(staged)
 
-    def _move(self, path: str, to: str, target: str, before: str, **noted: object) -> None:
+    def _move(self, path: str, to: str, target: str, before: str, **fields: object) -> None:
         if self._files.entry(to):
-            self._merge(path, to, target, before, **noted)
+            self._merge(path, to, target, before, **fields)
             return
-        self._announce("adopted", path, to, target=target, **noted)
+        self._record_move("adopted", path, to, target=target, **fields)
         if not self._relocator.move_without_copy(path, to, target):
             self._relocator.publish(
                 path, to, target, before, lambda: self._relocator.stage(path, beside(to, "copy"), before, moving=True)
             )
         self._report.add("move", path, f"-> {to}")
 
-    def _announce(self, kind: str, path: str, to: str, **noted: object) -> None:
+    def _record_move(self, kind: str, path: str, to: str, **fields: object) -> None:
         if self._view.kind(path, follow=False) == DIRECTORY and not self._files.names(path):
-            noted["empty"] = True
-        self._writer.recorder.moving(kind, path, to, **noted)
+            fields["empty"] = True
+        self._writer.recorder.moving(kind, path, to, **fields)
 
-    def _merge(self, path: str, to: str, target: str, before: str, **noted: object) -> None:
+    def _merge(self, path: str, to: str, target: str, before: str, **fields: object) -> None:
         clash = first_clash(self._view, path, to)
         if clash:
             raise Failure(f"{path} and {to} differ, first at {clash}; both were left as they are")
@@ -135,12 +135,12 @@ class Mover:
         mounted = first_mounted(self._view, path, to)
         if mounted:
             raise Failure(f"{mounted} is a mounted filesystem, so {path} was not merged into {to}; unmount it first")
-        noted["own"] = list(itertools.islice(own_attributes(self._view, path, to), MAX_UNDO_ENTRIES))
+        fields["own"] = list(itertools.islice(own_attributes(self._view, path, to), MAX_UNDO_ENTRIES))
         is_folder = self._view.kind(path, follow=False) == DIRECTORY
         ours, theirs = (set(self._files.names(side) if is_folder else []) for side in (path, to))
         if ours != theirs:
-            noted["names"] = sorted(ours)
-        self._announce("merged", path, to, target=target, **noted)
+            fields["names"] = sorted(ours)
+        self._record_move("merged", path, to, target=target, **fields)
         self._relocator.discard_staged(beside(to, "copy"))
         if ours - theirs:
             self._add_to(to, path, ours - theirs, before)

@@ -7,7 +7,7 @@ from typing import Optional, Set
 
 from provision.agent import steps
 from provision.agent.apply.relocation import Relocator
-from provision.agent.apply.source_removal import retire
+from provision.agent.apply.source_removal import remove_source
 from provision.agent.apply.writer import Writer
 from provision.agent.filesystem import FILE, LINK, beside, os_error
 from provision.agent.system.same_storage import overlap
@@ -22,25 +22,25 @@ class MoveReverser:
     def reclaim(self, step: steps.Reclaimed) -> bool:
         path, source = self._writer.locate(step.path, follow=False), self._writer.locate(step.source, follow=True)
         self._relocator.discard_staged(beside(source, "copy"))
-        self._relocator.finish_retiring(path, source)
+        self._relocator.finish_interrupted(path, source)
         entry = self._files.entry(path)
         if entry and entry.kind != LINK:
-            if not step.leave_source and source == step.source and self._is_spare(source, path):
-                self._retire(source, path)
+            if not step.leave_source and source == step.source and self._is_duplicate(source, path):
+                self._remove_source(source, path)
                 self._report.add("remove", source, "left by an interrupted move")
             return False
         original, folder = self._files.entry(source), self._files.entry(os.path.dirname(path))
         if original is None:
             raise os_error(errno.ENOENT, source)
-        self._writer.admit(path)
+        self._writer.prepare_change(path)
         with self._files.locked(path):
-            is_near = folder is not None and folder.device == original.device
-            if step.leave_source or not is_near or not self._move_back(source, path):
+            is_same_device = folder is not None and folder.device == original.device
+            if step.leave_source or not is_same_device or not self._move_back(source, path):
                 self._copy_back(source, path, step.leave_source, step.only)
         self._report.add("restore", path, f"{'copied' if step.leave_source else 'moved'} back from {source}")
         return True
 
-    def _is_spare(self, copy: str, path: str) -> bool:
+    def _is_duplicate(self, copy: str, path: str) -> bool:
         if self._files.entry(copy) is None or overlap(self._files, copy, path):
             return False
         return not (first_difference(self._view, path, copy) or first_mounted(self._view, copy, path))
@@ -67,9 +67,9 @@ class MoveReverser:
         finally:
             self._relocator.discard_staged(staged)
         if not leave_source:
-            self._retire(source, path)
+            self._remove_source(source, path)
 
-    def _retire(self, source: str, copy: str) -> None:
+    def _remove_source(self, source: str, copy: str) -> None:
         # Out of sight first: half a tree must never pass for the shared copy.
         self._files.rename(source, beside(source, "copy"))
-        retire(self._files, self._view, beside(source, "copy"), source, copy, 0)
+        remove_source(self._files, self._view, beside(source, "copy"), source, copy, 0)

@@ -15,7 +15,7 @@ import errno
 import os
 from typing import Callable, Optional, Set
 
-from provision.agent.apply.source_removal import retire
+from provision.agent.apply.source_removal import remove_source
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import NO_ROOM, Failure, ignoring
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside
@@ -116,30 +116,30 @@ class Relocator:
 
     def swap(self, path: str, to: str, target: str, before: str, is_our_copy: bool) -> None:
         """Put the link in the place of a source whose copy is published."""
-        retired, spent = beside(path, "old"), beside(path, "spent")
-        is_file = self._link_over_file(path, target, retired)
+        old, spent = beside(path, "old"), beside(path, "spent")
+        is_file = self._link_over_file(path, target, old)
         if not is_file:
-            self._files.rename(path, retired)
+            self._files.rename(path, old)
         try:
             self._files.expire()
-            missing = first_missing(self._view, retired, to, only=() if is_our_copy else None)
+            missing = first_missing(self._view, old, to, only=() if is_our_copy else None)
             if missing:
                 raise Failure(f"{missing} went when {path} was set aside, so they are one place; nothing was moved")
-            aside = self._files.fresh_entry(retired)
+            aside = self._files.fresh_entry(old)
             is_linked = is_file or self._link_if_room(path, target)  # first, as the next look may take minutes
-            if aside is None or fingerprint(self._view, retired) != before:
+            if aside is None or fingerprint(self._view, old) != before:
                 raise Failure(
                     f"{path} changed while it was moved, so both copies were kept; when it is idle, "
                     f"run again with on_conflict: keep_local, or remove the older copy {to}"
                 )
         except BaseException:
             if self._view.kind(path, follow=False) in (None, LINK):
-                self.put_over_link(retired, path)
+                self.put_over_link(old, path)
             raise
         if not is_file:
-            self._files.rename(retired, spent)
+            self._files.rename(old, spent)
         try:
-            retire(self._files, self._view, retired if is_file else spent, path, to, aside.ctime_ns + is_file)
+            remove_source(self._files, self._view, old if is_file else spent, path, to, aside.ctime_ns + is_file)
         except Failure:
             self._report.add("move", path, f"-> {to}")
             raise
@@ -173,36 +173,36 @@ class Relocator:
         if entry is None or entry.target != target:
             raise Failure(f"{path} was made anew while it was moved; stop what writes there, and run again")
 
-    def finish_retiring(self, path: str, to: str) -> bool:
+    def finish_interrupted(self, path: str, to: str) -> bool:
         """Deal with a source that a killed run had set aside."""
-        retired, spent = beside(path, "old"), beside(path, "spent")
-        if self._files.entry(retired) is None and self._files.entry(spent) is None:
+        old, spent = beside(path, "old"), beside(path, "spent")
+        if self._files.entry(old) is None and self._files.entry(spent) is None:
             return False
         with self._files.locked(to):
             self._files.expire()  # it may be another machine's move, which has just ended
-            if self._files.entry(retired) and self._is_vacant(path, retired):
+            if self._files.entry(old) and self._is_free(path, old):
                 if self._files.entry(path):
-                    self._files.remove(retired)
+                    self._files.remove(old)
                 else:
-                    self._files.rename(retired, path)
-            elif self._files.entry(retired) and first_difference(self._view, retired, to, theirs_may_hold_more=True):
-                raise Failure(f"an interrupted move left {retired}, which differs from {to}; merge or remove it")
-            left = [name for name in (retired, spent) if self._files.entry(name) and self._files.entry(to)]
+                    self._files.rename(old, path)
+            elif self._files.entry(old) and first_difference(self._view, old, to, theirs_may_hold_more=True):
+                raise Failure(f"an interrupted move left {old}, which differs from {to}; merge or remove it")
+            left = [name for name in (old, spent) if self._files.entry(name) and self._files.entry(to)]
             link = self._files.entry(path)
             for name in left:
                 require_apart(self._files, name, to)
                 # Since the link was made, people may have changed the copy.
                 is_checked = name == spent and link and link.kind == LINK
-                retire(self._files, self._view, name, path, to, link.ctime_ns + 1 if link and is_checked else 0)
+                remove_source(self._files, self._view, name, path, to, link.ctime_ns + 1 if link and is_checked else 0)
                 self._report.add("remove", name, "left by an interrupted move")
         return bool(left)
 
-    def _is_vacant(self, path: str, retired: str) -> bool:
+    def _is_free(self, path: str, old: str) -> bool:
         """A file is renamed by giving it a second name first, so a kill can leave both."""
-        here, there = self._files.entry(path), self._files.entry(retired)
+        here, there = self._files.entry(path), self._files.entry(old)
         return here is None or (there is not None and here.same_inode(there))
 
-    def settle(self, path: str, to: str, target: str, was_locked: bool) -> None:
+    def recover(self, path: str, to: str, target: str, was_locked: bool) -> None:
         """After a kill within a move: the source is back, or its link is made, and our hidden names are gone."""
         hidden = (beside(path, "old"), beside(path, "spent"), beside(to, "copy"))
         if not was_locked and not any(map(self._files.entry, hidden)):
@@ -212,4 +212,4 @@ class Relocator:
             has_left = self._files.entry(beside(path, "old")) is None and self._files.entry(path) is None
             if has_left and self._files.entry(to) and self._view.entry(target):
                 self.link(path, target)
-            self.finish_retiring(path, to)
+            self.finish_interrupted(path, to)

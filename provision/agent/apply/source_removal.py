@@ -7,11 +7,11 @@ from provision.agent.failure import Failure, and_more
 from provision.agent.filesystem import DIRECTORY, Entry, FileSystem, Leftover
 from provision.agent.system.open_files import OpenForWriting
 from provision.agent.system.removal import is_placeholder
-from provision.agent.system.trees import first_difference, open_up
+from provision.agent.system.trees import first_difference, make_writable
 from provision.agent.view import View
 
 
-def retire(files: FileSystem, view: View, source: str, name: str, copy: str, since: int) -> None:
+def remove_source(files: FileSystem, view: View, source: str, name: str, copy: str, since: int) -> None:
     """`source` is the hidden name of what was called `name`.
 
     `copy` is known to hold what has not changed from `since` on, a time by the clock of the source's filesystem.
@@ -19,7 +19,7 @@ def retire(files: FileSystem, view: View, source: str, name: str, copy: str, sin
     """
     remains = SourceRemoval(files, view, source, name, copy, since)
     if remains.changed:
-        raise Failure(remains.bring_to_light())
+        raise Failure(remains.keep_visibly())
     if remains.in_use:
         is_written = bool(remains.written)
         in_use = [name + path[len(source) :] for path in remains.in_use]
@@ -33,9 +33,9 @@ class SourceRemoval:
         self._files, self._view, self._source, self._copy, self._since = files, view, source, copy, since
         self._name = name
         self._writers: Optional[OpenForWriting] = None
-        self._passed: Dict[int, Tuple[int, int]] = {}  # removing one hard link moves the others' change time
+        self._verified: Dict[int, Tuple[int, int]] = {}  # removing one hard link moves the others' change time
         self.written: Set[str] = set()
-        open_up(files, view, source)
+        make_writable(files, view, source)
         remains = files.remove_unchanged(source, self._keep)
         self.changed = [path for path in remains.kept if path not in self.written]
         self.in_use: List[str] = [*sorted(self.written), *remains.open]
@@ -44,20 +44,20 @@ class SourceRemoval:
         if entry.kind == DIRECTORY or is_placeholder(os.path.basename(path)):
             return False
         self._writers = self._writers or OpenForWriting(self._source)
-        if self._writers.hold(self._name if path == self._source else path, entry.inode):
+        if self._writers.is_open(self._name if path == self._source else path, entry.inode):
             self.written.add(path)
             return True
         if not self._copy:
             return True  # made by a program whose working folder this is
         stamp = (entry.size, entry.mtime_ns)
-        is_suspect = entry.ctime_ns >= self._since and self._passed.get(entry.inode) != stamp
-        if is_suspect and first_difference(self._view, path, self._copy + path[len(self._source) :]):
+        may_have_changed = entry.ctime_ns >= self._since and self._verified.get(entry.inode) != stamp
+        if may_have_changed and first_difference(self._view, path, self._copy + path[len(self._source) :]):
             return True
         if entry.links > 1:
-            self._passed[entry.inode] = stamp
+            self._verified[entry.inode] = stamp
         return False
 
-    def bring_to_light(self) -> str:
+    def keep_visibly(self) -> str:
         """Give what changed a name that people see, and say where it is."""
         name = self._name
         shown = f"{name}.changed-{os.urandom(4).hex()}"

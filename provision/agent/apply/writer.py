@@ -14,7 +14,7 @@ from provision.agent.apply import checks
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, FileSystem, Metadata, beside, os_error
-from provision.agent.journal.recorder import Recorder, outline
+from provision.agent.journal.recorder import Recorder, state_record
 from provision.agent.journal.report import Report
 from provision.agent.steps import Attrs, Written
 from provision.agent.system.login_files import runs_at_login
@@ -45,7 +45,7 @@ class Writer:
     def file(self, step: Union[steps.File, steps.Edit]) -> Written:
         path = self.locate(step.path, step.options.follow)
         if self._new_content(path, step) is not None:
-            self.admit(path)
+            self.prepare_change(path)
             with self.files.locked(path):
                 has_moved = self.view.resolve(step.path, step.options.follow) != path  # adopted while we waited
                 content = None if has_moved else self._new_content(path, step)
@@ -53,7 +53,7 @@ class Writer:
                     return Written(True, True, self._write(path, content, step))
             if has_moved:
                 return self.file(step)
-        return Written(self.files.entry(path) is not None and self._set(path, step.attrs), False)
+        return Written(self.files.entry(path) is not None and self._set_attributes(path, step.attrs), False)
 
     def _new_content(self, path: str, step: Union[steps.File, steps.Edit]) -> Optional[Content]:
         """The bytes to write, or None if the file has them already."""
@@ -70,7 +70,11 @@ class Writer:
     def _write(self, path: str, content: Content, step: Union[steps.File, steps.Edit]) -> Optional[str]:
         before = self.files.entry(path)
         old = before if before and before.kind == FILE else None
-        metadata = self._inherit(path, old, step.attrs) if old else self._fresh(path, step.path, step.attrs, False)
+        metadata = (
+            self._inherited_metadata(path, old, step.attrs)
+            if old
+            else self._new_metadata(path, step.path, step.attrs, False)
+        )
         mode = self.files.birth_mode(path, False, self.view.umask) if metadata.mode is None else metadata.mode
         private = not mode & 0o044 or (old is not None and not old.mode & 0o044)
         diff = self.report.diff(self.files.content(path) if old else None, content, private)
@@ -79,7 +83,7 @@ class Writer:
             backup = pending.enter_context(self._backed_up(path, old)) if old and step.options.backup else None
             block = step.block() if isinstance(step, steps.Edit) else None
             pending.enter_context(
-                self.recorder.writing(path, before, outline(FILE, metadata, sha1=content.sha1), block)
+                self.recorder.writing(path, before, state_record(FILE, metadata, sha1=content.sha1), block)
             )
             vet = (lambda staged: self._validate(command, staged)) if command else None
             self.files.write_file(path, content, metadata, vet)
@@ -97,8 +101,8 @@ class Writer:
         while self.files.entry(backup):
             backup += "~"
         content = self.files.content(path)
-        metadata = self._inherit(path, old, Attrs(atime_ns=old.atime_ns, mtime_ns=old.mtime_ns))
-        with self.recorder.replacing(backup, None, outline(FILE, metadata, sha1=content.sha1)):
+        metadata = self._inherited_metadata(path, old, Attrs(atime_ns=old.atime_ns, mtime_ns=old.mtime_ns))
+        with self.recorder.replacing(backup, None, state_record(FILE, metadata, sha1=content.sha1)):
             staged = beside(path, "new")  # a name that a rerun knows, unlike the dated one
             try:
                 self.files.write_file(staged, content, metadata)
@@ -109,7 +113,7 @@ class Writer:
                 self.files.remove(backup)
                 raise
 
-    def _inherit(self, path: str, old: Entry, attrs: Attrs) -> Metadata:
+    def _inherited_metadata(self, path: str, old: Entry, attrs: Attrs) -> Metadata:
         """For a file that takes the place of `old`: what the task doesn't set stays as it was."""
         uid = attrs.uid
         if uid is None and os.geteuid() in (0, old.uid):
@@ -121,22 +125,24 @@ class Writer:
         xattrs = self.files.xattrs(path) if attrs.xattrs is None else attrs.xattrs
         return checks.permitted(self.files, path, Metadata(mode, uid, gid, attrs.atime_ns, attrs.mtime_ns, xattrs))
 
-    def _fresh(self, path: str, spelt: str, attrs: Attrs, is_directory: bool) -> Metadata:
+    def _new_metadata(self, path: str, as_written: str, attrs: Attrs, is_directory: bool) -> Metadata:
         mode = None
-        if attrs.mode or runs_at_login(self.view, spelt):
-            born = self.files.birth_mode(path, is_directory, self.view.umask)
-            mode = attrs.mode.apply(born, is_directory, self.view.umask) if attrs.mode else born & ~0o022
+        if attrs.mode or runs_at_login(self.view, as_written):
+            default_mode = self.files.birth_mode(path, is_directory, self.view.umask)
+            mode = (
+                attrs.mode.apply(default_mode, is_directory, self.view.umask) if attrs.mode else default_mode & ~0o022
+            )
         return checks.permitted(self.files, path, Metadata(mode, *attrs[1:]))
 
-    def admit(self, path: str) -> None:
+    def prepare_change(self, path: str) -> None:
         """Call this before creating, replacing or removing `path`."""
         checks.require_writable_folder(self.files, path)
         self.before_change(path)
 
     def attributes(self, step: steps.Attributes) -> bool:
-        return self._set(self.locate(step.path, step.follow), step.attrs)
+        return self._set_attributes(self.locate(step.path, step.follow), step.attrs)
 
-    def _set(self, path: str, attrs: Attrs) -> bool:
+    def _set_attributes(self, path: str, attrs: Attrs) -> bool:
         entry = self.files.entry(path)
         if entry is None:
             raise os_error(errno.ENOENT, path)
@@ -156,11 +162,11 @@ class Writer:
             wanted = wanted._replace(mode=cleared if mode is None else mode)
         self.before_change(path)
         times = {"mtime_ns": wanted.mtime_ns} if wanted.mtime_ns is not None else {}
-        with self.recorder.replacing(path, entry, outline(entry.kind, wanted, **times), content=False):
+        with self.recorder.replacing(path, entry, state_record(entry.kind, wanted, **times), content=False):
             self.files.set_metadata(path, wanted)
         self.report.add("set", path, _describe(entry, differing))
         if entry.kind == FILE and self._was_replaced(path, entry):
-            self._set(path, attrs)
+            self._set_attributes(path, attrs)
         return True
 
     def _was_replaced(self, path: str, entry: Entry) -> bool:
@@ -182,22 +188,22 @@ class Writer:
             return True
         if entry.kind != DIRECTORY:
             raise Failure(f"{step.path} already exists as a {entry.kind}")
-        return self._set(path, step.attrs)
+        return self._set_attributes(path, step.attrs)
 
-    def _make_directory(self, path: str, spelt: str, attrs: Attrs) -> None:
+    def _make_directory(self, path: str, as_written: str, attrs: Attrs) -> None:
         parent = os.path.dirname(path)
         if self.files.entry(parent) is None:
-            self._make_directory(parent, os.path.dirname(spelt.rstrip("/")), attrs)
-        self.admit(path)
-        metadata = self._fresh(path, spelt, attrs, True)
+            self._make_directory(parent, os.path.dirname(as_written.rstrip("/")), attrs)
+        self.prepare_change(path)
+        metadata = self._new_metadata(path, as_written, attrs, True)
         try:
-            with self.recorder.replacing(path, None, outline(DIRECTORY, metadata)):
+            with self.recorder.replacing(path, None, state_record(DIRECTORY, metadata)):
                 self.files.make_directory(path, metadata)
         except FileExistsError:
             # Another machine was quicker, or the journal lives below it.
             if self.view.kind(path, follow=False) != DIRECTORY:
                 raise
-            self._set(path, attrs)
+            self._set_attributes(path, attrs)
         self.report.add("create", path + "/")
 
     def symlink(self, step: steps.Symlink) -> bool:
@@ -208,15 +214,17 @@ class Writer:
             return entry is not None and entry.kind == LINK and entry.target == step.target
 
         if not is_right():
-            self.admit(path)
+            self.prepare_change(path)
             with self.files.locked(path):
                 if not is_right():
                     metadata = checks.permitted(self.files, path, Metadata(None, *step.attrs[1:5]))
-                    with self.recorder.replacing(path, self._vacate(path), outline(LINK, metadata, target=step.target)):
+                    with self.recorder.replacing(
+                        path, self._entry_to_replace(path), state_record(LINK, metadata, target=step.target)
+                    ):
                         self.files.make_link(path, step.target, metadata)
                     self.report.add("link", path, f"-> {step.target}")
                     return True
-        return self._set(path, step.attrs)
+        return self._set_attributes(path, step.attrs)
 
     def hard_link(self, step: steps.HardLink) -> bool:
         path, source = self.locate(step.path, follow=False), self.view.resolve(step.source, to_write=True)
@@ -224,15 +232,15 @@ class Writer:
         original = self.files.entry(source)
         if entry and original and entry.same_inode(original):
             return False
-        self.admit(path)
+        self.prepare_change(path)
         with self.files.locked(path):
-            after = outline(FILE, Metadata(), sha1=content.sha1, hard_link=source)
-            with self.recorder.replacing(path, self._vacate(path), after):
+            after = state_record(FILE, Metadata(), sha1=content.sha1, hard_link=source)
+            with self.recorder.replacing(path, self._entry_to_replace(path), after):
                 self.files.make_hard_link(path, source)
         self.report.add("link", path, f"=> {source}")
         return True
 
-    def _vacate(self, path: str) -> Optional[Entry]:
+    def _entry_to_replace(self, path: str) -> Optional[Entry]:
         """What a link is about to replace. A rename can't replace a folder, so an empty one goes first."""
         entry = self.files.entry(path)
         if entry and entry.kind == SPECIAL:
@@ -250,15 +258,15 @@ class Writer:
         if top is None:
             return False
         checks.refuse_home(self.files, self.view, path, "remove")
-        self.admit(path)
+        self.prepare_change(path)
         entries = checks.removable_entries(self.files, self.view, path, top)
         if step.only_empty and (entries is None or len(entries) > 1):
             raise os_error(errno.ENOTEMPTY, path)
         self.recorder.removing(path, entries)
-        seen = {name: _stamp(entry) for name, entry in entries or []}
+        seen = {name: _version(entry) for name, entry in entries or []}
 
         def is_new(name: str, entry: Entry) -> bool:
-            return seen.get(name) != _stamp(entry) and not has_placeholder(name[len(path) :])
+            return seen.get(name) != _version(entry) and not has_placeholder(name[len(path) :])
 
         try:
             # Only what was journaled goes.
@@ -277,15 +285,15 @@ class Writer:
         if self.files.entry(path):
             raise os_error(errno.EEXIST, path)
         checks.refuse_home(self.files, self.view, source, "move")
-        self.admit(source)
-        self.admit(path)
+        self.prepare_change(source)
+        self.prepare_change(path)
         self.recorder.moving("renamed", source, path)
         self.files.rename(source, path)
         self.report.add("move", source, f"-> {path}")
         return True
 
 
-def _stamp(entry: Entry) -> Tuple[int, ...]:
+def _version(entry: Entry) -> Tuple[int, ...]:
     """What tells one version of an entry from the next."""
     return (entry.format,) if entry.kind == DIRECTORY else (entry.format, entry.inode, entry.size, entry.mtime_ns)
 

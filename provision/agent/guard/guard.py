@@ -8,7 +8,7 @@ import threading
 from typing import Callable, Dict, List, Optional, Set, Tuple
 
 from provision.agent.filesystem import FILE, is_within
-from provision.agent.guard.watched import Saved, ShellFiles, key_fault, key_paths, restore, save
+from provision.agent.guard.watched import SavedEntry, ShellFiles, key_paths, key_problem, restore, save
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps
 from provision.agent.system.disk import Disk
@@ -22,7 +22,7 @@ FIRST_TRY_SECONDS = 15.0
 SPARE_SECONDS = 8.0  # a shell may take this much, plus three times what it took before
 _DISCOVERY_SECONDS = 5.0
 
-Copies = Dict[str, Optional[Saved]]
+Copies = Dict[str, Optional[SavedEntry]]
 Converge = Callable[[Callable[[View], Steps]], Result]
 
 
@@ -37,11 +37,11 @@ class Guard:
         self._shell_files: Copies = {}
         self._key_files: Copies = {}
         self._patterns: List[str] = []
-        self._on_the_way: Set[str] = set()  # the watched paths, and the folders above them
+        self._watched_paths: Set[str] = set()  # the watched paths, and the folders above them
         self._touched: Set[str] = set()
         self._limits: Optional[Dict[str, float]] = None  # for the kinds of shell that worked before
         self._starting_home: Optional[str] = None
-        self._has_looked = self._commands_ran = self._is_restoring = False
+        self._has_discovered = self._commands_ran = self._is_restoring = False
         self.failures: List[str] = []
         self.warnings: List[str] = []
 
@@ -49,15 +49,15 @@ class Guard:
     def has_work(self) -> bool:
         return bool(self._touched) or self._commands_ran
 
-    def _look(self) -> None:
-        if self._has_looked:
+    def _discover(self) -> None:
+        if self._has_discovered:
             return
-        self._has_looked = True
+        self._has_discovered = True
         files = ShellFiles(self._view)
-        keys: List[Tuple[str, Optional[Saved]]] = []
+        keys: List[Tuple[str, Optional[SavedEntry]]] = []
 
         def discover() -> None:
-            if key_fault(self._view) is None:
+            if key_problem(self._view) is None:
                 keys.extend((path, save(self._view, path)) for path in key_paths(self._view))
             files.discover()
 
@@ -66,16 +66,18 @@ class Guard:
         thread.start()
         thread.join(_DISCOVERY_SECONDS)
         self._shell_files, self._key_files, self._patterns = dict(files.saved), dict(keys), list(files.patterns)
-        self._on_the_way = {part for name in [*self._shell_files, *self._key_files] for part in _upwards(name)}
+        self._watched_paths = {
+            part for name in [*self._shell_files, *self._key_files] for part in _path_and_parents(name)
+        }
 
     def before_change(self, path: str) -> None:
         if self._is_restoring:
             return
-        self._look()
+        self._discover()
         if path not in self._shell_files and any(fnmatch.fnmatchcase(path, pattern) for pattern in self._patterns):
             self._shell_files[path] = save(self._view, path)
-            self._on_the_way.update(_upwards(path))
-        elif path not in self._on_the_way:
+            self._watched_paths.update(_path_and_parents(path))
+        elif path not in self._watched_paths:
             return
         self._find_home()
         for copies in (self._shell_files, self._key_files):
@@ -88,7 +90,7 @@ class Guard:
         """A command may run for hours, and may itself change anything."""
         if self._touched:
             self.check()
-        self._look()
+        self._discover()
         self._find_home()
         self._commands_ran = True
 
@@ -102,7 +104,7 @@ class Guard:
             return
         self._check_keys()
         self._check_shell()
-        self._touched, self._has_looked, self._commands_ran = set(), False, False
+        self._touched, self._has_discovered, self._commands_ran = set(), False, False
 
     def _changed(self, copies: Copies) -> Copies:
         """The old copies of what this run has changed. Other people's files are not a command's doing."""
@@ -116,9 +118,9 @@ class Guard:
 
     def _check_keys(self) -> None:
         changed = self._changed(self._key_files)
-        fault = key_fault(self._view) if changed else None
+        fault = key_problem(self._view) if changed else None
         if fault:
-            self._trip(f"sshd would have refused every key, as {fault}", changed, "")
+            self._roll_back(f"sshd would have refused every key, as {fault}", changed, "")
 
     def _check_shell(self) -> None:
         changed = self._changed(self._shell_files)
@@ -140,7 +142,7 @@ class Guard:
         if broken:
             verdict = after[broken[-1]]
             printed = f"\nThe shell printed:\n{verdict.printed}" if verdict.printed else "\nThe shell printed nothing."
-            self._trip(f"{broken[-1]} now {verdict.fault}", changed, printed)
+            self._roll_back(f"{broken[-1]} now {verdict.fault}", changed, printed)
 
     def _try(self, limits: Dict[str, float]) -> Dict[str, Verdict]:
         environment = {**self._view.environment, "HOME": self._find_home()}
@@ -156,7 +158,7 @@ class Guard:
                 self.warnings.append(f"{kind} is not guarded: even without this run's changes it {verdict.fault}")
         return {kind: SPARE_SECONDS + 3 * verdict.seconds for kind, verdict in verdicts.items() if not verdict.fault}
 
-    def _trip(self, reason: str, old: Copies, details: str) -> None:
+    def _roll_back(self, reason: str, old: Copies, details: str) -> None:
         kept = self._keep_rejected(old)
         errors = self._put_back(old)
         outcome = f"putting it back FAILED, so mend it from a shell that is still open: {errors[0]}" if errors else ""
@@ -186,8 +188,8 @@ class Guard:
         return [result["msg"] for result in results if result["failed"]]
 
 
-def _upwards(path: str) -> List[str]:
-    return [path] if path == "/" else [path, *_upwards(os.path.dirname(path))]
+def _path_and_parents(path: str) -> List[str]:
+    return [path] if path == "/" else [path, *_path_and_parents(os.path.dirname(path))]
 
 
 def _make_private(folder: str) -> None:
@@ -197,5 +199,5 @@ def _make_private(folder: str) -> None:
         os.mkdir(folder, 0o700)
 
 
-def _is_ours(saved: Optional[Saved]) -> bool:
+def _is_ours(saved: Optional[SavedEntry]) -> bool:
     return saved is not None and saved.uid == os.geteuid()

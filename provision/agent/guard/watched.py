@@ -21,7 +21,7 @@ KEY_FILES = (".ssh/authorized_keys", ".ssh/authorized_keys2")
 _MAX_FILES, _MAX_FILE_BYTES = 300, 4 * 1024 * 1024
 
 
-class Saved(NamedTuple):
+class SavedEntry(NamedTuple):
     """One entry. Two are equal if logging in can't tell them apart."""
 
     kind: str
@@ -32,7 +32,7 @@ class Saved(NamedTuple):
     xattrs: Xattrs
 
 
-def save(view: View, path: str) -> Optional[Saved]:
+def save(view: View, path: str) -> Optional[SavedEntry]:
     try:
         entry = view.entry(path, follow=False)
         if entry is None:
@@ -40,12 +40,12 @@ def save(view: View, path: str) -> Optional[Saved]:
         is_readable = entry.kind == FILE and entry.size <= _MAX_FILE_BYTES and view.may(path, os.R_OK)
         kind = "unreadable" if entry.kind == FILE and not is_readable else entry.kind
         data = view.content(path).read() if is_readable else os.fsencode(entry.target)
-        return Saved(kind, entry.mode, entry.uid, entry.gid, data, view.xattrs(path) if is_readable else {})
+        return SavedEntry(kind, entry.mode, entry.uid, entry.gid, data, view.xattrs(path) if is_readable else {})
     except (OSError, Failure):
-        return Saved("unreadable", 0, 0, 0, b"", {})
+        return SavedEntry("unreadable", 0, 0, 0, b"", {})
 
 
-def restore(view: View, path: str, saved: Optional[Saved]) -> Steps:
+def restore(view: View, path: str, saved: Optional[SavedEntry]) -> Steps:
     now = view.kind(path, follow=False)
     if saved is None:
         if now in (FILE, LINK):
@@ -69,7 +69,7 @@ def restore(view: View, path: str, saved: Optional[Saved]) -> Steps:
     return {}
 
 
-def hops(view: View, path: str) -> Iterator[str]:
+def link_chain(view: View, path: str) -> Iterator[str]:
     """The real path of `path`, then of each link that it leads through."""
     for _ in range(10):
         path = view.resolve(path, follow=False)
@@ -86,7 +86,7 @@ class ShellFiles:
     def __init__(self, view: View) -> None:
         self._view = view
         self._finder = SourceFinder(view.home, view.environment)
-        self.saved: Dict[str, Optional[Saved]] = {}
+        self.saved: Dict[str, Optional[SavedEntry]] = {}
         self.patterns: List[str] = []  # for folders whose every file is sourced
 
     def discover(self) -> None:
@@ -106,7 +106,7 @@ class ShellFiles:
             self.patterns.append(os.path.join(self._view.resolve(os.path.dirname(name)), os.path.basename(name)))
             return self._view.glob(name)
         sourced: List[str] = []
-        for path in hops(self._view, name):
+        for path in link_chain(self._view, name):
             if path not in self.saved:
                 self.saved[path] = saved = save(self._view, path)
                 sourced = list(self._finder.sourced(os.fsdecode(saved.data))) if saved and saved.kind == FILE else []
@@ -115,9 +115,9 @@ class ShellFiles:
 
 def key_paths(view: View) -> List[str]:
     """What sshd looks at before it accepts a key, outermost first."""
-    paths = {view.resolve(view.home), *hops(view, ".ssh")}
+    paths = {view.resolve(view.home), *link_chain(view, ".ssh")}
     for name in KEY_FILES:
-        paths.update(hops(view, name), _folders_above(view, view.resolve(name)))
+        paths.update(link_chain(view, name), _folders_above(view, view.resolve(name)))
     return sorted(paths)
 
 
@@ -128,9 +128,9 @@ def _folders_above(view: View, path: str) -> Iterator[str]:
         yield path
 
 
-def key_fault(view: View) -> Optional[str]:
+def key_problem(view: View) -> Optional[str]:
     """Why sshd, with its default StrictModes, would accept no key from this home; None if it would."""
-    faults = [_key_file_fault(view, os.path.join(view.home, name)) for name in KEY_FILES]
+    faults = [_key_file_problem(view, os.path.join(view.home, name)) for name in KEY_FILES]
     return None if None in faults else faults[0]
 
 
@@ -138,10 +138,10 @@ def is_only_key_file(view: View, path: str) -> bool:
     if "authorized_keys" not in path:
         return False
     names = (os.path.join(view.home, name) for name in KEY_FILES)
-    return [view.resolve(name) for name in names if _key_file_fault(view, name) is None] == [path]
+    return [view.resolve(name) for name in names if _key_file_problem(view, name) is None] == [path]
 
 
-def _key_file_fault(view: View, name: str) -> Optional[str]:
+def _key_file_problem(view: View, name: str) -> Optional[str]:
     try:
         path = view.resolve(name)
         if not re.search(rb"(?m)^\s*[^#\s]", view.read(path) or b""):

@@ -25,7 +25,7 @@ _MAX_NAMED = 10  # paths that one task names as not kept
 _Change = Tuple[str, Optional[Entry], Optional[Record]]  # a path, what is there, and what will be
 
 
-class _Unkept(NamedTuple):
+class _NotRecorded(NamedTuple):
     reason: str
     is_too_large: (
         bool  # so the change goes ahead. Otherwise the journal is out of order, or has no room for a small one
@@ -36,7 +36,7 @@ class _Unkept(NamedTuple):
         return self.reason if self.is_too_large else f"the journal can't be written ({self.reason})"
 
 
-def outline(kind: str, metadata: Metadata, **fields: object) -> Record:
+def state_record(kind: str, metadata: Metadata, **fields: object) -> Record:
     """What a change leaves behind, as far as it decides that."""
     attributes = {name: getattr(metadata, name) for name in ("mode", "uid", "gid")}
     return {"kind": kind, **{name: value for name, value in attributes.items() if value is not None}, **fields}
@@ -59,8 +59,8 @@ class Recorder:
         self, journal: Optional[Journal], files: FileSystem, view: View, operation: Operation, report: Report
     ) -> None:
         self.journal, self._files, self._view, self._operation, self._report = journal, files, view, operation, report
-        self._notes = journal.notes if journal else None
-        self._unkept = 0
+        self._memory = journal.memory if journal else None
+        self._not_undoable = 0
 
     @contextlib.contextmanager
     def replacing(self, path: str, before: Optional[Entry], after: Record, content: bool = True) -> Iterator[None]:
@@ -68,8 +68,8 @@ class Recorder:
         size = _cost(before) if content else _RECORD_BYTES
         with self._recorded(path, size, lambda: self._change(path, before, after, content)) as is_kept:
             yield
-        if self._notes and is_kept and before and not content and _has_more_names(before):
-            self._notes.relabelled.setdefault((before.device, before.inode), set()).add(path)
+        if self._memory and is_kept and before and not content and _has_more_names(before):
+            self._memory.changed_hard_links.setdefault((before.device, before.inode), set()).add(path)
 
     @contextlib.contextmanager
     def writing(
@@ -89,24 +89,24 @@ class Recorder:
 
         with self._recorded(path, size + _cost(None if is_edit else before), record) as is_kept:
             yield
-        if self._notes and is_kept:
-            self._notes.written[path] = after["sha1"]
+        if self._memory and is_kept:
+            self._memory.written[path] = after["sha1"]
 
     def _is_our_own(self, path: str, before: Optional[Entry], after: Record) -> bool:
         """Whether the file is as this run wrote it, and only its content is to change."""
-        if not (self._notes and before and before.kind == FILE and before.links == 1 and path in self._notes.written):
+        if not (self._memory and before and before.kind == FILE and before.links == 1 and path in self._memory.written):
             return False
         keeps_attributes = all(after.get(name) == getattr(before, name) for name in ("mode", "uid", "gid"))
-        return keeps_attributes and self._files.content(path).sha1 == self._notes.written[path]
+        return keeps_attributes and self._files.content(path).sha1 == self._memory.written[path]
 
     @contextlib.contextmanager
     def _recorded(self, path: str, size: int, record: Callable[[], Record]) -> Iterator[bool]:
         with self._tentative():
-            unkept = self._write(lambda: [record()], size)
-            if unkept:
-                _require_journal(unkept, f"{path} was left as it is, since the")
-                self._beyond_undo(path, unkept.text)
-            yield not unkept
+            problem = self._write(lambda: [record()], size)
+            if problem:
+                _require_journal(problem, f"{path} was left as it is, since the")
+                self._warn_not_undoable(path, problem.text)
+            yield not problem
 
     @contextlib.contextmanager
     def replacing_all(self, changes: Sequence[_Change]) -> Iterator[None]:
@@ -115,59 +115,63 @@ class Recorder:
         small = [change for change in changes if _cost(change[1]) <= SMALL_BYTES]
         with self._tentative():
             for group in filter(None, [small, *([change] for change in large)]):
-                unkept = self._write_changes(group)
-                if unkept:
-                    _require_journal(unkept, "nothing was changed, since the")
+                problem = self._write_changes(group)
+                if problem:
+                    _require_journal(problem, "nothing was changed, since the")
                     more = and_more(len(group))
-                    self._beyond_undo(group[0][0] + more, unkept.text)
+                    self._warn_not_undoable(group[0][0] + more, problem.text)
             yield
 
     @contextlib.contextmanager
     def announcing(self, kind: str, **fields: object) -> Iterator[None]:
         """Wraps one all-or-nothing change of something that is no file."""
         with self._tentative():
-            unkept = self._write(lambda: [self._record(kind, **fields)])
-            if unkept:
-                _require_journal(unkept, "the")
+            problem = self._write(lambda: [self._record(kind, **fields)])
+            if problem:
+                _require_journal(problem, "the")
             yield
 
     def seen(self, path: str, entry: Entry) -> None:
         """`path` has the wanted attributes. If it got them through another hard link, undo must know this name too."""
-        names = self._notes and _has_more_names(entry) and self._notes.relabelled.get((entry.device, entry.inode))
+        names = (
+            self._memory and _has_more_names(entry) and self._memory.changed_hard_links.get((entry.device, entry.inode))
+        )
         if names and path not in names:
             names.add(path)
             self._write(lambda: [self._change(path, entry, {"kind": FILE}, False)], _RECORD_BYTES)
 
     def removing(self, path: str, entries: Optional[List[Tuple[str, Entry]]]) -> None:
         """Before removing `entries`, in that order, from the tree at `path`; None means too many to keep."""
-        self.spare_journal(path)
+        self.refuse_journal(path)
         if entries is None:
-            self._beyond_undo(path, f"it is over {MAX_UNDO_BYTES >> 20} MB or {MAX_UNDO_ENTRIES:,} entries")
+            self._warn_not_undoable(path, f"it is over {MAX_UNDO_BYTES >> 20} MB or {MAX_UNDO_ENTRIES:,} entries")
             return
         kept = [(name, entry, None) for name, entry in entries if entry.kind != SPECIAL]
-        unkept = self._write_changes(kept)
-        if unkept:
-            self._beyond_undo(path, unkept.text)
+        problem = self._write_changes(kept)
+        if problem:
+            self._warn_not_undoable(path, problem.text)
         elif len(kept) < len(entries):
-            self._beyond_undo(next(name for name, entry in entries if entry.kind == SPECIAL), "it is a special file")
+            self._warn_not_undoable(
+                next(name for name, entry in entries if entry.kind == SPECIAL), "it is a special file"
+            )
 
     def linking(self, path: str, before: Optional[Entry], target: str) -> None:
         """Before the link that completes a move, which waits for the journal no more than the move does."""
-        unkept = self._write_changes([(path, before, outline(LINK, Metadata(), target=target))])
-        if unkept:
-            self._beyond_undo(path, unkept.text)
+        problem = self._write_changes([(path, before, state_record(LINK, Metadata(), target=target))])
+        if problem:
+            self._warn_not_undoable(path, problem.text)
 
     def moving(self, kind: str, source: str, to: str, **fields: object) -> None:
         """Before a move, which is a cure for a full home and so never waits for the journal."""
-        self.spare_journal(source)
+        self.refuse_journal(source)
         entry = self._files.entry(source)
         assert entry
         before = self._snapshot(source, entry, content=False)
-        if self._notes:
-            self._notes.written.clear()  # their names may now lead to other files
-        unkept = self._write(lambda: [self._record(kind, path=source, to=to, before=before, **fields)])
-        if unkept:
-            self._beyond_undo(source, unkept.text)
+        if self._memory:
+            self._memory.written.clear()  # their names may now lead to other files
+        problem = self._write(lambda: [self._record(kind, path=source, to=to, before=before, **fields)])
+        if problem:
+            self._warn_not_undoable(source, problem.text)
 
     def running(self, command: str) -> None:
         if not self._operation.harmless:
@@ -176,54 +180,56 @@ class Recorder:
     def note(self, kind: str, **fields: object) -> None:
         self._write(lambda: [self._record(kind, **fields)])
 
-    def spare_journal(self, path: str) -> None:
+    def refuse_journal(self, path: str) -> None:
         if self.journal and self._view.contains(path, self._view.resolve(self.journal.state_dir)):
             raise Failure(f"{path} holds the undo journal; set another state_dir, or run with --no-undo")
 
-    def _beyond_undo(self, path: str, reason: str) -> None:
-        if self._notes is None:
+    def _warn_not_undoable(self, path: str, reason: str) -> None:
+        if self._memory is None:
             return
-        self._notes.written.clear()
-        self._unkept += 1
-        if self._unkept > _MAX_NAMED:
+        self._memory.written.clear()
+        self._not_undoable += 1
+        if self._not_undoable > _MAX_NAMED:
             path = f"more of what '{self._operation.name}' changed"
-        if self._unkept <= _MAX_NAMED + 1:
+        if self._not_undoable <= _MAX_NAMED + 1:
             self._report.warnings.append(f"{path} is beyond undo: {reason}")
-            self._notes.unwritten.append(self._record("lost", path=path, reason=reason))
+            self._memory.unwritten.append(self._record("lost", path=path, reason=reason))
             self.write_lost()
 
     def write_lost(self) -> None:
         """Also after each task, as a move or a deletion may have made room for them."""
-        lost = self._notes.unwritten if self._notes else []
+        lost = self._memory.unwritten if self._memory else []
         if lost and not self._write(lambda: lost):
             lost.clear()
 
     def _tentative(self) -> ContextManager[object]:
         return self.journal.tentative() if self.journal else contextlib.ExitStack()
 
-    def _write_changes(self, changes: Sequence[_Change]) -> Optional[_Unkept]:
+    def _write_changes(self, changes: Sequence[_Change]) -> Optional[_NotRecorded]:
         size = sum(_cost(before) for _, before, _ in changes)
         is_removal = all(after is None for _, _, after in changes)
         return self._write(lambda: [self._change(*change, True) for change in changes], size, is_removal)
 
-    def _write(self, records: Callable[[], List[Record]], size: int = 0, is_removal: bool = False) -> Optional[_Unkept]:
+    def _write(
+        self, records: Callable[[], List[Record]], size: int = 0, is_removal: bool = False
+    ) -> Optional[_NotRecorded]:
         """`size` is charged to the run's budget. Returns why the records were not written, if so."""
-        if self.journal is None or self._notes is None:
+        if self.journal is None or self._memory is None:
             return None
-        budget, is_large = self._notes.budget, False
+        budget, is_large = self._memory.budget, False
         try:
             is_large = size > 0 and budget.take(size, is_removal)
             if self.journal.folder is None:
                 make_state_dir(self._files, self._view, self._view.resolve(self.journal.state_dir, to_write=True))
             self.journal.append(records, size if is_large else 0)
         except OverBudget as over:
-            return _Unkept(str(over), True)
+            return _NotRecorded(str(over), True)
         except OSError as error:
             if is_large and error.errno in NO_ROOM:
                 reason = f"a copy would leave too little room in {self.journal.state_dir} ({error.strerror})"
                 budget.found_no_room(size, reason)
-                return _Unkept(reason, True)
-            return _Unkept(explain(error).partition(";")[0], False)
+                return _NotRecorded(reason, True)
+            return _NotRecorded(explain(error).partition(";")[0], False)
         return None
 
     def _record(self, kind: str, **fields: object) -> Record:
@@ -231,13 +237,13 @@ class Recorder:
         return {"type": kind, "task": self._operation.name, **hidden, **fields}
 
     def _change(self, path: str, before: Optional[Entry], after: Optional[Record], content: bool) -> Record:
-        if self._notes and content:
-            self._notes.written.pop(path, None)
+        if self._memory and content:
+            self._memory.written.pop(path, None)
         snapshot = before and self._snapshot(path, before, content)
         return self._record("change" if content else "attributes", path=path, before=snapshot, after=after)
 
     def _snapshot(self, path: str, entry: Entry, content: bool) -> Record:
-        snapshot = outline(entry.kind, Metadata(entry.mode, entry.uid, entry.gid))
+        snapshot = state_record(entry.kind, Metadata(entry.mode, entry.uid, entry.gid))
         snapshot.update(atime_ns=entry.atime_ns, mtime_ns=entry.mtime_ns)
         if entry.kind == LINK:
             snapshot["target"] = entry.target
@@ -247,9 +253,9 @@ class Recorder:
         if entry.kind == FILE and content and self.journal:
             snapshot.update(self.journal.keep(self._files.content(path)))
         inode = (entry.device, entry.inode)
-        if self._notes and entry.kind == FILE and (entry.links > 1 or inode in self._notes.linked):
+        if self._memory and entry.kind == FILE and (entry.links > 1 or inode in self._memory.linked):
             snapshot.update(inode=list(inode), links=entry.links)
-            (self._notes.linked.discard if content and entry.links == 1 else self._notes.linked.add)(inode)
+            (self._memory.linked.discard if content and entry.links == 1 else self._memory.linked.add)(inode)
         return snapshot
 
 
@@ -261,6 +267,6 @@ def _has_more_names(entry: Entry) -> bool:
     return entry.kind == FILE and entry.links > 1
 
 
-def _require_journal(unkept: _Unkept, opening: str) -> None:
-    if not unkept.is_too_large:
-        raise Failure(f"{opening} undo journal can't be written ({unkept.reason}); fix that, or run with --no-undo")
+def _require_journal(problem: _NotRecorded, opening: str) -> None:
+    if not problem.is_too_large:
+        raise Failure(f"{opening} undo journal can't be written ({problem.reason}); fix that, or run with --no-undo")

@@ -29,7 +29,7 @@ class StoredSize(NamedTuple):
     size: int
     days: float  # since it last wrote
     is_scheduled: bool
-    may_be_going: bool
+    may_be_running: bool
 
 
 def free_bytes(path: str) -> Optional[int]:
@@ -103,7 +103,7 @@ def to_drop(runs: List[StoredSize]) -> Set[str]:
     dropped = {run.run for run in runs if run.days > KEEP_DAYS}
     for is_scheduled in (False, True):
         alike = [run for run in runs if run.is_scheduled == is_scheduled]
-        dropped.update(run.run for run in alike[KEEP_RUNS:] if not run.may_be_going)
+        dropped.update(run.run for run in alike[KEEP_RUNS:] if not run.may_be_running)
     kept = [run for run in reversed(runs) if run.run not in dropped]
     excess = sum(run.size for run in kept) - KEEP_BYTES
     for run in sorted(kept, key=lambda run: run.size <= SMALL_BYTES):  # the large ones first, oldest first

@@ -166,7 +166,7 @@ def _sizes(runs_folder: str, now: float) -> Tuple[List[StoredSize], Dict[str, Li
             sizes[run] = known._replace(
                 size=known.size + sum(found.st_size for found in files),
                 days=min(known.days, days),
-                may_be_going=known.may_be_going or (days <= 1 and not (part and part.finished)),
+                may_be_running=known.may_be_running or (days <= 1 and not (part and part.finished)),
             )
             folders.setdefault(run, []).append(folder)
     return list(sizes.values()), folders
@@ -179,7 +179,7 @@ def require_private(runs_folder: str) -> None:
         raise Failure(f"the journal {runs_folder} is not private to this account; chmod it to 700, or set state_dir")
 
 
-class Notes:
+class JournalMemory:
     """What a run remembers of its records."""
 
     def __init__(self, budget: Budget) -> None:
@@ -187,7 +187,9 @@ class Notes:
         self.written: Dict[str, str] = {}  # the hash that we left in each file whose old state this part holds
         self.linked: Set[Tuple[int, int]] = set()  # files that had further names, of which one is left at least
         self.unwritten: List[Record] = []  # `lost` records for which there was no room
-        self.relabelled: Dict[Tuple[int, int], Set[str]] = {}  # hard links whose attributes we set: names by inode
+        self.changed_hard_links: Dict[
+            Tuple[int, int], Set[str]
+        ] = {}  # hard links whose attributes we set: names by inode
 
 
 class Journal:
@@ -201,12 +203,12 @@ class Journal:
         self._size = self._header_size = 0
         self._blobs: List[str] = []
         self._only_commands = True
-        self.notes = Notes(Budget(state_dir, self._other_runs))
+        self.memory = JournalMemory(Budget(state_dir, self._other_runs))
 
     def sequel(self) -> "Journal":
         """A further part of the same run."""
         sequel = Journal(self.state_dir, self._settings, self._disk)
-        sequel.notes.budget = self.notes.budget
+        sequel.memory.budget = self.memory.budget
         return sequel
 
     def _other_runs(self) -> List[StoredSize]:
@@ -219,7 +221,7 @@ class Journal:
         runs_folder = os.path.dirname(self._open())
         with self._disk.locked(runs_folder):
             sizes, _ = _sizes(runs_folder, time.time())
-            self.notes.budget.recount(size, sum(run.size for run in sizes if run.run == self._settings.run))
+            self.memory.budget.recount(size, sum(run.size for run in sizes if run.run == self._settings.run))
             yield
             self._require_headroom()
 
@@ -269,7 +271,7 @@ class Journal:
 
         `large_size` is what they took of the budget for large changes.
         """
-        is_checked = large_size and self.notes.budget.is_probe_due()
+        is_checked = large_size and self.memory.budget.is_probe_due()
         with self.tentative(), self._large_copy(large_size) if is_checked else contextlib.ExitStack():
             records = make_records()
             self._open()

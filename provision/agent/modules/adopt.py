@@ -89,10 +89,10 @@ class Adopt(Module):
             raise Failure(f"{conflict}; both were left as they are. {self.conflict_advice}", conflict=conflict)
         if self.on_conflict == "keep_shared":
             # Never shared with another machine, whose undo would take it away.
-            kept = _name_for(view, local, to, owner=f"{os.uname().nodename}:{view.resolve(self.path, follow=False)}")
+            kept = _kept_name(view, local, to, owner=f"{os.uname().nodename}:{view.resolve(self.path, follow=False)}")
             yield steps.Adopted(self.path, self.to, aside=kept)
         else:
-            kept = _name_for(view, to, to)
+            kept = _kept_name(view, to, to)
             yield steps.Adopted(self.path, self.to, displaced=kept)
         loser = "local" if self.on_conflict == "keep_shared" else "shared"
         yield Notice(f"{self.path} and {self.to} differed; the {loser} copy is kept as {kept}")
@@ -117,10 +117,10 @@ class Adopt(Module):
         return other if both else None
 
 
-def _name_for(view: View, loser: str, to: str, owner: str = "") -> str:
+def _kept_name(view: View, loser: str, to: str, owner: str = "") -> str:
     """Named by its contents, so that a preview, a rerun and each of several machines arrive at the right name."""
 
-    def outline() -> Generator[bytes, None, None]:
+    def summary() -> Generator[bytes, None, None]:
         yield os.fsencode(owner)
         for name, entry in view.walk(loser):
             is_file = entry.kind == FILE
@@ -128,7 +128,7 @@ def _name_for(view: View, loser: str, to: str, owner: str = "") -> str:
             if is_file and entry.size <= _HASHED_BYTES and view.may(under(loser, name), os.R_OK):
                 yield view.content(under(loser, name)).read()
 
-    stem = f"{to}.kept-{Content(0, outline).sha1[:8]}"
+    stem = f"{to}.kept-{Content(0, summary).sha1[:8]}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(
         name

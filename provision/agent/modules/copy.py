@@ -68,7 +68,7 @@ class Copy(CopyingModule):
         there = (item for item in source.items if item.name not in missing)
         stale = {item.name for item in there if self._is_stale(view, under(top, item.name), item)}
         # Knowing which files are needed lets their bytes travel together.
-        source.supply.expect([arrival.item.content for arrival in missing.values() if arrival.item.content])
+        source.supply.expect([entry.item.content for entry in missing.values() if entry.item.content])
         made = set() if self.options.validate else (yield from BatchCopy(list(missing.values())))
         rest = [item for item in source.items if under(top, item.name) not in made]
         stale.update(item.name for item in rest if item.name in missing)

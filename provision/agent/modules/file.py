@@ -12,7 +12,7 @@ from provision.agent.steps import AS_IS, Attrs, Step, Steps
 from provision.agent.view import View
 
 _TIME_FORMAT = "%Y%m%d%H%M.%S"
-_MAX_LINKS_TOLD = 10
+_MAX_LINKS_REPORTED = 10
 
 
 class File(FileModule):
@@ -101,7 +101,7 @@ class File(FileModule):
 
     def _recurse(self, view: View, top: str, attrs: Attrs) -> Generator[Step[Any], Any, None]:
         pending, seen = [(top, "")], {top}  # each folder with the link by which we left `top`, if we did
-        told: Set[str] = set()
+        reported: Set[str] = set()
         while pending:
             folder, exit_link = pending.pop()
             for name in view.names(folder):
@@ -113,16 +113,18 @@ class File(FileModule):
                 seen.add(path)
                 link = "" if is_within(path, top) else exit_link or named
                 # Told at once, since a later entry may fail the task.
-                if (yield from steps.Attributes(path, attrs, follow=False)) and link and link not in told:
-                    told.add(link)
-                    if len(told) <= _MAX_LINKS_TOLD:
+                if (yield from steps.Attributes(path, attrs, follow=False)) and link and link not in reported:
+                    reported.add(link)
+                    if len(reported) <= _MAX_LINKS_REPORTED:
                         yield steps.Notice(
                             f"the link {link} leads out of {top}, so {view.resolve(link)} is changed too; "
                             "set `follow: false` to leave what links point to alone"
                         )
                 pending += [(path, link)] if kind == DIRECTORY else []
-        if len(told) > _MAX_LINKS_TOLD:
-            yield steps.Notice(f"{len(told) - _MAX_LINKS_TOLD:,} more links lead out of {top} to what is changed")
+        if len(reported) > _MAX_LINKS_REPORTED:
+            yield steps.Notice(
+                f"{len(reported) - _MAX_LINKS_REPORTED:,} more links lead out of {top} to what is changed"
+            )
 
     def _link(self, view: View, found: str) -> Steps:
         entry = view.entry(self.path, follow=False)

@@ -11,8 +11,8 @@ class _Newline(Choice):
     """Takes a line end itself, or its spelling with backslashes."""
 
     def parse(self, value: Any) -> str:
-        spelt = super().parse(str(value).replace("\r", "\\r").replace("\n", "\\n"))
-        return spelt.replace("\\r", "\r").replace("\\n", "\n")
+        escaped = super().parse(str(value).replace("\r", "\\r").replace("\n", "\\n"))
+        return escaped.replace("\\r", "\r").replace("\\n", "\n")
 
 
 class Template(CopyingModule):

@@ -22,8 +22,8 @@ from provision.agent.sources import FILES, Source
 from provision.agent.steps import Notice, Steps
 from provision.agent.system.redact import redact_url
 from provision.agent.tools.archives.reading import Member
-from provision.agent.tools.archives.selection import Choice
-from provision.agent.tools.archives.unpack import Listing, Unpack
+from provision.agent.tools.archives.selection import MemberSelection
+from provision.agent.tools.archives.unpack import ReadArchive, Unpack
 from provision.agent.tools.http.download import Awaited, Download
 from provision.agent.tools.http.request import RequestOptions
 from provision.agent.view import View
@@ -77,7 +77,7 @@ class Unarchive(FileModule):
     def check(cls, arguments: Mapping[str, Any]) -> None:
         options = arguments["extra_opts"]
         if isinstance(options, list) and not any("{{" in option for option in options):
-            Choice(options)
+            MemberSelection(options)
 
     def run(self, view: View) -> Steps:
         source, shown = self.src.path, redact_url(self.src.path)
@@ -100,8 +100,8 @@ class Unarchive(FileModule):
             yield Unforeseeable("unpack", source, preview={"dest": self.dest, "src": shown})
         assert content
         try:
-            handler, members = yield from Listing(content, path, folder)
-            chosen, names = self._choose(members, handler == "ZipArchive")
+            handler, members = yield from ReadArchive(content, path, folder)
+            chosen, names = self._select(members, handler == "ZipArchive")
             for name, member in chosen:
                 if member.kind == SPECIAL:
                     yield Notice(f"{name} in {shown} is a device or a pipe, and was left out")
@@ -111,13 +111,13 @@ class Unarchive(FileModule):
         files = {"files": names} if self.list_files else {}
         return {"dest": self.dest, "src": shown, "handler": handler, **files, **describe(view, self.dest, follow=True)}
 
-    def _choose(self, members: List[Member], is_zip: bool) -> Tuple[List[Tuple[str, Member]], List[str]]:
+    def _select(self, members: List[Member], is_zip: bool) -> Tuple[List[Tuple[str, Member]], List[str]]:
         """The members to unpack by their paths below dest, and their names to list."""
-        choice = Choice(self.extra_opts, self.include or (), self.exclude or ())
-        admitted = [member for member in members if choice.admits(member.name)]
-        choice.require_all_seen()
-        named = [(choice.renamed(member.name, is_zip), member) for member in admitted]
+        selection = MemberSelection(self.extra_opts, self.include or (), self.exclude or ())
+        included = [member for member in members if selection.includes(member.name)]
+        selection.require_all_seen()
+        named = [(selection.renamed(member.name, is_zip), member) for member in included]
         chosen = [(name, member) for name, member in named if name]
         if not self.extra_opts:
-            return chosen, [member.name for member in admitted]
+            return chosen, [member.name for member in included]
         return chosen, [name + "/" * (member.kind == DIRECTORY) for name, member in chosen]

@@ -271,7 +271,7 @@ class _Loop:
 
     def exclusive(self, step: steps.Exclusive) -> None:
         path = self.writer.locate(step.path, step.follow)
-        self.writer.admit(path)
+        self.writer.prepare_change(path)
         self.locks.enter_context(self.writer.files.locked(path))
         self.writer.files.expire()
 

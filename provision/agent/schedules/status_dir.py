@@ -32,7 +32,7 @@ def _opened(folder: str) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _provide(folder: str) -> None:
+def _make_shared_folder(folder: str) -> None:
     """Open to the group of the folder above. No sync enters ours, so whoever made it keeps it that way."""
     try:
         os.mkdir(folder, 0o700)
@@ -70,7 +70,7 @@ def replace_file(path: str, data: bytes, mode: int) -> None:
 def publish(schedule: Schedule, summary: Summary) -> None:
     path = schedule.summary_file()
     if path:
-        _provide(os.path.dirname(path))
+        _make_shared_folder(os.path.dirname(path))
         replace_file(path, dumps(summary.public().record()), 0o644)
 
 
@@ -80,7 +80,7 @@ def claimed_by_twin(schedule: Schedule, work: List[str]) -> Optional[str]:
         return None
     prefix = f".claim.{os.geteuid()}."
     name = prefix + hashlib.sha1(dumps([schedule.environment.get("USER"), *work])).hexdigest()[:16]
-    _provide(schedule.status_dir)
+    _make_shared_folder(schedule.status_dir)
     with _opened(schedule.status_dir) as folder:
         for old in (old for old in os.listdir(folder) if old.startswith(prefix) and old != name):
             with contextlib.suppress(OSError):

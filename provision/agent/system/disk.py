@@ -12,9 +12,9 @@ from provision.agent.filesystem import Entry, FileSystem, Keep, Leftover, Metada
 from provision.agent.system import same_storage
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.locks import Lock
-from provision.agent.system.metadata import NO_XATTRS, apply, apply_to_link, apply_unopened
+from provision.agent.system.metadata import NO_XATTRS, apply_metadata, apply_to_link, apply_unopened
 from provision.agent.system.nfs_cache import NfsCache
-from provision.agent.system.removal import clear
+from provision.agent.system.removal import remove_entries
 
 _MARKER = "same-folder"
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -87,7 +87,7 @@ class Disk(FileSystem):
             yield
             return
         lock = Lock(path, self._heartbeat)
-        with _naming(path):
+        with _errors_naming(path):
             lock.acquire()
         self._held[path] = lock
         self.expire(path)
@@ -147,7 +147,7 @@ class Disk(FileSystem):
                 for chunk in content.chunks():
                     self._heartbeat.checkpoint(path)
                     write_all(descriptor, chunk)
-                apply(descriptor, metadata)
+                apply_metadata(descriptor, metadata)
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)  # NFS reports a full quota as late as this
@@ -194,7 +194,7 @@ class Disk(FileSystem):
                 apply_unopened(folder, name, path, metadata)
                 return
             try:
-                apply(descriptor, metadata)
+                apply_metadata(descriptor, metadata)
             finally:
                 os.close(descriptor)
 
@@ -220,7 +220,7 @@ class Disk(FileSystem):
             os.rename(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
 
     def sync_folder(self, path: str) -> None:
-        with _naming(path), ignoring((errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EBADF)):
+        with _errors_naming(path), ignoring((errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EBADF)):
             descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             try:
                 os.fsync(descriptor)
@@ -236,14 +236,14 @@ class Disk(FileSystem):
         again_if_stale(remove, self.expire)
 
     def remove_tree(self, path: str, keep: Optional[Keep] = None, may_stop: bool = True) -> None:
-        remains = clear(self, path, keep, self._heartbeat.checkpoint if may_stop else self._heartbeat.tick)
+        remains = remove_entries(self, path, keep, self._heartbeat.checkpoint if may_stop else self._heartbeat.tick)
         if remains.kept:
             raise Failure(f"{remains.kept[0]} was written while {path} was being removed, so it stays; run again")
         if remains.open:
             self.set_aside(path, Leftover(path, remains.open))
 
     def remove_unchanged(self, path: str, has_changed: Keep) -> Remains:
-        return clear(self, path, has_changed)
+        return remove_entries(self, path, has_changed)
 
     def set_aside(self, path: str, leftover: Leftover) -> None:
         """The loop tells of it, and notes it for a later run."""
@@ -259,7 +259,7 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 
 @contextlib.contextmanager
-def _naming(path: str) -> Iterator[None]:
+def _errors_naming(path: str) -> Iterator[None]:
     """Make an error name the user's path, not a descriptor or one of our hidden names."""
     try:
         yield
@@ -275,7 +275,7 @@ def _parent(path: str) -> Iterator[Tuple[int, str]]:
     """The open folder of `path`, and its name there. Fails if a folder on the way has become a link."""
     folder, name = os.path.split(path)
     flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
-    with _naming(path):
+    with _errors_naming(path):
         descriptor = os.open("/", flags)
         try:
             pending = ""

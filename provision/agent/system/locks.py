@@ -15,7 +15,7 @@ from provision.agent.system.heartbeat import Heartbeat
 
 EXPIRY_SECONDS = 60  # a holder refreshes its lock on every heartbeat
 UNCLAIMED_SECONDS = 2  # between making the folder and naming the holder
-PATIENCE_SECONDS = 3600
+MAX_WAIT_SECONDS = 3600
 
 
 class Lock:
@@ -32,7 +32,7 @@ class Lock:
             if self.clear_if_dead():
                 continue
             waited = time.monotonic() - started
-            if waited > PATIENCE_SECONDS:
+            if waited > MAX_WAIT_SECONDS:
                 raise Failure(f"{self._path} is still locked by another run; if there is none, remove {self.folder}")
             if waited > 1:
                 self._heartbeat.show(f"waiting for another run's lock on {self._path}")

@@ -30,7 +30,7 @@ def _times(metadata: Metadata, found: os.stat_result) -> Optional[Tuple[int, int
     )
 
 
-def apply(file: Union[int, str], metadata: Metadata) -> None:
+def apply_metadata(file: Union[int, str], metadata: Metadata) -> None:
     """In this order, as chown clears setgid, `user.` attributes need write access, and chmod rewrites an ACL."""
     found = os.stat(file)
     owner, times = _owner(metadata, found), _times(metadata, found)
@@ -85,13 +85,13 @@ def _only_repeats_the_mode(acl: bytes) -> bool:
 def apply_unopened(folder: int, name: str, path: str, metadata: Metadata) -> None:
     """For what can't or mustn't be opened: unreadable files, FIFOs, devices."""
     if not hasattr(os, "O_PATH") or not os.path.isdir("/proc/self/fd"):
-        apply(path, metadata)
+        apply_metadata(path, metadata)
         return
     descriptor = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
     try:
         if stat.S_ISLNK(os.fstat(descriptor).st_mode):
             raise os_error(errno.ELOOP, path)
-        apply(f"/proc/self/fd/{descriptor}", metadata)
+        apply_metadata(f"/proc/self/fd/{descriptor}", metadata)
     except OSError as error:
         error.filename = path
         raise

@@ -35,7 +35,7 @@ class OpenForWriting:
             else:
                 self._elsewhere.setdefault(_file_name(path), []).append(link)
 
-    def hold(self, path: str, inode: int) -> bool:
+    def is_open(self, path: str, inode: int) -> bool:
         """`path` has the name under which a program would have opened the file."""
         name = os.path.basename(path)
         for link in self._elsewhere.pop(name, []):

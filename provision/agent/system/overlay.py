@@ -26,7 +26,7 @@ from provision.agent.filesystem import (
     os_error,
 )
 from provision.agent.system import same_storage
-from provision.agent.system.removal import clear
+from provision.agent.system.removal import remove_entries
 
 
 class _Node:
@@ -242,7 +242,7 @@ class Overlay(FileSystem):
 
     def remove_tree(self, path: str, keep: Optional[Keep] = None, may_stop: bool = True) -> None:
         if keep:
-            clear(self, path, None)  # one by one, which keeps the count of hard links
+            remove_entries(self, path, None)  # one by one, which keeps the count of hard links
             return
         top = self._find(path)
         if top:

@@ -32,7 +32,7 @@ def has_placeholder(path: str) -> bool:
     return any(map(is_placeholder, path.split("/")))
 
 
-def clear(
+def remove_entries(
     files: FileSystem, path: str, keep: Optional[Keep], checkpoint: Callable[[str], None] = lambda path: None
 ) -> Remains:
     """`keep` sees each entry as the file server has it, just before it would go."""

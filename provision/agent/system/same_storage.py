@@ -20,7 +20,7 @@ def is_same(files: FileSystem, one: str, other: str, prove: bool = False) -> boo
     ours, theirs = files.entry(one), files.entry(other)
     if ours is None or theirs is None or ours.format != theirs.format:
         return False
-    is_one_inode = ours.inode == theirs.inode and (ours.device == theirs.device or _change_together(files, one, other))
+    is_one_inode = ours.inode == theirs.inode and (ours.device == theirs.device or _have_same_ctime(files, one, other))
     if ours.kind == DIRECTORY:
         return is_one_inode or (prove and ours.device != theirs.device and files.share_a_marker(one, other))
     if is_one_inode and (ours.links == 1 or {one, other} & {mount.point for mount in mount_table()}):
@@ -29,7 +29,7 @@ def is_same(files: FileSystem, one: str, other: str, prove: bool = False) -> boo
     return name == other_name and is_same(files, folder, other_folder, prove)
 
 
-def _change_together(files: FileSystem, one: str, other: str) -> bool:
+def _have_same_ctime(files: FileSystem, one: str, other: str) -> bool:
     """Three looks, as a folder that is in use may change between two."""
     looks = []
     for path in (one, other, one):
@@ -53,7 +53,7 @@ def contains(files: FileSystem, folder: str, path: str, prove: bool = False) -> 
         # If it is in there, the way from `folder` to it is an end of the way from the top of the filesystem.
         names = [name for name in path_in_filesystem(path).split("/") if name not in ("", ".")]
         ends = (_descend(files, folder, names[start:]) for start in range(len(names) + 1))
-        return any(is_same(files, end, path, prove and _list_alike(files, end, path)) for end in ends if end)
+        return any(is_same(files, end, path, prove and _have_same_names(files, end, path)) for end in ends if end)
     return False
 
 
@@ -85,7 +85,7 @@ def _descend(files: FileSystem, folder: str, names: List[str]) -> Optional[str]:
     return folder
 
 
-def _list_alike(files: FileSystem, one: str, other: str) -> bool:
+def _have_same_names(files: FileSystem, one: str, other: str) -> bool:
     """Spares a marker in folders that plainly differ."""
     try:
         return all(".provision-" in name for name in set(files.names(one)) ^ set(files.names(other)))

@@ -53,7 +53,7 @@ def first_clash(view: View, ours: str, theirs: str) -> Optional[str]:
     are_folders = mine and other and mine.kind == other.kind == DIRECTORY
     if (
         not (mine and other and are_folders)
-        or _is_wider(view, theirs, other, ours, mine)
+        or _grants_more(view, theirs, other, ours, mine)
         or not view.may(theirs, os.W_OK)
     ):
         return first_difference(view, ours, theirs)
@@ -61,7 +61,7 @@ def first_clash(view: View, ours: str, theirs: str) -> Optional[str]:
     return next(filter(None, (first_difference(view, under(ours, name), under(theirs, name)) for name in common)), None)
 
 
-def _is_wider(view: View, theirs: str, other: Entry, ours: str, mine: Entry) -> bool:
+def _grants_more(view: View, theirs: str, other: Entry, ours: str, mine: Entry) -> bool:
     """Whether the folder `theirs` grants anyone more than `ours` does."""
     is_same_group = other.gid == mine.gid and all(view.xattrs(theirs).get(a) == view.xattrs(ours).get(a) for a in _ACLS)
     granted = mine.mode if is_same_group else (mine.mode & 0o007) * 0o011
@@ -161,7 +161,7 @@ def _metadata(files: FileSystem, path: str, entry: Entry) -> Metadata:
     return Metadata(mode, uid, gid, entry.atime_ns, entry.mtime_ns, xattrs)
 
 
-def open_up(files: FileSystem, view: View, path: str) -> None:
+def make_writable(files: FileSystem, view: View, path: str) -> None:
     """Let us empty our own read-only folders, which Go and conda leave."""
     for name, entry in view.walk(path):
         if entry.kind == DIRECTORY and entry.mode & 0o700 != 0o700 and entry.uid == os.geteuid():
@@ -170,5 +170,5 @@ def open_up(files: FileSystem, view: View, path: str) -> None:
 
 def discard(files: FileSystem, view: View, path: str) -> None:
     """Remove a tree of our own making."""
-    open_up(files, view, path)
+    make_writable(files, view, path)
     files.remove_tree(path, may_stop=False)  # this is how a cancelled run cleans up

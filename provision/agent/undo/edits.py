@@ -33,7 +33,7 @@ def fold_edits(records: List[Record]) -> List[Record]:
     return folded
 
 
-def take_out_blocks(state: UndoState, record: Record, mode: Optional[Mode]) -> Reversal:
+def revert_blocks(state: UndoState, record: Record, mode: Optional[Mode]) -> Reversal:
     """For a file that was edited after the run. A block goes only if it is exactly as the run left it."""
     path, blocks = record["path"], [_block(block) for block in record["blocks"] if block]
     stuck: List[BlockChange] = []

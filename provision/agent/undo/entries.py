@@ -14,7 +14,7 @@ from provision.agent.journal.store import StoredRun
 from provision.agent.modes import Mode
 from provision.agent.steps import Attrs, Notice, WriteOptions
 from provision.agent.system.removal import is_placeholder
-from provision.agent.undo.edits import take_out_blocks
+from provision.agent.undo.edits import revert_blocks
 from provision.agent.undo.state import Reversal, UndoState
 from provision.agent.view import View
 
@@ -22,7 +22,7 @@ _ATTRIBUTES = ("mode", "uid", "gid")
 _LOCK = ".provision-lock"
 
 
-class Entries:
+class EntryUndo:
     def __init__(self, state: UndoState, view: View, files: FileSystem) -> None:
         self._state, self._view, self._files = state, view, files
         self._restored_inodes: Dict[Tuple[int, ...], str] = {}
@@ -40,10 +40,10 @@ class Entries:
         with contextlib.ExitStack() as held:
             # So that no run edits the file between our look and our write. A full disk has no room for the lock.
             with contextlib.suppress(OSError):
-                if after and after["kind"] == FILE and self._state.is_direct(path):
+                if after and after["kind"] == FILE and self._state.is_real_path(path):
                     held.enter_context(self._files.locked(path))
             if not self._state.holds(path, after):
-                if not self._state.is_back_already(path):
+                if not self._state.is_already_restored(path):
                     yield from self._changed_since(record)
             elif before is None and is_only_key_file(self._view, path):
                 yield from self._state.leave(record, "without it no key could log in; remove it if a password can")
@@ -54,8 +54,8 @@ class Entries:
 
     def _changed_since(self, record: Record) -> Reversal:
         if any(record["blocks"]) and self._view.kind(record["path"], follow=False) == FILE:
-            yield from take_out_blocks(
-                self._state, record, self.changed_back(record).mode if record["before"] else None
+            yield from revert_blocks(
+                self._state, record, self.attributes_to_restore(record).mode if record["before"] else None
             )
         else:
             yield from self._state.leave(record, "it was changed after the run")
@@ -67,12 +67,12 @@ class Entries:
             if name.startswith(".") and name.endswith(_LOCK):  # of a run that was killed before it wrote its record
                 yield steps.Tidy(os.path.join(path, name[1 : -len(_LOCK)]))
         names = [name for name in self._view.names(path) if not is_placeholder(name)] if is_folder else []
-        spared = [*self._state.kept, *self._state.left]
+        staying = [*self._state.kept, *self._state.left]
         if not names:
             yield steps.Absent(path, only_empty=True)
-        elif all(any(is_within(kept, os.path.join(path, name)) for kept in spared) for name in names):
+        elif all(any(is_within(kept, os.path.join(path, name)) for kept in staying) for name in names):
             self._state.kept.append(path)
-            self._state.shells.append(path)
+            self._state.kept_folders.append(path)
         else:
             yield from self._state.leave(record, "it holds files that the run did not make")
 
@@ -98,7 +98,7 @@ class Entries:
         content = part.content(before, self._files)
         if content.sha1 != before["sha1"]:
             raise Failure("its copy in the journal is damaged")
-        twin = self._twin(tuple(before["inode"]), path) if "inode" in before else path
+        twin = self._other_name(tuple(before["inode"]), path) if "inode" in before else path
         if twin != path and self._state.holds(twin, before):
             yield steps.HardLink(path, twin)
             return
@@ -108,7 +108,7 @@ class Entries:
         if "inode" in before:
             self._unlinked[tuple(before["inode"])] = path
 
-    def tell_of_hard_links(self) -> Reversal:
+    def report_lost_hard_links(self) -> Reversal:
         """Of names that the run never saw, and that undo therefore can't find."""
         copies = []
         for inode, path in self._unlinked.items():
@@ -124,7 +124,7 @@ class Entries:
             more = and_more(len(copies))
             yield Notice(f"{copies[0]}{more} came back without the hard links to names that the run never touched")
 
-    def _twin(self, inode: Tuple[int, ...], path: str) -> str:
+    def _other_name(self, inode: Tuple[int, ...], path: str) -> str:
         """Another name of the file that `path` was, if the run touched one; otherwise `path`."""
         name = self._surviving_inodes.get(inode[1], path)
         return self._restored_inodes.setdefault(inode, name if self._inode(name) == inode[1] else path)
@@ -136,7 +136,7 @@ class Entries:
             return entry and entry.inode
         return None
 
-    def changed_back(self, record: Record) -> Attrs:
+    def attributes_to_restore(self, record: Record) -> Attrs:
         """The old values of those attributes that still are as the run set them."""
         before, after = record["before"], record["after"]
         entry = self._view.entry(record["path"], follow=False)
@@ -149,14 +149,14 @@ class Entries:
         )
 
     def attributes(self, record: Record) -> Reversal:
-        path, attrs = record["path"], self.changed_back(record)
+        path, attrs = record["path"], self.attributes_to_restore(record)
         entry = self._view.entry(path, follow=False)
         copy = self._state.copies.get(tuple(record["before"].get("inode", ())), str(path))
-        if copy != path and self.changed_back({**record, "path": copy}) != Attrs():
-            yield steps.Attributes(copy, self.changed_back({**record, "path": copy}), follow=False)
+        if copy != path and self.attributes_to_restore({**record, "path": copy}) != Attrs():
+            yield steps.Attributes(copy, self.attributes_to_restore({**record, "path": copy}), follow=False)
         if attrs != Attrs():
             yield steps.Attributes(path, attrs, follow=False)
-        elif not self._state.is_back_already(path) and not (entry and self._has_old_attributes(entry, record)):
+        elif not self._state.is_already_restored(path) and not (entry and self._has_old_attributes(entry, record)):
             yield from self._state.leave(record, "it was changed after the run")
 
     def _has_old_attributes(self, entry: Entry, record: Record) -> bool:

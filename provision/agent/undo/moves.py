@@ -12,10 +12,10 @@ from provision.agent.undo.state import Reversal, UndoState
 from provision.agent.view import View
 
 
-class Moves:
+class MoveUndo:
     def __init__(self, state: UndoState, view: View) -> None:
         self._state, self._view = state, view
-        self._spares: List[str] = []  # shared copies whose content is back where it came from
+        self._duplicates: List[str] = []  # shared copies whose content is back where it came from
 
     def renamed(self, record: Record) -> Reversal:
         path, to = record["path"], record["to"]
@@ -41,18 +41,18 @@ class Moves:
         is_ours = is_ours or "link" in record or bool(record.get("displaced") and self._view.entry(record["displaced"]))
         leave = record["type"] == "merged" or not is_ours
         # If an empty folder went there, what the shared copy now holds came from other places.
-        is_hollow = leave and record.get("empty") and (entry is None or entry.kind == LINK)
-        if is_hollow and self._was_made(record):
+        was_empty = leave and record.get("empty") and (entry is None or entry.kind == LINK)
+        if was_empty and self._was_made(record):
             yield steps.Absent(path)
-        elif is_hollow and to in self._spares:
+        elif was_empty and to in self._duplicates:
             yield steps.Absent(path)
             yield steps.Directory(path, Attrs(Mode(record["before"]["mode"]), gid=record["before"]["gid"]))
         elif (yield from steps.Reclaimed(path, to, leave, set(record["names"]) if "names" in record else None)):
-            yield from self._drop_spares(path, to)
+            yield from self._drop_duplicates(path, to)
             for name, mode, gid in record.get("own", []):
                 attrs = Attrs(Mode(mode), gid=gid if gid in my_groups() or os.geteuid() == 0 else None)
                 yield steps.Attributes(os.path.join(path, name), attrs, follow=False)
-            self._spares += [to] if leave and record["type"] == "adopted" else []
+            self._duplicates += [to] if leave and record["type"] == "adopted" else []
         if "inode" in record["before"]:
             self._state.copies[tuple(record["before"]["inode"])] = path
         if leave and (record["type"] == "adopted" or "names" in record) and shared:
@@ -61,13 +61,13 @@ class Moves:
             self._state.kept.append(to)
             self._state.published += [to] if record["type"] == "adopted" else []
 
-    def _drop_spares(self, path: str, to: str) -> Reversal:
+    def _drop_duplicates(self, path: str, to: str) -> Reversal:
         """What the run moved into `to` afterwards stays there, but has no place in what came back to `path`."""
-        for inner in sorted({*self._spares, *self._state.shells}, reverse=True):
+        for inner in sorted({*self._duplicates, *self._state.kept_folders}, reverse=True):
             if inner != to and is_within(inner, to):
                 copy = path + inner[len(to) :]
                 is_empty = self._view.kind(copy, follow=False) == DIRECTORY and not self._view.names(copy)
-                if self._state.is_direct(copy) and (inner in self._spares or is_empty):
+                if self._state.is_real_path(copy) and (inner in self._duplicates or is_empty):
                     yield steps.Absent(copy)
 
     def _was_made(self, record: Record) -> bool:

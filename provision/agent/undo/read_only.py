@@ -19,13 +19,13 @@ class ReadOnlyFolders:
         self._view = view
         made = (record for record in records if record["type"] == "change" and record["after"])
         folders = (record for record in made if record["after"]["kind"] == DIRECTORY)
-        self._closed = {record["path"] for record in folders if ~record["after"].get("mode", _OPEN) & _OPEN}
+        self._read_only = {record["path"] for record in folders if ~record["after"].get("mode", _OPEN) & _OPEN}
         self._opened: Dict[str, int] = {}  # with the modes that they had
 
-    def open_way_to(self, path: str) -> Reversal:
+    def make_writable_up_to(self, path: str) -> Reversal:
         way = []
-        while self._closed and path != os.path.dirname(path):
-            way += [path] if path in self._closed else []
+        while self._read_only and path != os.path.dirname(path):
+            way += [path] if path in self._read_only else []
             path = os.path.dirname(path)
         for folder in reversed(way):
             entry = self._view.entry(folder, follow=False)
@@ -33,7 +33,7 @@ class ReadOnlyFolders:
                 yield steps.Attributes(folder, Attrs(Mode(entry.mode | _OPEN)), follow=False)
                 self._opened[folder] = entry.mode
 
-    def close_again(self) -> Reversal:
+    def restore_modes(self) -> Reversal:
         """Those that stay."""
         for folder, mode in sorted(self._opened.items(), reverse=True):
             entry = self._view.entry(folder, follow=False)

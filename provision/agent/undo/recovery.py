@@ -18,13 +18,13 @@ from provision.agent.steps import Steps
 from provision.agent.view import View
 
 _LAST_RECORDS = 3  # one step announces up to this many before it lets go of its lock
-_PATIENCE_SECONDS = 2.0
+_RESPONSE_SECONDS = 2.0
 _ADOPTIONS = ("adopted", "merged")
 
 
 def recover(view: View) -> Steps:
     yield ClearLeftovers()
-    yield _Recovery()
+    yield _RecoverKilledRun()
     return {}
 
 
@@ -39,15 +39,17 @@ class ClearLeftovers(Action[None]):
             _clear_leftovers(context.writer, leftovers)
 
 
-class _Recovery(Action[None]):
+class _RecoverKilledRun(Action[None]):
     def apply(self, context: StepContext) -> None:
         records = [
-            record for record in _under_way(context.view.state_dir) if _answers(record["path"], record.get("to"))
+            record
+            for record in _unfinished_records(context.view.state_dir)
+            if _responds(record["path"], record.get("to"))
         ]
         were_locked = [os.path.lexists(beside(_locked_name(record), "lock")) for record in records]
         for record, was_locked in zip(records, were_locked):
             with contextlib.suppress(Failure, OSError):
-                _settle(context.writer, record, was_locked)
+                _recover_record(context.writer, record, was_locked)
 
 
 def _clear_leftovers(writer: Writer, folder: str) -> None:
@@ -55,12 +57,12 @@ def _clear_leftovers(writer: Writer, folder: str) -> None:
 
     disk = writer.files
     with contextlib.suppress(Failure, OSError):
-        for file in leftovers.noted_files(disk, folder):
+        for file in leftovers.note_files(disk, folder):
             try:
                 with contextlib.suppress(OSError):  # another machine may be at it too; the next run tries again
-                    noted = leftovers.read(disk, file)
-                    if _answers(noted.path, noted.copy):
-                        writer.report.attention += filter(None, [leftovers.clear_up(disk, writer.view, file, noted)])
+                    saved = leftovers.read(disk, file)
+                    if _responds(saved.path, saved.copy):
+                        writer.report.attention += filter(None, [leftovers.clean_up(disk, writer.view, file, saved)])
             except Failure as failure:
                 writer.report.attention.append(failure.message)
         disk.remove(folder)
@@ -70,7 +72,7 @@ def _locked_name(record: Record) -> str:
     return str(record.get("link") or record["to"] if record["type"] in _ADOPTIONS else record["path"])
 
 
-def _under_way(state_dir: str) -> Iterator[Record]:
+def _unfinished_records(state_dir: str) -> Iterator[Record]:
     """The last records of the latest run's unfinished parts. Such a part may also be alive, which its locks tell."""
     latest = None
     for part in newest_first(state_dir):
@@ -81,16 +83,16 @@ def _under_way(state_dir: str) -> Iterator[Record]:
             yield from (record for record in part.records()[-_LAST_RECORDS:] if record["type"] in PATH_RECORDS)
 
 
-def _answers(*places: Optional[str]) -> bool:
+def _responds(*places: Optional[str]) -> bool:
     """That run may have been killed for hanging on a dead mount, which must not hold up this one too."""
     paths = list(filter(None, places))
     thread = threading.Thread(target=lambda: [os.path.lexists(beside(path, "lock")) for path in paths], daemon=True)
     thread.start()
-    thread.join(_PATIENCE_SECONDS)
+    thread.join(_RESPONSE_SECONDS)
     return not thread.is_alive()
 
 
-def _settle(writer: Writer, record: Record, was_locked: bool) -> None:
+def _recover_record(writer: Writer, record: Record, was_locked: bool) -> None:
     files, after = writer.files, record.get("after") or {}
     path = writer.locate(record["path"], follow=False)
     if files.entry(beside(writer.locate(_locked_name(record), follow=False), "lock")):
@@ -99,7 +101,7 @@ def _settle(writer: Writer, record: Record, was_locked: bool) -> None:
         from provision.agent.apply.relocation import Relocator
 
         to = writer.locate(record["to"], follow=False)
-        Relocator(writer).settle(path, to, record.get("target", to), was_locked)
+        Relocator(writer).recover(path, to, record.get("target", to), was_locked)
     elif record["type"] == "renamed" and was_locked:
         # A shared copy had made way for one that never came, and other machines link to it.
         with files.locked(path):

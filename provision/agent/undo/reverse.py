@@ -11,13 +11,18 @@ from provision.agent.journal.records import PATH_RECORDS, Record
 from provision.agent.journal.store import StoredRun
 from provision.agent.steps import Attrs, Notice
 from provision.agent.undo.edits import fold_edits
-from provision.agent.undo.entries import Entries
-from provision.agent.undo.moves import Moves
+from provision.agent.undo.entries import EntryUndo
+from provision.agent.undo.moves import MoveUndo
 from provision.agent.undo.read_only import ReadOnlyFolders
 from provision.agent.undo.state import Reversal, UndoState
 from provision.agent.view import View
 
-_PASSING = (*NO_ROOM, errno.EIO, errno.EROFS, errno.ESTALE)  # troubles of the storage, after which undo is run again
+_TEMPORARY_ERRORS = (
+    *NO_ROOM,
+    errno.EIO,
+    errno.EROFS,
+    errno.ESTALE,
+)  # troubles of the storage, after which undo is run again
 
 
 class RunReverser:
@@ -26,7 +31,7 @@ class RunReverser:
         self._logs = [(part, fold_edits(part.records())) for part in parts]
         everything = [record for _, records in self._logs for record in records]
         self._state, self._read_only = UndoState(view, everything), ReadOnlyFolders(view, everything)
-        self._entries, self._moves = Entries(self._state, view, files), Moves(self._state, view)
+        self._entries, self._moves = EntryUndo(self._state, view, files), MoveUndo(self._state, view)
         self.troubles: List[str] = []
         self.left_something = False
 
@@ -35,17 +40,17 @@ class RunReverser:
             part, records = self._next_log()
             record = records.pop()
             try:
-                yield from self._watched(self._reverse(part, record))
+                yield from self._noting_attention(self._reverse(part, record))
             except (Failure, OSError) as error:
-                if isinstance(error, OSError) and error.errno in _PASSING:
+                if isinstance(error, OSError) and error.errno in _TEMPORARY_ERRORS:
                     self.troubles.append(explain(error))
                 reason = error.message if isinstance(error, Failure) else explain(error)
-                yield from self._watched(self._state.leave(record, reason))
-            self._state.tick_off(record)
-        yield from self._read_only.close_again()
-        yield from self._watched(self._entries.tell_of_hard_links())
+                yield from self._noting_attention(self._state.leave(record, reason))
+            self._state.mark_done(record)
+        yield from self._read_only.restore_modes()
+        yield from self._noting_attention(self._entries.report_lost_hard_links())
 
-    def _watched(self, reversal: Reversal) -> Reversal:
+    def _noting_attention(self, reversal: Reversal) -> Reversal:
         """Passes its steps on, and notes whether one asks for attention."""
         with contextlib.closing(reversal), contextlib.suppress(StopIteration):
             step = next(reversal)
@@ -72,7 +77,7 @@ class RunReverser:
         with contextlib.suppress(Failure, OSError):
             path, after = record["path"], record["after"]
             if record["type"] == "attributes":
-                return 0 if self._entries.changed_back(record) != Attrs() else 1
+                return 0 if self._entries.attributes_to_restore(record) != Attrs() else 1
             if self._state.holds(path, after):
                 return 3 if after and after["kind"] == DIRECTORY and self._view.names(path) else 0
         return 2
@@ -99,7 +104,7 @@ class RunReverser:
         elif kind not in ("became", "end", *PATH_RECORDS):
             yield Notice(f"not reverted: '{record.get('task')}', whose record needs a newer provision", attention=True)
         elif "before" in record and not (kind in ("change", "attributes") and self._state.is_published(record["path"])):
-            yield from self._read_only.open_way_to(record["path"])
+            yield from self._read_only.make_writable_up_to(record["path"])
             yield steps.Tidy(record["path"])
             if kind == "change":
                 yield from self._entries.change(part, record)

@@ -19,10 +19,10 @@ class UndoState:
         self.left: Set[str] = set()
         self.kept = [view.resolve(view.state_dir)]  # stay on purpose, and so do the folders above them
         self.published: List[str] = []  # shared copies that stay, in the place of whatever the run had there before
-        self.shells: List[str] = []  # folders that the run made, and that stay for what they hold
+        self.kept_folders: List[str] = []  # folders that the run made, and that stay for what they hold
         self.copies: Dict[Tuple[int, ...], str] = {}  # adopted files that had further names, by their old inodes
 
-    def tick_off(self, record: Record) -> None:
+    def mark_done(self, record: Record) -> None:
         if "before" in record:
             self.earlier[record["path"]].remove(record)
 
@@ -40,12 +40,12 @@ class UndoState:
             return False
         return "sha1" not in state or self._view.content(path).sha1 in (state["sha1"], state.get("previous_sha1"))
 
-    def is_back_already(self, path: str) -> bool:
+    def is_already_restored(self, path: str) -> bool:
         """Whether the change never landed, or an earlier undo got this far."""
         records = (record for record in self.earlier[path] if record["type"] != "attributes")
         return any(self.holds(path, record["before"]) for record in records)
 
-    def is_direct(self, path: str) -> bool:
+    def is_real_path(self, path: str) -> bool:
         return self._view.resolve(path, follow=False) == path
 
     def is_published(self, path: str) -> bool:

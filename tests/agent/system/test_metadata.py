@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from provision.agent.filesystem import Metadata
-from provision.agent.system.metadata import apply
+from provision.agent.system.metadata import apply_metadata
 
 NAME = "system.nfs4_acl"
 
@@ -47,13 +47,13 @@ def file(tmp_path):
 
 def test_the_acl_outlasts_the_mode(file, monkeypatch):
     server = Server(monkeypatch, refuses=False)
-    apply(file, Metadata(mode=0o640, xattrs={NAME: GRANTING}))
+    apply_metadata(file, Metadata(mode=0o640, xattrs={NAME: GRANTING}))
     assert (server.acl, os.stat(file).st_mode & 0o777) == (GRANTING, 0o640)
 
 
 def test_a_refusal_counts_only_if_someone_would_lose_access(file, monkeypatch):
     Server(monkeypatch, refuses=True)
     for harmless in (PLAIN, acl(b"OWNER@", b"GROUP@")):
-        apply(file, Metadata(mode=0o640, xattrs={NAME: harmless}))
+        apply_metadata(file, Metadata(mode=0o640, xattrs={NAME: harmless}))
     with pytest.raises(OSError, match="refused to keep its NFSv4 ACL"):
-        apply(file, Metadata(mode=0o640, xattrs={NAME: GRANTING}))
+        apply_metadata(file, Metadata(mode=0o640, xattrs={NAME: GRANTING}))

@@ -69,22 +69,22 @@ def _zip_decompressor(info: zipfile.ZipInfo, packed: IO[bytes]) -> Any:
 
 def _decompressed(decompressor: Any, packed: IO[bytes]) -> Iterator[bytes]:
     while not decompressor.eof:
-        is_hungry = decompressor.needs_input
-        data = packed.read(CHUNK_BYTES) if is_hungry else b""
+        needs_input = decompressor.needs_input
+        data = packed.read(CHUNK_BYTES) if needs_input else b""
         try:
             chunk = decompressor.decompress(data, CHUNK_BYTES)
         except MemoryError:
             raise Failure("there is not enough memory to unpack it") from None
         except Exception as error:  # each decompressor has its own
             raise (Failure(_TOO_LARGE) if "usage limit" in str(error) else EOFError(str(error))) from None
-        if is_hungry and not data and not chunk and not decompressor.eof:
+        if needs_input and not data and not chunk and not decompressor.eof:
             raise EOFError("its end is missing")
         yield chunk
 
 
 def open_xz(file: IO[bytes]) -> IO[bytes]:
     """Also the older .lzma."""
-    return io.BufferedReader(_Rewinding(functools.partial(_xz_chunks, file)))
+    return io.BufferedReader(_SeekableChunks(functools.partial(_xz_chunks, file)))
 
 
 def _xz_chunks(file: IO[bytes]) -> Iterator[bytes]:
@@ -100,7 +100,7 @@ def _xz_chunks(file: IO[bytes]) -> Iterator[bytes]:
             return
 
 
-class _Rewinding(io.RawIOBase):
+class _SeekableChunks(io.RawIOBase):
     """Chunks as a file, which starts them again to seek backwards."""
 
     def __init__(self, chunks: Callable[[], Iterator[bytes]]) -> None:

@@ -23,7 +23,7 @@ class Plan:
         self._wanted: Dict[str, Member] = {}
         for name, member in members:
             self._want(name, member)
-        self.landings: Dict[str, BatchEntry] = {}  # each folder before its contents
+        self.entries: Dict[str, BatchEntry] = {}  # each folder before its contents
         self.adjustments: List[Tuple[str, Attrs]] = []  # for what is right but for its attributes
         self._by_name: Dict[str, str] = {}
         for path, member in self._wanted.items():
@@ -55,7 +55,7 @@ class Plan:
         return self._folders[name]
 
     def _compare(self, path: str, member: Member) -> None:
-        above = self.landings.get(os.path.dirname(path))
+        above = self.entries.get(os.path.dirname(path))
         before = None if above else self._view.entry(path, follow=False)
         if before and (before.kind == SPECIAL or (before.kind == DIRECTORY) != (member.kind == DIRECTORY)):
             raise Failure(f"{path} is a {before.kind}, and the archive has a {member.kind} there; remove it first")
@@ -67,11 +67,11 @@ class Plan:
             return
         mtime = int(member.mtime) * 10**9 if member.mtime >= 0 else None
         metadata = Metadata(mode, self._attrs.uid, self._attrs.gid, None, mtime)
-        twin = self.landings.get(self._by_name.get(member.twin, "")) if member.kind == FILE else None
+        twin = self.entries.get(self._by_name.get(member.twin, "")) if member.kind == FILE else None
         is_twin = twin is not None and twin.content is member.content
-        root, twin_path = above.root if above else path, twin.path if twin and is_twin else None
-        self.landings[path] = BatchEntry(
-            path, member.kind, member.content, member.target, before, metadata, root, twin_path
+        root, linked_path = above.root if above else path, twin.path if twin and is_twin else None
+        self.entries[path] = BatchEntry(
+            path, member.kind, member.content, member.target, before, metadata, root, linked_path
         )
         self._by_name[member.name] = path
 

@@ -208,9 +208,9 @@ def _unzstd(file: IO[bytes], zstd: Optional[str], spool: Spool, heartbeat: Heart
             raise
         finally:
             feeder.join()
-        said = os.fsdecode(process.stderr.read()).strip()
+        errors = os.fsdecode(process.stderr.read()).strip()
     if process.returncode:
-        raise EOFError(said)
+        raise EOFError(errors)
     return spool
 
 

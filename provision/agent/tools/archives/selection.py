@@ -7,14 +7,14 @@ from typing import List, Optional, Pattern, Sequence, Tuple
 from provision.agent.failure import BadArgument, Failure
 
 # What they ask for is what happens in any case.
-_IDLE = (
+_NO_EFFECT = (
     *("--no-same-owner", "--no-same-permissions", "--wildcards", "--overwrite", "--no-overwrite-dir"),
     *("--show-stored-names", "--show-transformed-names", "-z", "--gzip", "--bzip2", "-J", "--xz", "--zstd", "-o", "-q"),
 )
-_VALUED = ("--strip-components", "--strip", "--exclude", "--transform", "--xform")
+_WITH_VALUE = ("--strip-components", "--strip", "--exclude", "--transform", "--xform")
 
 
-class Choice:
+class MemberSelection:
     def __init__(self, options: Sequence[str], include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
         """Raises BadArgument for an option that we don't know."""
         self._include, self._exclude = [_plain(name) for name in include], [_plain(name) for name in exclude]
@@ -24,23 +24,23 @@ class Choice:
         words = iter(options)
         for word in words:
             option, value = re.split("[= ]|$", word + "=", maxsplit=1)
-            value = value[:-1] or (next(words, "") if option in _VALUED else "")
-            if option in _VALUED[:2] and value.isdigit():
+            value = value[:-1] or (next(words, "") if option in _WITH_VALUE else "")
+            if option in _WITH_VALUE[:2] and value.isdigit():
                 self._strip = int(value)
             elif option == "--exclude":
                 self._exclude.append(_plain(value))
-            elif option in _VALUED[3:]:
+            elif option in _WITH_VALUE[3:]:
                 self._transforms.append(_substitution(value))
             elif word == "-j":
                 self._flatten = True
             elif word and not word.startswith("-"):
                 self._include.append(_plain(word))
                 self._unseen.add(_plain(word))
-            elif word and word not in _IDLE:
+            elif word and word not in _NO_EFFECT:
                 known = "--strip-components=N, --exclude=PATTERN, --transform=s/OLD/NEW/ and unzip's -j"
                 raise BadArgument(f"extra_opts: '{word}' is not supported; there are {known}", "extra_opts")
 
-    def admits(self, name: str) -> bool:
+    def includes(self, name: str) -> bool:
         parts = _plain(name).split("/")
         leading = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
         wanted = {pattern for pattern in self._include if pattern in leading or fnmatch.filter(leading, pattern)}

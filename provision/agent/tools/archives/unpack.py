@@ -17,7 +17,7 @@ from provision.agent.tools.archives.reading import Member, read_archive
 from provision.agent.view import group_name, user_name
 
 
-class Listing(Read[Tuple[str, List[Member]]]):
+class ReadArchive(Read[Tuple[str, List[Member]]]):
     """Read an archive. `path` is where it is on the target, if it is; `folder` has room for a copy."""
 
     def __init__(self, content: Content, path: Optional[str], folder: str) -> None:
@@ -51,22 +51,22 @@ class Unpack(Action[None]):
 
     def preview(self, context: PreviewContext) -> None:
         plan = self._plan(context)
-        if plan.landings:
+        if plan.entries:
             self._require_rights()
         with self._reporting(context, plan):
-            preview_batch(context, plan.landings)
+            preview_batch(context, plan.entries)
 
     def apply(self, context: StepContext) -> None:
         plan, folder = self._plan(context), context.view.resolve(self.dest)
         with contextlib.ExitStack() as held:
-            if plan.landings:
+            if plan.entries:
                 self._require_rights()
                 if context.files.may(folder, os.W_OK):
                     held.enter_context(context.files.locked(os.path.join(folder, "landing")))
                 plan = self._plan(context)
             with self._reporting(context, plan):
                 # As tar does: the archive is still there after a power cut.
-                write_batch(context, plan.landings, sync_new=False)
+                write_batch(context, plan.entries, sync_new=False)
 
     def _plan(self, context: StepContext) -> Plan:
         return Plan(context.view, self.dest, self.members, self.attrs, self.keep_newer)
@@ -80,7 +80,7 @@ class Unpack(Action[None]):
     @contextlib.contextmanager
     def _reporting(self, context: StepContext, plan: Plan) -> Iterator[None]:
         """Around the writing of the entries. Then sets the attributes of those that were right otherwise."""
-        roots = [landing for landing in plan.landings.values() if landing.root == landing.path]
+        roots = [entry for entry in plan.entries.values() if entry.root == entry.path]
         diffs = [_diff(context, root) for root in roots]
         yield
         for root, diff in zip(roots, diffs):
@@ -90,8 +90,8 @@ class Unpack(Action[None]):
             context.writer.attributes(steps.Attributes(path, attrs, follow=False))
 
 
-def _diff(context: StepContext, landing: BatchEntry) -> str:
-    before, content = landing.before, landing.content
-    if not before or before.kind != FILE or not content or not context.files.may(landing.path, os.R_OK):
+def _diff(context: StepContext, entry: BatchEntry) -> str:
+    before, content = entry.before, entry.content
+    if not before or before.kind != FILE or not content or not context.files.may(entry.path, os.R_OK):
         return ""
-    return context.report.diff(context.files.content(landing.path), content, not before.mode & 0o044)
+    return context.report.diff(context.files.content(entry.path), content, not before.mode & 0o044)
