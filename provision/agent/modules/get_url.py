@@ -14,7 +14,6 @@ from provision.agent.system.redact import redact_url
 from provision.agent.tools.http.checksum_lists import looked_up
 from provision.agent.tools.http.checksums import CHECKSUM, Checksum
 from provision.agent.tools.http.download import Awaited, Download, Downloaded
-from provision.agent.tools.http.request import RequestOptions
 from provision.agent.view import View
 
 
@@ -35,12 +34,6 @@ class GetUrl(WebModule):
     backup = default(BOOL, False, "Before replacing the file, leave a dated copy beside it.")
     timeout = default(INT, 10, "The seconds for which the server may be silent, on each try.")
     tmp_dest = optional(PATH, "The folder in which a large download waits until it is whole. The default is dest's.")
-
-    @property
-    def options(self) -> RequestOptions:
-        headers = {"User-Agent": self.http_agent, **{str(k).title(): str(v) for k, v in (self.headers or {}).items()}}
-        same = {name: self.values.get(name) for name in RequestOptions._fields if name in self.fields}
-        return RequestOptions(**{**same, "headers": headers}, username=self.url_username, password=self.url_password)  # type: ignore[arg-type]
 
     def run(self, view: View) -> Steps:
         dest, is_folder = self.dest, view.kind(self.dest) == DIRECTORY

@@ -20,6 +20,7 @@ from provision.agent.sources import FILES
 from provision.agent.steps import Steps
 from provision.agent.system.redact import redact_url
 from provision.agent.tools.http.request import RequestOptions
+from provision.agent.tools.http.response import file_name
 from provision.agent.view import View
 
 MAX_CONTENT_BYTES = 16 * 1024 * 1024
@@ -85,7 +86,8 @@ class Uri(WebModule):
             ) from None
         result = {**self._told(answer), "elapsed": int(time.monotonic() - started)}
         if self.dest:
-            path = os.path.join(self.dest, _name(answer)) if view.kind(self.dest) == DIRECTORY else self.dest
+            is_folder = view.kind(self.dest) == DIRECTORY
+            path = os.path.join(self.dest, file_name(answer.headers, answer.url)) if is_folder else self.dest
             if answer.status in self.status_code and answer.status != 304:
                 yield steps.File(path, answer.content, self.attrs)
             result.update(describe(view, path, follow=True), path=path)
@@ -99,18 +101,15 @@ class Uri(WebModule):
             body = self.src.items[0].content if self.src.items else None
             if body is None:
                 raise Failure(f"src: {self.src.path} is not a file")
-        headers = {"User-Agent": self.http_agent, "Content-Type": CONTENT_TYPES.get(self.body_format)}
+        options, method, following = self.options, self.method.upper(), self.follow_redirects
+        headers = {"Content-Type": CONTENT_TYPES[self.body_format]} if self.body_format in CONTENT_TYPES else {}
         headers.update({"Cache-Control": "no-cache"} if self.force else {})
-        headers.update({str(name).title(): str(value) for name, value in (self.headers or {}).items()})
+        headers.update(options.headers or {})
         headers.update({"Content-Type": self.body.content_type} if self.body and self.body.content_type else {})
-        method, following = self.method.upper(), self.follow_redirects
-        same: Any = {name: self.values.get(name) for name in RequestOptions._fields if name in self.fields}
-        return RequestOptions(**same)._replace(
+        return options._replace(
             method=method,
             body=body,
-            headers={name: value for name, value in headers.items() if value is not None},
-            username=self.url_username,
-            password=self.url_password,
+            headers=headers,
             use_proxy=self.use_proxy and not self.unix_socket,
             follows=following != "none" and (following != "safe" or method in ("GET", "HEAD")),
         )
@@ -158,8 +157,3 @@ def _failure(message: str, fields: Result) -> Failure:
 def _place(url: str) -> Any:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port, unquote(parts.path), unquote(parts.query)
-
-
-def _name(answer: Answer) -> str:
-    name = os.path.basename(answer.headers.get_filename() or unquote(urlsplit(answer.url).path))
-    return "index.html" if name in ("", ".", "..") or "\0" in name else os.fsdecode(name.encode("utf-8", "replace"))

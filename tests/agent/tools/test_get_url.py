@@ -11,6 +11,7 @@ from tests.support.http_server import Answer, Server
 from tests.support.needs import need_program, need_python36
 
 LARGE = bytes(range(256)) * 40_000
+GZIP = (("Content-Encoding", "gzip"),)
 
 
 @pytest.fixture(params=["current", "3.6"])
@@ -80,11 +81,39 @@ def test_credentials_stay_with_the_named_server(target, server):
 
 def test_netrc_and_gzip(target, server):
     (target.home / ".netrc").write_text("machine 127.0.0.1 login me password pw\n")
-    url = server.serve("/f", Answer(gzip.compress(b"text"), 200, (("Content-Encoding", "gzip"),)))
+    url = server.serve("/f", Answer(gzip.compress(b"text"), 200, GZIP))
     target.does("get_url", url=url, dest="f")
     target.does("get_url", url=url, dest="g", use_netrc=False, decompress=False)
     assert (target.home / "f").read_bytes() == gzip.decompress((target.home / "g").read_bytes()) == b"text"
     assert [headers["Authorization"] for _, headers in server.requests] == ["Basic bWU6cHc=", None]
+
+
+@pytest.mark.parametrize("module", ["get_url", "uri"])
+def test_every_member_of_a_gzip_body_is_saved(target, server, module):
+    body = gzip.compress(LARGE, 1) + gzip.compress(b"second")
+    target.does(module, url=server.serve("/f", Answer(body, 200, GZIP)), dest="f")
+    assert (target.home / "f").read_bytes() == LARGE + b"second"
+
+
+@pytest.mark.parametrize("module", ["get_url", "uri"])
+def test_a_damaged_gzip_body_is_not_saved(make_target, server, module):
+    target, whole = make_target(), gzip.compress(b"text")
+    for body in (whole + whole[:-3], whole[:10] + b"\xff" * 20, b"not gzip"):
+        assert "not valid gzip" in target.fails(module, url=server.serve("/f", Answer(body, 200, GZIP)), dest="f")
+    assert not (target.home / "f").exists()
+
+
+def test_uri_fails_on_a_body_that_ends_early(make_target, server):
+    assert "closed after 3 of 8 bytes" in make_target().fails("uri", url=server.serve("/f", Answer(b"new text", cut=3)))
+
+
+@pytest.mark.parametrize("module", ["get_url", "uri"])
+def test_an_unusable_name_from_the_server_gives_way_to_the_urls(make_target, server, module):
+    target = make_target()
+    (target.home / "d").mkdir()
+    url = server.serve("/f", Answer(b"text", 200, (("Content-Disposition", 'attachment; filename=".."'),)))
+    target.does(module, url=url, dest="d")
+    assert os.listdir(target.home / "d") == ["f"]
 
 
 def test_the_tasks_proxy_is_used(target, server):

@@ -5,6 +5,7 @@ from typing import Any, Mapping
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, MAPPING, PATH, TEXT, ListOf, default, optional
 from provision.agent.modules._shared.files import FileModule
+from provision.agent.tools.http.request import RequestOptions
 
 
 class WebModule(FileModule):
@@ -29,3 +30,9 @@ class WebModule(FileModule):
             raise BadArgument("use_gssapi is not supported: run `curl --negotiate` in a command task", "use_gssapi")
         if isinstance(arguments["timeout"], int) and arguments["timeout"] < 1:
             raise BadArgument("timeout: expected at least 1 second", "timeout")
+
+    @property
+    def options(self) -> RequestOptions:
+        headers = {"User-Agent": self.http_agent, **{str(k).title(): str(v) for k, v in (self.headers or {}).items()}}
+        same: Any = {name: self.values.get(name) for name in RequestOptions._fields if name in self.fields}
+        return RequestOptions(**same)._replace(headers=headers, username=self.url_username, password=self.url_password)

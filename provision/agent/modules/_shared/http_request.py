@@ -3,7 +3,6 @@
 import http.client
 import os
 import urllib.error
-import zlib
 from typing import Any, NamedTuple, Optional
 
 from provision.agent.apply.actions import (
@@ -12,11 +11,12 @@ from provision.agent.apply.actions import (
     PreviewContext,
     StepContext,
 )
-from provision.agent.content import CHUNK_BYTES, Content
+from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.system.redact import redact_url
 from provision.agent.system.spool import Spool
 from provision.agent.tools.http.request import RequestOptions, open_url
+from provision.agent.tools.http.response import body_chunks, gunzip, is_gzip
 
 
 class Answer(NamedTuple):
@@ -51,20 +51,14 @@ class Exchange(Action[Answer]):
                 return Answer(
                     response.getcode(), getattr(response, "reason", ""), response.geturl(), response.info(), content
                 )
-        except (OSError, ValueError, zlib.error, http.client.HTTPException) as error:
+        except (Failure, OSError, ValueError, http.client.HTTPException) as error:
             raise Failure(redact_url(f"Request failed: {error}")) from None
 
     def _read(self, context: StepContext, response: Any) -> Content:
         spool = Spool(context.spool_folders(self.folder))
-        is_packed = self.options.decompress and response.info().get("Content-Encoding", "").lower() == "gzip"
-        inflater, received = zlib.decompressobj(16 + zlib.MAX_WBITS), 0
-        for data in iter(lambda: getattr(response, "read1", response.read)(CHUNK_BYTES), b""):
-            received += len(data)
-            while data:
-                context.heartbeat.checkpoint(os.path.basename(redact_url(self.url)))
-                spool.add(inflater.decompress(data, CHUNK_BYTES) if is_packed else data)
-                data = inflater.unconsumed_tail
-        spool.add(inflater.flush())
-        if getattr(response, "length", None) or (is_packed and received and not inflater.eof):
-            raise Failure(f"Request failed: the connection closed after {received:,} bytes")
+        for data in body_chunks(response):
+            spool.add(data)
+            context.heartbeat.checkpoint(os.path.basename(redact_url(self.url)))
+        if self.options.decompress and is_gzip(response.info()):
+            spool = gunzip(spool, Spool(context.spool_folders(self.folder)), context.heartbeat)
         return spool.content()

@@ -5,20 +5,20 @@ import os
 import socket
 import time
 import urllib.error
-import zlib
 from typing import Any, Dict, Iterator, NamedTuple, Optional
-from urllib.parse import unquote, unquote_to_bytes, urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from provision.agent.apply.actions import (
     Action,
     PreviewContext,
     StepContext,
 )
-from provision.agent.content import CHUNK_BYTES, Content
+from provision.agent.content import Content
 from provision.agent.failure import Failure, explain
 from provision.agent.system.redact import redact_url
 from provision.agent.system.spool import IN_MEMORY_BYTES, Spool
 from provision.agent.tools.http.request import RequestOptions, open_url
+from provision.agent.tools.http.response import TransferError, body_chunks, body_size, file_name, gunzip, is_gzip
 
 PAUSES = (0.25, 1.0, 3.0)  # before each further try; a try that gets further starts them afresh
 _PASSING = (408, 429, 500, 502, 503, 504)
@@ -41,10 +41,6 @@ class Awaited(Content):
 
     def _refuse(self) -> Iterator[bytes]:
         raise Failure("this needs a file that is too large for a preview to download")
-
-
-class _Broken(Exception):
-    """A try failed, and another may not."""
 
 
 class Download(Action[Downloaded]):
@@ -71,7 +67,7 @@ class Download(Action[Downloaded]):
             return self._persist(context, spool)._replace(seconds=int(time.monotonic() - started))
         except Failure as failure:
             reason, fields = failure.message, failure.fields
-        except (OSError, ValueError, zlib.error) as error:
+        except (OSError, ValueError) as error:
             reason, fields = explain(error) if isinstance(error, OSError) else str(error), {}
         fields = {"url": redact_url(self.url), "status_code": self._status, "response": redact_url(reason), **fields}
         raise Failure(
@@ -83,7 +79,7 @@ class Download(Action[Downloaded]):
         while True:
             try:
                 return self._try(context, spool)
-            except _Broken as error:
+            except TransferError as error:
                 failures = 1 if self._version and spool.size > furthest else failures + 1
                 furthest = max(furthest, spool.size)
                 if failures > len(PAUSES):
@@ -95,7 +91,7 @@ class Download(Action[Downloaded]):
             return open_url(context.view, self.url, self.options, more)
         except urllib.error.HTTPError as error:
             self._status, message = error.code, f"HTTP Error {error.code}: {error.reason}"
-            raise (_Broken(message) if error.code in _PASSING else Failure(message)) from None
+            raise (TransferError(message) if error.code in _PASSING else Failure(message)) from None
         except http.client.InvalidURL as error:
             raise Failure(str(error)) from None
         except (OSError, http.client.HTTPException) as error:
@@ -103,7 +99,7 @@ class Download(Action[Downloaded]):
             if "CERTIFICATE_VERIFY_FAILED" in str(reason):
                 raise Failure(f"{reason}; set SSL_CERT_FILE to the site's certificates") from None
             is_unknown = isinstance(reason, socket.gaierror) and reason.errno != socket.EAI_AGAIN
-            raise (Failure if is_unknown or isinstance(reason, str) else _Broken)(str(reason)) from None
+            raise (Failure if is_unknown or isinstance(reason, str) else TransferError)(str(reason)) from None
 
     def _try(self, context: StepContext, spool: Spool) -> Downloaded:
         resume = {"Range": f"bytes={spool.size}-", "If-Range": self._version} if spool.size and self._version else {}
@@ -113,16 +109,15 @@ class Download(Action[Downloaded]):
                 spool.clear()
             elif not headers.get("Content-Range", "").startswith(f"bytes {spool.size}-"):
                 self._version = ""
-                raise _Broken("the server resumed at the wrong place")
+                raise TransferError("the server resumed at the wrong place")
             else:
                 self._status = 200
-            is_packed = self.options.decompress and headers.get("Content-Encoding", "").lower() == "gzip"
             tag = headers.get("ETag", "")
             self._version = tag if tag.startswith('"') else headers.get("Last-Modified", "")
-            length = headers.get("Content-Length", "")
-            size = spool.size + int(length) if length.isdigit() else None
-            found = Downloaded(None, _name(headers, response.geturl()), size, self._status)
-            for data in _body(response):
+            length = body_size(response)
+            size = None if length is None else spool.size + length
+            found = Downloaded(None, file_name(headers, response.geturl()), size, self._status)
+            for data in body_chunks(response):
                 if max(size or 0, spool.size + len(data)) > self._most_bytes:
                     return found
                 before = spool.size
@@ -130,39 +125,8 @@ class Download(Action[Downloaded]):
                 context.heartbeat.checkpoint(found.name)
                 if before >> 24 != spool.size >> 24:
                     context.heartbeat.show(f"{spool.size >> 20:,} MB" + (f" of {size >> 20:,}" if size else ""))
-        if size is not None and spool.size != size:
-            raise _Broken(f"the connection closed after {spool.size:,} of {size:,} bytes")
-        content = self._unpacked(context, spool.content()) if is_packed else spool.content()
-        return found._replace(content=content, size=content.size)
-
-    def _unpacked(self, context: StepContext, packed: Content) -> Content:
-        spool = Spool(context.spool_folders(self.folder))
-        inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
-        for data in packed.chunks():
-            while data:
-                if inflater.eof:
-                    inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
-                spool.add(inflater.decompress(data, CHUNK_BYTES))
-                data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-                context.heartbeat.checkpoint("decompressing")
-        spool.add(inflater.flush())
-        if not inflater.eof:
-            raise Failure("its gzip encoding is cut short")
-        return spool.content()
-
-
-def _body(response: Any) -> Iterator[bytes]:
-    try:
-        # read1 returns what has come, so a slow server doesn't look like a stuck agent.
-        yield from iter(lambda: getattr(response, "read1", response.read)(CHUNK_BYTES), b"")
-    except (OSError, http.client.HTTPException) as error:
-        raise _Broken(f"the transfer broke off: {error}") from None
-
-
-def _name(headers: Any, url: str) -> str:
-    """One path component, whatever the server says."""
-    for offered in (headers.get_filename() or "", unquote(urlsplit(url).path, errors="surrogateescape")):
-        name = os.fsdecode(os.path.basename(offered).encode("utf-8", "surrogateescape"))
-        if name not in ("", ".", "..") and "\0" not in name:
-            return name
-    return "index.html"
+        if self.options.decompress and is_gzip(headers):
+            if size is None and not spool.size:
+                raise TransferError("the connection closed before the body began")
+            spool = gunzip(spool, Spool(context.spool_folders(self.folder)), context.heartbeat)
+        return found._replace(content=spool.content(), size=spool.size)
