@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from provision.agent.schedules.storage import storage_id
+from provision.agent.system.storage_identity import storage_id
 from tests.support.command import ROOT, provision
 from tests.support.needs import need_program
 

@@ -13,10 +13,10 @@ from provision.agent.protocol import Result, Settings
 from provision.agent.runtime.frames import Message
 from provision.agent.schedules.schedule import Schedule
 from provision.agent.schedules.status_dir import claimed_by_twin
-from provision.agent.schedules.storage import storage_id
 from provision.agent.schedules.summary import Area, Trouble
 from provision.agent.system.disk import Disk
 from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.system.storage_identity import storage_id
 from provision.agent.system.wire_text import from_wire
 from provision.agent.view import View, user_name
 

@@ -1,7 +1,7 @@
 from provision.agent.fields import TEXT, ListOf, required
 from provision.agent.module import Query
 from provision.agent.protocol import Result
-from provision.agent.schedules.storage import storage_id
+from provision.agent.system.storage_identity import storage_id
 from provision.agent.view import View
 
 
