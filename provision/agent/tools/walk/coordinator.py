@@ -8,10 +8,10 @@ from typing import Any, Callable, Deque, Dict, Iterable, Iterator, List, Optiona
 
 from provision.agent.failure import Failure
 from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.system.storage_identity import StorageIdentity
 from provision.agent.tools.walk.folders import Opener, Root
 from provision.agent.tools.walk.job import ENTER, VISIT, Order, Throttle, WalkJob
 from provision.agent.tools.walk.limits import WalkLimits, thread_limit
-from provision.agent.tools.walk.mounts import sightings
 from provision.agent.tools.walk.nodes import posts
 from provision.agent.tools.walk.scanner import Scanner
 from provision.agent.tools.walk.spawn import WorkerProcess, sources_for
@@ -104,7 +104,7 @@ class Walk:
         self._has_hired = True
         vacant, job = posts(self._pace, self._heartbeat), type(self.job)
         setup = {"sources": sources_for(job.__module__), "job": f"{job.__module__}:{job.__name__}", "plan": self._plan}
-        seen = sightings(self._roots) if any(post.node for post in vacant) else []
+        seen = [StorageIdentity.on_disk(root.path) for root in self._roots] if any(post.node for post in vacant) else []
         for post in vacant:
             shares = {"rate": self._pace.max_rate / len(vacant), "threads": thread_limit(vacant.count(post))}
             sight = {"roots": self._roots, "seen": seen if post.node else []}

@@ -1,9 +1,10 @@
 """How much of this machine a walk may use."""
 
-import contextlib
 import os
 import resource
 from typing import Iterator, NamedTuple
+
+from provision.agent.system.storage_identity import kernel_text
 
 NICENESS = 5
 _POLITE_WORKERS = 4
@@ -33,13 +34,6 @@ def _quotas() -> Iterator[int]:
             words = " ".join(kernel_text(os.path.join(folder, name)) for name in files).split()
             if len(words) == 2 and words[0].isdigit():
                 yield -(-int(words[0]) // int(words[1]))
-
-
-def kernel_text(path: str) -> str:
-    """A file of /proc or /sys; empty where there is none."""
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        return os.fsdecode(file.read())
-    return ""
 
 
 def _soft_limit(which: int) -> int:

@@ -16,10 +16,10 @@ import threading
 import time
 from typing import Any, Dict, List
 
+from provision.agent.system.storage_identity import StorageIdentity
 from provision.agent.tools.walk.folders import Opener
 from provision.agent.tools.walk.job import Order, Throttle, WalkJob
 from provision.agent.tools.walk.limits import NICENESS
-from provision.agent.tools.walk.mounts import is_same, sightings
 from provision.agent.tools.walk.scanner import Scanner
 from provision.agent.tools.walk.tally import Tally, decode, encode
 
@@ -120,8 +120,8 @@ def serve(setup: Dict[str, Any]) -> None:
     threading.stack_size(512 * 1024)
     module, _, name = setup["job"].partition(":")
     tally, opener = Tally(), Opener(setup["roots"])
-    for root, there, here in zip(opener.roots, setup["seen"], sightings(opener.roots) if setup["seen"] else ()):
-        if not is_same(there, here):
+    for root, identity in zip(opener.roots, setup["seen"]):
+        if not StorageIdentity(*identity).is_seen_as(StorageIdentity.on_disk(root.path)):
             _send({"unseen": root.path})
             return
     job: WalkJob = getattr(sys.modules[module], name)(setup["plan"], opener, tally, Throttle(setup["rate"]))
