@@ -8,8 +8,8 @@ from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, BYTES, PATH, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE, LINK
 from provision.agent.modules._shared.copying import md5_of
-from provision.agent.modules._shared.editing import REGEX
 from provision.agent.modules._shared.files import WritingModule, describe
+from provision.agent.modules._shared.patterns import REGEX
 from provision.agent.sources import FILES
 from provision.agent.steps import Steps
 from provision.agent.view import View

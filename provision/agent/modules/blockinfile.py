@@ -5,7 +5,8 @@ from typing import Any, ClassVar, List, Mapping, Sequence, Tuple
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, Choice, default, optional
 from provision.agent.module import UNKNOWN
-from provision.agent.modules._shared.editing import LINE, REGEX, EditingModule
+from provision.agent.modules._shared.editing import EditingModule
+from provision.agent.modules._shared.patterns import LINE, REGEX
 from provision.agent.steps import BlockChange, Steps
 from provision.agent.system.lines import Lines, texts_of
 from provision.agent.view import View
@@ -58,8 +59,7 @@ class BlockInFile(EditingModule):
                 raise Failure(f"Path {self.path} does not exist !", rc=257)
             if self.state == "absent":
                 return {"msg": f"File {self.path} not present"}
-        edited = yield from self.apply_and_tell(view, self.create)
-        return {"msg": edited.message, **({"backup_file": edited.backup_file} if edited.backup_file else {})}
+        return (yield from self.apply(view))
 
     def edit(self, lines: Lines, is_new: bool) -> str:
         begin, end = _markers(self.values)

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Mapping, Sequence
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, TEXT, ListOf, default, optional
 from provision.agent.module import UNKNOWN
-from provision.agent.modules._shared.commands import CommandModule
+from provision.agent.modules._shared.commands import CommandModule, check_words
 from provision.agent.steps import Steps
 from provision.agent.view import View
 
@@ -36,10 +36,7 @@ class Command(CommandModule):
             words = given if name == "argv" else shlex.split(given)
         except ValueError as error:
             raise BadArgument(f"cmd: {error}; mend the quotes, or use argv", name) from None
-        if not words:
-            raise BadArgument("no command given", name)
-        if any("\0" in word for word in words):
-            raise BadArgument("a command can't hold a NUL character", name)
+        check_words(words, name)
 
     def run(self, view: View) -> Steps:
         words = self.argv or shlex.split(self.cmd or "")

@@ -2,16 +2,13 @@ import hashlib
 import os
 from typing import Any, Iterator, Mapping, NamedTuple, Optional
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, Controller, FileTransfer, Kind, default, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import Module
+from provision.agent.modules._shared.copying import md5_of
 from provision.agent.steps import Steps
 from provision.agent.view import View
 
@@ -105,11 +102,7 @@ class Fetch(Module):
             return {"file": self.src, "msg": f"{obstacle}, not transferring, ignored"}
         content = view.content(self.src)
         sent = yield from _Send(content, self.dest, self.validate_checksum)
-        try:
-            md5: Optional[str] = content.digest("md5")
-        except ValueError:  # FIPS mode has no MD5
-            md5 = None
-        result = {"dest": self.dest.path, "checksum": sent or content.sha1, "md5sum": md5}
+        result = {"dest": self.dest.path, "checksum": sent or content.sha1, "md5sum": md5_of(view, self.src)}
         return (
             {**result, "remote_checksum": content.sha1, "remote_md5sum": None} if sent else {**result, "file": self.src}
         )

@@ -11,12 +11,10 @@ from provision.agent.fields import BOOL, INT, MODE, PATH, TEXT, Choice, Kind, Li
 from provision.agent.filesystem import DIRECTORY, FILE, Entry
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.modules._shared.patterns import ENCODING, PATTERN
-from provision.agent.modules.stat import fields_of
+from provision.agent.modules.stat import ALGORITHMS, fields_of
 from provision.agent.protocol import Result
 from provision.agent.steps import Sleep, Steps
 from provision.agent.view import View
-
-_ALGORITHMS = Choice("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
 
 
 class _Amount(Kind[int]):
@@ -65,7 +63,7 @@ class Find(Module):
     encoding = default(ENCODING, "utf-8", "The encoding of the files that `contains` reads.")
     limit = optional(INT, "Stop after this many matches.")
     get_checksum = default(BOOL, False, "Give each file's `checksum`.")
-    checksum_algorithm = default(_ALGORITHMS, "sha1", "Its algorithm.", aliases=("checksum", "checksum_algo"))
+    checksum_algorithm = default(ALGORITHMS, "sha1", "Its algorithm.", aliases=("checksum", "checksum_algo"))
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
@@ -83,12 +81,11 @@ class Find(Module):
             yield Sleep(0, folder)
             for name, entry in entries:
                 examined += 1
+                path = os.path.join(folder, name)
                 try:
-                    files += self._matched(view, os.path.join(folder, name), entry, now)
+                    files += self._matched(view, path, entry, now)
                 except (OSError, Failure) as error:
-                    self._skipped[os.path.join(folder, name)] = (
-                        explain(error) if isinstance(error, OSError) else str(error)
-                    )
+                    self._skipped[path] = explain(error) if isinstance(error, OSError) else str(error)
                 if len(files) == self.limit:
                     break
             if len(files) == self.limit:

@@ -6,6 +6,7 @@ from provision.agent.apply.programs import Unforeseeable, missing
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE
+from provision.agent.modules._shared.copying import md5_of
 from provision.agent.modules._shared.files import describe
 from provision.agent.modules._shared.http_arguments import WebModule
 from provision.agent.protocol import Result
@@ -61,12 +62,8 @@ class GetUrl(WebModule):
             checksum_src=got.content.sha1, checksum_dest=view.content(dest).sha1 if view.entry(dest) else None
         )
         written = yield from steps.File(dest, got.content, self.attrs, WriteOptions(backup=self.backup))
-        try:
-            result["md5sum"] = got.content.digest("md5")
-        except ValueError:  # FIPS mode has no MD5
-            result["md5sum"] = None
         backup = {"backup_file": written.backup_file} if written.backup_file else {}
-        return {**result, **backup, **describe(view, dest, follow=True)}
+        return {**result, **backup, "md5sum": md5_of(view, dest), **describe(view, dest, follow=True)}
 
     def _is_there(self, view: View, checksum: Optional[Checksum]) -> bool:
         if view.kind(self.dest) != FILE:

@@ -3,8 +3,9 @@ from typing import Any, ClassVar, Dict, List, Mapping, NamedTuple, Optional, Seq
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, Choice, Kind, ListOf, default, optional, required
-from provision.agent.modules._shared.editing import LINE, EditingModule
+from provision.agent.modules._shared.editing import EditingModule
 from provision.agent.modules._shared.files import describe
+from provision.agent.modules._shared.patterns import LINE
 from provision.agent.steps import Steps
 from provision.agent.system.lines import Lines
 from provision.agent.view import View
@@ -46,6 +47,8 @@ class IniFile(EditingModule):
         - ini_file: {path: ~/.boto, section: GSUtil, option: state_dir, value: /scratch/gsutil}
     """
 
+    reports_attributes = False
+
     path = required(PATH, "The file to edit.", aliases=("dest",))
     section = optional(_TEXT, "The section. Without it, the option stands before the first section.")
     section_has_values = optional(
@@ -80,9 +83,8 @@ class IniFile(EditingModule):
     def run(self, view: View) -> Steps:
         if not self.create and view.entry(self.path) is None:
             raise Failure(f"Destination {self.path} does not exist!", rc=257)
-        edited = yield from self.apply(view, self.create)
-        backup = {"backup_file": edited.backup_file} if edited.backup_file else {}
-        return {"msg": edited.message or "OK", "path": self.path, **backup, **describe(view, self.path, follow=True)}
+        result = yield from self.apply(view)
+        return {**result, "msg": result["msg"] or "OK", "path": self.path, **describe(view, self.path, follow=True)}
 
     def edit(self, lines: Lines, is_new: bool) -> str:
         if not lines and self.state == "present" and (self.section or self.option):

@@ -3,7 +3,8 @@ from typing import Any, ClassVar, List, Mapping, Sequence
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, Choice, default, optional
-from provision.agent.modules._shared.editing import LINE, REGEX, EditingModule
+from provision.agent.modules._shared.editing import EditingModule
+from provision.agent.modules._shared.patterns import LINE, REGEX
 from provision.agent.steps import Notice, Steps
 from provision.agent.system.lines import Lines, texts_of
 from provision.agent.view import View
@@ -47,9 +48,9 @@ class LineInFile(EditingModule):
                 raise Failure(f"Destination {self.path} does not exist !", rc=257)
         if self.search_string == b"" or (self.regexp and not self.regexp.pattern):
             yield Notice("an empty regexp or search_string matches every line; if that is meant, write regexp: '^'")
-        edited = yield from self.apply_and_tell(view, self.create)
+        result = yield from self.apply(view)
         found = {"found": self._found} if self.state == "absent" else {}
-        return {"msg": edited.message, "backup": edited.backup_file or "", **found}
+        return {"msg": result["msg"], "backup": result.get("backup_file", ""), **found}
 
     def edit(self, lines: Lines, is_new: bool) -> str:
         wanted = texts_of(self.line or b"") or [b""]

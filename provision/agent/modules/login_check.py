@@ -2,9 +2,7 @@ import os
 import re
 from typing import Any, List, Mapping
 
-from provision.agent.apply.actions import (
-    SkipInPreview,
-)
+from provision.agent.apply.actions import SkipInPreview
 from provision.agent.failure import BadArgument
 from provision.agent.fields import GROUP, MAPPING, TEXT, ListOf, default, optional
 from provision.agent.module import UNKNOWN, Module

@@ -68,8 +68,8 @@ class Perms(Module):
         policy = Policy(
             self.group, self.dir_mode.spec, self.file_mode.spec, view.umask, exclude, (), (), self.acls == "all"
         )
-        result = yield from Synced(roots, policy, self.hardlinks == "all", WalkLimits(self.workers or 0, self.max_rate))
-        return result
+        limits = WalkLimits(self.workers or 0, self.max_rate)
+        return (yield from Synced(roots, policy, self.hardlinks == "all", limits))
 
 
 def _vetted_root(view: View, path: str) -> Root:

@@ -2,7 +2,7 @@ from typing import Any, Mapping
 
 from provision.agent.fields import PATH, TEXT, optional, required
 from provision.agent.module import Module
-from provision.agent.modules._shared.raw_result import judged
+from provision.agent.modules._shared.commands import untrimmed_result
 from provision.agent.modules.shell import Shell
 from provision.agent.steps import Run, Steps
 from provision.agent.view import View
@@ -26,4 +26,4 @@ class Raw(Module):
 
     def run(self, view: View) -> Steps:
         shell = self.executable or view.environment.get("SHELL") or "/bin/sh"
-        return judged((yield from Run([shell, "-c", self.cmd], preview={"changed": False, "skipped": True})))
+        return untrimmed_result((yield from Run([shell, "-c", self.cmd], preview={"changed": False, "skipped": True})))

@@ -1,47 +1,35 @@
 import re
 from typing import Optional
 
-from provision.agent import steps
 from provision.agent.failure import Failure
-from provision.agent.fields import PATH, default, optional, required
-from provision.agent.filesystem import DIRECTORY
-from provision.agent.modules._shared.files import WritingModule
+from provision.agent.fields import default, optional, required
+from provision.agent.modules._shared.editing import EditingModule
 from provision.agent.modules._shared.patterns import ENCODING, PATTERN, UNICODE
 from provision.agent.steps import Steps
 from provision.agent.view import View
 
 
-class Replace(WritingModule):
+class Replace(EditingModule):
     """Replace every match of a pattern in a file. Choose a pattern that the replacement no longer matches.
 
     Example:
         - replace: {path: ~/.bashrc, regexp: /old/scratch, replace: /scratch}
     """
 
-    path = required(PATH, "The file to edit.", aliases=("dest", "destfile", "name"))
     regexp = required(PATTERN, "What to replace. `^` and `$` match on each line.")
     replace = default(UNICODE, "", "What to put there, with \\1 and the like for groups.")
     after = optional(PATTERN, "Only after the first match of this, in which `.` also matches line ends.")
     before = optional(PATTERN, "Only before the last match of this, or with `after`, before the next.")
     encoding = default(ENCODING, "utf-8", "The file's encoding. Bytes that it can't read stay as they are.")
 
-    _message = ""
-
     def run(self, view: View) -> Steps:
-        before = view.entry(self.path)
-        if before is None:
+        if view.entry(self.path) is None:
             raise Failure(f"Path {self.path} does not exist !", rc=257)
-        if before.kind == DIRECTORY:
-            raise Failure(f"Path {self.path} is a directory !", rc=256)
-        written = yield from steps.Edit(self.path, self._edit, self.attrs, self.options)
-        after, parts = view.entry(self.path) or before, [self._message]
-        if self.attrs != steps.AS_IS and (before.mode, before.uid, before.gid) != (after.mode, after.uid, after.gid):
-            parts.append("ownership, perms or SE linux context changed")
-        backup = {"backup_file": written.backup_file} if written.backup_file else {}
-        return {"rc": 0, "msg": " and ".join(filter(None, parts)), **backup}
+        result = yield from self.apply(view)
+        return {"rc": 0, **result}
 
-    def _edit(self, old: Optional[bytes]) -> Optional[bytes]:
-        self._message = ""
+    def edit_bytes(self, old: Optional[bytes]) -> Optional[bytes]:
+        self.message = ""
         if old is None:
             return None
         section = f"{self.after or ''}(?P<subsection>.*{'?' * bool(self.after and self.before)}){self.before or ''}"
@@ -49,13 +37,13 @@ class Replace(WritingModule):
             text = old.decode(self.encoding, "surrogateescape")
             match = (re.search if self.after else re.match)(section, text, re.DOTALL)
             if match is None:
-                self._message = f"Pattern for before/after params did not match the given file: {section}"
+                self.message = f"Pattern for before/after params did not match the given file: {section}"
                 return None
             start, end = match.span("subsection")
             new, count = re.subn(self.regexp, self.replace, text[start:end], flags=re.MULTILINE)
             if new == text[start:end]:
                 return None
-            self._message = f"{count} replacements made"
+            self.message = f"{count} replacements made"
             return (text[:start] + new + text[end:]).encode(self.encoding, "surrogateescape")
         except (re.error, IndexError) as error:
             raise Failure(f"Unable to process replace due to error: {error}") from None

@@ -93,14 +93,12 @@ class Scheduled(Module):
         assert self.at
         via = yield from install.choose_via(view, self.via, old)
         wanted = Schedule(
-            *(
-                name,
-                job["playbook"],
-                job["target"],
-                folder,
-                self.at,
-                requirements.offset_time(view, self.at, job["spread"]),
-            ),
+            name=name,
+            playbook=job["playbook"],
+            target=job["target"],
+            folder=folder,
+            at=self.at,
+            time=requirements.offset_time(view, self.at, job["spread"]),
             via=via,
             node=this_node() if via == "cron" else "",
             python=(yield from requirements.lasting_python(view, job["python_is_chosen"])),

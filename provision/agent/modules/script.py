@@ -6,16 +6,12 @@ import shutil
 import tempfile
 from typing import Any, Mapping, NamedTuple
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Controller, FileTransfer, Kind, default, optional, required
 from provision.agent.module import Module
-from provision.agent.modules._shared.raw_result import judged
+from provision.agent.modules._shared.commands import untrimmed_result
 from provision.agent.sources import FILES
 from provision.agent.steps import Run, Steps
 from provision.agent.view import View
@@ -104,4 +100,4 @@ class Script(Module):
             path = yield from _Stage(self.cmd, lifetime)
             line = f"{self.executable or ''} {shlex.quote(path)}{self.cmd.arguments}"
             preview = None if self.creates or self.removes else skipped
-            return judged((yield from Run(["/bin/sh", "-c", line], self.chdir, preview=preview)))
+            return untrimmed_result((yield from Run(["/bin/sh", "-c", line], self.chdir, preview=preview)))

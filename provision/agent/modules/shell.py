@@ -1,9 +1,8 @@
 from typing import Any, Mapping
 
-from provision.agent.failure import BadArgument
 from provision.agent.fields import PATH, TEXT, default, required
 from provision.agent.module import UNKNOWN
-from provision.agent.modules._shared.commands import CommandModule
+from provision.agent.modules._shared.commands import CommandModule, check_words
 from provision.agent.steps import Steps
 from provision.agent.view import View
 
@@ -21,11 +20,8 @@ class Shell(CommandModule):
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
-        script = arguments["cmd"]
-        if script is not UNKNOWN and not script.strip():
-            raise BadArgument("no command given", "cmd")
-        if script is not UNKNOWN and "\0" in script:
-            raise BadArgument("a command can't hold a NUL character", "cmd")
+        if arguments["cmd"] is not UNKNOWN:
+            check_words(arguments["cmd"].split(), "cmd")
 
     def run(self, view: View) -> Steps:
         return self.execute(view, [self.executable, "-c", self.cmd], self.cmd)

@@ -14,6 +14,8 @@ from provision.agent.protocol import Result
 from provision.agent.steps import Run, Step, Steps
 from provision.agent.view import View
 
+ALGORITHMS = Choice("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
+
 _FORMATS = {
     stat.S_IFDIR: ("isdir", "directory"),
     stat.S_IFCHR: ("ischr", "chardevice"),
@@ -58,12 +60,7 @@ class Stat(Module):
     path = required(PATH, "What to look at.", aliases=("dest", "name"))
     follow = default(BOOL, False, "Look at what a link points to.")
     get_checksum = default(BOOL, True, "Give a file's `checksum`, which reads all of it.")
-    checksum_algorithm = default(
-        Choice("md5", "sha1", "sha224", "sha256", "sha384", "sha512"),
-        "sha1",
-        "The checksum's algorithm.",
-        aliases=("checksum", "checksum_algo"),
-    )
+    checksum_algorithm = default(ALGORITHMS, "sha1", "The checksum's algorithm.", aliases=("checksum", "checksum_algo"))
     get_mime = default(
         BOOL, True, "Give `mimetype` and `charset`, from `file`.", aliases=("mime", "mime_type", "mime-type")
     )

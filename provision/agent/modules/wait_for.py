@@ -6,14 +6,12 @@ import struct
 import time
 from typing import Any, ClassVar, List, Mapping, Optional, Sequence, Set
 
-from provision.agent.apply.actions import (
-    SkipInPreview,
-)
+from provision.agent.apply.actions import SkipInPreview
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import INT, PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.module import Module
-from provision.agent.modules._shared.editing import REGEX
 from provision.agent.modules._shared.files import describe
+from provision.agent.modules._shared.patterns import REGEX
 from provision.agent.protocol import Result
 from provision.agent.steps import Sleep, Steps
 from provision.agent.view import View

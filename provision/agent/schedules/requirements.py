@@ -1,6 +1,5 @@
 """What a job needs from its machine, found out while someone is there to be told."""
 
-import contextlib
 import grp
 import hashlib
 import os
@@ -10,6 +9,7 @@ from typing import Any, Dict, Generator, List, Optional
 from provision.agent.failure import Failure
 from provision.agent.filesystem import Entry, is_within
 from provision.agent.steps import Run, Step
+from provision.agent.system.storage_identity import kernel_text
 from provision.agent.view import View, user_name
 
 _SYSTEM_PYTHONS = ("/usr/bin/python3", "/usr/libexec/platform-python")
@@ -87,8 +87,5 @@ def cron_is_running() -> Optional[bool]:
     """None where other accounts' processes are hidden."""
     if not os.path.exists("/proc/1/comm"):
         return None
-    for process in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError), open(f"/proc/{process}/comm", "rb") as file:
-            if file.read().strip().endswith((b"cron", b"crond")):
-                return True
-    return False
+    processes = filter(str.isdigit, os.listdir("/proc"))
+    return any(kernel_text(f"/proc/{process}/comm").strip().endswith(("cron", "crond")) for process in processes)

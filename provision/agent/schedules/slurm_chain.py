@@ -4,11 +4,7 @@ import os
 import time
 from typing import Any, Generator, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.failure import Failure, explain
 from provision.agent.journal.records import Record
 from provision.agent.schedules.schedule import Schedule

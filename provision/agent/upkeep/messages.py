@@ -6,7 +6,6 @@ from typing import Dict, List
 
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.journal.report import Report
 from provision.agent.tools.walk.folders import Root
 from provision.agent.tools.walk.tally import Tally
 from provision.agent.view import View, group_name
@@ -34,15 +33,10 @@ def examples(tally: Tally, kind: str, field: str) -> List[Dict[str, str]]:
 
 def such_as(tally: Tally, kind: str) -> str:
     path, detail = tally.samples[kind][0]
-    return f"{'' if tally[kind] == 1 else ', such as'}{':' if tally[kind] == 1 else ''} {path} ({detail})"
+    return f"{':' if tally[kind] == 1 else ', such as'} {path} ({detail})"
 
 
 def with_group_names(detail: str) -> str:
     return re.sub(
         r"^group (\d+) -> (\d+)", lambda ids: "group " + " -> ".join(group_name(int(n)) for n in ids.groups()), detail
     )
-
-
-def report_unreadable(report: Report, tally: Tally) -> None:
-    if tally["unreadable"]:
-        report.attention.append(f"could not look into {entries(tally['unreadable'])}{such_as(tally, 'unreadable')}")

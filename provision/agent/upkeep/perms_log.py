@@ -5,9 +5,7 @@ import struct
 import zlib
 from typing import ContextManager, Iterator, List, Optional, Sequence, Tuple
 
-from provision.agent.apply.actions import (
-    StepContext,
-)
+from provision.agent.apply.actions import StepContext
 from provision.agent.failure import Failure, explain
 from provision.agent.journal.retention import free_bytes
 from provision.agent.system.disk import write_all

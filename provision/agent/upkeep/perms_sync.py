@@ -7,12 +7,7 @@ import itertools
 import os
 from typing import Any, Callable, Iterator, List, Sequence, Tuple
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    ReadContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
 from provision.agent.journal.report import Report
@@ -27,7 +22,7 @@ from provision.agent.tools.walk.overlay_walk import walk_roots
 from provision.agent.tools.walk.tally import Tally, decode, encode
 from provision.agent.upkeep.acl import ATTRIBUTE
 from provision.agent.upkeep.fix import Fix, in_batches
-from provision.agent.upkeep.messages import entries, examples, report_unreadable, such_as, with_group_names
+from provision.agent.upkeep.messages import entries, examples, such_as, with_group_names
 from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, PermsJob, Policy
 from provision.agent.upkeep.perms_log import LogWriter, announcing_sync
 from provision.agent.view import View, user_name
@@ -79,7 +74,8 @@ class Synced(Action[Result]):
             owners = sorted(result["foreign"].items(), key=lambda owner: -owner[1])
             named = ", ".join(f"{name} ({count:,})" for name, count in owners[:10]) + (", ..." if owners[10:] else "")
             report.attention.append(f"only their owners can fix {entries(sum(result['foreign'].values()))}: {named}")
-        report_unreadable(report, tally)
+        if tally["unreadable"]:
+            report.attention.append(f"could not read {entries(tally['unreadable'])}{such_as(tally, 'unreadable')}")
         if tally["errors"]:
             raise Failure(f"could not change {entries(tally['errors'])}{such_as(tally, 'errors')}", **result)
         return result

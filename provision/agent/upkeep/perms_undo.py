@@ -4,11 +4,7 @@ import os
 import stat
 from typing import Any, Generator, Iterator, List, Sequence, Type
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.failure import Failure
 from provision.agent.journal.records import Record
 from provision.agent.journal.report import Report

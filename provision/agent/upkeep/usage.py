@@ -5,10 +5,7 @@ import itertools
 import os
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple
 
-from provision.agent.apply.actions import (
-    Read,
-    ReadContext,
-)
+from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.protocol import Result
 from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.external_sort import SortedLines

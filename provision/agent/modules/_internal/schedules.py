@@ -5,12 +5,7 @@ import os
 import time
 from typing import List, Optional, Tuple
 
-from provision.agent.apply.actions import (
-    Action,
-    Read,
-    ReadContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, Read, ReadContext, StepContext
 from provision.agent.failure import Failure, did_you_mean
 from provision.agent.fields import PATH, TEXT, optional, required
 from provision.agent.filesystem import beside

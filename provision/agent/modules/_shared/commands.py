@@ -1,15 +1,15 @@
-"""Running one program and telling how it went, for command and shell."""
+"""Running one program and reporting its result, for command, shell, raw and script."""
 
 import glob
 import os
 import shlex
 from typing import ClassVar, List, Optional, Sequence, Union
 
-from provision.agent.failure import Failure, explain
+from provision.agent.failure import BadArgument, Failure, explain
 from provision.agent.fields import BOOL, PATH, TEXT, default, optional
 from provision.agent.module import Module
 from provision.agent.protocol import Result
-from provision.agent.steps import Run, Steps
+from provision.agent.steps import Ran, Run, Steps
 from provision.agent.view import View
 
 
@@ -64,6 +64,21 @@ class CommandModule(Module):
 
     def _output(self, stdout: bytes, stderr: bytes) -> Result:
         return output_fields(*(data.rstrip(b"\r\n") if self.strip_empty_ends else data for data in (stdout, stderr)))
+
+
+def check_words(words: Sequence[str], name: str) -> None:
+    if not words:
+        raise BadArgument("no command given", name)
+    if any("\0" in word for word in words):
+        raise BadArgument("a command can't contain a NUL character", name)
+
+
+def untrimmed_result(ran: Ran) -> Result:
+    """The result of script and raw. Fails if the program did."""
+    result = {"rc": ran.rc, **output_fields(ran.stdout, ran.stderr)}
+    if ran.rc:
+        raise Failure("non-zero return code", **result)
+    return result
 
 
 def output_fields(stdout: bytes, stderr: bytes) -> Result:

@@ -1,85 +1,51 @@
-"""Changing some lines of a file, and leaving every other byte as it is."""
+"""Changing part of a file, and leaving every other byte as it is."""
 
 import os
-import re
-from typing import Any, Generator, NamedTuple, Optional, Pattern
+from typing import Optional
 
 from provision.agent import steps
-from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import PATH, FileTransfer, Kind, required
+from provision.agent.failure import Failure
+from provision.agent.fields import PATH, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.modules._shared.files import WritingModule
-from provision.agent.steps import BlockChange, Step
+from provision.agent.steps import BlockChange, Steps
 from provision.agent.system.lines import Lines
 from provision.agent.view import View
 
 
-class _Line(Kind[bytes]):
-    name = "text"
-
-    def parse(self, value: Any) -> bytes:
-        return str(value).encode("utf-8", "surrogateescape")
-
-
-class _Regex(Kind[Pattern[bytes]]):
-    name = "regular expression"
-
-    def parse(self, value: Any) -> bytes:
-        pattern = str(value).encode("utf-8", "surrogateescape")
-        try:
-            re.compile(pattern)
-        except (re.error, OverflowError) as error:
-            raise BadArgument(f"'{value}' is not a regular expression: {error}") from None
-        return pattern
-
-    def load(self, value: Any, view: View, transfer: FileTransfer) -> Pattern[bytes]:
-        return re.compile(value)
-
-
-LINE, REGEX = _Line(), _Regex()
-
-
-class Edited(NamedTuple):
-    message: str
-    backup_file: Optional[str]
-
-
 class EditingModule(WritingModule):
-    creates_empty = False  # whether `create` also makes a file that would hold nothing
-    block_change: Optional[BlockChange] = None  # what the last `edit` did, if that was to one block between markers
+    """A subclass implements `edit`, or overrides `edit_bytes`. Either is called again if another run wrote first."""
+
+    creates_empty = False  # whether `create` also makes a file that would be empty
+    reports_attributes = True  # whether the message mentions a new mode, owner or group
+    message = ""  # what the last edit did
+    block_change: Optional[BlockChange] = None  # set if the last edit changed one block between markers
 
     path = required(PATH, "The file to edit.", aliases=("dest", "destfile", "name"))
 
     def edit(self, lines: Lines, is_new: bool) -> str:
-        """Change `lines`, and return the result's message. Called again if another run got in first."""
+        """Change `lines`, and return the result's message."""
         raise NotImplementedError
 
-    def apply(self, view: View, create: bool) -> Generator[Step[Any], Any, Edited]:
-        message = ""
+    def edit_bytes(self, old: Optional[bytes]) -> Optional[bytes]:
+        if old is None and not self.values.get("create"):
+            return None
+        lines = Lines(old or b"")
+        self.message = self.edit(lines, old is None)
+        return None if old is None and not lines and not self.creates_empty else bytes(lines)
 
-        def edit(old: Optional[bytes]) -> Optional[bytes]:
-            nonlocal message
-            if old is None and not create:
-                return None
-            lines = Lines(old or b"")
-            message = self.edit(lines, old is None)
-            return None if old is None and not lines and not self.creates_empty else bytes(lines)
-
+    def apply(self, view: View) -> Steps:
+        """Returns `msg`, and `backup_file` if there is one."""
         before, folder = view.entry(self.path), os.path.dirname(self.path)
         if before and before.kind == DIRECTORY:
             raise Failure(f"Path {self.path} is a directory !", rc=256)
-        if before is None and view.entry(folder) is None and edit(None) is not None:
+        if before is None and view.entry(folder) is None and self.edit_bytes(None) is not None:
             yield steps.Directory(folder)
-        written = yield from steps.Edit(self.path, edit, self.attrs, self.options, lambda: self.block_change)
-        return Edited(message, written.backup_file)
-
-    def apply_and_tell(self, view: View, create: bool) -> Generator[Step[Any], Any, Edited]:
-        """Like `apply`, with a message that also tells of changed attributes."""
-        before = view.entry(self.path)
-        edited = yield from self.apply(view, create)
-        after = view.entry(self.path)
+        written = yield from steps.Edit(self.path, self.edit_bytes, self.attrs, self.options, lambda: self.block_change)
+        after = view.entry(self.path) if self.reports_attributes and self.attrs != steps.AS_IS else None
         old = (before.mode, before.uid, before.gid) if before else (0o666 & ~view.umask, os.geteuid(), os.getegid())
-        if after is None or self.attrs == steps.AS_IS or old == (after.mode, after.uid, after.gid):
-            return edited
-        parts = [edited.message, "ownership, perms or SE linux context changed"]
-        return edited._replace(message=" and ".join(filter(None, parts)))
+        parts = [self.message]
+        if after and old != (after.mode, after.uid, after.gid):
+            parts.append("ownership, perms or SE linux context changed")
+        backup = {"backup_file": written.backup_file} if written.backup_file else {}
+        return {"msg": " and ".join(filter(None, parts)), **backup}

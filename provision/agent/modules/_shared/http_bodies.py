@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from provision.agent.failure import BadArgument
 from provision.agent.fields import Controller, FileTransfer, Kind
+from provision.agent.modules._shared.patterns import utf8
 from provision.agent.view import View
 
 CONTENT_TYPES = {"json": "application/json", "form-urlencoded": "application/x-www-form-urlencoded"}
@@ -15,10 +16,6 @@ CONTENT_TYPES = {"json": "application/json", "form-urlencoded": "application/x-w
 class Body(NamedTuple):
     data: bytes
     content_type: Optional[str]  # one that no header may replace
-
-
-def _encoded(value: Any) -> bytes:
-    return str(value).encode("utf-8", "surrogateescape")
 
 
 class _Body(Kind[Body]):
@@ -32,7 +29,7 @@ class _Body(Kind[Body]):
             value = urlencode(_pairs(value))
         elif isinstance(value, (list, dict)):
             raise BadArgument("body: a list or mapping needs a body_format, such as json", "body")
-        return [_encoded(value), None]
+        return [utf8(value), None]
 
     def load(self, value: Any, view: View, transfer: FileTransfer) -> Body:
         return Body(*value)
@@ -58,12 +55,12 @@ def _multipart(fields: Any, controller: Controller) -> List[Any]:
         if set(field) - {"content", "filename", "mime_type"} or not {"content", "filename"} & set(field):
             raise BadArgument(f"body: '{name}' takes content or filename, and perhaps mime_type", "body")
         filename = str(field.get("filename", ""))
-        content = _encoded(field["content"]) if "content" in field else _read(controller.find(filename, "files"))
+        content = utf8(field["content"]) if "content" in field else _read(controller.find(filename, "files"))
         kind = field.get("mime_type") or mimetypes.guess_type(filename)[0] or "application/octet-stream"
         about = f'name="{_quoted(name)}"' + f'; filename="{_quoted(os.path.basename(filename))}"' * bool(filename)
         head = f"--{boundary}\r\nContent-Disposition: form-data; {about}\r\nContent-Type: {_quoted(kind)}\r\n\r\n"
-        data += _encoded(head) + content + b"\r\n"
-    return [data + _encoded(f"--{boundary}--\r\n"), f"multipart/form-data; boundary={boundary}"]
+        data += utf8(head) + content + b"\r\n"
+    return [data + utf8(f"--{boundary}--\r\n"), f"multipart/form-data; boundary={boundary}"]
 
 
 def _quoted(text: Any) -> str:

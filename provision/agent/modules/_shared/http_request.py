@@ -5,12 +5,7 @@ import os
 import urllib.error
 from typing import Any, NamedTuple, Optional
 
-from provision.agent.apply.actions import (
-    Action,
-    EndOfPreview,
-    PreviewContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, EndOfPreview, PreviewContext, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.system.redact import redact_url

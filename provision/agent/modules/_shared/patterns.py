@@ -1,12 +1,41 @@
-"""Field kinds for modules that match text, as opposed to bytes."""
+"""Field kinds for modules that match or write text, either as characters or as UTF-8 bytes."""
 
 import re
-from typing import Any
+from typing import Any, AnyStr, Pattern
 
 from provision.agent.failure import BadArgument
 from provision.agent.fields import FileTransfer, Kind
 from provision.agent.system.wire_text import to_wire
 from provision.agent.view import View
+
+
+def utf8(value: Any) -> bytes:
+    return str(value).encode("utf-8", "surrogateescape")
+
+
+def _checked(pattern: AnyStr, value: Any) -> AnyStr:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise BadArgument(f"'{value}' is not a regular expression: {error}") from None
+    return pattern
+
+
+class _Line(Kind[bytes]):
+    name = "text"
+
+    def parse(self, value: Any) -> bytes:
+        return utf8(value)
+
+
+class _Regex(Kind[Pattern[bytes]]):
+    name = "regular expression"
+
+    def parse(self, value: Any) -> bytes:
+        return _checked(utf8(value), value)
+
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> Pattern[bytes]:
+        return re.compile(value)
 
 
 class _Unicode(Kind[str]):
@@ -25,11 +54,7 @@ class _Pattern(_Unicode):
     name = "regular expression"
 
     def parse(self, value: Any) -> str:
-        try:
-            re.compile(str(value))
-        except (re.error, OverflowError) as error:
-            raise BadArgument(f"'{value}' is not a regular expression: {error}") from None
-        return str(value)
+        return _checked(str(value), value)
 
 
 class _Encoding(Kind[str]):
@@ -43,4 +68,5 @@ class _Encoding(Kind[str]):
         return str(value)
 
 
+LINE, REGEX = _Line(), _Regex()
 UNICODE, PATTERN, ENCODING = _Unicode(), _Pattern(), _Encoding()

@@ -4,12 +4,7 @@ import os
 import re
 from typing import Any, Callable, Generator, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    ReadContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.journal.records import Record

@@ -1,10 +1,8 @@
 """`ALGORITHM:DIGEST`, where the digest may be the URL of a list of them."""
 
 import hashlib
-import os
 import re
 from typing import Any, NamedTuple, Optional
-from urllib.parse import unquote, urlsplit
 
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
@@ -46,24 +44,3 @@ class _Checksum(Kind[Optional[Checksum]]):
 
 
 CHECKSUM = _Checksum()
-
-
-def listed_digest(listing: bytes, listing_url: str, url: str) -> str:
-    """The digest for `url`, in the output of sha256sum and the like, in GNU's or BSD's form."""
-    name = os.path.basename(unquote(urlsplit(url).path))
-    lines = [line.strip() for line in os.fsdecode(listing).splitlines() if line.strip()]
-    if len(lines) == 1 and re.fullmatch("[0-9a-fA-F]+", lines[0]):
-        return lines[0].lower()
-    found = {}
-    for line in lines:
-        gnu, bsd = (
-            re.fullmatch(r"([0-9a-fA-F]+)\s+\*?(.+)", line),
-            re.fullmatch(r"\S+ ?\((.+)\) ?= ([0-9a-fA-F]+)", line),
-        )
-        if gnu or bsd:
-            digest, path = gnu.groups() if gnu else bsd.groups()[::-1] if bsd else ()
-            found[os.path.normpath(path)] = digest.lower()
-    digests = [found[name]] if name in found else [found[path] for path in found if os.path.basename(path) == name]
-    if len(set(digests)) != 1:
-        raise Failure(f"Unable to find a checksum for file '{name}' in '{redact_url(listing_url)}'")
-    return digests[0]

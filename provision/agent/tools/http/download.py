@@ -8,11 +8,7 @@ import urllib.error
 from typing import Any, Dict, Iterator, NamedTuple, Optional
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import Failure, explain
 from provision.agent.system.redact import redact_url

@@ -58,20 +58,16 @@ def not_arrived(kind: str, state: ShellState, wanted: Wanted, files: StartupFile
 
 def overridden(states: Dict[str, ShellState], wanted: Wanted, files: StartupFiles) -> Iterator[Finding]:
     for name, value in wanted.variables.items():
-        kinds = [kind for kind, state in states.items() if state.variables.get(name, value) != value]
-        if not kinds:
+        if all(state.variables.get(name, value) == value for state in states.values()):
             continue
         places = files.places_that_set(name)
         cause = f"{' and '.join(places)} sets {name}" if places else f"a file of the site or of a tool sets {name}"
         remedy = "remove that line to use the team's" if places else "ask the site, or give the team's the same value"
         if len({state.variables.get(name) for state in states.values()}) == 1:
-            yield Finding(f"{cause}, which wins over the team's value; {remedy}", False)
+            effect = "which overrides the team's value"
         else:
-            yield Finding(
-                f"{cause}, so a terminal and `ssh HOST COMMAND` have different values, and so do the jobs that they "
-                f"submit; {remedy}",
-                False,
-            )
+            effect = "so a terminal and `ssh HOST COMMAND` have different values, and so do the jobs that they submit"
+        yield Finding(f"{cause}, {effect}; {remedy}", False)
 
 
 def differences(kind: str, state: ShellState, before: Baseline) -> List[Thing]:

@@ -4,7 +4,7 @@ from typing import Dict, NamedTuple, Sequence
 
 from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.tools.shells.files import StartupFiles
-from provision.agent.tools.shells.probes import COMMAND, LOGIN
+from provision.agent.tools.shells.probes import COMMAND
 from provision.agent.tools.shells.state import KINDS, ShellState, fresh_logins, starting_home
 from provision.agent.view import View
 
@@ -34,7 +34,7 @@ class TryLogins(Read[Logins]):
         home = starting_home(view.environment, tick)
         environment = {**view.environment, "HOME": home}
         states = fresh_logins(environment, tick, self._kinds, self._tools)
-        answers = [states[kind] for kind in (LOGIN, COMMAND) if kind in states]
+        answers = [states[kind] for kind in KINDS if kind in states]
         zsh = view.which("zsh") if view.entry(f"{home}/.zshenv") else None
         if zsh and not any("zsh_folder" in state.all("setting") for state in answers):
             answers += fresh_logins({**environment, "SHELL": zsh}, tick, [COMMAND]).values()
