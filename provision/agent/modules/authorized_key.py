@@ -26,7 +26,7 @@ class _Key(NamedTuple):
     blob: str
     comment: str
 
-    def says_the_same(self, other: "_Key") -> bool:
+    def is_equivalent(self, other: "_Key") -> bool:
         mine, theirs = (sorted(re.findall(f'(?:{_QUOTED}|[^,"])+', key.options)) for key in (self, other))
         return (mine, self[1:]) == (theirs, other[1:])
 
@@ -84,14 +84,14 @@ class AuthorizedKey(Module):
             found = _parse(os.fsdecode(lines.texts[index]))
             if found is None:
                 # sshd may know kinds of key that we don't.
-                stays = not (self.exclusive_ and self.state == "present") or lines.texts[index].strip()[:1] in b"#"
+                keep = not (self.exclusive_ and self.state == "present") or lines.texts[index].strip()[:1] in b"#"
             elif found.blob in wanted:
-                stays = self.state == "present" and found.says_the_same(wanted[found.blob])
-                if stays:
+                keep = self.state == "present" and found.is_equivalent(wanted[found.blob])
+                if keep:
                     missing.pop(found.blob, None)
             else:
-                stays = not (self.exclusive_ and self.state == "present")
-            if not stays:
+                keep = not (self.exclusive_ and self.state == "present")
+            if not keep:
                 lines.replace(index, index + 1, [])
         lines.insert(len(lines), [os.fsencode(" ".join(filter(None, key))) for key in missing.values()])
 
@@ -105,8 +105,8 @@ class AuthorizedKey(Module):
             )
         options = key.options if self.key_options is None else self.key_options.strip()
         key = key._replace(options=options, comment=key.comment if self.comment is None else self.comment.strip())
-        spelt = " ".join(filter(None, key))
-        if _parse(spelt) != key or len(spelt.splitlines()) > 1:
+        text = " ".join(filter(None, key))
+        if _parse(text) != key or len(text.splitlines()) > 1:
             raise Failure("key_options and comment must each be one line, and options have spaces only within quotes")
         return key
 

@@ -4,7 +4,7 @@ from provision.agent.steps import Notice, Steps
 from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.upkeep.amounts import Amount, AtLeast, size_text
 from provision.agent.upkeep.messages import find_root
-from provision.agent.upkeep.usage import Measured
+from provision.agent.upkeep.usage import MeasureUsage
 from provision.agent.view import View
 
 
@@ -28,7 +28,7 @@ class DiskUsage(Module):
 
     def run(self, view: View) -> Steps:
         root = find_root(view, self.path, to_write=False)
-        result = yield from Measured(root, self.depth, WalkLimits(self.workers or 0, self.max_rate))
+        result = yield from MeasureUsage(root, self.depth, WalkLimits(self.workers or 0, self.max_rate))
         if self.max_bytes is not None and result["bytes"] > self.max_bytes:
             used, limit = size_text(result["bytes"]), size_text(self.max_bytes)
             yield Notice(f"{self.path} holds {used}, over its limit of {limit}", attention=True)

@@ -13,13 +13,13 @@ from provision.agent.steps import Steps
 from provision.agent.view import View
 
 
-class _Outlet(NamedTuple):
+class _ControllerFile(NamedTuple):
     path: str
     token: int
     transfer: FileTransfer
 
 
-class _Destination(Kind[_Outlet]):
+class _Destination(Kind[_ControllerFile]):
     """Worked out on the controller from the task as written, so nothing on the target has a say in it."""
 
     name = "path"
@@ -43,25 +43,25 @@ class _Destination(Kind[_Outlet]):
             raise BadArgument(f"src: expected a file, got {source}", "src")
         return [os.path.normpath(path), controller.accept(os.path.normpath(path))]
 
-    def load(self, value: Any, view: View, transfer: FileTransfer) -> _Outlet:
-        return _Outlet(value[0], value[1], transfer)
+    def load(self, value: Any, view: View, transfer: FileTransfer) -> _ControllerFile:
+        return _ControllerFile(value[0], value[1], transfer)
 
 
 class _Send(Action[Optional[str]]):
     """Gives the SHA-1 of what was sent, or None if the controller has it already."""
 
-    def __init__(self, content: Content, outlet: _Outlet, must_hold_still: bool) -> None:
-        self._content, self._outlet, self._must_hold_still = content, outlet, must_hold_still
+    def __init__(self, content: Content, dest: _ControllerFile, validate: bool) -> None:
+        self._content, self._dest, self._validate = content, dest, validate
         self._sent = hashlib.sha1()
 
     def preview(self, context: PreviewContext) -> Optional[str]:
-        if not self._outlet.transfer.differs(self._outlet.token, self._content):
+        if not self._dest.transfer.differs(self._dest.token, self._content):
             return None
-        context.report.add("fetch", self._outlet.path, "on the controller")
+        context.report.add("fetch", self._dest.path, "on the controller")
         return self._content.sha1
 
     def apply(self, context: StepContext) -> Optional[str]:
-        path, token, transfer = self._outlet
+        path, token, transfer = self._dest
         if not transfer.differs(token, self._content):
             return None
         transfer.deliver(token, self._chunks())
@@ -72,7 +72,7 @@ class _Send(Action[Optional[str]]):
         for chunk in self._content.chunks():
             self._sent.update(chunk)
             yield chunk
-        if self._must_hold_still and self._sent.hexdigest() != self._content.sha1:
+        if self._validate and self._sent.hexdigest() != self._content.sha1:
             raise Failure(
                 "the file changed while it was being fetched; to take it anyway, set validate_checksum: false"
             )
@@ -95,11 +95,11 @@ class Fetch(Module):
     validate_checksum = default(BOOL, True, "Fail, and keep the old copy, if `src` changes meanwhile.")
 
     def run(self, view: View) -> Steps:
-        obstacle = self._obstacle(view)
-        if obstacle and self.fail_on_missing:
-            raise Failure(f"{obstacle}: {self.src}")
-        if obstacle:
-            return {"file": self.src, "msg": f"{obstacle}, not transferring, ignored"}
+        reason = self._why_unreadable(view)
+        if reason and self.fail_on_missing:
+            raise Failure(f"{reason}: {self.src}")
+        if reason:
+            return {"file": self.src, "msg": f"{reason}, not transferring, ignored"}
         content = view.content(self.src)
         sent = yield from _Send(content, self.dest, self.validate_checksum)
         result = {"dest": self.dest.path, "checksum": sent or content.sha1, "md5sum": md5_of(view, self.src)}
@@ -107,7 +107,7 @@ class Fetch(Module):
             {**result, "remote_checksum": content.sha1, "remote_md5sum": None} if sent else {**result, "file": self.src}
         )
 
-    def _obstacle(self, view: View) -> str:
+    def _why_unreadable(self, view: View) -> str:
         try:
             kind = view.kind(self.src)
         except PermissionError:

@@ -44,7 +44,7 @@ class GetUrl(WebModule):
                 raise (yield from missing(f"the folder {needed} does not exist; make it first", "download", self.url))
         checksum = yield from looked_up(self.checksum, self.url, self.options)
         result = {"url": redact_url(self.url), "dest": dest, "elapsed": 0, "checksum_dest": None, "checksum_src": None}
-        if not is_folder and not self.force and self._is_there(view, checksum):
+        if not is_folder and not self.force and self._is_up_to_date(view, checksum):
             yield steps.Attributes(dest, self.attrs)
             return {**result, "msg": "file already exists", **describe(view, dest, follow=True)}
         try:
@@ -55,7 +55,7 @@ class GetUrl(WebModule):
         result.update(dest=dest, src=result["url"], elapsed=got.seconds, status_code=got.status)
         result["msg"] = f"OK ({'unknown' if got.size is None else got.size} bytes)"
         if got.content is None:
-            return (yield from self._foresee(view, dest, got, checksum, result))
+            return (yield from self._without_content(view, dest, got, checksum, result))
         if checksum:
             checksum.require(got.content, self.url, **{name: result[name] for name in ("url", "dest", "elapsed")})
         result.update(
@@ -65,13 +65,15 @@ class GetUrl(WebModule):
         backup = {"backup_file": written.backup_file} if written.backup_file else {}
         return {**result, **backup, "md5sum": md5_of(view, dest), **describe(view, dest, follow=True)}
 
-    def _is_there(self, view: View, checksum: Optional[Checksum]) -> bool:
+    def _is_up_to_date(self, view: View, checksum: Optional[Checksum]) -> bool:
         if view.kind(self.dest) != FILE:
             return False
         content = view.content(self.dest)
         return checksum is None or isinstance(content, Awaited) or checksum.of(content) == checksum.digest
 
-    def _foresee(self, view: View, dest: str, got: Downloaded, checksum: Optional[Checksum], result: Result) -> Steps:
+    def _without_content(
+        self, view: View, dest: str, got: Downloaded, checksum: Optional[Checksum], result: Result
+    ) -> Steps:
         """A preview of a download too large to make."""
         old = view.content(dest) if view.kind(dest) == FILE else None
         if old and checksum and not isinstance(old, Awaited) and checksum.of(old) == checksum.digest:

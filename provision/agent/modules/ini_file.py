@@ -152,10 +152,10 @@ class IniFile(EditingModule):
         if not self.option:
             return "section removed" if lines.replace(body.start - bool(self.section), body.stop, []) else ""
         active = [setting for setting in _settings(lines, body, self.option) if setting.is_active]
-        doomed = [setting.line for setting in active if self.exclusive_ or setting.value in self._wanted]
-        for index in reversed(doomed):
+        to_remove = [setting.line for setting in active if self.exclusive_ or setting.value in self._wanted]
+        for index in reversed(to_remove):
             lines.replace(index, index + 1, [])
-        return "option changed" if doomed else ""
+        return "option changed" if to_remove else ""
 
 
 def _settings(lines: Lines, body: range, option: bytes) -> List[_Setting]:

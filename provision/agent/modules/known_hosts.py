@@ -96,15 +96,15 @@ class KnownHosts(Module):
             found = _parse(os.fsdecode(lines.texts[index]))
             if found is None or not (found.names(host) or any(key.hosts == found.hosts for key in keys)):
                 continue
-            rivals = [key for key in keys if (key.marker, key.kind) == (found.marker, found.kind)]
-            same = [key for key in rivals if key.blob == found.blob]
+            same_type = [key for key in keys if (key.marker, key.kind) == (found.marker, found.kind)]
+            same = [key for key in same_type if key.blob == found.blob]
             if self.state == "absent":
-                goes = bool(same) if keys else not found.marker
+                remove = bool(same) if keys else not found.marker
             else:
                 met = [key for key in same if key.hosts == found.hosts or found.hosts.startswith("|")]
                 missing = [key for key in missing if key not in met]
                 # A host may have several authorities, and a revoked key must stay revoked.
-                goes = not met and bool(same if found.marker else rivals)
-            if goes:
+                remove = not met and bool(same if found.marker else same_type)
+            if remove:
                 lines.replace(index, index + 1, [])
         lines.insert(len(lines), [os.fsencode(" ".join(filter(None, key))) for key in missing])

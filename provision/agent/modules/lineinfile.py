@@ -59,11 +59,11 @@ class LineInFile(EditingModule):
         pattern = self.regexp if self.search_string is None else re.compile(re.escape(self.search_string))
         matches = lines.matching(pattern) if pattern else []
         if self.state == "absent":
-            doomed = matches if pattern else sorted({index + step for index in copies for step in range(size)})
-            for index in reversed(doomed):
+            to_remove = matches if pattern else sorted({index + step for index in copies for step in range(size)})
+            for index in reversed(to_remove):
                 lines.replace(index, index + 1, [])
-            self._found = len(doomed)
-            return f"{len(doomed)} line(s) removed" if doomed else ""
+            self._found = len(to_remove)
+            return f"{len(to_remove)} line(s) removed" if to_remove else ""
         if self.backrefs:
             return self._expand(lines, self._pick(matches)) if matches else ""
         if not matches and not copies:

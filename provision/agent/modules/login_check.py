@@ -8,7 +8,15 @@ from provision.agent.fields import GROUP, MAPPING, TEXT, ListOf, default, option
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.steps import Notice, Steps
 from provision.agent.tools.shells.baseline import Baseline
-from provision.agent.tools.shells.findings import NAMES, Finding, Wanted, differences, lost, not_arrived, overridden
+from provision.agent.tools.shells.findings import (
+    NAMES,
+    ExpectedSettings,
+    Finding,
+    differences,
+    lost_definitions,
+    missing_settings,
+    overridden,
+)
 from provision.agent.tools.shells.trial import TryLogins
 from provision.agent.view import View
 
@@ -43,7 +51,7 @@ class LoginCheck(Module):
 
     def run(self, view: View) -> Steps:
         before = Baseline.unpacked(self.before) if self.before else None
-        has_tools = bool(before and any(had.digests["tool"] for had in before.logins.values()))
+        has_tools = bool(before and any(digest.digests["tool"] for digest in before.logins.values()))
         yield SkipInPreview("a preview changes nothing that a login could show")
         logins = yield from TryLogins(tools=has_tools)
         wanted, files = self._wanted(view), logins.files(view)
@@ -54,10 +62,10 @@ class LoginCheck(Module):
             if state.fault
         ]
         for kind, state in states.items():
-            findings += not_arrived(kind, state, wanted, files)
+            findings += missing_settings(kind, state, wanted, files)
             if before:
                 again = (yield from TryLogins([kind], has_tools)) if differences(kind, state, before) else None
-                findings += lost(kind, state, (again or logins).states[kind], before)
+                findings += lost_definitions(kind, state, (again or logins).states[kind], before)
         findings += overridden(states, wanted, files)
         for finding in findings:
             yield Notice(finding.message, attention=finding.is_fault)
@@ -66,7 +74,7 @@ class LoginCheck(Module):
             "notes": [finding.message for finding in findings if not finding.is_fault],
         }
 
-    def _wanted(self, view: View) -> Wanted:
+    def _wanted(self, view: View) -> ExpectedSettings:
         texts = {name: str(value) for name, value in self.variables.items()}
         variables = {
             name: view.home + text[1:] if f"{text}/".startswith("~/") else text for name, text in texts.items()
@@ -74,4 +82,4 @@ class LoginCheck(Module):
         # Without sg, as on a Mac that runs the sandbox, no shell can switch.
         gid = self.group if os.path.exists("/usr/bin/sg") else None
         aliases = {name: None if command is None else str(command) for name, command in self.aliases.items()}
-        return Wanted(variables, int(self.umask, 8) if self.umask else None, gid, aliases, self.functions)
+        return ExpectedSettings(variables, int(self.umask, 8) if self.umask else None, gid, aliases, self.functions)

@@ -9,7 +9,7 @@ from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import Module
 from provision.agent.steps import Steps
 from provision.agent.system.login_files import SETTINGS_FOLDER
-from provision.agent.tools.shells.baseline import Baseline, Had
+from provision.agent.tools.shells.baseline import Baseline, LoginDigest
 from provision.agent.tools.shells.files import StartupFiles
 from provision.agent.tools.shells.probes import LOGIN
 from provision.agent.tools.shells.trial import Logins, TryLogins
@@ -55,7 +55,7 @@ class LoginFacts(Module):
         edit = {path: files.to_edit(path) for path in filter(None, [*paths, profile, cshrc])}
         homes = {logins.home, view.home, *(state.variables.get("HOME", view.home) for state in logins.states.values())}
         settings = [view.entry(f"{SETTINGS_FOLDER}/{name}") is not None for name in ("env.sh", "profile.sh")]
-        had = {kind: Had.of(state, ours) for kind, state in logins.states.items()}
+        digest = {kind: LoginDigest.of(state, ours) for kind, state in logins.states.items()}
         login = {
             "home": files.shown(logins.home),
             "home_changes": len({view.resolve(home) for home in homes}) > 1,
@@ -70,7 +70,7 @@ class LoginFacts(Module):
             "with_blocks": [files.shown(path) for path in files.with_blocks()],
             "variables": self._variables(logins, files),
             "aliases": [name for name in self.aliases if name not in terminal.all("function")],
-            "baseline": Baseline(had, is_upgrade=settings == [True, False]).packed(),
+            "baseline": Baseline(digest, is_upgrade=settings == [True, False]).packed(),
         }
         return {"ansible_facts": {"fresh_login": login}}
 

@@ -13,7 +13,7 @@ from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.upkeep.amounts import AtLeast
 from provision.agent.upkeep.messages import find_root
 from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, Policy
-from provision.agent.upkeep.perms_sync import Synced, key_folders
+from provision.agent.upkeep.perms_sync import SyncPerms, key_folders
 from provision.agent.view import View, group_name
 
 
@@ -59,7 +59,7 @@ class Perms(Module):
             raise BadArgument("dir_mode would shut owners out of their own folders; keep u+rx", "dir_mode")
 
     def run(self, view: View) -> Steps:
-        roots = _distinct(view, {_vetted_root(view, path) for path in self.path})
+        roots = _distinct(view, {_checked_root(view, path) for path in self.path})
         if self.group is not None and os.geteuid() and self.group not in my_groups():
             raise Failure(
                 f"this login is not in the group {group_name(self.group)}; if it was only just added, log in again"
@@ -69,10 +69,10 @@ class Perms(Module):
             self.group, self.dir_mode.spec, self.file_mode.spec, view.umask, exclude, (), (), self.acls == "all"
         )
         limits = WalkLimits(self.workers or 0, self.max_rate)
-        return (yield from Synced(roots, policy, self.hardlinks == "all", limits))
+        return (yield from SyncPerms(roots, policy, self.hardlinks == "all", limits))
 
 
-def _vetted_root(view: View, path: str) -> Root:
+def _checked_root(view: View, path: str) -> Root:
     resolved = view.resolve(path)
     entry = view.fresh_entry(resolved)
     if resolved == "/":

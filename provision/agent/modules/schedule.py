@@ -13,7 +13,7 @@ from provision.agent.system.programs import this_node
 from provision.agent.view import View
 
 
-class _Clock(Kind[str]):
+class _TimeOfDay(Kind[str]):
     name = "text"
 
     def parse(self, value: Any) -> str:
@@ -47,14 +47,14 @@ class _Job(Kind[Dict[str, Any]]):
         return controller.build_job(value, arguments.get("vars", {}))
 
 
-CLOCK, NAME = _Clock(), _Name()
+CLOCK, NAME = _TimeOfDay(), _Name()
 
 
 def name_for(playbook: str) -> str:
     return os.path.splitext(os.path.basename(playbook))[0]
 
 
-class Scheduled(Module):
+class ScheduleModule(Module):
     """Install a playbook as a daily job that needs no controller, as `provision schedule add` does.
 
     The variables schedule_spread, schedule_on_failure, schedule_status_dir and schedule_slurm apply to it.
@@ -101,7 +101,7 @@ class Scheduled(Module):
             time=requirements.offset_time(view, self.at, job["spread"]),
             via=via,
             node=this_node() if via == "cron" else "",
-            python=(yield from requirements.lasting_python(view, job["python_is_chosen"])),
+            python=(yield from requirements.standalone_python(view, job["python_is_chosen"])),
             slurm=job["slurm"] if via == "sbatch" else [],
             environment=requirements.pinned_environment(view, job["variables"]),
             umask=view.umask,

@@ -46,7 +46,7 @@ class _ScriptAndArguments(Kind[_Call]):
         return _Call(os.path.basename(source.path), source.items[0].content, value[1])
 
 
-class _Stage(Action[str]):
+class _StoreScript(Action[str]):
     """Puts the script in a private folder from which programs may run, until `lifetime` ends."""
 
     def __init__(self, call: _Call, lifetime: contextlib.ExitStack) -> None:
@@ -97,7 +97,7 @@ class Script(Module):
             return {"skipped": True, "msg": f"{self.removes} does not exist, matching removes option"}
         skipped = {"changed": False, "skipped": True, "msg": "Check mode is not supported for this task."}
         with contextlib.ExitStack() as lifetime:
-            path = yield from _Stage(self.cmd, lifetime)
+            path = yield from _StoreScript(self.cmd, lifetime)
             line = f"{self.executable or ''} {shlex.quote(path)}{self.cmd.arguments}"
             preview = None if self.creates or self.removes else skipped
             return untrimmed_result((yield from Run(["/bin/sh", "-c", line], self.chdir, preview=preview)))

@@ -136,12 +136,12 @@ def _mounts(view: View, timeout: int) -> List[Result]:
         if "/" in fields[0] or fields[1] == "/" or fields[2] in ("gpfs", "beegfs", "zfs"):
             mounts.append(dict(zip(("device", "mount", "fstype", "options"), fields)))
     sizes: List[Result] = [{} for _ in mounts]
-    askers = [threading.Thread(target=_measure, args=(m["mount"], s), daemon=True) for m, s in zip(mounts, sizes)]
+    threads = [threading.Thread(target=_measure, args=(m["mount"], s), daemon=True) for m, s in zip(mounts, sizes)]
     deadline = time.monotonic() + timeout
-    for asker in askers:
-        asker.start()
-    for asker in askers:
-        asker.join(max(0, deadline - time.monotonic()))
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
     return [{**mount, **size} for mount, size in zip(mounts, sizes)]
 
 

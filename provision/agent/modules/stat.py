@@ -93,19 +93,19 @@ class Stat(Module):
             return f"inode/{_FORMATS[entry.format][1]}", "binary"
         # On stdin, since in check mode the file may not be on the disk.
         start = next(view.content(self.path).chunks(), b"") if readable and view.which("file") else b""
-        said = (yield from _ask(view, "file", "--brief", "--mime", "-", stdin=start)) if start else ""
-        match = re.match(r"(\S+); charset=(\S+)", said)
+        output = (yield from _output_of(view, "file", "--brief", "--mime", "-", stdin=start)) if start else ""
+        match = re.match(r"(\S+); charset=(\S+)", output)
         return match.groups() if match else ("unknown", "unknown")
 
     def _attributes(self, view: View, entry: Entry) -> Generator[Step[Any], Any, Result]:
         has_flags = entry.kind in (FILE, DIRECTORY)
-        said = (yield from _ask(view, "lsattr", "-vd", view.resolve(self.path))) if has_flags else ""
-        version, flags = said.split()[:2] if len(said.split()) > 2 else (None, "")
+        output = (yield from _output_of(view, "lsattr", "-vd", view.resolve(self.path))) if has_flags else ""
+        version, flags = output.split()[:2] if len(output.split()) > 2 else (None, "")
         flags = (flags or "").replace("-", "")
         return {"version": version, "attr_flags": flags, "attributes": [_FLAGS[f] for f in flags if f in _FLAGS]}
 
 
-def _ask(view: View, name: str, *arguments: str, stdin: Optional[bytes] = None) -> Generator[Step[Any], Any, str]:
+def _output_of(view: View, name: str, *arguments: str, stdin: Optional[bytes] = None) -> Generator[Step[Any], Any, str]:
     """What a program prints, or nothing if it is missing or fails."""
     program = view.which(name)
     ran = (yield from Run([program, *arguments], "/", stdin, reads=True)) if program else None

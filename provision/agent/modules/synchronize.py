@@ -8,7 +8,7 @@ from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, my
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.modules._shared.rsync_rules import RsyncOptions, Rule
-from provision.agent.modules._shared.sync_source import TREE, Original, Plan
+from provision.agent.modules._shared.sync_source import TREE, Plan, SourceEntry
 from provision.agent.steps import Attrs, Step, Steps
 from provision.agent.system.removal import is_placeholder
 from provision.agent.system.trees import under
@@ -16,7 +16,7 @@ from provision.agent.view import View
 
 _NO_EFFECT = "Has no effect, since files travel over the connection that is already open."
 _SECOND = 10**9
-Work = Generator[Step[Any], Any, None]
+_Steps = Generator[Step[Any], Any, None]
 
 
 class Synchronize(Module):
@@ -75,17 +75,17 @@ class Synchronize(Module):
     def run(self, view: View) -> Steps:
         self._plan = Plan(self.values)
         self._lines: List[str] = []
-        originals, dest = self.src.originals, self.dest
-        if not originals:
+        sources, dest = self.src.sources, self.dest
+        if not sources:
             yield steps.Notice("nothing was copied: `src` is excluded, or needs `recursive` or `links`")
-        elif originals[0].kind != DIRECTORY and not dest.endswith("/") and view.kind(dest) != DIRECTORY:
-            yield from self._put(view, originals[0], view.resolve(dest, originals[0].kind == FILE, to_write=True))
+        elif sources[0].kind != DIRECTORY and not dest.endswith("/") and view.kind(dest) != DIRECTORY:
+            yield from self._put(view, sources[0], view.resolve(dest, sources[0].kind == FILE, to_write=True))
         else:
-            yield from self._mirror(view, originals, view.resolve(dest, to_write=True))
+            yield from self._mirror(view, sources, view.resolve(dest, to_write=True))
         return {"rc": 0, "msg": "".join(line + "\n" for line in self._lines), "stdout_lines": self._lines}
 
-    def _mirror(self, view: View, originals: List[Original], dest: str) -> Work:
-        plan, first = self._plan, originals[0]
+    def _mirror(self, view: View, sources: List[SourceEntry], dest: str) -> _Steps:
+        plan, first = self._plan, sources[0]
         deletes = first.kind == DIRECTORY and (plan.wants("delete") or plan.wants("delete-excluded"))
         top = under(dest, first.name)
         if deletes and view.holds_home(top):
@@ -97,36 +97,34 @@ class Synchronize(Module):
         if view.kind(dest) != DIRECTORY:
             yield steps.Directory(self.dest)
             self._lines.append(f"created directory {self.dest.rstrip('/')}")
-        stale = [
-            o.content for o in originals if o.content and self._is_stale(o, view.entry(under(dest, o.name), False))
-        ]
+        stale = [o.content for o in sources if o.content and self._is_stale(o, view.entry(under(dest, o.name), False))]
         self.src.transfer.expect(stale)
         folders = {""}
-        for original in originals:
-            if os.path.dirname(original.name) in folders:
-                yield from self._put(view, original, under(dest, original.name))
-                if original.kind == DIRECTORY and view.kind(under(dest, original.name), follow=False) == DIRECTORY:
-                    folders.add(original.name)
+        for source in sources:
+            if os.path.dirname(source.name) in folders:
+                yield from self._put(view, source, under(dest, source.name))
+                if source.kind == DIRECTORY and view.kind(under(dest, source.name), follow=False) == DIRECTORY:
+                    folders.add(source.name)
         if deletes and first.name in folders and (plan.wants("recursive") or not first.name):
-            yield from self._prune(view, dest, first.name, {original.name for original in originals}, [])
-        for original in reversed(originals):
-            mode, path = plan.chmod(original.mode, True), under(dest, original.name)
-            if original.kind == DIRECTORY and original.name in folders and ~mode & 0o700 and plan.wants("perms"):
+            yield from self._prune(view, dest, first.name, {source.name for source in sources}, [])
+        for source in reversed(sources):
+            mode, path = plan.chmod(source.mode, True), under(dest, source.name)
+            if source.kind == DIRECTORY and source.name in folders and ~mode & 0o700 and plan.wants("perms"):
                 yield steps.Attributes(path, Attrs(None if path == view.resolve(view.home) else Mode(mode)))
 
-    def _is_stale(self, original: Original, old: Optional[Entry]) -> bool:
-        if old is None or old.kind != FILE or original.content is None:
+    def _is_stale(self, source: SourceEntry, old: Optional[Entry]) -> bool:
+        if old is None or old.kind != FILE or source.content is None:
             return True
-        return (old.size, old.mtime_ns // _SECOND) != (original.content.size, original.mtime_ns // _SECOND)
+        return (old.size, old.mtime_ns // _SECOND) != (source.content.size, source.mtime_ns // _SECOND)
 
-    def _put(self, view: View, original: Original, path: str) -> Work:
-        plan, old, kind = self._plan, view.entry(path, follow=False), original.kind
+    def _put(self, view: View, source: SourceEntry, path: str) -> _Steps:
+        plan, old, kind = self._plan, view.entry(path, follow=False), source.kind
         if kind == SPECIAL:
-            yield steps.Notice(f"{original.name} is a socket, pipe or device, and was left out")
+            yield steps.Notice(f"{source.name} is a socket, pipe or device, and was left out")
             return
         if plan.wants("existing") if old is None else plan.wants("ignore-existing") and kind != DIRECTORY:
             return
-        if old and kind == FILE == old.kind and plan.wants("update") and old.mtime_ns > original.mtime_ns:
+        if old and kind == FILE == old.kind and plan.wants("update") and old.mtime_ns > source.mtime_ns:
             return
         if old and old.kind != kind:
             if old.kind == DIRECTORY and view.names(path) and not plan.wants("delete"):
@@ -134,37 +132,37 @@ class Synchronize(Module):
             if kind == DIRECTORY or old.kind in (DIRECTORY, SPECIAL):
                 yield steps.Absent(path)
             old = None
-        attrs, rewritten = self._attrs(view, original, old), False
+        attrs, rewritten = self._attrs(view, source, old), False
         if kind == LINK:
-            yield steps.Symlink(path, original.target, attrs)
-            rewritten = old is not None and old.target != original.target
-        elif original.content and (plan.wants("checksum") or self._is_stale(original, old)):
-            written = yield from steps.File(path, original.content, attrs, steps.WriteOptions(follow=False))
+            yield steps.Symlink(path, source.target, attrs)
+            rewritten = old is not None and old.target != source.target
+        elif source.content and (plan.wants("checksum") or self._is_stale(source, old)):
+            written = yield from steps.File(path, source.content, attrs, steps.WriteOptions(follow=False))
             rewritten = written.content_changed
-        elif original.content:
+        elif source.content:
             yield steps.Attributes(path, attrs)
         elif path != view.resolve(view.home):  # sshd refuses a home that took a checkout's group-writable mode
             yield steps.Directory(path, attrs)
-        self._itemize(original, old, view.entry(path, follow=False), rewritten)
+        self._itemize(source, old, view.entry(path, follow=False), rewritten)
 
-    def _attrs(self, view: View, original: Original, old: Optional[Entry]) -> Attrs:
-        plan, is_folder, is_root = self._plan, original.kind == DIRECTORY, os.geteuid() == 0
-        mode: Optional[int] = plan.chmod(original.mode, is_folder)
+    def _attrs(self, view: View, source: SourceEntry, old: Optional[Entry]) -> Attrs:
+        plan, is_folder, is_root = self._plan, source.kind == DIRECTORY, os.geteuid() == 0
+        mode: Optional[int] = plan.chmod(source.mode, is_folder)
         if mode is not None and not plan.wants("perms"):
             mode = None if old else mode & 0o777 & ~view.umask
         if mode is not None and is_folder and mode & 0o700 != 0o700:
             mode = None if old else mode | 0o700  # until it is filled
-        has_time = old is not None and old.mtime_ns // _SECOND == original.mtime_ns // _SECOND
+        has_time = old is not None and old.mtime_ns // _SECOND == source.mtime_ns // _SECOND
         return Attrs(
-            None if mode is None or original.kind == LINK else Mode(mode),
-            original.uid if plan.wants("owner") and is_root else None,
-            original.gid if plan.wants("group") and (is_root or original.gid in my_groups()) else None,
-            mtime_ns=(old.mtime_ns if old and has_time else original.mtime_ns)
-            if plan.wants("times") and original.kind == FILE
+            None if mode is None or source.kind == LINK else Mode(mode),
+            source.uid if plan.wants("owner") and is_root else None,
+            source.gid if plan.wants("group") and (is_root or source.gid in my_groups()) else None,
+            mtime_ns=(old.mtime_ns if old and has_time else source.mtime_ns)
+            if plan.wants("times") and source.kind == FILE
             else None,
         )
 
-    def _prune(self, view: View, dest: str, folder: str, kept: Set[str], outer: Sequence[Rule]) -> Work:
+    def _prune(self, view: View, dest: str, folder: str, kept: Set[str], outer: Sequence[Rule]) -> _Steps:
         rules = self._plan.rules_in(view, under(dest, folder), folder, outer)
         for name in (os.path.join(folder, child) for child in reversed(view.names(under(dest, folder)))):
             path = under(dest, name)
@@ -179,9 +177,9 @@ class Synchronize(Module):
                 yield steps.Absent(path, only_empty=True)
                 self._lines.append(f"*deleting   {name}{'/' * (entry.kind == DIRECTORY)}")
 
-    def _itemize(self, original: Original, old: Optional[Entry], new: Optional[Entry], rewritten: bool) -> None:
+    def _itemize(self, source: SourceEntry, old: Optional[Entry], new: Optional[Entry], rewritten: bool) -> None:
         """A line as `rsync --itemize-changes` prints it."""
-        kind, marks = original.kind, "+" * 9
+        kind, marks = source.kind, "+" * 9
         if old and new:
             differs = [rewritten and kind == LINK, kind == FILE and old.size != new.size]
             differs += [kind == FILE and self._plan.wants("times") and old.mtime_ns != new.mtime_ns]
@@ -190,5 +188,5 @@ class Synchronize(Module):
                 return
             marks = "".join(mark if shown else "." for mark, shown in zip("cstpog", differs)) + "..."
         how = "." if old and not rewritten else "c" if kind != FILE else ">" if self.src.path_on_target else "<"
-        letter, end = {FILE: ("f", ""), DIRECTORY: ("d", "/"), LINK: ("L", f" -> {original.target}")}[kind]
-        self._lines.append(f"{how}{letter}{marks} {original.name or '.'}{end}")
+        letter, end = {FILE: ("f", ""), DIRECTORY: ("d", "/"), LINK: ("L", f" -> {source.target}")}[kind]
+        self._lines.append(f"{how}{letter}{marks} {source.name or '.'}{end}")

@@ -10,7 +10,7 @@ from provision.agent.steps import Ran, Run, Step, Steps
 from provision.agent.view import View
 
 # `is-enabled` succeeds for these, yet `enable` has work to do.
-_NOT_QUITE_ENABLED = ("enabled-runtime", "indirect", "alias")
+_PARTLY_ENABLED = ("enabled-runtime", "indirect", "alias")
 
 
 class SystemdService(Module):
@@ -68,17 +68,17 @@ class SystemdService(Module):
             shown = self._accepted("show", (yield from self._systemctl(["show", self.name])))
             result["status"] = dict(re.findall(r"^(\w+)=(.*)", os.fsdecode(shown.stdout), re.MULTILINE))
         asked = yield from self._systemctl(["is-enabled", self.name])
-        standing, verbs = os.fsdecode(asked.stdout).strip(), []
-        is_known = result["status"].get("LoadState", "not-found") != "not-found" or standing not in ("", "not-found")
+        enablement, verbs = os.fsdecode(asked.stdout).strip(), []
+        is_known = result["status"].get("LoadState", "not-found") != "not-found" or enablement not in ("", "not-found")
         if is_fresh and (self.state or self.enabled is not None) and not (is_known or self._has_file(view)):
             raise Failure(
                 f"Could not find the requested service {self.name}: systemctl knows no such {self.scope} unit"
             )
-        if self.masked not in (None, standing.startswith("masked")):
+        if self.masked not in (None, enablement.startswith("masked")):
             verbs.append("mask" if self.masked else "unmask")
         if self.enabled is not None:
             result["enabled"] = self.enabled
-            if self.enabled != (asked.rc == 0 and standing not in _NOT_QUITE_ENABLED):
+            if self.enabled != (asked.rc == 0 and enablement not in _PARTLY_ENABLED):
                 verbs.append("enable" if self.enabled else "disable")
         if self.state:
             result["state"] = "stopped" if self.state == "stopped" else "started"
@@ -109,12 +109,12 @@ class SystemdService(Module):
     def _accepted(self, what: str, ran: Ran) -> Ran:
         if not ran.rc:
             return ran
-        said = os.fsdecode(ran.stderr.strip() or ran.stdout.strip())
+        output = os.fsdecode(ran.stderr.strip() or ran.stdout.strip())
         hint = ""
-        if self.scope == "user" and re.search(r"\bbus\b", said, re.IGNORECASE):
+        if self.scope == "user" and re.search(r"\bbus\b", output, re.IGNORECASE):
             hint = (
                 "; this account has no manager running here, which `loginctl enable-linger` starts if the site allows"
             )
         elif self.scope == "system" and os.geteuid():
             hint = "; for your own units, add scope: user"
-        raise Failure(f"systemctl {what} failed: {said}{hint}", changed=False)
+        raise Failure(f"systemctl {what} failed: {output}{hint}", changed=False)

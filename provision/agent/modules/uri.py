@@ -14,7 +14,7 @@ from provision.agent.filesystem import DIRECTORY
 from provision.agent.modules._shared.files import describe
 from provision.agent.modules._shared.http_arguments import WebModule
 from provision.agent.modules._shared.http_bodies import BODY, CONTENT_TYPES
-from provision.agent.modules._shared.http_request import Answer, Exchange
+from provision.agent.modules._shared.http_request import Response, SendRequest
 from provision.agent.protocol import Result
 from provision.agent.sources import FILES
 from provision.agent.steps import Steps
@@ -78,21 +78,21 @@ class Uri(WebModule):
                 return {"stdout": said, "stdout_lines": [said]}
         started, options = time.monotonic(), self._options()
         try:
-            answer = yield from Exchange(self.url, options, self.dest and os.path.dirname(view.resolve(self.dest)))
+            reply = yield from SendRequest(self.url, options, self.dest and os.path.dirname(view.resolve(self.dest)))
         except Failure as failure:
             fields = {"url": redact_url(self.url), "redirected": False, "elapsed": int(time.monotonic() - started)}
             raise Failure(
                 f"Status code was -1 and not {self.status_code}: {failure.message}", status=-1, **fields
             ) from None
-        result = {**self._told(answer), "elapsed": int(time.monotonic() - started)}
+        result = {**self._result_fields(reply), "elapsed": int(time.monotonic() - started)}
         if self.dest:
             is_folder = view.kind(self.dest) == DIRECTORY
-            path = os.path.join(self.dest, file_name(answer.headers, answer.url)) if is_folder else self.dest
-            if answer.status in self.status_code and answer.status != 304:
-                yield steps.File(path, answer.content, self.attrs)
+            path = os.path.join(self.dest, file_name(reply.headers, reply.url)) if is_folder else self.dest
+            if reply.status in self.status_code and reply.status != 304:
+                yield steps.File(path, reply.content, self.attrs)
             result.update(describe(view, path, follow=True), path=path)
-        if answer.status not in self.status_code:
-            raise _failure(f"Status code was {answer.status} and not {self.status_code}: {result.pop('msg')}", result)
+        if reply.status not in self.status_code:
+            raise _failure(f"Status code was {reply.status} and not {self.status_code}: {result.pop('msg')}", result)
         return result
 
     def _options(self) -> RequestOptions:
@@ -114,38 +114,38 @@ class Uri(WebModule):
             follows=following != "none" and (following != "safe" or method in ("GET", "HEAD")),
         )
 
-    def _told(self, answer: Answer) -> Result:
-        headers, is_success = answer.headers, 200 <= answer.status < 300
+    def _result_fields(self, reply: Response) -> Result:
+        headers, is_success = reply.headers, 200 <= reply.status < 300
         result: Result = {name.lower().replace("-", "_"): ", ".join(headers.get_all(name)) for name in headers}
         result = {name: value for name, value in result.items() if not _RESERVED.fullmatch(name)}
         if "location" in result:
-            result["location"] = urljoin(answer.url, result["location"])
-        moved = _place(answer.url) != _place(self.url)
-        result.update(status=answer.status, url=redact_url(answer.url if moved else self.url), redirected=moved)
-        result["msg"] = f"HTTP Error {answer.status}: {answer.reason}"
+            result["location"] = urljoin(reply.url, result["location"])
+        moved = _comparable(reply.url) != _comparable(self.url)
+        result.update(status=reply.status, url=redact_url(reply.url if moved else self.url), redirected=moved)
+        result["msg"] = f"HTTP Error {reply.status}: {reply.reason}"
         if is_success:
             pairs = (cookie.partition(";")[0].strip().partition("=") for cookie in headers.get_all("Set-Cookie", []))
             cookies = {name: value for name, _, value in pairs}
             result.update(cookies=cookies, cookies_string="; ".join(map("=".join, cookies.items())))
             result["msg"] = f"OK ({headers.get('Content-Length', 'unknown')} bytes)"
         is_json = bool(re.search("[/+]json$", headers.get_content_type()))
-        text = self._text(answer) if self.return_content or is_json or not is_success else None
+        text = self._text(reply) if self.return_content or is_json or not is_success else None
         if text is not None:
             result.update({"content": text} if self.return_content else {})
-            result.update({"body": text} if not is_success and answer.status in self.status_code else {})
+            result.update({"body": text} if not is_success and reply.status in self.status_code else {})
             with contextlib.suppress(ValueError, RecursionError):
                 result.update({"json": json.loads(text)} if is_json else {})
         return result
 
-    def _text(self, answer: Answer) -> Optional[str]:
-        if answer.content.size > MAX_CONTENT_BYTES:
+    def _text(self, reply: Response) -> Optional[str]:
+        if reply.content.size > MAX_CONTENT_BYTES:
             if self.return_content:
                 raise Failure(f"the answer is over {MAX_CONTENT_BYTES >> 20} MB; use `dest`, not return_content")
             return None
         try:
-            return answer.content.read().decode(answer.headers.get_content_charset("utf-8"), "replace")
+            return reply.content.read().decode(reply.headers.get_content_charset("utf-8"), "replace")
         except LookupError:
-            return answer.content.read().decode("utf-8", "replace")
+            return reply.content.read().decode("utf-8", "replace")
 
 
 def _failure(message: str, fields: Result) -> Failure:
@@ -154,6 +154,6 @@ def _failure(message: str, fields: Result) -> Failure:
     return failure
 
 
-def _place(url: str) -> Any:
+def _comparable(url: str) -> Any:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port, unquote(parts.path), unquote(parts.query)

@@ -60,20 +60,20 @@ class WaitFor(Module):
             raise BadArgument("port: expected 1 to 65535", "port")
 
     def run(self, view: View) -> Steps:
-        started, awaited = time.monotonic(), self.path or f"{self.host}:{self.port}"
+        started, subject = time.monotonic(), self.path or f"{self.host}:{self.port}"
         self._deadline = started + self.timeout
         yield SkipInPreview("remote module (wait_for) does not support check mode")
-        yield Sleep(self.delay + (0 if self.path or self.port else self.timeout), awaited)
-        groups = self._look(view)
+        yield Sleep(self.delay + (0 if self.path or self.port else self.timeout), subject)
+        groups = self._poll(view)
         while groups is None:
             left = self._deadline - time.monotonic()
             if left <= 0:
                 what = f"search string {os.fsdecode(self.search_regex.pattern)} in " if self.search_regex else ""
                 ending = {"absent": " to be absent.", "stopped": " to stop.", "drained": " to drain"}.get(self.state)
-                message = f"Timeout when waiting for {awaited + ending if ending else what + awaited}"
+                message = f"Timeout when waiting for {subject + ending if ending else what + subject}"
                 raise Failure(self.msg or message, elapsed=int(time.monotonic() - started))
-            yield Sleep(min(max(self.sleep, 0.05), left), awaited)
-            groups = self._look(view)
+            yield Sleep(min(max(self.sleep, 0.05), left), subject)
+            groups = self._poll(view)
         result = {"state": self.state, "port": self.port, "path": self.path, **groups}
         result.update(search_regex=self.search_regex and os.fsdecode(self.search_regex.pattern))
         return {
@@ -82,7 +82,7 @@ class WaitFor(Module):
             **(describe(view, self.path) if self.path else {}),
         }
 
-    def _look(self, view: View) -> Optional[Result]:
+    def _poll(self, view: View) -> Optional[Result]:
         """The match's groups, or None if the wait goes on."""
         wants_gone = self.state in ("absent", "stopped")
         if self.state == "drained":
@@ -94,23 +94,25 @@ class WaitFor(Module):
         if not self.port:
             return _NO_GROUPS
         try:
-            with socket.create_connection((self.host, self.port), self._patience(self.connect_timeout)) as connection:
-                return None if wants_gone else self._listen(connection)
+            with socket.create_connection(
+                (self.host, self.port), self._socket_timeout(self.connect_timeout)
+            ) as connection:
+                return None if wants_gone else self._read_greeting(connection)
         except (OSError, UnicodeError):
             return _NO_GROUPS if wants_gone else None
 
-    def _patience(self, seconds: float) -> float:
+    def _socket_timeout(self, seconds: float) -> float:
         return max(0.5, min(seconds, self._deadline - time.monotonic(), _MAX_BLOCKED_SECONDS))
 
-    def _listen(self, connection: socket.socket) -> Optional[Result]:
-        heard, end = b"", time.monotonic() + self._patience(_MAX_BLOCKED_SECONDS)
-        while self._match(heard) is None and len(heard) < _MAX_GREETING_BYTES and time.monotonic() < end:
+    def _read_greeting(self, connection: socket.socket) -> Optional[Result]:
+        received, end = b"", time.monotonic() + self._socket_timeout(_MAX_BLOCKED_SECONDS)
+        while self._match(received) is None and len(received) < _MAX_GREETING_BYTES and time.monotonic() < end:
             connection.settimeout(max(0.01, end - time.monotonic()))
             data = connection.recv(65536)
             if not data:
                 break
-            heard += data
-        return self._match(heard)
+            received += data
+        return self._match(received)
 
     def _match(self, data: bytes) -> Optional[Result]:
         match = re.search(self.search_regex.pattern if self.search_regex else b"", data, re.MULTILINE)
@@ -122,14 +124,14 @@ class WaitFor(Module):
     def _is_in_use(self, view: View) -> bool:
         if not view.entry("/proc/net/tcp"):
             raise Failure("state=drained reads /proc/net/tcp, which this system lacks")
-        ours, excused = _addresses([self.host]), _addresses(self.exclude_hosts)
+        ours, excluded = _addresses([self.host]), _addresses(self.exclude_hosts)
         is_any = any(not address.strip("0") for address in ours)
         states = [_TCP_STATES.index(name) + 1 for name in self.active_connection_states]
         for table in ("tcp", "tcp6"):
             for row in (view.read(f"/proc/net/{table}") or b"").decode().splitlines()[1:]:
                 local, port, peer, _, state = row.replace(":", " ").split()[1:6]
                 is_ours = int(port, 16) == self.port and (is_any or local in ours)
-                if is_ours and int(state, 16) in states and peer not in excused:
+                if is_ours and int(state, 16) in states and peer not in excluded:
                     return True
         return False
 

@@ -11,7 +11,7 @@ from provision.agent.failure import Failure
 from provision.agent.modes import Mode
 from provision.agent.schedules.requirements import cron_is_running, require_private
 from provision.agent.schedules.schedule import JOB_FILE, MARKER, SETTINGS_FILE, NewerFormat, Schedule, dumps, is_overdue
-from provision.agent.schedules.slurm_chain import Queued
+from provision.agent.schedules.slurm_chain import QueueNextJob
 from provision.agent.schedules.summary import last_summary
 from provision.agent.steps import Attrs, Notice, Step, WriteOptions
 from provision.agent.system.programs import this_node
@@ -19,7 +19,7 @@ from provision.agent.tools.cron.crontab import Crontab, NoCron
 from provision.agent.tools.cron.table import Table
 from provision.agent.view import View
 
-Work = Generator[Step[Any], Any, None]
+_Steps = Generator[Step[Any], Any, None]
 
 _FOLDER, _FILE, _IN_PLACE = Attrs(Mode(0o700)), Attrs(Mode(0o600)), WriteOptions(follow=False)
 
@@ -78,7 +78,7 @@ def add(view: View, wanted: Schedule, old: Optional[Schedule], job: bytes) -> Ge
         yield steps.Directory(folder, _FOLDER)
     # The trigger first: if it is refused, the schedule that was there goes on as it was.
     try:
-        yield from _arm(wanted)
+        yield from _add_trigger(wanted)
     except Failure:
         if not view.names(wanted.folder):
             yield steps.Absent(wanted.folder)
@@ -86,9 +86,9 @@ def add(view: View, wanted: Schedule, old: Optional[Schedule], job: bytes) -> Ge
     for name, data in ((JOB_FILE, job), (SETTINGS_FILE, dumps(wanted.record()))):
         yield steps.File(os.path.join(wanted.folder, name), Content.of(data), _FILE, _IN_PLACE)
     if old and old.token != wanted.token and not (old.via == wanted.via == "cron" and old.node == wanted.node):
-        yield from _disarm(old)
+        yield from _remove_trigger(old)
     if old and old.summary_file() != wanted.summary_file():
-        yield from _withdraw(old)
+        yield from _remove_summary(old)
     return wanted
 
 
@@ -96,13 +96,13 @@ def _above_state_dir(view: View, state_dir: str) -> Attrs:
     return Attrs() if view.entry(os.path.dirname(state_dir)) else Attrs(Mode(0o755 & ~view.umask | 0o700))
 
 
-def remove(view: View, folder: str, old: Optional[Schedule]) -> Work:
+def remove(view: View, folder: str, old: Optional[Schedule]) -> _Steps:
     if view.entry(folder) is None:
         return
     yield steps.Absent(folder)
     if old:
-        yield from _disarm(old)
-        yield from _withdraw(old)
+        yield from _remove_trigger(old)
+        yield from _remove_summary(old)
     else:
         with contextlib.suppress(NoCron):
             yield _entry(os.path.basename(folder), None)
@@ -117,27 +117,27 @@ def _entry(name: str, line: Optional[str], detail: str = "") -> Crontab:
     return Crontab(edit, detail=detail)
 
 
-def _arm(schedule: Schedule) -> Work:
+def _add_trigger(schedule: Schedule) -> _Steps:
     if schedule.via == "sbatch":
-        yield Queued(schedule, True)
+        yield QueueNextJob(schedule, True)
     elif schedule.node == this_node():
         tables = yield from _entry(schedule.name, schedule.cron_line, f"(daily at {schedule.time})")
         if tables.new != tables.old and cron_is_running() is False:
             yield Notice("no cron daemon is running on this machine, and nothing starts the job until one is")
 
 
-def _disarm(schedule: Schedule) -> Work:
+def _remove_trigger(schedule: Schedule) -> _Steps:
     """Only tidies up: a trigger whose token is no longer in the home does nothing."""
     if schedule.via == "cron" and schedule.node != this_node():
         yield Notice(f"the old entry stays in the crontab on {schedule.node}, where it now does nothing")
         return
     try:
-        yield Queued(schedule, False) if schedule.via == "sbatch" else _entry(schedule.name, None)
+        yield QueueNextJob(schedule, False) if schedule.via == "sbatch" else _entry(schedule.name, None)
     except Failure as failure:
         yield Notice(f"the old trigger stays, and now does nothing: {failure.message}")
 
 
-def _withdraw(schedule: Schedule) -> Work:
+def _remove_summary(schedule: Schedule) -> _Steps:
     """Or the team would see a schedule that has stopped."""
     path = schedule.summary_file()
     try:

@@ -35,7 +35,7 @@ def pinned_environment(view: View, named: List[str]) -> Dict[str, str]:
     return {**pinned, "PATH": ":".join(dict.fromkeys(folders))}
 
 
-def lasting_python(view: View, is_chosen: bool) -> Generator[Step[Any], Any, str]:
+def standalone_python(view: View, is_chosen: bool) -> Generator[Step[Any], Any, str]:
     """One that starts with no variables. The system's outlives any environment that happens to be active."""
     candidates = [sys.executable] if is_chosen else [*_SYSTEM_PYTHONS, sys.executable]
     probe = "import sys,zlib,hashlib;sys.exit(sys.version_info<(3,6))"

@@ -19,10 +19,10 @@ _CLOCK_SKEW_SECONDS = 600
 _HELD = ("JobHeld", "launch failed")
 
 
-class Waiting(NamedTuple):
+class PendingJob(NamedTuple):
     id: str
     reason: str
-    is_hopeless: bool = False
+    cannot_start: bool = False
 
 
 class Chain:
@@ -40,14 +40,14 @@ class Chain:
         if ran.rc:
             raise Failure(f"{program} failed: {complaint(ran)}")
 
-    def waiting(self) -> List[Waiting]:
+    def waiting(self) -> List[PendingJob]:
         ours = [f"--user={os.geteuid()}", f"--name={self._schedule.job_name}", "--states=PENDING"]
         clients, jobs = Clients(self._environment, self._heartbeat), []
         try:
             for number, submitted, partitions, nodes, said in clients.queue("iVPDr", *ours):
                 reason, final_after = judge_reason(said, partitions, nodes, clients)
                 is_final = final_after is not None and self._has_lasted(final_after, submitted)
-                jobs.append(Waiting(number, reason, is_final or reason.startswith(_HELD)))
+                jobs.append(PendingJob(number, reason, is_final or reason.startswith(_HELD)))
         except Failure as failure:
             raise Failure(f"can't read Slurm's queue: {failure.message}") from None
         return jobs
@@ -65,7 +65,7 @@ class Chain:
         ours += ["--nodes=1", "--ntasks=1", "--export=ALL", "--chdir=/", f"--output={output}", "--open-mode=truncate"]
         self._call("sbatch", [*schedule.slurm, *ours], os.fsencode(f"#!/bin/sh\n{schedule.command}\n"))
 
-    def cancel(self, jobs: List[Waiting]) -> None:
+    def cancel(self, jobs: List[PendingJob]) -> None:
         if jobs:
             self._call("scancel", [job.id for job in jobs])
 
@@ -76,7 +76,7 @@ class Chain:
             self.submit(time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(begin)))
 
 
-class Queued(Action[bool]):
+class QueueNextJob(Action[bool]):
     """The schedule's next job waits in Slurm's queue, or none does."""
 
     def __init__(self, schedule: Schedule, is_wanted: bool) -> None:
@@ -91,15 +91,15 @@ class Queued(Action[bool]):
         waiting = chain.waiting()
         if self._is_right(waiting):
             return False
-        kept = [job for job in waiting if self.is_wanted and not job.is_hopeless][:1]
+        kept = [job for job in waiting if self.is_wanted and not job.cannot_start][:1]
         with context.recorder.announcing("queue", schedule=self.schedule.record(), was_queued=bool(waiting)):
             if self.is_wanted and not kept:
                 chain.submit()
             chain.cancel([job for job in waiting if job not in kept])
         return self._report(context)
 
-    def _is_right(self, waiting: List[Waiting]) -> bool:
-        return [job.is_hopeless for job in waiting] == ([False] if self.is_wanted else [])
+    def _is_right(self, waiting: List[PendingJob]) -> bool:
+        return [job.cannot_start for job in waiting] == ([False] if self.is_wanted else [])
 
     def _report(self, context: StepContext) -> bool:
         verb, detail = ("submit", f"(daily at {self.schedule.time})") if self.is_wanted else ("cancel", "")
@@ -109,6 +109,6 @@ class Queued(Action[bool]):
 
 def revert_queue(record: Record) -> Generator[Step[Any], Any, None]:
     try:
-        yield Queued(Schedule.of(record["schedule"], "the journal"), record["was_queued"])
+        yield QueueNextJob(Schedule.of(record["schedule"], "the journal"), record["was_queued"])
     except Failure as failure:
         yield Notice(f"left as it is: the Slurm job of '{record['task']}': {failure.message}", attention=True)

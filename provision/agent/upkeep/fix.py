@@ -89,7 +89,7 @@ class Handle:
             os.chmod(self._target, stat.S_IMODE(mode))
 
 
-class Finder:
+class HandleOpener:
     """Opens the folders of mends that come in walk order, where most are the same as, or next to, the last."""
 
     def __init__(self, opener: Opener) -> None:
@@ -97,21 +97,21 @@ class Finder:
         self._last: Optional[Folder] = None
         self._above: Optional[Folder] = None
 
-    def handle(self, mend: Fix) -> Handle:
-        if not _is_at(self._last, mend.root, mend.folder):
-            above, _, name = mend.folder.rpartition("/")
-            if not _is_at(self._above, mend.root, above):
-                self._above = self._opener.by_path(mend.root, above, to_read=False)
+    def handle(self, fix: Fix) -> Handle:
+        if not _is_at(self._last, fix.root, fix.folder):
+            above, _, name = fix.folder.rpartition("/")
+            if not _is_at(self._above, fix.root, above):
+                self._above = self._opener.by_path(fix.root, above, to_read=False)
             assert self._above
             self._last = self._opener.child(self._above, name or ".", to_read=False)
         assert self._last
-        return Handle(self._last, mend.name, stat.S_ISLNK(mend.old_mode), self._opener.is_nfs(self._last))
+        return Handle(self._last, fix.name, stat.S_ISLNK(fix.old_mode), self._opener.is_nfs(self._last))
 
 
 def _is_at(folder: Optional[Folder], root: int, path: str) -> bool:
     return folder is not None and folder.path == path and folder.root == root
 
 
-def in_batches(mends: List[Any], size: int = 24) -> Iterator[Tuple[Any, ...]]:
+def in_batches(fixes: List[Any], size: int = 24) -> Iterator[Tuple[Any, ...]]:
     """Small enough that many threads can share them."""
-    return (tuple(mends[start : start + size]) for start in range(0, len(mends), size))
+    return (tuple(fixes[start : start + size]) for start in range(0, len(fixes), size))

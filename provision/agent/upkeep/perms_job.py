@@ -12,7 +12,7 @@ from provision.agent.tools.walk.folders import Folder, Opener, is_gone
 from provision.agent.tools.walk.job import ENTER, Order, Throttle, WalkJob
 from provision.agent.tools.walk.tally import Tally
 from provision.agent.upkeep.acl import ATTRIBUTE, Acl
-from provision.agent.upkeep.fix import Finder, Fix
+from provision.agent.upkeep.fix import Fix, HandleOpener
 
 PRIVATE_FOLDERS = (".ssh", ".gnupg")
 _PRIVATE_FILES = re.compile(
@@ -64,7 +64,7 @@ class PermsJob(WalkJob):
         lists_xattrs, reads_acls = has_acls and all_acls and is_inside, has_acls and all_acls and not is_inside
         gid, right = self._policy.gid, self._right_files
         subfolders: List[str] = []
-        mends: List[Fix] = []
+        fixes: List[Fix] = []
         for name in names:
             try:
                 found = lstat(name)
@@ -74,25 +74,25 @@ class PermsJob(WalkJob):
                     continue
                 else:
                     acl = (
-                        folder.xattr(name, ATTRIBUTE) if has_acls and not all_acls and self._is_suspect(found) else None
+                        folder.xattr(name, ATTRIBUTE) if has_acls and not all_acls and self._needs_acl(found) else None
                     )
             except OSError as error:
-                self.missed(folder.root, folder.path_of(name), error)
+                self.note_error(folder.root, folder.path_of(name), error)
                 continue
             is_folder = stat.S_ISDIR(found.st_mode)
             if self._is_out_of_bounds(folder, name, found):
                 continue
-            mend = self._judge(folder, name, found, acl)
-            if mend:
-                mends.append(mend)
-            if is_folder and name != "." and not (mend and mend.opens_folder and self._uid):
+            fix = self._fix_for(folder, name, found, acl)
+            if fix:
+                fixes.append(fix)
+            if is_folder and name != "." and not (fix and fix.opens_folder and self._uid):
                 subfolders.append(name)
         self.tally.add("scanned", len(names))
-        if mends:
-            self.tally.find(mends)
+        if fixes:
+            self.tally.find(fixes)
         return subfolders
 
-    def _is_suspect(self, found: os.stat_result) -> bool:
+    def _needs_acl(self, found: os.stat_result) -> bool:
         is_wrong = self._wanted_mode(found.st_mode) != found.st_mode or self._policy.gid not in (None, found.st_gid)
         return is_wrong or stat.S_ISDIR(found.st_mode)
 
@@ -142,7 +142,7 @@ class PermsJob(WalkJob):
                 self._right_files.add(mode)
         return self._wanted[mode]
 
-    def _judge(self, folder: Folder, name: str, found: os.stat_result, stored_acl: Optional[bytes]) -> Optional[Fix]:
+    def _fix_for(self, folder: Folder, name: str, found: os.stat_result, stored_acl: Optional[bytes]) -> Optional[Fix]:
         """What to change, for an entry of ours or one whose other names may yet put it out of bounds."""
         mode, is_file = found.st_mode, stat.S_ISREG(found.st_mode)
         gid = found.st_gid if self._policy.gid is None else self._policy.gid
@@ -165,51 +165,51 @@ class PermsJob(WalkJob):
             old_acl, new_acl = stored_acl.hex(), granting.hex()
         links = 1 if stat.S_ISDIR(mode) else found.st_nlink
         where = (folder.root, folder.path, name, found.st_ino, links, found.st_uid)
-        mend = Fix(*where, mode, found.st_gid, old_acl, wanted, gid, new_acl)
-        return mend if links > 1 or self.is_ours(mend) else None
+        fix = Fix(*where, mode, found.st_gid, old_acl, wanted, gid, new_acl)
+        return fix if links > 1 or self.is_ours(fix) else None
 
-    def is_ours(self, mend: Fix) -> bool:
+    def is_ours(self, fix: Fix) -> bool:
         """Counts it for its owner if not."""
-        if self._uid in (0, mend.uid):
+        if self._uid in (0, fix.uid):
             return True
-        self.note(f"foreign:{mend.uid}", mend, str(mend.uid))
+        self.note(f"foreign:{fix.uid}", fix, str(fix.uid))
         return False
 
-    def note(self, key: str, mend: Fix, detail: str) -> None:
-        self.tally.note(key, self.opener.full_path(mend.root, mend.path), detail)
+    def note(self, key: str, fix: Fix, detail: str) -> None:
+        self.tally.note(key, self.opener.full_path(fix.root, fix.path), detail)
 
     def act(self, items: List[Any]) -> List[Order]:
-        finder, further = Finder(self.opener), []
-        for mend in map(Fix._make, items):
+        finder, further = HandleOpener(self.opener), []
+        for fix in map(Fix._make, items):
             self.throttle.spend(1)
             try:
-                self._mend(finder, mend)
+                self._apply(finder, fix)
             except OSError as error:
                 if is_gone(error):
-                    self.note("skipped:vanished", mend, "vanished")
+                    self.note("skipped:vanished", fix, "vanished")
                 else:
-                    self.note("errors", mend, error.strerror or "")
-            if mend.opens_folder and self._uid and mend.name != ".":
-                further.append([ENTER, mend.root, mend.path])
+                    self.note("errors", fix, error.strerror or "")
+            if fix.opens_folder and self._uid and fix.name != ".":
+                further.append([ENTER, fix.root, fix.path])
         return further
 
-    def _mend(self, finder: Finder, mend: Fix) -> None:
-        with finder.handle(mend) as entry:
+    def _apply(self, finder: HandleOpener, fix: Fix) -> None:
+        with finder.handle(fix) as entry:
             found = entry.stat()
-            is_same = (found.st_ino, found.st_uid) == (mend.inode, mend.uid)
-            if is_same and (found.st_mode, found.st_gid, mend.old_acl) == (mend.new_mode, mend.new_gid, mend.new_acl):
+            is_same = (found.st_ino, found.st_uid) == (fix.inode, fix.uid)
+            if is_same and (found.st_mode, found.st_gid, fix.old_acl) == (fix.new_mode, fix.new_gid, fix.new_acl):
                 return  # another run got there first
-            if not is_same or found.st_mode != mend.old_mode or self._has_new_name(found, mend):
-                self.note("skipped:changed", mend, "changed")
+            if not is_same or found.st_mode != fix.old_mode or self._has_new_name(found, fix):
+                self.note("skipped:changed", fix, "changed")
                 return
-            if found.st_gid != mend.new_gid:
-                entry.set_group(mend.new_gid)
+            if found.st_gid != fix.new_gid:
+                entry.set_group(fix.new_gid)
             # On some filesystems a new group costs a folder its setgid bit.
-            if (mend.old_mode, mend.old_acl) != (mend.new_mode, mend.new_acl) or mend.new_mode & stat.S_ISGID:
-                entry.set_access(mend.new_mode, mend.new_acl)
-            if mend.new_mode & stat.S_ISGID and not entry.stat().st_mode & stat.S_ISGID:
+            if (fix.old_mode, fix.old_acl) != (fix.new_mode, fix.new_acl) or fix.new_mode & stat.S_ISGID:
+                entry.set_access(fix.new_mode, fix.new_acl)
+            if fix.new_mode & stat.S_ISGID and not entry.stat().st_mode & stat.S_ISGID:
                 raise OSError(errno.EPERM, "setgid doesn't stick, as happens to those outside the folder's group")
-        self.note("fixed", mend, mend.detail)
+        self.note("fixed", fix, fix.detail)
 
-    def _has_new_name(self, found: os.stat_result, mend: Fix) -> bool:
-        return found.st_nlink > mend.links and not stat.S_ISDIR(found.st_mode)
+    def _has_new_name(self, found: os.stat_result, fix: Fix) -> bool:
+        return found.st_nlink > fix.links and not stat.S_ISDIR(found.st_mode)

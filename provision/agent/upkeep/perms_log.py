@@ -33,23 +33,23 @@ class LogWriter:
         if self._descriptor is not None:
             os.close(self._descriptor)
 
-    def append(self, mends: List[Fix]) -> None:
+    def append(self, fixes: List[Fix]) -> None:
         """Returns once they are on disk, or the log is past its cap."""
-        if self._is_stopped or not mends:
+        if self._is_stopped or not fixes:
             return
-        block = zlib.compress(encode(mends), 3)
+        block = zlib.compress(encode(fixes), 3)
         try:
             descriptor = self._open()
             self._room -= _HEADER.size + len(block)
             if self._room < 0:
                 self._stop()
                 return
-            write_all(descriptor, _HEADER.pack(len(mends), len(block)) + block)
+            write_all(descriptor, _HEADER.pack(len(fixes), len(block)) + block)
             os.fsync(descriptor)
         except OSError as error:
             why = explain(error).partition(";")[0]
             raise Failure(f"the undo journal can't be written ({why}); mend that, or run with --no-undo") from None
-        self._logged += len(mends)
+        self._logged += len(fixes)
 
     def _open(self) -> int:
         if self._descriptor is None:
@@ -95,6 +95,6 @@ def read_backwards(path: str) -> Iterator[List[Fix]]:
             log.seek(offset)
             block = log.read(size)
         try:
-            yield [Fix(*mend) for mend in reversed(decode(zlib.decompress(block)))]
+            yield [Fix(*fix) for fix in reversed(decode(zlib.decompress(block)))]
         except (zlib.error, ValueError, TypeError):
             raise Failure(f"its undo log {path} is damaged") from None

@@ -30,11 +30,11 @@ from provision.agent.view import View, user_name
 _FixHandler = Callable[[PermsJob, List[Fix]], List[Order]]
 
 
-class Synced(Action[Result]):
+class SyncPerms(Action[Result]):
     """Every entry of ours under these roots follows the policy."""
 
-    def __init__(self, roots: Sequence[Root], policy: Policy, all_links: bool, pace: WalkLimits) -> None:
-        self.roots, self.policy, self.all_links, self.pace = roots, policy, all_links, pace
+    def __init__(self, roots: Sequence[Root], policy: Policy, all_links: bool, limits: WalkLimits) -> None:
+        self.roots, self.policy, self.all_links, self.limits = roots, policy, all_links, limits
 
     def preview(self, context: PreviewContext) -> Result:
         def count(job: PermsJob, fixes: List[Fix]) -> List[Order]:
@@ -58,11 +58,11 @@ class Synced(Action[Result]):
             return self._sync(context, order, "fixed")
 
     def _sync(self, context: ReadContext, handle: _FixHandler, verb: str) -> Result:
-        report, policy = context.report, self._bounded(context.view)
-        with Walk(PermsJob, policy, self.roots, self.pace, context.heartbeat) as walk:
-            walk.describe = lambda: _progress(walk.tally, verb)
+        report, policy = context.report, self._with_exclusions(context.view)
+        with Walk(PermsJob, policy, self.roots, self.limits, context.heartbeat) as walk:
+            walk.progress_line = lambda: _progress(walk.tally, verb)
             try:
-                _Sync(walk, handle, self.all_links, policy.devices).run(context.view)
+                _FixCollector(walk, handle, self.all_links, policy.devices).run(context.view)
             except (Failure, TimedOut) as failure:
                 failure.fields.update(_result(self.roots, walk.tally))
                 raise
@@ -80,7 +80,7 @@ class Synced(Action[Result]):
             raise Failure(f"could not change {entries(tally['errors'])}{such_as(tally, 'errors')}", **result)
         return result
 
-    def _bounded(self, view: View) -> Policy:
+    def _with_exclusions(self, view: View) -> Policy:
         """The policy, with the folders that the walk must not enter."""
         devices = [top.device if top else 0 for top in (view.entry(root.path) for root in self.roots)]
         tops = [(device, root.inode) for device, root in zip(devices, self.roots)]
@@ -131,41 +131,41 @@ def _progress(tally: Tally, verb: str) -> str:
     return f"{tally['scanned']:,} scanned, {tally['fixed']:,} {verb}, {foreign:,} for others to fix"
 
 
-class _Sync:
+class _FixCollector:
     def __init__(self, walk: Walk, handle: _FixHandler, all_links: bool, devices: Sequence[int]) -> None:
         assert isinstance(walk.job, PermsJob)
         self._walk, self._job, self._all_links = walk, walk.job, all_links
         self._order = functools.partial(handle, walk.job)
         self._linked, self._devices = SortedLines(), devices
-        walk.react = self._react
+        walk.on_findings = self._on_findings
 
     def run(self, view: View) -> None:
         walk_roots(self._walk, view)
         self._walk.run(self._orders_for_linked())
 
-    def _react(self, findings: List[Any]) -> List[Order]:
-        mends = []
-        for mend in map(Fix._make, findings):
-            if mend.links > 1:
-                self._linked.add(b"%x:%x " % (self._devices[mend.root], mend.inode) + encode(mend))
+    def _on_findings(self, findings: List[Any]) -> List[Order]:
+        fixes = []
+        for fix in map(Fix._make, findings):
+            if fix.links > 1:
+                self._linked.add(b"%x:%x " % (self._devices[fix.root], fix.inode) + encode(fix))
             else:
-                mends.append(mend)
-        return self._order(mends)
+                fixes.append(fix)
+        return self._order(fixes)
 
     def _orders_for_linked(self) -> Iterator[Order]:
         """Only after the whole walk is it known whether a file has a name outside the roots."""
-        mends: List[Fix] = []
+        fixes: List[Fix] = []
         for _, lines in itertools.groupby(self._linked.drain(), lambda line: line[: line.index(b" ")]):
-            self._walk.breathe()
-            mend = Fix(*decode(next(lines).partition(b" ")[2]))
-            if not self._all_links and 1 + sum(1 for _ in lines) < mend.links:  # noqa: B031
-                self._job.note("skipped:hardlink", mend, "hardlink")
-            elif self._job.is_ours(mend):
-                mends.append(mend)
-            if len(mends) >= 2000:
-                yield from self._order(mends)
-                mends = []
-        yield from self._order(mends)
+            self._walk.checkpoint()
+            fix = Fix(*decode(next(lines).partition(b" ")[2]))
+            if not self._all_links and 1 + sum(1 for _ in lines) < fix.links:  # noqa: B031
+                self._job.note("skipped:hardlink", fix, "hardlink")
+            elif self._job.is_ours(fix):
+                fixes.append(fix)
+            if len(fixes) >= 2000:
+                yield from self._order(fixes)
+                fixes = []
+        yield from self._order(fixes)
 
 
 def _result(roots: Sequence[Root], tally: Tally) -> Result:

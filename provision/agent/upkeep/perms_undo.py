@@ -21,11 +21,11 @@ from provision.agent.upkeep.perms_undo_job import CheckRestoreJob, RestoreJob
 
 
 def revert_perms(run_folder: str, record: Record) -> Generator[Step[Any], Any, None]:
-    for reason in (yield from PermsRestored(os.path.join(run_folder, record["log"]), record["roots"])):
+    for reason in (yield from RestorePerms(os.path.join(run_folder, record["log"]), record["roots"])):
         yield Notice(reason, attention=True)
 
 
-class PermsRestored(Action[List[str]]):
+class RestorePerms(Action[List[str]]):
     """Its outcome says what had to be left."""
 
     def __init__(self, log: str, roots: Sequence[Sequence[Any]]) -> None:
@@ -42,11 +42,11 @@ class PermsRestored(Action[List[str]]):
         closing: List[Fix] = []
         with Walk(job, None, self.roots, WalkLimits(), context.heartbeat) as walk:
             tally = walk.tally
-            walk.describe = lambda: f"{tally['restored']:,} restored"
+            walk.progress_line = lambda: f"{tally['restored']:,} restored"
             try:
                 walk.run(self._orders(closing))
-                for mend in sorted(closing, key=lambda mend: -len(mend.path)):
-                    walk.run([[ACT, [mend]]])
+                for fix in sorted(closing, key=lambda fix: -len(fix.path)):
+                    walk.run([[ACT, [fix]]])
             finally:
                 self._report(report, tally)
         if tally["gone"] and not left:
@@ -74,10 +74,10 @@ class PermsRestored(Action[List[str]]):
 
     def _orders(self, closing: List[Fix]) -> Iterator[Order]:
         """Folders that will shut us out go into `closing`, to be done last."""
-        for mends in read_backwards(self.log):
-            closing += filter(_shuts_out, mends)
-            yield from ([ACT, batch] for batch in in_batches([mend for mend in mends if not _shuts_out(mend)]))
+        for fixes in read_backwards(self.log):
+            closing += filter(_locks_owner_out, fixes)
+            yield from ([ACT, batch] for batch in in_batches([fix for fix in fixes if not _locks_owner_out(fix)]))
 
 
-def _shuts_out(mend: Fix) -> bool:
-    return stat.S_ISDIR(mend.old_mode) and mend.old_mode & 0o500 != 0o500
+def _locks_owner_out(fix: Fix) -> bool:
+    return stat.S_ISDIR(fix.old_mode) and fix.old_mode & 0o500 != 0o500

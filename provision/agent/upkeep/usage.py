@@ -29,14 +29,14 @@ class _Row(NamedTuple):
     inodes: int
 
 
-class Measured(Read[Result]):
-    def __init__(self, root: Root, depth: int, pace: WalkLimits) -> None:
-        self.root, self.depth, self.pace = root, depth, pace
+class MeasureUsage(Read[Result]):
+    def __init__(self, root: Root, depth: int, limits: WalkLimits) -> None:
+        self.root, self.depth, self.limits = root, depth, limits
 
     def read(self, context: ReadContext) -> Result:
-        with Walk(UsageJob, self.depth, [self.root], self.pace, context.heartbeat) as walk:
+        with Walk(UsageJob, self.depth, [self.root], self.limits, context.heartbeat) as walk:
             sums = _Sums(walk)
-            walk.react, walk.describe = sums.react, lambda: f"{walk.tally['scanned']:,} scanned"
+            walk.on_findings, walk.progress_line = sums.on_findings, lambda: f"{walk.tally['scanned']:,} scanned"
             walk_roots(walk, context.view)
             sums.add_linked()
             folders, tally = sums.largest_folders(), walk.tally
@@ -73,9 +73,9 @@ class _Sums:
         self.owners: Dict[int, List[int]] = {}
         self.folder_count = 0
         self._folders: Dict[str, List[int]] = {}
-        self._spilt, self._linked = SortedLines(), SortedLines()
+        self._spilled, self._linked = SortedLines(), SortedLines()
 
-    def react(self, findings: List[Any]) -> List[Order]:
+    def on_findings(self, findings: List[Any]) -> List[Order]:
         for folder, uid, blocks, inodes, inode in findings:
             if inode is None:
                 self._add(folder, uid, blocks, inodes)
@@ -86,7 +86,7 @@ class _Sums:
     def add_linked(self) -> None:
         """Each counts once, for the first of its folders in sort order."""
         for _, lines in itertools.groupby(self._linked.drain(), lambda line: line[: line.index(b" ")]):
-            self._walk.breathe()
+            self._walk.checkpoint()
             self._add(*decode(next(lines).partition(b" ")[2]))
 
     def _add(self, folder: str, uid: int, blocks: int, inodes: int) -> None:
@@ -102,13 +102,13 @@ class _Sums:
 
     def _spill(self) -> None:
         for name, total in self._folders.items():
-            self._spilt.add(encode([name, *total]))
+            self._spilled.add(encode([name, *total]))
         self._folders = {}
 
     def _all_folders(self) -> Iterator[_Row]:
         self._spill()
-        for name, group in itertools.groupby(map(decode, self._spilt.drain()), lambda part: part[0]):
-            self._walk.breathe()
+        for name, group in itertools.groupby(map(decode, self._spilled.drain()), lambda part: part[0]):
+            self._walk.checkpoint()
             self.folder_count += 1
             parts = list(group)
             yield _Row(name, sum(part[1] for part in parts), sum(part[2] for part in parts))

@@ -27,7 +27,7 @@ class UsageJob(WalkJob):
             try:
                 found = lstat(name)
             except OSError as error:
-                self.missed(folder.root, folder.path_of(name), error)
+                self.note_error(folder.root, folder.path_of(name), error)
                 continue
             if is_folder(found.st_mode):
                 if self.opener.is_mount(folder, name, found):

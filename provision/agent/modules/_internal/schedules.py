@@ -46,7 +46,7 @@ class Survey(Module):
             except Failure as failure:
                 schedules.append({"name": name, "state": "stopped", "reason": failure.message})
             else:
-                schedules += [(yield from _Inspection(schedule))] if schedule else []
+                schedules += [(yield from _InspectSchedule(schedule))] if schedule else []
         found: Result = {"now": time.time(), "login": user_name(os.geteuid()), "schedules": schedules, "board": []}
         folder = self.status_dir and os.path.join(view.home, self.status_dir).rstrip("/")
         if folder and (view.entry(folder, follow=False) or not view.entry(os.path.dirname(folder))):
@@ -57,7 +57,7 @@ class Survey(Module):
         return found
 
 
-class _Inspection(Read[Record]):
+class _InspectSchedule(Read[Record]):
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
 
@@ -88,7 +88,7 @@ class _Inspection(Read[Record]):
                 return f"{needed} is gone"
         if schedule.via == "sbatch":
             waiting = Chain(schedule, context.heartbeat).waiting()
-            if all(job.is_hopeless for job in waiting):
+            if all(job.cannot_start for job in waiting):
                 return f"its Slurm job can't start ({waiting[0].reason})" if waiting else "no Slurm job is queued"
         elif schedule.node == this_node():
             table = Table(Crontab(lambda text: text).current(context), MARKER)
@@ -111,14 +111,14 @@ class RunNow(Module):
             hint = did_you_mean(self.schedule, names) or "; `provision schedule list` shows those that there are"
             raise Failure(f"there is no schedule '{self.schedule}' here{hint}")
         require_private(view, schedule.folder)
-        ran = yield from _Launch([*schedule.argv, "--now", self.run_id])
+        ran = yield from _RunJob([*schedule.argv, "--now", self.run_id])
         steps = [from_wire(json.loads(line)) for line in ran.stdout.splitlines() if line.startswith(b'{"')]
         if ran.rc not in (0, 3) and not any(step["status"] == "failed" for step in steps):
             raise Failure(f"the job broke off: {complaint(ran._replace(stdout=b''))}", steps=steps)
         return {"steps": steps}
 
 
-class _Launch(Action[Ran]):
+class _RunJob(Action[Ran]):
     """Unlike a `Run`, it leaves nothing that undo can't revert: the job journals its own changes."""
 
     def __init__(self, argv: List[str]) -> None:

@@ -29,8 +29,8 @@ class CommandModule(Module):
         reason = self._reason_not_to_run(view)
         if reason:
             path, state = reason
-            said = self._output(os.fsencode(f"skipped, since {path} {state}"), b"")
-            return {**idle, **said, "msg": f"Did not run command since '{path}' {state}"}
+            output = self._output(os.fsencode(f"skipped, since {path} {state}"), b"")
+            return {**idle, **output, "msg": f"Did not run command since '{path}' {state}"}
         would = {"changed": True} if self.creates or self.removes else {"changed": False, "skipped": True}
         preview = {**idle, **would, "msg": "Command would have run if not in check mode"}
         stdin = os.fsencode(self.stdin + "\n" * self.stdin_add_newline) if self.stdin else None

@@ -14,7 +14,7 @@ from provision.agent.tools.http.request import RequestOptions, open_url
 from provision.agent.tools.http.response import body_chunks, gunzip, is_gzip
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     status: int
     reason: str
     url: str  # after redirects
@@ -22,7 +22,7 @@ class Answer(NamedTuple):
     content: Content
 
 
-class Exchange(Action[Answer]):
+class SendRequest(Action[Response]):
     """A large answer waits in `folder`."""
 
     def __init__(self, url: str, options: RequestOptions, folder: Optional[str] = None) -> None:
@@ -30,20 +30,20 @@ class Exchange(Action[Answer]):
         if options.method not in ("GET", "HEAD", "OPTIONS"):
             self.irreversible = f"{options.method} {redact_url(url)}"
 
-    def preview(self, context: PreviewContext) -> Answer:
+    def preview(self, context: PreviewContext) -> Response:
         raise EndOfPreview(None, {"skipped": True, "msg": "This action (uri) does not support check mode."})
 
-    def apply(self, context: StepContext) -> Answer:
+    def apply(self, context: StepContext) -> Response:
         try:
             try:
                 response = open_url(context.view, self.url, self.options, {})
             except urllib.error.HTTPError as error:
                 response = error
             if getattr(response, "fp", True) is None:  # a login that failed too often has no body
-                return Answer(response.code, response.reason, self.url, response.headers, Content.of(b""))
+                return Response(response.code, response.reason, self.url, response.headers, Content.of(b""))
             with response:
                 content = self._read(context, response)
-                return Answer(
+                return Response(
                     response.getcode(), getattr(response, "reason", ""), response.geturl(), response.info(), content
                 )
         except (Failure, OSError, ValueError, http.client.HTTPException) as error:

@@ -14,11 +14,11 @@ _LETTERS = {
 }
 _SWITCHES = (*_LETTERS.values(), "archive", "delete", "delete-excluded", "existing", "ignore-existing")
 # These only tune how rsync talks, or ask for what we do anyway.
-_IDLE = (
+_IGNORED = (
     *("verbose", "quiet", "compress", "progress", "partial", "human-readable", "motd", "stats", "itemize-changes"),
     *("omit-dir-times", "delay-updates", "whole-file", "mkpath", "timeout"),
 )
-_IDLE_LETTERS = "vqzPhiOWF"
+_IGNORED_LETTERS = "vqzPhiOWF"
 _WILDCARDS = {"**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -81,9 +81,9 @@ class RsyncOptions:
                 self.rules.append(rule_of(value if name == "filter" else f"{name} {value}"))
         elif plain in _SWITCHES:
             self.switches[plain] = not name.startswith("no-")
-        elif re.fullmatch(f"-[a{''.join(_LETTERS)}{_IDLE_LETTERS}]+", word):
-            self.switches.update({_LETTERS.get(c, "archive"): True for c in word[1:] if c not in _IDLE_LETTERS})
-        elif plain not in _IDLE:
+        elif re.fullmatch(f"-[a{''.join(_LETTERS)}{_IGNORED_LETTERS}]+", word):
+            self.switches.update({_LETTERS.get(c, "archive"): True for c in word[1:] if c not in _IGNORED_LETTERS})
+        elif plain not in _IGNORED:
             known = ", ".join(f"--{name}" for name in ("exclude", "include", "filter", "chmod", *_SWITCHES))
             raise BadArgument(f"'{word}' is not supported; use {known}, or run rsync in a command task")
 

@@ -37,7 +37,7 @@ class Plan(RsyncOptions):
         return is_excluded([*local, *self.rules], name, entry.kind == DIRECTORY)
 
 
-class Original(NamedTuple):
+class SourceEntry(NamedTuple):
     name: str  # from the top of the transfer, which is ""
     kind: str
     mode: int
@@ -49,13 +49,13 @@ class Original(NamedTuple):
 
 
 class Tree(NamedTuple):
-    originals: List[Original]  # each folder before its contents
+    sources: List[SourceEntry]  # each folder before its contents
     transfer: FileTransfer
     path_on_target: Optional[str] = None
 
 
-def _walk(view: View, top: str, spelt: str, plan: Plan) -> Iterator[Tuple[str, str, Entry]]:
-    base = os.path.basename(spelt)
+def _walk(view: View, top: str, as_written: str, plan: Plan) -> Iterator[Tuple[str, str, Entry]]:
+    base = os.path.basename(as_written)
     first = "" if base in ("", ".", "..") else base
     pending: List[Tuple[str, str, List[Rule], Tuple[str, ...]]] = [(first, top, [], ())]
     while pending:
@@ -113,21 +113,23 @@ class _Tree(Kind[Tree]):
         return {"entries": sent, "users": users, "groups": groups}
 
     def load(self, value: Any, view: View, transfer: FileTransfer) -> Tree:
-        originals = []
+        sources = []
         if "path" in value:
             top = view.expand(value["path"])
             for name, path, entry in _walk(view, top, top, Plan(value["arguments"])):
                 content = view.content(path) if entry.kind == FILE else None
-                originals.append(
-                    Original(name, entry.kind, entry.mode, entry.mtime_ns, entry.target, entry.uid, entry.gid, content)
+                sources.append(
+                    SourceEntry(
+                        name, entry.kind, entry.mode, entry.mtime_ns, entry.target, entry.uid, entry.gid, content
+                    )
                 )
-            return Tree(originals, transfer, top)
+            return Tree(sources, transfer, top)
         uids = {uid: _local_id(USER, name, uid, view, transfer) for uid, name in value["users"]}
         gids = {gid: _local_id(GROUP, name, gid, view, transfer) for gid, name in value["groups"]}
         for (name, kind, mode, mtime_ns, target), (uid, gid), offered in value["entries"]:
             content = transfer.content(*offered) if offered else None
-            originals.append(Original(name, kind, mode, mtime_ns, target, uids[uid], gids[gid], content))
-        return Tree(originals, transfer)
+            sources.append(SourceEntry(name, kind, mode, mtime_ns, target, uids[uid], gids[gid], content))
+        return Tree(sources, transfer)
 
 
 def _local_id(kind: Kind[int], name: str, number: int, view: View, transfer: FileTransfer) -> int:

@@ -16,8 +16,8 @@ from provision.agent.system.spool import IN_MEMORY_BYTES, Spool
 from provision.agent.tools.http.request import RequestOptions, open_url
 from provision.agent.tools.http.response import TransferError, body_chunks, body_size, file_name, gunzip, is_gzip
 
-PAUSES = (0.25, 1.0, 3.0)  # before each further try; a try that gets further starts them afresh
-_PASSING = (408, 429, 500, 502, 503, 504)
+_RETRY_SECONDS = (0.25, 1.0, 3.0)  # before each further try; a try that gets further starts them afresh
+_RETRIED_STATUSES = (408, 429, 500, 502, 503, 504)
 USUAL = RequestOptions()
 
 
@@ -45,11 +45,11 @@ class Download(Action[Downloaded]):
     def __init__(self, url: str, folder: Optional[str] = None, options: RequestOptions = USUAL) -> None:
         self.url, self.folder, self.options = url, folder, options
         self._status: Optional[int] = -1
-        self._most_bytes = float("inf")
+        self._max_bytes = float("inf")
         self._version = ""  # the server's name for these bytes, without which resuming could mix two files
 
     def preview(self, context: PreviewContext) -> Downloaded:
-        self._most_bytes = IN_MEMORY_BYTES
+        self._max_bytes = IN_MEMORY_BYTES
         return self.apply(context)
 
     def apply(self, context: StepContext) -> Downloaded:
@@ -60,7 +60,7 @@ class Download(Action[Downloaded]):
                 path = os.fsdecode(unquote_to_bytes(os.fsencode(urlsplit(self.url).path)))
                 content = view.content(path)
                 return Downloaded(content, os.path.basename(path), content.size)
-            return self._persist(context, spool)._replace(seconds=int(time.monotonic() - started))
+            return self._with_retries(context, spool)._replace(seconds=int(time.monotonic() - started))
         except Failure as failure:
             reason, fields = failure.message, failure.fields
         except (OSError, ValueError) as error:
@@ -70,24 +70,24 @@ class Download(Action[Downloaded]):
             redact_url(f"can't download {self.url}: {reason}"), elapsed=int(time.monotonic() - started), **fields
         )
 
-    def _persist(self, context: StepContext, spool: Spool) -> Downloaded:
+    def _with_retries(self, context: StepContext, spool: Spool) -> Downloaded:
         failures = furthest = 0
         while True:
             try:
-                return self._try(context, spool)
+                return self._attempt(context, spool)
             except TransferError as error:
                 failures = 1 if self._version and spool.size > furthest else failures + 1
                 furthest = max(furthest, spool.size)
-                if failures > len(PAUSES):
+                if failures > len(_RETRY_SECONDS):
                     raise Failure(f"{error} (tried {failures} times)") from None
-                context.heartbeat.sleep(PAUSES[failures - 1], f"{error}; trying again", before_retry=True)
+                context.heartbeat.sleep(_RETRY_SECONDS[failures - 1], f"{error}; trying again", before_retry=True)
 
-    def _open(self, context: StepContext, more: Dict[str, str]) -> Any:
+    def _open(self, context: StepContext, extra_headers: Dict[str, str]) -> Any:
         try:
-            return open_url(context.view, self.url, self.options, more)
+            return open_url(context.view, self.url, self.options, extra_headers)
         except urllib.error.HTTPError as error:
             self._status, message = error.code, f"HTTP Error {error.code}: {error.reason}"
-            raise (TransferError(message) if error.code in _PASSING else Failure(message)) from None
+            raise (TransferError(message) if error.code in _RETRIED_STATUSES else Failure(message)) from None
         except http.client.InvalidURL as error:
             raise Failure(str(error)) from None
         except (OSError, http.client.HTTPException) as error:
@@ -97,7 +97,7 @@ class Download(Action[Downloaded]):
             is_unknown = isinstance(reason, socket.gaierror) and reason.errno != socket.EAI_AGAIN
             raise (Failure if is_unknown or isinstance(reason, str) else TransferError)(str(reason)) from None
 
-    def _try(self, context: StepContext, spool: Spool) -> Downloaded:
+    def _attempt(self, context: StepContext, spool: Spool) -> Downloaded:
         resume = {"Range": f"bytes={spool.size}-", "If-Range": self._version} if spool.size and self._version else {}
         with self._open(context, resume) as response:
             headers, self._status = response.info(), response.getcode()
@@ -114,7 +114,7 @@ class Download(Action[Downloaded]):
             size = None if length is None else spool.size + length
             found = Downloaded(None, file_name(headers, response.geturl()), size, self._status)
             for data in body_chunks(response):
-                if max(size or 0, spool.size + len(data)) > self._most_bytes:
+                if max(size or 0, spool.size + len(data)) > self._max_bytes:
                     return found
                 before = spool.size
                 spool.add(data)

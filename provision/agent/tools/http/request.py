@@ -48,7 +48,7 @@ class _Upload:
         return self._content.chunks()
 
 
-class _ToSocket(urllib.request.HTTPHandler):
+class _UnixSocketHandler(urllib.request.HTTPHandler):
     def __init__(self, path: str) -> None:
         super().__init__()
         self._path = path
@@ -65,12 +65,12 @@ class _ToSocket(urllib.request.HTTPHandler):
         return self.do_open(Connection, request)
 
 
-class _StayPut(urllib.request.HTTPRedirectHandler):
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
     def redirect_request(self, *arguments: Any, **named: Any) -> None:
         return None
 
 
-def open_url(view: View, url: str, options: RequestOptions, more: Mapping[str, str]) -> Any:
+def open_url(view: View, url: str, options: RequestOptions, extra_headers: Mapping[str, str]) -> Any:
     """The response. Credentials go only to the server that the task names. Raises what urllib does."""
     headers = {"User-Agent": "provision", **{name.title(): value for name, value in (options.headers or {}).items()}}
     origin, login = _origin(url), _login(url, options)
@@ -81,7 +81,7 @@ def open_url(view: View, url: str, options: RequestOptions, more: Mapping[str, s
             headers = {name: value for name, value in headers.items() if name not in ("Authorization", "Cookie")}
             login = None
         try:
-            return _open_once(view, url, options, {**headers, **more}, login)
+            return _open_once(view, url, options, {**headers, **extra_headers}, login)
         except urllib.error.HTTPError as error:
             if error.code not in (301, 302, 303, 307, 308) or "Location" not in error.headers or not options.follows:
                 raise
@@ -122,15 +122,18 @@ def _open_once(
 ) -> Any:
     parts = urlsplit(url)
     place = parts.netloc.rpartition("@")[2]
-    handlers: List[Any] = [_StayPut(), urllib.request.ProxyHandler(_proxies(view, place) if options.use_proxy else {})]
-    unasked = options.force_basic_auth
+    handlers: List[Any] = [
+        _NoRedirects(),
+        urllib.request.ProxyHandler(_proxies(view, place) if options.use_proxy else {}),
+    ]
+    is_preemptive = options.force_basic_auth
     if login is None and options.use_netrc and "Authorization" not in headers:
-        login, unasked = _from_netrc(view, parts.hostname or ""), True
+        login, is_preemptive = _from_netrc(view, parts.hostname or ""), True
     if login and parts.scheme == "ftp":
         place = f"{quote(login[0], safe='')}:{quote(login[1], safe='')}@{place}"
     path, query = (quote(os.fsencode(text), safe="%/:=&?~+!$,;'@()*[]") for text in (parts.path, parts.query))
     url = parts._replace(netloc=place, path=path, query=query).geturl()
-    if login and unasked:
+    if login and is_preemptive:
         headers["Authorization"] = "Basic " + base64.b64encode(os.fsencode(":".join(login))).decode("ascii")
     elif login:
         known = urllib.request.HTTPPasswordMgrWithDefaultRealm()
@@ -139,7 +142,7 @@ def _open_once(
     if parts.scheme == "https":
         handlers.append(urllib.request.HTTPSHandler(context=_tls(view, options)))
     if options.unix_socket:
-        handlers.append(_ToSocket(view.resolve(options.unix_socket)))
+        handlers.append(_UnixSocketHandler(view.resolve(options.unix_socket)))
     body = options.body
     length = {"Content-Length": str(body.size)} if body else {}
     request = urllib.request.Request(url, _Upload(body) if body else None, {**headers, **length}, method=options.method)

@@ -12,17 +12,17 @@ from provision.agent.failure import Failure
 from provision.agent.tools.shells.state import ShellState
 
 # These describe one process or one terminal, or are set by us or for the trial.
-_PASSING = re.compile(r"(_|SHLVL|OLDPWD|SSH_TTY|GPG_TTY|GROUP|HISTCONTROL|HISTFILE|_*(PROVISION|provision)_\w*)\Z")
+_VOLATILE = re.compile(r"(_|SHLVL|OLDPWD|SSH_TTY|GPG_TTY|GROUP|HISTCONTROL|HISTFILE|_*(PROVISION|provision)_\w*)\Z")
 _NEW_USER_MENU = "zsh-newuser-install"  # zsh has this function until there is a start-up file
 _KINDS = ("variable", "function", "alias", "tool", "setting")
 
 
-class Thing(NamedTuple):
+class Definition(NamedTuple):
     kind: str
     name: str
 
 
-class Had(NamedTuple):
+class LoginDigest(NamedTuple):
     """One kind of login. Values may be secrets, so only short digests of their parts leave the target."""
 
     fault: Optional[str]
@@ -30,34 +30,44 @@ class Had(NamedTuple):
     digests: Dict[str, Dict[str, List[str]]]
 
     @classmethod
-    def of(cls, state: ShellState, ours: Container[str]) -> "Had":
+    def of(cls, state: ShellState, ours: Container[str]) -> "LoginDigest":
         digests = {
             kind: {
                 name: _digests(kind, value)
                 for name, value in state.all(kind).items()
-                if name not in ours and name != _NEW_USER_MENU and not _PASSING.match(name)
+                if name not in ours and name != _NEW_USER_MENU and not _VOLATILE.match(name)
             }
             for kind in _KINDS
         }
         return cls(state.fault, state.shell, digests)
 
-    def missing(self, now: ShellState) -> List[Thing]:
-        return [thing for thing in self._things() if thing.name not in now.all(thing.kind) and thing.kind != "setting"]
+    def missing(self, now: ShellState) -> List[Definition]:
+        return [
+            definition
+            for definition in self._definitions()
+            if definition.name not in now.all(definition.kind) and definition.kind != "setting"
+        ]
 
-    def changed(self, now: ShellState) -> List[Thing]:
+    def changed(self, now: ShellState) -> List[Definition]:
         """A list such as PATH may grow, and so may a prompt, as by an env's name."""
-        return [thing for thing in self._things() if thing.name in now.all(thing.kind) and not self.kept(thing, now)]
+        return [
+            definition
+            for definition in self._definitions()
+            if definition.name in now.all(definition.kind) and not self.kept(definition, now)
+        ]
 
-    def kept(self, thing: Thing, now: ShellState) -> bool:
-        before = self.digests[thing.kind].get(thing.name)
-        return before is not None and set(before) <= set(_digests(thing.kind, now.all(thing.kind)[thing.name]))
+    def kept(self, definition: Definition, now: ShellState) -> bool:
+        before = self.digests[definition.kind].get(definition.name)
+        return before is not None and set(before) <= set(
+            _digests(definition.kind, now.all(definition.kind)[definition.name])
+        )
 
-    def _things(self) -> List[Thing]:
-        return [Thing(kind, name) for kind in _KINDS for name in sorted(self.digests[kind])]
+    def _definitions(self) -> List[Definition]:
+        return [Definition(kind, name) for kind in _KINDS for name in sorted(self.digests[kind])]
 
 
 class Baseline(NamedTuple):
-    logins: Dict[str, Had]
+    logins: Dict[str, LoginDigest]
     is_upgrade: bool  # set up by a version whose terminals skipped the login files, so that they may rightly differ now
 
     def packed(self) -> str:
@@ -67,7 +77,7 @@ class Baseline(NamedTuple):
     def unpacked(cls, text: str) -> "Baseline":
         try:
             logins, is_upgrade = json.loads(zlib.decompress(binascii.a2b_base64(text)).decode())
-            return cls({kind: Had(*fields) for kind, fields in logins.items()}, is_upgrade)
+            return cls({kind: LoginDigest(*fields) for kind, fields in logins.items()}, is_upgrade)
         except (ValueError, TypeError, AttributeError, zlib.error):
             raise Failure("before: this is not the `fresh_login.baseline` that login_facts gave") from None
 

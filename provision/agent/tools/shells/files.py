@@ -15,7 +15,7 @@ BASH_LOGIN_FILES = (".bash_profile", ".bash_login", ".profile")
 _MAX_FILES, _MAX_FILE_BYTES = 300, 4 * 1024 * 1024
 _BLOCK = re.compile(r"(?ms)^# BEGIN provision\b.*?^# END provision\b.*?$")
 _PERSONAL = re.compile(r"[._-](ext|local|user|custom|personal|private|mine|own)\b|^\.(my|user)")
-_HANDS_OVER = re.compile(
+_STARTS_ANOTHER_SHELL = re.compile(
     r"(?m)(?:^|[;&|]|\b(?:then|else)\s)[ \t]*"
     r"(?:exec[ \t]+[^\s\d<>{]|(?:[\w/]*/)?(?:zsh|fish|t?csh|tmux|screen|newgrp)(?=\s|;|$))"
 )
@@ -35,7 +35,7 @@ class StartupFiles:
         except (OSError, Failure):
             return ""
 
-    def reached(self, paths: Sequence[str]) -> Dict[str, str]:
+    def with_sourced(self, paths: Sequence[str]) -> Dict[str, str]:
         """The text of these files, and of what they source other than our own settings."""
         finder, pending = SourceFinder(self.home, self._view.environment), list(paths)
         texts: Dict[str, str] = {}
@@ -52,7 +52,7 @@ class StartupFiles:
 
     def everything(self) -> Dict[str, str]:
         names = [*SHELL_FILES, *(f"{folder}/*" for folder in SHELL_FOLDERS)]
-        return self.reached([os.path.join(folder, name) for folder in self._folders for name in names])
+        return self.with_sourced([os.path.join(folder, name) for folder in self._folders for name in names])
 
     def with_blocks(self) -> List[str]:
         return [path for path, text in self.everything().items() if _BLOCK.search(text) and self._is_own(path)]
@@ -85,7 +85,7 @@ class StartupFiles:
         stem = os.path.basename(path).lstrip(".").replace("bash_", "")
         sourced = [
             other
-            for other in self.reached([path])
+            for other in self.with_sourced([path])
             if os.path.dirname(other) in self._folders and _PERSONAL.search(os.path.basename(other))
         ]
         # A login file also reaches .bashrc's personal file, which has blocks of its own.
@@ -101,17 +101,17 @@ class StartupFiles:
     def may_load_bashrc(self) -> bool:
         """Whether a login shell that has not read .bashrc is to do so at its end."""
         login, bashrc = self.bash_login_file(), os.path.join(self.home, ".bashrc")
-        if login and self._view.resolve(bashrc) in self._real(self.reached([login])):
+        if login and self._view.resolve(bashrc) in self._real(self.with_sourced([login])):
             return self.to_edit(bashrc) is not None  # only our block can tell that it was read
         if "_provision_bashrc" in self.text(f"{SETTINGS_FOLDER}/login.sh"):
             return True  # logins do so already
         # .bashrc could undo the login file's own lines: a smaller HISTFILESIZE even cuts the history short.
         if login and without_comments(_BLOCK.sub("", self.text(login))).strip():
             return False
-        scripts = self.reached([bashrc])
+        scripts = self.with_sourced([bashrc])
         if login and self._view.resolve(login) in self._real(scripts):
             return False
-        return not any(_HANDS_OVER.search(without_comments(text)) for text in scripts.values())
+        return not any(_STARTS_ANOTHER_SHELL.search(without_comments(text)) for text in scripts.values())
 
     def _real(self, paths: Iterable[str]) -> Set[str]:
         return {self._view.resolve(path) for path in paths if self.text(path)}

@@ -2,17 +2,17 @@
 
 from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence
 
-from provision.agent.tools.shells.baseline import Baseline, Thing
+from provision.agent.tools.shells.baseline import Baseline, Definition
 from provision.agent.tools.shells.files import StartupFiles
 from provision.agent.tools.shells.probes import COMMAND, LOGIN
 from provision.agent.tools.shells.state import ShellState
 from provision.agent.view import group_name
 
 NAMES = {LOGIN: "a terminal", COMMAND: "`ssh HOST COMMAND`"}
-_MOST_NAMES = 8
+_MAX_NAMES = 8
 
 
-class Wanted(NamedTuple):
+class ExpectedSettings(NamedTuple):
     variables: Dict[str, str]
     umask: Optional[int]
     gid: Optional[int]
@@ -25,11 +25,11 @@ class Finding(NamedTuple):
     is_fault: bool  # otherwise it is by the person's own choice, or a known limit
 
 
-def not_arrived(kind: str, state: ShellState, wanted: Wanted, files: StartupFiles) -> Iterator[Finding]:
-    lacking = [Thing("variable", name) for name in wanted.variables if name not in state.variables]
+def missing_settings(kind: str, state: ShellState, wanted: ExpectedSettings, files: StartupFiles) -> Iterator[Finding]:
+    lacking = [Definition("variable", name) for name in wanted.variables if name not in state.variables]
     own = {**state.all("alias"), **state.all("function")}
-    helpers = [Thing("function", name) for name in wanted.functions if name not in own]
-    helpers += [Thing("alias", name) for name in wanted.aliases if name not in own and kind == LOGIN]
+    helpers = [Definition("function", name) for name in wanted.functions if name not in own]
+    helpers += [Definition("alias", name) for name in wanted.aliases if name not in own and kind == LOGIN]
     if helpers and not state.inside and kind == LOGIN:
         known = state.shell in ("bash", "zsh")  # a question at login took the line that would have asked
         said = "could not be asked about" if known else f"ends in {state.shell}, which doesn't get"
@@ -56,7 +56,7 @@ def not_arrived(kind: str, state: ShellState, wanted: Wanted, files: StartupFile
         )
 
 
-def overridden(states: Dict[str, ShellState], wanted: Wanted, files: StartupFiles) -> Iterator[Finding]:
+def overridden(states: Dict[str, ShellState], wanted: ExpectedSettings, files: StartupFiles) -> Iterator[Finding]:
     for name, value in wanted.variables.items():
         if all(state.variables.get(name, value) == value for state in states.values()):
             continue
@@ -70,33 +70,37 @@ def overridden(states: Dict[str, ShellState], wanted: Wanted, files: StartupFile
         yield Finding(f"{cause}, {effect}; {remedy}", False)
 
 
-def differences(kind: str, state: ShellState, before: Baseline) -> List[Thing]:
-    had = before.logins[kind]
-    return [*had.missing(state), *had.changed(state)] if had.shell == state.shell else []
+def differences(kind: str, state: ShellState, before: Baseline) -> List[Definition]:
+    digest = before.logins[kind]
+    return [*digest.missing(state), *digest.changed(state)] if digest.shell == state.shell else []
 
 
-def lost(kind: str, state: ShellState, again: ShellState, before: Baseline) -> Iterator[Finding]:
+def lost_definitions(kind: str, state: ShellState, again: ShellState, before: Baseline) -> Iterator[Finding]:
     """`again` is one more login. What differs between the two, such as an agent's socket, is new at every login."""
-    had, remedy = before.logins[kind], "`provision undo` takes the run back"
-    if had.fault:
+    digest, remedy = before.logins[kind], "`provision undo` takes the run back"
+    if digest.fault:
         return
-    if had.shell != state.shell:
-        yield Finding(f"{NAMES[kind]} now ends in {state.shell}, not in {had.shell}; {remedy}", not before.is_upgrade)
+    if digest.shell != state.shell:
+        yield Finding(
+            f"{NAMES[kind]} now ends in {state.shell}, not in {digest.shell}; {remedy}", not before.is_upgrade
+        )
         return
-    missing = [thing for thing in had.missing(state) if thing.name not in again.all(thing.kind)]
+    missing = [definition for definition in digest.missing(state) if definition.name not in again.all(definition.kind)]
     if missing:
         yield Finding(f"{NAMES[kind]} has lost {_listed(missing)}; {remedy}", not before.is_upgrade)
     changed = [
-        thing
-        for thing in had.changed(state)
-        if state.all(thing.kind)[thing.name] == again.all(thing.kind).get(thing.name)
+        definition
+        for definition in digest.changed(state)
+        if state.all(definition.kind)[definition.name] == again.all(definition.kind).get(definition.name)
     ]
     if changed:
         yield Finding(f"this run changed {_listed(changed)} in {NAMES[kind]}", False)
 
 
-def _listed(things: Iterable[Thing]) -> str:
+def _listed(definitions: Iterable[Definition]) -> str:
     forms = {"variable": "${}", "tool": "a working `{}`", "setting": "the {}"}
-    names = [forms.get(thing.kind, f"the {thing.kind} {{}}").format(thing.name) for thing in things]
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+    names = [
+        forms.get(definition.kind, f"the {definition.kind} {{}}").format(definition.name) for definition in definitions
+    ]
+    more = len(names) - _MAX_NAMES
+    return ", ".join(names[:_MAX_NAMES]) + (f" and {more} more" if more > 0 else "")

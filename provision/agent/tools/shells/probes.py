@@ -68,7 +68,7 @@ class _Probe:
         # A killed shell saves no history, and runs no logout file that could end what other logins use.
         leave = 'test -z "$PROVISION_TRIAL" || kill -9 $PPID'
         self._typed = [f" /bin/sh -c '{say}; {leave}'" if kind == LOGIN else f"/bin/sh -c '{say}'"]
-        self._has_typed, self._last_heard, self._was_raw = kind == COMMAND, self.started, False
+        self._has_typed, self._last_output, self._was_raw = kind == COMMAND, self.started, False
         if questions and (kind == LOGIN or name in ("bash", "zsh")):
             # The terminal may end up in any shell. Those that can't read the first line go on to the second.
             fresh["PROVISION_INSIDE"] = f"{questions.inside}\n{self._typed[0]}"
@@ -119,16 +119,16 @@ class _Probe:
         if not data and (has_exited or is_readable):
             return Verdict("exits before it runs a command", self._printed(), seconds)
         if data:
-            self._last_heard = time.monotonic()
-        elif not self._has_typed and not self._type_when_asked():
+            self._last_output = time.monotonic()
+        elif not self._has_typed and not self._type_at_prompt():
             remedy = 'have that line test `[ -z "$TMUX" ]` first'
             return Verdict(f"starts a full-screen program such as tmux, where we don't type ({remedy})", "", seconds)
         return None
 
-    def _type_when_asked(self) -> bool:
+    def _type_at_prompt(self) -> bool:
         """Text that is typed ahead could reach a live tmux session, or pass for a password. False if we never can."""
         modes = termios.tcgetattr(self.descriptor)[3]
-        is_raw, quiet = not modes & termios.ICANON, time.monotonic() - self._last_heard
+        is_raw, quiet = not modes & termios.ICANON, time.monotonic() - self._last_output
         is_settled, self._was_raw = is_raw == self._was_raw and quiet >= _POLL_SECONDS, is_raw
         shows_prompt = _ESCAPES.sub("", os.fsdecode(bytes(self.output[-512:])))[-1:] not in ("", "\n")
         if not is_settled or not (is_raw or shows_prompt or quiet > _UNPROMPTED_SECONDS):
@@ -140,7 +140,7 @@ class _Probe:
             os.write(self.descriptor, "".join(f"{line}\n" for line in self._typed).encode())
         else:  # ssh-add or kinit asks for a password, and goes without
             self.output += b"\n"
-            self._last_heard = time.monotonic()
+            self._last_output = time.monotonic()
             os.write(self.descriptor, _END_OF_INPUT)
         return True
 

@@ -45,7 +45,7 @@ class WalkJob:
         """Carry out what the coordinator made of the findings. Returns any further work."""
         raise NotImplementedError
 
-    def missed(self, root: int, path: str, error: OSError) -> None:
+    def note_error(self, root: int, path: str, error: OSError) -> None:
         if not path and is_gone(error):
             self.tally.note("lost", self.opener.full_path(root, path), error.strerror or "")
             return

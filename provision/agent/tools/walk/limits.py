@@ -7,7 +7,7 @@ from typing import Iterator, NamedTuple
 from provision.agent.system.storage_identity import kernel_text
 
 NICENESS = 5
-_POLITE_WORKERS = 4
+_DEFAULT_WORKERS = 4
 _THREADS = 32
 
 
@@ -41,9 +41,9 @@ def _soft_limit(which: int) -> int:
     return 1 << 20 if limit == resource.RLIM_INFINITY else limit
 
 
-def worker_count(pace: WalkLimits) -> int:
-    by_rate = 1 + pace.max_rate // 50000 if pace.max_rate else _POLITE_WORKERS
-    wanted = pace.workers or min(cores(), _POLITE_WORKERS, by_rate)
+def worker_count(limits: WalkLimits) -> int:
+    by_rate = 1 + limits.max_rate // 50000 if limits.max_rate else _DEFAULT_WORKERS
+    wanted = limits.workers or min(cores(), _DEFAULT_WORKERS, by_rate)
     return max(1, min(wanted, folder_budget(), _soft_limit(resource.RLIMIT_NPROC) // 8))
 
 

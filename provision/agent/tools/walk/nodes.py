@@ -15,19 +15,19 @@ class WorkerHost(NamedTuple):
     command: List[str]
 
 
-def posts(pace: WalkLimits, heartbeat: Heartbeat) -> List[WorkerHost]:
+def worker_hosts(limits: WalkLimits, heartbeat: Heartbeat) -> List[WorkerHost]:
     """One for each worker."""
     job = dict(os.environ)
     if not sys.executable:
         return []
     if not job.get("SLURM_JOB_NAME", "").startswith(JOB_PREFIX) or "SLURM_JOB_ID" not in job:
-        return [WorkerHost("", local_command())] * worker_count(pace)
+        return [WorkerHost("", local_command())] * worker_count(limits)
     clients, cpus = Clients(job, heartbeat), job.get("SLURM_CPUS_PER_TASK", "1")
     is_alone = job.get("SLURM_JOB_NUM_NODES", "1") == "1"
     names = [] if is_alone else clients.node_names(job["SLURM_JOB_NODELIST"])
     others = [name for name in names if name != job.get("SLURMD_NODENAME")]
     # The job's CPUs are ours, so there is nobody to be polite to.
-    wanted = worker_count(pace._replace(workers=pace.workers or min(int(cpus), cores())))
+    wanted = worker_count(limits._replace(workers=limits.workers or min(int(cpus), cores())))
     flags = [f"--jobid={job['SLURM_JOB_ID']}", "--overlap", "--nodes=1", "--ntasks=1", f"--cpus-per-task={cpus}"]
     flags += ["--unbuffered", "--mpi=none", "--export=ALL", "--chdir=/", "--job-name=walk"]
     srun = [*clients.command("srun"), *flags, *clients.sharing()] if others else []

@@ -6,7 +6,7 @@ from typing import Iterator, Optional
 
 from provision.agent.failure import Failure
 from provision.agent.filesystem import os_error
-from provision.agent.tools.walk.coordinator import Walk, whole
+from provision.agent.tools.walk.coordinator import Walk, root_orders
 from provision.agent.tools.walk.folders import Folder
 from provision.agent.tools.walk.job import ENTER, Order
 from provision.agent.view import View
@@ -53,12 +53,12 @@ def orders_for(walk: Walk, view: View) -> Iterator[Order]:
     for index, root in enumerate(walk.job.opener.roots):
         top = view.entry(root.path, follow=False)
         if top is None or view.is_as_on_disk(root.path):
-            yield from whole(index)
+            yield from root_orders(index)
             continue
         pending = [""]
         walk.job.visit(_OverlayFolder(view, index, "", root.path, top.device), ["."], False)
         while pending:
-            walk.breathe()
+            walk.checkpoint()
             path = pending.pop()
             full_path = walk.job.opener.full_path(index, path)
             if view.is_as_on_disk(full_path):
@@ -68,6 +68,6 @@ def orders_for(walk: Walk, view: View) -> Iterator[Order]:
             try:
                 names = view.names(full_path)
             except OSError as error:
-                walk.job.missed(index, path, error)
+                walk.job.note_error(index, path, error)
                 continue
             pending += map(folder.path_of, walk.job.visit(folder, names, False))

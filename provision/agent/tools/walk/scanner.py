@@ -19,14 +19,14 @@ class _Subfolder(NamedTuple):
     name: str
 
 
-class _Rest(NamedTuple):
+class _Unread(NamedTuple):
     """The part of a folder that nobody has looked at yet."""
 
     folder: Folder
     names: Iterator[str]
 
 
-Work = Union[_Subfolder, _Rest, Order]
+Work = Union[_Subfolder, _Unread, Order]
 
 
 class Scanner:
@@ -84,8 +84,8 @@ class Scanner:
         else:
             self._stack.extend([[ENTER, folder.root, folder.path_of(name)] for name in subfolders])
 
-    def _open(self, work: Work) -> Optional[_Rest]:
-        if isinstance(work, _Rest):
+    def _open(self, work: Work) -> Optional[_Unread]:
+        if isinstance(work, _Unread):
             return work
         try:
             if isinstance(work, _Subfolder):
@@ -93,19 +93,19 @@ class Scanner:
             elif work[0] == ENTER:
                 folder = self._opener.by_path(work[1], work[2])
             else:
-                return _Rest(self._opener.by_path(work[1], work[2], to_read=False), iter(work[3]))
-            return _Rest(folder, self._opener.fresh_names(folder))
+                return _Unread(self._opener.by_path(work[1], work[2], to_read=False), iter(work[3]))
+            return _Unread(folder, self._opener.fresh_names(folder))
         except OSError as error:
             _, root, path, *_ = _order(work)
-            self._job.missed(root, path, error)
+            self._job.note_error(root, path, error)
             return None
 
-    def _read(self, rest: _Rest, count: int) -> List[str]:
+    def _read(self, rest: _Unread, count: int) -> List[str]:
         names: List[str] = []
         try:
             names.extend(itertools.islice(rest.names, count))
         except OSError as error:
-            self._job.missed(rest.folder.root, rest.folder.path, error)
+            self._job.note_error(rest.folder.root, rest.folder.path, error)
         return names
 
     def share(self, keep_half: bool) -> List[Order]:
@@ -119,7 +119,7 @@ class Scanner:
                 work = source.popleft()
             except IndexError:
                 break
-            if isinstance(work, _Rest):
+            if isinstance(work, _Unread):
                 names = self._read(work, names_left)
                 kept += [work] if len(names) == names_left else []
                 work = [VISIT, work.folder.root, work.folder.path, names]
