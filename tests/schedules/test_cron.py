@@ -52,7 +52,7 @@ def test_a_table_that_crontab_refuses_changes_nothing(site):
 
 
 @pytest.mark.parametrize("name", TIMES)
-def test_times_are_judged_as_cron_judges_them(tmp_path, name):
+def test_times_are_accepted_if_cron_accepts_them(tmp_path, name):
     ends = ["0", "1", "007", "8", "12", "13", "23", "24", "31", "32", "59", "60", "61", "Jan", "dec", "SUN", "tues"]
     shapes = ["*", "*/2", "*/0", "*/99", "5/2", "1-5/2", "5-1", "1-60", "1,3-5,*/7", "1,", "1,,2", "1-", "5x", "L"]
     table = tmp_path / "table"

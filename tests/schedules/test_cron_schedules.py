@@ -244,7 +244,7 @@ def test_a_job_is_not_put_where_a_teammate_could_swap_it(site):
     assert f"others can write {theirs}" in site.add(expect=2).out
 
 
-def test_a_line_deleted_from_the_crontab_shows_and_is_mended(site):
+def test_a_line_deleted_from_the_crontab_shows_and_is_repaired(site):
     site.add()
     site.crontab("")
     [team] = site.provision("status", "--json", expect=3).json["teams"]

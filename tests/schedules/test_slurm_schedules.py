@@ -54,7 +54,7 @@ def test_the_chain_outlives_a_failure_and_a_cancelled_run(site, slurm):
     assert len(waiting(slurm, site)) == 1
 
 
-def test_a_cancelled_chain_shows_and_is_mended(site, slurm):
+def test_a_cancelled_chain_shows_and_is_repaired(site, slurm):
     site.add()
     slurm.run("scancel", waiting(slurm, site)[0].id)
     shown = site.provision("status", expect=3).out

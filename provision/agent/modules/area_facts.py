@@ -6,7 +6,7 @@ from provision.agent.view import View
 
 
 class AreaFacts(Query):
-    """Find out which folders are the same storage, so that targets which share one can leave it to each other.
+    """Find out which folders are the same storage, so that only one of the targets that share a folder works on it.
 
     Sets the fact `area_ids`, which maps each path, as given, to an id. A folder has the same id under all its names,
     and on all machines that mount it from one server.

@@ -27,8 +27,8 @@ class Assemble(WritingModule):
     src = required(FILES, "The folder. Folders within it are left out.")
     dest = required(PATH, "The file to write.")
     remote_src = default(BOOL, True, "With false, `src` is on the controller, and looked for in `files/`.")
-    decrypt = default(BOOL, True, "Open parts on the controller that ansible-vault encrypted.")
-    regexp = optional(REGEX, "Only files whose names hold a match.")
+    decrypt = default(BOOL, True, "Decrypt ansible-vault files on the controller.")
+    regexp = optional(REGEX, "Only files whose names contain a match.")
     ignore_hidden = default(BOOL, False, "Leave out names that start with a dot.")
     delimiter = optional(BYTES, "A line to put between the parts.")
 
@@ -53,7 +53,7 @@ class Assemble(WritingModule):
                 continue
             if self.regexp and not self.regexp.search(os.fsencode(item.name)):
                 continue
-            # Or the file would grow with each run.
+            # Otherwise the file would grow with each run.
             if self.remote_src and view.resolve(path) == view.resolve(self.dest):
                 continue
             if self.remote_src and item.kind == LINK and view.kind(path) == FILE:

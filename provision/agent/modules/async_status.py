@@ -11,7 +11,7 @@ from provision.agent.view import View
 
 
 class AsyncStatus(Module):
-    """Tell how a task that was started with `async` and `poll: 0` is getting on.
+    """Get the status of a task that was started with `async` and `poll: 0`.
 
     Example:
         - async_status: {jid: "{{ build.ansible_job_id }}"}
@@ -20,7 +20,7 @@ class AsyncStatus(Module):
     """
 
     jid = required(TEXT, "The task's `ansible_job_id`.")
-    mode = default(Choice("status", "cleanup"), "status", "With `cleanup`, forget the job.")
+    mode = default(Choice("status", "cleanup"), "status", "With `cleanup`, delete the job's result file.")
 
     def run(self, view: View) -> Steps:
         path = os.path.join(view.home, ASYNC_FOLDER, os.path.basename(self.jid))

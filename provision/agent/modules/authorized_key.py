@@ -37,13 +37,13 @@ def _parse(line: str) -> Optional[_Key]:
 
 
 class AuthorizedKey(Module):
-    """Let SSH keys log in to an account, or stop them.
+    """Add or remove the SSH keys that may log in to an account.
 
     Example:
         - authorized_key: {user: "{{ ansible_user_id }}", key: "{{ lookup('file', 'lead.pub') }}"}
     """
 
-    user = required(TEXT, "The account. Only root can name another than its own.")
+    user = required(TEXT, "The account. Only root can name another account.")
     key = required(TEXT, "Public keys, one to a line; or an http, https or file URL of such lines.")
     state = default(Choice("absent", "present"), "present", "Whether the keys should be there.")
     path = optional(PATH, "The file. The default is the account's ~/.ssh/authorized_keys.")
@@ -107,7 +107,7 @@ class AuthorizedKey(Module):
         key = key._replace(options=options, comment=key.comment if self.comment is None else self.comment.strip())
         text = " ".join(filter(None, key))
         if _parse(text) != key or len(text.splitlines()) > 1:
-            raise Failure("key_options and comment must each be one line, and options have spaces only within quotes")
+            raise Failure("key_options and comment must each be one line, and spaces in key_options must be quoted")
         return key
 
     def _account(self, view: View) -> Tuple[str, Attrs]:
@@ -131,5 +131,5 @@ class AuthorizedKey(Module):
 
         content = (yield from Download(self.key, None, RequestOptions(validate_certs=self.validate_certs))).content
         if content is None or content.size > _MAX_DOWNLOAD_BYTES:
-            raise Failure("key: that URL gives far more than a list of keys")
+            raise Failure("key: that URL returns over 1 MB; expected a list of public keys")
         return os.fsdecode(content.read())

@@ -51,7 +51,7 @@ class BlockInFile(EditingModule):
         if b"\n" in begin + end:
             raise BadArgument("marker: must be one line, or the block could not be found again", "marker")
         if block is not UNKNOWN and {begin, end} & set(texts_of(block)):
-            raise BadArgument("block: holds one of its own marker lines; choose another marker", "block")
+            raise BadArgument("block: contains one of its own marker lines; choose another marker", "block")
 
     def run(self, view: View) -> Steps:
         if view.entry(self.path) is None:
@@ -76,7 +76,7 @@ class BlockInFile(EditingModule):
         return "File created" if is_new else "Block inserted" if changed else ""
 
     def _spans(self, lines: Lines, begin: bytes, end: bytes) -> List[Tuple[int, int]]:
-        """Where the block is. With a marker missing, any guess at its extent could eat the user's own lines."""
+        """Where the block is. With a marker missing, any guess at its extent could delete the user's own lines."""
         marks = [index for index, text in enumerate(lines.texts) if text in (begin, end)]
         for position in range(0, len(marks), 2):
             pair = [lines.texts[index] for index in marks[position : position + 2]]

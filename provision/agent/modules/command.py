@@ -35,7 +35,7 @@ class Command(CommandModule):
         try:
             words = given if name == "argv" else shlex.split(given)
         except ValueError as error:
-            raise BadArgument(f"cmd: {error}; mend the quotes, or use argv", name) from None
+            raise BadArgument(f"cmd: {error}; balance the quotes, or use argv", name) from None
         check_words(words, name)
 
     def run(self, view: View) -> Steps:

@@ -20,7 +20,7 @@ _PRIVATE = Attrs(Mode(0o600))
 class Cron(Module):
     """Keep a named job, or a variable, in a crontab. All other lines stay as they are.
 
-    In `job`, cron takes a bare % for a line break; write \\%. Each login node may have a crontab of its own.
+    In `job`, cron reads a bare % as a line break; write \\%. Each login node may have a crontab of its own.
 
     Example:
         - cron: {name: tidy scratch, minute: "30", hour: "2", job: ~/bin/tidy}
@@ -45,7 +45,7 @@ class Cron(Module):
     env = default(BOOL, False, "Set a variable, not a job. A new one goes on top.")
     insertafter = optional(TEXT, "With `env`: put a new variable after this one.")
     insertbefore = optional(TEXT, "With `env`: put a new variable before this one.")
-    user = optional(TEXT, "Whose crontab it is, which takes root; with `cron_file`, who runs the job.")
+    user = optional(TEXT, "Whose crontab it is, which needs root; with `cron_file`, who runs the job.")
     cron_file = optional(PATH, "Edit this file, relative to /etc/cron.d, and remove it once it is empty.")
     backup = default(BOOL, False, "Before a change, keep the old table in a private file, named by `backup_file`.")
 
@@ -54,10 +54,10 @@ class Cron(Module):
         known = {name: value for name, value in arguments.items() if value is not UNKNOWN}
         for name in ("name", "job", "user"):
             if re.search("[\r\n\0]", known.get(name, "").strip("\r\n") if name == "job" else known.get(name, "")):
-                raise BadArgument(f"{name}: a crontab entry is one line, and this holds a line break", name)
+                raise BadArgument(f"{name}: a crontab entry is one line, but this contains a line break", name)
         for name in TIMES:
             if not re.fullmatch(r"[\w*/,~-]+", known.get(name, "*")):
-                raise BadArgument(f"{name}: expected such as 5, 1-5, 1,3 or */2, got {known[name]!r}", name)
+                raise BadArgument(f"{name}: expected a value such as 5, 1-5, 1,3 or */2, got {known[name]!r}", name)
             if "special_time" in known and known.get(name, "*") != "*":
                 raise BadArgument(f"'special_time' and '{name}' can't be used together; keep one", name)
         if known.get("env") is False and ("insertafter" in known or "insertbefore" in known):
@@ -69,7 +69,7 @@ class Cron(Module):
         if known.get("state") == "present" and "cron_file" in known and "user" not in arguments:
             raise BadArgument("cron_file needs `user`, who runs its jobs", "cron_file")
         if os.path.normpath(os.path.join("/etc/cron.d", known.get("cron_file", ""))) == "/etc/crontab":
-            raise BadArgument("/etc/crontab is the system's own; name a file in /etc/cron.d", "cron_file")
+            raise BadArgument("/etc/crontab belongs to the system; name a file in /etc/cron.d", "cron_file")
 
     def run(self, view: View) -> Steps:
         result: Result = {}

@@ -24,7 +24,7 @@ class DiskUsage(Module):
     max_bytes = optional(Amount("size", 1024, "500G"), "The limit on bytes. K, M, G, T and P are powers of 1024.")
     max_inodes = optional(Amount("count", 1000, "500K"), "The limit on inodes. K and M are powers of 1000.")
     workers = optional(AtLeast(1), "Processes on each node. By default one per core: at most 4, or a job's `cpus`.")
-    max_rate = default(AtLeast(0), 0, "The most entries to look at per second; 0 sets no limit.")
+    max_rate = default(AtLeast(0), 0, "The maximum number of entries per second; 0 sets no limit.")
 
     def run(self, view: View) -> Steps:
         root = find_root(view, self.path, to_write=False)

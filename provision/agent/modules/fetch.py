@@ -20,7 +20,7 @@ class _ControllerFile(NamedTuple):
 
 
 class _Destination(Kind[_ControllerFile]):
-    """Worked out on the controller from the task as written, so nothing on the target has a say in it."""
+    """Computed on the controller from the task as written, so the target can't influence it."""
 
     name = "path"
 
@@ -29,7 +29,7 @@ class _Destination(Kind[_ControllerFile]):
 
     def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
         path, source, target = controller.project_path(value), arguments["src"], controller.target()
-        # From the root, `..` leads nowhere.
+        # At the root, `..` has no effect.
         inner = os.path.normpath("/" + (source[2:] if source.startswith("~/") else source.lstrip("~"))).lstrip("/")
         if not arguments["flat"]:
             if target in (".", "..") or "/" in target:
@@ -48,7 +48,7 @@ class _Destination(Kind[_ControllerFile]):
 
 
 class _Send(Action[Optional[str]]):
-    """Gives the SHA-1 of what was sent, or None if the controller has it already."""
+    """Returns the SHA-1 of what was sent, or None if the controller has it already."""
 
     def __init__(self, content: Content, dest: _ControllerFile, validate: bool) -> None:
         self._content, self._dest, self._validate = content, dest, validate
@@ -79,7 +79,7 @@ class _Send(Action[Optional[str]]):
 
 
 class Fetch(Module):
-    """Copy a file from the target to the controller. Undo doesn't reach the controller's files.
+    """Copy a file from the target to the controller. Undo does not revert files on the controller.
 
     Example:
         - fetch: {src: ~/logs/train.log, dest: logs}
@@ -89,7 +89,7 @@ class Fetch(Module):
     delivers = True
 
     src = required(PATH, "The file on the target.")
-    dest = required(_Destination(), "A folder, from the playbook's. The file goes to DEST/TARGET/SRC, less any `~/`.")
+    dest = required(_Destination(), "A folder, relative to the playbook. The file is DEST/TARGET/SRC, without `~/`.")
     flat = default(BOOL, False, "`dest` is the file itself, or with a final slash its folder.")
     fail_on_missing = default(BOOL, True, "Fail if `src` can't be read.")
     validate_checksum = default(BOOL, True, "Fail, and keep the old copy, if `src` changes meanwhile.")

@@ -27,7 +27,7 @@ class _Amount(Kind[int]):
         match = re.fullmatch(r"(-?\d+)([a-z]?)", str(value).lower())
         if not match or match.group(2) not in self._units:
             raise BadArgument(
-                f"expected a whole number and perhaps one of {' '.join(self._units).strip()}; got {value!r}"
+                f"expected a whole number and optionally one of {' '.join(self._units).strip()}; got {value!r}"
             )
         return int(match.group(1)) * self._units[match.group(2)]
 
@@ -47,14 +47,14 @@ class Find(Module):
     paths = required(ListOf(PATH, commas=True), "The folders.", aliases=("name", "path"))
     patterns = default(ListOf(TEXT, commas=True), [], "Globs, one of which the name must match.", aliases=("pattern",))
     excludes = default(ListOf(TEXT, commas=True), [], "Globs that it must not match.", aliases=("exclude",))
-    use_regex = default(BOOL, False, "Those are regular expressions, matched from the name's start.")
+    use_regex = default(BOOL, False, "The patterns are regular expressions, matched from the name's start.")
     file_type = default(Choice("any", "directory", "file", "link"), "file", "What to list.")
     hidden = default(BOOL, False, "Also list names that start with a dot.")
     recurse = default(BOOL, False, "Go into folders, hidden ones too.")
     depth = optional(INT, "With `recurse`, how many levels to list.")
     follow = default(BOOL, False, "Go into folders that links point to.")
     age = optional(_Amount(s=1, m=60, h=3600, d=86400, w=604800), "At least this old, such as 2d; with -2d, at most.")
-    age_stamp = default(Choice("atime", "ctime", "mtime"), "mtime", "The time that `age` goes by.")
+    age_stamp = default(Choice("atime", "ctime", "mtime"), "mtime", "The timestamp that `age` uses.")
     size = optional(_Amount(b=1, k=2**10, m=2**20, g=2**30, t=2**40), "Files of at least this size; with -, at most.")
     mode = optional(MODE, "Only entries with these permissions.")
     exact_mode = default(BOOL, True, "With false, any one of those permissions is enough.")
@@ -63,7 +63,7 @@ class Find(Module):
     encoding = default(ENCODING, "utf-8", "The encoding of the files that `contains` reads.")
     limit = optional(INT, "Stop after this many matches.")
     get_checksum = default(BOOL, False, "Give each file's `checksum`.")
-    checksum_algorithm = default(ALGORITHMS, "sha1", "Its algorithm.", aliases=("checksum", "checksum_algo"))
+    checksum_algorithm = default(ALGORITHMS, "sha1", "The checksum's algorithm.", aliases=("checksum", "checksum_algo"))
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

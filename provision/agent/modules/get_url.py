@@ -19,7 +19,7 @@ from provision.agent.view import View
 
 
 class GetUrl(WebModule):
-    """Download a file on the target. It retries, and the file appears whole and verified, or not at all.
+    """Download a file on the target. It retries, and the file appears complete and verified, or not at all.
 
     Example:
         - get_url:
@@ -33,8 +33,8 @@ class GetUrl(WebModule):
     checksum = optional(CHECKSUM, "ALGORITHM:DIGEST, or ALGORITHM:URL of a list. A file that differs is fetched again.")
     force = default(BOOL, False, "Download even if the file exists, and replace it if it differs.")
     backup = default(BOOL, False, "Before replacing the file, leave a dated copy beside it.")
-    timeout = default(INT, 10, "The seconds for which the server may be silent, on each try.")
-    tmp_dest = optional(PATH, "The folder in which a large download waits until it is whole. The default is dest's.")
+    timeout = default(INT, 10, "Seconds to wait for data from the server, on each attempt.")
+    tmp_dest = optional(PATH, "The folder for a large download until it is complete. The default is dest's folder.")
 
     def run(self, view: View) -> Steps:
         dest, is_folder = self.dest, view.kind(self.dest) == DIRECTORY
@@ -55,7 +55,7 @@ class GetUrl(WebModule):
         result.update(dest=dest, src=result["url"], elapsed=got.seconds, status_code=got.status)
         result["msg"] = f"OK ({'unknown' if got.size is None else got.size} bytes)"
         if got.content is None:
-            return (yield from self._without_content(view, dest, got, checksum, result))
+            return (yield from self._predict(view, dest, got, checksum, result))
         if checksum:
             checksum.require(got.content, self.url, **{name: result[name] for name in ("url", "dest", "elapsed")})
         result.update(
@@ -71,10 +71,8 @@ class GetUrl(WebModule):
         content = view.content(self.dest)
         return checksum is None or isinstance(content, Awaited) or checksum.of(content) == checksum.digest
 
-    def _without_content(
-        self, view: View, dest: str, got: Downloaded, checksum: Optional[Checksum], result: Result
-    ) -> Steps:
-        """A preview of a download too large to make."""
+    def _predict(self, view: View, dest: str, got: Downloaded, checksum: Optional[Checksum], result: Result) -> Steps:
+        """The rest of the task when the file was too large for a preview to download."""
         old = view.content(dest) if view.kind(dest) == FILE else None
         if old and checksum and not isinstance(old, Awaited) and checksum.of(old) == checksum.digest:
             yield steps.Attributes(dest, self.attrs)

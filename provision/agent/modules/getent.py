@@ -25,7 +25,7 @@ class Getent(Module):
     gives_facts = True
 
     database = required(TEXT, "Such as passwd, group or hosts.")
-    key = optional(TEXT, "What to look up. The default is everything, which many directories won't list.")
+    key = optional(TEXT, "What to look up. The default is everything, which many directory services refuse to list.")
     service = optional(TEXT, "Ask only this source, such as files or sss.")
     split = optional(
         TEXT, "What separates a row's fields. The default is a colon for accounts and groups, else spaces."

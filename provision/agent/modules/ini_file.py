@@ -50,7 +50,7 @@ class IniFile(EditingModule):
     reports_attributes = False
 
     path = required(PATH, "The file to edit.", aliases=("dest",))
-    section = optional(_TEXT, "The section. Without it, the option stands before the first section.")
+    section = optional(_TEXT, "The section. Without it, the option goes before the first section.")
     section_has_values = optional(
         ListOf(_Condition()), "Of sections with one name, take the first that has each `option`, with `value(s)`."
     )
@@ -60,7 +60,7 @@ class IniFile(EditingModule):
     no_extra_spaces = default(BOOL, False, "Write option=value, without spaces.")
     ignore_spaces = default(BOOL, False, "Leave a line alone if only its spaces differ.")
     allow_no_value = default(BOOL, False, "Allow an option without a value or an equals sign.")
-    modify_inactive_option = default(BOOL, True, "Take over a line where the option is commented out.")
+    modify_inactive_option = default(BOOL, True, "Reuse a line where the option is commented out.")
     create = default(BOOL, True, "Make the file and its folders if they are missing.")
     values_ = optional(ListOf(_TEXT, commas=True), "Several values, each on a line of its own.")
     exclusive_ = default(BOOL, True, "Also replace or remove the option's lines that have other values.")
@@ -130,7 +130,7 @@ class IniFile(EditingModule):
             setting for setting in _settings(lines, body, option) if setting.is_active or self.modify_inactive_option
         ]
         changed, spare = False, []
-        # A line in force goes first, so that its commented twin is not woken as well.
+        # An active line goes first, so that a commented-out copy is not enabled as well.
         for setting in sorted(found, key=lambda setting: not self.exclusive_ and not setting.is_active):
             same = [value for value in missing if (value or b"").lstrip() == (setting.value or b"")]
             if not same:

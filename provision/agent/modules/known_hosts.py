@@ -26,7 +26,7 @@ class _Entry(NamedTuple):
     comment: str
 
     def names(self, host: str) -> bool:
-        """By its name or its hash. A pattern also speaks for other hosts, so it doesn't count."""
+        """By its name or its hash. A pattern also covers other hosts, so it doesn't count."""
         hashed = re.fullmatch(r"\|1\|([A-Za-z0-9+/]{27}=)\|\S+", self.hosts)
         if hashed:
             return self.hosts == _hashed(host, base64.b64decode(hashed.group(1)))
@@ -55,7 +55,7 @@ class KnownHosts(Module):
     """
 
     name = required(TEXT, "The host, or [host]:port.", aliases=("host",))
-    key = optional(TEXT, "Lines as ssh-keyscan prints them. With `absent` and no key, all of the host's keys go.")
+    key = optional(TEXT, "Lines as ssh-keyscan prints them. With `absent` and no key, all its keys are removed.")
     path = default(PATH, "~/.ssh/known_hosts", "The file. Its folder must exist.")
     hash_host = default(BOOL, False, "Store a hash in place of the host's name.")
     state = default(Choice("absent", "present"), "present", "Whether the keys should be there.")
@@ -86,7 +86,7 @@ class KnownHosts(Module):
             raise Failure("Host parameter does not match hashed host field in supplied key")
         if not self.hash_host or entry.hosts.startswith("|"):
             return entry
-        # The salt follows from the entry, so that a preview shows the very line that the run writes.
+        # The salt follows from the entry, so that a preview shows the same line that the run writes.
         return entry._replace(hosts=_hashed(host, hashlib.sha1(os.fsencode(host + entry.blob)).digest()))
 
     def _edit(self, lines: Lines, keys: List[_Entry]) -> None:

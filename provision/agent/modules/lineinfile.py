@@ -21,12 +21,12 @@ class LineInFile(EditingModule):
 
     line = optional(LINE, "The line to put in, or with `absent` to take out.", aliases=("value",))
     state = default(Choice("absent", "present"), "present", "Whether the line should be there.")
-    regexp = optional(REGEX, "The last line that matches is replaced. With `absent`, all go.", aliases=("regex",))
+    regexp = optional(REGEX, "Replace the last line that matches. With `absent`, remove all.", aliases=("regex",))
     search_string = optional(LINE, "Like `regexp`, but plain text to find within a line.")
     backrefs = default(BOOL, False, "Fill in \\1 and the like in `line`. If `regexp` matches nothing, add nothing.")
     insertafter = optional(REGEX, "A new line goes after the last match. With `EOF` or no match, at the end.")
     insertbefore = optional(REGEX, "A new line goes before the last match, or with `BOF` at the start.")
-    firstmatch = default(BOOL, False, "Go by the first match, not the last.")
+    firstmatch = default(BOOL, False, "Use the first match, not the last.")
     create = default(BOOL, False, "Make the file and its folders if they are missing.")
 
     _found = 0

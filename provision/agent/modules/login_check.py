@@ -22,7 +22,7 @@ from provision.agent.view import View
 
 
 class LoginCheck(Module):
-    """Log in afresh, at a terminal and as `ssh HOST COMMAND` does, and say what didn't arrive or was lost.
+    """Start new logins, at a terminal and as `ssh HOST COMMAND` does, and report settings that are missing or lost.
 
     Either makes the run exit with 3. A variable that the person's own files set is a warning, with the line.
     It runs the account's start-up files, and ends whatever they leave running. A preview skips it.
@@ -36,10 +36,10 @@ class LoginCheck(Module):
         TEXT, "The `fresh_login.baseline` of an earlier `login_facts`. Logins must still have what they had."
     )
     variables = default(MAPPING, {}, "What both kinds of login must export. A leading `~/` is the home.")
-    umask = optional(TEXT, "The umask of both, in quotes.")
-    group = optional(GROUP, "The group of a terminal.")
-    aliases = default(MAPPING, {}, "The aliases of a terminal, with their commands; null stands for any.")
-    functions = default(ListOf(TEXT), [], "The functions of both.")
+    umask = optional(TEXT, "The umask that both must have, in quotes.")
+    group = optional(GROUP, "The group that a terminal must have.")
+    aliases = default(MAPPING, {}, "The aliases that a terminal must have, with their commands; null accepts any.")
+    functions = default(ListOf(TEXT), [], "The functions that both must have.")
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

@@ -20,7 +20,7 @@ _OTHER_NAME = {"CONDA_ENVS_PATH": "CONDA_ENVS_DIRS", "CONDA_ENVS_DIRS": "CONDA_E
 
 
 class LoginFacts(Module):
-    """Log in afresh, at a terminal and as `ssh HOST COMMAND` does, to learn which start-up files to extend.
+    """Start new logins, at a terminal and as `ssh HOST COMMAND` does, to learn which start-up files to extend.
 
     It runs the account's start-up files, also in a preview, and ends whatever they leave running.
     It sets the fact `fresh_login`, which holds:

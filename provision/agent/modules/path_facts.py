@@ -5,7 +5,7 @@ from provision.agent.view import View
 
 
 class PathFacts(Query):
-    """Find out where paths really lead, as a job that is submitted from there sees it.
+    """Resolve the links in paths, to get the paths that a job submitted from there sees.
 
     Sets the fact `real_paths`, which maps each path, as given, to the one without links, or to null if it is missing.
 

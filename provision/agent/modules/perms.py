@@ -18,7 +18,7 @@ from provision.agent.view import View, group_name
 
 
 class Perms(Module):
-    """Give everything in a team's folders the team's group and group access, writing only where it is wrong.
+    """Give everything in a team's folders the team's group and group access, changing only the entries that are wrong.
 
     Links are never followed, and keys, setuid files and files with a hard link elsewhere are left alone. Only an
     entry's owner can change it, so other people's wrong entries are counted, and the run exits with 3. The result has
@@ -32,7 +32,9 @@ class Perms(Module):
     path = required(ListOf(PATH), "The folder to sync, or a list of them. Never `/` or a home.")
     group = optional(GROUP, "The group that every entry should have. Without it, groups stay as they are.")
     dir_mode = default(MODE, "g+rwxs", "The mode for folders.")
-    file_mode = default(MODE, "g+rw", "The mode for files. `X` passes on an execute bit; nothing may add one.")
+    file_mode = default(
+        MODE, "g+rw", "The mode for files. For execute, only `X` is allowed: it copies an existing bit."
+    )
     exclude = default(
         ListOf(TEXT), [], "Shell patterns for what to leave out: a name, or with a slash a path, from the root or `/`."
     )
@@ -40,10 +42,10 @@ class Perms(Module):
         Choice("inside", "all"), "inside", "Whether to change only files whose names all lie inside `path`, or all."
     )
     acls = default(
-        Choice("all", "wrong"), "all", "Whose ACLs to read: all, or to save time only those of folders and wrong files."
+        Choice("all", "wrong"), "all", "Which ACLs to read: all, or to save time only those of folders and wrong files."
     )
     workers = optional(AtLeast(1), "Processes on each node. By default one per core: at most 4, or a job's `cpus`.")
-    max_rate = default(AtLeast(0), 0, "The most entries to handle per second; 0 sets no limit.")
+    max_rate = default(AtLeast(0), 0, "The maximum number of entries per second; 0 sets no limit.")
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
@@ -56,7 +58,7 @@ class Perms(Module):
                 "file_mode",
             )
         if arguments["dir_mode"] is not UNKNOWN and ~Mode(arguments["dir_mode"]).apply(0o777, True, 0) & 0o500:
-            raise BadArgument("dir_mode would shut owners out of their own folders; keep u+rx", "dir_mode")
+            raise BadArgument("dir_mode would lock owners out of their own folders; keep u+rx", "dir_mode")
 
     def run(self, view: View) -> Steps:
         roots = _distinct(view, {_checked_root(view, path) for path in self.path})
@@ -78,7 +80,7 @@ def _checked_root(view: View, path: str) -> Root:
     if resolved == "/":
         raise Failure(f"won't sync {path}: it is the whole machine; name a team's folder")
     if view.holds_home(resolved) or (entry and _is_home_of(view, entry.uid, resolved)):
-        raise Failure(f"won't sync {path}: it is a home, or holds one, and logins would break; name a team's folder")
+        raise Failure(f"won't sync {path}: it is a home, or contains one, and logins would break; name a team's folder")
     if set(resolved.split("/")) & set(PRIVATE_FOLDERS) or any(
         view.contains(keys, resolved) for keys in key_folders(view)
     ):

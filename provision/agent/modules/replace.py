@@ -20,7 +20,7 @@ class Replace(EditingModule):
     replace = default(UNICODE, "", "What to put there, with \\1 and the like for groups.")
     after = optional(PATTERN, "Only after the first match of this, in which `.` also matches line ends.")
     before = optional(PATTERN, "Only before the last match of this, or with `after`, before the next.")
-    encoding = default(ENCODING, "utf-8", "The file's encoding. Bytes that it can't read stay as they are.")
+    encoding = default(ENCODING, "utf-8", "The file's encoding. Bytes that can't be decoded stay as they are.")
 
     def run(self, view: View) -> Steps:
         if view.entry(self.path) is None:

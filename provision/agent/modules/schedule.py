@@ -65,8 +65,8 @@ class ScheduleModule(Module):
     """
 
     playbook = optional(_Job(), "The playbook: beside this one, in playbooks/, or a shipped one.")
-    at = optional(CLOCK, "HH:MM, by the target's clock. Each account starts a steady few minutes later.")
-    name = optional(NAME, "What the schedule is called. The default is the playbook's name without its ending.")
+    at = optional(CLOCK, "HH:MM, by the target's clock. Each account adds a fixed offset of a few minutes.")
+    name = optional(NAME, "What the schedule is called. The default is the playbook's name without its extension.")
     via = optional(Choice("cron", "sbatch"), "What starts the job. The default is cron where there is one.")
     vars = optional(MAPPING, "Variables for the playbook. It also gets the inventory's and those of -e.")
     state = default(Choice("present", "absent"), "present", "Whether the schedule should be there.")

@@ -88,7 +88,7 @@ class Script(Module):
     creates = optional(PATH, "Don't run if this path exists.")
     removes = optional(PATH, "Run only if this path exists.")
     executable = optional(TEXT, "The interpreter, with any options, in place of the script's first line.")
-    decrypt = default(BOOL, True, "Open a script that ansible-vault encrypted.")
+    decrypt = default(BOOL, True, "Decrypt a script that ansible-vault encrypted.")
 
     def run(self, view: View) -> Steps:
         if self.creates and view.entry(self.creates):

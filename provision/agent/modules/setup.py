@@ -43,7 +43,7 @@ class _Subset(Kind[str]):
     name = "text"
 
     def parse(self, value: Any) -> str:
-        # Leaving out what we never gather is no mistake.
+        # Leaving out what we never gather is not an error.
         if not str(value).startswith("!") and str(value) not in _SUBSETS:
             known = ["all", "min", *_GATHERERS, "local", "mounts"]
             hint = did_you_mean(value, _SUBSETS) or f"; there are {', '.join(known)}"
@@ -117,7 +117,7 @@ def _parse_fact(data: bytes) -> Any:
     import configparser
 
     with contextlib.suppress(ValueError):
-        # Unescaped and read again, so that text has the same form as everywhere else in the agent.
+        # Unescaped and parsed again, so that text has the same form as everywhere else in the agent.
         plain = json.dumps(json.loads(data.decode("utf-8")), ensure_ascii=False)
         return json.loads(os.fsdecode(plain.encode("utf-8")))
     parser = configparser.ConfigParser(interpolation=None)

@@ -73,7 +73,7 @@ class Stat(Module):
         found = {"exists": True, "path": self.path, **fields_of(entry), **dict.fromkeys(_ACCESS, False)}
         if entry.kind == LINK:
             found.update(lnk_target=entry.target, lnk_source=view.resolve(self.path, follow=False))
-        # A link may lead in a circle, or through a folder that is closed to us.
+        # A link may loop, or lead through a folder that we can't enter.
         with contextlib.suppress(OSError):
             found.update({"lnk_source": view.resolve(self.path)} if entry.kind == LINK else {})
             found.update({name: view.may(self.path, access) for name, access in _ACCESS.items()})

@@ -8,7 +8,7 @@ from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, my
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.modules._shared.rsync_rules import RsyncOptions, Rule
-from provision.agent.modules._shared.sync_source import TREE, Plan, SourceEntry
+from provision.agent.modules._shared.sync_source import TREE, Plan, Source
 from provision.agent.steps import Attrs, Step, Steps
 from provision.agent.system.removal import is_placeholder
 from provision.agent.system.trees import under
@@ -67,7 +67,7 @@ class Synchronize(Module):
                 raise BadArgument(f"rsync_opts: {error.message}", "rsync_opts") from None
         if arguments.get("rsync_path", UNKNOWN) is not UNKNOWN and " " in arguments["rsync_path"].strip():
             raise BadArgument(
-                "rsync_path: no rsync runs, so this command would not; for sudo, use become", "rsync_path"
+                "rsync_path: this command would be ignored, since rsync is not used; for sudo, use become", "rsync_path"
             )
         if arguments["dest"] is not UNKNOWN:
             TREE.parse(arguments["dest"])
@@ -84,7 +84,7 @@ class Synchronize(Module):
             yield from self._mirror(view, sources, view.resolve(dest, to_write=True))
         return {"rc": 0, "msg": "".join(line + "\n" for line in self._lines), "stdout_lines": self._lines}
 
-    def _mirror(self, view: View, sources: List[SourceEntry], dest: str) -> _Steps:
+    def _mirror(self, view: View, sources: List[Source], dest: str) -> _Steps:
         plan, first = self._plan, sources[0]
         deletes = first.kind == DIRECTORY and (plan.wants("delete") or plan.wants("delete-excluded"))
         top = under(dest, first.name)
@@ -93,7 +93,7 @@ class Synchronize(Module):
         inner = self.src.path_on_target and view.resolve(self.src.path_on_target)
         is_nested = inner and (view.contains(inner, top) or (deletes and view.contains(top, inner)))
         if inner and is_nested and not view.is_same(inner, top):
-            raise Failure(f"{inner} and {top} lie within each other; choose another dest")
+            raise Failure(f"{inner} and {top} overlap; choose another dest")
         if view.kind(dest) != DIRECTORY:
             yield steps.Directory(self.dest)
             self._lines.append(f"created directory {self.dest.rstrip('/')}")
@@ -112,12 +112,12 @@ class Synchronize(Module):
             if source.kind == DIRECTORY and source.name in folders and ~mode & 0o700 and plan.wants("perms"):
                 yield steps.Attributes(path, Attrs(None if path == view.resolve(view.home) else Mode(mode)))
 
-    def _is_stale(self, source: SourceEntry, old: Optional[Entry]) -> bool:
+    def _is_stale(self, source: Source, old: Optional[Entry]) -> bool:
         if old is None or old.kind != FILE or source.content is None:
             return True
         return (old.size, old.mtime_ns // _SECOND) != (source.content.size, source.mtime_ns // _SECOND)
 
-    def _put(self, view: View, source: SourceEntry, path: str) -> _Steps:
+    def _put(self, view: View, source: Source, path: str) -> _Steps:
         plan, old, kind = self._plan, view.entry(path, follow=False), source.kind
         if kind == SPECIAL:
             yield steps.Notice(f"{source.name} is a socket, pipe or device, and was left out")
@@ -145,7 +145,7 @@ class Synchronize(Module):
             yield steps.Directory(path, attrs)
         self._itemize(source, old, view.entry(path, follow=False), rewritten)
 
-    def _attrs(self, view: View, source: SourceEntry, old: Optional[Entry]) -> Attrs:
+    def _attrs(self, view: View, source: Source, old: Optional[Entry]) -> Attrs:
         plan, is_folder, is_root = self._plan, source.kind == DIRECTORY, os.geteuid() == 0
         mode: Optional[int] = plan.chmod(source.mode, is_folder)
         if mode is not None and not plan.wants("perms"):
@@ -177,7 +177,7 @@ class Synchronize(Module):
                 yield steps.Absent(path, only_empty=True)
                 self._lines.append(f"*deleting   {name}{'/' * (entry.kind == DIRECTORY)}")
 
-    def _itemize(self, source: SourceEntry, old: Optional[Entry], new: Optional[Entry], rewritten: bool) -> None:
+    def _itemize(self, source: Source, old: Optional[Entry], new: Optional[Entry], rewritten: bool) -> None:
         """A line as `rsync --itemize-changes` prints it."""
         kind, marks = source.kind, "+" * 9
         if old and new:

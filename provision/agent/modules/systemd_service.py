@@ -26,7 +26,7 @@ class SystemdService(Module):
     scope = default(Choice("global", "system", "user"), "system", "Whose units: all users', the system's, or yours.")
     state = optional(Choice("reloaded", "restarted", "started", "stopped"), "What to do with the unit now.")
     enabled = optional(BOOL, "Whether it starts by itself, with its manager.")
-    masked = optional(BOOL, "Whether it is barred from starting.")
+    masked = optional(BOOL, "Whether it is prevented from starting.")
     daemon_reload = optional(BOOL, "First have the manager read its unit files again.", aliases=("daemon-reload",))
     daemon_reexec = optional(BOOL, "First have the manager restart itself.", aliases=("daemon-reexec",))
     force = default(BOOL, False, "Replace links that are in the way.")
@@ -60,7 +60,7 @@ class SystemdService(Module):
         return result
 
     def _plan(self, view: View, is_fresh: bool = True) -> Generator[Step[Any], Any, Tuple[Result, List[str]]]:
-        """The task's result, and the verbs that lead to it."""
+        """The task's result, and the systemctl commands that are needed."""
         result: Result = {"name": self.name, "status": {}, "changed": False}
         if self.name is None:
             return result, []
@@ -112,9 +112,7 @@ class SystemdService(Module):
         output = os.fsdecode(ran.stderr.strip() or ran.stdout.strip())
         hint = ""
         if self.scope == "user" and re.search(r"\bbus\b", output, re.IGNORECASE):
-            hint = (
-                "; this account has no manager running here, which `loginctl enable-linger` starts if the site allows"
-            )
+            hint = "; this account has no systemd manager running here; try `loginctl enable-linger`"
         elif self.scope == "system" and os.geteuid():
             hint = "; for your own units, add scope: user"
         raise Failure(f"systemctl {what} failed: {output}{hint}", changed=False)

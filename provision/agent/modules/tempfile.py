@@ -32,7 +32,7 @@ class TempFile(Module):
     def check(cls, arguments: Mapping[str, Any]) -> None:
         for name in ("prefix", "suffix"):
             if isinstance(arguments[name], str) and {"/", "\0"} & set(arguments[name]):
-                raise BadArgument(f"{name}: this is part of a name; give the folder as `path`", name)
+                raise BadArgument(f"{name}: expected part of a name, without a slash; give the folder as `path`", name)
 
     def run(self, view: View) -> Steps:
         usual = [*(view.environment.get(name) for name in ("TMPDIR", "TEMP", "TMP")), "/tmp", "/var/tmp"]

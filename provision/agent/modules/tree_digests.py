@@ -15,7 +15,7 @@ _MAX_BYTES_READ = 1024 * 1024
 
 
 class TreeDigests(Query):
-    """Sum up files and folders, to compare those of machines that can't see each other's.
+    """Compute digests of files and folders, to compare them between machines that share no storage.
 
     The result's `trees` maps each path that exists to its `kind`, its `digests`, and `open_to`: the read and execute
     bits of its group and of others. A folder has a digest for each of its first 10,000 names, and anything else has

@@ -24,7 +24,7 @@ from provision.agent.tools.http.response import file_name
 from provision.agent.view import View
 
 MAX_CONTENT_BYTES = 16 * 1024 * 1024
-# Headers become fields, but a server must not get to say how the task went.
+# Headers become fields, but a server must not be able to set the task's status.
 _RESERVED = re.compile("changed|failed.*|skipped|undoable|results|exception|json|content|rc|ansible.*|_.*")
 
 
@@ -51,15 +51,15 @@ class Uri(WebModule):
     src = optional(FILES, "A file to send as the body, looked for in `files/`.")
     remote_src = default(BOOL, False, "`src` is on the target.")
     status_code = default(ListOf(INT, commas=True), [200], "The statuses that count as success.")
-    return_content = default(BOOL, False, "Give the answer's text as `content`.")
-    dest = optional(PATH, "Save the answer in this file, or in this folder under the server's name for it.")
+    return_content = default(BOOL, False, "Give the response's text as `content`.")
+    dest = optional(PATH, "Save the response in this file, or in this folder under the server's name for it.")
     creates = optional(PATH, "Send nothing if this path exists.")
     removes = optional(PATH, "Send only if this path exists.")
     follow_redirects = default(_Redirects("all", "none", "safe", "urllib2"), "safe", "`safe` is for GET and HEAD only.")
-    force = default(BOOL, False, "Ask caches for a fresh answer.")
-    timeout = default(INT, 30, "The seconds for which the server may be silent.")
+    force = default(BOOL, False, "Ask caches for a fresh response.")
+    timeout = default(INT, 30, "Seconds to wait for data from the server.")
     unix_socket = optional(PATH, "Send an http request to this socket, not to the URL's host.")
-    ca_path = optional(PATH, "A PEM file with the authorities to trust.")
+    ca_path = optional(PATH, "A PEM file with the certificate authorities to trust.")
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
@@ -140,7 +140,7 @@ class Uri(WebModule):
     def _text(self, reply: Response) -> Optional[str]:
         if reply.content.size > MAX_CONTENT_BYTES:
             if self.return_content:
-                raise Failure(f"the answer is over {MAX_CONTENT_BYTES >> 20} MB; use `dest`, not return_content")
+                raise Failure(f"the response is over {MAX_CONTENT_BYTES >> 20} MB; use `dest`, not return_content")
             return None
         try:
             return reply.content.read().decode(reply.headers.get_content_charset("utf-8"), "replace")

@@ -20,7 +20,7 @@ from provision.agent.view import View
 _TCP_STATES = ("ESTABLISHED", "SYN_SENT", "SYN_RECV", "FIN_WAIT1", "FIN_WAIT2", "TIME_WAIT")
 _NO_GROUPS: Result = {"match_groups": [], "match_groupdict": {}}
 _MAX_GREETING_BYTES = 1024 * 1024
-_MAX_BLOCKED_SECONDS = 60  # beyond this, the controller would take the agent for stuck
+_MAX_BLOCKED_SECONDS = 60  # beyond this, the controller would assume that the agent is stuck
 
 
 class WaitFor(Module):
@@ -41,10 +41,10 @@ class WaitFor(Module):
         "started",
         "There (`started`, `present`), gone (`stopped`, `absent`), or a port without connections (`drained`).",
     )
-    search_regex = optional(REGEX, "Also wait until the file, or what the port says, holds a match.")
+    search_regex = optional(REGEX, "Also wait until the file, or the data from the port, contains a match.")
     timeout = default(INT, 300, "The seconds after which to fail, `delay` included.")
-    delay = default(INT, 0, "The seconds before the first look.")
-    sleep = default(INT, 1, "The seconds between looks.")
+    delay = default(INT, 0, "The seconds before the first check.")
+    sleep = default(INT, 1, "The seconds between checks.")
     connect_timeout = default(INT, 5, "The seconds that one connection may take.")
     exclude_hosts = default(ListOf(TEXT, commas=True), [], "With `drained`, machines whose connections don't count.")
     active_connection_states = default(
@@ -94,18 +94,16 @@ class WaitFor(Module):
         if not self.port:
             return _NO_GROUPS
         try:
-            with socket.create_connection(
-                (self.host, self.port), self._socket_timeout(self.connect_timeout)
-            ) as connection:
+            with socket.create_connection((self.host, self.port), self._capped(self.connect_timeout)) as connection:
                 return None if wants_gone else self._read_greeting(connection)
         except (OSError, UnicodeError):
             return _NO_GROUPS if wants_gone else None
 
-    def _socket_timeout(self, seconds: float) -> float:
+    def _capped(self, seconds: float) -> float:
         return max(0.5, min(seconds, self._deadline - time.monotonic(), _MAX_BLOCKED_SECONDS))
 
     def _read_greeting(self, connection: socket.socket) -> Optional[Result]:
-        received, end = b"", time.monotonic() + self._socket_timeout(_MAX_BLOCKED_SECONDS)
+        received, end = b"", time.monotonic() + self._capped(_MAX_BLOCKED_SECONDS)
         while self._match(received) is None and len(received) < _MAX_GREETING_BYTES and time.monotonic() < end:
             connection.settimeout(max(0.01, end - time.monotonic()))
             data = connection.recv(65536)
@@ -141,7 +139,7 @@ def _text(group: Optional[bytes]) -> Optional[str]:
 
 
 def _addresses(hosts: List[str]) -> Set[str]:
-    """As /proc/net spells them. An IPv4 address may also show up within an IPv6 one."""
+    """In the format of /proc/net. An IPv4 address may also show up within an IPv6 one."""
     packed = []
     for host in hosts:
         try:

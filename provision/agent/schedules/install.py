@@ -43,7 +43,7 @@ def replaceable(view: View, folder: str) -> Optional[Schedule]:
 
 
 def waiting_since(view: View, schedule: Schedule) -> float:
-    """When the schedule was added or last set off, whichever is later."""
+    """When the schedule was added or last started, whichever is later."""
     settings, last = view.entry(os.path.join(schedule.folder, SETTINGS_FILE)), last_summary(schedule)
     return max(settings.mtime_ns / 1e9 if settings else 0, last.since if last else 0)
 
@@ -67,7 +67,7 @@ def add(view: View, wanted: Schedule, old: Optional[Schedule], job: bytes) -> Ge
     if any(character in "".join(wanted.argv) for character in "\\\n\r"):
         raise Failure(f"cron and Slurm can't be given a backslash or line break, as in {wanted.folder}; set state_dir")
     require_private(view, wanted.state_dir)
-    # Each login node has its own crontab. Reaching another today is no reason to move a schedule that works.
+    # Each login node has its own crontab. A schedule that works stays put when we connect to another node.
     is_same = old is not None and wanted._replace(node=old.node).token == old.token
     if old and is_same and not is_overdue(old.via, waiting_since(view, old), time.time()):
         wanted = wanted._replace(node=old.node)
@@ -127,7 +127,7 @@ def _add_trigger(schedule: Schedule) -> _Steps:
 
 
 def _remove_trigger(schedule: Schedule) -> _Steps:
-    """Only tidies up: a trigger whose token is no longer in the home does nothing."""
+    """Only cleanup: a trigger whose token is no longer in the home does nothing."""
     if schedule.via == "cron" and schedule.node != this_node():
         yield Notice(f"the old entry stays in the crontab on {schedule.node}, where it now does nothing")
         return
@@ -138,7 +138,7 @@ def _remove_trigger(schedule: Schedule) -> _Steps:
 
 
 def _remove_summary(schedule: Schedule) -> _Steps:
-    """Or the team would see a schedule that has stopped."""
+    """Otherwise the team would see a schedule that has stopped."""
     path = schedule.summary_file()
     try:
         if path:

@@ -22,7 +22,7 @@ sys.exit(main(sys.argv, plan, importer.add))
 
 
 def job_file(code: bytes, plan: bytes) -> bytes:
-    """Packed anew here, and without dates, so that the same job has the same bytes whichever controller sent it."""
+    """Repacked here, and without dates, so that the same job has the same bytes whichever controller sent it."""
     sources = json.dumps(json.loads(zlib.decompress(code).decode("utf-8")), sort_keys=True)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:

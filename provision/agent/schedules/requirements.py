@@ -1,4 +1,4 @@
-"""What a job needs from its machine, found out while someone is there to be told."""
+"""What a job needs from its machine, checked at installation, when a user can see the error."""
 
 import grp
 import hashlib
@@ -17,7 +17,7 @@ _ALWAYS_KEPT = ("HOME", "USER", "LOGNAME", "SHELL", "PATH", "LD_LIBRARY_PATH", "
 
 
 def offset_time(view: View, at: str, spread: int) -> str:
-    """Later by a number of minutes that depends on the login alone."""
+    """`at`, plus a number of minutes that depends only on the user name."""
     login = view.environment.get("USER") or user_name(os.geteuid())
     offset = int(hashlib.sha1(os.fsencode(login)).hexdigest(), 16) % spread if spread else 0
     hour, minute = map(int, at.split(":"))
@@ -36,7 +36,7 @@ def pinned_environment(view: View, named: List[str]) -> Dict[str, str]:
 
 
 def standalone_python(view: View, is_chosen: bool) -> Generator[Step[Any], Any, str]:
-    """One that starts with no variables. The system's outlives any environment that happens to be active."""
+    """A Python that starts without environment variables. The system's is preferred, as an env may be deleted."""
     candidates = [sys.executable] if is_chosen else [*_SYSTEM_PYTHONS, sys.executable]
     probe = "import sys,zlib,hashlib;sys.exit(sys.version_info<(3,6))"
     for python in filter(view.which, candidates):
@@ -56,11 +56,11 @@ def require_private(view: View, folder: str) -> None:
         entry = view.entry(path)
         if entry is None:
             return
-        # Above the home, sshd itself doesn't look.
+        # Like sshd, skip the folders above the home.
         if (is_within(path, home) or not is_within(folder, home)) and _others_can_write(entry):
             raise Failure(
                 f"others can write {path}, and so could replace the job and act as you; "
-                "close it with `chmod go-w`, or set another state_dir"
+                "run `chmod go-w` on it, or set another state_dir"
             )
         if entry.uid == os.geteuid() and not entry.mode & 0o011:
             return

@@ -34,7 +34,7 @@ def schedules_folder(state_dir: str) -> str:
 
 
 def is_overdue(via: str, since: float, now: float) -> bool:
-    """`since` is when the schedule was added or last set off, whichever is later."""
+    """`since` is when the schedule was added or last started, whichever is later."""
     return now - since > _OVERDUE_HOURS[via] * 3600
 
 
@@ -81,7 +81,7 @@ class Schedule(NamedTuple):
 
     @property
     def token(self) -> str:
-        """Names the one trigger that may run the job. Any other is left over, on a node that we couldn't reach."""
+        """Identifies the one trigger that may run the job. Any other is a leftover on a node that we couldn't reach."""
         trigger = [self.folder, self.time, self.via, self.node, self.python, self.slurm]
         return hashlib.sha1(dumps(trigger)).hexdigest()[:10]
 
@@ -91,7 +91,7 @@ class Schedule(NamedTuple):
 
     @property
     def command(self) -> str:
-        """Reads alike in any shell that a crontab may name, and is silent once the job is removed."""
+        """Works in any shell that a crontab may name, and is silent once the job is removed."""
         return f"test ! -f {shlex.quote(self.argv[-1])} || " + " ".join(map(shlex.quote, [*self.argv, self.token]))
 
     @property
@@ -109,7 +109,7 @@ class Schedule(NamedTuple):
 
     @property
     def logs(self) -> str:
-        """Apart from `folder`, so that what the job writes never stands in the way of undoing its installation."""
+        """Outside `folder`, so that the job's output never prevents undoing its installation."""
         return os.path.join(self.state_dir, "logs", self.name)
 
     @property

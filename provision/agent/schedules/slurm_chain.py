@@ -28,7 +28,7 @@ class PendingJob(NamedTuple):
 class Chain:
     def __init__(self, schedule: Schedule, heartbeat: Heartbeat) -> None:
         self._schedule, self._heartbeat = schedule, heartbeat
-        # What sbatch is given passes down the whole chain, and SBATCH_* or SQUEUE_* would change what is asked.
+        # Every job in the chain inherits sbatch's environment, and SBATCH_* or SQUEUE_* would change the request.
         wanted = ("HOME", "USER", "LOGNAME", "PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER")
         self._environment = {name: value for name, value in schedule.environment.items() if name in wanted}
 
@@ -53,7 +53,7 @@ class Chain:
         return jobs
 
     def _has_lasted(self, seconds: int, submitted: str) -> bool:
-        """We look only once. A passing reason comes when the job is submitted, or when its time has come."""
+        """We check only once. A temporary reason appears when the job is submitted, or when it becomes due."""
         now, since = time.time(), int(submitted) if submitted.isdigit() else 0
         due = self._schedule.next_time(since)
         return now - (due if due <= now else since) >= seconds
@@ -70,7 +70,7 @@ class Chain:
             self._call("scancel", [job.id for job in jobs])
 
     def extend(self) -> None:
-        """From the running job. A requeued one finds its successor there already."""
+        """Called by the running job. A requeued job finds its successor already queued."""
         if not self.waiting():
             begin = self._schedule.next_time(time.time() + _CLOCK_SKEW_SECONDS)
             self.submit(time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(begin)))

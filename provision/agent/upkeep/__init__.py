@@ -1,1 +1,1 @@
-"""The bulk steps behind perms, git_gc and disk_usage."""
+"""The steps behind perms, git_gc and disk_usage."""

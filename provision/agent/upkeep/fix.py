@@ -90,7 +90,7 @@ class Handle:
 
 
 class HandleOpener:
-    """Opens the folders of mends that come in walk order, where most are the same as, or next to, the last."""
+    """Opens the folders of fixes that come in walk order, where most are the same as, or next to, the last."""
 
     def __init__(self, opener: Opener) -> None:
         self._opener = opener

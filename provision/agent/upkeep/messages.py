@@ -1,4 +1,4 @@
-"""What the upkeep steps share: vetting a root, and putting a tally into words."""
+"""What the upkeep steps share: checking a root, and turning a tally into messages."""
 
 import os
 import re
@@ -19,7 +19,7 @@ def find_root(view: View, path: str, to_write: bool) -> Root:
     if entry.kind != DIRECTORY:
         raise Failure(f"{path} is not a folder")
     if not view.may(resolved, os.R_OK | os.X_OK):
-        raise Failure(f"{path} is closed to this account; its owner must open it first")
+        raise Failure(f"this account can't read {path}; ask its owner for access")
     return Root(resolved, entry.inode)
 
 

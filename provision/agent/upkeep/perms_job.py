@@ -1,4 +1,4 @@
-"""The workers' part of a permission sync. Looking never writes: changes come back as orders, once they are logged."""
+"""The workers' part of a permission sync. Scanning never writes: changes come back as orders, once they are logged."""
 
 import errno
 import fnmatch
@@ -59,7 +59,7 @@ class PermsJob(WalkJob):
             names = [name for name in names if not self._is_excluded(folder, name)]
         is_inside = may_chdir and folder.enter()
         lstat = os.lstat if is_inside else folder.lstat
-        # Python has no getxattr relative to a descriptor, and the way round through /proc costs more than a stat.
+        # Python has no getxattr relative to a descriptor, and going through /proc costs more than a stat.
         has_acls, all_acls = self._policy.has_acls[folder.root], self._policy.all_acls
         lists_xattrs, reads_acls = has_acls and all_acls and is_inside, has_acls and all_acls and not is_inside
         gid, right = self._policy.gid, self._right_files
@@ -143,7 +143,7 @@ class PermsJob(WalkJob):
         return self._wanted[mode]
 
     def _fix_for(self, folder: Folder, name: str, found: os.stat_result, stored_acl: Optional[bytes]) -> Optional[Fix]:
-        """What to change, for an entry of ours or one whose other names may yet put it out of bounds."""
+        """What to change, for an entry of ours or one whose other names may still exclude it."""
         mode, is_file = found.st_mode, stat.S_ISREG(found.st_mode)
         gid = found.st_gid if self._policy.gid is None else self._policy.gid
         true_mode = Acl(stored_acl).true_mode(mode) if stored_acl else mode
@@ -208,7 +208,7 @@ class PermsJob(WalkJob):
             if (fix.old_mode, fix.old_acl) != (fix.new_mode, fix.new_acl) or fix.new_mode & stat.S_ISGID:
                 entry.set_access(fix.new_mode, fix.new_acl)
             if fix.new_mode & stat.S_ISGID and not entry.stat().st_mode & stat.S_ISGID:
-                raise OSError(errno.EPERM, "setgid doesn't stick, as happens to those outside the folder's group")
+                raise OSError(errno.EPERM, "setgid was not kept; this account may not be in the folder's group")
         self.note("fixed", fix, fix.detail)
 
     def _has_new_name(self, found: os.stat_result, fix: Fix) -> bool:

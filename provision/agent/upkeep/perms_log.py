@@ -1,4 +1,4 @@
-"""The undo log of a permission sync: a file of compressed blocks of mends, beside the run's journal."""
+"""The undo log of a permission sync: a file of compressed blocks of fixes, beside the run's journal."""
 
 import os
 import struct
@@ -15,7 +15,7 @@ from provision.agent.upkeep.fix import Fix
 
 MAX_BYTES = 8 * 1024 * 1024
 _FREE_SHARE = 10  # and at most a tenth of the free space
-_HEADER = struct.Struct("<II")  # mends, bytes
+_HEADER = struct.Struct("<II")  # fixes, bytes
 
 
 def announcing_sync(context: StepContext, roots: Sequence[Root], log: str) -> ContextManager[None]:
@@ -48,7 +48,7 @@ class LogWriter:
             os.fsync(descriptor)
         except OSError as error:
             why = explain(error).partition(";")[0]
-            raise Failure(f"the undo journal can't be written ({why}); mend that, or run with --no-undo") from None
+            raise Failure(f"the undo journal can't be written ({why}); fix that, or run with --no-undo") from None
         self._logged += len(fixes)
 
     def _open(self) -> int:
@@ -65,12 +65,12 @@ class LogWriter:
     def _stop(self) -> None:
         self._is_stopped = True
         path, reason = self._roots[0].path, f"the undo log was full after {self._logged:,} changes"
-        self._context.report.warnings.append(f"{reason}; the later ones are beyond undo")
+        self._context.report.warnings.append(f"{reason}; the later ones cannot be undone")
         self._context.recorder.note("lost", path=f"the other permissions in {path}", reason=reason)
 
 
 def _blocks(path: str) -> List[Tuple[int, int, int]]:
-    """Mends, offset and size of each. One that a crash cut short was never acted on."""
+    """Number of fixes, offset and size of each. One that a crash cut short was never acted on."""
     blocks = []
     try:
         with open(path, "rb") as log:

@@ -44,7 +44,7 @@ class SyncPerms(Action[Result]):
             for fix in fixes:
                 job.note("fixed", fix, fix.detail)
                 if fix.opens_folder and os.geteuid():
-                    job.note("unreadable", fix, "closed until it is fixed")
+                    job.note("unreadable", fix, "unreadable until it is fixed")
             return []
 
         return self._sync(context, count, "to fix")

@@ -26,7 +26,7 @@ def revert_perms(run_folder: str, record: Record) -> Generator[Step[Any], Any, N
 
 
 class RestorePerms(Action[List[str]]):
-    """Its outcome says what had to be left."""
+    """Returns a message for each thing that could not be restored."""
 
     def __init__(self, log: str, roots: Sequence[Sequence[Any]]) -> None:
         self.log, self.roots = log, [Root(*root) for root in roots]
@@ -73,7 +73,7 @@ class RestorePerms(Action[List[str]]):
             report.add("restore", what, diff="".join(sample) if report.wants_diff else "")
 
     def _orders(self, closing: List[Fix]) -> Iterator[Order]:
-        """Folders that will shut us out go into `closing`, to be done last."""
+        """Folders that we will no longer be able to enter go into `closing`, to be done last."""
         for fixes in read_backwards(self.log):
             closing += filter(_locks_owner_out, fixes)
             yield from ([ACT, batch] for batch in in_batches([fix for fix in fixes if not _locks_owner_out(fix)]))

@@ -14,7 +14,7 @@ from provision.agent.tools.walk.job import Order
 from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.tools.walk.overlay_walk import walk_roots
 from provision.agent.tools.walk.tally import decode, encode
-from provision.agent.upkeep.messages import examples, such_as
+from provision.agent.upkeep.messages import entries, examples, such_as
 from provision.agent.upkeep.usage_job import UsageJob
 from provision.agent.view import user_name
 
@@ -44,7 +44,7 @@ class MeasureUsage(Read[Result]):
         owners = _by_size(_Row(user_name(uid), size, inodes) for uid, (size, inodes) in sums.owners.items())
         if tally["unreadable"]:
             context.report.warnings.append(
-                f"the sums leave out {tally['unreadable']:,} unreadable{such_as(tally, 'unreadable')}"
+                f"unreadable, so not counted: {entries(tally['unreadable'])}{such_as(tally, 'unreadable')}"
             )
         return {
             "path": self.root.path,

@@ -64,5 +64,5 @@ def test_an_idle_automount_is_walked_and_a_second_mount_of_a_home_is_refused(nfs
     synced, *refused = results(project.run_tasks([node], tasks)[node.name])
     assert (synced["scanned"], synced["fixed"], synced["skipped"]) == (3, 2, {"mount": 1})
     assert access(nfs, f"/export{user.area}/inner")["notes"][0] == "600"
-    assert ["it is a home, or holds one" in result.get("msg", "") for result in refused] == [True] * 3
+    assert ["it is a home, or contains one" in result.get("msg", "") for result in refused] == [True] * 3
     assert access(nfs, "/home")[user.name][0] == access(nfs, "/home")[other.name][0] == "755"

@@ -53,7 +53,7 @@ def test_shows_a_table_and_exits_with_3_over_a_limit(team):
     assert out.index("1.0 MiB ############") < out.index("large\\x1b[2J") < out.index("small")
     assert "over its limit of 1.0 MiB" in out
     assert "inodes, over" not in out
-    assert "the sums leave out 1 unreadable" in out
+    assert "unreadable, so not counted: 1 entry" in out
 
 
 @pytest.mark.parametrize(

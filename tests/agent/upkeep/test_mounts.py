@@ -63,7 +63,7 @@ def test_a_root_that_goes_away_fails_the_walk(tmp_path, moment):
     root = tmp_path / "root"
     (root / "d").mkdir(parents=True)
     with Walk(UsageJob, 1, [Root(str(root), root.stat().st_ino)], WalkLimits(), Heartbeat()) as walk:
-        walk.react = lambda findings: shutil.rmtree(root, ignore_errors=True) or []
+        walk.on_findings = lambda findings: shutil.rmtree(root, ignore_errors=True) or []
         if moment == "before":
             shutil.rmtree(root)
         with pytest.raises(Failure, match=f"{root} went away during the walk"):

@@ -32,7 +32,7 @@ class Stepper:
         while self.step():
             pass
 
-    def mend(self):
+    def apply_fixes(self):
         self.scanner.add([[ACT, self.tally.take_findings()]])
         self.finish()
 
@@ -63,10 +63,10 @@ def test_looking_costs_one_stat_for_each_entry(tree, mocker):
     assert sum(spy.call_count for spy in calls) == walk.tally["scanned"] == 502
 
 
-def test_an_undisturbed_tree_is_mended(tree):
+def test_an_undisturbed_tree_is_fixed(tree):
     walk, root, _ = tree
     walk.finish()
-    walk.mend()
+    walk.apply_fixes()
     assert (mode(root / "d"), mode(root / "d/f")) == (0o720, 0o660)
 
 
@@ -79,7 +79,7 @@ def test_a_folder_swapped_for_a_link_is_not_followed(tree, moment):
     (root / "d").rename(root.parent / "away")
     (root / "d").symlink_to(private)
     walk.finish()
-    walk.mend()
+    walk.apply_fixes()
     assert (mode(private), mode(private / "f"), walk.tally["fixed"]) == (0o700, 0o600, 0)
     assert sum(walk.tally.under("skipped").values()) == 2
 
@@ -90,7 +90,7 @@ def test_a_file_swapped_after_it_was_seen_is_left(tree, swap):
     walk.finish()
     (root / "d/f").unlink()
     swap(private / "f", root / "d/f")
-    walk.mend()
+    walk.apply_fixes()
     assert (mode(private / "f"), sum(walk.tally.under("skipped").values())) == (0o600, 1)
 
 
@@ -104,7 +104,7 @@ def test_entries_that_vanish_are_counted(tmp_path):
     for path in tmp_path.iterdir():
         path.unlink()
     walk.finish()
-    walk.mend()
+    walk.apply_fixes()
     assert walk.tally.counts == {"scanned": 100, "skipped:vanished": 100}
 
 
@@ -122,7 +122,7 @@ def test_sharing_work_neither_loses_nor_repeats_an_entry(tmp_path, seed):
         giver, taker = chance.sample(walks, 2)
         giver.step()
         taker.scanner.add(decode(encode(giver.scanner.share(keep_half=chance.random() < 0.8))))
-    assert sorted(mend.name for walk in walks for mend in walk.tally.findings) == sorted(made)
+    assert sorted(found.name for walk in walks for found in walk.tally.findings) == sorted(made)
     assert all(walk.tally["scanned"] for walk in walks)
 
 

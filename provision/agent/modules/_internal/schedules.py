@@ -1,4 +1,4 @@
-"""What the `schedule` and `status` commands ask of a target. They travel like modules that no playbook can name."""
+"""The modules that the `schedule` and `status` commands run on a target."""
 
 import json
 import os
@@ -85,7 +85,7 @@ class _InspectSchedule(Read[Record]):
         schedule = self._schedule
         for needed in (schedule.argv[-1], schedule.python):
             if context.view.entry(needed) is None:
-                return f"{needed} is gone"
+                return f"{needed} no longer exists"
         if schedule.via == "sbatch":
             waiting = Chain(schedule, context.heartbeat).waiting()
             if all(job.cannot_start for job in waiting):
@@ -93,14 +93,14 @@ class _InspectSchedule(Read[Record]):
         elif schedule.node == this_node():
             table = Table(Crontab(lambda text: text).current(context), MARKER)
             if table.job(schedule.name) != schedule.cron_line:
-                return f"its line in the crontab on {schedule.node} is gone or changed"
+                return f"its line in the crontab on {schedule.node} was removed or changed"
         return None
 
 
 class RunNow(Module):
-    """Run the installed job, and give what it says about each step."""
+    """Run the installed job, and return its report of each step."""
 
-    schedule = required(TEXT, "Its name.")
+    schedule = required(TEXT, "The schedule's name.")
     run_id = required(TEXT, "The id under which the job journals its changes.")
 
     def run(self, view: View) -> Steps:
@@ -108,18 +108,18 @@ class RunNow(Module):
         folder = os.path.join(schedules_folder(view.state_dir), self.schedule)
         schedule = self.schedule in names and installed(view, folder)
         if not schedule:
-            hint = did_you_mean(self.schedule, names) or "; `provision schedule list` shows those that there are"
+            hint = did_you_mean(self.schedule, names) or "; `provision schedule list` shows all schedules"
             raise Failure(f"there is no schedule '{self.schedule}' here{hint}")
         require_private(view, schedule.folder)
         ran = yield from _RunJob([*schedule.argv, "--now", self.run_id])
         steps = [from_wire(json.loads(line)) for line in ran.stdout.splitlines() if line.startswith(b'{"')]
         if ran.rc not in (0, 3) and not any(step["status"] == "failed" for step in steps):
-            raise Failure(f"the job broke off: {complaint(ran._replace(stdout=b''))}", steps=steps)
+            raise Failure(f"the job stopped unexpectedly: {complaint(ran._replace(stdout=b''))}", steps=steps)
         return {"steps": steps}
 
 
 class _RunJob(Action[Ran]):
-    """Unlike a `Run`, it leaves nothing that undo can't revert: the job journals its own changes."""
+    """Unlike a `Run`, it can be undone: the job journals its own changes."""
 
     def __init__(self, argv: List[str]) -> None:
         self._argv = argv

@@ -20,7 +20,7 @@ class CommandModule(Module):
     chdir = optional(PATH, "The folder to run in.")
     creates = optional(PATH, "Don't run if this path or glob exists.")
     removes = optional(PATH, "Run only if this path or glob exists.")
-    stdin = optional(TEXT, "What the command reads.")
+    stdin = optional(TEXT, "The command's standard input.")
     stdin_add_newline = default(BOOL, True, "End `stdin` with a newline.")
     strip_empty_ends = default(BOOL, True, "Drop the newlines at the end of stdout and stderr.")
 

@@ -1,4 +1,4 @@
-"""The five times of a crontab line, judged without cron, so that a preview refuses what a run would."""
+"""Checks the five time fields of a crontab line without cron, so that a preview rejects what a run would."""
 
 import re
 from typing import Dict, NamedTuple, Sequence
@@ -14,7 +14,7 @@ class _Range(NamedTuple):
     high: int
     names: Sequence[str] = ()
 
-    def holds(self, word: str) -> bool:
+    def accepts(self, word: str) -> bool:
         return self.low <= int(word) <= self.high if re.fullmatch(r"\d{1,9}", word) else word.lower() in self.names
 
     def __str__(self) -> str:
@@ -34,7 +34,7 @@ def check_time(name: str, text: str) -> None:
     for term in text.split(","):
         match = _TERM.fullmatch(term)
         if match is None:
-            raise Failure(f"bad {name} '{text}': expected such as 5, 1-5, 1,3, */2 or 1-5/2")
+            raise Failure(f"bad {name} '{text}': expected a value such as 5, 1-5, 1,3, */2 or 1-5/2")
         for word in filter(None, match.groups()):
-            if not TIMES[name].holds(word):
+            if not TIMES[name].accepts(word):
                 raise Failure(f"bad {name} '{text}': cron takes {TIMES[name]}, not {word}")

@@ -60,7 +60,7 @@ _LOCAL_TIMES = {
 
 
 def text_of(view: View, path: str) -> str:
-    """Nothing if the file is missing or closed to us."""
+    """Empty if the file is missing or unreadable."""
     try:
         return os.fsdecode(view.read(path) or b"")
     except (OSError, Failure):

@@ -12,17 +12,17 @@ class WebModule(FileModule):
     headers = optional(MAPPING, "More request headers.")
     unredirected_headers = default(ListOf(TEXT, commas=True), [], "Headers that aren't sent after a redirect.")
     http_agent = default(TEXT, "provision", "The User-Agent header.")
-    url_username = optional(TEXT, "The login, for basic or digest authentication.", ["username", "user"])
-    url_password = optional(TEXT, "Its password.", ["password"])
-    force_basic_auth = default(BOOL, False, "Send the login without waiting to be asked.")
-    use_netrc = default(BOOL, True, "Take a login from ~/.netrc.")
+    url_username = optional(TEXT, "The user name, for basic or digest authentication.", ["username", "user"])
+    url_password = optional(TEXT, "The password.", ["password"])
+    force_basic_auth = default(BOOL, False, "Send basic authentication with the first request.")
+    use_netrc = default(BOOL, True, "Take the user name and password from ~/.netrc.")
     use_proxy = default(BOOL, True, "Use the proxy in https_proxy and the like.")
     use_gssapi = default(BOOL, False, "Only false is supported.")
     validate_certs = default(BOOL, True, "Check the server's certificate.")
-    client_cert = optional(PATH, "A PEM file with a client certificate, and perhaps its key.")
+    client_cert = optional(PATH, "A PEM file with a client certificate, and optionally its key.")
     client_key = optional(PATH, "A PEM file with that key.")
     ciphers = default(ListOf(TEXT, commas=True), [], "The TLS ciphers to offer.")
-    decompress = default(BOOL, True, "Undo a gzip Content-Encoding.")
+    decompress = default(BOOL, True, "Decompress a response whose Content-Encoding is gzip.")
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

@@ -15,7 +15,7 @@ CONTENT_TYPES = {"json": "application/json", "form-urlencoded": "application/x-w
 
 class Body(NamedTuple):
     data: bytes
-    content_type: Optional[str]  # one that no header may replace
+    content_type: Optional[str]  # if set, it overrides the task's header
 
 
 class _Body(Kind[Body]):
@@ -53,7 +53,7 @@ def _multipart(fields: Any, controller: Controller) -> List[Any]:
     for name, given in sorted(fields.items(), key=lambda pair: str(pair[0])):
         field = given if isinstance(given, dict) else {"content": given, "mime_type": "text/plain"}
         if set(field) - {"content", "filename", "mime_type"} or not {"content", "filename"} & set(field):
-            raise BadArgument(f"body: '{name}' takes content or filename, and perhaps mime_type", "body")
+            raise BadArgument(f"body: '{name}' takes content or filename, and optionally mime_type", "body")
         filename = str(field.get("filename", ""))
         content = utf8(field["content"]) if "content" in field else _read(controller.find(filename, "files"))
         kind = field.get("mime_type") or mimetypes.guess_type(filename)[0] or "application/octet-stream"

@@ -1,4 +1,4 @@
-"""One HTTP request and whatever comes back, as a step. It is never retried, since it may have had an effect."""
+"""One HTTP request, as a step. It is never retried, since it may have had an effect."""
 
 import http.client
 import os
@@ -23,7 +23,7 @@ class Response(NamedTuple):
 
 
 class SendRequest(Action[Response]):
-    """A large answer waits in `folder`."""
+    """A large response is buffered in `folder`."""
 
     def __init__(self, url: str, options: RequestOptions, folder: Optional[str] = None) -> None:
         self.url, self.options, self.folder = url, options, folder
@@ -39,7 +39,7 @@ class SendRequest(Action[Response]):
                 response = open_url(context.view, self.url, self.options, {})
             except urllib.error.HTTPError as error:
                 response = error
-            if getattr(response, "fp", True) is None:  # a login that failed too often has no body
+            if getattr(response, "fp", True) is None:  # after too many failed logins there is no body
                 return Response(response.code, response.reason, self.url, response.headers, Content.of(b""))
             with response:
                 content = self._read(context, response)

@@ -13,7 +13,7 @@ _LETTERS = {
     "L": "copy-links",
 }
 _SWITCHES = (*_LETTERS.values(), "archive", "delete", "delete-excluded", "existing", "ignore-existing")
-# These only tune how rsync talks, or ask for what we do anyway.
+# These only affect rsync's output or transport, or ask for what we do anyway.
 _IGNORED = (
     *("verbose", "quiet", "compress", "progress", "partial", "human-readable", "motd", "stats", "itemize-changes"),
     *("omit-dir-times", "delay-updates", "whole-file", "mkpath", "timeout"),

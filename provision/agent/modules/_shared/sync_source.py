@@ -18,7 +18,7 @@ _ARCHIVED = ("recursive", "links", "perms", "times", "owner", "group")
 
 
 class Plan(RsyncOptions):
-    """A task's arguments and its rsync_opts, which have the last word."""
+    """A task's arguments and its rsync_opts, which take precedence."""
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         super().__init__(arguments.get("rsync_opts", []))
@@ -37,7 +37,7 @@ class Plan(RsyncOptions):
         return is_excluded([*local, *self.rules], name, entry.kind == DIRECTORY)
 
 
-class SourceEntry(NamedTuple):
+class Source(NamedTuple):
     name: str  # from the top of the transfer, which is ""
     kind: str
     mode: int
@@ -49,7 +49,7 @@ class SourceEntry(NamedTuple):
 
 
 class Tree(NamedTuple):
-    sources: List[SourceEntry]  # each folder before its contents
+    sources: List[Source]  # each folder before its contents
     transfer: FileTransfer
     path_on_target: Optional[str] = None
 
@@ -62,7 +62,7 @@ def _walk(view: View, top: str, as_written: str, plan: Plan) -> Iterator[Tuple[s
         name, path, rules, above = pending.pop()
         entry = view.entry(path, follow=plan.wants("copy-links") or not name)
         if entry is None:
-            raise Failure(f"{path} does not exist, or is a link to nothing")
+            raise Failure(f"{path} does not exist, or is a broken link")
         if name and plan.excludes(rules, name, entry):
             continue
         if entry.kind == LINK and not plan.wants("links"):
@@ -85,7 +85,7 @@ class _Tree(Kind[Tree]):
 
     def parse(self, value: Any) -> str:
         if re.match(r"rsync://|[^/]+@[^/]+:", str(value)):
-            raise BadArgument("another machine can't be named here; run rsync in a command task")
+            raise BadArgument("remote paths are not supported; run rsync in a command task")
         return PATH.parse(value)
 
     def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
@@ -119,16 +119,14 @@ class _Tree(Kind[Tree]):
             for name, path, entry in _walk(view, top, top, Plan(value["arguments"])):
                 content = view.content(path) if entry.kind == FILE else None
                 sources.append(
-                    SourceEntry(
-                        name, entry.kind, entry.mode, entry.mtime_ns, entry.target, entry.uid, entry.gid, content
-                    )
+                    Source(name, entry.kind, entry.mode, entry.mtime_ns, entry.target, entry.uid, entry.gid, content)
                 )
             return Tree(sources, transfer, top)
         uids = {uid: _local_id(USER, name, uid, view, transfer) for uid, name in value["users"]}
         gids = {gid: _local_id(GROUP, name, gid, view, transfer) for gid, name in value["groups"]}
         for (name, kind, mode, mtime_ns, target), (uid, gid), offered in value["entries"]:
             content = transfer.content(*offered) if offered else None
-            sources.append(SourceEntry(name, kind, mode, mtime_ns, target, uids[uid], gids[gid], content))
+            sources.append(Source(name, kind, mode, mtime_ns, target, uids[uid], gids[gid], content))
         return Tree(sources, transfer)
 
 

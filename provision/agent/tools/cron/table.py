@@ -39,11 +39,11 @@ class Table:
         return [index for index, line in enumerate(self._lines) if line == self._marker + name]
 
     def _has_job(self, index: int) -> bool:
-        """A job that was deleted by hand must not cost the comment or variable that now follows its marker."""
+        """A job that was deleted by hand must not make us remove the line that now follows its marker."""
         return index + 1 < len(self._lines) and bool(_JOB.match(self._lines[index + 1]))
 
     def set_job(self, name: str, line: Optional[str]) -> None:
-        """None removes it. The very same line without a marker is taken over, so that it doesn't run twice."""
+        """None removes it. An identical line without a marker is reused, so that it doesn't run twice."""
         entry = [] if line is None else [self._marker + name, line]
         found = self._markers(name)
         for index in reversed(found):
@@ -74,7 +74,7 @@ class Table:
 
 
 def reverted(now: bytes, old: bytes, new: bytes) -> Optional[bytes]:
-    """`now` without the one change that made `new` of `old`, or None if those lines were edited since."""
+    """`now` without the change from `old` to `new`, or None if those lines were edited since."""
     if now == new:
         return old
     lines, removed, added = (text.splitlines(keepends=True) for text in (now, old, new))

@@ -1,1 +1,1 @@
-"""Fetching a URL, with retries, into a file that has no name until it is whole."""
+"""HTTP requests, downloads and checksums."""

@@ -16,7 +16,7 @@ from provision.agent.system.spool import IN_MEMORY_BYTES, Spool
 from provision.agent.tools.http.request import RequestOptions, open_url
 from provision.agent.tools.http.response import TransferError, body_chunks, body_size, file_name, gunzip, is_gzip
 
-_RETRY_SECONDS = (0.25, 1.0, 3.0)  # before each further try; a try that gets further starts them afresh
+_RETRY_SECONDS = (0.25, 1.0, 3.0)  # before each retry; an attempt that makes progress starts the list again
 _RETRIED_STATUSES = (408, 429, 500, 502, 503, 504)
 USUAL = RequestOptions()
 
@@ -40,13 +40,13 @@ class Awaited(Content):
 
 
 class Download(Action[Downloaded]):
-    """`folder` is where a large one waits. A preview fetches only what fits in memory."""
+    """A large file is buffered in `folder`. A preview fetches only what fits in memory."""
 
     def __init__(self, url: str, folder: Optional[str] = None, options: RequestOptions = USUAL) -> None:
         self.url, self.folder, self.options = url, folder, options
         self._status: Optional[int] = -1
         self._max_bytes = float("inf")
-        self._version = ""  # the server's name for these bytes, without which resuming could mix two files
+        self._version = ""  # ETag or Last-Modified, without which resuming could mix two files
 
     def preview(self, context: PreviewContext) -> Downloaded:
         self._max_bytes = IN_MEMORY_BYTES
@@ -105,7 +105,7 @@ class Download(Action[Downloaded]):
                 spool.clear()
             elif not headers.get("Content-Range", "").startswith(f"bytes {spool.size}-"):
                 self._version = ""
-                raise TransferError("the server resumed at the wrong place")
+                raise TransferError("the server resumed at the wrong offset")
             else:
                 self._status = 200
             tag = headers.get("ETag", "")

@@ -39,7 +39,7 @@ class RequestOptions(NamedTuple):
 
 
 class _Upload:
-    """Can be read again, as it must be after a server asks for the login."""
+    """Can be read again, as it must be after a server asks for authentication."""
 
     def __init__(self, content: Content) -> None:
         self._content = content
@@ -65,7 +65,7 @@ class _UnixSocketHandler(urllib.request.HTTPHandler):
         return self.do_open(Connection, request)
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
+class _NoFollow(urllib.request.HTTPRedirectHandler):
     def redirect_request(self, *arguments: Any, **named: Any) -> None:
         return None
 
@@ -123,7 +123,7 @@ def _open_once(
     parts = urlsplit(url)
     place = parts.netloc.rpartition("@")[2]
     handlers: List[Any] = [
-        _NoRedirects(),
+        _NoFollow(),
         urllib.request.ProxyHandler(_proxies(view, place) if options.use_proxy else {}),
     ]
     is_preemptive = options.force_basic_auth

@@ -1,4 +1,4 @@
-"""What logins had before a change, in a form that can travel through a playbook, and what they lack afterwards."""
+"""What logins had before a change, in a form that a playbook can pass on, and what they lack afterwards."""
 
 import binascii
 import hashlib
@@ -42,25 +42,15 @@ class LoginDigest(NamedTuple):
         return cls(state.fault, state.shell, digests)
 
     def missing(self, now: ShellState) -> List[Definition]:
-        return [
-            definition
-            for definition in self._definitions()
-            if definition.name not in now.all(definition.kind) and definition.kind != "setting"
-        ]
+        return [item for item in self._definitions() if item.name not in now.all(item.kind) and item.kind != "setting"]
 
     def changed(self, now: ShellState) -> List[Definition]:
         """A list such as PATH may grow, and so may a prompt, as by an env's name."""
-        return [
-            definition
-            for definition in self._definitions()
-            if definition.name in now.all(definition.kind) and not self.kept(definition, now)
-        ]
+        return [item for item in self._definitions() if item.name in now.all(item.kind) and not self.kept(item, now)]
 
-    def kept(self, definition: Definition, now: ShellState) -> bool:
-        before = self.digests[definition.kind].get(definition.name)
-        return before is not None and set(before) <= set(
-            _digests(definition.kind, now.all(definition.kind)[definition.name])
-        )
+    def kept(self, item: Definition, now: ShellState) -> bool:
+        before = self.digests[item.kind].get(item.name)
+        return before is not None and set(before) <= set(_digests(item.kind, now.all(item.kind)[item.name]))
 
     def _definitions(self) -> List[Definition]:
         return [Definition(kind, name) for kind in _KINDS for name in sorted(self.digests[kind])]
@@ -68,7 +58,7 @@ class LoginDigest(NamedTuple):
 
 class Baseline(NamedTuple):
     logins: Dict[str, LoginDigest]
-    is_upgrade: bool  # set up by a version whose terminals skipped the login files, so that they may rightly differ now
+    is_upgrade: bool  # set up by a version whose terminals skipped the login files, so differences are expected
 
     def packed(self) -> str:
         return binascii.b2a_base64(zlib.compress(json.dumps(self).encode())).decode().strip()

@@ -22,7 +22,7 @@ class ExpectedSettings(NamedTuple):
 
 class Finding(NamedTuple):
     message: str
-    is_fault: bool  # otherwise it is by the person's own choice, or a known limit
+    is_fault: bool  # otherwise it is the person's own choice, or a known limit
 
 
 def missing_settings(kind: str, state: ShellState, wanted: ExpectedSettings, files: StartupFiles) -> Iterator[Finding]:
@@ -31,21 +31,19 @@ def missing_settings(kind: str, state: ShellState, wanted: ExpectedSettings, fil
     helpers = [Definition("function", name) for name in wanted.functions if name not in own]
     helpers += [Definition("alias", name) for name in wanted.aliases if name not in own and kind == LOGIN]
     if helpers and not state.inside and kind == LOGIN:
-        known = state.shell in ("bash", "zsh")  # a question at login took the line that would have asked
-        said = "could not be asked about" if known else f"ends in {state.shell}, which doesn't get"
+        known = state.shell in ("bash", "zsh")  # a prompt at login consumed our query
+        said = "could not be checked for" if known else f"ends in {state.shell}, which doesn't get"
         yield Finding(f"{NAMES[kind]} {said} {_listed(helpers)}; those are for bash and zsh", False)
     aliases = state.all("alias") if kind == LOGIN else {}
     for name, command in wanted.aliases.items():
         if kind == LOGIN and name in own and command not in (None, aliases.get(name)):
-            yield Finding(f"the start-up files define {name} themselves, which wins over the inventory's alias", False)
+            yield Finding(f"the start-up files define {name} themselves, which overrides the inventory's alias", False)
     parts = [_listed(lacking + (helpers if state.inside else []))]
     if wanted.umask not in (None, state.umask):
         places = "".join(f"; see {place}" for place in files.places_that_match(r"\bumask +[0-7ugoa]"))
         parts.append(f"the umask {wanted.umask:04o} (it has {state.umask:04o}{places})")
     if any(parts):
-        remedy = (
-            "look for a line in the start-up files that comes before provision's blocks and leaves, or that undoes them"
-        )
+        remedy = "look for a start-up line that returns or exits before provision's blocks, or that undoes them"
         yield Finding(f"{NAMES[kind]} doesn't get {', '.join(filter(None, parts))}; {remedy}", True)
     if kind == LOGIN and wanted.gid not in (None, state.gid):
         group = group_name(wanted.gid or 0)
@@ -62,7 +60,7 @@ def overridden(states: Dict[str, ShellState], wanted: ExpectedSettings, files: S
             continue
         places = files.places_that_set(name)
         cause = f"{' and '.join(places)} sets {name}" if places else f"a file of the site or of a tool sets {name}"
-        remedy = "remove that line to use the team's" if places else "ask the site, or give the team's the same value"
+        remedy = "remove that line to use the team's" if places else "ask the site, or change the team's to match"
         if len({state.variables.get(name) for state in states.values()}) == 1:
             effect = "which overrides the team's value"
         else:
@@ -77,7 +75,7 @@ def differences(kind: str, state: ShellState, before: Baseline) -> List[Definiti
 
 def lost_definitions(kind: str, state: ShellState, again: ShellState, before: Baseline) -> Iterator[Finding]:
     """`again` is one more login. What differs between the two, such as an agent's socket, is new at every login."""
-    digest, remedy = before.logins[kind], "`provision undo` takes the run back"
+    digest, remedy = before.logins[kind], "`provision undo` reverts the run"
     if digest.fault:
         return
     if digest.shell != state.shell:
@@ -85,13 +83,11 @@ def lost_definitions(kind: str, state: ShellState, again: ShellState, before: Ba
             f"{NAMES[kind]} now ends in {state.shell}, not in {digest.shell}; {remedy}", not before.is_upgrade
         )
         return
-    missing = [definition for definition in digest.missing(state) if definition.name not in again.all(definition.kind)]
+    missing = [item for item in digest.missing(state) if item.name not in again.all(item.kind)]
     if missing:
         yield Finding(f"{NAMES[kind]} has lost {_listed(missing)}; {remedy}", not before.is_upgrade)
     changed = [
-        definition
-        for definition in digest.changed(state)
-        if state.all(definition.kind)[definition.name] == again.all(definition.kind).get(definition.name)
+        item for item in digest.changed(state) if state.all(item.kind)[item.name] == again.all(item.kind).get(item.name)
     ]
     if changed:
         yield Finding(f"this run changed {_listed(changed)} in {NAMES[kind]}", False)
@@ -99,8 +95,6 @@ def lost_definitions(kind: str, state: ShellState, again: ShellState, before: Ba
 
 def _listed(definitions: Iterable[Definition]) -> str:
     forms = {"variable": "${}", "tool": "a working `{}`", "setting": "the {}"}
-    names = [
-        forms.get(definition.kind, f"the {definition.kind} {{}}").format(definition.name) for definition in definitions
-    ]
+    names = [forms.get(item.kind, f"the {item.kind} {{}}").format(item.name) for item in definitions]
     more = len(names) - _MAX_NAMES
     return ", ".join(names[:_MAX_NAMES]) + (f" and {more} more" if more > 0 else "")

@@ -1,4 +1,4 @@
-"""Tries the account's shell afresh, in the two ways that sshd starts it."""
+"""Starts the account's shell in the two ways that sshd does, to see whether it works."""
 
 import contextlib
 import fcntl
@@ -60,7 +60,7 @@ class _Probe:
     def __init__(self, kind: str, shell: str, environment: Dict[str, str], questions: Optional[Questions]) -> None:
         self.kind, self.output, self.started = kind, bytearray(), time.monotonic()
         self._nonce = os.urandom(6).hex()
-        # The quotes keep an echo of the command from passing for its output.
+        # The quotes keep an echo of the command from being mistaken for its output.
         say = f'echo {self._nonce}""-ran'
         say = f"{questions.outside}; {say}" if questions else say
         fresh = {**_FRESH, **{name: environment[name] for name in _KEPT if name in environment}, "SHELL": shell}
@@ -126,7 +126,7 @@ class _Probe:
         return None
 
     def _type_at_prompt(self) -> bool:
-        """Text that is typed ahead could reach a live tmux session, or pass for a password. False if we never can."""
+        """Text typed ahead could reach a live tmux session, or be taken as a password. False if we never can."""
         modes = termios.tcgetattr(self.descriptor)[3]
         is_raw, quiet = not modes & termios.ICANON, time.monotonic() - self._last_output
         is_settled, self._was_raw = is_raw == self._was_raw and quiet >= _POLL_SECONDS, is_raw
@@ -138,7 +138,7 @@ class _Probe:
         if is_raw or modes & termios.ECHO:
             self._has_typed = True
             os.write(self.descriptor, "".join(f"{line}\n" for line in self._typed).encode())
-        else:  # ssh-add or kinit asks for a password, and goes without
+        else:  # ssh-add or kinit asks for a password, and gets none
             self.output += b"\n"
             self._last_output = time.monotonic()
             os.write(self.descriptor, _END_OF_INPUT)

@@ -27,7 +27,7 @@ class SourceFinder:
                 self._variables[variable] = self._unquoted(value)
                 continue
             path = self._unquoted(file)
-            # The system's own files are no run's doing.
+            # A run never changes the system's files.
             if "\0" not in path and not path.startswith(("/etc/", "/usr/")):
                 yield path
 

@@ -1,4 +1,4 @@
-"""What a fresh login has: asked of the account's real shell, at a terminal and as `ssh HOST COMMAND` starts it."""
+"""What a fresh login has: queried from the account's real shell, at a terminal and as `ssh HOST COMMAND` starts it."""
 
 import binascii
 import os
@@ -67,7 +67,7 @@ def starting_home(environment: Dict[str, str], tick: Callable[[], None]) -> str:
     if first is None:
         return home
     states = fresh_logins({**environment, "HOME": first}, tick).values()
-    # If logins work and lead elsewhere, whoever started us chose this $HOME, and the real one is none of our business.
+    # If logins work and lead elsewhere, whoever started us chose this $HOME, and we leave the real one alone.
     return first if any(state.variables.get("HOME") == home for state in states) else home
 
 

@@ -1,4 +1,4 @@
-"""The step through which modules log in afresh."""
+"""The step with which modules start new logins."""
 
 from typing import Dict, NamedTuple, Sequence
 

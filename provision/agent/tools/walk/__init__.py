@@ -1,1 +1,1 @@
-"""A parallel walk over very large trees. It knows nothing of what is done with the entries: a Job says that."""
+"""A parallel walk over very large trees. A WalkJob decides what is done with the entries."""

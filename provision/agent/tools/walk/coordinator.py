@@ -1,4 +1,4 @@
-"""Runs a walk: by itself while the tree looks small, then by keeping worker processes supplied with work."""
+"""Runs a walk: in this process while the tree looks small, then in worker processes."""
 
 import contextlib
 import select
@@ -134,7 +134,7 @@ class Walk:
         return [order for _, order in zip(range(64), feed)]
 
     def _poll(self, seconds: float) -> bool:
-        """Whether anything was heard."""
+        """Whether any worker sent something."""
         writing = [worker.outgoing for worker in self._workers if worker.unsent]
         readable, writable, _ = select.select([worker.incoming for worker in self._workers], writing, [], seconds)
         for worker in list(self._workers):
@@ -154,7 +154,7 @@ class Walk:
                     "If this machine ends busy processes, set max_rate or run on a compute node"
                 ) from None
             if worker.node:
-                self._unused_nodes.setdefault(worker.node, f"its worker {end} before it began")
+                self._unused_nodes.setdefault(worker.node, f"its worker {end} before it started")
             self._workers.remove(worker)
             worker.hang_up()
             return

@@ -11,7 +11,7 @@ _READ_BYTES = 16 * 1024 * 1024  # for all runs together
 
 
 class SortedLines:
-    """Sorted runs go into one nameless temporary file, made only if it is needed."""
+    """Sorted runs go into one unnamed temporary file, made only if it is needed."""
 
     def __init__(self) -> None:
         self._lines: List[bytes] = []

@@ -128,7 +128,7 @@ class Opener:
 
     def fresh_names(self, folder: Folder) -> Iterator[str]:
         if self.is_nfs(folder):
-            # The client then lists the folder afresh, which also renews its entries' attributes, many to a call.
+            # The client then lists the folder again, which also renews its entries' attributes, many to a call.
             with contextlib.suppress(OSError):
                 os.posix_fadvise(folder.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         return folder.names()
@@ -154,6 +154,6 @@ class Opener:
             top = Folder(root, "", found.st_dev, descriptor, self.open_descriptors)
             if found.st_ino != inode or not stat.S_ISDIR(found.st_mode):
                 raise OSError(errno.ESTALE, "it is no longer the same folder", path)
-            if len(self.roots) <= 8:  # more would eat into the descriptors that we may have
+            if len(self.roots) <= 8:  # more would use too many descriptors
                 self._tops[root] = top
         return top

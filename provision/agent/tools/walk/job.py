@@ -1,4 +1,4 @@
-"""What a walk does with its entries. Every process that takes part builds its own Job from the same plain data."""
+"""What a walk does with its entries. Every process that takes part builds its own WalkJob from the same plain data."""
 
 import threading
 import time
@@ -7,7 +7,7 @@ from typing import Any, List
 from provision.agent.tools.walk.folders import Folder, Opener, is_gone
 from provision.agent.tools.walk.tally import Tally
 
-# Work as it travels: [ENTER, root, path], [VISIT, root, path, names] or [ACT, items].
+# Work as it is sent between processes: [ENTER, root, path], [VISIT, root, path, names] or [ACT, items].
 ENTER, VISIT, ACT = "enter", "visit", "act"
 Order = List[Any]
 
@@ -42,7 +42,7 @@ class WalkJob:
         raise NotImplementedError
 
     def act(self, items: List[Any]) -> List[Order]:
-        """Carry out what the coordinator made of the findings. Returns any further work."""
+        """Carry out the coordinator's ACT orders. Returns any further work."""
         raise NotImplementedError
 
     def note_error(self, root: int, path: str, error: OSError) -> None:

@@ -12,8 +12,8 @@ _THREADS = 32
 
 
 class WalkLimits(NamedTuple):
-    workers: int = 0  # 0 leaves it to us
-    max_rate: int = 0  # entries per second, for all workers together; 0 means any
+    workers: int = 0  # 0 means automatic
+    max_rate: int = 0  # entries per second, for all workers together; 0 means no limit
 
 
 def cores() -> int:

@@ -26,7 +26,7 @@ def worker_hosts(limits: WalkLimits, heartbeat: Heartbeat) -> List[WorkerHost]:
     is_alone = job.get("SLURM_JOB_NUM_NODES", "1") == "1"
     names = [] if is_alone else clients.node_names(job["SLURM_JOB_NODELIST"])
     others = [name for name in names if name != job.get("SLURMD_NODENAME")]
-    # The job's CPUs are ours, so there is nobody to be polite to.
+    # The job's CPUs are ours, so use all of them.
     wanted = worker_count(limits._replace(workers=limits.workers or min(int(cpus), cores())))
     flags = [f"--jobid={job['SLURM_JOB_ID']}", "--overlap", "--nodes=1", "--ntasks=1", f"--cpus-per-task={cpus}"]
     flags += ["--unbuffered", "--mpi=none", "--export=ALL", "--chdir=/", "--job-name=walk"]

@@ -39,7 +39,7 @@ class _OverlayFolder(Folder):
 
 
 def walk_roots(walk: Walk, view: View) -> None:
-    """Fails if a root went away, as what was in it would otherwise pass for deleted files."""
+    """Fails if a root went away, as what was in it would otherwise look like deleted files."""
     walk.run(orders_for(walk, view))
     lost = [path for path, _ in walk.tally.samples.get("lost", [])]
     for root in walk.job.opener.roots:

@@ -126,7 +126,7 @@ class Scanner:
             order: List[Any] = _order(work)
             if order[0] == VISIT:
                 names_left -= len(order[3])
-                half = (len(order[3]) + 1) // 2 if keep_half else 0  # or a last name would go to and fro for ever
+                half = (len(order[3]) + 1) // 2 if keep_half else 0  # or the last name would be passed back and forth
                 kept += [[*order[:3], order[3][:half]]] if half else []
                 given += [[*order[:3], order[3][half:]]] if order[3][half:] else []
             elif keep_half and not index % 2:

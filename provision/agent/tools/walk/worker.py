@@ -113,7 +113,7 @@ def _send(message: Dict[str, Any]) -> None:
 
 
 def serve(setup: Dict[str, Any]) -> None:
-    """Returns when the coordinator hangs up."""
+    """Returns when the coordinator closes the pipe."""
     with contextlib.suppress(OSError):
         os.nice(NICENESS)
     gc.disable()  # a walk makes no cycles

@@ -44,7 +44,7 @@ warns of a name that cron ignores:
   warning: cron may ignore
 refuses a second line in the job:
   task: {name: a, job: "a\n* * * * * b", cron_file: $HOME/jobs, user: me}
-  error: holds a line break
+  error: contains a line break
 refuses a command in a time:
   task: {name: a, job: a, minute: "* * * * * b", cron_file: $HOME/jobs, user: me}
   error: "minute: expected"

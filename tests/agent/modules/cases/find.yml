@@ -21,7 +21,7 @@ goes on past a closed folder, and says so:
   warning: Permission denied
 refuses an unknown unit:
   task: {paths: ~/, age: 2y}
-  error: expected a whole number and perhaps one of s m h d w
+  error: expected a whole number and optionally one of s m h d w
 refuses a broken pattern:
   task: {paths: ~/, patterns: "*.log", use_regex: true}
   error: is not a regular expression

@@ -9,8 +9,8 @@ names a variable that only a terminal gets:
   result:
     faults:
       - >-
-        `ssh HOST COMMAND` doesn't get $PROD; look for a line in the start-up files that comes before provision's blocks
-        and leaves, or that undoes them
+        `ssh HOST COMMAND` doesn't get $PROD; look for a start-up line that returns or exits before provision's
+        blocks, or that undoes them
 refuses a baseline that is none:
   task: {before: rubbish}
   error: not the `fresh_login.baseline`

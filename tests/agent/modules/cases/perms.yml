@@ -89,7 +89,7 @@ refuses the home, also through a link:
   error: it is a home
 refuses what holds the home:
   task: {path: ~/..}
-  error: it is a home, or holds one
+  error: it is a home, or contains one
 refuses a folder of keys:
   before: {.ssh/config: x}
   task: {path: ~/.ssh}
