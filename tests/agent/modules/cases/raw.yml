@@ -10,3 +10,9 @@ fails with the exit status:
   repeats: true
   error: non-zero return code
   result: {changed: true, rc: 3}
+splits lines as command does:
+  task: printf 'a\fb\n'
+  command: true
+  repeats: true
+  preview: {skipped: true, changed: false}
+  result: {stdout_lines: [a, b]}
