@@ -74,7 +74,7 @@ class Schedules:
 
         def look(name: str) -> None:
             folder = settings.status_dir(self._known.of_target(name, None, {})) if with_team else None
-            result = self._ask(name, "Survey", "reading schedules", status_dir=folder).result
+            result = self._ask(name, "ListSchedules", "reading schedules", status_dir=folder).result
             if result.get("failed"):
                 raise AgentError(str(result.get("msg")))
             found[name] = survey_of(result, folder)

@@ -12,9 +12,9 @@ from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
 from provision.agent.tools.conda.locations import TOOLS, is_conda_env
 from provision.agent.tools.conda.terms import awaits_acceptance, unaccepted
-from provision.agent.tools.http.checksum_lists import looked_up
+from provision.agent.tools.http.checksum_lists import resolve_checksum
 from provision.agent.tools.http.checksums import CHECKSUM
-from provision.agent.tools.http.download import USUAL, Awaited, Download
+from provision.agent.tools.http.download import DEFAULT_OPTIONS, Download, NotDownloaded
 from provision.agent.view import View
 
 
@@ -61,14 +61,14 @@ class CondaInstall(Module):
         return self._result(view)
 
     def _verified(self, view: View, folder: str) -> StepGenerator[Content]:
-        checksum = yield from looked_up(self.checksum, self.installer, USUAL)
+        checksum = yield from resolve_checksum(self.checksum, self.installer, DEFAULT_OPTIONS)
         if "://" in self.installer:
-            content = (yield from Download(self.installer, folder)).content or Awaited(None)
+            content = (yield from Download(self.installer, folder)).content or NotDownloaded(None)
         elif view.kind(self.installer) == FILE:
             content = view.content(self.installer)
         else:
             raise (yield from missing(f"there is no installer {self.installer} on the target", "bash", self.installer))
-        if checksum and not isinstance(content, Awaited):
+        if checksum and not isinstance(content, NotDownloaded):
             checksum.require(content, self.installer)
         return content
 

@@ -12,9 +12,9 @@ from provision.agent.modules._shared.http_arguments import WebModule
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps, WriteOptions
 from provision.agent.system.redact import redact_url
-from provision.agent.tools.http.checksum_lists import looked_up
+from provision.agent.tools.http.checksum_lists import resolve_checksum
 from provision.agent.tools.http.checksums import CHECKSUM, Checksum
-from provision.agent.tools.http.download import Awaited, Download, Downloaded
+from provision.agent.tools.http.download import Download, Downloaded, NotDownloaded
 from provision.agent.view import View
 
 
@@ -42,7 +42,7 @@ class GetUrl(WebModule):
         for needed in filter(None, (folder, self.tmp_dest)):
             if view.kind(needed) != DIRECTORY:
                 raise (yield from missing(f"the folder {needed} does not exist; make it first", "download", self.url))
-        checksum = yield from looked_up(self.checksum, self.url, self.options)
+        checksum = yield from resolve_checksum(self.checksum, self.url, self.options)
         result = {"url": redact_url(self.url), "dest": dest, "elapsed": 0, "checksum_dest": None, "checksum_src": None}
         if not is_folder and not self.force and self._is_up_to_date(view, checksum):
             yield steps.Attributes(dest, self.attrs)
@@ -69,15 +69,15 @@ class GetUrl(WebModule):
         if view.kind(self.dest) != FILE:
             return False
         content = view.content(self.dest)
-        return checksum is None or isinstance(content, Awaited) or checksum.of(content) == checksum.digest
+        return checksum is None or isinstance(content, NotDownloaded) or checksum.of(content) == checksum.digest
 
     def _predict(self, view: View, dest: str, got: Downloaded, checksum: Optional[Checksum], result: Result) -> Steps:
         """The rest of the task when the file was too large for a preview to download."""
         old = view.content(dest) if view.kind(dest) == FILE else None
-        if old and checksum and not isinstance(old, Awaited) and checksum.of(old) == checksum.digest:
+        if old and checksum and not isinstance(old, NotDownloaded) and checksum.of(old) == checksum.digest:
             yield steps.Attributes(dest, self.attrs)
         elif old and not checksum and got.size in (None, old.size):
             yield Unforeseeable("download", self.url, preview=result)
         else:
-            yield steps.File(dest, Awaited(got.size), self.attrs, WriteOptions(backup=self.backup))
+            yield steps.File(dest, NotDownloaded(got.size), self.attrs, WriteOptions(backup=self.backup))
         return {**result, **describe(view, dest, follow=True)}

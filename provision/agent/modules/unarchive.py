@@ -24,7 +24,7 @@ from provision.agent.system.redact import redact_url
 from provision.agent.tools.archives.reading import Member
 from provision.agent.tools.archives.selection import MemberSelection
 from provision.agent.tools.archives.unpack import ReadArchive, Unpack
-from provision.agent.tools.http.download import Awaited, Download
+from provision.agent.tools.http.download import Download, NotDownloaded
 from provision.agent.tools.http.request import RequestOptions
 from provision.agent.view import View
 
@@ -96,7 +96,7 @@ class Unarchive(FileModule):
             content, path = view.content(source), source
         else:
             raise (yield from missing(f"Source '{source}' does not exist, or is no file", "unpack", source))
-        if content is None or isinstance(content, Awaited):
+        if content is None or isinstance(content, NotDownloaded):
             yield Unforeseeable("unpack", source, preview={"dest": self.dest, "src": shown})
         assert content
         try:

@@ -1,6 +1,5 @@
 """What a job needs from its machine, checked at installation, when a user can see the error."""
 
-import grp
 import hashlib
 import os
 import sys
@@ -9,6 +8,7 @@ from typing import Any, Dict, Generator, List, Optional
 from provision.agent.failure import Failure
 from provision.agent.filesystem import Entry, is_within
 from provision.agent.steps import Run, Step
+from provision.agent.system.shared_access import is_private_group
 from provision.agent.system.storage_identity import kernel_text
 from provision.agent.view import View, user_name
 
@@ -71,16 +71,7 @@ def _others_can_write(folder: Entry) -> bool:
         return True
     if folder.mode & 0o1000:
         return False
-    return bool(folder.mode & 0o002 or (folder.mode & 0o020 and not _is_own_group(folder.gid)))
-
-
-def _is_own_group(gid: int) -> bool:
-    login = user_name(os.geteuid())
-    try:
-        group = grp.getgrgid(gid)
-    except KeyError:
-        return False
-    return group.gr_name == login and set(group.gr_mem) <= {login}
+    return bool(folder.mode & 0o002 or (folder.mode & 0o020 and not is_private_group(folder.gid)))
 
 
 def cron_is_running() -> Optional[bool]:

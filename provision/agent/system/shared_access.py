@@ -45,7 +45,7 @@ def _upwards(path: str, home: str) -> Iterator[str]:
 def _grants(view: View, path: str, entry: Entry, bits: int, nfs4_rights: int) -> bool:
     """A POSIX ACL shows in the group's bits. An NFSv4 ACL need not."""
     xattrs = view.xattrs(path)
-    if _is_private_group(entry.gid) and not entry.mode & stat.S_ISGID and _POSIX_ACL not in xattrs:
+    if is_private_group(entry.gid) and not entry.mode & stat.S_ISGID and _POSIX_ACL not in xattrs:
         bits &= 0o007
     if entry.mode & bits:
         return True
@@ -62,7 +62,7 @@ def _grants(view: View, path: str, entry: Entry, bits: int, nfs4_rights: int) ->
 
 
 @functools.lru_cache(maxsize=None)
-def _is_private_group(gid: int) -> bool:
+def is_private_group(gid: int) -> bool:
     """Ubuntu and RHEL give each account a group of its own name, and the umask 002. Other accounts may have root's."""
     try:
         group, me = grp.getgrgid(gid), user_name(os.geteuid())

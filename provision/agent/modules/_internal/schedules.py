@@ -33,7 +33,7 @@ def _names(view: View) -> List[str]:
     return [name for name in view.names(folder) if not name.startswith(".")] if view.entry(folder) else []
 
 
-class Survey(Module):
+class ListSchedules(Module):
     """The account's own schedules, and what the team has published."""
 
     status_dir = optional(PATH, "The team's status folder.")

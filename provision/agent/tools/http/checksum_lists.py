@@ -13,7 +13,9 @@ from provision.agent.tools.http.download import Download
 from provision.agent.tools.http.request import RequestOptions
 
 
-def looked_up(checksum: Optional[Checksum], url: str, options: RequestOptions) -> StepGenerator[Optional[Checksum]]:
+def resolve_checksum(
+    checksum: Optional[Checksum], url: str, options: RequestOptions
+) -> StepGenerator[Optional[Checksum]]:
     """The checksum with a digest in place of its URL, if it has one."""
     if checksum is None or "://" not in checksum.digest:
         return checksum

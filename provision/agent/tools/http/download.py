@@ -18,7 +18,7 @@ from provision.agent.tools.http.response import TransferError, body_chunks, body
 
 _RETRY_SECONDS = (0.25, 1.0, 3.0)  # before each retry; an attempt that makes progress starts the list again
 _RETRIED_STATUSES = (408, 429, 500, 502, 503, 504)
-USUAL = RequestOptions()
+DEFAULT_OPTIONS = RequestOptions()
 
 
 class Downloaded(NamedTuple):
@@ -29,7 +29,7 @@ class Downloaded(NamedTuple):
     seconds: int = 0
 
 
-class Awaited(Content):
+class NotDownloaded(Content):
     """In a preview, a file that would have been downloaded."""
 
     def __init__(self, size: Optional[int]) -> None:
@@ -42,7 +42,7 @@ class Awaited(Content):
 class Download(Action[Downloaded]):
     """A large file is buffered in `folder`. A preview fetches only what fits in memory."""
 
-    def __init__(self, url: str, folder: Optional[str] = None, options: RequestOptions = USUAL) -> None:
+    def __init__(self, url: str, folder: Optional[str] = None, options: RequestOptions = DEFAULT_OPTIONS) -> None:
         self.url, self.folder, self.options = url, folder, options
         self._status: Optional[int] = -1
         self._max_bytes = float("inf")
