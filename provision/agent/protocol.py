@@ -1,12 +1,13 @@
-"""What controller and agent say to each other. Every message is a frame with a `type`.
+"""The messages between controller and agent. Every message is a frame with a `type`.
 
 To the agent                            From the agent
   start    Settings                       started  home, user, login_env
   code     more Python to import
-  batch    Operations                     result   one per operation that ran; then `done`
-  history, undo, slurm                    result
-  alive    while a Slurm job is wanted
-  finish   run the guard, end the run     result
+  batch    Operations                     result   a Reply for each operation that ran; then `done`
+  undo                                    result   a Reply
+  history, slurm                          answer   a `value`, or a `failure`
+  alive    while a Slurm job is needed
+  finish   run the guard, end the run     finished a RunEnd; also sent unasked by an agent that is told to stop
   pieces   the bytes asked for            fetch    [token, offset, length] of offered files
   pieces   whether it differs             deliver  a checksum to compare, or bytes, for an accepted file
   spawn, write, hang_up   (relay)         relayed  what the process behind the relay wrote
@@ -14,20 +15,25 @@ To the agent                            From the agent
                                           beat     alive and busy; `ticks` grows unless it is stuck, or only `computing`
 """
 
+# ruff: noqa: RUF012 - the defaults of these tuples are never changed
+
 from typing import Any, Dict, Iterable, List, NamedTuple, Optional
 
 DEFAULT_STATE_DIR = "~/.local/state/provision"
 ASYNC_FOLDER = ".ansible_async"  # in the home, where playbooks expect it
 BEAT_SECONDS = 1.0
-ENDLESS_PATTERN = "it was still computing; does a regular expression repeat a repeat, as (a+)+ does?"
+ENDLESS_PATTERN = "it was still computing; check for a regular expression with nested repetition, such as (a+)+"
 _MAX_RESULT_DEPTH = 100
 _NESTING = (dict, list, tuple, bytes)
+
+# What reading a message of the wrong shape can raise.
+MALFORMED_MESSAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
 
 Result = Dict[str, Any]
 
 
 class Settings(NamedTuple):
-    """What holds for a whole run on one target."""
+    """The settings of a whole run on one target."""
 
     run: str = ""
     target: str = ""
@@ -56,16 +62,47 @@ class Operation(NamedTuple):
     umask: Optional[int] = None
     folder: str = ""  # where relative paths and commands start, if not in the home
     timeout: float = 0
-    background: float = 0  # its command is left to go on by itself, for at most these seconds
+    background: float = 0  # its command runs detached, for at most this many seconds
 
 
 class Change(NamedTuple):
-    """One difference that was, or would be, put right."""
+    """One change that was made, or that a preview would make."""
 
     verb: str
     path: str
     detail: str = ""
     diff: str = ""
+
+
+class Reply(NamedTuple):
+    """The outcome of one operation: the module's result, and what the loop reports beside it."""
+
+    result: Result
+    changes: List[Change] = []
+    count: int = 0  # type: ignore[assignment]  # the number of changes; `changes` lists only the first ones
+    warnings: List[str] = []
+    attention: List[str] = []
+    uncertain: bool = False  # a preview that follows a command which it could not run
+
+    @classmethod
+    def failure(cls, message: str, **fields: Any) -> "Reply":
+        return cls({"changed": False, **fields, "failed": True, "msg": message})
+
+    @classmethod
+    def parse(cls, sent: Dict[str, Any]) -> "Reply":
+        """Raises one of MALFORMED_MESSAGE."""
+        changes = [Change(*map(str, change)) for change in sent["changes"]]
+        warnings, attention = ([str(text) for text in sent[kind]] for kind in ("warnings", "attention"))
+        uncertain = bool(sent.get("uncertain"))
+        return cls(plain_result(sent["result"]), changes, int(sent["count"]), warnings, attention, uncertain)
+
+
+class RunEnd(NamedTuple):
+    """What an agent reports when its part of a run ends."""
+
+    undoable: bool = False
+    failure: str = ""  # from the lock-out guard
+    warnings: List[str] = []
 
 
 def stall_cause(beat: Dict[str, Any]) -> str:
@@ -75,7 +112,7 @@ def stall_cause(beat: Dict[str, Any]) -> str:
 def plain_result(result: object) -> Result:
     """Raises ValueError for what would crash the code that renders or prints a result."""
     if not isinstance(result, dict):
-        raise ValueError("a result that is no mapping")
+        raise ValueError("a result that is not a mapping")
     level: Iterable[Any] = [result]
     for _ in range(_MAX_RESULT_DEPTH):
         groups = (value.values() if isinstance(value, dict) else value for value in level)

@@ -6,15 +6,11 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from provision.agent.protocol import Operation
-from provision.engine.batch import Destination
-from provision.engine.events import Activity, TargetDone
+from provision.agent.protocol import MALFORMED_MESSAGE, Operation
+from provision.engine.events import Activity
 from provision.engine.pool import ConnectionPool
-from provision.engine.routes import become_of, route_of
 from provision.engine.variables import RunVariables
 from provision.errors import AgentError, Unreachable
-from provision.templating.scope import Scope
-from provision.transport.session import Offers
 
 _EXEC = "provision.agent.modules._internal.exec:Exec"
 
@@ -40,11 +36,8 @@ class Answer:
 class AdHoc:
     def __init__(self, pool: ConnectionPool, names: Sequence[str]) -> None:
         """Raises InputError, before any login, if a target's connection variables are wrong."""
-        self._pool, self._destinations, known = pool, dict[str, Destination](), RunVariables(pool)
-        for name in names:
-            scope = Scope(known.layers(name, None))
-            route = route_of(pool.inventory.target(name), scope, {}, pool.options)
-            self._destinations[name] = Destination(pool.connection(route), become_of(scope, {}, pool.options))
+        self._pool, known = pool, RunVariables(pool)
+        self._destinations = {name: known.destination(name) for name in names}
         self.answers: dict[str, Answer] = {}
 
     def run(self, script: str, job: str | None) -> None:
@@ -55,22 +48,18 @@ class AdHoc:
                 self.answers[name] = self._ask(name, operation, bool(job))
             except (Unreachable, AgentError) as error:
                 self.answers[name] = Answer(error=error.message, unreachable=isinstance(error, Unreachable))
-            self._pool.finish(name)
-            self._pool.emit(TargetDone(name))
 
-        self._pool.each(self._destinations, visit)
+        self._pool.each_target(self._destinations, visit, finish=True)
 
     def _ask(self, name: str, operation: Operation, is_by_node: bool) -> Answer:
         def show(output: str) -> None:
             self._pool.emit(Activity(name, "running", output))
 
-        destination = self._destinations[name]
         show("")
-        replies = list(destination.connection.run(destination.become, [operation], Offers(), show))
+        reply = self._destinations[name].run_one(operation, show)
+        if reply.result.get("failed"):
+            return Answer(error=str(reply.result.get("msg")))
         try:
-            [reply] = replies
-            if reply.result.get("failed"):
-                return Answer(error=str(reply.result.get("msg")))
             outputs = {
                 str(node) if is_by_node else name: Output(
                     None if sent["rc"] is None else int(sent["rc"]),
@@ -78,6 +67,6 @@ class AdHoc:
                 )
                 for node, sent in reply.result["outputs"].items()
             }
-        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-            raise AgentError(f"the agent's reply makes no sense ({error!r})") from None
+        except MALFORMED_MESSAGE as error:
+            raise AgentError(f"the agent's reply is invalid ({error!r})") from None
         return Answer(outputs, warnings=reply.warnings, attention=reply.attention)

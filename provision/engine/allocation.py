@@ -5,23 +5,24 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 
-from provision.agent.protocol import Operation
+from provision.agent.protocol import Operation, Reply, RunEnd
+from provision.agent.runtime.slurm_answers import SrunSetup
 from provision.engine.placement import Booking
 from provision.engine.routes import Route
 from provision.errors import AgentError, Unreachable
-from provision.transport.session import Offers, Reply, Session
-from provision.transport.srun import NoJob, SlurmJob, SlurmRpcClient
+from provision.transport.session import Offers, Session
+from provision.transport.srun import NoJob, SlurmJob, ask_slurm
 
 
 class Allocation:
     """At most one job at a time: where a team may run only one, a second would wait for the first for ever."""
 
-    def __init__(self, route: Route, vet: Callable[[Reply], Reply], has_changed: Callable[[], bool]) -> None:
-        self._route, self._vet, self._has_changed = route, vet, has_changed
+    def __init__(self, route: Route, has_changed: Callable[[], bool]) -> None:
+        self._route, self._has_changed = route, has_changed
         self._job: SlurmJob | None = None
         self._held: tuple[Session, Booking] | None = None
         self._is_jobs_turn = False
-        self.last_words: list[Reply] = []  # for the end of the run
+        self.run_ends: list[RunEnd] = []  # reported at the end of the run
 
     def run(
         self,
@@ -41,10 +42,10 @@ class Allocation:
                 return
             except NoJob as error:
                 self._drop()
-                failure = {"changed": False, "failed": True, "msg": f"slurm: {error}"}
+                failure = f"slurm: {error}"
             rest = operations[answered:]
             hit = [operation for operation in rest if operation.task == rest[0].task]
-            yield from (Reply(dict(failure)) for _ in hit)
+            yield from (Reply.failure(failure) for _ in hit)
             operations = rest[len(hit) :] if hit and not hit[0].halts else ()
 
     def _replies(
@@ -55,25 +56,24 @@ class Allocation:
         offers: Offers,
         show: Callable[[str], None],
     ) -> Iterator[Reply]:
-        desk = SlurmRpcClient(login, self._vet)
         if booking.is_preview:
             self.pause()
-            desk.ask("find")
-            yield from map(self._vet, login.run(operations, offers, show))
+            ask_slurm(login, SrunSetup, "find_srun")
+            yield from login.run(operations, offers, show)
             return
-        job = self._job_for(desk, booking, show)
+        job = self._job_for(login, booking, show)
         if not self._is_jobs_turn:
-            self._hand_over(desk)
+            self._end_journal_part(login)
             self._is_jobs_turn = True
         with self._watching(job):
-            for reply in map(self._unless_last, job.session.run(operations, offers, show)):
+            for reply in job.session.run(operations, offers, show):
                 # Slurm signals a task's command and the agent alike, and the command may be the first to die.
                 if reply.result.get("failed") and job.is_ending():
                     raise Unreachable("Slurm ended it")
                 yield reply
 
-    def _job_for(self, desk: SlurmRpcClient, booking: Booking, show: Callable[[str], None]) -> SlurmJob:
-        if self._job and self._held == (desk.session, booking):
+    def _job_for(self, login: Session, booking: Booking, show: Callable[[str], None]) -> SlurmJob:
+        if self._job and self._held == (login, booking):
             return self._job
         self.release()
 
@@ -82,10 +82,7 @@ class Allocation:
             booking.tell(message)
 
         route = self._route
-        self._job, self._held = (
-            SlurmJob(desk, route.endpoint.python, route.silence, route.stall),
-            (desk.session, booking),
-        )
+        self._job, self._held = SlurmJob(login, route.endpoint.python, route.silence, route.stall), (login, booking)
         self._job.start(booking.request, tell)
         show("")
         return self._job
@@ -95,20 +92,15 @@ class Allocation:
         try:
             yield
         except (Unreachable, AgentError) as error:
-            raise NoJob(job.cause_of_end(error.message)) from None
+            stopped = "its agent was told to stop, or heard nothing from the controller; run again"
+            raise NoJob(job.cause_of_end(stopped if job.session.run_end else error.message)) from None
 
-    def _unless_last(self, reply: Reply) -> Reply:
-        if "undoable" in reply.result:
-            self.last_words.append(reply)
-            raise Unreachable("its agent was told to stop, or heard nothing from the controller; run again")
-        return reply
-
-    def _hand_over(self, desk: SlurmRpcClient) -> str | None:
-        """Gives the part of the journal that this agent wrote during its turn."""
-        part = desk.ask("hand_over", changed=self._has_changed()).get("part")
+    def _end_journal_part(self, session: Session) -> str:
+        """The name of the part of the journal that this agent wrote during its turn, if any."""
+        part = ask_slurm(session, str, "end_journal_part", changed=self._has_changed())
         if part:
-            self.last_words.append(Reply({"undoable": True}))
-        return str(part) if part else None
+            self.run_ends.append(RunEnd(undoable=True))
+        return part
 
     def pause(self) -> None:
         """Before the login's own agent works again. The job stays."""
@@ -116,9 +108,9 @@ class Allocation:
             return
         job, self._is_jobs_turn = self._job, False
         with self._warning_of_loss(job):
-            part = self._hand_over(SlurmRpcClient(job.session, self._unless_last))
+            part = self._end_journal_part(job.session)
             run = self._route.settings.run
-            if part and not SlurmRpcClient(self._held[0], self._vet).ask("sees", part=part, run=run).get("is_there"):
+            if part and not ask_slurm(self._held[0], bool, "has_journal_part", part=part, run=run):
                 self._warn(
                     f"undo can't take back what job {job.id} changed, as its journal is on {job.node} alone; "
                     "put the cluster's state_dir on shared storage"
@@ -128,7 +120,7 @@ class Allocation:
         self.pause()
         if (job := self._job) and job.id:
             with self._warning_of_loss(job):
-                self.last_words.append(job.session.call("finish", outcome="ok", changed=self._has_changed(), last=True))
+                job.session.finish("ok", self._has_changed(), last=True)
         self._drop()
 
     @contextlib.contextmanager
@@ -142,7 +134,7 @@ class Allocation:
             self._drop()
 
     def _warn(self, message: str) -> None:
-        self.last_words.append(Reply({}, warnings=[message]))
+        self.run_ends.append(RunEnd(warnings=[message]))
 
     def _drop(self) -> None:
         job = self._job
@@ -153,4 +145,6 @@ class Allocation:
     def abandon(self) -> None:
         if self._job:
             self._job.abandon()
+            if self._job.id and self._job.session.run_end:
+                self.run_ends.append(self._job.session.run_end)
         self._job, self._held, self._is_jobs_turn = None, None, False

@@ -14,11 +14,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from provision.agent.protocol import Operation
+from provision.agent.protocol import Operation, Reply
 from provision.engine.connection import Connection
 from provision.engine.routes import Become
 from provision.errors import AgentError, InputError, ProvisionError, Unreachable
-from provision.transport.session import Offers, Reply
+from provision.transport.session import Offers
 
 if TYPE_CHECKING:
     from provision.engine.placement import Booking
@@ -34,6 +34,10 @@ class Destination(NamedTuple):
     become: Become | None
     booking: Booking | None = None
     is_controller: bool = False  # this very machine, and no cluster's login node
+
+    def run_one(self, operation: Operation, show: Callable[[str], None]) -> Reply:
+        replies = list(self.connection.run(self.become, [operation], Offers(), show, self.booking))
+        return replies[0] if replies else _missing()
 
 
 class Lost(BaseException):
@@ -118,6 +122,10 @@ class Batch:
             while self._reversals:
                 self._reversals.pop()()
             raise
+
+    def settle_for(self, variable: str) -> None:
+        if variable in self.promised:
+            self.settle()
 
     def _run_queue(self) -> None:
         if not self._queue:

@@ -11,8 +11,7 @@ from typing import Any
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import Controller
 from provision.agent.module import Module
-from provision.agent.protocol import Operation
-from provision.engine import results
+from provision.agent.protocol import Operation, Reply
 from provision.engine.activation import activations_of
 from provision.engine.options import Options
 from provision.engine.routes import setting
@@ -24,7 +23,7 @@ from provision.source import vault
 from provision.source.values import place_of
 from provision.templating.markers import OMIT
 from provision.templating.scope import Scope
-from provision.transport.session import Offers, Reply
+from provision.transport.session import Offers
 
 
 class _Files(Controller):
@@ -128,6 +127,6 @@ def run_action(task: Task, spec: type[Action], scope: Scope, host: Host) -> tupl
     try:
         return Reply({"changed": False, "failed": False, **action.run(scope)}), action.speaks()
     except Failure as error:
-        return results.failure(error.message, **error.fields), False
+        return Reply.failure(error.message, **error.fields), False
     except OSError as error:
-        return results.failure(f"{error.filename}: {os.strerror(error.errno or 0)} on the controller"), False
+        return Reply.failure(f"{error.filename}: {os.strerror(error.errno or 0)} on the controller"), False

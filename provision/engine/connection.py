@@ -6,19 +6,21 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
-from provision.agent.protocol import DEFAULT_STATE_DIR, Operation
+from provision.agent.protocol import DEFAULT_STATE_DIR, Operation, Reply, RunEnd
 from provision.engine.routes import Become, Route
 from provision.errors import AgentError, Interrupted, LoginRefused, ProvisionError, Unreachable
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
-from provision.transport.session import Greeting, Offers, Reply, Session, pack_ahead
+from provision.transport.session import Greeting, Offers, Session, pack_ahead
 from provision.transport.sudo import PasswordTrials, open_sudo
 
 if TYPE_CHECKING:
     from provision.engine.allocation import Allocation
     from provision.engine.placement import Booking
+
+T = TypeVar("T")
 
 _HEAD_START_SECONDS = 0.005  # enough to start ssh, which rendering would starve of the GIL
 
@@ -38,7 +40,6 @@ class Connection:
         self._behind: dict[str, Session] = {}
         self._refusals: dict[Become, AgentError] = {}
         self._broken: ProvisionError | None = None
-        self._last_words: list[Reply] = []
         self._allocation: Allocation | None = None
         self._is_expected = False
         self.waits = 0
@@ -74,7 +75,7 @@ class Connection:
         with self._guarded():
             session = self._session_or_refusal(become)
             if isinstance(session, AgentError):
-                yield from (Reply({"changed": False, "failed": True, "msg": session.message}) for _ in operations)
+                yield from (Reply.failure(session.message) for _ in operations)
                 return
             if booking:
                 replies = self._slurm().run(session, booking, operations, offers, show)
@@ -84,12 +85,12 @@ class Connection:
                 replies = session.run(operations, offers, show)
             for reply in replies:
                 self.home = self.home or session.greeting().home
-                yield self._unless_last(reply)
+                yield reply
 
     def _slurm(self) -> Allocation:
         from provision.engine.allocation import Allocation
 
-        self._allocation = self._allocation or Allocation(self.route, self._unless_last, lambda: self.changed)
+        self._allocation = self._allocation or Allocation(self.route, lambda: self.changed)
         return self._allocation
 
     def release(self) -> None:
@@ -98,21 +99,15 @@ class Connection:
             with self._guarded():
                 self._allocation.release()
 
-    def call(self, become: Become | None, kind: str, needs: str, **arguments: Any) -> Reply:
+    def call(self, become: Become | None, request: Callable[[Session], T]) -> T | AgentError:
+        """Returns the error if sudo refuses."""
         with self._guarded():
             session = self._session_or_refusal(become)
             if isinstance(session, AgentError):
-                return Reply({"changed": False, "failed": True, "msg": session.message})
-            reply = self._unless_last(session.call(kind, needs, **arguments))
+                return session
+            answer = request(session)
             self.home = self.home or session.greeting().home
-            return reply
-
-    def _unless_last(self, reply: Reply) -> Reply:
-        """An agent that is hung up on, or told to stop, finishes the run by itself and says so."""
-        if "undoable" in reply.result:
-            self._last_words.append(reply)
-            raise Unreachable("the agent was told to stop by a signal; a task may have been under way, so run again")
-        return reply
+            return answer
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -177,26 +172,26 @@ class Connection:
         if login := self._login:
             login.hang_up()
 
-    def finish(self, outcome: str) -> list[Reply]:
-        """End the run on every agent, and give what each had to say. The next use logs in again."""
+    def finish(self, outcome: str) -> list[RunEnd]:
+        """End the run on every agent, and return their reports. The next use logs in again."""
         with self._turn:
             self._is_expected = False
             self.release()
-            if allocation := self._allocation:
-                allocation.abandon()
-                self._allocation, self._last_words = None, allocation.last_words + self._last_words
+            ends: list[RunEnd] = []
+            if self._allocation:
+                self._allocation.abandon()
+                ends, self._allocation = self._allocation.run_ends, None
             sessions = [*reversed(self._behind.values()), *filter(None, [self._login])]
-            replies, self._last_words = self._last_words, []
             try:
                 if self._interrupted.is_set() and self._login and not self._broken:
                     self._login.hang_up()
-                    replies += filter(None, [self._login.await_last_words()])
+                    self._login.await_run_end()
                 elif not self._broken:
                     for session in sessions:
-                        replies.append(session.call("finish", outcome=outcome, changed=self.changed, last=True))
+                        session.finish(outcome, self.changed, last=True)
             finally:
                 self.waits += sum(session.waits for session in sessions)
                 self._login, self._behind = None, {}
                 for session in sessions:
                     session.close()
-            return replies
+            return ends + [session.run_end for session in sessions if session.run_end]

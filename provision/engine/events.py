@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from provision.agent.protocol import Result
+from provision.agent.protocol import Reply, Result
 from provision.errors import Place
-from provision.transport.session import Reply
 
 Status = Literal["ok", "changed", "skipped", "failed"]
 # Where a task is in its play. Positions sort in the order in which tasks run, and are alike on all targets.

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
+from provision.agent.protocol import Reply
 from provision.engine.batch import Destination
-from provision.engine.events import Item, Notice, PlayStarted, TargetDone, TaskFinished, Warned, status_of
+from provision.engine.events import Item, Notice, PlayStarted, TaskFinished, Warned, status_of
 from provision.engine.options import Options
 from provision.engine.pool import ConnectionPool
 from provision.engine.results import with_notices
 from provision.engine.routes import become_of, route_of
 from provision.engine.variables import RunVariables
-from provision.errors import AgentError, ProvisionError
+from provision.errors import AgentError
 from provision.templating.scope import Scope
-from provision.transport.session import Reply
+from provision.transport.session import Session
 
 
-@dataclass(frozen=True)
-class RecordedRun:
+class RecordedRun(NamedTuple):
     run: str
     playbook: str
     time: float
@@ -28,22 +29,10 @@ class RecordedRun:
     changes: int
     commands: int
     undone: bool
-    left: bool  # its undo had to leave something
-    tasks: list[str] = field(default_factory=list)
-    became: list[str] = field(default_factory=list)
-    scheduled: bool = False
-
-
-def _past_run(sent: Any) -> RecordedRun:
-    try:
-        run = RecordedRun(
-            *(str(sent["run"]), str(sent["playbook"]), float(sent["time"] or 0), str(sent["outcome"])),
-            *(int(sent["changes"]), int(sent["commands"]), bool(sent["undone"]), bool(sent["left"])),
-        )
-        tasks, became = (list(dict.fromkeys(map(str, sent[key]))) for key in ("tasks", "became"))
-        return replace(run, tasks=tasks, became=became, scheduled=bool(sent["scheduled"]))
-    except (KeyError, TypeError, ValueError, OverflowError):
-        raise AgentError("the journal's summary makes no sense; is state_dir really ours?") from None
+    left: bool  # it was only partly undone
+    tasks: list[str]
+    became: list[str]
+    scheduled: bool
 
 
 class RunHistory:
@@ -65,28 +54,20 @@ class RunHistory:
             self._pool.connection(replace(route, settings=settings)), become_of(scope.overlaid(becoming), {}, options)
         )
 
-    def _each(self, names: Sequence[str], work: Callable[[str], None]) -> None:
-        def guarded(name: str) -> None:
-            try:
-                work(name)
-            except ProvisionError as error:
-                self._pool.lose(name, error)
-
-        self._pool.each(names, guarded)
-
     def read(self, and_finish: bool) -> None:
         def read(name: str) -> None:
             self.runs[name] = self._history(self._destinations[name])
-            if and_finish:
-                self._pool.finish(name)
 
-        self._each(self._names, read)
+        self._pool.each_target(self._names, read, finish=and_finish)
 
     def _history(self, destination: Destination) -> list[RecordedRun]:
-        reply = destination.connection.call(destination.become, "history", "provision.agent.undo.history")
-        if reply.result.get("failed") or not isinstance(reply.result.get("runs"), list):
-            raise AgentError(str(reply.result.get("msg")))
-        return [_past_run(sent) for sent in reply.result["runs"]]
+        runs = destination.connection.call(
+            destination.become,
+            lambda session: session.ask(list[RecordedRun], "history", "provision.agent.undo.history"),
+        )
+        if isinstance(runs, AgentError):
+            raise runs
+        return [run._replace(became=list(dict.fromkeys(run.became))) for run in runs]
 
     def undo(self, wanted: str | None) -> None:
         """Every target's run is chosen before any is undone, or targets that share a home would undo one each."""
@@ -116,18 +97,16 @@ class RunHistory:
                     pool.emit(event)
             elif name not in pool.failed:
                 pool.emit(Warned(name, f"run {wanted} changed nothing here" if wanted else "there is nothing to undo"))
-            pool.finish(name)
-            pool.emit(TargetDone(name))
 
         # Journals have no common order, so on shared storage one may have to wait for another.
         pending, left = list(undoings), math.inf
         while pending:
-            self._each(pending, advance)
+            pool.each_target(pending, advance)
             pending = [name for name in pending if undoings[name].left and name not in pool.failed]
             were_left, left = left, sum(undoings[name].left for name in pending)
             if pool.options.check or left >= were_left or sum(len(one.accounts) for one in undoings.values()) == 1:
                 break
-        self._each(self._names, conclude)
+        pool.each_target(self._names, conclude, finish=True)
 
     def _announce(self, chosen: dict[str, RecordedRun]) -> None:
         """The last run is often not the one that its owner remembers, but the night's."""
@@ -175,8 +154,10 @@ class _Undoing:
             earlier = self._replies.get(user)
             if earlier and not earlier.attention:
                 continue
-            wish = {"run": self.run.run, "check": options.check, "diff": options.diff}
-            reply = connection.call(become, "undo", "provision.agent.runtime.undo_run", **wish)
+            answer = connection.call(
+                become, partial(Session.undo, run=self.run.run, check=options.check, diff=options.diff)
+            )
+            reply = Reply.failure(answer.message) if isinstance(answer, AgentError) else answer
             self._replies[user] = _continued(earlier, reply) if earlier else reply
             if reply.result.get("failed"):
                 return  # the account's own part stays open, so that the next undo comes back to this run
@@ -190,8 +171,7 @@ class _Undoing:
 
 def _continued(first: Reply, second: Reply) -> Reply:
     """Two tries as one: what both did, and what the second still had to leave."""
-    return replace(
-        second,
+    return second._replace(
         result={**second.result, "changed": bool(first.count + second.count)},
         changes=[*first.changes, *second.changes],
         count=first.count + second.count,

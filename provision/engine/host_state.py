@@ -11,6 +11,7 @@ from provision.agent.protocol import Result
 from provision.engine.batch import Batch, Destination, reaching_target
 from provision.engine.events import Activity, Position, Queued
 from provision.engine.routes import become_of, route_of, setting
+from provision.engine.sink import OperationSink
 from provision.engine.variables import PlayVariables, RunVariables
 from provision.errors import InputError
 from provision.inventory.model import Target
@@ -31,16 +32,26 @@ class TaskFailed(BaseException):
 
 
 class HostPlayState:
-    def __init__(self, known: RunVariables, name: str, play: Play, looks_ahead: bool) -> None:
-        self.pool, self.name, self.play = known.pool, name, play
+    def __init__(
+        self, known: RunVariables, name: str, play: Play, looks_ahead: bool, sink: OperationSink | None = None
+    ) -> None:
+        self.pool, self.name, self.play, self.sink = known.pool, name, play, sink
         self.looks_ahead = looks_ahead and self.pool.options.look_ahead is not False
         self.batch = Batch(lambda doing, output: self.pool.emit(Activity(name, doing, output)))
         self.exports = Exports(list(play.exports.roles), list(play.exports.handlers))
-        self.variables = PlayVariables(known, name, play.context, play.variables, self.exports.roles, self.batch)
+        self.variables = PlayVariables(
+            known, name, play.context, play.variables, self.exports.roles, sink or self.batch
+        )
         self.notified: set[Task] = set()
         self._booked: list[Destination] = []  # may hold Slurm jobs
         self.tasks_run = 0  # that their condition let through
         self.next_number = itertools.count().__next__
+
+    def set_play_variables(self, everyone: Sequence[str], active: list[str], active_in_batch: list[str]) -> None:
+        magic, roles = self.variables.magic, [role.name for role in self.play.exports.roles]
+        magic.update(ansible_play_name=self.play.name, ansible_play_hosts_all=everyone, ansible_play_hosts=active)
+        magic.update(ansible_play_batch=active_in_batch, play_hosts=active_in_batch)
+        magic.update(role_names=roles, ansible_role_names=roles, ansible_play_role_names=roles)
 
     def title_of(self, task: Task, scope: Scope) -> str:
         try:

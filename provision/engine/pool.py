@@ -10,16 +10,28 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
+from provision.agent.protocol import Reply
 from provision.engine.accounts import AccountCheck
+from provision.engine.batch import Lost
 from provision.engine.connection import Connection
-from provision.engine.events import LAST, Activity, Event, Item, Listener, TargetLost, TaskFinished, Undoable, Warned
+from provision.engine.events import (
+    LAST,
+    Activity,
+    Event,
+    Item,
+    Listener,
+    TargetDone,
+    TargetLost,
+    TaskFinished,
+    Undoable,
+    Warned,
+)
 from provision.engine.options import Options
 from provision.engine.routes import Route
 from provision.errors import AgentError, Interrupted, ProvisionError, Unreachable
 from provision.inventory.model import Inventory
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
-from provision.transport.session import Reply
 from provision.transport.sudo import PasswordTrials
 
 T = TypeVar("T")
@@ -34,9 +46,8 @@ class Dialer(Protocol):
 class ConnectionPool:
     def __init__(self, inventory: Inventory, options: Options, dialer: Dialer, listeners: list[Listener]) -> None:
         self.inventory, self.options = inventory, options
-        self.ask: Callable[[str, bool], str] | None = (
-            None  # takes a prompt and whether to echo; None without a terminal
-        )
+        # Takes a prompt and whether to echo the answer. None without a terminal.
+        self.ask: Callable[[str, bool], str] | None = None
         self.interrupted = threading.Event()
         self.failed: set[str] = set()  # targets that take no further part
         self._dialer, self._listeners = dialer, listeners
@@ -45,6 +56,13 @@ class ConnectionPool:
         self._ranks = {name: rank for rank, name in enumerate(inventory.targets)}
         self._sudo = PasswordTrials()
         self._emitting = threading.RLock()
+        self._parent: ConnectionPool | None = None
+
+    def with_options(self, options: Options) -> ConnectionPool:
+        """A pool that uses this one's logins, and reports no events."""
+        child = ConnectionPool(self.inventory, options, self._dialer, [])
+        child._parent, child.interrupted = self, self.interrupted
+        return child
 
     def emit(self, event: Event) -> None:
         with self._emitting:
@@ -70,6 +88,8 @@ class ConnectionPool:
         raise Interrupted()
 
     def connection(self, route: Route) -> Connection:
+        if parent := self._parent:
+            return parent.connection(replace(route, settings=route.settings._replace(check=parent.options.check)))
         route = self._accounts.checked(route)
         known = self._connections.setdefault(route.endpoint.name, {})
         return known.get(route) or known.setdefault(route, Connection(route, self._open, self._sudo, self.interrupted))
@@ -116,6 +136,22 @@ class ConnectionPool:
         if faults:
             raise faults[0]
 
+    def each_target(self, names: Iterable[str], work: Callable[[str], None], finish: bool = False) -> None:
+        """Like `each`, but an error fails only its target. With `finish`, each target's run ends after its work."""
+
+        def guarded(name: str) -> None:
+            try:
+                work(name)
+            except ProvisionError as error:
+                self.lose(name, error)
+            except Lost as lost:
+                self.lose(name, lost.error)
+            if finish:
+                self.finish(name)
+                self.emit(TargetDone(name))
+
+        self.each(names, guarded)
+
     def interrupt(self) -> None:
         self.interrupted.set()
         self._dialer.cancel()
@@ -129,7 +165,7 @@ class ConnectionPool:
         if isinstance(error, Unreachable):
             self.emit(TargetLost(target, error.message))
         else:
-            self._fail(target, "Run the agent", Reply({"changed": False, "failed": True, "msg": str(error)}))
+            self._fail(target, "Run the agent", Reply.failure(str(error)))
 
     def _fail(self, target: str, name: str, reply: Reply, home: str = "") -> None:
         self.failed.add(target)
@@ -139,17 +175,18 @@ class ConnectionPool:
         """End the run on a target's agents, which is when they make sure that it can still be logged in to."""
         for connection in list(self._connections.get(target, {}).values()):
             try:
-                replies = connection.finish("failed" if target in self.failed else "ok")
+                ends = connection.finish("failed" if target in self.failed else "ok")
             except (Unreachable, AgentError) as error:
                 if not self.interrupted.is_set():
                     self.lose(target, error)
                 continue
-            for reply in replies:
-                if reply.result.pop("undoable", False):
+            for end in ends:
+                if end.undoable:
                     self.emit(Undoable(target))
-                if reply.result.get("failed"):
+                if end.failure:
+                    reply = Reply.failure(end.failure)._replace(warnings=end.warnings)
                     self._fail(target, "Check that logins still work", reply, connection.home)
-                for warning in reply.warnings:
+                for warning in end.warnings:
                     self.emit(Warned(target, warning))
 
     def finish_all(self) -> None:

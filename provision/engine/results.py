@@ -4,15 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from provision.agent.protocol import Result
+from provision.agent.protocol import Reply, Result
 from provision.engine.events import Item
-from provision.transport.session import Reply
 
 _CENSORED = "the output has been hidden due to the fact that 'no_log: true' was specified for this result"
-
-
-def failure(message: str, **fields: Any) -> Reply:
-    return Reply({"changed": False, **fields, "failed": True, "msg": message})
 
 
 def skipped(condition: Any) -> Reply:

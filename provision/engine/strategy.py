@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from provision.engine.batch import Lost
 from provision.engine.events import TargetDone
@@ -40,12 +39,7 @@ class PlayStrategy:
 
     def _walk(self, name: str, looks_ahead: bool) -> Walk:
         host_state = HostPlayState(self._known, name, self._play, looks_ahead)
-        magic: dict[str, Any] = host_state.variables.magic
-        magic.update(ansible_play_name=self._play.name, ansible_play_hosts_all=self._everyone)
-        magic.update(ansible_play_hosts=self._standing, ansible_play_batch=self._standing_here)
-        roles = [role.name for role in self._play.exports.roles]
-        magic.update(play_hosts=self._standing_here, role_names=roles)
-        magic.update(ansible_role_names=roles, ansible_play_role_names=roles)
+        host_state.set_play_variables(self._everyone, self._standing, self._standing_here)
         yield from Walker(host_state, self._loader, self.board).walk()
 
     def _advance(self, name: str, walk: Iterator[Turn]) -> Turn | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from provision.agent.fields import INT
 from provision.agent.module import Module
-from provision.agent.protocol import Result
+from provision.agent.protocol import Operation, Reply, Result
 from provision.engine import calls, loops, results
 from provision.engine.action_host import ActionHost
 from provision.engine.batch import Destination, Lost
@@ -22,7 +22,7 @@ from provision.playbook.arguments import parse_arguments, spec_of
 from provision.playbook.keywords import SECONDS, listed
 from provision.playbook.model import Task
 from provision.templating.scope import Scope
-from provision.transport.session import Reply
+from provision.transport.session import Offers
 
 
 @dataclass
@@ -65,7 +65,7 @@ class TaskRun:
 
     def fail(self, error: InputError) -> None:
         self._read_keywords_if_possible(self._scope())
-        self._is_loop, self.calls = False, [Call({}, reply=results.failure(str(error)))]
+        self._is_loop, self.calls = False, [Call({}, reply=Reply.failure(str(error)))]
         self._queue_finish()
 
     def _queue_finish(self) -> None:
@@ -90,6 +90,8 @@ class TaskRun:
     def _render(self) -> None:
         task, scope = self.task, self._scope()
         self._name = self.host_state.title_of(task, scope)
+        if self.host_state.sink:
+            self.host_state.sink.begin_task(task, self._name)
         if task.loop is None:
             self.calls = [Call({})]
             self._make(self.calls[0])
@@ -114,7 +116,7 @@ class TaskRun:
                 if self._ends_loop(call):
                     break
             except InputError as error:
-                call.reply = results.failure(str(error))
+                call.reply = Reply.failure(str(error))
 
     def _make_item(self, call: Call) -> None:
         assert self.task.loop
@@ -198,21 +200,22 @@ class TaskRun:
         try:
             self._send(call, module, scope, needs_reply=True)
         except Lost as lost:
-            call.reply, self._ignores_errors = results.failure(lost.error.message, unreachable=True), True
+            call.reply, self._ignores_errors = Reply.failure(lost.error.message, unreachable=True), True
 
     def _send(self, call: Call, module: type[Module], scope: Scope, needs_reply: bool) -> None:
         self._destination, delegate = self.host_state.destination(self.task, scope)
         call.facts_for = delegate if setting(self.task.context.settings, "delegate_facts", scope) else None
+        render = functools.partial(self._operation, module, scope)
+        if sink := self.host_state.sink:
+            call.reply = sink.take(self.task, None if self._no_log else call.label, self._destination, render)
+            return
         self._batch.aim(self._destination)
-        operation = calls.operation_of(self.task, module, scope, self._batch.offers, self._options)
-        if self._destination.is_controller:
-            operation = operation._replace(folder=str(self.task.context.playbook_dir))
+        operation = render(self._batch.offers)
         # With `failed_when: true` the agent can't know that the task fails, and with `false` it doesn't.
         self._is_urgent |= (
             bool(delegate) or module.gives_facts or (bool(self.task.failed_when) and all(self.task.failed_when))
         )
         self._is_urgent |= module.delivers or not self.host_state.batches_to(self._destination)
-        halts = not self._ignores_errors and not self.task.failed_when
 
         def on_reply(reply: Reply) -> None:
             call.reply = reply
@@ -223,11 +226,16 @@ class TaskRun:
 
         is_sent_now = needs_reply or self._is_urgent
         call.reply = None
-        self._batch.send(
-            operation._replace(task=self._number, name=self._name, no_log=self._no_log, halts=halts), on_reply
-        )
+        self._batch.send(operation, on_reply)
         if is_sent_now:
             self._batch.settle()
+
+    def _operation(self, module: type[Module], scope: Scope, offers: Offers) -> Operation:
+        operation = calls.operation_of(self.task, module, scope, offers, self._options)
+        if self._destination and self._destination.is_controller:
+            operation = operation._replace(folder=str(self.task.context.playbook_dir))
+        halts = not self._ignores_errors and not self.task.failed_when
+        return operation._replace(task=self._number, name=self._name, no_log=self._no_log, halts=halts)
 
     def _keep_variables(self, call: Call, spec: type[Action], scope: Scope) -> None:
         assert call.reply
@@ -273,7 +281,7 @@ class TaskRun:
             try:
                 self.host_state.notify(self._notify, self.task)
             except InputError as error:
-                self.calls.append(Call({}, reply=results.failure(str(error))))
+                self.calls.append(Call({}, reply=Reply.failure(str(error))))
                 result = {**result, "failed": True, "msg": str(error)}
         if self._destination and result.get("changed"):
             self._destination.connection.changed = True

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from provision.engine.batch import Batch, reaching_target
+from provision.engine.batch import Batch, Destination, reaching_target
 from provision.engine.pool import ConnectionPool
-from provision.engine.routes import Route, route_of
+from provision.engine.routes import Route, become_of, route_of
+from provision.engine.sink import OperationSink
 from provision.playbook.model import Context, Role, Variables
 from provision.source.patterns import LOCAL_NAMES
 from provision.source.project import current_project
@@ -46,12 +47,11 @@ def _steers_connection(name: str) -> bool:
 class _Ahead(Mapping[str, Any]):
     """What tasks have assigned, as the task now being rendered will find it."""
 
-    def __init__(self, memory: Memory, batch: Batch) -> None:
+    def __init__(self, memory: Memory, batch: Batch | OperationSink) -> None:
         self._memory, self._batch = memory, batch
 
     def __contains__(self, name: object) -> bool:
-        if name in self._batch.promised:
-            self._batch.settle()
+        self._batch.settle_for(str(name))
         return name in self._batch.foreseen or name in self._memory.assigned
 
     def __getitem__(self, name: str) -> Any:
@@ -149,6 +149,12 @@ class RunVariables:
         layers = [more, *self.layers(name, playbook_dir)]
         return Scope(layers, surroundings=_OnTarget(self.pool, lambda: None, lambda: self.route(name, layers, {})))
 
+    def destination(self, name: str, playbook_dir: Path | None = None) -> Destination:
+        """Where a target's work runs outside any play. Raises InputError if its connection variables are wrong."""
+        layers = self.layers(name, playbook_dir)
+        connection = self.pool.connection(self.route(name, layers, {}))
+        return Destination(connection, become_of(Scope(layers), {}, self.pool.options))
+
     def route(self, name: str, layers: Sequence[Variables], keywords: Variables) -> Route:
         return route_of(self.pool.inventory.target(name), Scope(layers), keywords, self.pool.options)
 
@@ -157,7 +163,13 @@ class PlayVariables:
     """The variables of one target in one play."""
 
     def __init__(
-        self, known: RunVariables, name: str, play: Context, of_play: Variables, roles: list[Role], batch: Batch
+        self,
+        known: RunVariables,
+        name: str,
+        play: Context,
+        of_play: Variables,
+        roles: list[Role],
+        batch: Batch | OperationSink,
     ) -> None:
         self.known, self.memory = known, known.memory(name)
         self.of_play: list[Variables] = [of_play]  # vars_files go in front

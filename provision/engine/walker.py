@@ -114,6 +114,8 @@ class Walker:
     def _block(self, block: Block, position: Position) -> Walk:
         if block.once in self._roles_done:
             return
+        if self.host_state.sink:
+            self.host_state.sink.begin_block(block)
         tasks_run = self.host_state.tasks_run
         try:
             if block.rescue or block.always:
@@ -159,6 +161,8 @@ class Walker:
         if task.implied and task.action == "meta":
             yield from self._flush_handlers(position)
             return
+        if self.host_state.sink:
+            self.host_state.sink.begin_task(task, task.title)
         alone, throttle, is_fatal = (self._keyword(task, name) for name in ("run_once", "throttle", "any_errors_fatal"))
         yield Turn(position, bool(alone), throttle or 0)
         if self._board.has_ended:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import binascii
 import os
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -18,12 +17,10 @@ from provision.agent.system.typed_json import Malformed, from_json
 from provision.engine.events import Activity, Queued
 from provision.engine.placement import Booking, request_of
 from provision.engine.pool import ConnectionPool
-from provision.engine.routes import become_of, route_of
 from provision.engine.variables import RunVariables
 from provision.envs.files import SnapshotFile
 from provision.errors import AgentError, InputError
 from provision.templating.scope import Scope
-from provision.transport.session import Offers
 
 T = TypeVar("T")
 
@@ -66,11 +63,10 @@ class EnvTarget:
         Raises InputError, before any login, if it or the target's connection variables are wrong.
         """
         self._pool, self._name = pool, name
-        scope, target = Scope(RunVariables(pool).layers(name, None)), pool.inventory.target(name)
-        route = route_of(target, scope, {}, pool.options)
-        self._connection, self._become = pool.connection(route), become_of(scope, {}, pool.options)
+        known, target = RunVariables(pool), pool.inventory.target(name)
+        self._destination, scope = known.destination(name), Scope(known.layers(name, None))
         is_sandboxed = bool(target.cluster) and pool.inventory.clusters[target.cluster or ""].sandbox is not None
-        self._is_here = route.endpoint.connection == "local" and not is_sandboxed
+        self._is_here = self._destination.connection.route.endpoint.connection == "local" and not is_sandboxed
         self._store = store and self._path(store)
         self._job = request_of("provision_slurm" in scope if slurm is None else slurm, scope, scope, None)
         self.warnings: list[str] = []  # for the caller to show and clear
@@ -92,12 +88,10 @@ class EnvTarget:
         given = {name: value for name, value in arguments.items() if value is not None}
         operation = Operation(module, given, name=doing, check=self._pool.options.check)
         booking = Booking(self._job, None, operation.check, tell) if in_job and self._job else None
-        replies = list(self._connection.run(self._become, [operation], Offers(), show, booking))
-        if len(replies) != 1:
-            raise AgentError("the agent left a request unanswered")
-        result = replies[0].result
-        self._connection.changed |= bool(result.get("changed"))
-        self.warnings += replies[0].warnings
+        reply = self._destination._replace(booking=booking).run_one(operation, show)
+        result = reply.result
+        self._destination.connection.changed |= bool(result.get("changed"))
+        self.warnings += reply.warnings
         if result.get("failed"):
             trace = f"\n{result['exception']}" if self._pool.options.verbosity and "exception" in result else ""
             raise Refused(f"{result.get('msg')}{trace}")
@@ -109,8 +103,8 @@ class EnvTarget:
         try:
             data = base64.b64decode(_typed(str, result, "file")) if whole else b""
             snapshot = unpack(data, "what it sent").snapshot if whole else snapshot_from(result.get("snapshot"))
-        except (Failure, Malformed, binascii.Error, ValueError) as error:
-            raise AgentError(f"the target's snapshot makes no sense: {error}") from None
+        except (Failure, Malformed, ValueError) as error:
+            raise AgentError(f"the target's snapshot is invalid: {error}") from None
         return Exported(snapshot, _typed(str, result, "stored"), data)
 
     def doctor(self, prefix: str) -> list[Finding]:
@@ -145,4 +139,4 @@ def _typed(kind: type[T], result: Result, name: str) -> T:
     try:
         return from_json(kind, result.get(name), name)
     except Malformed as error:
-        raise AgentError(f"the target's reply makes no sense: {error}") from None
+        raise AgentError(f"the target's reply is invalid: {error}") from None

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from provision.agent.protocol import Result
 from provision.agent.schedules.summary import Summary, summary_of
+from provision.agent.system.typed_json import Malformed, from_json
 from provision.errors import AgentError
 
 
-@dataclass(frozen=True)
-class Installed:
+class Installed(NamedTuple):
     name: str
     state: str  # waiting, running, overdue, stopped or unknown
     reason: str
@@ -24,50 +23,46 @@ class Installed:
     last: Summary | None = None
 
     def document(self) -> dict[str, Any]:
-        return {**vars(self), "last": self.last and self.last.record()}
+        return {**self._asdict(), "last": self.last and self.last.record()}
 
 
-@dataclass(frozen=True)
-class Published:
-    """A file in the status folder. It speaks for `owner` and nobody else, whatever it says."""
+class Published(NamedTuple):
+    """A file in the status folder. It is trusted only as a statement by `owner`, whatever it says."""
 
     file: str
     owner: str
-    summary: Summary | None
-    refused: str
+    written: float
+    summary: Summary | None = None
+    refused: str = ""
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     now: float  # by the target's clock
     login: str
     schedules: list[Installed]
-    status_dir: str | None
     board: list[Published]
-    board_error: str
+    board_error: str = ""
+    status_dir: str | None = None
 
 
 def survey_of(result: Result, status_dir: str | None) -> Survey:
     try:
-        now = float(result["now"])
-        schedules = [
-            Installed(
-                **{key: str(value) for key, value in sent.items() if key != "last"},
-                last=summary_of(sent["last"]) if sent.get("last") else None,
-            )
-            for sent in result["schedules"]
-        ]
-        board = [_published(sent, now) for sent in result["board"]]
-        return Survey(now, str(result["login"]), schedules, status_dir, board, str(result.get("board_error", "")))
-    except (KeyError, TypeError, ValueError, AttributeError):
-        raise AgentError("the list of schedules makes no sense; is state_dir really ours?") from None
+        survey = from_json(Survey, result)
+        for summary in [*(one.last for one in survey.schedules), *(one.summary for one in survey.board)]:
+            if summary:
+                summary_of(summary.record())  # checks the values, as well as their types
+    except (Malformed, ValueError) as error:
+        raise AgentError(f"the list of schedules is invalid ({error}); check that state_dir is provision's") from None
+    return survey._replace(
+        status_dir=status_dir, board=[_without_future_dates(one, survey.now) for one in survey.board]
+    )
 
 
-def _published(sent: Any, now: float) -> Published:
-    summary = summary_of(sent["summary"]) if "summary" in sent else None
-    if summary:
-        # A date in the future would keep a dead job, or an old count, fresh for ever.
-        latest = min(now, float(sent["written"]))
-        areas = [area._replace(time=min(area.time, latest)) for area in summary.areas]
-        summary = summary._replace(since=min(summary.since, latest), started=min(summary.started, latest), areas=areas)
-    return Published(str(sent["file"]), str(sent["owner"]), summary, str(sent.get("refused", "")))
+def _without_future_dates(published: Published, now: float) -> Published:
+    """A date in the future would keep a dead job, or an old count, fresh for ever."""
+    if (summary := published.summary) is None:
+        return published
+    latest = min(now, published.written)
+    areas = [area._replace(time=min(area.time, latest)) for area in summary.areas]
+    summary = summary._replace(since=min(summary.since, latest), started=min(summary.started, latest), areas=areas)
+    return published._replace(summary=summary)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -52,7 +53,7 @@ def build_job(
         become_user=become.user if become else None,
     )
     planned = plan(load_playbook(path, options.extra_vars), pool.inventory, [name], options)
-    recording = record(planned, name, pool, options)
+    recording = record(planned, name, pool.with_options(options))
     if not recording.steps:
         raise InputError(f"{path.name} has no task to run on {name}, so there is nothing to schedule")
     for layer in (*(entry.play.variables for entry in planned if name in entry.targets), options.extra_vars):
@@ -78,12 +79,12 @@ def build_job(
 
 
 def _pinned_files(recording: Recording, playbook: Path) -> list[bytes]:
-    if recording.pins.size > MAX_PINNED_BYTES:
+    if sum(map(os.path.getsize, recording.files.paths)) > MAX_PINNED_BYTES:
         raise Unschedulable(
             f"can't schedule {playbook.name}: a job holds a copy of each file that it sends, and these are over "
             f"{MAX_PINNED_BYTES >> 20} MB; put them on the target, and use remote_src"
         )
-    return [Path(path).read_bytes() for path in recording.pins.paths.values()]
+    return [Path(path).read_bytes() for path in recording.files.paths]
 
 
 def _texts(value: Any) -> Iterator[str]:

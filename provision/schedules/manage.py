@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from provision.agent.protocol import Change, Operation
+from provision.agent.protocol import MALFORMED_MESSAGE, Operation, Reply
 from provision.engine import results
-from provision.engine.batch import Lost
-from provision.engine.events import Activity, Item, PlayStarted, TargetDone, TaskFinished, status_of
+from provision.engine.events import Activity, Item, PlayStarted, TaskFinished, status_of
 from provision.engine.pool import ConnectionPool
-from provision.engine.routes import become_of, route_of
 from provision.engine.runner import PlannedPlay
 from provision.engine.variables import RunVariables
-from provision.errors import AgentError, Place, ProvisionError
+from provision.errors import AgentError, Place
 from provision.playbook.loader import Loader
 from provision.playbook.model import Context, Exports, Play
 from provision.playbook.tasks import read_task
@@ -22,8 +20,6 @@ from provision.playbook.validation import Review
 from provision.schedules import settings
 from provision.schedules.inspection import Survey, survey_of
 from provision.source.values import Map, Text
-from provision.templating.scope import Scope
-from provision.transport.session import Offers, Reply
 
 _REQUESTS = "provision.agent.modules._internal.schedules"
 
@@ -42,32 +38,14 @@ class Schedules:
     def __init__(self, pool: ConnectionPool, names: Sequence[str]) -> None:
         """Raises InputError, before any login, if a target's connection variables are wrong."""
         self._pool, self._names, self._known = pool, names, RunVariables(pool)
-        scopes = {name: Scope(self._known.layers(name, None)) for name in names}
-        self._routes = {name: route_of(pool.inventory.target(name), scopes[name], {}, pool.options) for name in names}
-        self._becomes = {name: become_of(scopes[name], {}, pool.options) for name in names}
-
-    def _each(self, work: Callable[[str], None]) -> None:
-        def guarded(name: str) -> None:
-            try:
-                work(name)
-            except ProvisionError as error:
-                self._pool.lose(name, error)
-            except Lost as lost:
-                self._pool.lose(name, lost.error)
-            self._pool.finish(name)
-            self._pool.emit(TargetDone(name))
-
-        self._pool.each(self._names, guarded)
+        self._destinations = {name: self._known.destination(name) for name in names}
 
     def _ask(self, name: str, request: str, doing: str, **arguments: Any) -> Reply:
         given = {key: value for key, value in arguments.items() if value is not None}
-        [reply] = self._pool.connection(self._routes[name]).run(
-            self._becomes[name],
-            [Operation(f"{_REQUESTS}:{request}", given, name=doing)],
-            Offers(),
-            lambda output: self._pool.emit(Activity(name, doing, output)),
+        operation = Operation(f"{_REQUESTS}:{request}", given, name=doing)
+        return self._destinations[name].run_one(
+            operation, lambda output: self._pool.emit(Activity(name, doing, output))
         )
-        return reply
 
     def survey(self, with_team: bool) -> dict[str, Survey]:
         found: dict[str, Survey] = {}
@@ -79,7 +57,7 @@ class Schedules:
                 raise AgentError(str(result.get("msg")))
             found[name] = survey_of(result, folder)
 
-        self._each(look)
+        self._pool.each_target(self._names, look, finish=True)
         return {name: found[name] for name in self._names if name in found}
 
     def run(self, schedule: str) -> None:
@@ -88,22 +66,18 @@ class Schedules:
             reply = self._ask(name, "RunNow", title, run_id=self._pool.options.run, schedule=schedule)
             steps = [_step_of(sent) for sent in reply.result.pop("steps", [])]
             steps += [(title, reply, False)] if reply.result.get("failed") else []
-            home = self._pool.connection(self._routes[name]).home
+            home = self._destinations[name].connection.home
             for index, (task, told, ignored) in enumerate(steps):
                 result = results.with_notices(told)
                 event = TaskFinished(name, (index,), task, status_of(result), result, [Item(None, told)], home=home)
                 self._pool.emit(event._replace(ignored=ignored))
 
         self._pool.emit(PlayStarted(f"Schedule {schedule}", list(self._names)))
-        self._each(run)
+        self._pool.each_target(self._names, run, finish=True)
 
 
 def _step_of(sent: Any) -> tuple[str, Reply, bool]:
     try:
-        told = sent["reply"]
-        changes = [Change(*map(str, change)) for change in told["changes"]]
-        notices = ([str(text) for text in told[kind]] for kind in ("warnings", "attention"))
-        reply = Reply(dict(told["result"]), changes, int(told["count"]), next(notices), next(notices))
-        return str(sent["name"]), reply, sent["status"] == "ignored"
-    except (KeyError, TypeError, ValueError):
-        raise AgentError("the job's report makes no sense; add the schedule again") from None
+        return str(sent["name"]), Reply.parse(sent["reply"]), sent["status"] == "ignored"
+    except MALFORMED_MESSAGE:
+        raise AgentError("the job's report is invalid; add the schedule again") from None

@@ -1,206 +1,118 @@
-"""Takes the real engine through a playbook, and writes down the operations that it would have sent.
+"""Runs a playbook through the real engine, and records the operations that it would have sent.
 
-Variables, roles, loops and conditions so mean what they always do. Only facts are really asked of the target.
-Whatever would wait for a task's result is refused, since at night nobody is there to act on it.
+So variables, roles, loops and conditions mean what they always do. Only facts are really gathered from the target.
+Anything that needs a task's result is refused, since a scheduled job has no controller to act on it.
 """
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from provision.agent.module import Module
-from provision.agent.protocol import Operation, Result
-from provision.engine.batch import Batch, Destination
-from provision.engine.connection import Connection
-from provision.engine.events import Event, Position, TaskFinished
+from provision.agent.protocol import Operation, Reply, Result
+from provision.engine.batch import Destination, reaching_target
 from provision.engine.host_state import HostPlayState, TaskFailed
-from provision.engine.options import Options
 from provision.engine.pool import ConnectionPool
-from provision.engine.routes import Route, become_of, route_of
 from provision.engine.runner import PlannedPlay
-from provision.engine.variables import PlayVariables, RunVariables
-from provision.engine.walker import Board, Walk, Walker
-from provision.errors import InputError
+from provision.engine.variables import RunVariables
+from provision.engine.walker import Board, Walker
+from provision.errors import InputError, Place
 from provision.playbook.model import Block, Play, Task, tasks_in
-from provision.templating.scope import Scope
-from provision.transport.session import Offers, Reply
+from provision.transport.session import Offers
 
 _DATES = ("now", "ansible_date_time")
 
 
 class Unschedulable(InputError):
-    """The playbook needs a controller midway."""
+    """The playbook needs a controller while it runs."""
 
 
 class _Refused(BaseException):
     """Not an Exception, so that neither a template nor `ignore_errors` swallows it."""
 
-    def __init__(self, task: Task, title: str, reason: str) -> None:
-        self.error = Unschedulable(f"can't schedule the task '{title}': {reason}", task.place)
+    def __init__(self, error: Unschedulable) -> None:
+        self.error = error
 
 
 @dataclass
 class Step:
     operation: Operation
-    verdict: Result  # what a constant changed_when or failed_when makes of its result
+    verdict: Result  # the fields of its result that a constant changed_when or failed_when sets
     ignore_errors: bool
-    label: str | None = None
+    label: str | None
 
 
-class Pins(Offers):
-    """The controller's files that the steps read, by token."""
+class Recording:
+    """An OperationSink that keeps the steps of one target, and the controller's files that they read."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.paths: dict[int, str] = {}
+        self.steps: list[Step] = []
+        self.files = Offers()
+        self.foreseen: dict[str, Any] = {}
+        self._registered: dict[str, str] = {}  # by variable, the name of the step that would set it
+        self._place: Place | None = None
 
-    def add(self, path: str) -> int:
-        self.paths[token := super().add(path)] = path
-        return token
+    def begin_play(self, play: Play, own_account: Destination) -> None:
+        self._place, self._title, self._own_account = play.place, play.name, own_account
 
-    @property
-    def size(self) -> int:
-        return sum(map(os.path.getsize, self.paths.values()))
+    def begin_block(self, block: Block) -> None:
+        """`always` needs nothing: a job's steps go on after a failure in any case."""
+        for task in tasks_in(block.rescue):
+            self._place, self._title = task.place, task.title
+            self._refuse("rescue needs a controller; set schedule_on_failure to a command instead")
 
+    def begin_task(self, task: Task, title: str) -> None:
+        self._place, self._title = task.place, title
+        if task.action in ("pause", "add_host", "group_by"):
+            self._refuse("it runs on the controller")
 
-@dataclass
-class Recording:
-    steps: list[Step] = field(default_factory=list)
-    pins: Pins = field(default_factory=Pins)
-    registered: dict[str, str] = field(default_factory=dict)  # by variable, the step that would set it
-    unlabelled: list[tuple[Reply, Step]] = field(default_factory=list)
-
-    def __call__(self, event: Event) -> None:
-        if isinstance(event, TaskFinished):
-            labels = {id(item.reply): item.label for item in event.items}
-            for reply, step in self.unlabelled:
-                step.label = labels.get(id(reply))
-            self.unlabelled = []
-
-
-class _Borrowed(ConnectionPool):
-    """Uses the logins of the run that adds the schedule, and tells that run nothing."""
-
-    def __init__(self, lender: ConnectionPool, options: Options, recording: Recording) -> None:
-        super().__init__(lender.inventory, options, lender._dialer, [recording])
-        self._lender, self.interrupted = lender, lender.interrupted
-
-    def connection(self, route: Route) -> Connection:
-        settings = route.settings._replace(check=self._lender.options.check)
-        return self._lender.connection(replace(route, settings=settings))
-
-
-class _Recorder(Batch):
-    def __init__(self, host_state: _RecordingStage) -> None:
-        super().__init__(lambda doing, output: None)
-        self._host_state, self.offers = host_state, host_state.recording.pins
-
-    def aim(self, destination: Destination) -> None:
-        """With no login ahead of time, as only facts need one."""
-        self._destination = destination
-
-    def send(self, operation: Operation, on_reply: Callable[[Reply], None]) -> None:
-        task, recording = self._host_state.task, self._host_state.recording
-        if _gives_facts(task):
-            super().send(operation._replace(check=True), lambda reply: on_reply(_timeless(reply)))
-            self.settle()
-            return
+    def take(
+        self, task: Task, label: str | None, destination: Destination, render: Callable[[Offers], Operation]
+    ) -> Reply:
+        assert task.spec and issubclass(task.spec, Module)
+        self._check_destination(destination)
+        if task.spec.delivers:
+            self._refuse("it sends files to the controller; copy them to a folder on the target")
+        if task.spec.gives_facts:
+            if self.steps and not task.implied:
+                self._refuse("facts are gathered when the schedule is added; move it ahead of the other tasks")
+            with reaching_target():
+                reply = destination.run_one(render(self.files)._replace(check=True), lambda output: None)
+            reply.result.get("ansible_facts", {}).pop("ansible_date_time", None)
+            return reply
+        self._check_keywords(task)
+        operation = render(self.files)
         verdict = {"changed": all(task.changed_when)} if task.changed_when else {}
         verdict.update({"failed": False} if task.failed_when else {})
-        step, reply = Step(operation, verdict, not operation.halts), Reply({"changed": False, "failed": False})
-        recording.steps.append(step)
-        recording.unlabelled.append((reply, step))
-        recording.registered.update({task.register: operation.name} if task.register else {})
-        on_reply(reply)
-
-
-def _gives_facts(task: Task) -> bool:
-    return task.spec is not None and issubclass(task.spec, Module) and task.spec.gives_facts
-
-
-def _timeless(reply: Reply) -> Reply:
-    reply.result.get("ansible_facts", {}).pop("ansible_date_time", None)
-    return reply
-
-
-class _Unknowable(set[str]):
-    """The variables that have no value yet. Asking for one is refused."""
-
-    def __init__(self, host_state: _RecordingStage) -> None:
-        self._host_state = host_state
-
-    def __contains__(self, name: object) -> bool:
-        if name in _DATES:
-            self._host_state.refuse(
-                f"`{name}` would be today's date for ever; let a command ask for it, as with `date`"
-            )
-        if source := self._host_state.recording.registered.get(str(name)):
-            self._host_state.refuse(
-                f"it needs `{name}`, the result of '{source}'; do both in one script, or use `creates`"
-            )
-        return False
-
-
-class _Lookout(Batch):
-    """The batch as templates see it. They settle it before they read anything that a task could change."""
-
-    def __init__(self, host_state: _RecordingStage) -> None:
-        super().__init__(lambda doing, output: None)
-        self._host_state, self.promised = host_state, _Unknowable(host_state)
+        self.steps.append(Step(operation, verdict, not operation.halts, label))
+        if task.register:
+            self._registered[task.register] = operation.name
+        return Reply({"changed": False, "failed": False})
 
     def settle(self) -> None:
-        if self._host_state.recording.steps:
-            self._host_state.refuse(
+        if self.steps:
+            self._refuse(
                 "it reads what the tasks before it may change (a lookup, a file outside the project, the time or "
                 "hostvars); read that with set_fact ahead of them, or keep the file in files/"
             )
 
+    def settle_for(self, variable: str) -> None:
+        if variable in _DATES:
+            self._refuse(f"`{variable}` would stay today's date in every run; use a command such as `date` instead")
+        if source := self._registered.get(variable):
+            self._refuse(f"it needs `{variable}`, the result of '{source}'; do both in one script, or use `creates`")
 
-class _RecordingStage(HostPlayState):
-    task: Task
-
-    def __init__(self, known: RunVariables, name: str, play: Play, recording: Recording) -> None:
-        super().__init__(known, name, play, looks_ahead=True)
-        self.recording, self._title = recording, play.name
-        self.batch = _Recorder(self)
-        self.variables = PlayVariables(known, name, play.context, play.variables, self.exports.roles, _Lookout(self))
-        alone = {f"ansible_play_{which}": [name] for which in ("hosts", "hosts_all", "batch")} | {"play_hosts": [name]}
-        self.variables.magic.update(alone, ansible_play_name=play.name, role_names=[r.name for r in self.exports.roles])
-        scope, options = Scope(known.layers(name, play.context.playbook_dir)), self.pool.options
-        route = route_of(self.pool.inventory.target(name), scope, {}, options)
-        self._home = Destination(self.pool.connection(route), become_of(scope, {}, options))
-
-    def refuse(self, reason: str) -> NoReturn:
-        raise _Refused(self.task, self._title, reason)
-
-    def title_of(self, task: Task, scope: Scope) -> str:
-        self.task, self._title = task, task.title
-        self._title = super().title_of(task, scope)
-        if task.action in ("pause", "add_host", "group_by"):
-            self.refuse("it runs on the controller")
-        return self._title
-
-    def destination(self, task: Task, scope: Scope) -> tuple[Destination, str | None]:
-        """Asked for each call of a module that its conditions let through."""
-        destination, delegate = super().destination(task, scope)
-        if delegate or destination.connection is not self._home.connection:
-            self.refuse("it runs through another login; schedule it for that target")
+    def _check_destination(self, destination: Destination) -> None:
+        if destination.connection is not self._own_account.connection:
+            self._refuse("it runs through another login; schedule it for that target")
         if destination.booking:
-            self.refuse("a job can't use the slurm keyword; add the whole playbook with --via sbatch")
-        if destination.become != self._home.become:
-            self.refuse("a job can't use sudo; to install it for another account, add it with -b --become-user")
-        if task.spec and issubclass(task.spec, Module) and task.spec.delivers:
-            self.refuse("it sends files to the controller; copy them to a folder on the target")
-        if not _gives_facts(task):
-            self._refuse_waiting(task)
-        elif self.recording.steps and not task.implied:
-            self.refuse("facts are gathered when the schedule is added; move it ahead of the other tasks")
-        return destination, delegate
+            self._refuse("a job can't use the slurm keyword; add the whole playbook with --via sbatch")
+        if destination.become != self._own_account.become:
+            self._refuse("a job can't use sudo; to install it for another account, add it with -b --become-user")
 
-    def _refuse_waiting(self, task: Task) -> None:
+    def _check_keywords(self, task: Task) -> None:
         keywords = task.context.settings
         waits = {
             "notify": keywords.get("notify"),
@@ -211,27 +123,23 @@ class _RecordingStage(HostPlayState):
             **{key: task.loop and task.loop.control.get(key) for key in ("pause", "break_when")},
         }
         for keyword in (keyword for keyword, is_used in waits.items() if is_used):
-            self.refuse(f"{keyword} needs a controller, and a job has none; leave it out, or use a script")
+            self._refuse(f"{keyword} needs a controller, and a job has none; leave it out, or use a script")
+
+    def _refuse(self, reason: str) -> NoReturn:
+        raise _Refused(Unschedulable(f"can't schedule the task '{self._title}': {reason}", self._place))
 
 
-class _RecordingWalker(Walker):
-    def _guarded(self, block: Block, position: Position) -> Walk:
-        """`always` needs nothing: a job's steps go on after a failure in any case."""
-        for task in tasks_in(block.rescue):
-            raise _Refused(task, task.title, "rescue needs a controller; schedule_on_failure names a command for that")
-        return super()._guarded(block, position)
-
-
-def record(planned: Sequence[PlannedPlay], name: str, lender: ConnectionPool, options: Options) -> Recording:
+def record(planned: Sequence[PlannedPlay], name: str, pool: ConnectionPool) -> Recording:
     """The steps of one target. Raises InputError if a task can't be rendered, fails already, or is refused."""
-    recording = Recording()
-    known = RunVariables(_Borrowed(lender, options, recording))
+    recording, known = Recording(), RunVariables(pool)
     try:
         for entry in (entry for entry in planned if name in entry.targets):
-            for question in (asked for asked in entry.play.questions if asked.name not in options.extra_vars):
+            for question in (asked for asked in entry.play.questions if asked.name not in pool.options.extra_vars):
                 raise Unschedulable(f"a job can't ask for {question.name}; give it with -e", question.place)
-            host_state = _RecordingStage(known, name, entry.play, recording)
-            for _ in _RecordingWalker(host_state, entry.loader, Board()).walk():
+            recording.begin_play(entry.play, known.destination(name, entry.play.context.playbook_dir))
+            host_state = HostPlayState(known, name, entry.play, looks_ahead=False, sink=recording)
+            host_state.set_play_variables([name], [name], [name])
+            for _ in Walker(host_state, entry.loader, Board()).walk():
                 pass
     except _Refused as refusal:
         raise refusal.error from None

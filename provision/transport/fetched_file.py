@@ -1,4 +1,4 @@
-"""A file on the controller that one task may fill. The task chose its path; the agent gives only bytes."""
+"""A file on the controller that one task may write. The task chose its path; the agent sends only bytes."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from provision.agent.content import CHUNK_BYTES, Content
 
 
 class FetchedFile:
-    def __init__(self, path: str, is_preview: bool) -> None:
-        self.path, self._is_preview = os.path.realpath(path), is_preview
+    def __init__(self, path: str, compare_only: bool) -> None:
+        """A preview is `compare_only`: an agent that sends bytes anyway is not trusted."""
+        self.path, self._compare_only = os.path.realpath(path), compare_only
         self._staged = os.path.join(os.path.dirname(self.path), f".provision-{os.urandom(8).hex()}")
         self._file: BinaryIO | None = None
         self._digest = hashlib.sha1()
@@ -26,7 +27,7 @@ class FetchedFile:
             return True
 
     def add(self, data: bytes) -> None:
-        if self._is_preview:
+        if self._compare_only:
             raise ValueError("a file delivered in check mode")
         if self._file is None:
             os.makedirs(os.path.dirname(self.path), exist_ok=True)
@@ -37,7 +38,7 @@ class FetchedFile:
         self._digest.update(data)
 
     def finish(self, sha1: str) -> None:
-        """Put what arrived in the file's place, in one step."""
+        """Replace the file atomically with what arrived."""
         self.add(b"")
         assert self._file
         if self._digest.hexdigest() != sha1:

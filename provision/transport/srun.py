@@ -9,18 +9,20 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
-from provision.agent.protocol import Result
+from provision.agent.failure import Failure
+from provision.agent.runtime.slurm_answers import Forecast, JobLocation, JobState, SrunSetup
 from provision.agent.tools.slurm.clients import JOB_PREFIX, complaint
 from provision.errors import AgentError, Unreachable
 from provision.transport.bootstrap import Bootstrap, NoAgent, NoPython
 from provision.transport.prompts import one_line
 from provision.transport.relayed import RelayedPipe
-from provision.transport.session import Reply, Session
+from provision.transport.session import Session
+
+T = TypeVar("T")
 
 DEFAULT_TIME = "1:00:00"
-SLURM_RPC = "provision.agent.runtime.slurm_rpc"
 
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.3, 20.0
 _PREFERENCE_SECONDS = 30.0  # how long a partition that seemed free has the job to itself
@@ -70,8 +72,8 @@ class Pending:
         self._final_after: object = None
         self._since = 0.0
 
-    def is_final(self, seen: Result, now: float) -> bool:
-        seconds = seen.get("final_after") if seen.get("state") == "PENDING" else None
+    def is_final(self, seen: JobState, now: float) -> bool:
+        seconds = seen.final_after if seen.state == "PENDING" else None
         if seconds != self._final_after:
             self._final_after, self._since = seconds, now
         return isinstance(seconds, int) and now - self._since >= seconds
@@ -84,17 +86,13 @@ class _SrunPipe(RelayedPipe):
             super().send(data[start : start + _PIECE_BYTES], timeout)
 
 
-class SlurmRpcClient:
-    """Questions about jobs, to one agent. `vet` sees each reply first."""
-
-    def __init__(self, session: Session, vet: Callable[[Reply], Reply]) -> None:
-        self.session, self._vet = session, vet
-
-    def ask(self, question: str, **arguments: Any) -> Result:
-        result = self._vet(self.session.call("slurm", SLURM_RPC, question=question, arguments=arguments)).result
-        if result.get("failed"):
-            raise NoJob(one_line(str(result.get("msg"))))
-        return result
+def ask_slurm(session: Session, answer_type: type[T], question: str, **arguments: Any) -> T:
+    """Call the method `question` of the agent's SlurmRpc."""
+    try:
+        needs = "provision.agent.runtime.slurm_rpc"
+        return session.ask(answer_type, "slurm", needs, question=question, arguments=arguments)
+    except Failure as failure:
+        raise NoJob(one_line(failure.message)) from None
 
 
 class SlurmJob:
@@ -102,21 +100,18 @@ class SlurmJob:
 
     session: Session
 
-    def __init__(self, login: SlurmRpcClient, python: str | None, silence: float, stall: float) -> None:
+    def __init__(self, login: Session, python: str | None, silence: float, stall: float) -> None:
         self._login, self._python, self._silence, self._stall = login, python, silence, stall
         self._patience = 2 * silence
         self._name, self._limit = "", ""
         self._pipe: _SrunPipe | None = None
-        self._hearers: list[Session] = []
+        self._kept_alive: list[Session] = []
         self._is_over = threading.Event()
         self.id = self.node = ""
 
     def start(self, request: Request, tell: Callable[[str], None]) -> None:
         """Waits for as long as the queue takes. `tell` gets the job's id and its reason, whenever that changes."""
-        found, self._limit = self._login.ask("find"), request.time
-        srun, umask = found.get("srun"), found.get("umask")
-        if not isinstance(srun, list) or not isinstance(umask, int):
-            raise AgentError("the agent's reply about Slurm makes no sense")
+        (srun, umask), self._limit = ask_slurm(self._login, SrunSetup, "find_srun"), request.time
         threading.Thread(target=self._beat, daemon=True).start()
         starter = Bootstrap(self._python)
         *preferred, last = self._choices(request)
@@ -131,28 +126,27 @@ class SlurmJob:
         try:
             starter.start(self._pipe, printed=printed)
             # The login's variables come with the job, as they do with sbatch.
-            settings = self._login.session.settings._replace(login_env=False, umask=umask)
+            settings = self._login.settings._replace(login_env=False, umask=umask)
             self.session = Session(self._pipe, settings, self._silence, self._stall)
-            inside = SlurmRpcClient(self.session, lambda reply: reply).ask("move_in", patience=self._patience)
+            self.id, self.node = ask_slurm(self.session, JobLocation, "enter_job", patience=self._patience)
         except NoPython as error:
             raise NoJob(f"on the compute node: {error.message}") from None
         except (NoAgent, Unreachable, AgentError) as error:
             said = complaint(self._pipe.stderr()) if self._pipe.stderr() else error.message
             raise NoJob(f"the job started, but its agent did not: {said}") from None
-        self.id, self.node = str(inside.get("id")), str(inside.get("node"))
-        self._hearers = [self._login.session, self.session]
+        self._kept_alive = [self._login, self.session]
 
     def _choices(self, request: Request) -> list[Request]:
         """Given a list, Slurm ignores its order, and turns it down if one name is unknown."""
         if len(request.partition) < 2:
             return [request]
         alone = {name: replace(request, partition=(name,)) for name in request.partition}
-        forecasts = {name: self._login.ask("forecast", flags=choice.flags()) for name, choice in alone.items()}
-        possible = tuple(name for name in alone if "refusal" not in forecasts[name])
+        forecasts = {name: ask_slurm(self._login, Forecast, "forecast", flags=alone[name].flags()) for name in alone}
+        possible = tuple(name for name in alone if forecasts[name].refusal is None)
         if not possible:
-            refusals = "; ".join(f"{name}: {forecast['refusal']}" for name, forecast in forecasts.items())
+            refusals = "; ".join(f"{name}: {forecast.refusal}" for name, forecast in forecasts.items())
             raise NoJob(f"no partition can run this job ({refusals}); compare it with `sinfo`")
-        free = [alone[name] for name in possible if forecasts[name].get("is_free") and len(possible) > 1]
+        free = [alone[name] for name in possible if forecasts[name].is_free and len(possible) > 1]
         return [*free[:1], replace(request, partition=possible)]
 
     def _queue(
@@ -164,9 +158,9 @@ class SlurmJob:
         until: float | None,
     ) -> bytes:
         """Submit the job, and give what it has printed by the time that it runs."""
-        self._name, outer = JOB_PREFIX + os.urandom(4).hex(), self._login.session
-        self._login.ask("keep", name=self._name, patience=self._patience)
-        self._hearers = [outer]
+        self._name, outer = JOB_PREFIX + os.urandom(4).hex(), self._login
+        ask_slurm(self._login, type(None), "start_watchdog", name=self._name, patience=self._patience)
+        self._kept_alive = [outer]
         ours = [f"--job-name={self._name}", "--unbuffered", "--input=0", "--wait=0", "--export=ALL", "--chdir=/"]
         shell, dash_c, script, first_stage = starter.argv
         argv = [*srun, "--mpi=none", *request.flags(), *ours, shell, dash_c, _PROLOGUE + script, first_stage]
@@ -182,57 +176,57 @@ class SlurmJob:
             printed = printed[-_PRINTED_TAIL_BYTES:] + (data or b"")
             if time.monotonic() < next_look or starter.has_begun(printed):
                 continue
-            pause, seen = min(pause * 1.5, _LAST_LOOK_SECONDS), self._look()
+            pause, seen = min(pause * 1.5, _LAST_LOOK_SECONDS), self._state()
             next_look = time.monotonic() + pause
-            state, reason = seen.get("state"), str(seen.get("reason"))
+            state, reason = seen.state, seen.reason
             is_final = pending.is_final(seen, time.monotonic())
             if state == "PENDING" and until is not None and (time.monotonic() > until or is_final):
                 raise _StillQueued()
             if is_final:
                 raise NoJob(
-                    f"a job with {' '.join(request.wishes())} can never start in {seen.get('partition')} ({reason}); "
+                    f"a job with {' '.join(request.wishes())} can never start in {seen.partition} ({reason}); "
                     "change the request, or compare it with `sinfo`"
                 )
             if state == "CONFIGURING" or (state == "PENDING" and (reason != "None" or pause > 2)):
                 why = (
                     "its nodes are starting" if state == "CONFIGURING" else reason.replace("None", "not yet scheduled")
                 )
-                if told != (told := f"job {seen.get('id')} waits in {seen.get('partition')}: {why}"):
+                if told != (told := f"job {seen.id} waits in {seen.partition}: {why}"):
                     tell(told)
         return printed
 
-    def _look(self) -> Result:
+    def _state(self) -> JobState:
         try:
-            return self._login.ask("look", name=self._name)
+            return ask_slurm(self._login, JobState, "job_state", name=self._name)
         except NoJob:  # a busy Slurm may not answer squeue, and still start the job
-            return {}
+            return JobState()
 
     def _beat(self) -> None:
         while not self._is_over.wait(self._patience / 6):
-            for session in self._hearers:
+            for session in self._kept_alive:
                 with contextlib.suppress(Unreachable, ValueError):  # whoever reads from it will find out
                     session.post({"type": "alive"})
                     session.flush()
 
     def is_ending(self) -> bool:
-        return self._look().get("state") not in (None, "RUNNING")
+        return self._state().state not in ("", "RUNNING")
 
     def cause_of_end(self, fallback: str) -> str:
         """Why the agent has gone. Raises Unreachable if it is the login that has."""
         if self._pipe:
             self._pipe.close()
-        said, state = self._pipe.stderr() if self._pipe else "", self._look().get("state")
+        said, state = self._pipe.stderr() if self._pipe else "", self._state().state
         if state == "TIMEOUT" or "DUE TO TIME LIMIT" in said:
             return f"job {self.id} reached its time limit of {self._limit}; raise `time`"
         if state == "OUT_OF_MEMORY" or re.search("oom.kill|Out Of Memory", said):
             return f"job {self.id} ran out of memory; raise `mem`"
         if state in ("NODE_FAIL", "PREEMPTED", "CANCELLED") or "CANCELLED" in said:
-            what = {"NODE_FAIL": "lost its node", "PREEMPTED": "was preempted"}.get(str(state), "was cancelled")
+            what = {"NODE_FAIL": "lost its node", "PREEMPTED": "was preempted"}.get(state, "was cancelled")
             return f"job {self.id} {what}; run again"
         return f"job {self.id} on {self.node} ended early: {complaint(said) if said.strip() else fallback}"
 
     def _cancel(self) -> None:
-        self._login.ask("release")
+        ask_slurm(self._login, type(None), "release")
         if self._pipe:
             self._pipe.close()
 

@@ -81,7 +81,6 @@ class Answer(Query):
         ({"debug": {}, "changed_when": True, "notify": "{{ 'nobody' }}"}, "no handler 'nobody'"),
         (touch("{{ item }}", loop=["missing/a", "b"], ignore_errors="{{ item != 'b' }}"), "items failed"),
         ({"answer": {"text": '{"deep": ' + "[" * 101 + "]" * 101 + "}"}}, "nested too deeply"),
-        ({"answer": {"text": '{"undoable": true}'}}, "reserved"),
     ],
 )
 def test_nothing_runs_after_a_failure_that_the_controller_finds(tmp_path, task, message):
@@ -90,6 +89,14 @@ def test_nothing_runs_after_a_failure_that_the_controller_finds(tmp_path, task, 
     assert [task["status"] for task in tallies["one"].tasks] == ["changed", "failed"]
     assert message in tallies["one"].tasks[1]["result"]["msg"]
     assert not (tmp_path / "homes/one/after").exists()
+
+
+@pytest.mark.parametrize("key", ["undoable", "runs", "failure", "type"])
+def test_a_module_may_return_the_keys_that_the_protocol_uses(tmp_path, key):
+    write_files(tmp_path, {"modules/answer.py": OWN_MODULE})
+    tallies, _ = play(tmp_path, [{"answer": {"text": json.dumps({key: True})}}, {"ping": {}}])
+    assert (tallies["one"].ok, tallies["one"].unreachable, tallies["one"].undoable) == (2, False, False)
+    assert tallies["one"].tasks[0]["result"][key] is True
 
 
 def test_a_failure_does_not_use_up_the_handlers_that_were_queued_behind_it(tmp_path):

@@ -9,12 +9,12 @@ from pathlib import Path
 from provision.agent.failure import BadArgument
 from provision.agent.fields import Controller
 from provision.agent.module import Module
-from provision.agent.protocol import Operation, Settings
+from provision.agent.protocol import Operation, Reply, Settings
 from provision.agent.view import user_name
 from provision.templating.scope import Scope
 from provision.transport.bootstrap import Bootstrap
 from provision.transport.pipe import ProcessPipe
-from provision.transport.session import Offers, Reply, Session
+from provision.transport.session import Offers, Session
 from tests.support.command import ROOT
 from tests.support.needs import need_program
 from tests.support.world import GID, IS_ROOT, TEAM, UID
@@ -108,10 +108,10 @@ class Agent:
             operations.append(Operation(address, sent, number, name, check=check, diff=diff, halts=False))
         run = self._start(**settings)
         replies = iter(list(self.session.run(operations, offers, lambda text: None)))
-        undoable = self.session.call("finish", outcome="ok", changed=True).result["undoable"]
+        undoable = self.session.finish("ok", changed=True).undoable
         self.last_run = run if undoable else None
         return [refused.get(number) or next(replies) for number in range(len(tasks))]
 
     def undo(self, run, check=False, **settings):
         self._start(**settings)
-        return self.session.call("undo", needs="provision.agent.runtime.undo_run", run=run, check=check, diff=False)
+        return self.session.undo(run, check=check, diff=False)

@@ -11,6 +11,7 @@ import threading
 from pathlib import Path
 
 from provision.agent.protocol import Operation, Settings
+from provision.engine.history import RecordedRun
 from provision.errors import Unreachable
 from provision.transport.bootstrap import Bootstrap
 from provision.transport.pipe import ProcessPipe
@@ -117,23 +118,25 @@ class Replay:
         return work(self.agent.session)
 
     def undo_all(self):
-        history = self.healthy("", lambda session: session.call("history", "provision.agent.undo.history"))
-        for run in reversed(history.result["runs"]):
-            reply = self.healthy("", undoing(run["run"]))
+        history = self.healthy(
+            "", lambda session: session.ask(list[RecordedRun], "history", "provision.agent.undo.history")
+        )
+        for run in reversed(history):
+            reply = self.healthy("", undoing(run.run))
             assert (reply.result["failed"], reply.attention) == (False, []), reply
 
 
 def running(operations):
     def work(session):
         replies = list(session.run(operations, Offers(), lambda text: None))
-        session.call("finish", outcome="ok", changed=True)
+        session.finish("ok", changed=True)
         return replies
 
     return work
 
 
 def undoing(run):
-    return lambda session: session.call("undo", "provision.agent.runtime.undo_run", run=run, check=False, diff=False)
+    return lambda session: session.undo(run, check=False, diff=False)
 
 
 def ping():

@@ -208,7 +208,7 @@ def test_a_master_that_is_somebody_else_s_login(node):
         outcome = run_over_ssh(node, expect=4)
         assert sorted(os.listdir(node.ann.home)) == [".local", ".ssh", "ann", "realm"]
         for login in (node.bo.name, "not-made-yet"):
-            assert f"landed in {node.ann.name}'s account, not in {login}'s" in outcome.err
+            assert f"is in {node.ann.name}'s account, not in {login}'s" in outcome.err
         assert "ControlPath" in outcome.err
         run_over_ssh(node, "-l", "new", "-e", f"provision_account={node.ann.name}", expect=0)
     assert (node.ann.home / "new").exists()

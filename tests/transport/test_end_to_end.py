@@ -74,6 +74,13 @@ def admin(lab):
     return account
 
 
+def test_fetch_with_an_environment_that_uses_a_registered_result(project, sshd, account, tmp_path):
+    fetch = {"fetch": {"src": "~/first", "dest": "got", "flat": True}, "environment": {"SEEN": "{{ first.changed }}"}}
+    project.describe(sshd, [account], [{**FIRST_TASK, "register": "first"}, fetch])
+    assert project.run()[0] == 0
+    assert (tmp_path / "got").read_text() == "done"
+
+
 def test_become_with_a_typed_password_and_its_undo(project, lab, sshd, admin, account):
     becoming = {**FIRST_TASK, "become": True, "become_user": account.name}
     project.describe(sshd, [admin], [becoming, {"copy": {"dest": "~/own", "content": ""}}])
@@ -192,7 +199,7 @@ def test_others_go_on_when_a_peer_goes_silent(project, lab, sshd, account):
         code, targets = project.end(process)
     finally:
         os.kill(server, signal.SIGKILL)
-    assert code == 4 and "no sign of life" in project.stderr
+    assert code == 4 and "no response" in project.stderr
     assert targets[account.name]["unreachable"] and targets[other.name]["changed"] == 1
 
 

@@ -79,7 +79,7 @@ def test_nonsense_ends_the_target_and_reads_nothing(tmp_path, replies):
     offers, pipe = Offers(), Script(replies)
     (tmp_path / "offered").write_text("offered text")
     offers.add(str(tmp_path / "offered"))
-    with pytest.raises(AgentError, match="makes no sense"):
+    with pytest.raises(AgentError, match="is invalid"):
         converse(pipe, offers)
     assert b"offered text" not in pipe.sent
 
@@ -89,7 +89,7 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
     max_leaves=5,
 )
-KINDS = st.sampled_from(["result", "error", "started", "progress", "relayed", "fetch", "beat"])
+KINDS = st.sampled_from(["result", "error", "started", "progress", "relayed", "fetch", "beat", "finished", "answer"])
 FIELDS = st.sampled_from([*RESULT, "message", "login_env", "text", "channel", "stdout", "stderr", "pieces", "ticks"])
 
 

@@ -38,7 +38,7 @@ def test_the_second_agent_is_the_other_user_in_their_home(client, lab, sshd, adm
         except OSError:
             continue
         assert PASSWORD.encode() not in seen
-    inner.call("finish", outcome="ok", changed=False)
+    inner.finish("ok", changed=False)
     inner.close()
     assert shell(outer, "whoami") == admin.name
 
@@ -103,9 +103,12 @@ def test_the_second_agent_cleans_up(client, lab, sshd, admin, account, fault):
         with pytest.raises(Unreachable, match="a task may have been under way"):
             next(replies)
     else:
-        assert "undoable" in next(replies).result
+        with pytest.raises(Unreachable, match="told to stop"):
+            next(replies)
+        assert inner.run_end is not None
     wait_until((account.home / "cleaned").exists)
     wait_until(lambda: not is_running(pid_in(account.home / "pid")))
     if fault == "outer hang-up":
         inner.close()
-        assert outer.await_last_words() is not None
+        outer.await_run_end()
+        assert outer.run_end is not None

@@ -1,4 +1,4 @@
-"""A job's log. It rotates, and a full home never stops the job that may be the cure."""
+"""A job's log. It rotates, and a full home never stops the job, which may be the one that frees space."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ import os
 import time
 from typing import Iterator, List
 
-from provision.agent.runtime.frames import Message
+from provision.agent.protocol import Reply
 
 MAX_BYTES = 512 * 1024
 OLD_LOGS = 4
@@ -37,22 +37,22 @@ class Log:
 
 
 def _printable(line: str) -> str:
-    """A teammate's file name must not steer the terminal of whoever reads the log."""
+    """A teammate's file name must not control the terminal of whoever reads the log."""
     return "".join(c if " " <= c < "\x7f" or c > "\x9f" or c == "\t" else ascii(c)[1:-1] for c in line)
 
 
-def details(reply: Message) -> Iterator[str]:
-    result = reply["result"]
-    for verb, path, detail, _ in reply["changes"][:_LISTED_CHANGES]:
+def details(reply: Reply) -> Iterator[str]:
+    result = reply.result
+    for verb, path, detail, _ in reply.changes[:_LISTED_CHANGES]:
         yield f"{verb} {path} {detail}".rstrip()
-    if reply["count"] > _LISTED_CHANGES:
-        yield f"and {reply['count'] - _LISTED_CHANGES} more"
+    if reply.count > _LISTED_CHANGES:
+        yield f"and {reply.count - _LISTED_CHANGES} more"
     yield from str(result.get("msg") or "").splitlines()[:_OUTPUT_LINES]
     for stream in ("stdout", "stderr", "exception"):
         yield from (f"{stream} | {line}" for line in str(result.get(stream) or "").splitlines()[-_OUTPUT_LINES:])
-    yield from (f"note: {text}" for text in reply["warnings"])
-    yield from (f"attention: {text}" for text in reply["attention"])
-    told = ("changed", "failed", "msg", "stdout", "stderr", "stdout_lines", "stderr_lines", "exception")
-    rest = {name: value for name, value in result.items() if name not in told}
+    yield from (f"note: {text}" for text in reply.warnings)
+    yield from (f"attention: {text}" for text in reply.attention)
+    shown = ("changed", "failed", "msg", "stdout", "stderr", "stdout_lines", "stderr_lines", "exception")
+    rest = {name: value for name, value in result.items() if name not in shown}
     if rest:
         yield json.dumps(rest, ensure_ascii=False, sort_keys=True)

@@ -1,4 +1,4 @@
-"""One run of a job's steps. Each is tried whatever became of the one before."""
+"""One run of a job's steps. Each step runs even if the one before it failed."""
 
 import contextlib
 import os
@@ -6,10 +6,10 @@ import time
 from typing import Callable, List, Optional
 
 from provision.agent.failure import Cancelled, Failure
-from provision.agent.job.agent_process import Lost, Worker
+from provision.agent.job.agent_process import AgentFailed, AgentProcess
 from provision.agent.job.log import Log, details
 from provision.agent.job.storage_timeout import apart
-from provision.agent.protocol import Result, Settings
+from provision.agent.protocol import Operation, Reply, Result, Settings
 from provision.agent.runtime.frames import Message
 from provision.agent.schedules.schedule import Schedule
 from provision.agent.schedules.status_dir import claimed_by_twin
@@ -28,15 +28,14 @@ _WALKS = (_PERMS, "provision.agent.modules.git_gc", "provision.agent.modules.dis
 _HIDDEN = "(hidden by no_log)"
 
 
-def _reply(result: Result, attention: Optional[str] = None) -> Message:
-    notices = {"warnings": [], "attention": [attention] if attention else []}
-    return {"result": {"changed": False, "failed": False, **result}, "changes": [], "count": 0, **notices}
+def _reply(result: Result, attention: Optional[str] = None) -> Reply:
+    return Reply({"changed": False, "failed": False, **result}, attention=[attention] if attention else [])
 
 
-def _area(path: str, result: Result, is_preview: bool) -> Area:
-    unmended = {user_name(os.geteuid()): result["fixed"]} if is_preview and result["fixed"] else {}
-    fixed = 0 if is_preview else result["fixed"]
-    return Area(path, time.time(), result["scanned"], fixed, {**result["foreign"], **unmended})
+def _area(path: str, result: Result, check: bool) -> Area:
+    """With `check`, the entries that the task would have fixed are reported as still wrong."""
+    unfixed = {user_name(os.geteuid()): result["fixed"]} if check and result["fixed"] else {}
+    return Area(path, time.time(), result["scanned"], 0 if check else result["fixed"], {**result["foreign"], **unfixed})
 
 
 class JobRun:
@@ -51,10 +50,10 @@ class JobRun:
     ) -> None:
         self._schedule, self._log, self._heartbeat, self._tell = schedule, log, heartbeat, tell
         self._settings = Settings(run, schedule.target, f"schedule {schedule.name}", schedule.state_dir, schedule.umask)
-        # The jobs of an account's other machines name this run alike: by its id, or by the day on which it was due.
+        # The jobs on all of an account's machines use one name for this run: its id, or the day when it was due.
         due = time.localtime(schedule.next_time(time.time() + 600 - 86400))
         self._occasion = run if is_by_hand else time.strftime("%Y-%m-%d", due)
-        self._worker: Optional[Worker] = None
+        self._agent: Optional[AgentProcess] = None
         self._has_changed = False
         self.exit = 0
         self.troubles: List[Trouble] = []
@@ -71,28 +70,30 @@ class JobRun:
         except Cancelled:
             self.note(name, INTERRUPTED, "the job was cancelled, or ran out of time")
         finally:
-            self._dismiss()
+            self._close_agent()
 
     def _step(self, name: str, step: Message, plan: Message, add_code: Callable[[bytes], None]) -> None:
         operation, schedule, files = step["operation"], self._schedule, plan["files"]
         module = operation["module"].partition(":")[0]
         paths = self._paths(operation) if module in _WALKS else []
-        twin = self._twin(paths, plan) if paths else None
+        twin = self._claimed_by(paths, plan) if paths else None
         try:
             if twin:
                 reply = _reply({"skipped": True, "msg": f"the job of {twin} does this"})
             else:
-                self._worker = self._worker or Worker(self._settings, schedule.environment, add_code, files, self._beat)
-                reply = self._worker.run(operation)
-        except (Lost, OSError) as error:
-            self._dismiss()
-            reply = _reply({"failed": True, "msg": str(error)})
-        result = reply["result"]
+                self._agent = self._agent or AgentProcess(
+                    self._settings, schedule.environment, add_code, files, self._beat
+                )
+                [reply] = self._agent.run_batch([Operation(**operation)], self._show_progress)
+        except (AgentFailed, OSError) as error:
+            self._close_agent()
+            reply = Reply.failure(str(error))
+        result = reply.result
         result.update(step["verdict"] if result.get("skipped") is not True else {})
         self._has_changed |= bool(result.get("changed"))
         if operation["no_log"]:
-            flags = {flag: result[flag] is True for flag in ("changed", "failed", "skipped") if flag in result}
-            reply = _reply({**flags, "msg": _HIDDEN}, _HIDDEN if reply["attention"] else None)
+            flags: Result = {flag: result[flag] is True for flag in ("changed", "failed", "skipped") if flag in result}
+            reply = _reply({**flags, "msg": _HIDDEN}, _HIDDEN if reply.attention else None)
         elif module == _PERMS and "scanned" in result and not result["failed"]:
             self.areas.append(_area(", ".join(paths), result, operation["check"]))
         label = None if operation["no_log"] else from_wire(step["label"])
@@ -106,8 +107,11 @@ class JobRun:
         except Failure:
             return []
 
-    def _twin(self, paths: List[str], plan: Message) -> Optional[str]:
-        """All the walks of one folder are claimed together, so that they keep their order."""
+    def _claimed_by(self, paths: List[str], plan: Message) -> Optional[str]:
+        """The other target of this account whose job walks these paths, if any.
+
+        All the walks of one folder are claimed together, so that they keep their order.
+        """
         walks = [
             [other["module"], other["check"], {**other["arguments"], "path": None}]
             for other in (step["operation"] for step in plan["steps"])
@@ -127,42 +131,41 @@ class JobRun:
             return twin
         return None
 
-    def _beat(self, progress: str) -> None:
+    def _show_progress(self, text: str) -> None:
+        if text:
+            self._heartbeat.show("| " + " ".join(text.split()))
+
+    def _beat(self) -> None:
         self._heartbeat.checkpoint("running a task")
-        if progress:
-            self._heartbeat.show("| " + " ".join(progress.split()))
         for refresh in self._heartbeat.on_beat:
             refresh()
 
     def _finish(self) -> None:
-        with contextlib.suppress(Lost):
-            if self._worker:
-                reply = self._worker.finish("failed" if self.exit == FAILED else "ok", self._has_changed)
-                reply["result"].pop("undoable")
-                if reply["result"].get("failed") or reply["warnings"]:
-                    self._report("Check that logins still work", reply, False)
+        with contextlib.suppress(AgentFailed):
+            end = self._agent and self._agent.finish("failed" if self.exit == FAILED else "ok", self._has_changed)
+            if end and (end.failure or end.warnings):
+                reply = Reply.failure(end.failure) if end.failure else Reply({})
+                self._report("Check that logins still work", reply._replace(warnings=end.warnings), False)
 
-    def _dismiss(self) -> None:
-        if self._worker:
-            self._worker.close()
-        self._worker = None
+    def _close_agent(self) -> None:
+        if self._agent:
+            self._agent.close()
+        self._agent = None
 
     def note(self, name: str, code: int, message: str) -> None:
         """Report what happened to the job itself, like a step."""
-        self._report(
-            name, _reply({}, message) if code == ATTENTION else _reply({"failed": True, "msg": message}), False
-        )
+        self._report(name, _reply({}, message) if code == ATTENTION else Reply.failure(message), False)
         self.exit = max(self.exit, code, key=_WORST_LAST.index)
 
-    def _report(self, name: str, reply: Message, ignore_errors: bool) -> None:
-        result = reply["result"]
+    def _report(self, name: str, reply: Reply, ignore_errors: bool) -> None:
+        result = reply.result
         status = next((flag for flag in ("failed", "skipped", "changed") if result.get(flag) is True), "ok")
         status = "ignored" if status == "failed" and ignore_errors else status
         self._log.write(f"{status}: {name}", list(details(reply)))
-        self._tell({"name": name, "status": status, "reply": reply})
+        self._tell({"name": name, "status": status, "reply": reply._asdict()})
         if status == "failed":
             self.troubles.append(Trouble(name, "failed", str(result.get("msg"))[:500]))
-        elif len(reply["attention"]) > bool(result.get("foreign")):  # others' entries are told in `areas`
-            self.troubles.append(Trouble(name, "attention", "; ".join(reply["attention"])[:500]))
-        code = FAILED if status == "failed" else ATTENTION if reply["attention"] else 0
+        elif len(reply.attention) > bool(result.get("foreign")):  # others' entries are reported in `areas`
+            self.troubles.append(Trouble(name, "attention", "; ".join(reply.attention)[:500]))
+        code = FAILED if status == "failed" else ATTENTION if reply.attention else 0
         self.exit = max(self.exit, code, key=_WORST_LAST.index)

@@ -10,7 +10,7 @@ from typing import Callable, Dict, Optional
 from provision.agent.failure import Cancelled, Failure, explain
 from provision.agent.journal.recorder import Recorder
 from provision.agent.journal.report import Report
-from provision.agent.protocol import Operation, Settings, plain_result
+from provision.agent.protocol import Operation, Reply, RunEnd, Settings, plain_result
 from provision.agent.runtime.file_transfer import LinkTransfer
 from provision.agent.runtime.frames import FrameError, Message
 from provision.agent.runtime.identity import is_own, own_name
@@ -99,8 +99,7 @@ class Server:
                 outcome = self.account.converge(operation, self._plan(operation))
             try:
                 # The controller would refuse it only after we had gone on to the next tasks.
-                if "undoable" in plain_result(outcome.result):
-                    raise ValueError("a result with the key 'undoable', which is reserved")
+                plain_result(outcome.result)
                 self._send_result(outcome)
             except (FrameError, ValueError) as error:
                 text = f"the module's result can't be sent: {error}"
@@ -123,14 +122,14 @@ class Server:
 
     def _send_result(self, outcome: Outcome) -> None:
         report = outcome.report
-        notices = {"warnings": report.warnings, "attention": report.attention, "uncertain": outcome.uncertain}
-        self._link.send(
-            {"type": "result", "result": outcome.result, "changes": report.changes, "count": report.count, **notices}
+        reply = Reply(
+            outcome.result, report.changes, report.count, report.warnings, report.attention, outcome.uncertain
         )
+        self._link.send({"type": "result", **reply._asdict()})
 
     def _history(self, message: Message) -> None:
         runs = importlib.import_module("provision.agent.undo.history").history(self.account.view(self.account.disk))
-        self._send_result(Outcome({"runs": runs}, Report(False), False))
+        self._link.send({"type": "answer", "value": runs})
 
     def _undo(self, message: Message) -> None:
         undo = importlib.import_module("provision.agent.runtime.undo_run")
@@ -143,13 +142,9 @@ class Server:
         recorder.note("became", user=message["user"])
 
     def _slurm(self, message: Message) -> None:
-        desk = importlib.import_module("provision.agent.runtime.slurm_rpc").SlurmRpc(self._link, self.account)
-
-        def answer(asked: Message) -> None:
-            self._send_result(Outcome(desk.answer(asked["question"], asked["arguments"]), Report(False), False))
-
-        self._handlers["slurm"] = answer
-        answer(message)
+        rpc = importlib.import_module("provision.agent.runtime.slurm_rpc").SlurmRpc(self._link, self.account)
+        self._handlers["slurm"] = rpc.answer
+        rpc.answer(message)
 
     def _spawn(self, message: Message) -> None:
         importlib.import_module("provision.agent.runtime.relay").spawn(self._link, message)
@@ -164,15 +159,11 @@ class Server:
 
     def _finish(self, message: Message) -> None:
         self._check_logins()
-        guard, journal, report = self.account.guarded, self.account.journal, Report(False)
-        failure = (
-            {"changed": False, "failed": True, "msg": "\n".join(guard.failures)} if guard and guard.failures else {}
-        )
-        report.warnings += guard.warnings if guard else []
-        undoable = journal is not None and journal.close(
-            "failed" if failure else message["outcome"], message["changed"]
-        )
-        self._send_result(Outcome({**failure, "undoable": undoable}, report, False))
+        guard, journal = self.account.guarded, self.account.journal
+        failure = "\n".join(guard.failures) if guard else ""
+        outcome = "failed" if failure else message["outcome"]
+        undoable = journal is not None and journal.close(outcome, message["changed"])
+        self._link.send({"type": "finished", **RunEnd(undoable, failure, guard.warnings if guard else [])._asdict()})
 
 
 def main(add_code: Callable[[bytes], None]) -> None:

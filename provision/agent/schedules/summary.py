@@ -1,22 +1,21 @@
-"""What a job tells about its last run: to its owner, and with less detail to the team. docs/formats.md describes it.
+"""What a job reports about its last run: to its owner, and with less detail to the team. docs/formats.md describes it.
 
 A summary may come from anyone in the team, so reading one checks every field.
 """
 
-import math
+import contextlib
 import os
 import re
-from typing import Any, Dict, List, NamedTuple, Optional, Type, TypeVar
+from typing import Any, Dict, List, NamedTuple, Optional
 
 from provision.agent.failure import Failure, again_if_stale
 from provision.agent.journal.records import Record
 from provision.agent.schedules.schedule import NAME_PATTERN, Schedule, loads
 from provision.agent.system.disk import Disk
 from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.system.typed_json import Malformed, from_json
 
 FORMAT = 1
-
-T = TypeVar("T")
 
 
 class Trouble(NamedTuple):
@@ -42,7 +41,7 @@ class Summary(NamedTuple):
     at: str
     via: str
     node: str  # where it ran
-    since: float  # when it was added or last set off; a run by hand says nothing about the trigger
+    since: float  # when it was added or last triggered; a run by hand says nothing about the trigger
     run: str
     started: float
     ended: Optional[float]  # None while it runs, and if it was killed
@@ -60,55 +59,26 @@ class Summary(NamedTuple):
 
 def summary_of(record: Any) -> Summary:
     """Raises ValueError, with the reason, for anything but a summary."""
-    if _typed(record, dict).get("format") != FORMAT:
-        is_newer = isinstance(record.get("format"), int) and record["format"] > FORMAT
-        raise ValueError("it has a newer format; upgrade provision" if is_newer else "it is not a summary")
-    try:
-        return Summary(
-            name=_word(record["name"], NAME_PATTERN),
-            playbook=_typed(record["playbook"], str),
-            target=_typed(record["target"], str),
-            at=_word(record["at"], "[0-9]{2}:[0-9]{2}"),
-            via=_word(record["via"], "cron|sbatch"),
-            node=_typed(record["node"], str),
-            since=_time(record["since"]),
-            run=_typed(record["run"], str),
-            started=_time(record["started"]),
-            ended=None if record["ended"] is None else _time(record["ended"]),
-            exit=None if record["exit"] is None else _count(record["exit"]),
-            troubles=[
-                Trouble(
-                    _typed(item["task"], str), _word(item["kind"], "failed|attention"), _typed(item["message"], str)
-                )
-                for item in _typed(record["troubles"], list)
-            ],
-            areas=[_area(item) for item in _typed(record["areas"], list)],
-        )
-    except (KeyError, TypeError, OverflowError):
-        raise ValueError("it is not a summary") from None
+    version = record.get("format") if isinstance(record, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise ValueError("it has a newer format; upgrade provision")
+    with contextlib.suppress(Malformed):
+        summary = from_json(Summary, record)
+        if version == FORMAT and _has_valid_values(summary):
+            return summary
+    raise ValueError("it is not a summary")
 
 
-def _area(item: Any) -> Area:
-    foreign = {_typed(owner, str): _count(count) for owner, count in _typed(item["foreign"], dict).items()}
-    return Area(_typed(item["path"], str), _time(item["time"]), _count(item["scanned"]), _count(item["fixed"]), foreign)
-
-
-def _typed(value: Any, kind: Type[T]) -> T:
-    if not isinstance(value, kind):
-        raise ValueError("it is not a summary")
-    return value
-
-
-def _word(value: Any, pattern: str) -> str:
-    return _typed(value if re.fullmatch(pattern, value) else None, str)
-
-
-def _count(value: Any) -> int:
-    return _typed(value if 0 <= value < 1 << 63 else None, int)
-
-
-def _time(value: Any) -> float:
-    return _typed(float(value) if math.isfinite(value) and 0 <= value < 1e11 else None, float)
+def _has_valid_values(summary: Summary) -> bool:
+    words = [(NAME_PATTERN, summary.name), ("[0-9]{2}:[0-9]{2}", summary.at), ("cron|sbatch", summary.via)]
+    words += [("failed|attention", trouble.kind) for trouble in summary.troubles]
+    times = [summary.since, summary.started, summary.ended or 0, *(area.time for area in summary.areas)]
+    counts = [count for area in summary.areas for count in (area.scanned, area.fixed, *area.foreign.values())]
+    return (
+        all(re.fullmatch(pattern, word) for pattern, word in words)
+        and all(0 <= time < 1e11 for time in times)
+        and all(count >= 0 for count in [summary.exit or 0, *counts])
+    )
 
 
 def last_summary(schedule: Schedule) -> Optional[Summary]:

@@ -1,7 +1,8 @@
-"""Named tuples to JSON and back. What comes back is untrusted, so every value is held to its field's type."""
+"""Named tuples to JSON and back. What comes back is untrusted, so every value is checked against its field's type."""
 
 import functools
-from typing import Any, Dict, List, Type, TypeVar, Union, get_type_hints
+import math
+from typing import Any, Dict, List, Sequence, Type, TypeVar, get_type_hints
 
 T = TypeVar("T")
 
@@ -32,18 +33,25 @@ def _hints(kind: Any) -> Dict[str, Any]:
 
 def _decode(kind: Any, value: Any, where: str) -> Any:
     origin = getattr(kind, "__origin__", None)
-    if origin is Union:
-        return None if value is None else _decode(kind.__args__[0], value, where)
+    arguments: Sequence[Any] = getattr(kind, "__args__", ())
+    if type(None) in arguments:
+        return None if value is None else _decode(arguments[0], value, where)
     if origin in (list, List) and isinstance(value, list):
-        return [_decode(kind.__args__[0], item, f"{where}[{index}]") for index, item in enumerate(value)]
+        return [_decode(arguments[0], item, f"{where}[{index}]") for index, item in enumerate(value)]
     if origin in (dict, Dict) and isinstance(value, dict):
-        return {_decode(str, key, where): _decode(kind.__args__[1], item, where) for key, item in value.items()}
+        return {_decode(str, key, where): _decode(arguments[1], item, where) for key, item in value.items()}
     if hasattr(kind, "_fields") and isinstance(value, dict):
         hints, lead = _hints(kind), where + "." * bool(where)
         for name in kind._fields:
             if name not in value and name not in kind._field_defaults:
                 raise Malformed(f"{lead}{name} is missing")
         return kind(**{name: _decode(hints[name], value[name], lead + name) for name in hints if name in value})
-    if type(value) is not kind or (kind is int and abs(value) >= 1 << 63):
-        raise Malformed(f"{where or 'its top'} has the wrong type")
+    if kind is float and type(value) is int:
+        return float(_decode(int, value, where))
+    if (
+        type(value) is not kind
+        or (kind is int and abs(value) >= 1 << 63)
+        or (kind is float and not math.isfinite(value))
+    ):
+        raise Malformed(f"{where or 'the top-level value'} has the wrong type")
     return value

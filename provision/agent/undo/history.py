@@ -14,7 +14,7 @@ def history(view: View) -> List[Result]:
     """One summary per run, oldest first. Targets that share this home have their parts added up."""
     summaries: Dict[str, Result] = {}
     for part in stored_runs(view.resolve(view.state_dir)):
-        fresh = {"run": part.id, "playbook": part.header.get("playbook"), "time": part.header.get("time")}
+        fresh = {"run": part.id, "playbook": part.header.get("playbook", ""), "time": part.header.get("time", 0)}
         fresh.update(targets=[], changes=0, commands=0, outcome="ok", undone=True, left=False, became=[], tasks=[])
         summary = summaries.setdefault(part.id, {**fresh, "scheduled": part.is_scheduled})
         summary["targets"].append(part.header.get("target"))

@@ -37,7 +37,7 @@ def command(**given: Any) -> Exit:
         tallies = visit.summary.targets
         targets = {
             name: {
-                "runs": [vars(run) for run in runs.get(name, [])],
+                "runs": [run._asdict() for run in runs.get(name, [])],
                 "unreachable": name in tallies and tallies[name].unreachable,
             }
             for name in names

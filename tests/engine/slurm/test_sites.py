@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from provision.agent.runtime.slurm_answers import JobState
 from provision.agent.tools.slurm.reasons import judge_reason
 from provision.transport.srun import Pending
 from tests.support.slurm_cluster import WHERE
@@ -57,8 +58,10 @@ def test_a_job_waits_for_drained_nodes(cluster):
 )
 def test_a_reason_is_final_once_it_has_lasted(partitions, reasons, final_at):
     pending = Pending()
-    looks = {now: judge_reason(reason, partitions, "1", None)._asdict() for now, reason in reasons.items()}
-    assert [now for now, seen in looks.items() if pending.is_final({"state": "PENDING", **seen}, now)] == final_at
+    looks = {now: judge_reason(reason, partitions, "1", None) for now, reason in reasons.items()}
+    assert [
+        now for now, seen in looks.items() if pending.is_final(JobState("1", "PENDING", partitions, *seen), now)
+    ] == final_at
 
 
 def test_wrappers_that_print_first(cluster):
