@@ -25,7 +25,7 @@ from provision.transport import bundle
 
 MAX_PINNED_BYTES = 16 * 1024 * 1024
 
-_RUNTIME = ("provision.agent.runtime.loader", "provision.agent.job.runner")
+_RUNTIME = ("provision.agent.system.memory_importer", "provision.agent.job.runner")
 _FOR_MODULES = ("MODULEPATH", "MODULESHOME")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)", re.ASCII)
 

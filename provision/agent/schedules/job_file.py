@@ -11,7 +11,7 @@ import json, os, sys, zlib
 
 code, plan = (__loader__.get_data(os.path.join(__loader__.archive, name)) for name in ("code.json", "plan"))
 loader = {"__name__": "loader"}
-exec(json.loads(code.decode())["provision.agent.runtime.loader"], loader)
+exec(json.loads(code.decode())["provision.agent.system.memory_importer"], loader)
 importer = loader["MemoryImporter"]()
 importer.add(zlib.compress(code, 0))
 sys.meta_path.insert(0, importer)
