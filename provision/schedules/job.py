@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from provision.agent.runtime import frames
+from provision.agent.system.imports import closure
 from provision.engine.pool import ConnectionPool
 from provision.engine.routes import become_of, route_of, setting
 from provision.engine.runner import plan
@@ -25,7 +26,7 @@ from provision.transport import bundle
 
 MAX_PINNED_BYTES = 16 * 1024 * 1024
 
-_RUNTIME = ("provision.agent.system.memory_importer", "provision.agent.job.runner")
+_RUNTIME = (bundle.IMPORTER, "provision.agent.job.runner")
 _FOR_MODULES = ("MODULEPATH", "MODULESHOME")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)", re.ASCII)
 
@@ -67,7 +68,7 @@ def build_job(
     return {
         "playbook": path.name,
         "target": name,
-        "code": bundle.pack(bundle.closure([*_RUNTIME, *modules])),
+        "code": bundle.pack(closure([*_RUNTIME, *modules])),
         "plan": frames.encode({"steps": steps, "files": _pinned_files(recording, path)}),
         "variables": sorted(named),
         "python_is_chosen": route.endpoint.python is not None,

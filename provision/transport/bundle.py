@@ -4,71 +4,45 @@ from __future__ import annotations
 
 import base64
 import functools
-import importlib.util
 import json
 import marshal
-import re
 import threading
 import zlib
-from collections.abc import Iterable
-from importlib.machinery import SourceFileLoader
-from pathlib import Path
 from types import CodeType
 
-import provision.agent
+from provision.agent.system.imports import PACKAGE, closure, code_of, source_of
 
-_PACKAGE = "provision.agent"
-_FOLDER = Path(provision.agent.__path__[0])
+IMPORTER = f"{PACKAGE}.system.memory_importer"
+
 _PACKING = threading.Lock()
-_IMPORT = re.compile(rf"^\s*from ({_PACKAGE}[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-
-
-def _file(name: str) -> Path:
-    if name.startswith(_PACKAGE):
-        return _FOLDER.joinpath(*name.split(".")[2:]).with_suffix(".py")
-    spec = importlib.util.find_spec(name)
-    assert spec and spec.origin, name
-    return Path(spec.origin)
-
-
-@functools.cache
-def _source(name: str) -> str:
-    return _file(name).read_text("utf-8")
-
-
-@functools.cache
-def _imports(name: str) -> list[str]:
-    found = []
-    for origin, names in _IMPORT.findall(_source(name)):
-        is_package = origin == _PACKAGE or not _file(origin).exists()
-        found += [f"{origin}.{child}" for child in re.findall(r"\w+", names)] if is_package else [origin]
-    return found
-
-
-def closure(names: Iterable[str]) -> frozenset[str]:
-    """These Python modules, and all of the agent's that they import, even inside functions."""
-    found, pending = set[str](), list(names)
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            pending += _imports(name)
-    return frozenset(found)
+# Follows the importer's source. The exit status is above 128, so that the bootstrap does not try the next Python.
+_START = """
+import binascii, gc, sys
+gc.set_threshold(20000)  # importing makes many objects and no garbage
+importer = MemoryImporter()
+importer.add(binascii.a2b_base64(%r))
+sys.meta_path.insert(0, importer)
+try:
+    from provision.agent.runtime.server import main
+except Exception as error:
+    sys.stderr.write(f"the agent can't start on {sys.executable}: {error!r}\\n")
+    sys.exit(200)
+main(importer.add)
+"""
 
 
 @functools.cache
 def core() -> frozenset[str]:
-    return closure([f"{_PACKAGE}.runtime.server"])
+    return closure([f"{PACKAGE}.runtime.server"])
 
 
 def _compiled(name: str) -> CodeType | str:
     """The core and our modules. Other files stay text, since some are run by another Python on the target."""
-    if name not in core() and not name.startswith(f"{_PACKAGE}.modules."):
-        return _source(name)
-    return SourceFileLoader(name, str(_file(name))).get_code(name) or _source(name)
+    return code_of(name) if name in core() or name.startswith(f"{PACKAGE}.modules.") else source_of(name)
 
 
 def pack(names: frozenset[str], compiled: bool = False) -> bytes:
-    """`compiled` spares a target with the controller's own Python the compiling, which is half of its start-up."""
+    """`compiled` is for a target with the controller's Python version. It saves half of the agent's start-up time."""
     with _PACKING:  # or every target's thread would make the same pack at once
         return _pack(names, compiled)
 
@@ -77,7 +51,7 @@ def pack(names: frozenset[str], compiled: bool = False) -> bytes:
 def _pack(names: frozenset[str], compiled: bool) -> bytes:
     if compiled:
         return zlib.compress(b"M" + marshal.dumps({name: _compiled(name) for name in sorted(names)}), 1)
-    return zlib.compress(json.dumps({name: _source(name) for name in sorted(names)}).encode(), 3)
+    return zlib.compress(json.dumps({name: source_of(name) for name in sorted(names)}).encode(), 3)
 
 
 def program(compiled: bool = False) -> bytes:
@@ -88,6 +62,6 @@ def program(compiled: bool = False) -> bytes:
 
 @functools.cache
 def _program(compiled: bool) -> bytes:
-    text = f"import binascii;PACK=binascii.a2b_base64({base64.b64encode(_pack(core(), compiled))!r})\n"
+    text = source_of(IMPORTER) + _START % base64.b64encode(_pack(core(), compiled))
     packer = zlib.compressobj(1, strategy=zlib.Z_HUFFMAN_ONLY)  # base64 of compressed data has no repeats to find
-    return base64.b64encode(packer.compress((text + _source(f"{_PACKAGE}.runtime.loader")).encode()) + packer.flush())
+    return base64.b64encode(packer.compress(text.encode()) + packer.flush())

@@ -70,7 +70,7 @@ def test_a_result_is_unknown_in_later_plays_too(tmp_path):
 
 
 def test_rescue_is_refused(tmp_path):
-    with pytest.raises(Unschedulable, match="'Mend': rescue"):
+    with pytest.raises(Unschedulable, match="'Fix': rescue"):
         steps_of(tmp_path, [{"block": [FIRST], "rescue": [{"name": "Fix", "command": "true"}]}])
 
 

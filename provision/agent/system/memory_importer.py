@@ -1,11 +1,10 @@
-"""The second stage: makes packed sources importable from memory, then starts the agent.
+"""Imports packed code from memory: in an agent, a scheduled job, and the workers of a walk.
 
-The first stage runs this file's text with the pack in the global `PACK`. It imports nothing of ours by name.
+This file is run as plain code before anything else of ours can be imported, so it imports nothing of ours.
 """
 
 import json
 import marshal
-import sys
 import zlib
 from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
@@ -17,7 +16,7 @@ class MemoryImporter:
         self._sources: Dict[str, Union[str, CodeType]] = {}
 
     def add(self, pack: bytes) -> None:
-        """Sources in JSON, or, from a controller with our very Python, partly compiled."""
+        """A pack is compressed JSON of sources, or, from the same Python version, `M` and marshalled code."""
         data = zlib.decompress(pack)
         self._sources.update(marshal.loads(data[1:]) if data[:1] == b"M" else json.loads(data.decode("utf-8")))
 
@@ -43,18 +42,3 @@ class MemoryImporter:
     def get_source(self, name: str) -> Optional[str]:
         source = self._sources.get(name)
         return source if isinstance(source, str) else None
-
-
-if __name__ == "__main__":
-    import gc
-
-    gc.set_threshold(20000)  # importing makes many objects and no garbage
-    importer = MemoryImporter()
-    importer.add(globals()["PACK"])
-    sys.meta_path.insert(0, importer)
-    try:
-        server = __import__("provision.agent.runtime.server", fromlist=["main"])
-    except Exception as error:
-        sys.stderr.write(f"the agent can't start on {sys.executable}: {error!r}\n")
-        sys.exit(200)  # above 128, so that the bootstrap does not go on to the next Python
-    server.main(importer.add)

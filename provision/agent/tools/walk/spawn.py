@@ -1,4 +1,4 @@
-"""Starting workers. The agent has threads and no files, so each is a fresh interpreter that is fed its code."""
+"""Starts workers. The agent has threads and no files on disk, so each is a new interpreter that is sent its code."""
 
 import contextlib
 import marshal
@@ -6,8 +6,11 @@ import os
 import signal
 import subprocess
 import sys
+import zlib
 from typing import Any, Dict, List
 
+from provision.agent.system import memory_importer
+from provision.agent.system.imports import closure, code_of
 from provision.agent.tools.walk import worker
 from provision.agent.tools.walk.tally import decode, encode
 
@@ -15,31 +18,22 @@ from provision.agent.tools.walk.tally import decode, encode
 _BOOT = """
 import json, marshal, os, sys
 setup = json.loads(os.fsdecode(sys.stdin.buffer.readline()))
-for name, source in setup.pop("sources"):
-    sys.modules[name] = module = type(sys)(name)
-    exec(marshal.loads(bytes.fromhex(source)), vars(module))
-module.serve(setup)
+loader, pack = map(bytes.fromhex, setup.pop("sources"))
+exec(marshal.loads(loader))
+importer = MemoryImporter()
+importer.add(pack)
+sys.meta_path.insert(0, importer)
+__import__(setup["job"].partition(":")[0])
+from provision.agent.tools.walk.worker import serve
+serve(setup)
 os._exit(0)
 """
 
 
-def sources_for(job_module: str) -> List[List[str]]:
-    """Each after those that it imports, and the worker's own last."""
-    found: Dict[str, List[str]] = {}
-    ordered: List[List[str]] = []
-
-    def add(name: str) -> None:
-        if name not in found:
-            loader: Any = sys.modules[name].__spec__.loader  # type: ignore[union-attr]
-            code = loader.get_code(name)
-            found[name] = [name, marshal.dumps(code).hex()]
-            for imported in (word for word in code.co_names if word.startswith("provision.")):
-                add(imported)
-            ordered.append(found[name])
-
-    add(job_module)
-    add(worker.__name__)
-    return ordered
+def sources_for(job_module: str) -> List[str]:
+    """The importer, and a pack of the worker and its job."""
+    codes = {name: code_of(name) for name in closure([job_module, worker.__name__])}
+    return [marshal.dumps(code_of(memory_importer.__name__)).hex(), zlib.compress(b"M" + marshal.dumps(codes), 0).hex()]
 
 
 def local_command() -> List[str]:
