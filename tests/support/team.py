@@ -93,7 +93,7 @@ class Team:
 
     def workers(self):
         """The process ids of the lead's walk workers."""
-        found = subprocess.run(["pgrep", "-u", str(self.lead.uid), "-f", r"module\.serve"], capture_output=True)
+        found = subprocess.run(["pgrep", "-u", str(self.lead.uid), "-f", r"serve.setup"], capture_output=True)
         return list(map(int, found.stdout.split()))
 
 
