@@ -1,1 +1,1 @@
-"""Runs plays on targets: in batches, side by side, and telling what happens through typed events."""
+"""Runs plays on targets: in batches and in parallel, and reports what happens through typed events."""

@@ -1,4 +1,4 @@
-"""Keeps a target's tasks out of the operator's own account, where no login stands between the two."""
+"""Stops a local connection from running another account's tasks in the operator's own account."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class AccountCheck:
         )
 
     def _this_machine(self, target: Target) -> str | None:
-        """Which of the `hosts` of the target's cluster we are on, if the names tell."""
+        """Which of the `hosts` of the target's cluster we are on, if the host names show it."""
         here = socket.gethostname().partition(".")[0]
         machines = (one.machine for one in [target, *self._inventory.targets.values()] if one.cluster == target.cluster)
         return next((machine for machine in machines if machine and machine.partition(".")[0] == here), None)

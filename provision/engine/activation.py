@@ -19,7 +19,7 @@ Environment = dict[str, str] | None
 def activations_of(
     task: Task, scope: Scope, render: Callable[[Task, Scope], Environment]
 ) -> tuple[list[dict[str, Any]] | None, Environment]:
-    """The activations as they travel, and the variables of the `environment` keywords inside them all."""
+    """The activations as they are sent, and the variables of the `environment` keywords inside them all."""
 
     def environment(start: int, end: int | None) -> Environment:
         context = replace(task.context, environment=task.context.environment[start:end])

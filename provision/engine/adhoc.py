@@ -24,7 +24,7 @@ class Output:
 
 @dataclass
 class Answer:
-    """What came of one target."""
+    """The outcome on one target."""
 
     outputs: dict[str, Output] = field(default_factory=dict)  # by node, or under the target's own name
     error: str = ""

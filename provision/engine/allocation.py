@@ -1,4 +1,4 @@
-"""The job that one login holds for the `slurm` keyword, and the turns that the two agents take at the journal."""
+"""The job that one login holds for the `slurm` keyword, and which of the two agents writes the journal."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Allocation:
         offers: Offers,
         show: Callable[[str], None],
     ) -> Iterator[Reply]:
-        """Trouble with the job fails the task at hand, and whatever may run after that gets a new job."""
+        """A problem with the job fails the current task, and later tasks get a new job."""
         while operations:
             answered = 0
             try:
@@ -112,7 +112,7 @@ class Allocation:
             run = self._route.settings.run
             if part and not ask_slurm(self._held[0], bool, "has_journal_part", part=part, run=run):
                 self._warn(
-                    f"undo can't take back what job {job.id} changed, as its journal is on {job.node} alone; "
+                    f"the changes of job {job.id} can't be undone, as its journal is only on {job.node}; "
                     "put the cluster's state_dir on shared storage"
                 )
 

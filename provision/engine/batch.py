@@ -1,10 +1,10 @@
-"""Looking ahead: the work that one target has rendered but not yet heard back about.
+"""Looking ahead: the work that one target has rendered, and whose results have not arrived yet.
 
 Everything that a task does to the run (registering, notifying, reporting, failing) waits here in order, and
 happens only when `settle` reaches it. Whatever could see an unfinished result calls `settle` first. So a run
 with batches and one without do the same things, and differ only in how often they wait.
 
-The agent stops a batch at a failure that it can see. A task that only the controller can judge ends its batch.
+The agent stops a batch at a failure that it can see. A task whose failure only the controller can see is the last.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ class Destination(NamedTuple):
     connection: Connection
     become: Become | None
     booking: Booking | None = None
-    is_controller: bool = False  # this very machine, and no cluster's login node
+    is_controller: bool = False  # this machine, when it is not a cluster's login node
 
     def run_one(self, operation: Operation, show: Callable[[str], None]) -> Reply:
         replies = list(self.connection.run(self.become, [operation], Offers(), show, self.booking))
@@ -97,7 +97,7 @@ class Batch:
             effect()
 
     def unless_reached(self, reverse: Callable[[], None]) -> None:
-        """For what the walk does at once, while looking ahead: take it back if something before it fails."""
+        """For a change that the walker makes at once, while looking ahead: reverse it if earlier work fails."""
 
         def reached() -> None:
             self._reversals.popleft()
@@ -106,7 +106,7 @@ class Batch:
         self.then(reached)
 
     def retrying(self, render: Callable[[], T]) -> T:
-        """An error met while looking ahead may be gone once earlier tasks have run, and never comes ahead of them."""
+        """If rendering ahead fails, run the earlier tasks and try again: the error may be gone by then."""
         try:
             return render()
         except InputError:
@@ -153,7 +153,7 @@ class Batch:
 
 @contextlib.contextmanager
 def _read_to_the_end(replies: Iterator[Reply]) -> Generator[None]:
-    """Even after a failure, so that the connection is in step for whoever uses it next."""
+    """Even after a failure, so that the next user of the connection doesn't get these replies."""
     try:
         yield
     finally:
@@ -162,7 +162,7 @@ def _read_to_the_end(replies: Iterator[Reply]) -> Generator[None]:
 
 
 def _missing() -> Reply:
-    raise AgentError("the agent left a task unanswered")
+    raise AgentError("the agent sent no result for a task")
 
 
 def _size(value: Any) -> int:

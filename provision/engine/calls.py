@@ -106,7 +106,7 @@ def _environment(task: Task, scope: Scope) -> dict[str, str] | None:
             continue
         place = place_of(written, task.place)
         if not isinstance(variables, dict):
-            raise InputError(f"environment: this gives {variables!r:.60}, not a mapping", place)
+            raise InputError(f"environment: expected a mapping, got {variables!r:.60}", place)
         for name, value in variables.items():
             if not str(name) or "=" in str(name) or "\0" in f"{name}{value}":
                 raise InputError(f"environment: {name!r} can't be set; check its name and value", place)

@@ -127,7 +127,7 @@ class Connection:
                 raise
 
     def _session_or_refusal(self, become: Become | None) -> Session | AgentError:
-        """That sudo refuses fails the task, and leaves the login usable."""
+        """A refusal by sudo fails the task, and leaves the login usable."""
         if self.route.refusal and not (become and become.user == self.route.account):
             raise LoginRefused(self.route.refusal)
         own = self._session(None)

@@ -1,4 +1,4 @@
-"""What the engine tells. Listeners are called from worker threads, one call at a time."""
+"""The events that the engine reports. Listeners are called from worker threads, one call at a time."""
 
 from __future__ import annotations
 

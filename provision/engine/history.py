@@ -1,4 +1,4 @@
-"""The runs that targets remember, and undoing one."""
+"""Lists the runs in the targets' journals, and undoes one."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ class RunHistory:
         pool.each_target(self._names, conclude, finish=True)
 
     def _announce(self, chosen: dict[str, RecordedRun]) -> None:
-        """The last run is often not the one that its owner remembers, but the night's."""
+        """The last run may be a scheduled one, which is often not the run that the user has in mind."""
         for name, run in chosen.items():
             if not run.scheduled:
                 continue
@@ -145,7 +145,7 @@ class _Undoing:
 
     @property
     def left(self) -> int:
-        """How much another try might still take back."""
+        """How much another try might still undo."""
         replies = self._replies.values()
         return 0 if any(reply.result.get("failed") for reply in replies) else sum(len(one.attention) for one in replies)
 

@@ -44,7 +44,7 @@ class HostPlayState:
         )
         self.notified: set[Task] = set()
         self._booked: list[Destination] = []  # may hold Slurm jobs
-        self.tasks_run = 0  # that their condition let through
+        self.tasks_run = 0  # not counting those skipped by a condition
         self.next_number = itertools.count().__next__
 
     def set_play_variables(self, everyone: Sequence[str], active: list[str], active_in_batch: list[str]) -> None:
@@ -93,7 +93,7 @@ class HostPlayState:
         return destination
 
     def leave_blocks(self, task: Task | None) -> None:
-        """Give back the Slurm jobs of the blocks that `task` is not in."""
+        """Release the Slurm jobs of the blocks that `task` is not in."""
         inside = task and task.context.settings.get("slurm")
         for booked in list(self._booked):
             if not (inside and booked.booking and inside.is_within(booked.booking.placement)):
@@ -103,7 +103,7 @@ class HostPlayState:
                     booked.connection.release()
 
     def batches_to(self, destination: Destination) -> bool:
-        """A local agent costs no round trip, and its tasks change the very files that rendering reads."""
+        """A local agent costs no round trip, and its tasks change the same files that rendering reads."""
         return bool(self.pool.options.look_ahead) or destination.connection.route.endpoint.connection != "local"
 
     def surely_has_handlers(self, names: Sequence[str]) -> bool:

@@ -28,7 +28,7 @@ def loop_values(task: Task, loop: Loop, scope: Scope) -> list[Any]:
 
     options = {}
     if loop.lookup == "first_found":
-        # It passes over names that can't be rendered, and looks where the task's module would.
+        # It skips names that can't be rendered, and looks where the task's module would.
         terms = scope.lazy(loop.values)
         options["subfolder"] = {"template": "templates", "include_vars": "vars"}.get(task.action, "files")
     else:

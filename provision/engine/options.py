@@ -38,7 +38,7 @@ class Options:
 
     run: str = field(default_factory=new_run_id)
     playbook: str = ""
-    operator: str = ""  # whom --me stands for
+    operator: str = ""  # the user that --me selects
     themselves: str = "with --me"  # how a colleague whose login refuses us gets this done
     check: bool = False
     diff: bool = False

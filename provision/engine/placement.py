@@ -1,4 +1,4 @@
-"""From the `slurm` keywords around a task, and the cluster's defaults, to the job that it runs in."""
+"""Works out a task's Slurm job from the `slurm` keywords around it and the cluster's defaults."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from provision.transport.srun import Request
 
 @dataclass(frozen=True)
 class Booking:
-    """Work with equal bookings shares a job."""
+    """Tasks whose requests are equal share a job."""
 
     request: Request
     placement: Placement | None = None
-    is_preview: bool = False  # no job is wanted, only the truth about whether there is a Slurm
+    is_preview: bool = False  # start no job, and only check that Slurm is available
     tell: Callable[[str], None] = field(default=lambda message: None, compare=False)
 
 
@@ -53,7 +53,7 @@ def booking_of(
 ) -> Booking | None:
     keywords = task.context.settings
     placement: Placement | None = keywords.get("slurm")
-    # Facts are the login node's, and a task that is sent elsewhere from within a block leaves the block's job behind.
+    # Facts are the login node's, and a task that is delegated inside a block does not use the block's job.
     if placement is None or task.implied:
         return None
     if keywords.get("delegate_to") is not placement.delegate and target is not scope:

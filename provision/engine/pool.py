@@ -103,7 +103,7 @@ class ConnectionPool:
         return sum(connection.waits for connection in self._connections.get(target, {}).values())
 
     def each(self, items: Iterable[T], work: Callable[[T], None], limit: int = 0) -> None:
-        """Do `work` for all items, at most `forks` at once. After Ctrl-C it still waits for each to wind down."""
+        """Do `work` for all items, at most `forks` at once. After Ctrl-C it still waits for each to clean up."""
         todo: queue.SimpleQueue[T] = queue.SimpleQueue()
         for item in items:
             todo.put(item)

@@ -1,4 +1,4 @@
-"""From a target's variables and the flags to where, how and as whom its tasks run."""
+"""Works out where, how and as whom a target's tasks run, from its variables and the flags."""
 
 from __future__ import annotations
 
@@ -38,8 +38,8 @@ class Route:
     via: Become | None  # the login is an admin's, and the account is reached with sudo
     silence: float
     stall: float
-    account: str = ""  # the login must land in this one
-    refusal: str = ""  # why it is known not to
+    account: str = ""  # the account that the login must reach
+    refusal: str = ""  # the error, if we know already that it won't
     playbook_dir: Path | None = field(default=None, compare=False)
 
 

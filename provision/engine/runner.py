@@ -38,7 +38,7 @@ class PlannedPlay(NamedTuple):
 
 
 class Problems(InputError):
-    """Several mistakes, to be mended in one go."""
+    """Several errors, reported together."""
 
     def __init__(self, errors: Sequence[InputError]) -> None:
         super().__init__("\n".join(dict.fromkeys(map(str, errors))))
@@ -75,7 +75,7 @@ def _targets(play: Play, inventory: Inventory, allowed: frozenset[str] | None, s
 
 
 def _check_names(playbook: Playbook, reviews: list[Review], options: Options) -> None:
-    """A misspelt tag or task name would run nothing, and pass for success."""
+    """A misspelt tag or task name would run nothing, and look like success."""
     if all(review.is_complete for review in reviews):
         known = {tag for review in reviews for task in review.tasks for tag in task.context.tags} | SPECIAL_TAGS
         for tag in sorted(options.selection.only - known):

@@ -43,7 +43,7 @@ class PlayStrategy:
         yield from Walker(host_state, self._loader, self.board).walk()
 
     def _advance(self, name: str, walk: Iterator[Turn]) -> Turn | None:
-        """Do what the walk paused before, and give its next turn; None once it is over."""
+        """Run the target's next task. Returns the one after it, or None at the end of the play."""
         try:
             if self._pool.interrupted.is_set():
                 raise Interrupted()

@@ -1,4 +1,4 @@
-"""The tally of a run, from which the recap, the JSON document and the exit code all come."""
+"""The counts of a run, from which the recap, the JSON document and the exit code all come."""
 
 from __future__ import annotations
 

@@ -147,7 +147,7 @@ class TaskRun:
         self._ignores_errors = ignores_errors
 
     def _read_keywords_if_possible(self, scope: Scope) -> None:
-        """For a task that has failed already, whose first error is the one to tell."""
+        """For a task that has failed already, whose first error is the one to report."""
         with contextlib.suppress(InputError):
             self._read_keywords(scope)
 
@@ -177,7 +177,7 @@ class TaskRun:
             if attempt < attempts:
                 self._pause(task.retry.delay, scope)
         result.update(failed=True, attempts=attempts - 1)
-        result.setdefault("msg", f"`until` still did not hold after {attempts} tries")
+        result.setdefault("msg", f"`until` was still false after {attempts} tries")
 
     def _attempt(self, call: Call, scope: Scope, attempt: int = 0) -> None:
         task, spec = self.task, spec_of(self.task)

@@ -32,7 +32,7 @@ class Memory:
     has_started: bool = False  # whether --start-at-task has been met
 
     def learn(self, facts: Mapping[str, Any]) -> None:
-        """Facts come from the target, so they may not say how or as whom we connect."""
+        """Facts come from the target, so they must not change how or as whom we connect."""
         safe = {name: value for name, value in facts.items() if not _steers_connection(name)}
         short = {name if name == "ansible_local" else name.removeprefix("ansible_"): safe[name] for name in safe}
         self.facts = {**self.facts, **safe, "ansible_facts": {**self.facts["ansible_facts"], **short}}
@@ -187,7 +187,7 @@ class PlayVariables:
         self.magic.update(self.known.magic(self._name, self._play.playbook_dir))
 
     def layers(self, context: Context, as_target: str | None = None) -> list[Variables]:
-        """Strongest first. With `as_target`, that target's own variables stand in for this one's."""
+        """Highest precedence first. With `as_target`, that target's own variables stand in for this one's."""
         roles = [*context.roles, *reversed(self.roles)]
         magic = self.magic
         if context.roles:

@@ -26,7 +26,7 @@ _MAX_HANDLER_ROUNDS = 100
 
 
 class Turn(NamedTuple):
-    """A walk is about to do what is at `position`."""
+    """The task that a target is about to run."""
 
     position: Position
     alone: bool = False  # run_once: the first target goes by itself, and the rest take its result
@@ -38,7 +38,7 @@ Walk = Generator[Turn, None, None]
 
 @dataclass
 class Board:
-    """What the targets of a play tell each other."""
+    """The state that the targets of a play share."""
 
     ran_once: dict[Position, tuple[TaskRun, TaskFailed | None]] = field(default_factory=dict)
     fatal: dict[Position, TaskFailed] = field(default_factory=dict)

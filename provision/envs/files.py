@@ -41,7 +41,9 @@ def require_writable(path: str) -> None:
     """Before any login. An earlier snapshot may be replaced, and no other file."""
     folder = os.path.dirname(os.path.realpath(path))
     if not os.access(folder, os.W_OK | os.X_OK):
-        raise InputError(f"can't write {path}: {folder} {'is read-only' if os.path.isdir(folder) else 'is no folder'}")
+        raise InputError(
+            f"can't write {path}: {folder} {'is read-only' if os.path.isdir(folder) else 'is not a folder'}"
+        )
     if os.path.exists(path):
         with contextlib.suppress(OSError):
             if os.path.isfile(path):
@@ -53,7 +55,7 @@ def require_writable(path: str) -> None:
 
 
 def save(path: str, data: bytes) -> None:
-    """Whole or not at all."""
+    """Write the file atomically."""
     real = os.path.realpath(path)
     try:
         with tempfile.TemporaryDirectory(prefix=".provision-", dir=os.path.dirname(real)) as folder:

@@ -129,7 +129,7 @@ class EnvTarget:
         return Restored(next(found), next(found), _typed(Check, result, "check") if result.get("check") else None)
 
     def promote(self, prefix: str, name: str, check: str | None, move_aside: bool) -> tuple[bool, str | None]:
-        """Whether the name was switched, and what it led to before."""
+        """Whether the name was switched, and what it pointed to before."""
         given = {"prefix": self._path(prefix), "as": self._path(name), "check_with": check, "move_aside": move_aside}
         result = self._ask(f"Promote {prefix}", "provision.agent.modules.env_promote:EnvPromote", True, **given)
         return bool(result.get("changed")), _typed(str, result, "previous") if result.get("previous") else None

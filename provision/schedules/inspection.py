@@ -1,4 +1,4 @@
-"""What one target says about its schedules and its team's status folder, checked and typed."""
+"""What one target reports about its schedules and its team's status folder, checked and typed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The variables that shape a target's schedules."""
+"""The variables that configure a target's schedules."""
 
 from __future__ import annotations
 
@@ -44,16 +44,15 @@ def status_dir(scope: Scope) -> str | None:
 
 
 def sbatch_flags(scope: Scope) -> list[str]:
-    """A cluster's `slurm:` defaults also serve builds, so a job takes who pays and where, but not their size."""
+    """A cluster's `slurm:` defaults also serve builds, so a job uses their account and placement, but not size."""
     cluster, own = (_variable(scope, MAPPING, name, {}) for name in ("provision_slurm", "schedule_slurm"))
     for key in own.keys() - {*_SBATCH_FLAGS, "args"}:
         raise InputError(f"schedule_slurm: unknown key '{key}'{did_you_mean(key, [*_SBATCH_FLAGS, 'args'])}")
     inherited = {key: cluster[key] for key in ("account", "partition", "qos", "constraint", "hint") if key in cluster}
     chosen = {"time": "2:00:00", **inherited, **own}
     words = {key: _words(value) for key, value in chosen.items() if value not in (None, "")}
-    return [f"--{flag}={','.join(words[key])}" for key, flag in _SBATCH_FLAGS.items() if key in words] + words.get(
-        "args", []
-    )
+    flags = [f"--{flag}={','.join(words[key])}" for key, flag in _SBATCH_FLAGS.items() if key in words]
+    return flags + words.get("args", [])
 
 
 def _words(value: Any) -> list[str]:

@@ -1,7 +1,7 @@
 """Who still has to act, from what each member's job has published.
 
-Only its owner can mend an entry, so a member's word counts for their own entries and their own job. What they say
-about others is shown under their name, and stands until that other person, or the reader, has looked again.
+Only its owner can fix an entry, so a member is trusted about their own entries and their own job. What they report
+about others is shown under their name, until that other person, or the reader, has scanned again.
 """
 
 from __future__ import annotations
@@ -177,7 +177,7 @@ def _area_status(path: str, scans: list[tuple[str, Area]], readers: set[str]) ->
 def _standing_claims(
     scans: list[tuple[str, Area]], recent: list[tuple[str, Area]], readers: set[str]
 ) -> Iterator[Wrong]:
-    """Weakest first: others' before the reader's own, and older before newer."""
+    """Least trusted first: others' before the reader's own, and older before newer."""
     believed = [scan for scan in recent if scan[0] not in readers] + [scan for scan in scans if scan[0] in readers]
     for login, area in believed:
         for owner, entries in area.foreign.items():

@@ -1,4 +1,4 @@
-"""Brings the prompts of an `ssh` that has no terminal to us, through SSH_ASKPASS and a private socket."""
+"""Receives the prompts of an `ssh` that has no terminal, through SSH_ASKPASS and a private socket."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _LONGEST_FOLDER = 70  # a socket's path may have about 100 bytes
 
 
 def private_folder() -> str:
-    """One with a path that is short enough to hold a socket."""
+    """A new private folder whose path is short enough to hold a socket."""
     for parent in (os.environ.get("XDG_RUNTIME_DIR"), os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"):
         if parent and len(os.fsencode(os.path.abspath(parent))) <= _LONGEST_FOLDER:
             with contextlib.suppress(OSError):
@@ -38,10 +38,8 @@ class Askpass:
         self.listener.listen()
         self.listener.setblocking(False)
         self._open: list[socket.socket] = []
-        self.is_users_own = bool(os.environ.get("SSH_ASKPASS")) and os.environ.get("SSH_ASKPASS_REQUIRE") in (
-            "force",
-            "prefer",
-        )
+        is_preferred = os.environ.get("SSH_ASKPASS_REQUIRE") in ("force", "prefer")
+        self.is_users_own = bool(os.environ.get("SSH_ASKPASS")) and is_preferred
 
     def environment(self, may_be_old: bool = True) -> dict[str, str]:
         if self.is_users_own:

@@ -1,4 +1,4 @@
-"""One try at logging in to one host: how far it has got, and the ways to fail that both SSH transports share."""
+"""One try at logging in to one host: how far it has got, and the errors that both SSH transports share."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from provision.transport.prompts import Operator, one_line
 
 CONNECT_SECONDS = 15.0
 AUTHENTICATE_SECONDS = 120.0  # long enough to approve a push message or touch a token
-QUIET_SECONDS = 2.0  # a login that stands still for this long after a banner may be waiting for what that says
+QUIET_SECONDS = 2.0  # a login that is silent this long after a banner may be waiting for the user to act on it
 _MOST_HEARD = 16384
 
 _ASKS_FOR_PASSWORD = re.compile(r"(?<!one-time )(?<!one time )(?<!new )password[^\n]*:\s*$", re.IGNORECASE)
@@ -47,7 +47,7 @@ class Attempt:
         self.was_instructed = False  # by keyboard-interactive authentication
         self.was_turned_away = False  # with the notice of an sshd that blocks addresses for a while
         self.server_version = ""
-        self.follows_success = False  # another login to its cluster has worked, so the way there is sound
+        self.follows_success = False  # another login to its cluster has worked, so the network path works
         self._heard, self._heard_at, self._hearing = "", 0.0, threading.Lock()
         self._is_asking = False
         self._has_sent_password = False
@@ -75,7 +75,7 @@ class Attempt:
             return self.operator.ask(prompt, echo)
 
     def hear(self, text: str, is_instruction: bool = False) -> None:
-        """A mere banner is shown only if the login goes on to ask, to wait or to be refused."""
+        """Keep a server's text. A plain banner is shown only if the login then prompts, waits or is refused."""
         with self._hearing:
             self.was_instructed |= is_instruction and bool(text.strip())
             self._heard, self._heard_at = (self._heard + text)[-_MOST_HEARD:], time.monotonic()
@@ -115,7 +115,7 @@ class Attempt:
 
     def timed_out(self, printed: str = "") -> Unreachable:
         if self.phase >= Phase.AUTHENTICATING:
-            return Unreachable(f"{self.host} went silent while checking our login; try `ssh {self.host}`")
+            return Unreachable(f"{self.host} stopped responding while checking our login; try `ssh {self.host}`")
         return self.no_greeting(printed)
 
     def no_greeting(self, printed: str = "") -> NoAnswer:
@@ -149,7 +149,7 @@ class Attempt:
 
     def refused(self, who: str, methods: str, note: str = "") -> LoginRefused:
         remedy = note or "check the user name, and the key or password"
-        return LoginRefused(f"{one_line(who)} refused the login (it takes {one_line(methods)}); {remedy}")
+        return LoginRefused(f"{one_line(who)} refused the login (it accepts {one_line(methods)}); {remedy}")
 
     def too_many_keys(self) -> LoginRefused:
         return LoginRefused(

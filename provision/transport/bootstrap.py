@@ -20,10 +20,10 @@ NUDGE_SECONDS = 1.0
 
 
 class NoAgent(Unreachable):
-    """The pipe ended or stayed silent before the agent answered. The transport knows best why."""
+    """The pipe ended or stayed silent before the agent answered. The transport can add the reason."""
 
     def __init__(self, printed: str, timed_out: bool) -> None:
-        what = "never got to run our command" if timed_out else "ended before running our command"
+        what = "did not run our command in time" if timed_out else "ended before running our command"
         shown = f"it printed: {printed}" if printed else "it printed nothing"
         super().__init__(f"the login shell {what}; look for exec, exit or read in its start-up files ({shown})")
         self.printed, self.timed_out = printed, timed_out
@@ -38,9 +38,9 @@ class Bootstrap:
 
     def __init__(self, python: str | None = None) -> None:
         if python and not re.fullmatch(r"[\w@%+=:,./~ -]+", python):
-            raise InputError(f"python: {python!r} holds characters that login shells read differently; use a link")
+            raise InputError(f"python: {python!r} has characters that are special in some shells; use a symlink")
         self._nonce = os.urandom(4).hex()
-        # Neither stands whole in the command, which a wrapper may print.
+        # Neither marker appears whole in the command, which a wrapper may print.
         self._ready, self._no_python = (f"@@{word}-{self._nonce}@@".encode() for word in ("RDY", "NOPY"))
         self._pythons = [python] if python else list(PYTHONS)
         candidates = " ".join(re.sub(r'^"~/', '"$HOME/', f'"{name}"') for name in self._pythons)

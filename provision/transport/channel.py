@@ -27,7 +27,7 @@ class Wire(socket.socket):
         while time.monotonic() < deadline:
             with contextlib.suppress(TimeoutError):
                 return super().send(data, flags)
-        raise BrokenPipeError("the peer takes nothing")
+        raise BrokenPipeError("the server accepts no more data")
 
     def cut(self) -> None:
         with contextlib.suppress(OSError):

@@ -1,4 +1,4 @@
-"""Opens a pipe to any endpoint: picks the transport, fails over between login nodes, and retries what is safe to."""
+"""Opens a pipe to any endpoint: picks the transport, fails over between login nodes, and retries where that is safe."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ class Connector:
                 raise Unreachable("there is no ssh on PATH; install OpenSSH's client, or use -c fabric")
             return self._ssh.open
         if self._ssh is None and not endpoint.socket:
-            self._operator.notify_once("there is no ssh on PATH, so your ssh config is not read: only the inventory is")
+            self._operator.notify_once("there is no ssh on PATH, so your ssh config is ignored")
         with self._loading:
             from provision.transport.fabric import FabricTransport
 
@@ -91,7 +91,7 @@ class Connector:
             return once()
         except NoAnswer as error:
             try:
-                # Another login node is a better bet than one that isn't listening.
+                # Another login node is more likely to work than one that isn't listening.
                 if error.tries == 1 or not (is_last or error.is_busy):
                     raise
                 return self._retry(once, error, host)
@@ -143,6 +143,6 @@ class Connector:
                 try:
                     pipe = once()
                 except NoAnswer as error:
-                    may_be_blocked |= error.may_be_blocked  # a reset can overtake the notice
+                    may_be_blocked |= error.may_be_blocked  # a reset can arrive before the notice
                     raise
         return pipe

@@ -1,4 +1,4 @@
-"""Authenticates a paramiko connection. Its own ways echo secrets, and return while only half logged in."""
+"""Authenticates a paramiko connection. Its own strategies echo secrets, and stop at a partial success."""
 
 from __future__ import annotations
 
@@ -122,7 +122,7 @@ class Credentials:
             f"the key {path} can't be used: {why}" for path in self._files if (why := self._ring.problems.get(path))
         ]
         if "gssapi-with-mic" in self._offered and self._config.is_on("gssapiauthentication"):
-            notes.append("the fabric transport has no Kerberos, so if that is your way in, use -c ssh")
+            notes.append("the fabric transport has no Kerberos; if you log in with Kerberos, use -c ssh")
         if not self._attempt.operator.is_present and set(self._offered) & {"password", "keyboard-interactive"}:
             what = "a second factor" if self._is_half_in else "a password"
             notes.append(f"to give it {what}, run from a terminal")

@@ -108,7 +108,7 @@ class _Login:
         self._askpass: Askpass | None = None
 
     def run(self, command: str) -> Pipe:
-        """Name look-ups and paramiko block, so they get a thread, and this one keeps the clock."""
+        """Name look-ups and paramiko block, so they get a thread, and this one enforces the timeout."""
         attempt, outcome = self._attempt, list[Pipe | BaseException]()
 
         def work() -> None:
@@ -165,7 +165,7 @@ class _Login:
             channel.exec_command(command)
         except _LINK_ERRORS as error:
             raise Unreachable(
-                f"{attempt.host} let us in but won't run a command ({one_line(str(error))}); "
+                f"{attempt.host} accepted the login but won't run a command ({one_line(str(error))}); "
                 f"try `ssh {attempt.host} true`"
             ) from None
         assert self._wire
@@ -178,7 +178,7 @@ class _Login:
             config = resolve(self._ssh_program, endpoint, host)
         if os.path.exists(config.unless_none("controlpath")):
             self._attempt.operator.notify_once(
-                f"the fabric transport can't use your open ControlMaster to {host}, and logs in anew; -c ssh can"
+                f"the fabric transport can't use your open ControlMaster to {host}; use -c ssh to share it"
             )
         self._attempt.connect_seconds = (
             endpoint.connect_timeout or config.connect_seconds() or self._attempt.connect_seconds
@@ -242,7 +242,7 @@ class _Login:
             self._wire = byte_streams.over_unix_socket(self._attempt, endpoint.socket)
         elif command := config.unless_none("proxycommand"):
             if config.is_on("proxyusefdpass"):
-                raise Unreachable("the fabric transport has no ProxyUseFdpass; use -c ssh")
+                raise Unreachable("the fabric transport does not support ProxyUseFdpass; use -c ssh")
             self._askpass = Askpass(self._attempt)
             self._proxy = byte_streams.Proxy(expand(command, config, is_path=False), self._askpass.environment())
             self._wire = self._proxy.wire
@@ -257,7 +257,7 @@ class _Login:
             raise Unreachable(f"the jump hosts of {self._attempt.host} form a loop; give {jump} `ProxyJump none`")
         earlier, _, last = jump.rpartition(",")
         user, host, port = split_hop(last)
-        # As with ssh, a jump host gets the config file and nothing else that was said of the target.
+        # As with ssh, a jump host gets the config file and none of the target's other settings.
         hop = Endpoint(host, user=user, port=port, jump=earlier or None, ssh_config=endpoint.ssh_config)
         hop = dataclasses.replace(hop, connect_timeout=endpoint.connect_timeout)
         if self._ssh_program is None:  # then there is no config file to say these

@@ -29,7 +29,7 @@ _SIGN_FLAGS = {"rsa-sha2-256": 2, "rsa-sha2-512": 4}
 
 
 class Offer(paramiko.PKey):
-    """A public key or certificate, and whatever signs for it. paramiko's AgentKey garbles RSA certificates."""
+    """A public key or certificate, and whatever signs for it. paramiko's AgentKey corrupts RSA certificates."""
 
     def __init__(self, blob: bytes, sign: Callable[[bytes, str], bytes]) -> None:
         self.blob, self._sign = blob, sign
@@ -115,7 +115,7 @@ class KeyRing:
     def offers(
         self, attempt: Attempt, files: Sequence[str], certificates: Sequence[str], agent: str, files_only: bool
     ) -> Iterator[Offer | None]:
-        """None comes before the keys that need a passphrase, so that the caller can stop short of them."""
+        """None comes before the keys that need a passphrase, so that the caller can stop before them."""
         named = [*certificates, *(f"{path}-cert.pub" for path in files)]
         signed = [blob for blob in map(_public_blob, named) if blob]
         public = {path: _public_blob(path) or _public_blob(f"{path}.pub") for path in files}

@@ -1,4 +1,4 @@
-"""Judges a host key as OpenSSH would. paramiko's reader chokes on markers and wildcards, and its writer loses lines."""
+"""Checks a host key as OpenSSH would. paramiko's reader fails on markers and wildcards, and its writer loses lines."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ class KnownHosts:
     def _look_up(self, attempt: Attempt, key: bytes) -> bool | None:
         found = self._entries(self._name)
         if self._name != self._bare_name and all(entry.marker for entry in found):
-            # A line without the port can vouch for a key, but doesn't make another key a changed one.
+            # A line without the port can confirm a key, but a different key does not count as changed.
             found += [entry for entry in self._entries(self._bare_name) if entry.key == key]
         if any(entry.marker == "@revoked" and entry.key == key for entry in found):
             raise attempt.revoked_host_key(self._name)

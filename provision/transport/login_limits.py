@@ -1,4 +1,4 @@
-"""When a login may start: sshd drops a crowd of handshakes, and sites ban an address that is refused often."""
+"""When a login may start: sshd drops too many handshakes at once, and sites ban an address that is refused often."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ class LoginLimits:
 
     @contextlib.contextmanager
     def turn(self, attempt: Attempt) -> Iterator[None]:
-        """Wait until `attempt` may start. Its turn ends as soon as it is authenticated."""
+        """Wait until `attempt` may start. It holds a slot until it is authenticated."""
         endpoint, route = attempt.endpoint, Route.to(attempt.host, attempt.endpoint)
         with self._changed:
             cluster = self._clusters.setdefault(endpoint.cluster or (endpoint.hosts, endpoint.port), _Cluster())

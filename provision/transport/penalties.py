@@ -1,4 +1,4 @@
-"""Our count of what an sshd holds against this address, by the defaults of its PerSourcePenalties.
+"""Estimates the penalty that an sshd has given this address, using the defaults of its PerSourcePenalties.
 
 From OpenSSH 9.8, each failed login adds seconds to a penalty that runs down with the clock, and a success takes none
 off. Once it is over a threshold, sshd drops every connection from the address until it has run out.
@@ -31,5 +31,5 @@ class Penalty:
         self._ends = max(self._ends, time.monotonic() + _ROUNDING_SECONDS) + seconds
 
     def allows(self, refusals: int) -> bool:
-        """Whether so many more would still leave the address unblocked."""
+        """Whether this many more refusals would still leave the address unblocked."""
         return max(0.0, self._ends - time.monotonic()) + refusals * REFUSAL_SECONDS <= THRESHOLD_SECONDS

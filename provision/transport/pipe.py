@@ -74,7 +74,7 @@ class ProcessPipe(Pipe):
                 writable.register(self._stdin, selectors.EVENT_WRITE)
                 while rest:
                     if not writable.select(timeout):
-                        raise TimeoutError(f"nothing was taken for {timeout:g} s")
+                        raise TimeoutError(f"no data was accepted for {timeout:g} s")
                     rest = rest[self._stdin.write(rest) or 0 :]
         except ValueError:
             raise BrokenPipeError("the pipe is closed") from None

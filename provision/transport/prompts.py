@@ -13,7 +13,7 @@ POLL_SECONDS = 0.05
 
 
 def printable(text: str) -> str:
-    """A server chooses its prompts and its last words, so they may not carry terminal escapes."""
+    """A server chooses its prompts and error messages, so they must not contain terminal escapes."""
     return "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text.replace("\r", ""))
 
 
@@ -23,7 +23,7 @@ def one_line(text: str) -> str:
 
 @contextlib.contextmanager
 def _terminal_restored_on_interrupt() -> Iterator[None]:
-    """A read that is left behind never turns echo back on, and half a secret would go to the user's shell."""
+    """An abandoned read never turns echo back on, and half a secret would go to the user's shell."""
     with contextlib.ExitStack() as stack:
         terminal = modes = None
         with contextlib.suppress(OSError, termios.error):
@@ -100,7 +100,7 @@ class Operator:
                 outcome.append(error)
 
         with self.floor(), _terminal_restored_on_interrupt():
-            # A read from the terminal can't be interrupted from another thread, only left behind.
+            # A read from the terminal can't be interrupted from another thread, only abandoned.
             reader = threading.Thread(target=read, daemon=True)
             reader.start()
             while reader.is_alive():

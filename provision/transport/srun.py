@@ -25,10 +25,10 @@ T = TypeVar("T")
 DEFAULT_TIME = "1:00:00"
 
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.3, 20.0
-_PREFERENCE_SECONDS = 30.0  # how long a partition that seemed free has the job to itself
+_PREFERENCE_SECONDS = 30.0  # how long we wait for a partition that seemed free before trying all
 _PIECE_BYTES = 256 * 1024
 _PRINTED_TAIL_BYTES = 4096
-# One task per node holds the nodes, and only the first goes on. The trap lets the agent wind down when Slurm says stop.
+# One task per node holds the nodes, and only the first goes on. The trap lets the agent clean up when Slurm stops it.
 # Without SLURM_OVERLAP, an srun in a task would wait for ever for the resources of the agent's own step.
 _PROLOGUE = '[ "$SLURM_PROCID" = 0 ] || exit 0; trap : TERM; export SLURM_OVERLAP=1; '
 
@@ -58,7 +58,7 @@ class Request:
 
 
 class NoJob(Exception):
-    """There is no job to work in, or no longer. The login is still good."""
+    """The job could not start, or has ended. The login still works."""
 
 
 class _StillQueued(Exception):
@@ -137,7 +137,7 @@ class SlurmJob:
         self._kept_alive = [self._login, self.session]
 
     def _choices(self, request: Request) -> list[Request]:
-        """Given a list, Slurm ignores its order, and turns it down if one name is unknown."""
+        """Given a list, Slurm ignores its order, and rejects it if one name is unknown."""
         if len(request.partition) < 2:
             return [request]
         alone = {name: replace(request, partition=(name,)) for name in request.partition}
@@ -157,7 +157,7 @@ class SlurmJob:
         tell: Callable[[str], None],
         until: float | None,
     ) -> bytes:
-        """Submit the job, and give what it has printed by the time that it runs."""
+        """Submit the job, and return what it has printed by the time that it runs."""
         self._name, outer = JOB_PREFIX + os.urandom(4).hex(), self._login
         ask_slurm(self._login, type(None), "start_watchdog", name=self._name, patience=self._patience)
         self._kept_alive = [outer]
@@ -172,7 +172,7 @@ class SlurmJob:
             data = pipe.receive(max(0.0, next_look - time.monotonic()))
             if data == b"":
                 said = complaint(printed.decode("utf-8", "replace") + "\n" + pipe.stderr())
-                raise NoJob(f"srun gave no job: {pipe.failure or said}")
+                raise NoJob(f"srun could not start a job: {pipe.failure or said}")
             printed = printed[-_PRINTED_TAIL_BYTES:] + (data or b"")
             if time.monotonic() < next_look or starter.has_begun(printed):
                 continue
@@ -238,5 +238,5 @@ class SlurmJob:
         self._cancel()
 
     def abandon(self) -> None:
-        """Stop vouching for the job. With no login to ask, its keeper and its agent end it by themselves."""
+        """Stop sending `alive`. The job's watchdog and its agent then end it, even if the login is gone."""
         self._is_over.set()

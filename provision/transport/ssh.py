@@ -146,7 +146,7 @@ class SshTransport:
         overrides: Mapping[str, str],
     ) -> bytes:
         """Returns what the remote shell has printed so far."""
-        # The clock is ours: ssh's ConnectTimeout would run on while a jump host's code is being typed.
+        # We enforce the timeout: ssh's ConnectTimeout would keep running while a jump host's code is being typed.
         knows_timeout = bool(attempt.endpoint.connect_timeout)
         while True:
             attempt.operator.checkpoint()

@@ -1,4 +1,4 @@
-"""An endpoint as OpenSSH's arguments, and what OpenSSH makes of them together with the user's config."""
+"""An endpoint as OpenSSH's arguments, and the settings that result from them and the user's config."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ class Resolved:
         return self.get(keyword, "yes" if default else "no") not in ("no", "false")
 
     def paths(self, keyword: str) -> list[str]:
-        # `ssh -G` drops the quotes, so a space parts two paths only where another path begins.
+        # `ssh -G` drops the quotes, so a space separates two paths only where another path begins.
         return [os.path.expanduser(path) for value in self.all(keyword) for path in re.split(r" (?=[/~])", value)]
 
     def connect_seconds(self) -> float | None:
@@ -110,7 +110,7 @@ def bad_config(printed: str) -> Unreachable:
     if unknown := unknown_to_ssh(printed):
         return too_old(unknown)
     first = next(iter(printed.strip().splitlines()), "it printed nothing")
-    return Unreachable(f"ssh can't use its settings ({one_line(first)}); mend your ssh config or the ssh arguments")
+    return Unreachable(f"ssh can't use its settings ({one_line(first)}); fix your ssh config or the ssh arguments")
 
 
 def without_ssh(endpoint: Endpoint, destination: str) -> Resolved:

@@ -17,7 +17,7 @@ _CHATTER = re.compile(
     re.S,
 )
 _ADDED = "Warning: Permanently added"
-# What ssh says by itself that we put in our own words.
+# Messages of ssh that we replace with our own.
 _OWN_WORDS = re.compile(
     rf"{_ADDED}|(.*: )?Permission denied[ ,]|Load key |Received disconnect |Disconnected from |Connection closed by "
 )
@@ -27,7 +27,7 @@ class SshLog:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self.method = ""  # of authentication, under way
-        self.has_answered = False  # a server's question, and the verdict is still out
+        self.has_answered = False  # we answered a server's prompt, and don't know the outcome yet
         self.turned_down = ""  # the methods still on offer after an answer was wrong
         self.passphrases: dict[str, str] = {}  # given in this login, by prompt
         self.is_authenticated = False  # by this ssh itself, and not by a ControlMaster
@@ -39,7 +39,7 @@ class SshLog:
         shown = _CHATTER.sub(b"", whole)
         if self._attempt.phase < Phase.AUTHENTICATED:
             is_chatter, text = shown != whole, shown.decode("utf-8", "replace")
-            # Between the greeting and the login, ssh speaks only of keys.
+            # Between the greeting and the login, ssh prints only messages about keys.
             if text and not (self._is_in_chatter or self._attempt.phase is Phase.GREETED or _OWN_WORDS.match(text)):
                 self._attempt.hear(text, is_instruction=self.method == "keyboard-interactive")
             # ssh ends each message with CR LF, and some of Kerberos's run over several lines.
@@ -75,7 +75,7 @@ class SshLog:
             attempt.operator.notify_once(f"the host key of {attempt.host} has changed")
 
     def failure(self, printed: str, is_batch: bool) -> Unreachable:
-        """Why ssh ended before it was let in. A jump host's ssh writes to the same stream."""
+        """Why ssh ended before it logged in. A jump host's ssh writes to the same stream."""
         attempt = self._attempt
         last = next(reversed(printed.strip().splitlines()), "ssh printed nothing")
         if found := re.search(r"^(?:(\S+): )?Permission denied \((.*)\)", printed, re.M):

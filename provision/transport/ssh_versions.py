@@ -1,4 +1,4 @@
-"""The release of OpenSSH's client that brought each of the settings and flags that we pass, from 6.5 on."""
+"""The release of OpenSSH's client that introduced each of the settings and flags that we pass, from 6.5 on."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ SINCE: dict[str, Version] = {
 
 
 def unknown_to_ssh(printed: str) -> str | None:
-    """The key of SINCE that ssh turned down on its command line."""
+    """The key of SINCE that ssh rejected on its command line."""
     if re.search(r"(unknown|illegal|invalid) option -- '?G", printed):
         return "-G"
     found = re.search(r"^command-line:? line 0: Bad configuration option: (\w+)", printed, re.M)

@@ -25,7 +25,7 @@ _REASONS = (
         "sudoers doesn't let this account run a shell as {user}; ask an administrator, or drop become",
     ),
     (r"unknown user|user .* not found", "sudo knows no user {user}; check become_user or the account's name"),
-    (r"must have a tty", "sudo insists on a terminal here; ask an administrator to lift `requiretty` for this account"),
+    (r"must have a tty", "sudo needs a terminal here; ask an administrator to turn off `requiretty` for this account"),
 )
 
 
@@ -34,7 +34,7 @@ class WrongPassword(AgentError):
 
 
 class PasswordTrials:
-    """Tries a login's sudo password alone until it has worked: a class's worth of wrong tries locks the account."""
+    """Tries a login's sudo password on one target first: a wrong one on many targets would lock the account."""
 
     def __init__(self) -> None:
         self._locks: dict[object, threading.Lock] = {}
@@ -59,14 +59,14 @@ class PasswordTrials:
 def open_sudo(outer: Session, user: str, password: str | None, python: str | None, flags: Sequence[str] = ()) -> Pipe:
     """A pipe whose agent runs as `user`. Finish and close it before `outer`, and never use both at once."""
     if password is not None and re.search(r"[\r\n\0]", password):
-        raise AgentError("a sudo password can't hold a line break; check where become_password comes from")
+        raise AgentError("a sudo password can't contain a line break; check where become_password comes from")
     starter, nonce = Bootstrap(python), os.urandom(4).hex()
     prompt, inside = f"[provision-{nonce}]", f"in-{nonce}"
     asking = ["-n"] if password is None else ["-S", "-p", prompt]
     # The real command follows on stdin: `sudo -i` would mangle it, and sudo's log needn't hold it.
     shell = ["/bin/sh", "-c", f"cd || cd /; unset LANGUAGE; echo {inside}; exec /bin/sh"]
     argv = ["sudo", "-H", *asking, *(flag for flag in flags if flag not in _OUR_FLAGS), "-u", user, "--", *shell]
-    pipe = RelayedPipe(outer, argv, {"LANGUAGE": "C"})  # we read its complaints
+    pipe = RelayedPipe(outer, argv, {"LANGUAGE": "C"})  # we parse its error messages
     try:
         _get_in(pipe, user, password, prompt, inside.encode())
         pipe.send(starter.command.encode() + b"\n", bootstrap.START_SECONDS)
@@ -89,7 +89,7 @@ def _get_in(pipe: RelayedPipe, user: str, password: str | None, prompt: str, ins
         said = pipe.stderr().replace(prompt, "")
         if prompts > 1 or re.search("Sorry, try again|incorrect password", said):
             raise WrongPassword(
-                "sudo turned down the password; it takes the password of the account that logs in"
+                "sudo rejected the password; it needs the password of the account that logs in"
                 if re.search("try again|incorrect password", said)
                 else "sudo asks for more than a password; ask for a NOPASSWD rule"
             )

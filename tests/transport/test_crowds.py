@@ -159,7 +159,7 @@ def test_a_success_between_refusals_starts_the_count_again(client, lab, sshd):
     accounts = [lab.account(authorized=bool(index % 2)) for index in range(4)]
     outcomes = [client.outcome(client.endpoint(sshd, account)) for account in accounts]
     assert outcomes[1::2] == [account.name for account in accounts[1::2]]
-    assert all("refused the login (it takes publickey)" in error.message for error in outcomes[::2])
+    assert all("refused the login (it accepts publickey)" in error.message for error in outcomes[::2])
 
 
 @pytest.mark.parametrize("connection", ["fabric"])

@@ -116,7 +116,7 @@ def test_a_wrong_sudo_password_is_tried_once_for_a_whole_class(project, lab, ssh
     project.describe(sshd, [lab.account() for _ in range(4)], [FIRST_TASK], via=admin.name)
     code, targets = project.run("-K", stdin="hunter2\n")
     assert code == 2
-    assert all("turned down the password" in target["tasks"][0]["result"]["msg"] for target in targets.values())
+    assert all("rejected the password" in target["tasks"][0]["result"]["msg"] for target in targets.values())
     assert log.read_text().count("incorrect password") == 1
 
 

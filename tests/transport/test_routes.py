@@ -36,7 +36,7 @@ def test_include_comments_tokens_and_settings_meant_for_people(client, lab, sshd
 def test_a_broken_config_is_named_with_its_line(client, sshd, account):
     client.configure("Prot 22")
     assert re.search(
-        r"config: line 1: .*prot.*mend your ssh config", client.outcome(client.endpoint(sshd, account)).message
+        r"config: line 1: .*prot.*fix your ssh config", client.outcome(client.endpoint(sshd, account)).message
     )
 
 

@@ -58,7 +58,7 @@ def test_a_login_shell_by_flag_and_python_36_on_both_sides(client, lab, sshd, ad
     ("rule", "password", "changes", "expected"),
     [
         ("{admin} ALL=(ALL) ALL", None, {}, "add -K"),
-        ("{admin} ALL=(ALL) ALL", "hunter2", {}, "turned down the password"),
+        ("{admin} ALL=(ALL) ALL", "hunter2", {}, "rejected the password"),
         ("{admin} ALL=(ALL) ALL", "two\nlines", {}, "line break"),
         ("", PASSWORD, {}, "sudoers doesn't let"),
         ("{admin} ALL=(ALL) /bin/true", PASSWORD, {}, "sudoers doesn't let"),

@@ -73,7 +73,7 @@ class _Job:
         with contextlib.suppress(OSError):
             os.makedirs(schedule.logs, 0o700, exist_ok=True)
         night = JobRun(schedule, self._run, self._is_by_hand, self._log, self._heartbeat, self._tell)
-        # Before all else, so that the chain outlives whatever happens to this run.
+        # First, so that the next run is queued whatever happens to this one.
         broken_chain = self._extend_chain()
         try:
             with self._alone() as is_alone:
@@ -117,7 +117,7 @@ class _Job:
             replace_file(self._schedule.last_file, dumps(summary.record()), 0o600)
 
     def _extend_chain(self) -> Optional[str]:
-        """Why it could not be done, if so."""
+        """Submit the next run to Slurm. Returns the error, if that fails."""
         if self._is_by_hand or self._schedule.via != "sbatch":
             return None
         heartbeat = Heartbeat()
@@ -147,8 +147,8 @@ class _Job:
         schedule, heartbeat = self._schedule, Heartbeat()
         if not schedule.on_failure:
             return
-        told = {"PROVISION_SCHEDULE": schedule.name, "PROVISION_TARGET": schedule.target}
-        environment = {**schedule.environment, **told, "PROVISION_LOG": self._log.path}
+        about = {"PROVISION_SCHEDULE": schedule.name, "PROVISION_TARGET": schedule.target}
+        environment = {**schedule.environment, **about, "PROVISION_LOG": self._log.path}
         text = "".join(f"{item.task}: {item.message}\n" for item in night.troubles if item.kind == "failed")
         heartbeat.allow(_HELPER_SECONDS)
         os.umask(schedule.umask)

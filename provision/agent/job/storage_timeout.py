@@ -1,4 +1,4 @@
-"""Touching shared storage from the job itself, which must outlast a dead mount to tell of it."""
+"""Gives the job's own use of shared storage a time limit, so that it can report a dead mount instead of hanging."""
 
 import contextlib
 import errno
@@ -12,7 +12,7 @@ PATIENCE_SECONDS = 30  # less than a lock lasts without being refreshed
 
 
 def apart(work: Callable[[], Any]) -> Any:
-    """What `work` gives, as a small JSON value, from a process that we can give up on. Raises OSError."""
+    """Run `work` in a child process, and return its result, which must be a small JSON value. Raises OSError."""
     reading, writing = os.pipe()
     child = os.fork()
     if child == 0:

@@ -1,4 +1,4 @@
-"""`async` with `poll: 0`: a command that goes on by itself, and the file in which its outcome is left."""
+"""`async` with `poll: 0`: a command that runs detached, and the file that holds its outcome."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from typing import Any, Dict
 from provision.agent.protocol import ASYNC_FOLDER, Result
 from provision.agent.steps import Run
 
-# Outlives the agent, so it stands alone. It is given the job on stdin, which keeps secrets out of `ps`.
+# Outlives the agent, so it imports nothing of ours. It gets the job on stdin, which keeps secrets out of `ps`.
 _SUPERVISOR = """
 import json, os, signal, subprocess, sys, tempfile, time
 job = json.load(sys.stdin)

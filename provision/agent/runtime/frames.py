@@ -64,7 +64,7 @@ class Decoder:
             if _BYTES not in value:
                 return value
             start, end = value[_BYTES]
-            # Pieces may not overlap, or a small frame could unfold into any amount of memory.
+            # Pieces may not overlap, or a small frame could expand into any amount of memory.
             if not used <= start <= end <= len(raw):
                 raise ValueError("its bytes are out of order")
             used = end
@@ -75,5 +75,5 @@ class Decoder:
         except (ValueError, TypeError, RecursionError) as error:
             raise FrameError(f"not a message: {error}") from None
         if not isinstance(message, dict):
-            raise FrameError("not a message: no JSON object")
+            raise FrameError("not a message: expected a JSON object")
         return message

@@ -1,4 +1,4 @@
-"""Whether this process runs in the account that a login name stands for."""
+"""Whether this process runs in the account that a login name refers to."""
 
 import os
 import pwd
@@ -13,7 +13,7 @@ def own_name() -> str:
 
 
 def is_own(login: str) -> Optional[bool]:
-    """None if this machine knows nobody of that name, as with a login that only a gateway knows."""
+    """None if this machine has no account of that name, as with a login that only a gateway knows."""
     if login == own_name():
         return True
     try:

@@ -1,4 +1,4 @@
-"""Lets a time limit or a lost link stop the work that never comes to a checkpoint."""
+"""Lets a time limit or a lost link stop work that never reaches a checkpoint."""
 
 import contextlib
 import signal
@@ -34,10 +34,10 @@ class CpuTimer:
 
     def _fire(self, number: int, frame: object) -> None:
         heartbeat = self._heartbeat
-        # Work on files ticks all the time, so a write is never cut in two.
+        # Work on files ticks all the time, so a write is never interrupted.
         if self._is_in_task and self._ticks == heartbeat.ticks:
             heartbeat.computing_since = heartbeat.ticks
-            time.sleep(0.002)  # for the link's threads, which have been kept from the GIL
+            time.sleep(0.002)  # for the link's threads, which could not get the GIL
             self._ticks = None
             heartbeat.stop_if_due()
         self._ticks = heartbeat.ticks

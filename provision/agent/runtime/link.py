@@ -1,4 +1,4 @@
-"""The agent's end of the pipe: a thread that always reads, and one that beats while there is work."""
+"""The agent's end of the pipe: a thread that always reads, and one that sends heartbeats while there is work."""
 
 import contextlib
 import itertools
@@ -102,15 +102,8 @@ class Link:
         while True:
             time.sleep(BEAT_SECONDS)
             if self.busy:
-                heartbeat = self.heartbeat
-                self.send(
-                    {
-                        "type": "beat",
-                        "ticks": heartbeat.ticks,
-                        "doing": heartbeat.doing,
-                        "computing": heartbeat.is_computing,
-                    }
-                )
+                ticks, doing, computing = self.heartbeat.ticks, self.heartbeat.doing, self.heartbeat.is_computing
+                self.send({"type": "beat", "ticks": ticks, "doing": doing, "computing": computing})
                 self._refresh_locks()
 
     def _refresh_locks(self) -> None:

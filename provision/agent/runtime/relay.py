@@ -1,4 +1,4 @@
-"""Runs a program, such as sudo or srun with a second agent behind it, and carries its streams over our own link."""
+"""Runs a program, such as sudo or srun with a second agent behind it, and forwards its streams over our own link."""
 
 import contextlib
 import os
@@ -32,11 +32,11 @@ class Relay:
         self._unsent.put(data)
 
     def wind_down(self) -> None:
-        """The controller has gone. Let the program learn of it, and clean up, before our own session ends."""
+        """The controller has gone. Close the program's input, and let it clean up before our own session ends."""
         self.write(None)
         deadline = time.monotonic() + CLEAN_UP_SECONDS
         while self._thread.is_alive() and time.monotonic() < deadline:
-            self._link.heartbeat.tick("waiting for the agent behind us")  # which gives up by itself if it is stuck
+            self._link.heartbeat.tick("waiting for the relayed agent")  # which exits by itself if it is stuck
             self._thread.join(_POLL_SECONDS)
 
     def _tell(self, **news: Any) -> None:
@@ -84,7 +84,7 @@ class Relay:
 
 
 def spawn(link: Link, message: Message) -> None:
-    """Start a relay. From then on, this module takes the link's messages for all of them."""
+    """Start a relay. From then on, this module handles the link's messages for all relays."""
     relays: Dict[int, Relay] = {}
 
     def start(request: Message) -> None:

@@ -1,4 +1,4 @@
-"""The agent's main loop: one message at a time, until the controller finishes or goes."""
+"""The agent's main loop: one message at a time, until the controller finishes or disconnects."""
 
 import importlib
 import os
@@ -56,7 +56,7 @@ class Server:
                         return
                 self._link.busy = False
                 if message.get("last"):
-                    return  # leaving first spares the controller a round trip
+                    return  # exiting first saves the controller a round trip
         except Cancelled:
             for wind_down in self._link.dependents:
                 wind_down()
@@ -68,7 +68,7 @@ class Server:
                 self._strays.end()
 
     def _confirm_account(self, login: str, is_authenticated: bool) -> None:
-        """A name that is unknown here is a gateway's, if a server has just accepted it."""
+        """A login that is unknown here belongs to a gateway, if a server has just accepted it."""
         verdict = is_own(login)
         if not (is_authenticated if verdict is None else verdict):
             self._link.send({"type": "wrong_account", "user": own_name()})
@@ -150,7 +150,7 @@ class Server:
         importlib.import_module("provision.agent.runtime.relay").spawn(self._link, message)
 
     def _check_logins(self) -> None:
-        """Also while we wait: a link that died silently may take hours to close."""
+        """Also called while we wait: a link that died silently may take hours to close."""
         if hasattr(self, "account") and self.account.guarded:
             with self._guarding:
                 was_busy, self._link.busy = self._link.busy, True

@@ -13,7 +13,7 @@ from provision.agent.tools.slurm.clients import Clients
 _RELEASE_SECONDS = 30
 
 # A process of its own, so that it also acts if we are killed. An agent in the job gets a few seconds to end by itself.
-# Unless it was told a word, srun may not have submitted the job yet, so it looks twice.
+# Without a line from `release`, srun may not have submitted the job yet, so it checks twice.
 _WATCHDOG = """
 trap '' HUP
 read -r word
@@ -33,7 +33,7 @@ live=$(ids PD,CF,R,S) && [ -n "$live" ] && scancel $live
 
 
 def when_silent(link: Link, seconds: float, act: Callable[[], None], is_over: threading.Event) -> None:
-    """A link can die without ever closing, so the controller keeps talking for as long as it wants a job."""
+    """A link can die without ever closing, so the controller sends `alive` for as long as it needs a job."""
 
     def watch() -> None:
         while not is_over.wait(min(1.0, seconds / 4)):
@@ -46,7 +46,7 @@ def when_silent(link: Link, seconds: float, act: Callable[[], None], is_over: th
 
 
 class SlurmWatchdog:
-    """On the login node. Cancels the job of this name once it is let go, or we or the controller are gone."""
+    """On the login node. Cancels the job of this name on `release`, or once we or the controller are gone."""
 
     def __init__(self, link: Link, clients: Clients, name: str, patience: float) -> None:
         self._heartbeat, self._is_over = link.heartbeat, threading.Event()

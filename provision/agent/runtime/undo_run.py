@@ -71,7 +71,7 @@ def undo(account: AgentState, run: str, check: bool, diff: bool) -> Outcome:
 
 
 def _guard_objects(account: AgentState) -> bool:
-    """If the old state allows no login, the guard puts the run's files back, and those are then not undone."""
+    """If the old state allows no login, the guard restores the run's files, so those are not undone."""
     if account.guarded:
         account.guarded.check()
     return bool(account.guarded and account.guarded.failures)

@@ -1,6 +1,6 @@
 """A process that kills the agent if its link has ended and none of its threads can run.
 
-Threads can't do this job: one long call, such as a regular expression's search, holds the GIL against them all.
+Threads can't do this job: one long call, such as a regular expression's search, holds the GIL and blocks them all.
 """
 
 import contextlib

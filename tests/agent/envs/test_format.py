@@ -131,7 +131,7 @@ def test_a_file_in_the_place_of_a_link_replaces_the_link(site):
         (["diff", "typo.snapshot", "prod"], "there is no file typo.snapshot here"),
         (["diff", "prod@2030-13-01", "prod"], "2030-13-01 is not a date"),
         (["snapshot", "prod", "-o", "thesis.tex"], "thesis.tex exists and is not a snapshot"),
-        (["snapshot", "prod", "-o", "no/it.snapshot"], "is no folder"),
+        (["snapshot", "prod", "-o", "no/it.snapshot"], "is not a folder"),
         (["-i", "a.invalid,b.invalid", "doctor", "prod"], "needs exactly one target"),
         (["doctor", ""], "a path is empty"),
     ],

@@ -82,7 +82,7 @@ def test_wrappers_that_print_first(cluster):
 def test_a_wrapper_that_refuses_is_quoted(cluster):
     cluster.wrap("srun", "echo Please name an account; exit 1")
     [result] = cluster.results([{"shell": "true", "slurm": True}], expect=2)
-    assert result["msg"] == "slurm: srun gave no job: Please name an account"
+    assert result["msg"] == "slurm: srun could not start a job: Please name an account"
 
 
 def test_a_schedule_keeps_its_job_through_a_reason_that_passes(cluster):
