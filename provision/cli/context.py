@@ -19,10 +19,10 @@ from provision.cli.progress import Progress
 from provision.cli.reporter import Reporter
 from provision.cli.selection import extra_variables, operator_name
 from provision.cli.terminal import Terminal
-from provision.engine.events import Listener, Notice
+from provision.engine.events import Listener, RunNotice
 from provision.engine.options import DEFAULT_FORKS, Options
 from provision.engine.pool import ConnectionPool
-from provision.engine.summary import Summary
+from provision.engine.summary import RunSummary
 from provision.inventory.model import Inventory
 from provision.transport.connector import Connector
 from provision.transport.endpoint import Endpoint
@@ -67,7 +67,7 @@ class CommandContext:
         self.out = Terminal(sys.stdout)
         # With --json, stdout holds the document alone, and only trouble is told, on stderr.
         self.story = Terminal(sys.stderr) if flags.json else self.out
-        self.summary = Summary(keeps_results=flags.json)
+        self.summary = RunSummary(keeps_results=flags.json)
         self.was_interrupted = False
         self._progress: Progress | None = None
         self._started = time.monotonic()
@@ -94,7 +94,7 @@ class CommandContext:
 
                 sandbox = stack.enter_context(contextlib.closing(Sandbox(self._inventory)))
             ask = self._ask if prompts.has_terminal() else None
-            connector = Connector(ask, lambda message: pool.emit(Notice(message)))
+            connector = Connector(ask, lambda message: pool.emit(RunNotice(message)))
             stack.callback(connector.close)
             stack.callback(reporter.flush)
             if self.story.is_live and not flags.quiet:

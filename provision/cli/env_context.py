@@ -15,7 +15,7 @@ from provision.cli.selection import chosen_or_all
 from provision.cli.settings import DEFAULT_INVENTORY
 from provision.cli.terminal import Line, Terminal
 from provision.engine.events import TargetDone
-from provision.envs.target import EnvTarget, Refused
+from provision.envs.target import EnvRequestFailed, EnvTarget
 from provision.errors import AgentError, InputError, Unreachable
 from provision.inventory.ranges import fold
 
@@ -53,7 +53,7 @@ class EnvContext:
             def guarded(name: str) -> None:
                 try:
                     codes.append(work(target))
-                except (Refused, AgentError, Unreachable) as error:
+                except (EnvRequestFailed, AgentError, Unreachable) as error:
                     codes.append(Exit.UNREACHABLE if isinstance(error, Unreachable) else Exit.FAILED)
                     self.document["error"] = str(error)
                 pool.emit(TargetDone(name))

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from provision.cli.terminal import Line, Terminal
-from provision.engine.adhoc import Answer, Output
+from provision.engine.adhoc import ExecOutput, ExecResult
 from provision.errors import InputError, ProvisionError
 from provision.inventory.ranges import fold
 
@@ -23,9 +23,9 @@ def _lines(data: bytes) -> list[str]:
     return _text(data).replace("\r\n", "\n").removesuffix("\n").split("\n") if data else []
 
 
-def print_outputs(terminal: Terminal, answers: Mapping[str, Answer], only_failures: bool) -> None:
+def print_outputs(terminal: Terminal, answers: Mapping[str, ExecResult], only_failures: bool) -> None:
     """The largest group comes first, so that the odd ones out are left on the screen."""
-    alike: dict[Output, list[str]] = {}
+    alike: dict[ExecOutput, list[str]] = {}
     for answer in answers.values():
         for name, output in answer.outputs.items():
             alike.setdefault(output, []).append(name)
@@ -40,7 +40,7 @@ def print_outputs(terminal: Terminal, answers: Mapping[str, Answer], only_failur
         terminal.lines(lines)
 
 
-def print_troubles(terminal: Terminal, answers: Mapping[str, Answer]) -> None:
+def print_troubles(terminal: Terminal, answers: Mapping[str, ExecResult]) -> None:
     errors: dict[str, list[str]] = {}
     for name, answer in answers.items():
         for warning in answer.warnings + answer.attention:
@@ -51,14 +51,14 @@ def print_troubles(terminal: Terminal, answers: Mapping[str, Answer]) -> None:
         terminal.error(f"{fold(names)}: {error}")
 
 
-def document(answers: Mapping[str, Answer], job: str | None) -> dict[str, Any]:
-    def plain(output: Output) -> dict[str, Any]:
+def document(answers: Mapping[str, ExecResult], job: str | None) -> dict[str, Any]:
+    def plain(output: ExecOutput) -> dict[str, Any]:
         return {"rc": output.rc, "stdout": _text(output.stdout), "stderr": _text(output.stderr)}
 
     targets = {}
     for name, answer in answers.items():
         outputs = {key: plain(output) for key, output in answer.outputs.items()}
-        found = {"nodes": outputs} if job else outputs.get(name, plain(Output(None, b"", b"")))
+        found = {"nodes": outputs} if job else outputs.get(name, plain(ExecOutput(None, b"", b"")))
         targets[name] = {**found, "error": answer.error or None, "unreachable": answer.unreachable}
     return {"job": job, "targets": targets}
 
@@ -79,7 +79,7 @@ def file_stem(name: str) -> str:
     return "+" + hashlib.sha256(ascii(name).encode()).hexdigest()[:16]
 
 
-def keep(folder: str, answers: Mapping[str, Answer]) -> None:
+def keep(folder: str, answers: Mapping[str, ExecResult]) -> None:
     for name, output in (item for answer in answers.values() for item in answer.outputs.items()):
         for suffix, data in ((".out", output.stdout), (".err", output.stderr)):
             path = os.path.join(folder, file_stem(name) + suffix)

@@ -6,7 +6,7 @@ from typing import Any
 
 from provision.cli.exits import Exit
 from provision.cli.terminal import Line, Span, Terminal
-from provision.engine.summary import Summary, Tally
+from provision.engine.summary import RunSummary, TargetCounts
 from provision.inventory.ranges import fold, fold_to
 
 _NAMES_WIDTH = 38
@@ -20,7 +20,7 @@ _COUNTS = {
 }
 
 
-def exit_code(summary: Summary, was_interrupted: bool) -> Exit:
+def exit_code(summary: RunSummary, was_interrupted: bool) -> Exit:
     tallies = summary.targets.values()
     if was_interrupted:
         return Exit.INTERRUPTED
@@ -31,11 +31,11 @@ def exit_code(summary: Summary, was_interrupted: bool) -> Exit:
     return Exit.ATTENTION if any(tally.attention for tally in tallies) else Exit.DONE
 
 
-def document(summary: Summary, run: str | None, check: bool) -> dict[str, Any]:
+def document(summary: RunSummary, run: str | None, check: bool) -> dict[str, Any]:
     return {"run": run, "check": check, "targets": {name: vars(tally) for name, tally in summary.targets.items()}}
 
 
-def _counts(tally: Tally) -> Line:
+def _counts(tally: TargetCounts) -> Line:
     line: list[Span] = [("unreachable  ", "bold red")] if tally.unreachable else []
     for name, style in _COUNTS.items():
         count = getattr(tally, name)
@@ -44,7 +44,7 @@ def _counts(tally: Tally) -> Line:
     return [*line, ("needs attention", "bold magenta")] if tally.attention else line
 
 
-def print_recap(terminal: Terminal, summary: Summary, seconds: float) -> None:
+def print_recap(terminal: Terminal, summary: RunSummary, seconds: float) -> None:
     alike: dict[tuple[Any, ...], list[str]] = {}
     for name, tally in summary.targets.items():
         alike.setdefault(tuple(_counts(tally)), []).append(name)

@@ -55,11 +55,11 @@ class Reporter:
                 self._add(LAST, event.target, _Row(("note    ", "magenta"), event.message, []))
             case events.TargetDone():
                 self._move(event.target, None)
-            case events.Queued() if self._verbosity >= 0:
+            case events.JobQueued() if self._verbosity >= 0:
                 row: Line = ["  ", ("queued  ", "cyan"), " ", event.task, "  ", (event.target, "cyan")]
                 self._terminal.lines([*self._heading, row, [_INDENT, event.message]])
                 self._heading = []
-            case events.Notice():
+            case events.RunNotice():
                 self._terminal.warning(event.message)
 
     def _task(self, task: events.TaskFinished) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from provision.agent.protocol import Change, Result
 from provision.cli import upkeep_lines
 from provision.cli.terminal import Line
-from provision.engine.events import Item, TaskFinished
+from provision.engine.events import ItemResult, TaskFinished
 
 _LISTED_CHANGES = 12
 _OUTPUT_LINES = 15
@@ -62,7 +62,7 @@ def _without_repeats(changes: list[Change]) -> list[Change]:
     return kept
 
 
-def _shows_changes(item: Item, is_preview: bool) -> bool:
+def _shows_changes(item: ItemResult, is_preview: bool) -> bool:
     result = item.reply.result
     return bool(result.get("changed") or result.get("failed") or (is_preview and result.get("skipped") is True))
 
@@ -80,7 +80,7 @@ def _change(change: Change, home: str, is_preview: bool) -> Iterator[Line]:
         yield ["  ", (line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "dim"))]
 
 
-def _item(item: Item, task: TaskFinished, is_preview: bool, verbosity: int) -> Iterator[Line]:
+def _item(item: ItemResult, task: TaskFinished, is_preview: bool, verbosity: int) -> Iterator[Line]:
     reply, result = item.reply, item.reply.result
     prefix: Line = [(f"{item.label}: ", "bold")] if item.label is not None else []
     if not item.speaks:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from provision.agent.runtime.identity import is_own, own_name
 from provision.engine.options import Options
-from provision.engine.routes import Route
+from provision.engine.routes import TargetRoute
 from provision.errors import Place
 from provision.inventory.model import Inventory, Target
 from provision.inventory.ranges import fold
@@ -18,14 +18,14 @@ from provision.source.patterns import LOCAL_NAMES
 class AccountCheck:
     def __init__(self, inventory: Inventory, options: Options) -> None:
         self._inventory, self._options = inventory, options
-        self._checked: dict[tuple[Route, Path | None], Route] = {}
+        self._checked: dict[tuple[TargetRoute, Path | None], TargetRoute] = {}
 
-    def checked(self, route: Route) -> Route:
+    def checked(self, route: TargetRoute) -> TargetRoute:
         """The route with a `refusal`, or with an `account` only if its agent still has to confirm that."""
         key = route, route.playbook_dir
         return self._checked.get(key) or self._checked.setdefault(key, self._check(route))
 
-    def _check(self, route: Route) -> Route:
+    def _check(self, route: TargetRoute) -> TargetRoute:
         cluster = self._inventory.clusters.get(route.endpoint.cluster)
         if cluster and cluster.sandbox is not None:  # all of its accounts are folders of the operator's
             return replace(route, account="")
@@ -35,7 +35,7 @@ class AccountCheck:
         refusal = self._refusal(target, route) if target and route.account else ""
         return replace(route, refusal=refusal, account=route.account if refusal else "")
 
-    def _refusal(self, target: Target, route: Route) -> str:
+    def _refusal(self, target: Target, route: TargetRoute) -> str:
         options, login = self._options, route.account
         is_by_flag = options.connection == "local" or "ansible_connection" in options.extra_vars
         if target.name in LOCAL_NAMES or not (is_by_flag or self._is_local_account(target, route.playbook_dir)):
@@ -71,7 +71,7 @@ class AccountCheck:
             has_login |= "ansible_user" in layer.values or "ansible_ssh_user" in layer.values
         return is_local and has_login
 
-    def _is_only_local_account(self, target: Target, route: Route) -> bool:
+    def _is_only_local_account(self, target: Target, route: TargetRoute) -> bool:
         inventory, person = self._inventory, target.user or route.account
         others = (one for one in list(inventory.targets.values()) if (one.user or inventory.login(one.name)) != person)
         return self._is_local_account(target, route.playbook_dir) and not any(

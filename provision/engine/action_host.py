@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from provision.engine.events import Activity, Notice
+from provision.engine.events import Activity, RunNotice
 from provision.engine.host_state import HostPlayState
 from provision.errors import Interrupted
 from provision.playbook.action import Host
@@ -17,7 +17,7 @@ class ActionHost(Host):
 
     def ask(self, prompt: str, echo: bool) -> str | None:
         if self._pool.ask is None:
-            self._pool.emit(Notice(f"there is no terminal, so this was not asked: {prompt.rstrip(': ')}"))
+            self._pool.emit(RunNotice(f"there is no terminal, so this was not asked: {prompt.rstrip(': ')}"))
         return self._pool.asked(prompt, echo)
 
     def sleep(self, seconds: float, why: str) -> None:

@@ -7,40 +7,40 @@ from collections.abc import Callable, Iterator, Sequence
 
 from provision.agent.protocol import Operation, Reply, RunEnd
 from provision.agent.runtime.slurm_answers import SrunSetup
-from provision.engine.placement import Booking
-from provision.engine.routes import Route
+from provision.engine.placement import JobRequest
+from provision.engine.routes import TargetRoute
 from provision.errors import AgentError, Unreachable
-from provision.transport.session import Offers, Session
-from provision.transport.srun import NoJob, SlurmJob, ask_slurm
+from provision.transport.session import OfferedFiles, Session
+from provision.transport.srun import SlurmJob, SlurmJobError, ask_slurm
 
 
 class Allocation:
     """At most one job at a time: where a team may run only one, a second would wait for the first for ever."""
 
-    def __init__(self, route: Route, has_changed: Callable[[], bool]) -> None:
+    def __init__(self, route: TargetRoute, has_changed: Callable[[], bool]) -> None:
         self._route, self._has_changed = route, has_changed
         self._job: SlurmJob | None = None
-        self._held: tuple[Session, Booking] | None = None
+        self._held: tuple[Session, JobRequest] | None = None
         self._is_jobs_turn = False
         self.run_ends: list[RunEnd] = []  # reported at the end of the run
 
     def run(
         self,
         login: Session,
-        booking: Booking,
+        job_request: JobRequest,
         operations: Sequence[Operation],
-        offers: Offers,
+        offers: OfferedFiles,
         show: Callable[[str], None],
     ) -> Iterator[Reply]:
         """A problem with the job fails the current task, and later tasks get a new job."""
         while operations:
             answered = 0
             try:
-                for reply in self._replies(login, booking, operations, offers, show):
+                for reply in self._replies(login, job_request, operations, offers, show):
                     answered += 1
                     yield reply
                 return
-            except NoJob as error:
+            except SlurmJobError as error:
                 self._drop()
                 failure = f"slurm: {error}"
             rest = operations[answered:]
@@ -51,17 +51,17 @@ class Allocation:
     def _replies(
         self,
         login: Session,
-        booking: Booking,
+        job_request: JobRequest,
         operations: Sequence[Operation],
-        offers: Offers,
+        offers: OfferedFiles,
         show: Callable[[str], None],
     ) -> Iterator[Reply]:
-        if booking.is_preview:
+        if job_request.is_preview:
             self.pause()
             ask_slurm(login, SrunSetup, "find_srun")
             yield from login.run(operations, offers, show)
             return
-        job = self._job_for(login, booking, show)
+        job = self._job_for(login, job_request, show)
         if not self._is_jobs_turn:
             self._end_journal_part(login)
             self._is_jobs_turn = True
@@ -72,18 +72,18 @@ class Allocation:
                     raise Unreachable("Slurm ended it")
                 yield reply
 
-    def _job_for(self, login: Session, booking: Booking, show: Callable[[str], None]) -> SlurmJob:
-        if self._job and self._held == (login, booking):
+    def _job_for(self, login: Session, job_request: JobRequest, show: Callable[[str], None]) -> SlurmJob:
+        if self._job and self._held == (login, job_request):
             return self._job
         self.release()
 
         def tell(message: str) -> None:
             show(message)
-            booking.tell(message)
+            job_request.tell(message)
 
         route = self._route
-        self._job, self._held = SlurmJob(login, route.endpoint.python, route.silence, route.stall), (login, booking)
-        self._job.start(booking.request, tell)
+        self._job, self._held = SlurmJob(login, route.endpoint.python, route.silence, route.stall), (login, job_request)
+        self._job.start(job_request.request, tell)
         show("")
         return self._job
 
@@ -93,7 +93,7 @@ class Allocation:
             yield
         except (Unreachable, AgentError) as error:
             stopped = "its agent was told to stop, or heard nothing from the controller; run again"
-            raise NoJob(job.cause_of_end(stopped if job.session.run_end else error.message)) from None
+            raise SlurmJobError(job.cause_of_end(stopped if job.session.run_end else error.message)) from None
 
     def _end_journal_part(self, session: Session) -> str:
         """The name of the part of the journal that this agent wrote during its turn, if any."""
@@ -129,7 +129,7 @@ class Allocation:
         try:
             with self._watching(job):
                 yield
-        except NoJob as error:
+        except SlurmJobError as error:
             self._warn(f"slurm: {error}")
             self._drop()
 

@@ -18,10 +18,10 @@ from provision.agent.protocol import Operation, Reply
 from provision.engine.connection import Connection
 from provision.engine.routes import Become
 from provision.errors import AgentError, InputError, ProvisionError, Unreachable
-from provision.transport.session import Offers
+from provision.transport.session import OfferedFiles
 
 if TYPE_CHECKING:
-    from provision.engine.placement import Booking
+    from provision.engine.placement import JobRequest
 
 T = TypeVar("T")
 
@@ -32,15 +32,15 @@ MAX_BYTES = 16 * 1024 * 1024
 class Destination(NamedTuple):
     connection: Connection
     become: Become | None
-    booking: Booking | None = None
+    job_request: JobRequest | None = None
     is_controller: bool = False  # this machine, when it is not a cluster's login node
 
     def run_one(self, operation: Operation, show: Callable[[str], None]) -> Reply:
-        replies = list(self.connection.run(self.become, [operation], Offers(), show, self.booking))
+        replies = list(self.connection.run(self.become, [operation], OfferedFiles(), show, self.job_request))
         return replies[0] if replies else _missing()
 
 
-class Lost(BaseException):
+class ConnectionLost(BaseException):
     """The connection failed. Not an Exception, since it may have to pass through a template."""
 
     def __init__(self, error: ProvisionError) -> None:
@@ -52,19 +52,19 @@ def reaching_target() -> Iterator[None]:
     try:
         yield
     except (Unreachable, AgentError) as error:
-        raise Lost(error) from None
+        raise ConnectionLost(error) from None
 
 
-class _Call(NamedTuple):
+class _QueuedOperation(NamedTuple):
     operation: Operation
     on_reply: Callable[[Reply], None]
 
 
 class Batch:
     def __init__(self, show: Callable[[str, str], None]) -> None:
-        self.offers = Offers()
+        self.offers = OfferedFiles()
         self._show = show  # takes the running task's name and its latest output
-        self._queue: list[_Call | Callable[[], None]] = []
+        self._queue: list[_QueuedOperation | Callable[[], None]] = []
         self._destination: Destination | None = None
         self._bytes = 0
         self._reversals: deque[Callable[[], None]] = deque()
@@ -76,7 +76,7 @@ class Batch:
     def is_waiting(self) -> bool:
         return bool(self._queue)
 
-    def aim(self, destination: Destination) -> None:
+    def set_destination(self, destination: Destination) -> None:
         """Say where the next operations go. Work for elsewhere finishes first."""
         if destination != self._destination:
             self.settle()
@@ -84,7 +84,7 @@ class Batch:
             destination.connection.expect_work()
 
     def send(self, operation: Operation, on_reply: Callable[[Reply], None]) -> None:
-        self._queue.append(_Call(operation, on_reply))
+        self._queue.append(_QueuedOperation(operation, on_reply))
         self._bytes += _size(operation.arguments)
         if len(self._queue) >= MAX_OPERATIONS or self._bytes >= MAX_BYTES:
             self.settle()
@@ -133,17 +133,17 @@ class Batch:
         assert self._destination
         queue, self._queue, self._bytes = self._queue, [], 0
         self.promised, self.foreseen, self.may_notify = set(), {}, False
-        operations = [entry.operation for entry in queue if isinstance(entry, _Call)]
+        operations = [entry.operation for entry in queue if isinstance(entry, _QueuedOperation)]
         running = ""
 
         def show(output: str) -> None:
             self._show(running, output)
 
-        connection, become, booking, _ = self._destination
-        replies = connection.run(become, operations, self.offers, show, booking)
+        connection, become, job_request, _ = self._destination
+        replies = connection.run(become, operations, self.offers, show, job_request)
         with reaching_target(), _read_to_the_end(replies):
             for entry in queue:
-                if isinstance(entry, _Call):
+                if isinstance(entry, _QueuedOperation):
                     running = entry.operation.name
                     show("")
                     entry.on_reply(next(replies, None) or _missing())

@@ -23,11 +23,11 @@ from provision.source import vault
 from provision.source.values import place_of
 from provision.templating.markers import OMIT
 from provision.templating.scope import Scope
-from provision.transport.session import Offers
+from provision.transport.session import OfferedFiles
 
 
-class _Files(Controller):
-    def __init__(self, task: Task, scope: Scope, offers: Offers, options: Options) -> None:
+class _ControllerFiles(Controller):
+    def __init__(self, task: Task, scope: Scope, offers: OfferedFiles, options: Options) -> None:
         self._keywords, self._scope, self._offers, self._options = task.context.settings, scope, offers, options
         self._task = task
 
@@ -65,7 +65,7 @@ class _Files(Controller):
         return self._options.build_job(self._task, self._scope, playbook, variables)
 
 
-def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offers, options: Options) -> Operation:
+def operation_of(task: Task, module: type[Module], scope: Scope, offers: OfferedFiles, options: Options) -> Operation:
     parsed, keywords = parse_arguments(task, scope), task.context.settings
     limit, is_detached = setting(keywords, "async", scope, 0), setting(keywords, "poll", scope) == 0
     activations, environment = activations_of(task, scope, _environment)
@@ -83,7 +83,7 @@ def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offers,
     )
     # Last, since rendering may send the batch, which closes the files that were opened for `fetch`.
     try:
-        arguments = module.prepare(parsed, _Files(task, scope, offers, options))
+        arguments = module.prepare(parsed, _ControllerFiles(task, scope, offers, options))
     except BadArgument as error:
         raise located(error, task) from None
     return operation._replace(arguments=_sendable(arguments))

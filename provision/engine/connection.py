@@ -9,16 +9,16 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from provision.agent.protocol import DEFAULT_STATE_DIR, Operation, Reply, RunEnd
-from provision.engine.routes import Become, Route
+from provision.engine.routes import Become, TargetRoute
 from provision.errors import AgentError, Interrupted, LoginRefused, ProvisionError, Unreachable
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
-from provision.transport.session import Greeting, Offers, Session, pack_ahead
+from provision.transport.session import Greeting, OfferedFiles, Session, pack_ahead
 from provision.transport.sudo import PasswordTrials, open_sudo
 
 if TYPE_CHECKING:
     from provision.engine.allocation import Allocation
-    from provision.engine.placement import Booking
+    from provision.engine.placement import JobRequest
 
 T = TypeVar("T")
 
@@ -29,15 +29,19 @@ class Connection:
     """Logs in when first used. Several targets may delegate to it, and take turns."""
 
     def __init__(
-        self, route: Route, open_pipe: Callable[[Endpoint], Pipe], trials: PasswordTrials, interrupted: threading.Event
+        self,
+        route: TargetRoute,
+        open_pipe: Callable[[Endpoint], Pipe],
+        trials: PasswordTrials,
+        interrupted: threading.Event,
     ) -> None:
         self.route = route
         self.changed = False  # whether any task here counted as changed
         self.home = ""
         self._open_pipe, self._trials, self._interrupted = open_pipe, trials, interrupted
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._login: Session | None = None
-        self._behind: dict[str, Session] = {}
+        self._sudo_sessions: dict[str, Session] = {}
         self._refusals: dict[Become, AgentError] = {}
         self._broken: ProvisionError | None = None
         self._allocation: Allocation | None = None
@@ -66,9 +70,9 @@ class Connection:
         self,
         become: Become | None,
         operations: Sequence[Operation],
-        offers: Offers,
+        offers: OfferedFiles,
         show: Callable[[str], None],
-        booking: Booking | None = None,
+        job_request: JobRequest | None = None,
     ) -> Iterator[Reply]:
         if self._login is None:
             pack_ahead(operations)
@@ -77,8 +81,8 @@ class Connection:
             if isinstance(session, AgentError):
                 yield from (Reply.failure(session.message) for _ in operations)
                 return
-            if booking:
-                replies = self._slurm().run(session, booking, operations, offers, show)
+            if job_request:
+                replies = self._slurm().run(session, job_request, operations, offers, show)
             else:
                 if self._allocation:
                     self._allocation.pause()
@@ -111,7 +115,7 @@ class Connection:
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
-        with self._turn:
+        with self._lock:
             try:
                 if self._interrupted.is_set():
                     raise Interrupted()
@@ -135,7 +139,7 @@ class Connection:
             return own
         if become not in self._refusals:
             try:
-                is_new = become.user not in self._behind
+                is_new = become.user not in self._sudo_sessions
                 session = self._session(become)
             except AgentError as error:
                 self._refusals[become] = error  # a wrong password is never tried twice
@@ -158,15 +162,15 @@ class Connection:
         become = become or route.via
         if become is None:
             return self._login
-        if become.user not in self._behind:
+        if become.user not in self._sudo_sessions:
             is_account = route.via is not None and become.user == route.via.user
             settings = (
                 route.settings if is_account else route.settings._replace(state_dir=DEFAULT_STATE_DIR, login_env=False)
             )
             start = partial(open_sudo, self._login, become.user, become.password, route.endpoint.python, become.flags)
             pipe = self._trials.open(route.endpoint, become.password, start)
-            self._behind[become.user] = Session(pipe, settings, route.silence, route.stall)
-        return self._behind[become.user]
+            self._sudo_sessions[become.user] = Session(pipe, settings, route.silence, route.stall)
+        return self._sudo_sessions[become.user]
 
     def hang_up(self) -> None:
         if login := self._login:
@@ -174,14 +178,14 @@ class Connection:
 
     def finish(self, outcome: str) -> list[RunEnd]:
         """End the run on every agent, and return their reports. The next use logs in again."""
-        with self._turn:
+        with self._lock:
             self._is_expected = False
             self.release()
             ends: list[RunEnd] = []
             if self._allocation:
                 self._allocation.abandon()
                 ends, self._allocation = self._allocation.run_ends, None
-            sessions = [*reversed(self._behind.values()), *filter(None, [self._login])]
+            sessions = [*reversed(self._sudo_sessions.values()), *filter(None, [self._login])]
             try:
                 if self._interrupted.is_set() and self._login and not self._broken:
                     self._login.hang_up()
@@ -191,7 +195,7 @@ class Connection:
                         session.finish(outcome, self.changed, last=True)
             finally:
                 self.waits += sum(session.waits for session in sessions)
-                self._login, self._behind = None, {}
+                self._login, self._sudo_sessions = None, {}
                 for session in sessions:
                     session.close()
             return ends + [session.run_end for session in sessions if session.run_end]

@@ -28,7 +28,7 @@ class Activity(NamedTuple):
     output: str = ""
 
 
-class Item(NamedTuple):
+class ItemResult(NamedTuple):
     """One call of a task's module. A task without a loop has one, with no label."""
 
     label: str | None
@@ -42,7 +42,7 @@ class TaskFinished(NamedTuple):
     name: str
     status: Status
     result: Result
-    items: Sequence[Item] = ()
+    items: Sequence[ItemResult] = ()
     place: Place | None = None
     home: str = ""
     ignored: bool = False
@@ -71,7 +71,7 @@ class Warned(NamedTuple):
     message: str
 
 
-class Queued(NamedTuple):
+class JobQueued(NamedTuple):
     """A task's Slurm job is waiting, for a new reason."""
 
     target: str
@@ -79,11 +79,11 @@ class Queued(NamedTuple):
     message: str
 
 
-class Notice(NamedTuple):
+class RunNotice(NamedTuple):
     message: str
 
 
-Event = PlayStarted | Activity | TaskFinished | TargetLost | TargetDone | Undoable | Warned | Queued | Notice
+Event = PlayStarted | Activity | TaskFinished | TargetLost | TargetDone | Undoable | Warned | JobQueued | RunNotice
 Listener = Callable[[Event], None]
 
 

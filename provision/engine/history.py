@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from provision.agent.protocol import Reply
 from provision.engine.batch import Destination
-from provision.engine.events import Item, Notice, PlayStarted, TaskFinished, Warned, status_of
+from provision.engine.events import ItemResult, PlayStarted, RunNotice, TaskFinished, Warned, status_of
 from provision.engine.options import Options
 from provision.engine.pool import ConnectionPool
 from provision.engine.results import with_notices
@@ -84,27 +84,27 @@ class RunHistory:
 
         if not wanted:
             self._announce(chosen)
-        undoings = {name: _Undoing(run) for name, run in chosen.items()}
+        undos = {name: _TargetUndo(run) for name, run in chosen.items()}
 
         def advance(name: str) -> None:
-            undoing = undoings[name]
-            undoing.accounts = undoing.accounts or self._accounts(name, undoing.run)
-            undoing.go_round(pool.options)
+            target_undo = undos[name]
+            target_undo.accounts = target_undo.accounts or self._accounts(name, target_undo.run)
+            target_undo.try_once(pool.options)
 
         def conclude(name: str) -> None:
-            if name in undoings:
-                for event in undoings[name].outcomes(name):
+            if name in undos:
+                for event in undos[name].outcomes(name):
                     pool.emit(event)
             elif name not in pool.failed:
                 pool.emit(Warned(name, f"run {wanted} changed nothing here" if wanted else "there is nothing to undo"))
 
         # Journals have no common order, so on shared storage one may have to wait for another.
-        pending, left = list(undoings), math.inf
+        pending, left = list(undos), math.inf
         while pending:
             pool.each_target(pending, advance)
-            pending = [name for name in pending if undoings[name].left and name not in pool.failed]
-            were_left, left = left, sum(undoings[name].left for name in pending)
-            if pool.options.check or left >= were_left or sum(len(one.accounts) for one in undoings.values()) == 1:
+            pending = [name for name in pending if undos[name].left and name not in pool.failed]
+            were_left, left = left, sum(undos[name].left for name in pending)
+            if pool.options.check or left >= were_left or sum(len(one.accounts) for one in undos.values()) == 1:
                 break
         pool.each_target(self._names, conclude, finish=True)
 
@@ -116,7 +116,7 @@ class RunHistory:
             message = f"about to undo {run.run} ({run.playbook}), which was a scheduled run"
             for other in [other for other in self.runs[name] if not other.scheduled and not other.undone][-1:]:
                 message += f"; for the last one started by hand ({other.playbook}), use: provision undo {other.run}"
-            self._pool.emit(Notice(f"{name}: {message}"))
+            self._pool.emit(RunNotice(f"{name}: {message}"))
 
     def _accounts(self, name: str, run: RecordedRun) -> dict[str, Destination]:
         """Each journal that holds a part of the run, by user. The login's own is last, under no name."""
@@ -135,7 +135,7 @@ class RunHistory:
         return {**holders, "": own}
 
 
-class _Undoing:
+class _TargetUndo:
     """One target's undo, over as many tries as it gets."""
 
     def __init__(self, run: RecordedRun) -> None:
@@ -149,7 +149,7 @@ class _Undoing:
         replies = self._replies.values()
         return 0 if any(reply.result.get("failed") for reply in replies) else sum(len(one.attention) for one in replies)
 
-    def go_round(self, options: Options) -> None:
+    def try_once(self, options: Options) -> None:
         for user, (connection, become, *_) in self.accounts.items():
             earlier = self._replies.get(user)
             if earlier and not earlier.attention:
@@ -166,7 +166,7 @@ class _Undoing:
         for index, (user, reply) in enumerate(self._replies.items()):
             title = f"Undo {self.run.run} ({self.run.playbook})" + (f" as {user}" if user else "")
             result, home = with_notices(reply), self.accounts[user].connection.home
-            yield TaskFinished(name, (index,), title, status_of(result), result, [Item(None, reply)], home=home)
+            yield TaskFinished(name, (index,), title, status_of(result), result, [ItemResult(None, reply)], home=home)
 
 
 def _continued(first: Reply, second: Reply) -> Reply:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from provision.agent.failure import did_you_mean
 from provision.agent.protocol import Result
 from provision.engine.batch import Batch, Destination, reaching_target
-from provision.engine.events import Activity, Position, Queued
+from provision.engine.events import Activity, JobQueued, Position
 from provision.engine.routes import become_of, route_of, setting
 from provision.engine.sink import OperationSink
 from provision.engine.variables import PlayVariables, RunVariables
@@ -43,7 +43,7 @@ class HostPlayState:
             known, name, play.context, play.variables, self.exports.roles, sink or self.batch
         )
         self.notified: set[Task] = set()
-        self._booked: list[Destination] = []  # may hold Slurm jobs
+        self._job_holders: list[Destination] = []  # may hold Slurm jobs
         self.tasks_run = 0  # not counting those skipped by a condition
         self.next_number = itertools.count().__next__
 
@@ -76,31 +76,31 @@ class HostPlayState:
         is_controller = route.endpoint.connection == "local" and not target.cluster
         destination = Destination(self.pool.connection(route), become, None, is_controller)
         if "slurm" in keywords:
-            destination = self._book(destination, task, scope, scope if delegate is None else Scope(layers))
+            destination = self._with_job(destination, task, scope, scope if delegate is None else Scope(layers))
         return destination, delegate
 
-    def _book(self, destination: Destination, task: Task, scope: Scope, target: Scope) -> Destination:
-        from provision.engine.placement import booking_of
+    def _with_job(self, destination: Destination, task: Task, scope: Scope, target: Scope) -> Destination:
+        from provision.engine.placement import job_request_of
 
         title = self.title_of(task, scope)
-        booking = booking_of(
-            task, scope, target, self.pool.options.check, lambda why: self.pool.emit(Queued(self.name, title, why))
+        job_request = job_request_of(
+            task, scope, target, self.pool.options.check, lambda why: self.pool.emit(JobQueued(self.name, title, why))
         )
-        destination = destination._replace(booking=booking)
-        if booking and not booking.is_preview:
-            others = [booked for booked in self._booked if booked.connection is not destination.connection]
-            self._booked = [*others, destination]
+        destination = destination._replace(job_request=job_request)
+        if job_request and not job_request.is_preview:
+            others = [holder for holder in self._job_holders if holder.connection is not destination.connection]
+            self._job_holders = [*others, destination]
         return destination
 
     def leave_blocks(self, task: Task | None) -> None:
         """Release the Slurm jobs of the blocks that `task` is not in."""
         inside = task and task.context.settings.get("slurm")
-        for booked in list(self._booked):
-            if not (inside and booked.booking and inside.is_within(booked.booking.placement)):
+        for holder in list(self._job_holders):
+            if not (inside and holder.job_request and inside.is_within(holder.job_request.placement)):
                 self.batch.settle()
-                self._booked.remove(booked)
+                self._job_holders.remove(holder)
                 with reaching_target():
-                    booked.connection.release()
+                    holder.connection.release()
 
     def batches_to(self, destination: Destination) -> bool:
         """A local agent costs no round trip, and its tasks change the same files that rendering reads."""

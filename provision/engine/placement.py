@@ -13,20 +13,20 @@ from provision.playbook.model import Task
 from provision.playbook.slurm import Placement, Slurm
 from provision.templating.markers import OMIT
 from provision.templating.scope import Scope
-from provision.transport.srun import Request
+from provision.transport.srun import SrunOptions
 
 
 @dataclass(frozen=True)
-class Booking:
+class JobRequest:
     """Tasks whose requests are equal share a job."""
 
-    request: Request
+    request: SrunOptions
     placement: Placement | None = None
     is_preview: bool = False  # start no job, and only check that Slurm is available
     tell: Callable[[str], None] = field(default=lambda message: None, compare=False)
 
 
-def request_of(written: Any, scope: Scope, target: Scope, place: Place | None) -> Request | None:
+def request_of(written: Any, scope: Scope, target: Scope, place: Place | None) -> SrunOptions | None:
     """None if it is switched off. `target` has the variables of the target whose Slurm it is."""
 
     def parsed(name: str, value: Any) -> dict[str, Any] | None:
@@ -41,16 +41,16 @@ def request_of(written: Any, scope: Scope, target: Scope, place: Place | None) -
     defaults = parsed("provision_slurm", target.value("provision_slurm")) if "provision_slurm" in target else None
     fields: dict[str, Any] = {**(defaults or {}), **own}
     fields.update({name: tuple(filter(None, fields.get(name, ()))) for name in ("partition", "args")})
-    return Request(**fields)
+    return SrunOptions(**fields)
 
 
 def _given(value: Any) -> Any:
     return {key: item for key, item in value.items() if item is not OMIT} if isinstance(value, Mapping) else value
 
 
-def booking_of(
+def job_request_of(
     task: Task, scope: Scope, target: Scope, is_preview: bool, tell: Callable[[str], None]
-) -> Booking | None:
+) -> JobRequest | None:
     keywords = task.context.settings
     placement: Placement | None = keywords.get("slurm")
     # Facts are the login node's, and a task that is delegated inside a block does not use the block's job.
@@ -63,4 +63,4 @@ def booking_of(
         return None
     if setting(keywords, "async", scope) and setting(keywords, "poll", scope) == 0:
         raise InputError("with `poll: 0` the command would end with the job; wait for it, or use sbatch", task.place)
-    return Booking(request, placement, is_preview or setting(keywords, "check_mode", scope, False), tell)
+    return JobRequest(request, placement, is_preview or setting(keywords, "check_mode", scope, False), tell)

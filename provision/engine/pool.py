@@ -12,13 +12,13 @@ from typing import Protocol, TypeVar
 
 from provision.agent.protocol import Reply
 from provision.engine.accounts import AccountCheck
-from provision.engine.batch import Lost
+from provision.engine.batch import ConnectionLost
 from provision.engine.connection import Connection
 from provision.engine.events import (
     LAST,
     Activity,
     Event,
-    Item,
+    ItemResult,
     Listener,
     TargetDone,
     TargetLost,
@@ -27,7 +27,7 @@ from provision.engine.events import (
     Warned,
 )
 from provision.engine.options import Options
-from provision.engine.routes import Route
+from provision.engine.routes import TargetRoute
 from provision.errors import AgentError, Interrupted, ProvisionError, Unreachable
 from provision.inventory.model import Inventory
 from provision.transport.endpoint import Endpoint
@@ -37,21 +37,21 @@ from provision.transport.sudo import PasswordTrials
 T = TypeVar("T")
 
 
-class Dialer(Protocol):
+class PipeOpener(Protocol):
     def open(self, endpoint: Endpoint) -> Pipe: ...
 
     def cancel(self) -> None: ...
 
 
 class ConnectionPool:
-    def __init__(self, inventory: Inventory, options: Options, dialer: Dialer, listeners: list[Listener]) -> None:
+    def __init__(self, inventory: Inventory, options: Options, opener: PipeOpener, listeners: list[Listener]) -> None:
         self.inventory, self.options = inventory, options
         # Takes a prompt and whether to echo the answer. None without a terminal.
         self.ask: Callable[[str, bool], str] | None = None
         self.interrupted = threading.Event()
         self.failed: set[str] = set()  # targets that take no further part
-        self._dialer, self._listeners = dialer, listeners
-        self._connections: dict[str, dict[Route, Connection]] = {}
+        self._opener, self._listeners = opener, listeners
+        self._connections: dict[str, dict[TargetRoute, Connection]] = {}
         self._accounts = AccountCheck(inventory, options)
         self._ranks = {name: rank for rank, name in enumerate(inventory.targets)}
         self._sudo = PasswordTrials()
@@ -60,7 +60,7 @@ class ConnectionPool:
 
     def with_options(self, options: Options) -> ConnectionPool:
         """A pool that uses this one's logins, and reports no events."""
-        child = ConnectionPool(self.inventory, options, self._dialer, [])
+        child = ConnectionPool(self.inventory, options, self._opener, [])
         child._parent, child.interrupted = self, self.interrupted
         return child
 
@@ -87,7 +87,7 @@ class ConnectionPool:
                 return answer.get(timeout=0.1)
         raise Interrupted()
 
-    def connection(self, route: Route) -> Connection:
+    def connection(self, route: TargetRoute) -> Connection:
         if parent := self._parent:
             return parent.connection(replace(route, settings=route.settings._replace(check=parent.options.check)))
         route = self._accounts.checked(route)
@@ -96,7 +96,7 @@ class ConnectionPool:
 
     def _open(self, endpoint: Endpoint) -> Pipe:
         self.emit(Activity(endpoint.name, "logging in"))
-        return self._dialer.open(replace(endpoint, rank=self._ranks.get(endpoint.name, 0)))
+        return self._opener.open(replace(endpoint, rank=self._ranks.get(endpoint.name, 0)))
 
     def waits(self, target: str) -> int:
         """How often a finished target's agents were asked something and waited for."""
@@ -144,7 +144,7 @@ class ConnectionPool:
                 work(name)
             except ProvisionError as error:
                 self.lose(name, error)
-            except Lost as lost:
+            except ConnectionLost as lost:
                 self.lose(name, lost.error)
             if finish:
                 self.finish(name)
@@ -154,7 +154,7 @@ class ConnectionPool:
 
     def interrupt(self) -> None:
         self.interrupted.set()
-        self._dialer.cancel()
+        self._opener.cancel()
         for connections in list(self._connections.values()):
             for connection in list(connections.values()):
                 connection.hang_up()
@@ -169,7 +169,7 @@ class ConnectionPool:
 
     def _fail(self, target: str, name: str, reply: Reply, home: str = "") -> None:
         self.failed.add(target)
-        self.emit(TaskFinished(target, LAST, name, "failed", reply.result, [Item(None, reply)], home=home))
+        self.emit(TaskFinished(target, LAST, name, "failed", reply.result, [ItemResult(None, reply)], home=home))
 
     def finish(self, target: str) -> None:
         """End the run on a target's agents, which is when they make sure that it can still be logged in to."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from provision.agent.protocol import Reply, Result
-from provision.engine.events import Item
+from provision.engine.events import ItemResult
 
 _CENSORED = "the output has been hidden due to the fact that 'no_log: true' was specified for this result"
 
@@ -39,8 +39,8 @@ def censored(result: Result) -> Result:
     return {"censored": _CENSORED, **flags}
 
 
-def censored_item(item: Item) -> Item:
+def censored_item(item: ItemResult) -> ItemResult:
     hidden = ["(hidden by no_log)"]
     warnings, attention = hidden * bool(item.reply.warnings), hidden * bool(item.reply.attention)
     reply = Reply(censored(item.reply.result), [], 0, warnings, attention, item.reply.uncertain)
-    return Item(item.label and hidden[0], reply)
+    return ItemResult(item.label and hidden[0], reply)

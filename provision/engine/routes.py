@@ -32,7 +32,7 @@ class Become:
 
 
 @dataclass(frozen=True)
-class Route:
+class TargetRoute:
     endpoint: Endpoint
     settings: Settings
     via: Become | None  # the login is an admin's, and the account is reached with sudo
@@ -104,7 +104,7 @@ def _connection(target: Target, scope: Scope, keywords: Mapping[str, Any], optio
     return chosen or None
 
 
-def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options: Options) -> Route:
+def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options: Options) -> TargetRoute:
     def text(*names: str) -> Any:
         return _variable(scope, TEXT, *names)
 
@@ -150,7 +150,7 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
         expected = None if _short_name(setting(keywords, "connection", scope)) == "local" else named
     else:
         expected = endpoint.user or endpoint.hosts[0].rpartition("@")[0]
-    return Route(
+    return TargetRoute(
         endpoint,
         settings,
         via,

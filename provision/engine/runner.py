@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from provision.agent.failure import did_you_mean
-from provision.engine.events import Notice, PlayStarted
+from provision.engine.events import PlayStarted, RunNotice
 from provision.engine.options import Options
 from provision.engine.pool import ConnectionPool
 from provision.engine.routes import route_of
@@ -37,7 +37,7 @@ class PlannedPlay(NamedTuple):
     is_open: bool = False  # an earlier play may add to its targets
 
 
-class Problems(InputError):
+class InputErrors(InputError):
     """Several errors, reported together."""
 
     def __init__(self, errors: Sequence[InputError]) -> None:
@@ -48,7 +48,7 @@ def plan(playbook: Playbook, inventory: Inventory, chosen: Sequence[str] | None,
     """Raises InputError for whatever can be known to be wrong. `chosen` is what -l or --me leaves."""
     reviews = [review_play(play, loader, options.selection) for play, loader in playbook.plays]
     if problems := [problem for review in reviews for problem in review.problems]:
-        raise Problems(problems)
+        raise InputErrors(problems)
     _check_names(playbook, reviews, options)
     planned: list[PlannedPlay] = []
     allowed = None if chosen is None else frozenset(chosen)
@@ -131,7 +131,7 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
         given = answers(play.questions, entry.loader.static_scope(play.context), pool)
         play = replace(play, variables={**play.variables, **given})
     if not entry.targets:
-        pool.emit(Notice(f"{play.place}: skipped the play '{play.name}': no chosen target is in '{play.hosts}'"))
+        pool.emit(RunNotice(f"{play.place}: skipped the play '{play.name}': no chosen target is in '{play.hosts}'"))
     # A login that nothing will use again ends at once, so that only `forks` are open at a time.
     may_be_delegate = any(other.in_step or other.is_open for other in (entry, *later))
     needed_later = {name for other in later for name in other.targets}
@@ -140,18 +140,18 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
         if not may_be_delegate and (name not in needed_later or name in pool.failed):
             pool.finish(name)
 
-    standing = [name for name in entry.targets if name not in pool.failed]
+    active = [name for name in entry.targets if name not in pool.failed]
     for batch in _batches(entry.targets, play.serial):
         if not (names := [name for name in batch if name not in pool.failed]):
             continue
         pool.emit(PlayStarted(play.name, names))
-        strategy = PlayStrategy(known, play, entry.loader, names, standing, on_done)
+        strategy = PlayStrategy(known, play, entry.loader, names, active, on_done)
         if entry.in_step and len(names) > 1:
             strategy.run_in_step()
         else:
-            strategy.run_freely()
+            strategy.run_independently()
         if strategy.has_lost_too_many() or pool.interrupted.is_set():
             return False
-        if strategy.board.ends_play:
+        if strategy.shared.ends_play:
             break
     return True

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from provision.agent.protocol import Operation, Reply
 from provision.engine.batch import Destination
 from provision.playbook.model import Block, Task
-from provision.transport.session import Offers
+from provision.transport.session import OfferedFiles
 
 
 class OperationSink(Protocol):
@@ -22,7 +22,7 @@ class OperationSink(Protocol):
         """Called before anything of the task is rendered, and again once its title is."""
 
     def take(
-        self, task: Task, label: str | None, destination: Destination, render: Callable[[Offers], Operation]
+        self, task: Task, label: str | None, destination: Destination, render: Callable[[OfferedFiles], Operation]
     ) -> Reply:
         """One call of a module whose conditions are true."""
 

@@ -9,7 +9,7 @@ from provision.engine.events import Event, PlayStarted, TargetLost, TaskFinished
 
 
 @dataclass
-class Tally:
+class TargetCounts:
     """Counts are per task, and `ok` includes `changed`, as in Ansible's recap."""
 
     ok: int = 0
@@ -26,9 +26,9 @@ class Tally:
     tasks: list[dict[str, Any]] = field(default_factory=list)
 
 
-class Summary:
+class RunSummary:
     def __init__(self, keeps_results: bool) -> None:
-        self.targets: dict[str, Tally] = {}
+        self.targets: dict[str, TargetCounts] = {}
         self._keeps_results = keeps_results
 
     def __call__(self, event: Event) -> None:
@@ -45,23 +45,23 @@ class Summary:
             case Warned():
                 self._of(event.target).warnings.append(event.message)
 
-    def _of(self, target: str) -> Tally:
-        return self.targets.setdefault(target, Tally())
+    def _of(self, target: str) -> TargetCounts:
+        return self.targets.setdefault(target, TargetCounts())
 
-    def _count(self, tally: Tally, task: TaskFinished) -> None:
+    def _count(self, counts: TargetCounts, task: TaskFinished) -> None:
         if task.status == "skipped":
-            tally.skipped += 1
+            counts.skipped += 1
         elif task.status != "failed" or task.ignored:
-            tally.ok += 1
-            tally.changed += bool(task.result.get("changed"))
-            tally.ignored += task.ignored
+            counts.ok += 1
+            counts.changed += bool(task.result.get("changed"))
+            counts.ignored += task.ignored
         elif task.rescued:
-            tally.rescued += 1
+            counts.rescued += 1
         else:
-            tally.failed += 1
+            counts.failed += 1
         for item in task.items:
-            tally.attention += item.reply.attention
-            tally.warnings += item.reply.warnings
+            counts.attention += item.reply.attention
+            counts.warnings += item.reply.warnings
         if self._keeps_results:
             uncertain = {"uncertain": True} if any(item.reply.uncertain for item in task.items) else {}
-            tally.tasks.append({"name": task.name, "status": task.status, "result": task.result, **uncertain})
+            counts.tasks.append({"name": task.name, "status": task.status, "result": task.result, **uncertain})

@@ -12,8 +12,8 @@ from provision.agent.module import Module
 from provision.agent.protocol import Operation, Reply, Result
 from provision.engine import calls, loops, results
 from provision.engine.action_host import ActionHost
-from provision.engine.batch import Destination, Lost
-from provision.engine.events import Item, Position, TaskFinished, status_of
+from provision.engine.batch import ConnectionLost, Destination
+from provision.engine.events import ItemResult, Position, TaskFinished, status_of
 from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.routes import converted, setting
 from provision.errors import InputError, Interrupted, UndefinedVariable
@@ -22,7 +22,7 @@ from provision.playbook.arguments import parse_arguments, spec_of
 from provision.playbook.keywords import SECONDS, listed
 from provision.playbook.model import Task
 from provision.templating.scope import Scope
-from provision.transport.session import Offers
+from provision.transport.session import OfferedFiles
 
 
 @dataclass
@@ -172,7 +172,7 @@ class TaskRun:
             self._attempt(call, self._scope(call), attempt)
             assert call.reply
             result, until = call.reply.result, task.retry.until
-            if result.get("skipped") is True or (self._holds(until, call) if until else not result.get("failed")):
+            if result.get("skipped") is True or (self._all_true(until, call) if until else not result.get("failed")):
                 return
             if attempt < attempts:
                 self._pause(task.retry.delay, scope)
@@ -181,11 +181,11 @@ class TaskRun:
 
     def _attempt(self, call: Call, scope: Scope, attempt: int = 0) -> None:
         task, spec = self.task, spec_of(self.task)
-        is_judged = any(not isinstance(condition, bool) for condition in task.changed_when + task.failed_when)
+        has_conditions = any(not isinstance(condition, bool) for condition in task.changed_when + task.failed_when)
         if issubclass(spec, Module) and setting(task.context.settings, "ignore_unreachable", scope):
-            self._send_despite_loss(call, spec, scope)
+            self._send_ignoring_unreachable(call, spec, scope)
         elif issubclass(spec, Module):
-            self._send(call, spec, scope, is_judged or attempt > 0)
+            self._send(call, spec, scope, has_conditions or attempt > 0)
         elif issubclass(spec, Action):
             call.reply, call.speaks = calls.run_action(task, spec, scope, ActionHost(self.host_state))
             self._keep_variables(call, spec, scope)
@@ -193,13 +193,13 @@ class TaskRun:
             call.arguments, call.reply = parse_arguments(task, scope), Reply({"changed": False})
         if call.reply:
             call.reply.result.update({"attempts": attempt} if attempt else {})
-            self._judge(call)
+            self._apply_conditions(call)
 
-    def _send_despite_loss(self, call: Call, module: type[Module], scope: Scope) -> None:
+    def _send_ignoring_unreachable(self, call: Call, module: type[Module], scope: Scope) -> None:
         self._batch.settle()
         try:
             self._send(call, module, scope, needs_reply=True)
-        except Lost as lost:
+        except ConnectionLost as lost:
             call.reply, self._ignores_errors = Reply.failure(lost.error.message, unreachable=True), True
 
     def _send(self, call: Call, module: type[Module], scope: Scope, needs_reply: bool) -> None:
@@ -209,7 +209,7 @@ class TaskRun:
         if sink := self.host_state.sink:
             call.reply = sink.take(self.task, None if self._no_log else call.label, self._destination, render)
             return
-        self._batch.aim(self._destination)
+        self._batch.set_destination(self._destination)
         operation = render(self._batch.offers)
         # With `failed_when: true` the agent can't know that the task fails, and with `false` it doesn't.
         self._is_urgent |= (
@@ -222,7 +222,7 @@ class TaskRun:
             if self.task.context.settings.get("async") and not operation.background:
                 reply.result.update(started=True, finished=True, ansible_job_id=f"j{self._number}")
             if not needs_reply and not is_sent_now:
-                self._judge(call)
+                self._apply_conditions(call)
 
         is_sent_now = needs_reply or self._is_urgent
         call.reply = None
@@ -230,7 +230,7 @@ class TaskRun:
         if is_sent_now:
             self._batch.settle()
 
-    def _operation(self, module: type[Module], scope: Scope, offers: Offers) -> Operation:
+    def _operation(self, module: type[Module], scope: Scope, offers: OfferedFiles) -> Operation:
         operation = calls.operation_of(self.task, module, scope, offers, self._options)
         if self._destination and self._destination.is_controller:
             operation = operation._replace(folder=str(self.task.context.playbook_dir))
@@ -250,22 +250,22 @@ class TaskRun:
             self._batch.foreseen.update(variables)
         self._batch.then(lambda: getattr(memory, str(spec.sets)).update(variables))
 
-    def _holds(self, conditions: tuple[Any, ...], call: Call) -> bool:
+    def _all_true(self, conditions: tuple[Any, ...], call: Call) -> bool:
         if all(isinstance(condition, bool) for condition in conditions):
             return all(conditions)
         registered = {self.task.register: call.result} if self.task.register else {}
         return self._scope(call).overlaid(registered).first_false(conditions) is None
 
-    def _judge(self, call: Call) -> None:
+    def _apply_conditions(self, call: Call) -> None:
         assert call.reply
         result, task = call.reply.result, self.task
         if result.get("skipped") is True:
             return
         try:
             if task.changed_when:
-                result["changed"] = self._holds(task.changed_when, call)
+                result["changed"] = self._all_true(task.changed_when, call)
             if task.failed_when:
-                result["failed"] = result["failed_when_result"] = self._holds(task.failed_when, call)
+                result["failed"] = result["failed_when_result"] = self._all_true(task.failed_when, call)
         except InputError as error:
             cause = f" (the task itself failed: {result.get('msg')})" if result.get("failed") else ""
             result.update(failed=True, msg=f"{error}{cause}")
@@ -308,7 +308,7 @@ class TaskRun:
         # An include is reported once it has been read, and once for each item.
         if (self.task.action == "meta" and status != "failed") or (self.task.included and status in ("ok", "changed")):
             return
-        items = [Item(call.label, call.reply, call.speaks) for call in self.calls if call.reply]
+        items = [ItemResult(call.label, call.reply, call.speaks) for call in self.calls if call.reply]
         if self._no_log:
             result, items = results.censored(result), [results.censored_item(item) for item in items]
         ignored = status == "failed" and self._ignores_errors

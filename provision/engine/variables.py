@@ -10,7 +10,7 @@ from typing import Any
 
 from provision.engine.batch import Batch, Destination, reaching_target
 from provision.engine.pool import ConnectionPool
-from provision.engine.routes import Route, become_of, route_of
+from provision.engine.routes import TargetRoute, become_of, route_of
 from provision.engine.sink import OperationSink
 from provision.playbook.model import Context, Role, Variables
 from provision.source.patterns import LOCAL_NAMES
@@ -23,7 +23,7 @@ _ANSIBLE_VERSION = {"full": "2.19.0", "string": "2.19.0", "major": 2, "minor": 1
 
 
 @dataclass
-class Memory:
+class StoredVariables:
     """What finished tasks have set on a target. It lasts for the whole run."""
 
     facts: dict[str, Any] = field(default_factory=lambda: {"ansible_facts": {}})
@@ -33,21 +33,21 @@ class Memory:
 
     def learn(self, facts: Mapping[str, Any]) -> None:
         """Facts come from the target, so they must not change how or as whom we connect."""
-        safe = {name: value for name, value in facts.items() if not _steers_connection(name)}
+        safe = {name: value for name, value in facts.items() if not _affects_connection(name)}
         short = {name if name == "ansible_local" else name.removeprefix("ansible_"): safe[name] for name in safe}
         self.facts = {**self.facts, **safe, "ansible_facts": {**self.facts["ansible_facts"], **short}}
 
 
-def _steers_connection(name: str) -> bool:
+def _affects_connection(name: str) -> bool:
     exact = ("host", "port", "user", "connection", "password", "timeout", "private_key_file", "python_interpreter")
     is_ssh = name.startswith("ansible_ssh_") and not name.startswith("ansible_ssh_host_key_")
     return is_ssh or name.startswith(("provision_", "ansible_become")) or name in [f"ansible_{end}" for end in exact]
 
 
-class _Ahead(Mapping[str, Any]):
+class _AssignedVariables(Mapping[str, Any]):
     """What tasks have assigned, as the task now being rendered will find it."""
 
-    def __init__(self, memory: Memory, batch: Batch | OperationSink) -> None:
+    def __init__(self, memory: StoredVariables, batch: Batch | OperationSink) -> None:
         self._memory, self._batch = memory, batch
 
     def __contains__(self, name: object) -> bool:
@@ -67,8 +67,8 @@ class _Ahead(Mapping[str, Any]):
         return sum(1 for _ in self)
 
 
-class _OnTarget(Surroundings):
-    def __init__(self, pool: ConnectionPool, settle: Callable[[], None], route: Callable[[], Route]) -> None:
+class _TargetSurroundings(Surroundings):
+    def __init__(self, pool: ConnectionPool, settle: Callable[[], None], route: Callable[[], TargetRoute]) -> None:
         self._pool, self._settle, self._route = pool, settle, route
 
     def settle(self) -> None:
@@ -109,7 +109,7 @@ class RunVariables:
 
     def __init__(self, pool: ConnectionPool) -> None:
         self.pool = pool
-        self._memories: dict[str, Memory] = {}
+        self._memories: dict[str, StoredVariables] = {}
         options = pool.options
         self._magic = {
             "groups": pool.inventory.groups,
@@ -126,8 +126,8 @@ class RunVariables:
             **({"ansible_limit": options.limit} if options.limit else {}),
         }
 
-    def memory(self, name: str) -> Memory:
-        return self._memories.get(name) or self._memories.setdefault(name, Memory())
+    def memory(self, name: str) -> StoredVariables:
+        return self._memories.get(name) or self._memories.setdefault(name, StoredVariables())
 
     def magic(self, name: str, playbook_dir: Path | None) -> dict[str, Any]:
         target = self.pool.inventory.target(name)
@@ -147,7 +147,9 @@ class RunVariables:
     def of_target(self, name: str, playbook_dir: Path | None, more: Variables) -> Scope:
         """What `hostvars[name]` holds."""
         layers = [more, *self.layers(name, playbook_dir)]
-        return Scope(layers, surroundings=_OnTarget(self.pool, lambda: None, lambda: self.route(name, layers, {})))
+        return Scope(
+            layers, surroundings=_TargetSurroundings(self.pool, lambda: None, lambda: self.route(name, layers, {}))
+        )
 
     def destination(self, name: str, playbook_dir: Path | None = None) -> Destination:
         """Where a target's work runs outside any play. Raises InputError if its connection variables are wrong."""
@@ -155,7 +157,7 @@ class RunVariables:
         connection = self.pool.connection(self.route(name, layers, {}))
         return Destination(connection, become_of(Scope(layers), {}, self.pool.options))
 
-    def route(self, name: str, layers: Sequence[Variables], keywords: Variables) -> Route:
+    def route(self, name: str, layers: Sequence[Variables], keywords: Variables) -> TargetRoute:
         return route_of(self.pool.inventory.target(name), Scope(layers), keywords, self.pool.options)
 
 
@@ -178,8 +180,8 @@ class PlayVariables:
         self.hostvars = _HostVars(known, play.playbook_dir, batch.settle)
         self.magic: dict[str, Any] = {"hostvars": self.hostvars}
         self.refresh()
-        self._ahead = _Ahead(self.memory, batch)
-        self._surroundings = _OnTarget(known.pool, batch.settle, self._route)
+        self._ahead = _AssignedVariables(self.memory, batch)
+        self._surroundings = _TargetSurroundings(known.pool, batch.settle, self._route)
 
     def refresh(self) -> None:
         """Read the inventory again, as a task may have changed the target's groups."""
@@ -219,5 +221,5 @@ class PlayVariables:
     def scope(self, context: Context) -> Scope:
         return Scope(self.layers(context), context.search_path, self._surroundings)
 
-    def _route(self) -> Route:
+    def _route(self) -> TargetRoute:
         return self.known.route(self._name, self.layers(self._play), self._play.settings)

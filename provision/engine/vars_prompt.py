@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from provision.engine.events import Notice
+from provision.engine.events import RunNotice
 from provision.engine.pool import ConnectionPool
 from provision.errors import InputError
 from provision.playbook.model import Question
@@ -19,7 +19,7 @@ def answers(questions: tuple[Question, ...], scope: Scope, pool: ConnectionPool)
             continue
         default = scope.overlaid(given).render(question.default)
         if pool.ask is None:
-            pool.emit(Notice(f"there is no terminal to ask for '{question.name}' on, so it takes its default"))
+            pool.emit(RunNotice(f"there is no terminal to ask for '{question.name}' on, so it takes its default"))
         shown = f"{scope.overlaid(given).render(question.prompt)}{'' if default is None else f' [{default}]'}: "
         answer = _ask(question, shown, pool) or ("" if default is None else str(default))
         if question.encrypt:
@@ -35,7 +35,7 @@ def _ask(question: Question, prompt: str, pool: ConnectionPool) -> str | None:
         answer = pool.asked(prompt, not question.private)
         if not question.confirm or answer == pool.asked(f"confirm {prompt}", not question.private):
             return answer
-        pool.emit(Notice("the two answers differ; try again"))
+        pool.emit(RunNotice("the two answers differ; try again"))
 
 
 def check_answerable(questions: tuple[Question, ...], pool: ConnectionPool) -> None:

@@ -25,7 +25,7 @@ from provision.playbook.plays import find_vars_file
 _MAX_HANDLER_ROUNDS = 100
 
 
-class Turn(NamedTuple):
+class NextTask(NamedTuple):
     """The task that a target is about to run."""
 
     position: Position
@@ -33,11 +33,11 @@ class Turn(NamedTuple):
     throttle: int = 0
 
 
-Walk = Generator[Turn, None, None]
+Walk = Generator[NextTask, None, None]
 
 
 @dataclass
-class Board:
+class SharedPlayState:
     """The state that the targets of a play share."""
 
     ran_once: dict[Position, tuple[TaskRun, TaskFailed | None]] = field(default_factory=dict)
@@ -60,8 +60,8 @@ class _EndRole(BaseException):
 
 
 class Walker:
-    def __init__(self, host_state: HostPlayState, loader: Loader, board: Board) -> None:
-        self.host_state, self._loader, self._board = host_state, loader, board
+    def __init__(self, host_state: HostPlayState, loader: Loader, shared: SharedPlayState) -> None:
+        self.host_state, self._loader, self._shared = host_state, loader, shared
         self._batch, self._options = host_state.batch, host_state.pool.options
         self._rescues = 0  # enclosing blocks that have a rescue
         self._roles_done: set[str] = set()
@@ -146,7 +146,7 @@ class Walker:
             self._batch.settle()
             raise failure
 
-    def _catching(self, nodes: Sequence[Node], position: Position) -> Generator[Turn, None, TaskFailed | None]:
+    def _catching(self, nodes: Sequence[Node], position: Position) -> Generator[NextTask, None, TaskFailed | None]:
         try:
             yield from self._nodes(nodes, position)
             self._batch.settle()
@@ -164,12 +164,12 @@ class Walker:
         if self.host_state.sink:
             self.host_state.sink.begin_task(task, task.title)
         alone, throttle, is_fatal = (self._keyword(task, name) for name in ("run_once", "throttle", "any_errors_fatal"))
-        yield Turn(position, bool(alone), throttle or 0)
-        if self._board.has_ended:
+        yield NextTask(position, bool(alone), throttle or 0)
+        if self._shared.has_ended:
             raise _EndHost()
         run, failure = TaskRun(self.host_state, task, position, self._rescues > 0), None
-        if alone and position in self._board.ran_once:
-            run, failure = self._board.ran_once[position]
+        if alone and position in self._shared.ran_once:
+            run, failure = self._shared.ran_once[position]
             run.remember(self.host_state)
         else:
             try:
@@ -177,19 +177,19 @@ class Walker:
             except TaskFailed as error:
                 failure = error
             if alone:
-                self._board.ran_once[position] = (run, failure)
+                self._shared.ran_once[position] = (run, failure)
         if is_fatal:
             if failure:
-                self._board.fatal.setdefault(position, failure)
-            yield Turn((*position, -1))
-            failure = failure or self._board.fatal.get(position)
+                self._shared.fatal.setdefault(position, failure)
+            yield NextTask((*position, -1))
+            failure = failure or self._shared.fatal.get(position)
         if failure:
             raise failure
         if task.implied:
             self._read_vars_files(strict=True)
         for index, call in enumerate(run.calls):
             if call.arguments:
-                yield from self._carry_out(task, call, (*position, index))
+                yield from self._run_directive(task, call, (*position, index))
 
     def _keyword(self, task: Task, name: str) -> Any:
         if name not in task.context.settings:
@@ -197,7 +197,7 @@ class Walker:
         scope = self.host_state.variables.scope(task.context)
         return self._batch.retrying(lambda: setting(task.context.settings, name, scope))
 
-    def _carry_out(self, task: Task, call: Call, position: Position) -> Walk:
+    def _run_directive(self, task: Task, call: Call, position: Position) -> Walk:
         if task.included is None:
             yield from self._meta(call.arguments["action"], position)
             return
@@ -211,7 +211,7 @@ class Walker:
         title = self.host_state.title_of(task, self.host_state.variables.scope(task.context))
         self.host_state.pool.emit(TaskFinished(self.host_state.name, position, title, "ok", {"changed": False}))
         included = [call.arguments.get(key) for key in ("file", "name", "tasks_from")]
-        yield from self._block(block, (*position, self._board.number(repr(included))))
+        yield from self._block(block, (*position, self._shared.number(repr(included))))
 
     def _meta(self, action: str, position: Position) -> Walk:
         if action == "flush_handlers":
@@ -225,8 +225,8 @@ class Walker:
         elif action == "reset_connection":
             self.host_state.pool.finish(self.host_state.name)
         elif action.startswith("end_"):
-            self._board.has_ended |= action != "end_host"
-            self._board.ends_play |= action == "end_play"
+            self._shared.has_ended |= action != "end_host"
+            self._shared.ends_play |= action == "end_play"
             raise _EndHost()
 
     def _flush_handlers(self, position: Position) -> Walk:
@@ -242,7 +242,7 @@ class Walker:
                     if handler in self._notified():
                         host_state.notified.remove(handler)
                         self._batch.unless_reached(functools.partial(host_state.notified.add, handler))
-                        yield from self._task(handler, (*position, round_number, self._board.number(handler.place)))
+                        yield from self._task(handler, (*position, round_number, self._shared.number(handler.place)))
             raise InputError("the handlers keep notifying each other", next(iter(host_state.notified)).place)
         finally:
             self._is_flushing = False

@@ -14,8 +14,8 @@ from provision.agent.envs.model import Check, Snapshot
 from provision.agent.failure import Failure
 from provision.agent.protocol import Operation, Result
 from provision.agent.system.typed_json import Malformed, from_json
-from provision.engine.events import Activity, Queued
-from provision.engine.placement import Booking, request_of
+from provision.engine.events import Activity, JobQueued
+from provision.engine.placement import JobRequest, request_of
 from provision.engine.pool import ConnectionPool
 from provision.engine.variables import RunVariables
 from provision.envs.files import SnapshotFile
@@ -29,7 +29,7 @@ _RESTORE = "provision.agent.modules.env_restore:EnvRestore"
 _RESTORE_SENT = "provision.agent.modules._internal.env_restore_file:RestoreSent"
 
 
-class Refused(Exception):
+class EnvRequestFailed(Exception):
     """The target could not do it, and says why."""
 
 
@@ -41,7 +41,7 @@ class Exported:
 
 
 @dataclass(frozen=True)
-class Restoring:
+class RestoreOptions:
     to: str
     pristine: bool = False
     find_links: list[str] = field(default_factory=list)
@@ -82,19 +82,19 @@ class EnvTarget:
             self._pool.emit(Activity(self._name, doing, output))
 
         def tell(why: str) -> None:
-            self._pool.emit(Queued(self._name, doing, why))
+            self._pool.emit(JobQueued(self._name, doing, why))
 
         show("")
         given = {name: value for name, value in arguments.items() if value is not None}
         operation = Operation(module, given, name=doing, check=self._pool.options.check)
-        booking = Booking(self._job, None, operation.check, tell) if in_job and self._job else None
-        reply = self._destination._replace(booking=booking).run_one(operation, show)
+        job_request = JobRequest(self._job, None, operation.check, tell) if in_job and self._job else None
+        reply = self._destination._replace(job_request=job_request).run_one(operation, show)
         result = reply.result
         self._destination.connection.changed |= bool(result.get("changed"))
         self.warnings += reply.warnings
         if result.get("failed"):
             trace = f"\n{result['exception']}" if self._pool.options.verbosity and "exception" in result else ""
-            raise Refused(f"{result.get('msg')}{trace}")
+            raise EnvRequestFailed(f"{result.get('msg')}{trace}")
         return result
 
     def export(self, reference: str, whole: bool = False, remember: bool = False, check: str | None = None) -> Exported:
@@ -112,19 +112,21 @@ class EnvTarget:
         result = self._ask(f"Examine {prefix}", module, prefix=self._path(prefix), store=self._store)
         return _typed(list[Finding], result, "findings")
 
-    def download(self, source: SnapshotFile | str, wish: Restoring) -> None:
-        given: dict[str, Any] = {"to": self._path(wish.to), "pristine": wish.pristine, "phase": "download"}
-        given.update(find_links=list(map(self._path, wish.find_links)), executable=wish.executable, store=self._store)
+    def download(self, source: SnapshotFile | str, options: RestoreOptions) -> None:
+        given: dict[str, Any] = {"to": self._path(options.to), "pristine": options.pristine, "phase": "download"}
+        given.update(
+            find_links=list(map(self._path, options.find_links)), executable=options.executable, store=self._store
+        )
         if isinstance(source, str):
-            result = self._ask(f"Download for {wish.to}", _RESTORE, snapshot=self._path(source), **given)
+            result = self._ask(f"Download for {options.to}", _RESTORE, snapshot=self._path(source), **given)
         else:
-            result = self._ask(f"Download for {wish.to}", _RESTORE_SENT, data=source.data, **given)
+            result = self._ask(f"Download for {options.to}", _RESTORE_SENT, data=source.data, **given)
         if result.get("finished"):
-            raise Refused(f"{wish.to} already holds a restore of this snapshot, and was left as it is")
+            raise EnvRequestFailed(f"{options.to} already holds a restore of this snapshot, and was left as it is")
 
-    def build(self, wish: Restoring) -> Restored:
-        given = {"to": self._path(wish.to), "phase": "build", "check_with": wish.check_with}
-        result = self._ask(f"Build {wish.to}", _RESTORE, True, **given)
+    def build(self, options: RestoreOptions) -> Restored:
+        given = {"to": self._path(options.to), "phase": "build", "check_with": options.check_with}
+        result = self._ask(f"Build {options.to}", _RESTORE, True, **given)
         found = (_typed(list[Difference], result, name) for name in ("differences", "surroundings"))
         return Restored(next(found), next(found), _typed(Check, result, "check") if result.get("check") else None)
 

@@ -10,7 +10,7 @@ from provision.agent.system.typed_json import Malformed, from_json
 from provision.errors import AgentError
 
 
-class Installed(NamedTuple):
+class InstalledSchedule(NamedTuple):
     name: str
     state: str  # waiting, running, overdue, stopped or unknown
     reason: str
@@ -26,7 +26,7 @@ class Installed(NamedTuple):
         return {**self._asdict(), "last": self.last and self.last.record()}
 
 
-class Published(NamedTuple):
+class PublishedSummary(NamedTuple):
     """A file in the status folder. It is trusted only as a statement by `owner`, whatever it says."""
 
     file: str
@@ -36,18 +36,18 @@ class Published(NamedTuple):
     refused: str = ""
 
 
-class Survey(NamedTuple):
+class ScheduleListing(NamedTuple):
     now: float  # by the target's clock
     login: str
-    schedules: list[Installed]
-    board: list[Published]
+    schedules: list[InstalledSchedule]
+    board: list[PublishedSummary]
     board_error: str = ""
     status_dir: str | None = None
 
 
-def survey_of(result: Result, status_dir: str | None) -> Survey:
+def listing_of(result: Result, status_dir: str | None) -> ScheduleListing:
     try:
-        survey = from_json(Survey, result)
+        survey = from_json(ScheduleListing, result)
         for summary in [*(one.last for one in survey.schedules), *(one.summary for one in survey.board)]:
             if summary:
                 summary_of(summary.record())  # checks the values, as well as their types
@@ -58,7 +58,7 @@ def survey_of(result: Result, status_dir: str | None) -> Survey:
     )
 
 
-def _without_future_dates(published: Published, now: float) -> Published:
+def _without_future_dates(published: PublishedSummary, now: float) -> PublishedSummary:
     """A date in the future would keep a dead job, or an old count, fresh for ever."""
     if (summary := published.summary) is None:
         return published

@@ -8,7 +8,7 @@ from typing import Any
 
 from provision.agent.protocol import MALFORMED_MESSAGE, Operation, Reply
 from provision.engine import results
-from provision.engine.events import Activity, Item, PlayStarted, TaskFinished, status_of
+from provision.engine.events import Activity, ItemResult, PlayStarted, TaskFinished, status_of
 from provision.engine.pool import ConnectionPool
 from provision.engine.runner import PlannedPlay
 from provision.engine.variables import RunVariables
@@ -18,7 +18,7 @@ from provision.playbook.model import Context, Exports, Play
 from provision.playbook.tasks import read_task
 from provision.playbook.validation import Review
 from provision.schedules import settings
-from provision.schedules.inspection import Survey, survey_of
+from provision.schedules.inspection import ScheduleListing, listing_of
 from provision.source.values import Map, Text
 
 _REQUESTS = "provision.agent.modules._internal.schedules"
@@ -47,15 +47,15 @@ class Schedules:
             operation, lambda output: self._pool.emit(Activity(name, doing, output))
         )
 
-    def survey(self, with_team: bool) -> dict[str, Survey]:
-        found: dict[str, Survey] = {}
+    def survey(self, with_team: bool) -> dict[str, ScheduleListing]:
+        found: dict[str, ScheduleListing] = {}
 
         def look(name: str) -> None:
             folder = settings.status_dir(self._known.of_target(name, None, {})) if with_team else None
             result = self._ask(name, "ListSchedules", "reading schedules", status_dir=folder).result
             if result.get("failed"):
                 raise AgentError(str(result.get("msg")))
-            found[name] = survey_of(result, folder)
+            found[name] = listing_of(result, folder)
 
         self._pool.each_target(self._names, look, finish=True)
         return {name: found[name] for name in self._names if name in found}
@@ -69,7 +69,9 @@ class Schedules:
             home = self._destinations[name].connection.home
             for index, (task, told, ignored) in enumerate(steps):
                 result = results.with_notices(told)
-                event = TaskFinished(name, (index,), task, status_of(result), result, [Item(None, told)], home=home)
+                event = TaskFinished(
+                    name, (index,), task, status_of(result), result, [ItemResult(None, told)], home=home
+                )
                 self._pool.emit(event._replace(ignored=ignored))
 
         self._pool.emit(PlayStarted(f"Schedule {schedule}", list(self._names)))

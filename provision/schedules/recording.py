@@ -17,10 +17,10 @@ from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.pool import ConnectionPool
 from provision.engine.runner import PlannedPlay
 from provision.engine.variables import RunVariables
-from provision.engine.walker import Board, Walker
+from provision.engine.walker import SharedPlayState, Walker
 from provision.errors import InputError, Place
 from provision.playbook.model import Block, Play, Task, tasks_in
-from provision.transport.session import Offers
+from provision.transport.session import OfferedFiles
 
 _DATES = ("now", "ansible_date_time")
 
@@ -37,7 +37,7 @@ class _Refused(BaseException):
 
 
 @dataclass
-class Step:
+class RecordedStep:
     operation: Operation
     verdict: Result  # the fields of its result that a constant changed_when or failed_when sets
     ignore_errors: bool
@@ -48,8 +48,8 @@ class Recording:
     """An OperationSink that keeps the steps of one target, and the controller's files that they read."""
 
     def __init__(self) -> None:
-        self.steps: list[Step] = []
-        self.files = Offers()
+        self.steps: list[RecordedStep] = []
+        self.files = OfferedFiles()
         self.foreseen: dict[str, Any] = {}
         self._registered: dict[str, str] = {}  # by variable, the name of the step that would set it
         self._place: Place | None = None
@@ -69,7 +69,7 @@ class Recording:
             self._refuse("it runs on the controller")
 
     def take(
-        self, task: Task, label: str | None, destination: Destination, render: Callable[[Offers], Operation]
+        self, task: Task, label: str | None, destination: Destination, render: Callable[[OfferedFiles], Operation]
     ) -> Reply:
         assert task.spec and issubclass(task.spec, Module)
         self._check_destination(destination)
@@ -86,7 +86,7 @@ class Recording:
         operation = render(self.files)
         verdict = {"changed": all(task.changed_when)} if task.changed_when else {}
         verdict.update({"failed": False} if task.failed_when else {})
-        self.steps.append(Step(operation, verdict, not operation.halts, label))
+        self.steps.append(RecordedStep(operation, verdict, not operation.halts, label))
         if task.register:
             self._registered[task.register] = operation.name
         return Reply({"changed": False, "failed": False})
@@ -107,7 +107,7 @@ class Recording:
     def _check_destination(self, destination: Destination) -> None:
         if destination.connection is not self._own_account.connection:
             self._refuse("it runs through another login; schedule it for that target")
-        if destination.booking:
+        if destination.job_request:
             self._refuse("a job can't use the slurm keyword; add the whole playbook with --via sbatch")
         if destination.become != self._own_account.become:
             self._refuse("a job can't use sudo; to install it for another account, add it with -b --become-user")
@@ -139,7 +139,7 @@ def record(planned: Sequence[PlannedPlay], name: str, pool: ConnectionPool) -> R
             recording.begin_play(entry.play, known.destination(name, entry.play.context.playbook_dir))
             host_state = HostPlayState(known, name, entry.play, looks_ahead=False, sink=recording)
             host_state.set_play_variables([name], [name], [name])
-            for _ in Walker(host_state, entry.loader, Board()).walk():
+            for _ in Walker(host_state, entry.loader, SharedPlayState()).walk():
                 pass
     except _Refused as refusal:
         raise refusal.error from None

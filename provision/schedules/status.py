@@ -14,14 +14,14 @@ from dataclasses import dataclass, field
 from provision.agent.schedules.schedule import NAME_PATTERN, is_overdue
 from provision.agent.schedules.summary import Area, Summary
 from provision.inventory.model import Inventory
-from provision.schedules.inspection import Installed, Survey
+from provision.schedules.inspection import InstalledSchedule, ScheduleListing
 
 _SAME_NIGHT_SECONDS = 36 * 3600
 _NIGHTLY, _USUAL_TIME = "nightly.yml", "03:00"
 
 
 @dataclass(frozen=True)
-class Wrong:
+class WrongEntries:
     owner: str
     entries: int
     seen_by: str
@@ -35,7 +35,7 @@ class AreaStatus:
     scanned_by: str
     time: float
     fixed: int  # by all members, in the latest night
-    wrong: list[Wrong]
+    wrong: list[WrongEntries]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class JobStatus:
 
 
 @dataclass
-class Member:
+class MemberStatus:
     login: str
     user: str | None  # in the inventory
     jobs: list[JobStatus] = field(default_factory=list)
@@ -58,31 +58,31 @@ class Member:
 
 
 @dataclass
-class Team:
+class TeamStatus:
     """One status folder, as the targets in `readers` see it."""
 
     status_dir: str | None
     readers: list[str]
     now: float
     areas: list[AreaStatus]
-    members: list[Member]
+    members: list[MemberStatus]
     findings: list[str]  # the reasons for exit 3
 
 
-def teams(surveys: Mapping[str, Survey], inventory: Inventory) -> list[Team]:
-    alike: dict[tuple[str | None, str | None], dict[str, Survey]] = {}
+def teams(surveys: Mapping[str, ScheduleListing], inventory: Inventory) -> list[TeamStatus]:
+    alike: dict[tuple[str | None, str | None], dict[str, ScheduleListing]] = {}
     for name, survey in surveys.items():
         alike.setdefault((inventory.target(name).cluster or name, survey.status_dir), {})[name] = survey
-    return [_Reading(readers, inventory).team() for readers in alike.values()]
+    return [_TeamStatusBuilder(readers, inventory).team() for readers in alike.values()]
 
 
-class _Reading:
-    def __init__(self, readers: Mapping[str, Survey], inventory: Inventory) -> None:
+class _TeamStatusBuilder:
+    def __init__(self, readers: Mapping[str, ScheduleListing], inventory: Inventory) -> None:
         self._readers, self._inventory = readers, inventory
         self._first = next(iter(readers.values()))
         self._cluster = inventory.target(next(iter(readers))).cluster
         self._is_sandbox = bool(self._cluster and inventory.clusters[self._cluster].sandbox is not None)
-        self._members: dict[str, Member] = {}
+        self._members: dict[str, MemberStatus] = {}
         self._scans: dict[str, list[tuple[str, Area]]] = {}  # by path, with who scanned
         self._findings: list[str] = []
 
@@ -90,23 +90,23 @@ class _Reading:
         account = self._inventory.variables(target).get("ansible_user", "")
         return str(getattr(account, "spelling", account))
 
-    def _speaker(self, owner: str, target: str) -> str:
+    def _author(self, owner: str, target: str) -> str:
         """All of the sandbox's accounts are one user, so there a file's owner tells nothing."""
         return self._account(target) or owner if self._is_sandbox and target in self._inventory.targets else owner
 
-    def _member(self, login: str) -> Member:
-        return self._members.setdefault(login, Member(login, None))
+    def _member(self, login: str) -> MemberStatus:
+        return self._members.setdefault(login, MemberStatus(login, None))
 
-    def team(self) -> Team:
+    def team(self) -> TeamStatus:
         for name, target in self._inventory.targets.items():
             if self._cluster and target.cluster == self._cluster and self._first.status_dir and self._account(name):
                 self._member(self._account(name)).user = target.user
-        own = {(self._speaker(survey.login, name), name) for name, survey in self._readers.items()}
+        own = {(self._author(survey.login, name), name) for name, survey in self._readers.items()}
         for name, survey in self._readers.items():
-            member = self._member(self._speaker(survey.login, name))
+            member = self._member(self._author(survey.login, name))
             for schedule in survey.schedules:
                 self._add_job(member, name, schedule)
-        self._read_board(own)
+        self._read_status_dir(own)
         readers = {login for login, _ in own}
         areas = [_area_status(path, self._scans[path], readers) for path in sorted(self._scans)]
         for area in areas:
@@ -118,17 +118,17 @@ class _Reading:
         for member in self._members.values():
             member.commands = list(dict.fromkeys(member.commands))
         members = sorted(self._members.values(), key=lambda member: member.user or member.login)
-        return Team(self._first.status_dir, list(self._readers), self._first.now, areas, members, self._findings)
+        return TeamStatus(self._first.status_dir, list(self._readers), self._first.now, areas, members, self._findings)
 
-    def _read_board(self, own: set[tuple[str, str]]) -> None:
+    def _read_status_dir(self, own: set[tuple[str, str]]) -> None:
         self._findings += filter(None, [self._first.board_error])
         for published in self._first.board:
             if (summary := published.summary) is None:
                 self._findings.append(f"{published.owner}'s {published.file} is ignored: {published.refused}")
-            elif (login := self._speaker(published.owner, summary.target), summary.target) not in own:
+            elif (login := self._author(published.owner, summary.target), summary.target) not in own:
                 self._add_job(self._member(login), summary.target, _as_published(summary, self._first.now))
 
-    def _add_job(self, member: Member, target: str, schedule: Installed) -> None:
+    def _add_job(self, member: MemberStatus, target: str, schedule: InstalledSchedule) -> None:
         last = schedule.last
         troubles = [_trouble(*trouble) for trouble in last.troubles] if last else []
         if last and last.ended is None and schedule.state != "running":
@@ -150,12 +150,12 @@ def _trouble(task: str, kind: str, message: str) -> str:
     return f"'{task}' {'failed' if kind == 'failed' else 'needs attention'}" + (f": {message}" if message else "")
 
 
-def _as_published(summary: Summary, now: float) -> Installed:
+def _as_published(summary: Summary, now: float) -> InstalledSchedule:
     if is_overdue(summary.via, summary.since, now):
         state, reason = "overdue", f"{'cron' if summary.via == 'cron' else 'Slurm'} has not started it in time"
     else:
         state, reason = "running" if summary.ended is None else "waiting", ""
-    return Installed(summary.name, state, reason, summary.playbook, summary.at, via=summary.via, last=summary)
+    return InstalledSchedule(summary.name, state, reason, summary.playbook, summary.at, via=summary.via, last=summary)
 
 
 def _add_command(playbook: str, at: str, name: str) -> str:
@@ -176,11 +176,11 @@ def _area_status(path: str, scans: list[tuple[str, Area]], readers: set[str]) ->
 
 def _standing_claims(
     scans: list[tuple[str, Area]], recent: list[tuple[str, Area]], readers: set[str]
-) -> Iterator[Wrong]:
+) -> Iterator[WrongEntries]:
     """Least trusted first: others' before the reader's own, and older before newer."""
     believed = [scan for scan in recent if scan[0] not in readers] + [scan for scan in scans if scan[0] in readers]
     for login, area in believed:
         for owner, entries in area.foreign.items():
             later = (other for who, other in scans if who in (owner, *readers) and other.time > area.time)
             if entries and next(later, None) is None:
-                yield Wrong(owner, entries, login, area.time)
+                yield WrongEntries(owner, entries, login, area.time)

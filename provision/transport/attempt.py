@@ -16,7 +16,7 @@ from provision.transport.prompts import Operator, one_line
 CONNECT_SECONDS = 15.0
 AUTHENTICATE_SECONDS = 120.0  # long enough to approve a push message or touch a token
 QUIET_SECONDS = 2.0  # a login that is silent this long after a banner may be waiting for the user to act on it
-_MOST_HEARD = 16384
+_MAX_SERVER_TEXT = 16384
 
 _ASKS_FOR_PASSWORD = re.compile(r"(?<!one-time )(?<!one time )(?<!new )password[^\n]*:\s*$", re.IGNORECASE)
 
@@ -45,10 +45,10 @@ class Attempt:
         self.on_authenticated: Callable[[], None] = lambda: None
         self.has_asked = False
         self.was_instructed = False  # by keyboard-interactive authentication
-        self.was_turned_away = False  # with the notice of an sshd that blocks addresses for a while
+        self.got_block_notice = False  # with the notice of an sshd that blocks addresses for a while
         self.server_version = ""
         self.follows_success = False  # another login to its cluster has worked, so the network path works
-        self._heard, self._heard_at, self._hearing = "", 0.0, threading.Lock()
+        self._server_text, self._server_text_at, self._text_lock = "", 0.0, threading.Lock()
         self._is_asking = False
         self._has_sent_password = False
 
@@ -74,24 +74,24 @@ class Attempt:
         with self.clock_stopped():
             return self.operator.ask(prompt, echo)
 
-    def hear(self, text: str, is_instruction: bool = False) -> None:
+    def add_server_text(self, text: str, is_instruction: bool = False) -> None:
         """Keep a server's text. A plain banner is shown only if the login then prompts, waits or is refused."""
-        with self._hearing:
+        with self._text_lock:
             self.was_instructed |= is_instruction and bool(text.strip())
-            self._heard, self._heard_at = (self._heard + text)[-_MOST_HEARD:], time.monotonic()
+            self._server_text, self._server_text_at = (self._server_text + text)[-_MAX_SERVER_TEXT:], time.monotonic()
 
-    def _take_heard(self) -> str:
-        with self._hearing:
-            heard, self._heard = self._heard.strip("\r\n"), ""
+    def _take_server_text(self) -> str:
+        with self._text_lock:
+            heard, self._server_text = self._server_text.strip("\r\n"), ""
         return f"{heard}\n" if heard.strip() else ""
 
-    def show_heard(self) -> None:
-        if heard := self._take_heard():
+    def show_server_text(self) -> None:
+        if heard := self._take_server_text():
             self.operator.quote_once(self.host, heard)
 
     def show_if_kept_waiting(self) -> None:
-        if self._heard and not self._is_asking and time.monotonic() - self._heard_at > QUIET_SECONDS:
-            self.show_heard()
+        if self._server_text and not self._is_asking and time.monotonic() - self._server_text_at > QUIET_SECONDS:
+            self.show_server_text()
 
     def answer(self, prompt: str, echo: bool, is_from_target: bool) -> str:
         """Reply to a server. The inventory's password goes only to the target, never to a jump host, and only once."""
@@ -105,7 +105,7 @@ class Attempt:
             self._has_sent_password = True
             return password
         self.has_asked = True
-        answer = self.ask((self._take_heard().expandtabs() if self.operator.is_present else "") + prompt, echo)
+        answer = self.ask((self._take_server_text().expandtabs() if self.operator.is_present else "") + prompt, echo)
         if answer is None:
             raise LoginRefused(
                 f"the login to {self.host} asks {one_line(prompt)!r} and there is no terminal to answer on; "
@@ -139,7 +139,7 @@ class Attempt:
             "it may be overloaded, have banned this address, or not be an SSH server",
             tries=8,
             is_busy=True,
-            may_be_blocked=self.was_turned_away,
+            may_be_blocked=self.got_block_notice,
         )
 
     def cut_off(self, detail: str) -> LoginRefused:

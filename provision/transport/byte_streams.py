@@ -12,14 +12,14 @@ from collections.abc import Mapping
 
 from provision.transport.askpass import private_folder
 from provision.transport.attempt import Attempt
-from provision.transport.channel import Wire
-from provision.transport.ssh_config import Resolved
+from provision.transport.channel import TimeoutSocket
+from provision.transport.ssh_config import SshSettings
 
 _LONGEST_SOCKET_PATH = 100
 _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 
 
-def over_tcp(attempt: Attempt, config: Resolved) -> Wire:
+def over_tcp(attempt: Attempt, config: SshSettings) -> TimeoutSocket:
     host, wanted = config.get("hostname"), _FAMILIES.get(config.get("addressfamily"), socket.AF_UNSPEC)
     try:
         addresses = socket.getaddrinfo(host, config.get("port"), wanted, socket.SOCK_STREAM)
@@ -29,7 +29,7 @@ def over_tcp(attempt: Attempt, config: Resolved) -> Wire:
     for family, _, _, _, address in addresses:
         with contextlib.ExitStack() as on_failure:
             try:
-                wire = on_failure.enter_context(Wire(family))
+                wire = on_failure.enter_context(TimeoutSocket(family))
                 wire.settimeout(attempt.connect_seconds / len(addresses))
                 wire.connect(address)
                 wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -45,8 +45,8 @@ def over_tcp(attempt: Attempt, config: Resolved) -> Wire:
     raise failure
 
 
-def over_unix_socket(attempt: Attempt, path: str) -> Wire:
-    wire = Wire(socket.AF_UNIX)
+def over_unix_socket(attempt: Attempt, path: str) -> TimeoutSocket:
+    wire = TimeoutSocket(socket.AF_UNIX)
     with contextlib.ExitStack() as tidy:
         address = os.path.abspath(path)
         if len(os.fsencode(address)) > _LONGEST_SOCKET_PATH:
@@ -66,25 +66,25 @@ class Proxy:
 
     def __init__(self, command: str, environment: Mapping[str, str]) -> None:
         ours, theirs = socket.socketpair()
-        self.wire = Wire(fileno=ours.detach())
-        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        self.wire = TimeoutSocket(fileno=ours.detach())
+        self._stderr_file = tempfile.TemporaryFile()  # noqa: SIM115
         self._passed_on = 0
         with theirs:
             self._process = subprocess.Popen(
                 [environment.get("SHELL") or "/bin/sh", "-c", f"exec {command}"],
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
-                stderr=self._complaints,
+                stderr=self._stderr_file,
                 env=environment,
                 start_new_session=True,
             )
 
-    def complaints(self) -> str:
-        return os.pread(self._complaints.fileno(), 8192, 0).decode("utf-8", "replace").strip()
+    def stderr_text(self) -> str:
+        return os.pread(self._stderr_file.fileno(), 8192, 0).decode("utf-8", "replace").strip()
 
     def news(self) -> str:
         """What it has printed since the last call."""
-        data = os.pread(self._complaints.fileno(), 8192, self._passed_on)
+        data = os.pread(self._stderr_file.fileno(), 8192, self._passed_on)
         self._passed_on += len(data)
         return data.decode("utf-8", "replace")
 
@@ -93,4 +93,4 @@ class Proxy:
             os.killpg(self._process.pid, signal.SIGHUP)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
-        self._complaints.close()
+        self._stderr_file.close()

@@ -17,7 +17,7 @@ _SLICE_SECONDS = 0.1
 _PIECE_BYTES = 32768
 
 
-class Wire(socket.socket):
+class TimeoutSocket(socket.socket):
     """paramiko retries a blocked write for ever. This gives up, so that a silent peer can't hold a thread."""
 
     patience = 30.0
@@ -52,7 +52,7 @@ class Tunnel:
 class ChannelPipe(Pipe):
     is_authenticated = True
 
-    def __init__(self, channel: paramiko.Channel, wire: Wire, disconnect: Callable[[], None]) -> None:
+    def __init__(self, channel: paramiko.Channel, wire: TimeoutSocket, disconnect: Callable[[], None]) -> None:
         self._channel, self._wire, self._disconnect = channel, wire, disconnect
         self._tail = b""
         self._is_hung_up = False

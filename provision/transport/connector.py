@@ -12,7 +12,7 @@ from provision.errors import LoginRefused, Unreachable
 from provision.transport.attempt import Attempt, NoAnswer
 from provision.transport.endpoint import CONNECTIONS, Endpoint
 from provision.transport.local import open_local
-from provision.transport.login_limits import LoginLimits, Route
+from provision.transport.login_limits import LoginLimits, SshdAddress
 from provision.transport.penalties import BLOCK_PATIENCE_SECONDS
 from provision.transport.pipe import Pipe
 from provision.transport.prompts import Operator
@@ -31,7 +31,7 @@ class Connector:
 
     def __init__(self, ask: Callable[[str, bool], str] | None, notify: Callable[[str], None]) -> None:
         self._operator = Operator(ask, notify)
-        self._gates = LoginLimits()
+        self._limits = LoginLimits()
         self._ssh_program = shutil.which("ssh")
         self._ssh = SshTransport(self._ssh_program) if self._ssh_program else None
         self._fabric: FabricTransport | None = None
@@ -47,7 +47,7 @@ class Connector:
         hosts, failures = endpoint.hosts or (endpoint.name,), list[str]()
         for index, host in enumerate(hosts):
             try:
-                pipe = self._persist(log_in, endpoint, host, is_last=index == len(hosts) - 1)
+                pipe = self._open_with_retries(log_in, endpoint, host, is_last=index == len(hosts) - 1)
             except NoAnswer as error:
                 failures.append(error.message)
                 continue
@@ -85,7 +85,9 @@ class Connector:
             self._fabric = self._fabric or FabricTransport(self._ssh_program)
             return self._fabric.open
 
-    def _persist(self, log_in: Callable[[Attempt], Pipe], endpoint: Endpoint, host: str, is_last: bool) -> Pipe:
+    def _open_with_retries(
+        self, log_in: Callable[[Attempt], Pipe], endpoint: Endpoint, host: str, is_last: bool
+    ) -> Pipe:
         once = functools.partial(self._try_once, log_in, endpoint, host)
         try:
             return once()
@@ -96,22 +98,22 @@ class Connector:
                     raise
                 return self._retry(once, error, host)
             except NoAnswer as last:
-                self._gates.mark_down(Route.to(host, endpoint), last)
+                self._limits.mark_down(SshdAddress.to(host, endpoint), last)
                 raise
 
     def _try_once(self, log_in: Callable[[Attempt], Pipe], endpoint: Endpoint, host: str) -> Pipe:
         attempt = Attempt(endpoint, host, self._operator)
-        with self._gates.turn(attempt):
+        with self._limits.slot(attempt):
             try:
                 pipe = log_in(attempt)
             except LoginRefused:
-                attempt.show_heard()
+                attempt.show_server_text()
                 raise
             except NoAnswer as error:
                 # A jump host has had a code or password, and trying again would ask for another.
                 raise NoAnswer(error.message) if attempt.has_asked else error from None
         if attempt.was_instructed:
-            attempt.show_heard()
+            attempt.show_server_text()
         return pipe
 
     def _retry(self, once: Callable[[], Pipe], first: NoAnswer, host: str) -> Pipe:

@@ -10,8 +10,8 @@ import paramiko
 
 from provision.errors import LoginRefused
 from provision.transport.attempt import Attempt, Phase
-from provision.transport.keys import KeyRing, Offer
-from provision.transport.ssh_config import Resolved, expand
+from provision.transport.keys import KeyRing, SigningKey
+from provision.transport.ssh_config import SshSettings, expand
 
 _METHODS = "publickey,keyboard-interactive,password"
 _SWITCHES = {
@@ -24,13 +24,13 @@ _SWITCHES = {
 class Credentials:
     """What paramiko calls an auth strategy."""
 
-    def __init__(self, attempt: Attempt, config: Resolved, ring: KeyRing, is_target: bool) -> None:
+    def __init__(self, attempt: Attempt, config: SshSettings, ring: KeyRing, is_target: bool) -> None:
         self._attempt, self._config, self._ring, self._is_target = attempt, config, ring, is_target
         self._user = config.get("user")
         self._who = f"{self._user}@{config.get('hostname')}"
         self._files = [expand(path, config) for path in config.all("identityfile")]
         self._offered: Sequence[str] = ()
-        self._is_half_in = False
+        self._has_partial_success = False
         self._has_answered = False
         self._raised: BaseException | None = None
         self.may_send_secrets = True
@@ -73,7 +73,7 @@ class Credentials:
     def _has_password(self) -> bool:
         return self._is_target and self._attempt.endpoint.password is not None
 
-    def _keys(self) -> Iterator[Offer]:
+    def _keys(self) -> Iterator[SigningKey]:
         config, seen = self._config, set[bytes]()
         agent = config.get("identityagent", "SSH_AUTH_SOCK")
         if agent == "SSH_AUTH_SOCK" or agent.startswith("$"):
@@ -89,7 +89,7 @@ class Credentials:
 
     def _try(self, transport: paramiko.Transport, method: Callable[[], Sequence[str]]) -> bool:
         try:
-            self._offered, self._is_half_in = method(), True
+            self._offered, self._has_partial_success = method(), True
             return True
         except paramiko.BadAuthenticationType as error:
             self._offered = error.allowed_types
@@ -110,7 +110,9 @@ class Credentials:
         return self._attempt.answer(prompt, echo, self._is_target)
 
     def _converse(self, title: str, instructions: str, prompts: list[tuple[str, bool]]) -> list[str]:
-        self._attempt.hear("".join(f"{text}\n" for text in (title, instructions) if text), is_instruction=True)
+        self._attempt.add_server_text(
+            "".join(f"{text}\n" for text in (title, instructions) if text), is_instruction=True
+        )
         try:
             return [self._answer(f"({self._who}) {prompt}", echo) for prompt, echo in prompts]
         except BaseException as error:  # this is paramiko's thread
@@ -124,6 +126,6 @@ class Credentials:
         if "gssapi-with-mic" in self._offered and self._config.is_on("gssapiauthentication"):
             notes.append("the fabric transport has no Kerberos; if you log in with Kerberos, use -c ssh")
         if not self._attempt.operator.is_present and set(self._offered) & {"password", "keyboard-interactive"}:
-            what = "a second factor" if self._is_half_in else "a password"
+            what = "a second factor" if self._has_partial_success else "a password"
             notes.append(f"to give it {what}, run from a terminal")
         return self._attempt.refused(self._who, ",".join(self._offered), "; ".join(notes))

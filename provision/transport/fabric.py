@@ -19,15 +19,15 @@ from provision.transport import byte_streams
 from provision.transport.askpass import Askpass, is_about_host_key
 from provision.transport.attempt import Attempt, Phase
 from provision.transport.bootstrap import Bootstrap
-from provision.transport.channel import ChannelPipe, Tunnel, Wire
+from provision.transport.channel import ChannelPipe, TimeoutSocket, Tunnel
 from provision.transport.credentials import Credentials
 from provision.transport.endpoint import Endpoint
 from provision.transport.keys import KeyRing
-from provision.transport.known_hosts import KnownHosts
+from provision.transport.known_hosts import HostKeyVerifier
 from provision.transport.penalties import BLOCK_NOTICE
 from provision.transport.pipe import Pipe
 from provision.transport.prompts import POLL_SECONDS, one_line
-from provision.transport.ssh_config import Resolved, expand, resolve, split_hop, without_ssh
+from provision.transport.ssh_config import SshSettings, expand, resolve, split_hop, without_ssh
 from provision.transport.ssh_log import SshLog
 
 _MOST_HOPS = 8
@@ -59,14 +59,14 @@ class _Packetizer(Packetizer):
 
     def readline(self, timeout: float) -> str:
         line = super().readline(timeout)
-        self.attempt.was_turned_away |= line == BLOCK_NOTICE
+        self.attempt.got_block_notice |= line == BLOCK_NOTICE
         return line
 
     def read_message(self) -> tuple[int, paramiko.Message]:
         kind, message = super().read_message()
         if kind == paramiko.common.MSG_USERAUTH_BANNER:
             banner = paramiko.Message(message.get_remainder()).get_binary().decode("utf-8", "replace")
-            self.attempt.hear(banner.removesuffix("\n") + "\n")
+            self.attempt.add_server_text(banner.removesuffix("\n") + "\n")
         return kind, message
 
 
@@ -86,7 +86,7 @@ class FabricTransport:
 
     def open(self, attempt: Attempt) -> Pipe:
         bootstrap = Bootstrap(attempt.endpoint.python)
-        login = _Login(attempt, self._ssh_program, self._ring)
+        login = _FabricLogin(attempt, self._ssh_program, self._ring)
         try:
             pipe = login.run(bootstrap.command)
             bootstrap.start(pipe, attempt.operator.checkpoint)
@@ -98,12 +98,12 @@ class FabricTransport:
         return pipe
 
 
-class _Login:
+class _FabricLogin:
     def __init__(self, attempt: Attempt, ssh_program: str | None, ring: KeyRing) -> None:
         self._attempt, self._ssh_program, self._ring = attempt, ssh_program, ring
         self._closers: list[Callable[[], None]] = []
         self._is_over = False
-        self._wire: Wire | None = None
+        self._wire: TimeoutSocket | None = None
         self._proxy: byte_streams.Proxy | None = None
         self._askpass: Askpass | None = None
 
@@ -124,20 +124,20 @@ class _Login:
             attempt.operator.checkpoint()
             if self._askpass:
                 self._askpass.serve(self._answer_proxy)
-            self._hear_proxy()
+            self._read_proxy_output()
             attempt.show_if_kept_waiting()
             if not outcome and attempt.is_overdue():
-                raise attempt.timed_out(self._proxy.complaints() if self._proxy else "")
+                raise attempt.timed_out(self._proxy.stderr_text() if self._proxy else "")
         if isinstance(outcome[0], BaseException):
             raise outcome[0]
         return outcome[0]
 
-    def _hear_proxy(self) -> None:
+    def _read_proxy_output(self) -> None:
         if self._proxy and not self._is_over and (news := self._proxy.news()):
-            self._attempt.hear(news)
+            self._attempt.add_server_text(news)
 
     def _answer_proxy(self, prompt: str) -> str:
-        self._hear_proxy()
+        self._read_proxy_output()
         return self._attempt.answer(prompt, is_about_host_key(prompt), False)
 
     def disconnect(self) -> None:
@@ -171,7 +171,7 @@ class _Login:
         assert self._wire
         return ChannelPipe(channel, self._wire, self.disconnect)
 
-    def _resolve(self, endpoint: Endpoint, host: str) -> Resolved:
+    def _resolve(self, endpoint: Endpoint, host: str) -> SshSettings:
         if self._ssh_program is None or endpoint.socket:
             return without_ssh(endpoint, host)
         with self._attempt.clock_stopped():
@@ -188,7 +188,7 @@ class _Login:
     def _connect(self, endpoint: Endpoint, host: str, hops: int) -> Any:
         attempt, config = self._attempt, self._resolve(endpoint, host)
         stream = self._stream(endpoint, config, hops)
-        known, credentials = KnownHosts(config), Credentials(attempt, config, self._ring, is_target=hops == 0)
+        known, credentials = HostKeyVerifier(config), Credentials(attempt, config, self._ring, is_target=hops == 0)
 
         def make_transport(sock: Any, **settings: Any) -> paramiko.Transport:
             transport = _Transport(sock, packetizer_class=_Packetizer, **settings)
@@ -228,14 +228,14 @@ class _Login:
         except _LINK_ERRORS as error:
             if credentials.has_begun:
                 raise attempt.cut_off(str(error)) from None
-            if self._proxy and not self._is_over and (printed := self._proxy.complaints()):
+            if self._proxy and not self._is_over and (printed := self._proxy.stderr_text()):
                 raise SshLog(attempt).failure(printed, is_batch=False) from None
             raise attempt.dropped() from None
         connection.transport.set_keepalive(int(config.get("serveraliveinterval", "0")))
         self._own(connection.close)
         return connection
 
-    def _stream(self, endpoint: Endpoint, config: Resolved, hops: int) -> Wire | Tunnel:
+    def _stream(self, endpoint: Endpoint, config: SshSettings, hops: int) -> TimeoutSocket | Tunnel:
         if jump := config.unless_none("proxyjump"):
             return self._through(jump, endpoint, config, hops)
         if endpoint.socket:
@@ -252,7 +252,7 @@ class _Login:
         self._own(self._wire.cut)
         return self._wire
 
-    def _through(self, jump: str, endpoint: Endpoint, config: Resolved, hops: int) -> Tunnel:
+    def _through(self, jump: str, endpoint: Endpoint, config: SshSettings, hops: int) -> Tunnel:
         if hops >= _MOST_HOPS:
             raise Unreachable(f"the jump hosts of {self._attempt.host} form a loop; give {jump} `ProxyJump none`")
         earlier, _, last = jump.rpartition(",")

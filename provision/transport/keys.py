@@ -28,7 +28,7 @@ _PASSPHRASE_TRIES = 3
 _SIGN_FLAGS = {"rsa-sha2-256": 2, "rsa-sha2-512": 4}
 
 
-class Offer(paramiko.PKey):
+class SigningKey(paramiko.PKey):
     """A public key or certificate, and whatever signs for it. paramiko's AgentKey corrupts RSA certificates."""
 
     def __init__(self, blob: bytes, sign: Callable[[bytes, str], bytes]) -> None:
@@ -56,7 +56,7 @@ def _ask_agent(path: str, request: bytes, expected: bytes) -> Message | None:
     return None
 
 
-def _agent_offers(path: str) -> list[Offer]:
+def _agent_offers(path: str) -> list[SigningKey]:
     def sign(blob: bytes, data: bytes, algorithm: str) -> bytes:
         request = Message()
         request.add(blob, data, _SIGN_FLAGS.get(algorithm, 0))
@@ -67,7 +67,7 @@ def _agent_offers(path: str) -> list[Offer]:
 
     listing = _ask_agent(path, _LIST, _LISTED) if path else None
     keys = [(listing.get_binary(), listing.get_binary()) for _ in range(listing.get_int())] if listing else []
-    return [Offer(blob, functools.partial(sign, blob)) for blob, _comment in keys]
+    return [SigningKey(blob, functools.partial(sign, blob)) for blob, _comment in keys]
 
 
 def _public_blob(path: str) -> bytes | None:
@@ -114,21 +114,21 @@ class KeyRing:
 
     def offers(
         self, attempt: Attempt, files: Sequence[str], certificates: Sequence[str], agent: str, files_only: bool
-    ) -> Iterator[Offer | None]:
+    ) -> Iterator[SigningKey | None]:
         """None comes before the keys that need a passphrase, so that the caller can stop before them."""
         named = [*certificates, *(f"{path}-cert.pub" for path in files)]
         signed = [blob for blob in map(_public_blob, named) if blob]
         public = {path: _public_blob(path) or _public_blob(f"{path}.pub") for path in files}
         held = _agent_offers(agent)
 
-        def with_certificates(offer: Offer) -> Iterator[Offer]:
-            yield from (Offer(blob, offer._sign) for blob in signed if _certifies(blob, offer.blob))
+        def with_certificates(offer: SigningKey) -> Iterator[SigningKey]:
+            yield from (SigningKey(blob, offer._sign) for blob in signed if _certifies(blob, offer.blob))
             yield offer
 
-        def from_file(key: paramiko.PKey | None) -> Iterator[Offer]:
+        def from_file(key: paramiko.PKey | None) -> Iterator[SigningKey]:
             if key is not None:
                 yield from with_certificates(
-                    Offer(key.asbytes(), lambda data, how: key.sign_ssh_data(data, how).asbytes())
+                    SigningKey(key.asbytes(), lambda data, how: key.sign_ssh_data(data, how).asbytes())
                 )
 
         for offer in held:
@@ -151,7 +151,7 @@ class KeyRing:
 
     def _unlocked(self, attempt: Attempt, path: str) -> paramiko.PKey | None:
         if path not in self._loaded:
-            with attempt.clock_stopped(), attempt.operator.floor():
+            with attempt.clock_stopped(), attempt.operator.exclusive():
                 if path not in self._loaded:
                     self._loaded[path] = self._unlock(attempt, path)
         return self._loaded[path]

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from provision.errors import Unreachable
 from provision.transport.attempt import Attempt
-from provision.transport.ssh_config import Resolved
+from provision.transport.ssh_config import SshSettings
 
 
-class Entry(NamedTuple):
+class KnownHostsEntry(NamedTuple):
     marker: str
     kind: str
     key: bytes
@@ -43,7 +43,7 @@ def _matches(patterns: str, name: str) -> bool:
     return bool(hits) and not any(pattern.startswith("!") for pattern in hits)
 
 
-def entries(path: str, name: str) -> Iterator[Entry]:
+def entries(path: str, name: str) -> Iterator[KnownHostsEntry]:
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
             lines = file.readlines()
@@ -54,21 +54,21 @@ def entries(path: str, name: str) -> Iterator[Entry]:
         marker = words.pop(0) if words and words[0].startswith("@") else ""
         try:
             if len(words) >= 3 and not words[0].startswith("#") and _matches(words[0], name):
-                yield Entry(marker, words[1], base64.b64decode(words[2]), f"{path}:{number}")
+                yield KnownHostsEntry(marker, words[1], base64.b64decode(words[2]), f"{path}:{number}")
         except binascii.Error:
             continue
 
 
-class KnownHosts:
+class HostKeyVerifier:
     """What the user's files say of one host."""
 
-    def __init__(self, config: Resolved) -> None:
+    def __init__(self, config: SshSettings) -> None:
         self._config = config
         host, port, alias = config.get("hostname").lower(), config.get("port"), config.get("hostkeyalias").lower()
         self._bare_name = alias or host
         self._name = self._bare_name if alias or port == "22" else f"[{host}]:{port}"
 
-    def _entries(self, name: str) -> list[Entry]:
+    def _entries(self, name: str) -> list[KnownHostsEntry]:
         files = self._config.paths("userknownhostsfile") + self._config.paths("globalknownhostsfile")
         return [entry for path in files for entry in entries(path, name)]
 
@@ -84,7 +84,7 @@ class KnownHosts:
             return verdict
         policy = self._config.get("stricthostkeychecking", "ask")
         fingerprint = "SHA256:" + base64.b64encode(hashlib.sha256(key).digest()).decode().rstrip("=")
-        with attempt.clock_stopped(), attempt.operator.floor():
+        with attempt.clock_stopped(), attempt.operator.exclusive():
             if (verdict := self._look_up(attempt, key)) is not None:  # another login may just have added it
                 return verdict
             if policy not in ("false", "no", "off", "accept-new"):

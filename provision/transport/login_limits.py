@@ -24,7 +24,7 @@ DOWN_SECONDS = 60.0
 SLOW_SECONDS = 1.0
 
 
-class Route(NamedTuple):
+class SshdAddress(NamedTuple):
     host: str
     port: int | None
     jump: str | None
@@ -33,7 +33,7 @@ class Route(NamedTuple):
     ssh_args: tuple[str, ...]
 
     @classmethod
-    def to(cls, host: str, endpoint: Endpoint) -> Route:
+    def to(cls, host: str, endpoint: Endpoint) -> SshdAddress:
         return cls(host, endpoint.port, endpoint.jump, endpoint.socket, endpoint.ssh_config, endpoint.ssh_args)
 
     def first_sshd(self) -> object:
@@ -88,19 +88,19 @@ class LoginLimits:
         self._changed = threading.Condition()
         self._clusters: dict[object, _Cluster] = {}
         self._handshakes: dict[Attempt, object] = {}
-        self._down: dict[Route, tuple[float, str]] = {}
-        self._has_answered: set[Route] = set()
-        self._penalties: dict[Route, penalties.Penalty] = {}  # of the servers that are known to keep them
+        self._down: dict[SshdAddress, tuple[float, str]] = {}
+        self._has_answered: set[SshdAddress] = set()
+        self._penalties: dict[SshdAddress, penalties.Penalty] = {}  # of the servers that are known to keep them
 
-    def mark_down(self, route: Route, error: NoAnswer) -> None:
+    def mark_down(self, route: SshdAddress, error: NoAnswer) -> None:
         with self._changed:
             if not (error.is_busy and route in self._has_answered):
                 self._down.setdefault(route, (time.monotonic() + DOWN_SECONDS, error.message))
 
     @contextlib.contextmanager
-    def turn(self, attempt: Attempt) -> Iterator[None]:
+    def slot(self, attempt: Attempt) -> Iterator[None]:
         """Wait until `attempt` may start. It holds a slot until it is authenticated."""
-        endpoint, route = attempt.endpoint, Route.to(attempt.host, attempt.endpoint)
+        endpoint, route = attempt.endpoint, SshdAddress.to(attempt.host, attempt.endpoint)
         with self._changed:
             cluster = self._clusters.setdefault(endpoint.cluster or (endpoint.hosts, endpoint.port), _Cluster())
             cluster.waiting.append(attempt)
@@ -131,7 +131,7 @@ class LoginLimits:
         finally:
             self._leave(attempt, cluster, was_let_in=None)
 
-    def _may_start(self, attempt: Attempt, cluster: _Cluster, route: Route) -> bool:
+    def _may_start(self, attempt: Attempt, cluster: _Cluster, route: SshdAddress) -> bool:
         attempt.operator.checkpoint()
         user = attempt.endpoint.user
         if cluster.is_stopped and user not in cluster.let_in:
@@ -153,12 +153,12 @@ class LoginLimits:
             return False
         return self._risks_no_block(attempt, cluster, route) and cluster.is_next(attempt)
 
-    def _risks_no_block(self, attempt: Attempt, cluster: _Cluster, route: Route) -> bool:
+    def _risks_no_block(self, attempt: Attempt, cluster: _Cluster, route: SshdAddress) -> bool:
         penalty = self._penalties.get(route)
         if penalty is None or attempt.endpoint.user in cluster.let_in:
             return True
         at_risk = sum(
-            other.endpoint.user not in cluster.let_in and Route.to(other.host, other.endpoint) == route
+            other.endpoint.user not in cluster.let_in and SshdAddress.to(other.host, other.endpoint) == route
             for other in [attempt, *self._handshakes]
         )
         if not penalty.allows(1):
@@ -172,7 +172,7 @@ class LoginLimits:
             if self._handshakes.pop(attempt, None) is None:
                 return
             cluster.trying.remove(attempt)
-            route = Route.to(attempt.host, attempt.endpoint)
+            route = SshdAddress.to(attempt.host, attempt.endpoint)
             if penalties.has_penalties(attempt.server_version):
                 penalty = self._penalties.setdefault(route, penalties.Penalty())
                 if not was_let_in:

@@ -41,7 +41,7 @@ def _terminal_restored_on_interrupt() -> Iterator[None]:
 class Operator:
     def __init__(self, ask: Callable[[str, bool], str] | None, notify: Callable[[str], None]) -> None:
         self._ask, self._notify = ask, notify
-        self._floor = threading.RLock()
+        self._prompt_lock = threading.RLock()
         self._quoting = threading.Lock()
         self._noticed: dict[str, object] = {}
         self.cancelled = threading.Event()
@@ -54,8 +54,8 @@ class Operator:
     def dismiss(self) -> None:
         """Cancel, and wait for an open prompt to give the terminal back."""
         self.cancelled.set()
-        if self._floor.acquire(timeout=1):
-            self._floor.release()
+        if self._prompt_lock.acquire(timeout=1):
+            self._prompt_lock.release()
 
     def notify(self, text: str) -> None:
         self._notify(printable(" ".join(text.split())))
@@ -76,15 +76,15 @@ class Operator:
         return self._noticed.setdefault(text, mine) is mine
 
     @contextlib.contextmanager
-    def floor(self) -> Iterator[None]:
+    def exclusive(self) -> Iterator[None]:
         """Keep other logins from asking, for instance while finding out whether there is still a need to."""
-        while not self._floor.acquire(timeout=POLL_SECONDS):
+        while not self._prompt_lock.acquire(timeout=POLL_SECONDS):
             self.checkpoint()
         try:
             self.checkpoint()
             yield
         finally:
-            self._floor.release()
+            self._prompt_lock.release()
 
     def ask(self, prompt: str, echo: bool) -> str | None:
         """None if nobody is there to answer."""
@@ -99,7 +99,7 @@ class Operator:
             except BaseException as error:
                 outcome.append(error)
 
-        with self.floor(), _terminal_restored_on_interrupt():
+        with self.exclusive(), _terminal_restored_on_interrupt():
             # A read from the terminal can't be interrupted from another thread, only abandoned.
             reader = threading.Thread(target=read, daemon=True)
             reader.start()

@@ -30,7 +30,7 @@ class Greeting(NamedTuple):
     login_env: dict[str, str]
 
 
-class Offers:
+class OfferedFiles:
     """The controller's files that an agent may read or write. It names them by token, never by path."""
 
     def __init__(self) -> None:
@@ -87,7 +87,7 @@ class Session(AgentClient):
         expected = {"account": account, "is_authenticated": pipe.is_authenticated} if account else {}
         super().__init__({"settings": settings._asdict(), **expected}, stall)
         self.settings, self._pipe, self._silence, self._account = settings, pipe, silence, account
-        self._shipped, self._offers = set(bundle.core()), Offers()
+        self._shipped, self._offers = set(bundle.core()), OfferedFiles()
         self._noise = ""  # what start-up files wrote to stderr, which says nothing about a later failure
         self._greeting: Greeting | None = None
         self.relayed: dict[int, Callable[[Message], None]] = {}  # by channel
@@ -100,14 +100,16 @@ class Session(AgentClient):
             self._dispatch(self._next())
         return self._greeting
 
-    def run(self, operations: Sequence[Operation], offers: Offers, show: Callable[[str], None]) -> Iterator[Reply]:
+    def run(
+        self, operations: Sequence[Operation], offers: OfferedFiles, show: Callable[[str], None]
+    ) -> Iterator[Reply]:
         """Run a batch. The agent can reach the files in `offers` only while it runs."""
         self.ship(*_modules_of(operations))
         self._offers = offers
         try:
             yield from self.run_batch(operations, show)
         finally:
-            self._offers = Offers()
+            self._offers = OfferedFiles()
             offers.close_inboxes()
 
     def undo(self, run: str, check: bool, diff: bool) -> Reply:

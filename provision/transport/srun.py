@@ -34,7 +34,7 @@ _PROLOGUE = '[ "$SLURM_PROCID" = 0 ] || exit 0; trap : TERM; export SLURM_OVERLA
 
 
 @dataclass(frozen=True)
-class Request:
+class SrunOptions:
     partition: tuple[str, ...] = ()
     time: str = DEFAULT_TIME
     nodes: str = "1"
@@ -47,17 +47,17 @@ class Request:
     gres: str = ""
     args: tuple[str, ...] = ()
 
-    def wishes(self) -> list[str]:
+    def resource_flags(self) -> list[str]:
         values = {name: getattr(self, name) for name in ("time", "mem", "account", "qos", "constraint", "hint", "gres")}
         values |= {"cpus-per-task": self.cpus, "nodes": self.nodes}
         return [*self.args, *(f"--{flag}={value}" for flag, value in values.items() if value)]
 
     def flags(self) -> list[str]:
         where = [f"--partition={','.join(self.partition)}"] if self.partition else []
-        return [*self.wishes(), *where, f"--ntasks={self.nodes}", "--ntasks-per-node=1"]
+        return [*self.resource_flags(), *where, f"--ntasks={self.nodes}", "--ntasks-per-node=1"]
 
 
-class NoJob(Exception):
+class SlurmJobError(Exception):
     """The job could not start, or has ended. The login still works."""
 
 
@@ -65,7 +65,7 @@ class _StillQueued(Exception):
     pass
 
 
-class Pending:
+class PendingReason:
     """How long a queued job has had a reason that may be final."""
 
     def __init__(self) -> None:
@@ -92,7 +92,7 @@ def ask_slurm(session: Session, answer_type: type[T], question: str, **arguments
         needs = "provision.agent.runtime.slurm_rpc"
         return session.ask(answer_type, "slurm", needs, question=question, arguments=arguments)
     except Failure as failure:
-        raise NoJob(one_line(failure.message)) from None
+        raise SlurmJobError(one_line(failure.message)) from None
 
 
 class SlurmJob:
@@ -109,7 +109,7 @@ class SlurmJob:
         self._is_over = threading.Event()
         self.id = self.node = ""
 
-    def start(self, request: Request, tell: Callable[[str], None]) -> None:
+    def start(self, request: SrunOptions, tell: Callable[[str], None]) -> None:
         """Waits for as long as the queue takes. `tell` gets the job's id and its reason, whenever that changes."""
         (srun, umask), self._limit = ask_slurm(self._login, SrunSetup, "find_srun"), request.time
         threading.Thread(target=self._beat, daemon=True).start()
@@ -130,13 +130,13 @@ class SlurmJob:
             self.session = Session(self._pipe, settings, self._silence, self._stall)
             self.id, self.node = ask_slurm(self.session, JobLocation, "enter_job", patience=self._patience)
         except NoPython as error:
-            raise NoJob(f"on the compute node: {error.message}") from None
+            raise SlurmJobError(f"on the compute node: {error.message}") from None
         except (NoAgent, Unreachable, AgentError) as error:
             said = complaint(self._pipe.stderr()) if self._pipe.stderr() else error.message
-            raise NoJob(f"the job started, but its agent did not: {said}") from None
+            raise SlurmJobError(f"the job started, but its agent did not: {said}") from None
         self._kept_alive = [self._login, self.session]
 
-    def _choices(self, request: Request) -> list[Request]:
+    def _choices(self, request: SrunOptions) -> list[SrunOptions]:
         """Given a list, Slurm ignores its order, and rejects it if one name is unknown."""
         if len(request.partition) < 2:
             return [request]
@@ -145,14 +145,14 @@ class SlurmJob:
         possible = tuple(name for name in alone if forecasts[name].refusal is None)
         if not possible:
             refusals = "; ".join(f"{name}: {forecast.refusal}" for name, forecast in forecasts.items())
-            raise NoJob(f"no partition can run this job ({refusals}); compare it with `sinfo`")
+            raise SlurmJobError(f"no partition can run this job ({refusals}); compare it with `sinfo`")
         free = [alone[name] for name in possible if forecasts[name].is_free and len(possible) > 1]
         return [*free[:1], replace(request, partition=possible)]
 
     def _queue(
         self,
         srun: Sequence[str],
-        request: Request,
+        request: SrunOptions,
         starter: Bootstrap,
         tell: Callable[[str], None],
         until: float | None,
@@ -165,14 +165,14 @@ class SlurmJob:
         shell, dash_c, script, first_stage = starter.argv
         argv = [*srun, "--mpi=none", *request.flags(), *ours, shell, dash_c, _PROLOGUE + script, first_stage]
         self._pipe = pipe = _SrunPipe(outer, argv, outer.greeting().login_env)
-        pause, told, pending, printed = _FIRST_LOOK_SECONDS, "", Pending(), b""
+        pause, told, pending, printed = _FIRST_LOOK_SECONDS, "", PendingReason(), b""
         next_look = time.monotonic() + pause
         # A site's wrapper around srun may print before there is a job.
         while not starter.has_begun(printed):
             data = pipe.receive(max(0.0, next_look - time.monotonic()))
             if data == b"":
                 said = complaint(printed.decode("utf-8", "replace") + "\n" + pipe.stderr())
-                raise NoJob(f"srun could not start a job: {pipe.failure or said}")
+                raise SlurmJobError(f"srun could not start a job: {pipe.failure or said}")
             printed = printed[-_PRINTED_TAIL_BYTES:] + (data or b"")
             if time.monotonic() < next_look or starter.has_begun(printed):
                 continue
@@ -183,8 +183,8 @@ class SlurmJob:
             if state == "PENDING" and until is not None and (time.monotonic() > until or is_final):
                 raise _StillQueued()
             if is_final:
-                raise NoJob(
-                    f"a job with {' '.join(request.wishes())} can never start in {seen.partition} ({reason}); "
+                raise SlurmJobError(
+                    f"a job with {' '.join(request.resource_flags())} can never start in {seen.partition} ({reason}); "
                     "change the request, or compare it with `sinfo`"
                 )
             if state == "CONFIGURING" or (state == "PENDING" and (reason != "None" or pause > 2)):
@@ -198,7 +198,7 @@ class SlurmJob:
     def _state(self) -> JobState:
         try:
             return ask_slurm(self._login, JobState, "job_state", name=self._name)
-        except NoJob:  # a busy Slurm may not answer squeue, and still start the job
+        except SlurmJobError:  # a busy Slurm may not answer squeue, and still start the job
             return JobState()
 
     def _beat(self) -> None:

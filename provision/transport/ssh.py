@@ -66,7 +66,7 @@ class SshPipe(ProcessPipe):
     def stderr(self) -> str:
         return super().stderr() + self._unfinished.decode("utf-8", "replace")
 
-    def wait_for_news(self, askpass: Askpass) -> None:
+    def wait_for_output(self, askpass: Askpass) -> None:
         with selectors.PollSelector() as news:
             news.register(askpass.listener, selectors.EVENT_READ)
             for stream in (self._stdout, self._stderr):
@@ -150,14 +150,14 @@ class SshTransport:
         knows_timeout = bool(attempt.endpoint.connect_timeout)
         while True:
             attempt.operator.checkpoint()
-            pipe.wait_for_news(askpass)
+            pipe.wait_for_output(askpass)
             printed = pipe.receive(0)
-            complaints = pipe.stderr()
+            stderr_text = pipe.stderr()
             if printed or attempt.phase is Phase.AUTHENTICATED:
                 attempt.reach(Phase.AUTHENTICATED)
                 return printed or b""
-            if log.turned_down:  # ssh would go on to ask for the same secret by another method
-                raise attempt.refused(attempt.host, log.turned_down, "the password or code was wrong")
+            if log.rejected_methods:  # ssh would go on to ask for the same secret by another method
+                raise attempt.refused(attempt.host, log.rejected_methods, "the password or code was wrong")
             if printed == b"":
                 pipe.close()
                 unknown = unknown_to_ssh(pipe.stderr())
@@ -168,7 +168,7 @@ class SshTransport:
             attempt.show_if_kept_waiting()
             if attempt.is_overdue():
                 if knows_timeout:
-                    raise attempt.timed_out("" if "timed out" in complaints else complaints)
+                    raise attempt.timed_out("" if "timed out" in stderr_text else stderr_text)
                 knows_timeout = True
                 with contextlib.suppress(Unreachable):  # an old ssh has no -G
                     configured = resolve(self._program, attempt.endpoint, attempt.host).connect_seconds()
@@ -176,13 +176,13 @@ class SshTransport:
 
     def _answer(self, attempt: Attempt, pipe: SshPipe, log: SshLog, prompt: str) -> str:
         pipe.stderr()  # brings the log up to the moment of the prompt
-        if log.turned_down:
-            raise attempt.refused(attempt.host, log.turned_down, "the password or code was wrong")
+        if log.rejected_methods:
+            raise attempt.refused(attempt.host, log.rejected_methods, "the password or code was wrong")
         if is_about_host_key(prompt) and attempt.phase < Phase.AUTHENTICATING:
             return attempt.ask(prompt, True) or "no"
         # A server can word its prompt as it likes, so only the method tells that ssh itself is asking.
         if log.method == "publickey" and prompt.startswith("Enter passphrase for key"):
-            with attempt.clock_stopped(), attempt.operator.floor():
+            with attempt.clock_stopped(), attempt.operator.exclusive():
                 was_wrong = log.passphrases.get(prompt) == self._passphrases.get(prompt)
                 if was_wrong or prompt not in self._passphrases:
                     self._passphrases[prompt] = attempt.ask(prompt, False) or ""

@@ -64,7 +64,7 @@ def arguments(endpoint: Endpoint, host: str) -> list[str]:
     return [*words, *endpoint.ssh_args]
 
 
-class Resolved:
+class SshSettings:
     """The output of `ssh -G`, by lower-case keyword."""
 
     def __init__(self, values: Mapping[str, Sequence[str]]) -> None:
@@ -91,7 +91,7 @@ class Resolved:
         return float(seconds) or None if seconds.isdigit() else None
 
 
-def resolve(program: str, endpoint: Endpoint, host: str) -> Resolved:
+def resolve(program: str, endpoint: Endpoint, host: str) -> SshSettings:
     argv = [program, "-G", *arguments(endpoint, host), "-T", "--", host]
     try:
         ran = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_RESOLVE_SECONDS)
@@ -103,7 +103,7 @@ def resolve(program: str, endpoint: Endpoint, host: str) -> Resolved:
     for line in os.fsdecode(ran.stdout).splitlines():
         keyword, _, value = line.partition(" ")
         values.setdefault(keyword.lower(), []).append(value)
-    return Resolved(values)
+    return SshSettings(values)
 
 
 def bad_config(printed: str) -> Unreachable:
@@ -113,7 +113,7 @@ def bad_config(printed: str) -> Unreachable:
     return Unreachable(f"ssh can't use its settings ({one_line(first)}); fix your ssh config or the ssh arguments")
 
 
-def without_ssh(endpoint: Endpoint, destination: str) -> Resolved:
+def without_ssh(endpoint: Endpoint, destination: str) -> SshSettings:
     """What the inventory alone says, with OpenSSH's defaults."""
     user, _, host = destination.rpartition("@")
     identities = [endpoint.identity.replace("%", "%%")] if endpoint.identity else []
@@ -132,7 +132,7 @@ def without_ssh(endpoint: Endpoint, destination: str) -> Resolved:
         values |= {"globalknownhostsfile": [], "stricthostkeychecking": ["true"]}
     if endpoint.socket:
         values |= {"hostkeyalias": [host], "identityfile": identities, "identityagent": ["none"], "proxyjump": []}
-    return Resolved(values)
+    return SshSettings(values)
 
 
 def local_user() -> str:
@@ -151,7 +151,7 @@ def split_hop(hop: str) -> tuple[str | None, str, int | None]:
     return user or None, found[1] or found[2], int(found[3]) if found[3] else None
 
 
-def expand(text: str, config: Resolved, is_path: bool = True) -> str:
+def expand(text: str, config: SshSettings, is_path: bool = True) -> str:
     """Fill in the tokens that `ssh -G` leaves."""
     machine = os.uname().nodename
     tokens = {

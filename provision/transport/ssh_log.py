@@ -28,10 +28,10 @@ class SshLog:
         self._attempt = attempt
         self.method = ""  # of authentication, under way
         self.has_answered = False  # we answered a server's prompt, and don't know the outcome yet
-        self.turned_down = ""  # the methods still on offer after an answer was wrong
+        self.rejected_methods = ""  # the methods still on offer after an answer was wrong
         self.passphrases: dict[str, str] = {}  # given in this login, by prompt
         self.is_authenticated = False  # by this ssh itself, and not by a ControlMaster
-        self._is_half_in = self._is_in_chatter = False
+        self._has_partial_success = self._is_in_chatter = False
 
     def take(self, line: bytes) -> bytes:
         """Note what one line says, and return the part of it that a person should see."""
@@ -41,7 +41,7 @@ class SshLog:
             is_chatter, text = shown != whole, shown.decode("utf-8", "replace")
             # Between the greeting and the login, ssh prints only messages about keys.
             if text and not (self._is_in_chatter or self._attempt.phase is Phase.GREETED or _OWN_WORDS.match(text)):
-                self._attempt.hear(text, is_instruction=self.method == "keyboard-interactive")
+                self._attempt.add_server_text(text, is_instruction=self.method == "keyboard-interactive")
             # ssh ends each message with CR LF, and some of Kerberos's run over several lines.
             self._is_in_chatter = (is_chatter or self._is_in_chatter) and not line.endswith(b"\r")
             # A banner without a last line end has ssh's next message behind it.
@@ -54,16 +54,16 @@ class SshLog:
             attempt.server_version = line.partition("software version ")[2]
             attempt.reach(Phase.GREETED)
         elif line.startswith("debug1: kex_exchange_identification: banner line") and line.endswith(BLOCK_NOTICE):
-            attempt.was_turned_away = True
+            attempt.got_block_notice = True
         elif line.startswith("debug1: SSH2_MSG_SERVICE_ACCEPT"):
             attempt.reach(Phase.AUTHENTICATING)
         elif line.startswith("debug1: Next authentication method: "):
             self.method = line.split()[-1]
         elif line.startswith("Authenticated ") and "partial success" in line:
-            self._is_half_in, self.has_answered = True, False
+            self._has_partial_success, self.has_answered = True, False
         elif line.startswith("debug1: Authentications that can continue: "):
             attempt.reach(Phase.AUTHENTICATING)
-            self.turned_down = line.split()[-1] if self.has_answered else self.turned_down
+            self.rejected_methods = line.split()[-1] if self.has_answered else self.rejected_methods
         elif line.startswith("Authenticated to ") and attempt.phase is Phase.AUTHENTICATING:
             self.is_authenticated = True
             attempt.reach(Phase.AUTHENTICATED)
@@ -112,9 +112,9 @@ class SshLog:
     def _refusal_note(self, printed: str, is_batch: bool) -> str:
         if found := re.search(r'^Load key "(.*)": (.*)', printed, re.M):
             return f"the key {one_line(found[1])} can't be used: {one_line(found[2])}"
-        if self.passphrases and not self._is_half_in:  # ssh asks only for a key that the server has accepted
+        if self.passphrases and not self._has_partial_success:  # ssh asks only for a key that the server has accepted
             return "your key can't be used without its right passphrase"
-        if is_batch and self._is_half_in:
+        if is_batch and self._has_partial_success:
             return "it wants a second factor, so run from a terminal, or open an ssh ControlMaster first"
         if is_batch:
             return "check the user name and key (a passphrase or password needs a terminal, or ssh-agent)"

@@ -14,7 +14,7 @@ from provision.agent.view import user_name
 from provision.templating.scope import Scope
 from provision.transport.bootstrap import Bootstrap
 from provision.transport.pipe import ProcessPipe
-from provision.transport.session import Offers, Session
+from provision.transport.session import OfferedFiles, Session
 from tests.support.command import ROOT
 from tests.support.needs import need_program
 from tests.support.world import GID, IS_ROOT, TEAM, UID
@@ -92,7 +92,7 @@ class Agent:
 
     def run(self, tasks, check=False, diff=False, variables=None, sources=SOURCES, **settings):
         """One reply per task, each a mapping of a module's name to its arguments. A failure stops nothing."""
-        scope, offers = Scope([variables or {}, {"team": TEAM, "account": user_name(UID)}], [sources]), Offers()
+        scope, offers = Scope([variables or {}, {"team": TEAM, "account": user_name(UID)}], [sources]), OfferedFiles()
         controller = _Sources(scope, offers, sources, self.world.state, check)
         operations, refused = [], {}
         for number, task in enumerate(tasks):

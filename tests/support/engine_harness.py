@@ -6,7 +6,7 @@ from dataclasses import replace
 from provision.engine.options import Options
 from provision.engine.pool import ConnectionPool
 from provision.engine.runner import plan, run_plays
-from provision.engine.summary import Summary
+from provision.engine.summary import RunSummary
 from provision.inventory.load import load_inventory
 from provision.playbook.plays import load_playbook
 from provision.transport.local import open_local
@@ -29,7 +29,7 @@ def run(folder, playbook="play.yml", inventory="one,", homes="homes", **settings
     """The summary's tallies by target, and the fleet. Batching is on unless `look_ahead` says otherwise."""
     options = Options(**{"connection": "local", "look_ahead": True, **settings})
     loaded = load_inventory([inventory if "," in inventory else str(folder / inventory)])
-    summary = Summary(keeps_results=True)
+    summary = RunSummary(keeps_results=True)
     pool = ConnectionPool(loaded, options, _Homes(folder / homes), [summary])
     run_plays(plan(load_playbook(folder / playbook, options.extra_vars), loaded, None, options), pool)
     return summary.targets, pool

@@ -15,7 +15,7 @@ from provision.engine.history import RecordedRun
 from provision.errors import Unreachable
 from provision.transport.bootstrap import Bootstrap
 from provision.transport.pipe import ProcessPipe
-from provision.transport.session import Offers, Session
+from provision.transport.session import OfferedFiles, Session
 from tests.support.agent_driver import Agent, current_python
 from tests.support.world import GID, TEAM, UID
 
@@ -128,7 +128,7 @@ class Replay:
 
 def running(operations):
     def work(session):
-        replies = list(session.run(operations, Offers(), lambda text: None))
+        replies = list(session.run(operations, OfferedFiles(), lambda text: None))
         session.finish("ok", changed=True)
         return replies
 

@@ -10,7 +10,7 @@ from provision.agent.protocol import Operation, Settings
 from provision.errors import ProvisionError
 from provision.transport.connector import Connector
 from provision.transport.endpoint import Endpoint
-from provision.transport.session import Offers, Session
+from provision.transport.session import OfferedFiles, Session
 from tests.support.waiting import wait_until
 
 MENU = "Choose a second factor:\n\n 1. Push to a phone\n 2. Sign in at https://sso.example.org/?code=4%20X\n"
@@ -76,7 +76,7 @@ def shell_operation(command, **fields):
 
 
 def shell(session, command):
-    [reply] = session.run([shell_operation(command)], Offers(), lambda text: None)
+    [reply] = session.run([shell_operation(command)], OfferedFiles(), lambda text: None)
     assert not reply.result["failed"], reply.result
     return reply.result["stdout"]
 

@@ -14,7 +14,7 @@ from provision.agent.runtime import frames
 from provision.errors import AgentError, ProvisionError, Unreachable
 from provision.transport.pipe import Pipe
 from provision.transport.relayed import RelayedPipe
-from provision.transport.session import Offers, Session
+from provision.transport.session import OfferedFiles, Session
 from tests.support.login_client import shell, sshd_above
 
 PING = Operation("provision.agent.modules.ping:Ping", {})
@@ -44,7 +44,7 @@ class Script(Pipe):
 def converse(pipe, offers=None):
     session = Session(pipe, Settings())
     RelayedPipe(session, ["true"])
-    return list(session.run([PING], offers or Offers(), lambda text: None))
+    return list(session.run([PING], offers or OfferedFiles(), lambda text: None))
 
 
 def test_the_well_formed_reply_passes():
@@ -76,7 +76,7 @@ def test_the_well_formed_reply_passes():
     ],
 )
 def test_nonsense_ends_the_target_and_reads_nothing(tmp_path, replies):
-    offers, pipe = Offers(), Script(replies)
+    offers, pipe = OfferedFiles(), Script(replies)
     (tmp_path / "offered").write_text("offered text")
     offers.add(str(tmp_path / "offered"))
     with pytest.raises(AgentError, match="is invalid"):

@@ -62,7 +62,9 @@ def test_a_profile_that_exits_is_shown(client, sshd, account):
         client.log_in(sshd, account, Settings(login_env=True))
 
 
-@pytest.mark.parametrize(("line", "what"), [("exit 0", "ended before"), ("cat >/dev/null", "did not run our command in time")])
+@pytest.mark.parametrize(
+    ("line", "what"), [("exit 0", "ended before"), ("cat >/dev/null", "did not run our command in time")]
+)
 def test_a_shell_that_can_not_be_got_past_is_shown(client, sshd, account, monkeypatch, line, what):
     monkeypatch.setattr(bootstrap, "START_SECONDS", 1.0 if "cat" in line else 45)
     account.write(".bashrc", f"printf 'Accept the \\033[2Jterms\\n'; {line}\n")

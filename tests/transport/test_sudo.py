@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from provision.errors import AgentError, Unreachable
-from provision.transport.session import Offers
+from provision.transport.session import OfferedFiles
 from provision.transport.sudo import open_sudo
 from tests.support.login_client import is_running, pid_in, shell, shell_operation, sshd_above
 from tests.support.needs import need_program, need_python36
@@ -98,7 +98,7 @@ def test_the_second_agent_cleans_up(client, lab, sshd, admin, account, fault):
             (inner if fault == "inner hang-up" else outer).hang_up()
 
     threading.Thread(target=strike, daemon=True).start()
-    replies = inner.run([shell_operation(SLOW_TO_STOP)], Offers(), lambda text: None)
+    replies = inner.run([shell_operation(SLOW_TO_STOP)], OfferedFiles(), lambda text: None)
     if fault == "lost link":
         with pytest.raises(Unreachable, match="a task may have been under way"):
             next(replies)

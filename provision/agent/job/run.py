@@ -8,7 +8,7 @@ from typing import Callable, List, Optional
 from provision.agent.failure import Cancelled, Failure
 from provision.agent.job.agent_process import AgentFailed, AgentProcess
 from provision.agent.job.log import Log, details
-from provision.agent.job.storage_timeout import apart
+from provision.agent.job.storage_timeout import with_timeout
 from provision.agent.protocol import Operation, Reply, Result, Settings
 from provision.agent.runtime.frames import Message
 from provision.agent.schedules.schedule import Schedule
@@ -46,9 +46,9 @@ class JobRun:
         is_by_hand: bool,
         log: Log,
         heartbeat: Heartbeat,
-        tell: Callable[[Message], None],
+        report_step: Callable[[Message], None],
     ) -> None:
-        self._schedule, self._log, self._heartbeat, self._tell = schedule, log, heartbeat, tell
+        self._schedule, self._log, self._heartbeat, self._report_step = schedule, log, heartbeat, report_step
         self._settings = Settings(run, schedule.target, f"schedule {schedule.name}", schedule.state_dir, schedule.umask)
         # The jobs on all of an account's machines use one name for this run: its id, or the day when it was due.
         due = time.localtime(schedule.next_time(time.time() + 600 - 86400))
@@ -76,10 +76,10 @@ class JobRun:
         operation, schedule, files = step["operation"], self._schedule, plan["files"]
         module = operation["module"].partition(":")[0]
         paths = self._paths(operation) if module in _WALKS else []
-        twin = self._claimed_by(paths, plan) if paths else None
+        other_target = self._claimed_by(paths, plan) if paths else None
         try:
-            if twin:
-                reply = _reply({"skipped": True, "msg": f"the job of {twin} does this"})
+            if other_target:
+                reply = _reply({"skipped": True, "msg": f"the job of {other_target} does this"})
             else:
                 self._agent = self._agent or AgentProcess(
                     self._settings, schedule.environment, add_code, files, self._beat
@@ -127,8 +127,8 @@ class JobRun:
             return claimed_by_twin(self._schedule, [self._occasion, self._schedule.name, ascii(walks), *places])
 
         with contextlib.suppress(OSError):
-            twin: Optional[str] = apart(claim)
-            return twin
+            other_target: Optional[str] = with_timeout(claim)
+            return other_target
         return None
 
     def _show_progress(self, text: str) -> None:
@@ -162,7 +162,7 @@ class JobRun:
         status = next((flag for flag in ("failed", "skipped", "changed") if result.get(flag) is True), "ok")
         status = "ignored" if status == "failed" and ignore_errors else status
         self._log.write(f"{status}: {name}", list(details(reply)))
-        self._tell({"name": name, "status": status, "reply": reply._asdict()})
+        self._report_step({"name": name, "status": status, "reply": reply._asdict()})
         if status == "failed":
             self.troubles.append(Trouble(name, "failed", str(result.get("msg"))[:500]))
         elif len(reply.attention) > bool(result.get("foreign")):  # others' entries are reported in `areas`

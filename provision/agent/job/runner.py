@@ -11,7 +11,7 @@ from typing import Callable, Iterator, List, Optional
 from provision.agent.failure import Cancelled, Failure, explain
 from provision.agent.job.log import Log
 from provision.agent.job.run import ATTENTION, FAILED, INTERRUPTED, JobRun
-from provision.agent.job.storage_timeout import apart
+from provision.agent.job.storage_timeout import with_timeout
 from provision.agent.runtime import frames
 from provision.agent.runtime.frames import Message
 from provision.agent.schedules.schedule import SETTINGS_FILE, Schedule, dumps
@@ -48,10 +48,10 @@ def main(argv: List[str], plan: bytes, add_code: Callable[[bytes], None]) -> int
     decoder = frames.Decoder()
     decoder.feed(plan)
     run = argv[2] if is_by_hand and len(argv) > 2 else f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-    return _Job(schedule, run, is_by_hand, is_watched=len(argv) > 2).go(decoder.next() or {}, add_code, added)
+    return _JobMain(schedule, run, is_by_hand, is_watched=len(argv) > 2).go(decoder.next() or {}, add_code, added)
 
 
-class _Job:
+class _JobMain:
     def __init__(self, schedule: Schedule, run: str, is_by_hand: bool, is_watched: bool) -> None:
         """If `is_watched`, a controller reads our output. A trigger gets none, or cron would mail it."""
         self._schedule, self._run, self._is_by_hand, self._is_watched = schedule, run, is_by_hand, is_watched
@@ -65,54 +65,59 @@ class _Job:
                 sys.stdout.buffer.write(os.fsencode(line + "\n"))
                 sys.stdout.flush()
 
-    def _tell(self, step: Message) -> None:
+    def _report_step(self, step: Message) -> None:
         self._show(json.dumps(to_wire(step)) if self._is_watched else f"{step['status']}: {step['name']}")
 
     def go(self, plan: Message, add_code: Callable[[bytes], None], added: float) -> int:
         schedule = self._schedule
         with contextlib.suppress(OSError):
             os.makedirs(schedule.logs, 0o700, exist_ok=True)
-        night = JobRun(schedule, self._run, self._is_by_hand, self._log, self._heartbeat, self._tell)
+        job_run = JobRun(schedule, self._run, self._is_by_hand, self._log, self._heartbeat, self._report_step)
         # First, so that the next run is queued whatever happens to this one.
         broken_chain = self._extend_chain()
         try:
-            with self._alone() as is_alone:
+            with self._lock() as is_alone:
                 if is_alone:
-                    self._work(night, plan, add_code, added, broken_chain)
+                    self._work(job_run, plan, add_code, added, broken_chain)
                 else:
-                    night.note("Start", ATTENTION, "the last run is still going, so this one did nothing")
+                    job_run.note("Start", ATTENTION, "the last run is still going, so this one did nothing")
         except Cancelled:
             return INTERRUPTED
-        if night.exit in (FAILED, INTERRUPTED) and not (self._is_by_hand and night.exit == INTERRUPTED):
-            self._call_for_help(night)
-        return night.exit
+        if job_run.exit in (FAILED, INTERRUPTED) and not (self._is_by_hand and job_run.exit == INTERRUPTED):
+            self._run_on_failure(job_run)
+        return job_run.exit
 
     def _work(
-        self, night: JobRun, plan: Message, add_code: Callable[[bytes], None], added: float, broken_chain: Optional[str]
+        self,
+        job_run: JobRun,
+        plan: Message,
+        add_code: Callable[[bytes], None],
+        added: float,
+        broken_chain: Optional[str],
     ) -> None:
         schedule, started, last = self._schedule, time.time(), last_summary(self._schedule)
         since = max(added, last.since if last else 0) if self._is_by_hand else started
         about = (schedule.name, schedule.playbook, schedule.target, schedule.at, schedule.via, this_node())
         summary = Summary(*about, since, self._run, started, None, None, [], last.areas if last else [])
         self._log.write(f"run {self._run} starts on {this_node()}" + ", by hand" * self._is_by_hand, [])
-        self._keep(summary)
+        self._save_summary(summary)
         with contextlib.suppress(OSError):
-            apart(lambda: publish(schedule, summary))
-        night.work(plan, add_code)
+            with_timeout(lambda: publish(schedule, summary))
+        job_run.work(plan, add_code)
         self._heartbeat.cancelled = False
         broken_chain = broken_chain and self._extend_chain()
         if broken_chain:
-            night.note("Submit the next run", FAILED, f"{broken_chain}; the schedule has stopped, so add it again")
-        summary = summary._replace(ended=time.time(), exit=night.exit, troubles=night.troubles, areas=night.areas)
+            job_run.note("Submit the next run", FAILED, f"{broken_chain}; the schedule has stopped, so add it again")
+        summary = summary._replace(ended=time.time(), exit=job_run.exit, troubles=job_run.troubles, areas=job_run.areas)
         try:
             if Disk(self._heartbeat).fresh_entry(schedule.folder):  # another machine may have removed it meanwhile
-                apart(lambda: publish(schedule, summary))
+                with_timeout(lambda: publish(schedule, summary))
         except OSError as error:
-            night.note("Publish the summary", ATTENTION, f"can't write in {schedule.status_dir}: {error.strerror}")
-        self._keep(summary._replace(exit=night.exit))
-        self._log.write(f"run {self._run} ends with exit {night.exit}", [])
+            job_run.note("Publish the summary", ATTENTION, f"can't write in {schedule.status_dir}: {error.strerror}")
+        self._save_summary(summary._replace(exit=job_run.exit))
+        self._log.write(f"run {self._run} ends with exit {job_run.exit}", [])
 
-    def _keep(self, summary: Summary) -> None:
+    def _save_summary(self, summary: Summary) -> None:
         with contextlib.suppress(OSError):
             replace_file(self._schedule.last_file, dumps(summary.record()), 0o600)
 
@@ -129,7 +134,7 @@ class _Job:
         return None
 
     @contextlib.contextmanager
-    def _alone(self) -> Iterator[bool]:
+    def _lock(self) -> Iterator[bool]:
         with contextlib.ExitStack() as held:
             lock, is_alone = Lock(self._schedule.last_file, self._heartbeat), True
             self._heartbeat.allow(0.5)
@@ -143,13 +148,13 @@ class _Job:
             self._heartbeat.allow(0)
             yield is_alone
 
-    def _call_for_help(self, night: JobRun) -> None:
+    def _run_on_failure(self, job_run: JobRun) -> None:
         schedule, heartbeat = self._schedule, Heartbeat()
         if not schedule.on_failure:
             return
         about = {"PROVISION_SCHEDULE": schedule.name, "PROVISION_TARGET": schedule.target}
         environment = {**schedule.environment, **about, "PROVISION_LOG": self._log.path}
-        text = "".join(f"{item.task}: {item.message}\n" for item in night.troubles if item.kind == "failed")
+        text = "".join(f"{item.task}: {item.message}\n" for item in job_run.troubles if item.kind == "failed")
         heartbeat.allow(_HELPER_SECONDS)
         os.umask(schedule.umask)
         try:

@@ -11,7 +11,7 @@ from typing import Any, Callable
 PATIENCE_SECONDS = 30  # less than a lock lasts without being refreshed
 
 
-def apart(work: Callable[[], Any]) -> Any:
+def with_timeout(work: Callable[[], Any]) -> Any:
     """Run `work` in a child process, and return its result, which must be a small JSON value. Raises OSError."""
     reading, writing = os.pipe()
     child = os.fork()

@@ -23,7 +23,7 @@ from provision.agent.system.stray_processes import StrayProcesses
 from provision.agent.view import View, user_name
 
 
-class Server:
+class AgentServer:
     account: AgentState
 
     def __init__(self, link: Link, add_code: Callable[[bytes], None]) -> None:
@@ -179,7 +179,7 @@ def main(add_code: Callable[[bytes], None]) -> None:
 
     for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
         signal.signal(number, cancel)
-    server = Server(link, add_code)
+    server = AgentServer(link, add_code)
     try:
         # The first stage read its line through this buffer, which may hold the first frames too.
         link.start(sys.stdin.buffer.read())

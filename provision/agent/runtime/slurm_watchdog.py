@@ -60,17 +60,17 @@ class SlurmWatchdog:
             start_new_session=True,
             bufsize=0,
         )
-        link.dependents.insert(0, self._let_go)  # ahead of the wait for srun, which a queued job would never end
-        when_silent(link, patience, self._let_go, self._is_over)
+        link.dependents.insert(0, self._trigger)  # ahead of the wait for srun, which a queued job would never end
+        when_silent(link, patience, self._trigger, self._is_over)
 
-    def _let_go(self, word: bytes = b"") -> None:
+    def _trigger(self, line: bytes = b"") -> None:
         assert self._watchdog.stdin
         self._is_over.set()
         with contextlib.suppress(OSError, ValueError), self._watchdog.stdin as pipe:
-            pipe.write(word)
+            pipe.write(line)
 
     def release(self) -> None:
-        self._let_go(b"now\n")
+        self._trigger(b"now\n")
         deadline = time.monotonic() + _RELEASE_SECONDS
         while self._watchdog.poll() is None and time.monotonic() < deadline:
             self._heartbeat.checkpoint("scancel")

@@ -18,7 +18,7 @@ from provision.cli.flags import Flags, target_flags
 from provision.cli.groups import FlagsFirst
 from provision.cli.terminal import Line, Terminal
 from provision.envs.files import SnapshotFile, open_source, require_writable, save
-from provision.envs.target import EnvTarget, Restoring
+from provision.envs.target import EnvTarget, RestoreOptions
 from provision.errors import InputError, Place
 from provision.playbook.key_values import split_pairs
 
@@ -182,7 +182,7 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
       provision env restore broken.snapshot --to '$SCRATCH/broken' -l lead@alpha
     """
     flags, source = Flags.of(given), open_source(snapshot)
-    wish = Restoring(to, given["pristine"], list(given["find_links"]), given["executable"], given["check_with"])
+    wish = RestoreOptions(to, given["pristine"], list(given["find_links"]), given["executable"], given["check_with"])
     visit = EnvContext(flags, "restore", store, slurm=_job(given["slurm"]))
 
     def work(target: EnvTarget) -> Exit:

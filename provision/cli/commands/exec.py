@@ -13,7 +13,7 @@ from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.selection import chosen_or_all
 from provision.cli.terminal import Terminal
-from provision.engine.adhoc import AdHoc, Answer
+from provision.engine.adhoc import AdHoc, ExecResult
 from provision.errors import InputError
 from provision.inventory.ranges import fold
 
@@ -43,7 +43,7 @@ def command(words: tuple[str, ...], job: str | None, output_dir: str | None, **g
         raise InputError(f"--job needs exactly one target, the job's owner, and has {fold(names)}; add -l {names[0]}")
     if output_dir is not None:
         exec_output.make_folder(output_dir)
-    visit, answers = CommandContext(flags, inventory, options_of(flags, journal=False)), dict[str, Answer]()
+    visit, answers = CommandContext(flags, inventory, options_of(flags, journal=False)), dict[str, ExecResult]()
     with visit.pool() as pool:
         adhoc = AdHoc(pool, names)
         answers = adhoc.answers
@@ -62,7 +62,7 @@ def command(words: tuple[str, ...], job: str | None, output_dir: str | None, **g
     return Exit.INTERRUPTED if visit.was_interrupted else _exit_code(list(answers.values()))
 
 
-def _exit_code(answers: list[Answer]) -> Exit:
+def _exit_code(answers: list[ExecResult]) -> Exit:
     if any(output.rc != 0 for answer in answers for output in answer.outputs.values()):
         return Exit.FAILED
     if any(answer.error for answer in answers):

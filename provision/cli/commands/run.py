@@ -13,8 +13,8 @@ from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.selection import chosen_targets, open_inventory
 from provision.cli.terminal import Terminal
-from provision.engine.runner import PlannedPlay, Problems, plan, run_plays
-from provision.engine.summary import Summary
+from provision.engine.runner import InputErrors, PlannedPlay, plan, run_plays
+from provision.engine.summary import RunSummary
 from provision.playbook.files import find_playbook
 from provision.playbook.model import tasks_in
 from provision.playbook.plays import Playbook, load_playbook
@@ -73,7 +73,7 @@ def _tags(given: Sequence[str]) -> frozenset[str]:
     return frozenset(filter(None, (tag.strip() for text in given for tag in text.split(","))))
 
 
-def _note_drift(summary: Summary, is_preview: bool) -> None:
+def _note_drift(summary: RunSummary, is_preview: bool) -> None:
     for tally in summary.targets.values():
         if tally.changed:
             tally.attention.append(
@@ -85,7 +85,7 @@ def _check_syntax(playbook: Playbook, name: str, selection: Selection, flags: Fl
     reviews = [review_play(play, loader, selection) for play, loader in playbook.plays]
     unsupported = [error for review in reviews for error in review.unsupported]
     if problems := [problem for review in reviews for problem in review.problems]:
-        raise Problems([*problems, *unsupported])
+        raise InputErrors([*problems, *unsupported])
     terminal = Terminal(sys.stdout)
     if flags.json:
         terminal.json({"playbook": name, "unsupported": [str(error) for error in unsupported]})

@@ -21,7 +21,7 @@ from provision.engine.runner import plan, run_plays
 from provision.errors import InputError, Place
 from provision.playbook.files import find_playbook
 from provision.playbook.plays import load_playbook
-from provision.schedules.inspection import Installed, Survey
+from provision.schedules.inspection import InstalledSchedule, ScheduleListing
 from provision.schedules.job import build_job
 from provision.schedules.manage import Schedules, schedule_play
 from provision.schedules.recording import Unschedulable
@@ -189,14 +189,14 @@ def list_(**given: Any) -> Exit:
     return exit_code(visit.summary, visit.was_interrupted)
 
 
-def _print(terminal: Terminal, surveys: Mapping[str, Survey], with_logs: bool) -> None:
+def _print(terminal: Terminal, surveys: Mapping[str, ScheduleListing], with_logs: bool) -> None:
     for name, survey in surveys.items():
         terminal.line((name, "bold cyan"))
         rows = [_row(schedule, survey.now, with_logs) for schedule in survey.schedules]
         terminal.table(rows or [[("no schedules", "dim")]], indent="  ")
 
 
-def _row(schedule: Installed, now: float, with_log: bool) -> Line:
+def _row(schedule: InstalledSchedule, now: float, with_log: bool) -> Line:
     trigger = f"cron on {schedule.node}" if schedule.node else schedule.via
     last = job_text.last_run(
         schedule.last.started if schedule.last else None, schedule.last.exit if schedule.last else None, now

@@ -16,7 +16,7 @@ from provision.cli.terminal import Line, Terminal
 from provision.errors import InputError
 from provision.inventory.ranges import fold
 from provision.schedules.manage import Schedules
-from provision.schedules.status import Member, Team, teams
+from provision.schedules.status import MemberStatus, TeamStatus, teams
 
 
 @click.command("status")
@@ -53,7 +53,7 @@ def command(**given: Any) -> Exit:
     return code or (Exit.ATTENTION if any(team.findings for team in found) else Exit.DONE)
 
 
-def _print(terminal: Terminal, team: Team) -> None:
+def _print(terminal: Terminal, team: TeamStatus) -> None:
     where = team.status_dir or "no status folder, so only your own schedules; set team_work or schedule_status_dir"
     terminal.line((fold(team.readers), "bold cyan"), "  ", (where, "dim"))
     for area in team.areas:
@@ -76,11 +76,11 @@ def _print(terminal: Terminal, team: Team) -> None:
         terminal.table(to_do, indent="    ")
 
 
-def _who(member: Member) -> str:
+def _who(member: MemberStatus) -> str:
     return member.login if member.user in (None, member.login) else f"{member.user} ({member.login})"
 
 
-def _rows(member: Member, now: float) -> list[Line]:
+def _rows(member: MemberStatus, now: float) -> list[Line]:
     has_several_homes = len({job.target for job in member.jobs}) > 1
     rows: list[Line] = [
         [
