@@ -13,8 +13,9 @@ from provision.agent.envs.layout import minor_of
 from provision.agent.envs.model import CLOSED, EDITABLE, EDITED, MISSING, STRAY, FileState, Snapshot
 from provision.agent.envs.packages import Packages
 from provision.agent.envs.shadowing import Surroundings
-from provision.agent.envs.versions import applies, conda_satisfies, parse_requirement, satisfies
+from provision.agent.envs.versions import applies, parse_requirement, satisfies
 from provision.agent.filesystem import DIRECTORY, is_within
+from provision.agent.tools.conda.specs import parse_spec
 from provision.agent.view import View, group_name
 
 
@@ -105,16 +106,17 @@ class _Doctor:
             yield Finding("installed twice", f"{name} has several records: {some(records)}", fix)
 
     def unmet_for_conda(self) -> Iterator[Finding]:
-        has_replacement = {package.name for package in self._snapshot.pip}
+        from_pip = {package.name for package in self._snapshot.pip}
         for package in self._snapshot.conda:
             for name, spec, *_ in ([*dependency.split(), "", ""] for dependency in package.depends):
-                there = self._conda.get(name)
+                wanted = f"{name} {spec}".strip()
+                there, parsed = self._conda.get(name), parse_spec(wanted)
                 # Solvers add pip to Python's dependencies on their own, and leave it out on request.
-                if name.startswith("__") or "[" in name + spec or (package.name, name) == ("python", "pip"):
+                if name.startswith("__") or "[" in wanted or (package.name, name) == ("python", "pip"):
                     continue
-                if conda_satisfies(there.version, spec) if there else canonical(name) in has_replacement:
+                if (not parsed or parsed.admits(there.version, there.build)) if there else canonical(name) in from_pip:
                     continue
-                wanted, found = f"{name} {spec}".strip(), f"{there.version} is" if there else "it is not"
+                found = f"{there.version} is" if there else "it is not"
                 fix = f"conda install -p {self._name} {shlex.quote(wanted)}"
                 yield Finding("unmet", f"{package.name} needs {wanted}, and {found} installed", fix)
 

@@ -1,10 +1,10 @@
-"""Python's version specifiers and markers, and conda's dependency specs, for a target that has no `packaging`.
+"""Python's version specifiers and markers (PEP 440 and PEP 508), for a target that has no `packaging`.
 
-Whatever can't be read counts as met, so that the doctor raises no false alarm.
+What can't be parsed counts as met, so that the doctor raises no false alarm. Conda orders versions differently: see
+tools/conda/specs.py.
 """
 
 import ast
-import fnmatch
 import operator
 import re
 from typing import Any, Callable, Dict, Mapping, NamedTuple, Optional, Tuple
@@ -109,19 +109,3 @@ def _evaluate(node: ast.AST, facts: Mapping[str, str]) -> Any:
     if _parse(left) and _parse(right.rstrip(".*")):
         return _meets(left, _SIGNS[type(sign)], right)
     return _ORDERS[_SIGNS[type(sign)]](left, right)
-
-
-def conda_satisfies(version: str, spec: str) -> bool:
-    """`spec` is the version part of a dependency, such as `>=1.2,<2.0a0` or `3.11.*`."""
-    return any(all(_conda_meets(version, clause) for clause in option.split(",")) for option in spec.split("|"))
-
-
-def _conda_meets(version: str, clause: str) -> bool:
-    match = re.fullmatch(r"([<>!=]=|[<>=]|)(\d+(?:\.\d+)*)(\.?a0|\.?\*)?", clause)
-    if match is None or not re.fullmatch(r"\d+(\.\d+)*", version):
-        return True
-    sign, bound, tail = match.group(1), match.group(2), match.group(3) or ""
-    if sign.startswith(("<", ">")):
-        return _meets(version, {"<=": "<", ">": ">="}.get(sign, sign) if "a0" in tail else sign, bound)
-    is_equal = _meets(version, "==", f"{bound}.*") or fnmatch.fnmatch(version, bound + tail)
-    return is_equal if sign != "!=" else not (is_equal if "*" in tail else _meets(version, "==", bound))

@@ -89,3 +89,10 @@ def test_files_that_the_team_cannot_read(site, mode, gid, is_closed):
     os.chown(site.prefix / "lib/libz.so", -1, gid)
     (site.prefix / "lib/libz.so").chmod(mode)
     assert ["can't read lib/libz.so; as root: " in found for found in findings(site)] == [True] * is_closed
+
+
+def test_conda_dependencies_are_compared_in_condas_order(site):
+    needs = {"depends": ["openssl >=3.0", "tzdata >=2022a", "zlib 1.2.*"]}
+    bare_env(site.prefix, {"app-1-0": ({}, needs), "openssl-1.1.1w-0": {}, "tzdata-2026c-0": {}, "zlib-1.2.13-0": {}})
+    [found] = findings(site)
+    assert found.startswith("unmet: app needs openssl >=3.0, and 1.1.1w is installed")

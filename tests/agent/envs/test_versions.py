@@ -6,7 +6,7 @@ import pytest
 from packaging.markers import Marker, default_environment
 from packaging.specifiers import SpecifierSet
 
-from provision.agent.envs.versions import applies, conda_satisfies, parse_requirement, satisfies
+from provision.agent.envs.versions import applies, parse_requirement, satisfies
 
 VERSIONS = ["0.9", "1", "1.0.0", "1.2", "1.2.3", "1.10", "2.0", "2.0rc1", "2.0.post1", "2.0.dev1", "2.1+cu118", "1!0.5"]
 SPECIFIERS = [
@@ -39,16 +39,3 @@ def test_markers(marker):
 def test_requirements():
     assert parse_requirement("numpy[all] (>=1.2,<2) ; extra == 'x'") == ("numpy", ">=1.2,<2", "extra == 'x'")
     assert parse_requirement("lib @ https://example.org/lib.whl") == ("lib", "", "")
-
-
-@pytest.mark.parametrize(
-    ("spec", "met", "unmet"),
-    [
-        (">=1.2,<2.0a0", "1.10", "2.0"),
-        ("3.11.*", "3.11.4", "3.1"),
-        ("1.0|2.0", "2.0", "3.0"),
-        (">=2022a", "2026c", None),
-    ],
-)
-def test_conda_specs(spec, met, unmet):
-    assert conda_satisfies(met, spec) and not (unmet and conda_satisfies(unmet, spec))

@@ -1,5 +1,8 @@
 import hashlib
+import json
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -105,10 +108,32 @@ def test_an_installer_is_downloaded_verified_and_tidied_away(target, server):
         ("P=1.8=cuda*", ["1.8"], ["1.8.1"]),
         ("p=1.8=cpu*", [], ["1.8"]),
         ("p=*=cuda_0", ["7"], []),
+        ("p >=1.2,<2.0a0", ["1.10"], ["2.0"]),
+        ("p 3.11.*", ["3.11.4"], ["3.1"]),
+        ("p 1.0|2.0", ["2.0"], ["3.0"]),
+        ("p >=2022a", ["2026c"], []),
     ],
 )
 def test_specs(spec, admitted, refused):
     assert [version for version in admitted + refused if parse_spec(spec).admits(version, "cuda_0")] == admitted
+
+
+_ASK_CONDA = """import json, sys
+from conda.models.match_spec import MatchSpec
+specs, versions = json.load(sys.stdin)
+print(json.dumps({spec: [v for v in versions if MatchSpec(spec).version.match(v)] for spec in specs}))
+"""
+
+
+def test_versions_compare_as_in_real_conda():
+    versions = ["1.1.1w", "1.1.1", "1.1_", "3", "3.0.13", "3.10", "2.0a0", "2.0.post1", "2.0.dev1", "2026c", "1!0.5"]
+    versions += ["2.1", "2.1+cu118", "1.2_3"]
+    bounds = ["1.1", "1.1.1w", "3.0", "3.1", "2.0a0", "2.0", "2.1", "2.1+cu118", "2022a"]
+    signs = ["", "=", "==", "!=", "<", "<=", ">", ">="]
+    specs = [f"p {sign}{bound}{end}" for sign in signs for bound in bounds for end in ("", ".*", "*")]
+    python = Path(need_conda_forge("conda")).resolve().with_name("python")
+    answers = subprocess.check_output([python, "-c", _ASK_CONDA], input=json.dumps([specs, versions]), text=True)
+    assert {spec: [v for v in versions if parse_spec(spec).admits(v, "0")] for spec in specs} == json.loads(answers)
 
 
 def test_a_spec_beyond_us_is_left_to_the_solver():

@@ -10,6 +10,7 @@ _CLAUSE = re.compile(r"(==|!=|<=|>=|~=|<|>|=)?([\w.+!*]+)")
 
 _Piece = Tuple[int, Union[int, str]]
 _ZERO: _Piece = (2, 0)
+_RANKS = {"*": -1, "dev": 0, "post": 3}
 
 
 class Spec(NamedTuple):
@@ -47,24 +48,25 @@ def _holds(clause: str, version: str) -> bool:
     match = _CLAUSE.fullmatch(clause)
     assert match
     operator, wanted = match.group(1) or "==", match.group(2)
-    stem = wanted.rstrip("*").rstrip(".")
-    if "*" in stem:
+    stem = wanted.rstrip("*").rstrip(".") if operator in ("=", "==") else re.sub(r"\.\*$", "", wanted)
+    if "*" in stem.rstrip("*"):
         return fnmatch.fnmatchcase(version, wanted) != (operator == "!=")
     if operator == "=" or (stem != wanted and operator in ("==", "!=")):
         return (not stem or _starts_with(version, stem)) != (operator == "!=")
-    order = _compare(_key(version), _key(stem))
+    (public, _, local), (wanted_public, _, wanted_local) = version.partition("+"), stem.partition("+")
+    order = _compare(_key(public), _key(wanted_public)) or _compare(_key(local), _key(wanted_local))
     if operator == "~=":
         return order >= 0 and _starts_with(version, stem.rpartition(".")[0] or stem)
     return order in {"==": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}[operator]
 
 
 def _key(version: str) -> List[List[_Piece]]:
-    """Conda's order: dev, then other words, then numbers, then post."""
-    epoch, _, rest = version.partition("+")[0].rpartition("!")
+    """Conda's order: `*`, dev, other words, numbers, post. A final underscore is a word, as in OpenSSL's 1.1.1_."""
+    epoch, _, rest = version.rpartition("!")
     key = []
-    for part in [epoch or "0", *re.split("[._-]", rest)]:
-        runs = re.findall(r"\d+|\D+", part if part[:1].isdigit() else "0" + part)
-        key.append([(2, int(run)) if run.isdigit() else ({"dev": 0, "post": 3}.get(run, 1), run) for run in runs])
+    for part in [epoch or "0", *re.split(r"[._-](?!$)", rest)]:
+        runs = re.findall(r"\d+|\*+|[^\d*]+", part if part[:1].isdigit() else "0" + part)
+        key.append([(2, int(run)) if run.isdigit() else (_RANKS.get(run, 1), run) for run in runs])
     return key
 
 
@@ -77,6 +79,9 @@ def _compare(left: List[List[_Piece]], right: List[List[_Piece]]) -> int:
 
 
 def _starts_with(version: str, stem: str) -> bool:
-    wanted = _key(stem)
-    found = (_key(version) + [[_ZERO]] * len(wanted))[: len(wanted)]
+    (public, _, local), (wanted_public, _, wanted_local) = version.partition("+"), stem.partition("+")
+    if wanted_local:
+        return not _compare(_key(public), _key(wanted_public)) and _starts_with(local, wanted_local)
+    wanted = _key(wanted_public)
+    found = (_key(public) + [[_ZERO]] * len(wanted))[: len(wanted)]
     return _compare([*found[:-1], found[-1][: len(wanted[-1])]], wanted) == 0
