@@ -19,20 +19,20 @@ _WATCHDOG = 'read -r _; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1
 
 class _Capture:
     def __init__(self) -> None:
-        self._head, self.tail, self._dropped = bytearray(), bytearray(), 0
+        self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
 
     def add(self, data: bytes) -> None:
         half = MAX_OUTPUT_BYTES // 2
         room = half - len(self._head)
         self._head += data[:room]
-        self.tail += data[room:]
-        excess = max(0, len(self.tail) - half)
-        del self.tail[:excess]
+        self._tail += data[room:]
+        excess = max(0, len(self._tail) - half)
+        del self._tail[:excess]
         self._dropped += excess
 
     def all(self) -> bytes:
         gap = b"\n[provision: %d bytes of output left out]\n" % self._dropped if self._dropped else b""
-        return bytes(self._head + gap + self.tail)
+        return bytes(self._head + gap + self._tail)
 
 
 def run_process(
@@ -41,8 +41,10 @@ def run_process(
     environment: Dict[str, str],
     stdin: Optional[bytes],
     heartbeat: Heartbeat,
-    show: Callable[[str], None],
+    show: Optional[Callable[[str], None]] = None,
+    sink: Optional[Callable[[bytes], None]] = None,
 ) -> Ran:
+    """`show` gets the latest line now and then. `sink` gets all of stdout, of any size, in place of the result."""
     started = time.time()
     process = subprocess.Popen(
         argv,
@@ -54,9 +56,9 @@ def run_process(
         start_new_session=True,
         bufsize=0,
     )
-    with process, _ending_with_us(process.pid):
+    with process, _watchdog_for(process.pid):
         try:
-            stdout, stderr = _exchange(process, stdin or b"", lambda: heartbeat.checkpoint(argv[0]), show)
+            stdout, stderr = _exchange(process, stdin or b"", lambda: heartbeat.checkpoint(argv[0]), show, sink)
         except BaseException:
             end_group(process)
             raise
@@ -64,7 +66,7 @@ def run_process(
 
 
 @contextlib.contextmanager
-def _ending_with_us(group: int) -> Iterator[None]:
+def _watchdog_for(group: int) -> Iterator[None]:
     """If we are killed outright, a shell that waits on a pipe of ours ends the process group."""
     try:
         watchdog = subprocess.Popen(
@@ -87,11 +89,16 @@ def _ending_with_us(group: int) -> Iterator[None]:
 
 
 def _exchange(
-    process: "subprocess.Popen[bytes]", stdin: bytes, checkpoint: Callable[[], None], show: Callable[[str], None]
+    process: "subprocess.Popen[bytes]",
+    stdin: bytes,
+    checkpoint: Callable[[], None],
+    show: Optional[Callable[[str], None]],
+    sink: Optional[Callable[[bytes], None]],
 ) -> List[bytes]:
     assert process.stdout and process.stderr
-    captures = {process.stdout.fileno(): _Capture(), process.stderr.fileno(): _Capture()}
-    reading, unsent = list(captures), memoryview(stdin)
+    stdout, stderr = _Capture(), _Capture()
+    reading = {process.stdout.fileno(): sink or stdout.add, process.stderr.fileno(): stderr.add}
+    unsent = memoryview(stdin)
     if process.stdin:
         os.set_blocking(process.stdin.fileno(), False)
     exited_at, shown_at, latest = None, time.monotonic(), b""
@@ -100,16 +107,16 @@ def _exchange(
         if exited_at is None and process.poll() is not None:
             exited_at = time.monotonic()
         writing = [process.stdin] if unsent and process.stdin else []
-        readable, writable, _ = select.select(reading, writing, [], _POLL_SECONDS)
-        # A daemon that the command left behind may hold the pipes open for ever.
-        if exited_at is not None and (not readable or time.monotonic() - exited_at > 1):
+        readable, writable, _ = select.select(list(reading), writing, [], _POLL_SECONDS)
+        # A daemon that the command left behind may hold the pipes open for ever. A slow sink must still get everything.
+        if exited_at is not None and (not readable or (not sink and time.monotonic() - exited_at > 1)):
             break
         for descriptor in readable:
             data = os.read(descriptor, 65536)
-            captures[descriptor].add(data)
+            reading[descriptor](data)
             latest = (latest + data)[-2048:]
             if not data:
-                reading.remove(descriptor)
+                del reading[descriptor]
         for pipe in writable:
             try:
                 unsent = unsent[os.write(pipe.fileno(), unsent[:65536]) :]
@@ -117,18 +124,18 @@ def _exchange(
                 unsent = unsent[:0]
             if not unsent:
                 pipe.close()
-        if latest.strip() and time.monotonic() - shown_at > 0.25:
+        if show and latest.strip() and time.monotonic() - shown_at > 0.25:
             show(os.fsdecode(latest.strip().splitlines()[-1]))
             shown_at, latest = time.monotonic(), b"" if latest.endswith(b"\n") else latest
     while process.poll() is None:
         checkpoint()
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_POLL_SECONDS)
-    return [capture.all() for capture in captures.values()]
+    return [stdout.all(), stderr.all()]
 
 
 def end_group(process: "subprocess.Popen[bytes]") -> None:
-    """Ask a process and all that it started to end, then insist."""
+    """Send SIGTERM to a process and all that it started, then SIGKILL."""
     for signal_number in (signal.SIGTERM, signal.SIGKILL):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal_number)
