@@ -1,11 +1,10 @@
 """The `activate` keyword: the variables that scripts, modules and an env leave behind, worked out once per block."""
 
-import glob
-import json
 import os
 import shlex
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence
 
+from provision.agent.envs.activation import Variables, checked_line, run_hooks, variables_after, variables_before_hooks
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
 from provision.agent.system.heartbeat import Heartbeat
@@ -13,9 +12,6 @@ from provision.agent.system.process import run_process
 from provision.agent.tools.conda.locations import answer_about, find_tool, is_conda_env, prefix_named, question_about
 from provision.agent.view import View
 
-Variables = Dict[str, str]
-
-_OF_THAT_SHELL = ("_", "SHLVL", "PWD", "OLDPWD")
 _MODULE_SCRIPTS = (
     *("/etc/profile.d/lmod.sh", "/etc/profile.d/z00_lmod.sh", "/etc/profile.d/modules.sh"),
     *("/usr/share/lmod/lmod/init/bash", "/usr/share/Modules/init/bash", "/usr/share/modules/init/bash"),
@@ -113,12 +109,12 @@ class _Shell:
                 raise Failure(f"there is no script {path}")
             if not _is_on_disk(self._view, path):
                 raise _NotYet()
-            lines.append(_checked(f". {shlex.quote(path)}", f"{path} failed"))
+            lines.append(checked_line(f". {shlex.quote(path)}", f"{path} failed"))
         if activation.modules:
-            lines += [_FIND_MODULE, _checked("type module >/dev/null 2>&1", _NO_MODULE)]
+            lines += [_FIND_MODULE, checked_line("type module >/dev/null 2>&1", _NO_MODULE)]
         for name in activation.modules:
-            lines.append(_checked(f"module load {shlex.quote(name)}", f"the module {name} can't be loaded"))
-        self._run(lines)
+            lines.append(checked_line(f"module load {shlex.quote(name)}", f"the module {name} can't be loaded"))
+        self.variables = variables_after(lines, self._view, self.variables, self._heartbeat)
 
     def _enter_env(self, activation: Activation) -> None:
         if activation.env is None:
@@ -128,72 +124,21 @@ class _Shell:
         is_path = "/" in named or named.startswith(".")
         # Resolved once, so that a block stays with one env even if the link moves on.
         prefix = view.resolve(named if is_path else prefix_named(view, named, envs_dirs=self._envs_dirs()))
-        is_conda = is_conda_env(view, prefix)
-        kept = {k: v for k, v in self.variables.items() if k not in ("PYTHONHOME", "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT")}
-        self.variables = {**kept, "PATH": f"{prefix}/bin:{kept.get('PATH', os.defpath)}"}
-        self.variables.update(_conda_variables(view, prefix) if is_conda else {"VIRTUAL_ENV": prefix})
-        if not is_conda and not view.entry(os.path.join(prefix, "pyvenv.cfg")):
+        self.variables = variables_before_hooks(view, prefix)  # a preview keeps these if the env is yet to be made
+        if not is_conda_env(view, prefix) and not view.entry(os.path.join(prefix, "pyvenv.cfg")):
             raise Failure(f"there is no conda env or venv at {prefix}")
-        hooks = view.glob(glob.escape(prefix) + ("/etc/conda/activate.d/*.sh" if is_conda else "/bin/activate"))
-        # As in conda, a hook's exit status doesn't count.
-        self._run([f". {shlex.quote(hook)}; set +eu" for hook in hooks if os.path.exists(hook)])
-        if not is_conda:
-            self.variables["VIRTUAL_ENV"] = prefix
+        self.variables = run_hooks(view, prefix, self.variables, self._heartbeat)
 
     def _envs_dirs(self) -> List[str]:
         view, tool = self._view, find_tool(self._view)
         if tool is None:
             return []
         argv = question_about(view, tool, "envs_dirs")
-        ran = run_process(argv, view.folder, self.variables, None, self._heartbeat, lambda line: None)
+        ran = run_process(argv, view.folder, self.variables, None, self._heartbeat)
         return answer_about(ran.stdout, "envs_dirs")
-
-    def _run(self, lines: List[str]) -> None:
-        if not lines:
-            return
-        bash, mark = self._view.which("bash") or "/bin/bash", os.urandom(8).hex()
-        script = "\n".join(
-            ["exec 197>&1 1>&2", *lines, f"printf {mark} >&197; /usr/bin/env -0 >&197; printf {mark} >&197"]
-        )
-        argv = [bash, "--noprofile", "--norc", "-c", script]
-        ran = run_process(argv, self._view.folder, self.variables, None, self._heartbeat, lambda line: None)
-        parts = ran.stdout.split(mark.encode())
-        if len(parts) != 3:
-            said, is_ours, reason = os.fsdecode(ran.stderr).rpartition("\nprovision: ")
-            said, reason = (
-                (said, reason.strip()) if is_ours else (reason, f"a script ended the shell (status {ran.rc})")
-            )
-            last = [line for line in said.splitlines() if line.strip()][-12:]
-            raise Failure(reason + ":" * bool(last) + "".join("\n" + line for line in last))
-        pairs = (os.fsdecode(pair).partition("=") for pair in parts[1].split(b"\0") if pair)
-        found = {name: value for name, _, value in pairs if name not in _OF_THAT_SHELL}
-        self.variables = {"HOME": self.variables["HOME"], **found}
-
-
-def _checked(command: str, complaint: str) -> str:
-    return f"{command} || {{ printf '\\nprovision: %s\\n' {shlex.quote(complaint)}; exit 1; }}; set +eu"
 
 
 def _is_on_disk(view: View, path: str) -> bool:
     """Whether bash would read what the view holds, which in a preview may be an earlier task's."""
     entry = view.entry(path)
     return entry is not None and os.path.exists(path) and os.stat(path).st_ino == entry.inode
-
-
-def _conda_variables(view: View, prefix: str) -> Variables:
-    """What `conda activate --stack` sets. The env may have been made by a conda that isn't on this PATH."""
-    level = view.environment.get("CONDA_SHLVL", "")
-    depth = int(level) if level.isdigit() else 0
-    variables = {"CONDA_PREFIX": prefix, "CONDA_DEFAULT_ENV": os.path.basename(prefix), "CONDA_SHLVL": str(depth + 1)}
-    if depth and view.environment.get("CONDA_PREFIX"):
-        variables[f"CONDA_PREFIX_{depth}"] = view.environment["CONDA_PREFIX"]
-    state = os.path.join(prefix, "conda-meta/state")
-    for path in [*view.glob(glob.escape(prefix) + "/etc/conda/env_vars.d/*"), state]:
-        try:
-            found = json.loads((view.read(path) or b"{}").decode("utf-8"))
-            for name, value in (found.get("env_vars", {}) if path == state else found).items():
-                if value != "***unset***":
-                    variables[name] = os.fsdecode(str(value).encode("utf-8", "surrogateescape"))
-        except (ValueError, AttributeError):
-            raise Failure(f"{path} is not a JSON mapping; mend or remove it") from None
-    return variables

@@ -1,0 +1,74 @@
+"""The variables of an activated conda env or venv, for the `activate` keyword and for an env's check."""
+
+import glob
+import json
+import os
+import shlex
+from typing import Dict, List
+
+from provision.agent.failure import Failure
+from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.system.process import run_process
+from provision.agent.system.program_errors import last_lines
+from provision.agent.tools.conda.locations import is_conda_env
+from provision.agent.view import View
+
+Variables = Dict[str, str]
+
+_SET_BY_ANY_SHELL = ("_", "SHLVL", "PWD", "OLDPWD")
+_UNSET = ("PYTHONHOME", "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT")
+
+
+def variables_before_hooks(view: View, prefix: str) -> Variables:
+    variables = {name: value for name, value in view.environment.items() if name not in _UNSET}
+    variables["PATH"] = f"{prefix}/bin:{variables.get('PATH', os.defpath)}"
+    return {**variables, **(_conda_variables(view, prefix) if is_conda_env(view, prefix) else {"VIRTUAL_ENV": prefix})}
+
+
+def run_hooks(view: View, prefix: str, variables: Variables, heartbeat: Heartbeat) -> Variables:
+    """As in conda, a hook's exit status doesn't count."""
+    is_conda = is_conda_env(view, prefix)
+    hooks = view.glob(glob.escape(prefix) + ("/etc/conda/activate.d/*.sh" if is_conda else "/bin/activate"))
+    lines = [f". {shlex.quote(hook)}; set +eu" for hook in hooks if os.path.exists(hook)]
+    return {**variables_after(lines, view, variables, heartbeat), **({} if is_conda else {"VIRTUAL_ENV": prefix})}
+
+
+def checked_line(command: str, message: str) -> str:
+    """A line for `variables_after` that fails with `message` if the command does."""
+    return f"{command} || {{ printf '\\nprovision: %s\\n' {shlex.quote(message)}; exit 1; }}; set +eu"
+
+
+def variables_after(lines: List[str], view: View, variables: Variables, heartbeat: Heartbeat) -> Variables:
+    """What bash has exported after it has run these lines."""
+    if not lines:
+        return variables
+    bash, mark = view.which("bash") or "/bin/bash", os.urandom(8).hex()
+    script = ["exec 197>&1 1>&2", *lines, f"printf {mark} >&197; /usr/bin/env -0 >&197; printf {mark} >&197"]
+    argv = [bash, "--noprofile", "--norc", "-c", "\n".join(script)]
+    ran = run_process(argv, view.folder, variables, None, heartbeat)
+    parts = ran.stdout.split(mark.encode())
+    if len(parts) != 3:
+        output, is_ours, message = ran.stderr.rpartition(b"\nprovision: ")
+        reason = os.fsdecode(message).strip() if is_ours else f"a script ended the shell (status {ran.rc})"
+        raise Failure(":\n".join(filter(None, [reason, last_lines(output if is_ours else ran.stderr)])))
+    pairs = (os.fsdecode(pair).partition("=") for pair in parts[1].split(b"\0") if pair)
+    return {"HOME": variables["HOME"], **{name: value for name, _, value in pairs if name not in _SET_BY_ANY_SHELL}}
+
+
+def _conda_variables(view: View, prefix: str) -> Variables:
+    """What `conda activate --stack` sets. The env may have been made by a conda that isn't on this PATH."""
+    level = view.environment.get("CONDA_SHLVL", "")
+    depth = int(level) if level.isdigit() else 0
+    variables = {"CONDA_PREFIX": prefix, "CONDA_DEFAULT_ENV": os.path.basename(prefix), "CONDA_SHLVL": str(depth + 1)}
+    if depth and view.environment.get("CONDA_PREFIX"):
+        variables[f"CONDA_PREFIX_{depth}"] = view.environment["CONDA_PREFIX"]
+    state = os.path.join(prefix, "conda-meta/state")
+    for path in [*view.glob(glob.escape(prefix) + "/etc/conda/env_vars.d/*"), state]:
+        try:
+            found = json.loads((view.read(path) or b"{}").decode("utf-8"))
+            for name, value in (found.get("env_vars", {}) if path == state else found).items():
+                if value != "***unset***":
+                    variables[name] = os.fsdecode(str(value).encode("utf-8", "surrogateescape"))
+        except (ValueError, AttributeError):
+            raise Failure(f"{path} is not a JSON mapping; fix or remove it") from None
+    return variables
