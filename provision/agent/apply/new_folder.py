@@ -10,11 +10,7 @@ import time
 from typing import ContextManager, Iterator
 
 from provision.agent import steps
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.apply.checks import refuse_home
 from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content

@@ -1,27 +1,20 @@
-"""Running an installer, and saying what it said when it fails."""
+"""Steps for finding and running an installer, and the arguments that such modules share."""
 
 import os
 import re
 from typing import Any, Dict, Generator, Optional, Sequence, TypeVar
 
-from provision.agent.apply.actions import (
-    Action,
-    EndOfPreview,
-    PreviewContext,
-    StepContext,
-    shown_command,
-)
+from provision.agent.apply.actions import Action, EndOfPreview, PreviewContext, StepContext, shown_command
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import Kind
 from provision.agent.protocol import Result
 from provision.agent.steps import Ran, Run, Step
+from provision.agent.system.program_errors import require_success
 from provision.agent.system.redact import redact_url
 from provision.agent.view import View
 
 T = TypeVar("T")
 StepGenerator = Generator[Step[Any], Any, T]
-
-LAST_LINES = 12
 
 
 class _Umask(Kind[int]):
@@ -93,14 +86,6 @@ def output_of(ran: Ran) -> Result:
     return result
 
 
-def failure_of(what: str, ran: Ran, **fields: Any) -> Failure:
-    """Its message ends with the tool's own last lines."""
-    text = redact_url(os.fsdecode(ran.stderr.strip() or ran.stdout.strip()))
-    lines = [line.rstrip() for line in re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", text).splitlines() if line.strip()]
-    said = ":\n" + "\n".join(lines[-LAST_LINES:]) if lines else ""
-    return Failure(f"{what} failed with exit status {ran.rc}{said}", rc=ran.rc, **fields)
-
-
 def run_tool(
     what: str,
     argv: Sequence[str],
@@ -110,6 +95,4 @@ def run_tool(
 ) -> StepGenerator[Ran]:
     """Run a program that changes something, and must succeed."""
     ran = yield from Run(argv, cwd, environment=environment, preview={**(preview or {}), "changed": True})
-    if ran.rc:
-        raise failure_of(what, ran, cmd=[redact_url(word) for word in argv])
-    return ran
+    return require_success(what, ran, cmd=[redact_url(word) for word in argv])

@@ -5,9 +5,7 @@ import re
 import time
 from typing import Dict, List, Mapping
 
-from provision.agent.apply.actions import (
-    ReadContext,
-)
+from provision.agent.apply.actions import ReadContext
 from provision.agent.envs.clones import Capturer, find_sources
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.file_audit import FileAudit

@@ -4,9 +4,7 @@ import os
 import re
 from typing import Dict, Iterator, List, NamedTuple, Tuple
 
-from provision.agent.apply.actions import (
-    ReadContext,
-)
+from provision.agent.apply.actions import ReadContext
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.layout import read_text
 from provision.agent.envs.model import BUILT, EDITABLE, EDITED, FOLDER, MISSING, UNTRACKED, Clone, FileState, PipPackage
@@ -15,7 +13,8 @@ from provision.agent.filesystem import is_within
 from provision.agent.system.process import MAX_OUTPUT_BYTES
 from provision.agent.system.redact import redact_url
 from provision.agent.system.removal import is_placeholder
-from provision.agent.tools.git.sandbox import Git, find_clone, safe_git
+from provision.agent.tools.git.command import DirectGit
+from provision.agent.tools.git.sandbox import find_clone, safe_git
 
 CLONES_FOLDER = "src"
 MAX_FILES = 10000  # per clone
@@ -84,14 +83,15 @@ class Capturer:
                 with safe_git(repository, self._context.view.environment, self._context.heartbeat) as git:
                     clone = self._with_work(self._with_history(clone, git), git)
         except (Failure, OSError) as error:
-            clone = clone._replace(problem=redact_url(error.message if isinstance(error, Failure) else explain(error)))
+            problem = error.message if isinstance(error, Failure) else explain(error)
+            clone = clone._replace(problem=redact_url(problem).replace("\n", " "))
         yield clone
         for inner in re.findall(r"^\s*path\s*=\s*(.+?)\s*$", read_text(f"{path}/.gitmodules"), re.MULTILINE):
             full = f"{path}/{inner}"
             if os.path.realpath(full) == full and os.path.lexists(f"{full}/.git") and ".git" not in inner.split("/"):
                 yield from self.capture(f"{name}/{inner}", full)
 
-    def _with_history(self, clone: Clone, git: Git) -> Clone:
+    def _with_history(self, clone: Clone, git: DirectGit) -> Clone:
         def answer(*arguments: str) -> str:
             return os.fsdecode(git.run(*arguments).stdout).strip()
 
@@ -120,7 +120,7 @@ class Capturer:
         bases = [line[1:].partition(" ")[0] for line in lines if line.startswith("-")]
         return clone._replace(bases=bases, bundle=self._store.keep(bundle.stdout))
 
-    def _with_work(self, clone: Clone, git: Git) -> Clone:
+    def _with_work(self, clone: Clone, git: DirectGit) -> Clone:
         def paths(*arguments: str) -> List[str]:
             return list(filter(None, os.fsdecode(git.output(*arguments)).split("\0")))
 

@@ -8,9 +8,7 @@ import json
 import os
 from typing import Iterator, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import (
-    StepContext,
-)
+from provision.agent.apply.actions import StepContext
 from provision.agent.content import Content
 from provision.agent.envs.archive import fingerprint, pack
 from provision.agent.envs.hashes import Hashes

@@ -5,10 +5,7 @@ import datetime
 import os
 from typing import List, Optional, Tuple
 
-from provision.agent.apply.actions import (
-    Read,
-    ReadContext,
-)
+from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.envs.archive import MAX_BYTES, unpack
 from provision.agent.envs.capture import capture
 from provision.agent.envs.history import History, Stored

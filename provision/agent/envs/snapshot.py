@@ -2,12 +2,7 @@
 
 from typing import NamedTuple, Optional, Tuple
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    ReadContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
 from provision.agent.envs.capture import capture
 from provision.agent.envs.check import run_check
 from provision.agent.envs.hashes import Hashes

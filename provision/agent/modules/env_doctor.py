@@ -1,9 +1,6 @@
 from typing import List, Optional
 
-from provision.agent.apply.actions import (
-    Read,
-    ReadContext,
-)
+from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.envs.capture import capture
 from provision.agent.envs.doctor import examine
 from provision.agent.envs.findings import Finding

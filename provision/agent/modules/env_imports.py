@@ -3,10 +3,7 @@ import os
 import re
 from typing import Iterator, List, Tuple
 
-from provision.agent.apply.actions import (
-    Read,
-    ReadContext,
-)
+from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.envs.layout import Env, kind_of, names_in, read_text
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, ListOf, default, required

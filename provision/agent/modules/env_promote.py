@@ -1,12 +1,7 @@
 import itertools
 import os
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    ReadContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
 from provision.agent.envs.check import run_check
 from provision.agent.envs.history import History
 from provision.agent.envs.layout import Env, kind_of

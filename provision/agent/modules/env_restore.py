@@ -1,10 +1,7 @@
 import os
 from typing import ClassVar, Optional, Sequence
 
-from provision.agent.apply.actions import (
-    Action,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, StepContext
 from provision.agent.apply.new_folder import Fresh, require_vacant, take_turn
 from provision.agent.apply.programs import StepGenerator, Unforeseeable
 from provision.agent.envs.archive import unpack

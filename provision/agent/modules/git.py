@@ -5,16 +5,16 @@ from typing import Optional
 
 from provision.agent import steps
 from provision.agent.apply.new_folder import Fresh, is_unfinished, require_vacant, take_turn
-from provision.agent.apply.programs import StepGenerator, failure_of, missing, require_program
+from provision.agent.apply.programs import StepGenerator, missing, require_program
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.modules._shared.git_arguments import ARCHIVE_FORMATS, GitArguments
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps, Umask
+from provision.agent.system.program_errors import require_success
 from provision.agent.system.shared_access import others_can_write
-from provision.agent.tools.git.client import Git as Runner
-from provision.agent.tools.git.client import Version
-from provision.agent.tools.git.extras import Archive, require_signature
+from provision.agent.tools.git.client import GitClient, Version
+from provision.agent.tools.git.extras import GitArchive, require_signature
 from provision.agent.tools.git.sandbox import NO_HOOKS
 from provision.agent.tools.git.shared_clone import enter
 from provision.agent.tools.git.trust import require_no_planted_link
@@ -36,7 +36,7 @@ class Git(GitArguments):
         program = yield from require_program(view, self.executable, "clone", url)
         # Without the ceiling, git would take a broken clone for part of a repository above it.
         ceiling = {"GIT_CEILING_DIRECTORIES": os.path.dirname(dest)} if dest else {}
-        git = Runner(program, None, {**self.variables(view), **ceiling})
+        git = GitClient(program, None, {**self.variables(view), **ceiling})
         is_shared = bool(dest and self.umask is None and _is_in_team_folder(view, dest))
         yield Umask(view.umask & ~(0o070 * is_shared) if self.umask is None else self.umask)
         if dest and _is_clone(view, dest):
@@ -62,12 +62,12 @@ class Git(GitArguments):
             "changed": True,
         }
 
-    def _checkout(self, view: View, git: Runner, git_dir: str) -> Checkout:
+    def _checkout(self, view: View, git: GitClient, git_dir: str) -> Checkout:
         fetching = Fetching(self.remote, self.shallow_depth, self.refspec, self.single_branch)
         return Checkout(view, git, git_dir, fetching, self.force)
 
     def _clone(
-        self, view: View, git: Runner, dest: str, wanted: Optional[Version], is_shared: bool
+        self, view: View, git: GitClient, dest: str, wanted: Optional[Version], is_shared: bool
     ) -> StepGenerator[None]:
         options = self.clone_options(view, wanted or Version("")) + ["--config=core.sharedRepository=group"] * is_shared
         # Hard links to a local repository's objects would keep that one's group and modes.
@@ -77,7 +77,7 @@ class Git(GitArguments):
         with (yield from enter(view, git, dest, self.bare)) as git:
             yield from self._fill(view, git, dest, wanted)
 
-    def _fill(self, view: View, git: Runner, dest: str, wanted: Optional[Version]) -> StepGenerator[None]:
+    def _fill(self, view: View, git: GitClient, dest: str, wanted: Optional[Version]) -> StepGenerator[None]:
         if self.bare and self.remote != "origin":
             yield from git.configure_section("remote.origin", f"remote.{self.remote}")
         if self.refspec:
@@ -94,7 +94,7 @@ class Git(GitArguments):
             if self.recursive:
                 yield from checkout.update_submodules(self.track_submodules)
 
-    def _existing(self, view: View, git: Runner, dest: str) -> Steps:
+    def _existing(self, view: View, git: GitClient, dest: str) -> Steps:
         # This runs nothing that the clone names, and lets git say whether it accepts the clone's owner.
         ran = yield from git.ask("rev-parse", "--git-dir", "--is-bare-repository")
         if ran.rc and re.search(b"dubious ownership|unsafe repository", ran.stderr):
@@ -103,8 +103,7 @@ class Git(GitArguments):
             message = f"{dest} is {owner}'s clone, so it was skipped; ask them to run this, or use another dest"
             yield Notice(message, attention=True)
             return {"skipped": True, "msg": message, "owner": owner}
-        if ran.rc:
-            raise failure_of(f"git in {dest}", ran)
+        require_success(f"git in {dest}", ran)
         git_dir, _, is_bare = os.fsdecode(ran.stdout).rstrip("\n").rpartition("\n")
         git_dir = view.resolve(os.path.join(dest, git_dir))
         if (is_bare == "true") != self.bare:
@@ -123,7 +122,7 @@ class Git(GitArguments):
         extras = yield from self._extras(view, git, dest, git_dir)
         return {**result, **extras, "changed": bool(result.get("changed") or extras.get("changed"))}
 
-    def _update(self, view: View, git: Runner, git_dir: str) -> Steps:
+    def _update(self, view: View, git: GitClient, git_dir: str) -> Steps:
         url, checkout = self.url(view), self._checkout(view, git, git_dir)
         wanted = yield from git.look_up(url, (yield from self._version_for(git)), self.remote, self.refspec)
         old_url = yield from git.maybe("config", "--get", f"remote.{self.remote}.url")
@@ -148,13 +147,13 @@ class Git(GitArguments):
             result.update(changed=True, submodules_changed=True)
         return {**result, **({"saved": checkout.saved} if checkout.saved else {})}
 
-    def _version_for(self, git: Runner) -> StepGenerator[str]:
+    def _version_for(self, git: GitClient) -> StepGenerator[str]:
         """As in Ansible, HEAD keeps a clone on the branch that it is on."""
         if self.version != "HEAD" or self.bare or not (yield from git.commit("HEAD")):
             return self.version
         return (yield from git.maybe("symbolic-ref", "--quiet", "HEAD")) or self.version
 
-    def _is_at(self, git: Runner, checkout: Checkout, wanted: Version, url: str) -> StepGenerator[bool]:
+    def _is_at(self, git: GitClient, checkout: Checkout, wanted: Version, url: str) -> StepGenerator[bool]:
         if not self.bare:
             return (yield from checkout.is_at(wanted))
         if wanted.branch and not self.shallow_depth and not self.single_branch:
@@ -164,7 +163,7 @@ class Git(GitArguments):
         found = yield from git.commit(wanted.ref if wanted.branch or wanted.tag else wanted.commit)
         return bool(found and found.startswith(wanted.commit))
 
-    def _extras(self, view: View, git: Runner, dest: str, git_dir: str) -> Steps:
+    def _extras(self, view: View, git: GitClient, dest: str, git_dir: str) -> Steps:
         result: Result = {}
         wanted = self.separate_git_dir and view.resolve(self.separate_git_dir, to_write=True)
         if wanted and not view.is_same(wanted, git_dir):
@@ -178,12 +177,12 @@ class Git(GitArguments):
                 result["changed"] = True
             return {**result, "after": (yield from git.commit("HEAD"))}
 
-    def _write_archive(self, view: View, git: Runner, path: str) -> StepGenerator[bool]:
+    def _write_archive(self, view: View, git: GitClient, path: str) -> StepGenerator[bool]:
         ending = next(ending for ending in ARCHIVE_FORMATS if path.endswith("." + ending))
         name = self.version if self.bare else "HEAD"
-        argv = git.argv("archive", f"--format={ending}", f"--prefix={self.archive_prefix or ''}", name)
+        arguments = ["archive", f"--format={ending}", f"--prefix={self.archive_prefix or ''}", name]
         folder = os.path.dirname(view.resolve(path, to_write=True))
-        content = yield from Archive(argv, git.folder or "", folder, git.variables)
+        content = yield from GitArchive(git, arguments, folder)
         return (yield from steps.File(path, content)).changed
 
 

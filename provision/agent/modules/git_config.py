@@ -1,14 +1,17 @@
 import os
-from typing import Any, ClassVar, Generator, List, Mapping, Optional, Union
+from typing import Any, ClassVar, List, Mapping, Optional, Union
 
 from provision.agent import steps
+from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, Kind, default, optional, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import Module
 from provision.agent.modules._shared.git_settings import changes_keeping_others
-from provision.agent.steps import Run, Step, Steps
+from provision.agent.steps import Run, Steps
+from provision.agent.system.program_errors import error_line
+from provision.agent.tools.git.client import GitClient
 from provision.agent.tools.git.sandbox import find_clone
 from provision.agent.tools.git.trust import require_own_way
 from provision.agent.view import View
@@ -75,7 +78,7 @@ class GitConfig(Module):
                 return {"msg": "setting changed"}
         return {"msg": "no setting to unset" if self.state == "absent" else ""}
 
-    def _changes(self, view: View, path: str) -> Generator[Step[Any], Any, List[List[str]]]:
+    def _changes(self, view: View, path: str) -> StepGenerator[List[List[str]]]:
         """The arguments of each `git config` that it takes to put the file right."""
         listed = yield from _git(
             ["git", "config", "--file", "-", "-z", "--get-all", "--", self.name], view.read(path), path
@@ -91,7 +94,7 @@ class GitConfig(Module):
         flags = ["--replace-all", *["--add"] * (len(wanted) - 1)]
         return [] if values == wanted else [[flag, "--", self.name, value] for flag, value in zip(flags, wanted)]
 
-    def _path(self, view: View) -> Generator[Step[Any], Any, str]:
+    def _path(self, view: View) -> StepGenerator[str]:
         variables = view.environment
         if self.scope == "file":
             return self.file or ""
@@ -106,9 +109,9 @@ class GitConfig(Module):
             return variables.get("GIT_CONFIG_GLOBAL") or (xdg if view.entry(xdg) and not view.entry(usual) else usual)
         repo, folder = self.repo or "", ".git"
         if view.kind(os.path.join(repo, folder)) != DIRECTORY:
-            ran = yield from Run(["git", "rev-parse", "--git-common-dir"], repo, reads=True)
+            ran = yield from GitClient("git", repo, {}).ask("rev-parse", "--git-common-dir")
             if ran.rc:
-                raise Failure(f"{repo}: {os.fsdecode(ran.stderr).strip()}", rc=ran.rc)
+                raise Failure(f"{repo}: {error_line(ran)}", rc=ran.rc)
             folder = os.fsdecode(ran.stdout[:-1])
             top = view.resolve(repo)
             while top != "/" and not find_clone(top):
@@ -123,9 +126,9 @@ def _listed(value: Any) -> List[str]:
     return value if isinstance(value, list) else [value]
 
 
-def _git(argv: List[str], config: Optional[bytes], path: str) -> Generator[Step[Any], Any, bytes]:
+def _git(argv: List[str], config: Optional[bytes], path: str) -> StepGenerator[bytes]:
     ran = yield from Run(argv, "/", config, reads=True)
     # A setting that isn't there gives 1, silently.
     if ran.rc and (ran.rc != 1 or ran.stderr or argv[0] != "git"):
-        raise Failure(f"{path}: {os.fsdecode(ran.stderr).strip()}", rc=ran.rc)
+        raise Failure(f"{path}: {error_line(ran)}", rc=ran.rc)
     return ran.stdout

@@ -1,17 +1,15 @@
 import os
 from typing import List
 
-from provision.agent.apply.actions import (
-    Read,
-    ReadContext,
-)
+from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, ListOf, default, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
-from provision.agent.tools.git.sandbox import Clone, Git, safe_git
+from provision.agent.tools.git.command import DirectGit
+from provision.agent.tools.git.sandbox import Clone, safe_git
 from provision.agent.upkeep.amounts import AtLeast
 from provision.agent.upkeep.git_clones import by_repository, find_checkouts
 from provision.agent.view import View
@@ -69,17 +67,17 @@ class _Unpushed(Read[List[Result]]):
         return sorted(found, key=lambda work: work["path"])
 
 
-def _has_remote_refs(git: Git) -> bool:
+def _has_remote_refs(git: DirectGit) -> bool:
     return bool(git.output("for-each-ref", "--count=1", "refs/remotes"))
 
 
-def _lacks_tracking(git: Git) -> bool:
+def _lacks_tracking(git: DirectGit) -> bool:
     """As `git clone --bare` leaves it."""
-    remotes = {key.rpartition(".")[2] for key in git.stated if key.startswith("remote.")}
+    remotes = {key.rpartition(".")[2] for key in git.clone_config if key.startswith("remote.")}
     return "url" in remotes and "fetch" not in remotes and not _has_remote_refs(git)
 
 
-def _local_work(clone: Clone, git: Git, is_whole: bool, has_worktrees: bool) -> Result:
+def _local_work(clone: Clone, git: DirectGit, is_whole: bool, has_worktrees: bool) -> Result:
     def lines(*arguments: str) -> List[str]:
         return [os.fsdecode(line) for line in git.output(*arguments).splitlines()]
 

@@ -4,12 +4,13 @@ import re
 from typing import List, Optional
 
 from provision.agent import steps
-from provision.agent.apply.programs import StepGenerator, failure_of, require_program
+from provision.agent.apply.programs import StepGenerator, require_program
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, ListOf, optional, required
 from provision.agent.module import Module
 from provision.agent.steps import Run, Steps
+from provision.agent.system.program_errors import require_success
 from provision.agent.tools.pip.venvs import make_venv
 from provision.agent.view import View
 
@@ -81,6 +82,4 @@ class Venv(Module):
 def _identity(view: View, python: str) -> StepGenerator[str]:
     program = yield from require_program(view, python)
     ran = yield from Run([program, "-I", "-B", "-c", _IDENTIFY], reads=True)
-    if ran.rc:
-        raise failure_of(python, ran)
-    return os.fsdecode(ran.stdout).strip().rpartition("\n")[2]
+    return os.fsdecode(require_success(python, ran).stdout).strip().rpartition("\n")[2]

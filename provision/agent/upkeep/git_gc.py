@@ -6,12 +6,7 @@ import sys
 import threading
 from typing import Callable, List, NamedTuple, Optional
 
-from provision.agent.apply.actions import (
-    Action,
-    PreviewContext,
-    ReadContext,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
 from provision.agent.failure import Failure, explain
 from provision.agent.protocol import Result
 from provision.agent.system.heartbeat import Heartbeat

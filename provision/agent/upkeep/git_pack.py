@@ -8,7 +8,8 @@ from typing import ContextManager, Iterator, Mapping, Optional
 
 from provision.agent.failure import Failure
 from provision.agent.system.heartbeat import Heartbeat
-from provision.agent.tools.git.sandbox import Clone, Git, first_line, safe_git
+from provision.agent.tools.git.command import DirectGit
+from provision.agent.tools.git.sandbox import Clone, first_line, safe_git
 from provision.agent.tools.walk.folders import Opener
 from provision.agent.upkeep.fix import Handle
 from provision.agent.upkeep.git_clones import CloneState, contents
@@ -77,11 +78,11 @@ class Packer:
                 self._open_to_group(os.lstat(self._lock))
         return CloneState(self._folder, self._heartbeat)
 
-    def _repack(self, git: Git) -> None:
+    def _repack(self, git: DirectGit) -> None:
         is_served = os.path.exists(os.path.join(self._folder, "info/refs"))
         git.output("repack", "-a", "-d", "-l", "-q", "--keep-unreachable", *([] if is_served else ["-n"]))
 
-    def _git(self) -> ContextManager[Git]:
+    def _git(self) -> ContextManager[DirectGit]:
         has_bitmap = any(name.endswith(".bitmap") for name in self.before.pack_files)
         settings = [
             ("pack.threads", str(self._threads)),

@@ -6,13 +6,15 @@ import os
 from typing import Dict, Iterator, List, Optional
 from urllib.parse import quote, urlsplit
 
+from provision.agent.apply.actions import StepContext
 from provision.agent.content import Content
 from provision.agent.envs.layout import read_bytes
 from provision.agent.envs.model import CondaPackage
+from provision.agent.envs.restore.installers import run_installer
 from provision.agent.envs.restore.root import RestoreRoot
-from provision.agent.envs.restore.tools import Tools
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
+from provision.agent.system.program_errors import require_success
 from provision.agent.system.redact import without_marks
 from provision.agent.tools.http.download import Download
 from provision.agent.view import View
@@ -44,22 +46,22 @@ def in_order(packages: List[CondaPackage]) -> List[CondaPackage]:
 
 
 class CondaLayer:
-    def __init__(self, packages: List[CondaPackage], stage: str, tools: Tools) -> None:
-        self._packages, self._stage, self._tools = in_order(packages), os.path.join(stage, "conda"), tools
+    def __init__(self, packages: List[CondaPackage], stage: str, context: StepContext) -> None:
+        self._packages, self._stage, self._context = in_order(packages), os.path.join(stage, "conda"), context
         self._lines: List[str] = []
 
     def fetch(self, folders: List[str]) -> Iterator[str]:
         """Yields what can't be had. A copy with the right hash, in `folders` or a package cache, will do."""
-        caches = self._tools.environment.get("CONDA_PKGS_DIRS", "").split(",")
+        caches = self._context.view.environment.get("CONDA_PKGS_DIRS", "").split(",")
         for package in self._packages:
-            self._tools.context.heartbeat.show(f"fetching {package.name} {package.version}")
+            self._context.heartbeat.show(f"fetching {package.name} {package.version}")
             try:
                 self._fetch(package, list(filter(None, [*folders, package.cache, *caches])))
             except Failure as failure:
                 yield f"{package.name} {package.version} {package.build} (conda): {failure.message}"
 
     def _fetch(self, package: CondaPackage, folders: List[str]) -> None:
-        stem, url, view = "-".join(package[:3]), without_marks(package.url), self._tools.view
+        stem, url, view = "-".join(package[:3]), without_marks(package.url), self._context.view
         for path in (os.path.join(folder, stem + ending) for folder in folders for ending in _ENDINGS):
             is_there = os.path.isfile(os.path.join(view.folder, path)) and view.may(path, os.R_OK)
             if is_there and self._save(package, path[path.rindex(stem) :], view.content(path)):
@@ -67,7 +69,7 @@ class CondaLayer:
         ending = next((ending for ending in _ENDINGS if urlsplit(url).path.endswith(ending)), None)
         if ending is None:
             raise Failure("its record has no URL")
-        content = Download(url, os.path.dirname(self._stage)).apply(self._tools.context).content
+        content = Download(url, os.path.dirname(self._stage)).apply(self._context).content
         if content is None or not self._save(package, stem + ending, content):
             raise Failure(f"{package.url} no longer has the recorded hash")
 
@@ -96,7 +98,7 @@ class CondaLayer:
         own.update(MAMBA_ROOT_PREFIX=f"{self._stage}/root", CONDA_NOTIFY_OUTDATED_CONDA="false")
         if self._lines:
             argv = [program, "create", "--yes", "--offline", "--prefix", root.prefix, "--file", listing]
-            self._tools.run(os.path.basename(program), argv, self._stage, own)
+            require_success(os.path.basename(program), run_installer(self._context, argv, self._stage, own))
         else:
             root.write("conda-meta/history", b"")
         for package in self._packages:
@@ -105,7 +107,7 @@ class CondaLayer:
     def _mend_record(self, package: CondaPackage, root: RestoreRoot) -> None:
         """It names the staged copy, and must name the channel."""
         path = f"conda-meta/{'-'.join(package[:3])}.json"
-        if self._tools.view.kind(root.locate(path)) != FILE:
+        if self._context.view.kind(root.locate(path)) != FILE:
             raise Failure(f"the archive of {package.name} {package.version} holds another package")
         record = json.loads(read_bytes(root.locate(path)).decode("utf-8"))
         record.update(url=without_marks(package.url), channel=without_marks(package.channel), depends=package.depends)

@@ -5,21 +5,20 @@ import os
 import re
 from typing import List, NamedTuple, Optional, Set, Tuple
 
-from provision.agent.apply.actions import (
-    StepContext,
-)
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.archive import fingerprint, pack, unpack
 from provision.agent.envs.clones import CLONES_FOLDER
 from provision.agent.envs.layout import RESTORE_MARK, minor_of, names_in, read_bytes, read_text
 from provision.agent.envs.model import CLOSED, CONDA, MISSING, REPLACED, Archive, FileState, Snapshot
 from provision.agent.envs.restore.conda import CondaLayer, find_conda
+from provision.agent.envs.restore.installers import run_installer
 from provision.agent.envs.restore.pip import PipLayer
 from provision.agent.envs.restore.plan import Plan, make_plan, obstacles
 from provision.agent.envs.restore.repositories import Repository
 from provision.agent.envs.restore.root import RestoreRoot
-from provision.agent.envs.restore.tools import Tools
 from provision.agent.failure import Failure
 from provision.agent.filesystem import beside
+from provision.agent.system.program_errors import require_success
 from provision.agent.system.typed_json import Malformed, from_json, to_json
 
 FORMAT = 1
@@ -55,33 +54,33 @@ class Supplies(NamedTuple):
 
 def download(archive: Archive, prefix: str, pristine: bool, supplies: Supplies, context: StepContext) -> None:
     """Leaves the interpreter, the conda layer, the clones and the downloads in `prefix`, which the caller cleans up."""
-    plan, tools, root = make_plan(archive, pristine), Tools(context), RestoreRoot(prefix, archive, context)
+    plan, root = make_plan(archive, pristine), RestoreRoot(prefix, archive, context)
     stage = beside(prefix, "downloads")
     context.files.remove_tree(stage)
     os.mkdir(stage)
     try:
-        _lay_base(plan, root, stage, supplies, tools)
+        _lay_base(plan, root, stage, supplies, context)
     finally:
         with context.heartbeat.shielded():
             context.files.remove_tree(stage)
     os.makedirs(root.locate(_DOWNLOADS, make_parents=True))
-    _require(list(PipLayer(plan, root, root.locate(_DOWNLOADS), tools).fetch(supplies.folders)))
+    _require(list(PipLayer(plan, root, root.locate(_DOWNLOADS), context).fetch(supplies.folders)))
     root.write(_SNAPSHOT, pack(archive), 0o600)
     _note(Progress(FORMAT, fingerprint(archive.snapshot), pristine, False), root)
 
 
-def _lay_base(plan: Plan, root: RestoreRoot, stage: str, supplies: Supplies, tools: Tools) -> None:
+def _lay_base(plan: Plan, root: RestoreRoot, stage: str, supplies: Supplies, context: StepContext) -> None:
     snapshot, lacking = plan.snapshot, list(obstacles(plan))
     is_conda = snapshot.kind == CONDA
-    program = find_conda(tools.view, supplies.conda) if is_conda else _find_python(snapshot, tools)
+    program = find_conda(context.view, supplies.conda) if is_conda else _find_python(snapshot, context)
     if program is None:
         wanted = supplies.conda or "micromamba, mamba or conda"
         lacking.append(f"{wanted if is_conda else 'Python ' + minor_of(snapshot.python.version)}: not on the PATH")
-    conda = CondaLayer(snapshot.conda, stage, tools)
+    conda = CondaLayer(snapshot.conda, stage, context)
     lacking += conda.fetch(supplies.folders)
     for number, clone in enumerate(snapshot.clones):
-        tools.context.heartbeat.show(f"fetching {clone.name}")
-        problem = Repository(f"{stage}/{number}", tools).fetch(clone, plan.archive.contents.get(clone.bundle))
+        context.heartbeat.show(f"fetching {clone.name}")
+        problem = Repository(f"{stage}/{number}", context).fetch(clone, plan.archive.contents.get(clone.bundle))
         lacking += [f"the clone {clone.name}: {problem}"] if problem else []
     _require(lacking)
     assert program
@@ -90,7 +89,8 @@ def _lay_base(plan: Plan, root: RestoreRoot, stage: str, supplies: Supplies, too
             os.rmdir(root.prefix)  # micromamba refuses even an empty folder
         conda.install(program, root)
     else:
-        tools.run("venv", [program, "-I", "-m", "venv", "--without-pip", root.prefix], stage)
+        argv = [program, "-I", "-m", "venv", "--without-pip", root.prefix]
+        require_success("venv", run_installer(context, argv, stage))
     for number, clone in enumerate(snapshot.clones):
         root.remove(f"{CLONES_FOLDER}/{clone.name}")
         os.rename(f"{stage}/{number}", root.locate(f"{CLONES_FOLDER}/{clone.name}", make_parents=True))
@@ -102,13 +102,13 @@ def _require(lacking: List[str]) -> None:
         raise Failure("\n  ".join(["these can't be had:", *lacking]) + f"\n{remedy}", unavailable=lacking)
 
 
-def _find_python(snapshot: Snapshot, tools: Tools) -> Optional[str]:
+def _find_python(snapshot: Snapshot, context: StepContext) -> Optional[str]:
     """The one that the venv was made from, or else one of its version."""
     minor, recorded = minor_of(snapshot.python.version), snapshot.python.path
     is_a_python = re.fullmatch(r"(platform-)?(python|pypy)[\d.]*t?", os.path.basename(recorded))
     names = [recorded] if is_a_python and not recorded.startswith(snapshot.prefix + "/") else []
-    for program in filter(None, map(tools.view.which, [*names, f"python{minor}", "python3", "python"])):
-        ran = tools.attempt([program, "-ISc", "import sys;print('%d.%d'%sys.version_info[:2])"], "/")
+    for program in filter(None, map(context.view.which, [*names, f"python{minor}", "python3", "python"])):
+        ran = run_installer(context, [program, "-ISc", "import sys;print('%d.%d'%sys.version_info[:2])"], "/")
         if os.fsdecode(ran.stdout).strip() == minor:
             return program
     return None
@@ -122,7 +122,7 @@ def build(prefix: str, progress: Progress, context: StepContext) -> Snapshot:
     is_rebased = snapshot.kind != CONDA and _is_rebased(snapshot, archive.snapshot, prefix)
     files = [file for file in snapshot.files if not (is_rebased and _TO_THE_BASE.fullmatch(file.path))]
     _lay_clones(snapshot, root)
-    PipLayer(plan, root, root.locate(_DOWNLOADS), Tools(context)).install()
+    PipLayer(plan, root, root.locate(_DOWNLOADS), context).install()
     # From here on the env may be broken, and nothing of it is run.
     if plan.built:
         _lay_clones(snapshot, root)

@@ -12,16 +12,18 @@ import shutil
 from typing import Any, Dict, Iterator, List, Optional
 from urllib.parse import quote
 
-from provision.agent.apply.programs import failure_of
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.dists import canonical
 from provision.agent.envs.layout import names_in, read_text
 from provision.agent.envs.model import ARCHIVE, EDITABLE, INDEX, VCS, Clone, PipPackage
+from provision.agent.envs.restore.installers import run_installer
 from provision.agent.envs.restore.plan import Plan
 from provision.agent.envs.restore.repositories import Repository
 from provision.agent.envs.restore.root import RestoreRoot
-from provision.agent.envs.restore.tools import Tools, last_words
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
+from provision.agent.steps import Ran
+from provision.agent.system.program_errors import error_line, require_success
 from provision.agent.system.redact import MARK, without_marks
 from provision.agent.tools.pip.install import probe_command
 
@@ -30,18 +32,21 @@ _ASK_SITES = "import site,sys;print(*site.getsitepackages([sys.base_prefix,sys.p
 
 
 class PipLayer:
-    def __init__(self, plan: Plan, root: RestoreRoot, downloads: str, tools: Tools) -> None:
-        self._plan, self._root, self._downloads, self._tools = plan, root, downloads, tools
+    def __init__(self, plan: Plan, root: RestoreRoot, downloads: str, context: StepContext) -> None:
+        self._plan, self._root, self._downloads, self._context = plan, root, downloads, context
         self._python, self._wheels = os.path.join(root.prefix, "bin/python"), os.path.join(downloads, "wheels")
+
+    def _run(self, argv: List[str], variables: Optional[Dict[str, str]] = None) -> Ran:
+        return run_installer(self._context, argv, self._downloads, variables)
 
     def _bundled(self) -> List[str]:
         python, *probe = probe_command(self._python)
-        ran = self._tools.attempt([python, "-I", *probe, "wheels"], self._downloads)
+        ran = self._run([python, "-I", *probe, "wheels"])
         return [] if ran.rc else list(json.loads(os.fsdecode(ran.stdout.rpartition(b"\n")[2])))
 
     def _pip(self, bundled: List[str]) -> List[str]:
         """The env may have no pip, or be about to get another. The interpreter's own starts faster than a wheel."""
-        listed = self._tools.attempt([self._python, "-Ic", _ASK_SITES], self._downloads).stdout
+        listed = self._run([self._python, "-Ic", _ASK_SITES]).stdout
         found = [
             f"{site}/pip" for site in os.fsdecode(listed).splitlines() if os.path.isfile(f"{site}/pip/__main__.py")
         ]
@@ -50,7 +55,7 @@ class PipLayer:
             found = [path for path in found if not is_within(path, self._root.prefix)]
         if found or wheels:
             return [self._python, "-I", (found or wheels)[0]]
-        outside = self._tools.view.which("pip3") or self._tools.view.which("pip")
+        outside = self._context.view.which("pip3") or self._context.view.which("pip")
         if outside is None:
             raise Failure(f"{self._python} has no ensurepip, and there is no pip on the PATH; install or load one")
         return [outside, "--python", self._python]
@@ -89,7 +94,7 @@ class PipLayer:
         folder, url = os.path.join(self._downloads, package.name), without_marks(package.url)
         if package.origin == VCS:
             clone = Clone(package.name, "", url, commit=package.revision, bases=[package.revision])
-            problem = Repository(folder, self._tools).fetch(clone, None)
+            problem = Repository(folder, self._context).fetch(clone, None)
         else:
             copies = [
                 path for path in (os.path.join(f, os.path.basename(url)) for f in folders) if os.path.isfile(path)
@@ -100,8 +105,8 @@ class PipLayer:
             yield f"{package.name} {package.version} (pip, from {package.url}): {problem}"
 
     def _download(self, download: List[str], folder: str, specs: List[str]) -> str:
-        ran = self._tools.attempt([*download, "--dest", folder, "--", *specs], self._downloads, self._index_settings())
-        return last_words(ran) if ran.rc else ""
+        ran = self._run([*download, "--dest", folder, "--", *specs], self._index_settings())
+        return error_line(ran) if ran.rc else ""
 
     def _index_settings(self) -> Dict[str, str]:
         """Where the original looked for packages, unless this account says otherwise."""
@@ -116,7 +121,7 @@ class PipLayer:
         return {
             name: " ".join(map(without_marks, stated[name].split()))
             for name in _SOURCES
-            if name in stated and name not in self._tools.environment and "\0" not in stated[name]
+            if name in stated and name not in self._context.view.environment and "\0" not in stated[name]
             if MARK not in stated[name] or name != "PIP_INDEX_URL"  # the account's pip.conf may have the login
         }
 
@@ -129,7 +134,7 @@ class PipLayer:
         wheels = [source for source in sources.values() if source.endswith(".whl")]
         if wheels:
             argv = [*install, "--isolated", "--no-index", *wheels]
-            self._tools.run("pip install", argv, self._downloads, {"PIP_CONFIG_FILE": os.devnull})
+            require_success("pip install", self._run(argv, {"PIP_CONFIG_FILE": os.devnull}))
         for package in plan.carried:
             for file in package.files:
                 root.lay(file)
@@ -155,13 +160,12 @@ class PipLayer:
 
     def _build(self, package: PipPackage, argv: List[str]) -> None:
         """Against the env's own packages, as extensions must be. Failing that, with build tools from an index."""
-        path = f"{self._root.prefix}/bin:{self._tools.environment.get('PATH', os.defpath)}"
+        path = f"{self._root.prefix}/bin:{self._context.view.environment.get('PATH', os.defpath)}"
         settings = {**self._index_settings(), "PATH": path, "PIP_USER": "0"}
-        ran = self._tools.attempt([*argv, "--no-build-isolation"], self._downloads, settings)
+        ran = self._run([*argv, "--no-build-isolation"], settings)
         if ran.rc and any(word in ran.stderr for word in (b"BackendUnavailable", b"No module named", b"bdist_wheel")):
-            ran = self._tools.attempt(argv, self._downloads, settings)
-        if ran.rc:
-            raise failure_of(f"building {package.name}", ran)
+            ran = self._run(argv, settings)
+        require_success(f"building {package.name}", ran)
 
 
 def _pinned(package: PipPackage) -> str:

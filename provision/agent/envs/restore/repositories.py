@@ -3,23 +3,29 @@
 import os
 from typing import List, Optional
 
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.findings import some
 from provision.agent.envs.model import Clone
-from provision.agent.envs.restore.tools import Tools, last_words
+from provision.agent.envs.restore.installers import installer_environment
 from provision.agent.steps import Ran
+from provision.agent.system.program_errors import error_line
 from provision.agent.system.redact import without_marks
+from provision.agent.tools.git.command import DirectGit
 from provision.agent.tools.git.lfs_filter import POINTER_START
 from provision.agent.tools.git.sandbox import NO_HOOKS, first_line
 
-_CAUTION = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_NO_LAZY_FETCH": "1"}
+_VARIABLES = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_NO_LAZY_FETCH": "1"}
 
 
 class Repository:
-    def __init__(self, folder: str, tools: Tools) -> None:
-        self.folder, self._tools = folder, tools
+    def __init__(self, folder: str, context: StepContext) -> None:
+        self.folder, self._context = folder, context
+        self._runner = DirectGit(
+            "git", folder, {**installer_environment(context.view), **_VARIABLES}, context.heartbeat
+        )
 
     def _git(self, *arguments: str) -> Ran:
-        return self._tools.attempt(["git", "-c", "gc.auto=0", *NO_HOOKS, *arguments], self.folder, _CAUTION)
+        return self._runner.run("-c", "gc.auto=0", *NO_HOOKS, *arguments)
 
     def _has(self, commits: List[str]) -> bool:
         return not any(self._git("cat-file", "-e", f"{commit}^{{commit}}").rc for commit in commits)
@@ -29,9 +35,9 @@ class Repository:
         os.makedirs(self.folder)
         if not clone.commit:
             return ""
-        if self._tools.view.which("git") is None:
+        if self._context.view.which("git") is None:
             return "git is not on the PATH"
-        self._tools.run("git init", ["git", "init", "--quiet"], self.folder)
+        self._runner.output("init", "--quiet")
         remote = without_marks(clone.remote)
         if remote:
             self._git("remote", "add", "origin", remote)
@@ -50,10 +56,10 @@ class Repository:
                 self._git("update-ref", f"refs/remotes/origin/snapshot-{number}", base)
         ran = self._git("checkout", "--quiet", *(["-B", clone.branch] if clone.branch else ["--detach"]), clone.commit)
         if ran.rc:
-            return last_words(ran)
+            return error_line(ran)
         pointers = self._pointers()
         if pointers:
-            self._tools.context.report.warnings.append(
+            self._context.report.warnings.append(
                 f"the clone {clone.name} has only git-lfs's pointers for {some(pointers)}; "
                 "to get the files, run `git lfs install` and `git lfs pull` in it"
             )
@@ -71,7 +77,7 @@ class Repository:
         for source in tries:
             if not self._has(clone.bases):
                 ran = self._git("fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", *source)
-                said = said or (f" ({last_words(ran)})" if ran.rc else "")
+                said = said or (f" ({error_line(ran)})" if ran.rc else "")
         if self._has(clone.bases):
             return ""
         places = " or ".join(filter(None, [clone.remote, clone.path]))

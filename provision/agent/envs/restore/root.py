@@ -4,9 +4,7 @@ import contextlib
 import os
 import stat
 
-from provision.agent.apply.actions import (
-    StepContext,
-)
+from provision.agent.apply.actions import StepContext
 from provision.agent.envs.model import CLOSED, MISSING, NOT_EXECUTABLE, REPLACED, Archive, FileState
 from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.failure import Failure

@@ -5,10 +5,7 @@ import os
 import re
 from typing import Dict, List, Tuple
 
-from provision.agent.apply.actions import (
-    Action,
-    StepContext,
-)
+from provision.agent.apply.actions import Action, StepContext
 from provision.agent.failure import Failure
 from provision.agent.fields import TEXT, optional, required
 from provision.agent.module import Module

@@ -69,11 +69,10 @@ class GitArguments(Module):
             options += ["-o", "StrictHostKeyChecking=" + ("no" if self.accept_hostkey else "accept-new")]
         if self.key_file:
             options += ["-i", view.resolve(self.key_file), "-o", "IdentitiesOnly=yes"]
-        variables = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-        if options:  # otherwise the user's core.sshCommand stays in force; with no terminal, ssh can't prompt
-            ssh = view.environment.get("GIT_SSH_COMMAND") or shlex.quote(view.environment.get("GIT_SSH") or "ssh")
-            variables["GIT_SSH_COMMAND"] = " ".join([ssh, *map(shlex.quote, options), "-o BatchMode=yes"])
-        return variables
+        if not options:  # the user's core.sshCommand stays in force; with no terminal, ssh can't prompt
+            return {}
+        ssh = view.environment.get("GIT_SSH_COMMAND") or shlex.quote(view.environment.get("GIT_SSH") or "ssh")
+        return {"GIT_SSH_COMMAND": " ".join([ssh, *map(shlex.quote, options), "-o BatchMode=yes"])}
 
     @property
     def shallow_depth(self) -> int:

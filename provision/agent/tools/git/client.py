@@ -4,12 +4,13 @@ import os
 import re
 from typing import Dict, List, NamedTuple, Optional, Sequence
 
-from provision.agent.apply.programs import StepGenerator, failure_of
+from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
 from provision.agent.protocol import Result
 from provision.agent.steps import Ran, Run, Sleep
 from provision.agent.system.mounts import mount_of
 from provision.agent.system.redact import redact_url
+from provision.agent.tools.git.command import GitCommand, subcommand
 from provision.agent.view import View
 
 PAUSES = (0.5, 2.0)
@@ -32,14 +33,14 @@ class Version(NamedTuple):
         return self.ref[len("refs/tags/") :] if self.ref.startswith("refs/tags/") else ""
 
 
-class Git:
-    """As it comes, git obeys the config and hooks of `folder`. Work in a clone goes through shared_clone.enter."""
+class GitClient(GitCommand):
+    """Obeys the config and hooks of `folder`, so work in a clone must go through `enter_clone`."""
 
-    def __init__(self, program: str, folder: Optional[str], environment: Dict[str, str]) -> None:
-        self._program, self.folder, self._environment = program, folder, environment
+    def __init__(self, program: str, folder: Optional[str], variables: Dict[str, str]) -> None:
+        # Outside a clone, git would still obey the config of a clone that contains the task's folder.
+        super().__init__(program, folder, variables if folder else {**variables, "GIT_DIR": os.devnull})
+        self._task_variables = variables
         self.preview: Result = {"changed": True}
-        # Outside a clone, git would still obey the config of one that lies around the task's folder.
-        self.variables = environment if folder else {**environment, "GIT_DIR": os.devnull}
         self.is_shielded = False
 
     def require_own_way(self, expected_git_dir: Optional[str] = None) -> None:
@@ -61,13 +62,10 @@ class Git:
     def say_what_was_left_out(self) -> StepGenerator[None]:
         yield from ()
 
-    def at(self, folder: Optional[str]) -> "Git":
-        other = Git(self._program, folder, self._environment)
+    def at(self, folder: Optional[str]) -> "GitClient":
+        other = GitClient(self.program, folder, self._task_variables)
         other.preview = self.preview
         return other
-
-    def argv(self, *arguments: str) -> List[str]:
-        return [self._program, *arguments]
 
     def ask(self, *arguments: str) -> StepGenerator[Ran]:
         """Something that only reads. Even `status` would otherwise rewrite the index."""
@@ -91,16 +89,13 @@ class Git:
         if ran.rc:
             raise self.failure(arguments, ran)
 
-    def failure(self, arguments: Sequence[str], ran: Ran) -> Failure:
-        return failure_of(f"git {_verb(arguments)}", ran, cmd=redact_url(" ".join(self.argv(*arguments))))
-
     def _persist(self, arguments: Sequence[str], reads: bool) -> StepGenerator[Ran]:
         environment = {**self.variables, **({"GIT_OPTIONAL_LOCKS": "0"} if reads else {})}
         step = Run(self.argv(*arguments), self.folder, None, environment, reads, self.preview)
         ran = yield from step
         for pause in PAUSES:
             if ran.rc and _PASSING.search(ran.stderr):
-                yield Sleep(pause, f"git {_verb(arguments)} lost its connection; trying again", before_retry=True)
+                yield Sleep(pause, f"git {subcommand(arguments)} lost its connection; trying again", before_retry=True)
                 ran = yield from step
         return ran
 
@@ -134,10 +129,6 @@ class Git:
         if version != "HEAD" and not re.fullmatch("[0-9a-f]{4,63}", version):
             raise Failure(f"{redact_url(repo)} has no branch or tag '{version}'")
         return None if version == "HEAD" else Version(version)
-
-
-def _verb(arguments: Sequence[str]) -> str:
-    return next(word for word in arguments if not word.startswith("-") and "=" not in word)
 
 
 def _sources_of(version: str, refspecs: Sequence[str]) -> List[str]:

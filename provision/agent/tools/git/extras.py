@@ -2,28 +2,24 @@
 
 import os
 import re
-import subprocess
-from typing import Dict, List, Optional, Sequence
+from typing import List, Sequence
 
-from provision.agent.apply.actions import (
-    Read,
-    ReadContext,
-)
-from provision.agent.apply.programs import StepGenerator, failure_of
-from provision.agent.content import CHUNK_BYTES, Content
+from provision.agent.apply.actions import Read, ReadContext
+from provision.agent.apply.programs import StepGenerator
+from provision.agent.content import Content
 from provision.agent.failure import Failure
+from provision.agent.system.process import run_process
+from provision.agent.system.program_errors import require_success
 from provision.agent.system.spool import Spool
-from provision.agent.tools.git.client import Git, Version
+from provision.agent.tools.git.client import GitClient, Version
 
 
-def require_signature(git: Git, wanted: Version, commit: str, allowed: Sequence[str]) -> StepGenerator[None]:
+def require_signature(git: GitClient, wanted: Version, commit: str, allowed: Sequence[str]) -> StepGenerator[None]:
     is_annotated = wanted.tag and (yield from git.maybe("cat-file", "-t", wanted.ref)) == "tag"
     if is_annotated and (yield from git.commit(wanted.ref)) != commit:
         raise Failure(f"the tag {wanted.tag} has moved on the remote; delete it in {git.folder} to accept that")
     verb, name = ("verify-tag", wanted.ref) if is_annotated else ("verify-commit", commit)
-    ran = yield from git.ask(verb, "--raw", name)
-    if ran.rc:
-        raise failure_of(f"checking the GPG signature of {name}", ran)
+    ran = require_success(f"checking the GPG signature of {name}", (yield from git.ask(verb, "--raw", name)))
     # The signing key's fingerprint comes first on that line, and its primary key's last.
     lines = re.findall(r"(?m)^\[GNUPG:\] VALIDSIG (.*)", os.fsdecode(ran.stderr))
     signers = {word for line in lines for word in (line.split()[0], line.split()[-1])}
@@ -31,22 +27,15 @@ def require_signature(git: Git, wanted: Version, commit: str, allowed: Sequence[
         raise Failure(f"{name} is signed by {', '.join(sorted(signers))}, which is not in gpg_allowlist")
 
 
-class Archive(Read[Content]):
+class GitArchive(Read[Content]):
     """What `git archive` prints, which may be too large for a Run. `folder` has room for it."""
 
-    def __init__(self, argv: List[str], cwd: str, folder: str, variables: Optional[Dict[str, str]] = None) -> None:
-        self.argv, self.cwd, self.folder, self.variables = argv, cwd, folder, variables or {}
+    def __init__(self, git: GitClient, arguments: List[str], folder: str) -> None:
+        self.git, self.arguments, self.folder = git, arguments, folder
 
     def read(self, context: ReadContext) -> Content:
-        environment, pipe = {**context.view.environment, **self.variables}, subprocess.PIPE
+        argv, environment = self.git.argv(*self.arguments), {**context.view.environment, **self.git.variables}
         spool = Spool(context.spool_folders(self.folder))
-        with subprocess.Popen(self.argv, cwd=self.cwd, env=environment, stdout=pipe, stderr=pipe, bufsize=0) as process:
-            output, errors = process.stdout, process.stderr
-            assert output and errors
-            for chunk in iter(lambda: output.read(CHUNK_BYTES), b""):
-                context.heartbeat.checkpoint("git archive")
-                spool.add(chunk)
-            said = os.fsdecode(errors.read()).strip()
-        if process.returncode:
-            raise Failure(f"git archive failed: {said}")
+        ran = run_process(argv, self.git.folder or "/", environment, None, context.heartbeat, sink=spool.add)
+        require_success("git archive", ran)
         return spool.content()

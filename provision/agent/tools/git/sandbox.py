@@ -6,7 +6,7 @@ the data and a config of settings known to be inert. `safe_git`, for upkeep, als
 and the system's config. `stand_in` alone keeps those, for fetching and checking out.
 
     clone = find_clone(path)                    # None if it isn't one; `clone.owner` is yours to judge
-    with safe_git(clone, view.environment, pulse) as git:
+    with safe_git(clone, view.environment, heartbeat) as git:
         head = git.output("rev-parse", "HEAD")
 """
 
@@ -21,10 +21,9 @@ import tempfile
 from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from provision.agent.failure import Failure
-from provision.agent.steps import Ran
 from provision.agent.system.heartbeat import Heartbeat
-from provision.agent.system.process import run_process
 from provision.agent.tools.git import lfs_filter
+from provision.agent.tools.git.command import DirectGit
 
 Setting = Tuple[str, str]
 
@@ -53,8 +52,6 @@ _OFF = (
     ("maintenance.auto", "false"),
 )
 _DATA = ("HEAD", "index", "objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow", "worktrees")
-# These would start another git inside each submodule, which reads that submodule's own config.
-_ENTER_SUBMODULES = ("status", "diff", "diff-index", "diff-files")
 
 
 class Clone(NamedTuple):
@@ -95,34 +92,10 @@ def first_line(path: str) -> str:
     return ""
 
 
-class Git:
-    """To stream output too large for `run`, start `argv(...)` yourself, in `cwd` and with `environment`."""
-
-    def __init__(self, program: str, cwd: str, environment: Dict[str, str], heartbeat: Heartbeat) -> None:
-        self._program, self.cwd, self.environment, self._heartbeat = program, cwd, environment, heartbeat
-        self.stated: Dict[str, str] = {}  # all of the clone's own settings, to read and never to run
-
-    def argv(self, command: str, *arguments: str) -> List[str]:
-        guard = ["--ignore-submodules=dirty"] if command in _ENTER_SUBMODULES else []
-        return [self._program, command, *guard, *arguments]
-
-    def run(self, command: str, *arguments: str, stdin: Optional[bytes] = None) -> Ran:
-        argv = self.argv(command, *arguments)
-        return run_process(argv, self.cwd, self.environment, stdin, self._heartbeat, lambda line: None)
-
-    def output(self, command: str, *arguments: str, stdin: Optional[bytes] = None) -> bytes:
-        """Raises Failure, with git's own words, unless it succeeds."""
-        ran = self.run(command, *arguments, stdin=stdin)
-        if ran.rc:
-            said = "; ".join(os.fsdecode(ran.stderr).strip().splitlines()[-3:])[:1000]
-            raise Failure(f"git {command} failed: {said or f'exit {ran.rc}'}")
-        return ran.stdout
-
-
 @contextlib.contextmanager
 def safe_git(
     clone: Clone, environment: Mapping[str, str], heartbeat: Heartbeat, settings: Sequence[Setting] = ()
-) -> Iterator[Git]:
+) -> Iterator[DirectGit]:
     """git for `clone`, with no hooks or network, and no filter but ours for git-lfs. `settings` win over the clone's.
 
     Changes to the config are lost. Work inside a submodule needs a `safe_git` of its own.
@@ -132,8 +105,8 @@ def safe_git(
         raise Failure(f"git is not on the PATH on {os.uname().nodename}; install it, or load its module")
     with stand_in(clone, program, environment, heartbeat, settings) as made:
         environment = {**_isolated(environment, os.path.dirname(made.folder)), **made.variables}
-        git = Git(program, clone.work_tree or clone.git_dir, environment, heartbeat)
-        git.stated = made.stated
+        git = DirectGit(program, clone.work_tree or clone.git_dir, environment, heartbeat)
+        git.clone_config = made.stated
         has_large_files = os.path.isdir(os.path.join(clone.common_dir, "lfs"))
         if has_large_files or any(key.startswith(("lfs.", "filter.lfs.")) for key in made.stated):
             loader: Any = lfs_filter.__loader__
@@ -159,8 +132,8 @@ def stand_in(
     """Fails if `program` can't be kept from the clone's commands."""
     with tempfile.TemporaryDirectory(prefix="provision-git-") as private:
         folder = os.path.join(private, "common")
-        outside = Git(program, private, {**_isolated(environment, private), "GIT_DIR": folder}, heartbeat)
-        _require_recent(outside, program)
+        outside = DirectGit(program, private, {**_isolated(environment, private), "GIT_DIR": folder}, heartbeat)
+        _require_recent(outside)
         stated = _settings_in(outside, os.path.join(clone.common_dir, "config"))
         if is_true(dict(stated).get("extensions.worktreeconfig")):
             stated += _settings_in(outside, os.path.join(clone.git_dir, "config.worktree"))
@@ -197,21 +170,21 @@ def is_true(value: Optional[str]) -> bool:
 def _isolated(environment: Mapping[str, str], home: str) -> Dict[str, str]:
     clean = {name: value for name, value in environment.items() if not name.startswith("GIT_")}
     clean.update({name: environment[name] for name in ["GIT_EXEC_PATH"] if name in environment})
-    clean.update(HOME=home, XDG_CONFIG_HOME=home, GIT_CONFIG_NOSYSTEM="1", GIT_ATTR_NOSYSTEM="1", LC_ALL="C")
+    clean.update(HOME=home, XDG_CONFIG_HOME=home, GIT_CONFIG_NOSYSTEM="1", GIT_ATTR_NOSYSTEM="1")
     clean.update(GIT_ALLOW_PROTOCOL="none", GIT_NO_LAZY_FETCH="1", GIT_OPTIONAL_LOCKS="0", GIT_PAGER="cat")
     return clean
 
 
-def _require_recent(outside: Git, program: str) -> None:
+def _require_recent(outside: DirectGit) -> None:
     found = re.search(r"git version ((\d+)\.(\d+)\S*)", os.fsdecode(outside.output("--version")))
     if found is None or (int(found.group(2)), int(found.group(3))) < OLDEST_GIT:
         raise Failure(
-            f"{program} is version {found.group(1) if found else 'unknown'}, which can't be kept from running commands "
-            f"that a clone names; git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or newer is needed, so load or install one"
+            f"{outside.program} is version {found.group(1) if found else 'unknown'}, which can't be stopped from "
+            f"running commands from a clone's config; load or install git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or newer"
         )
 
 
-def _settings_in(outside: Git, path: str) -> List[Setting]:
+def _settings_in(outside: DirectGit, path: str) -> List[Setting]:
     if not os.path.isfile(path):
         return []
     listed = os.fsdecode(outside.output("config", "--file", path, "--no-includes", "--null", "--list"))

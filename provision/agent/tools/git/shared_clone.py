@@ -5,16 +5,13 @@ import os
 import re
 from typing import ContextManager, Iterator, List, Optional, Sequence
 
-from provision.agent.apply.actions import (
-    Read,
-    ReadContext,
-)
+from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
 from provision.agent.steps import Notice, Ran
 from provision.agent.system.redact import redact_url
-from provision.agent.tools.git.client import Git
+from provision.agent.tools.git.client import GitClient
 from provision.agent.tools.git.sandbox import Clone, StandIn, find_clone, stand_in
 from provision.agent.tools.git.trust import hooks_of, is_exposed, require_no_planted_link, require_own_way
 from provision.agent.view import View
@@ -26,7 +23,7 @@ _LFS_FILTER = re.compile(
 _LEFT_OUT = re.compile(r"filter\..+|credential\..+|http\..+|url\..+|include.*|core\.(sshcommand|hookspath|askpass)")
 
 
-def enter(view: View, git: Git, folder: str, is_bare: bool = False) -> StepGenerator[ContextManager[Git]]:
+def enter(view: View, git: GitClient, folder: str, is_bare: bool = False) -> StepGenerator[ContextManager[GitClient]]:
     """`with (yield from enter(...)) as git:` around all work in a clone. One that only we can write keeps its hooks."""
     clone = find_clone(folder)
     if clone is None:
@@ -35,11 +32,11 @@ def enter(view: View, git: Git, folder: str, is_bare: bool = False) -> StepGener
     return (yield from _Entered(git.at(folder), clone, is_exposed(view, clone, folder)))
 
 
-class _Shielded(Git):
+class _Shielded(GitClient):
     """In a clone that others can write. Of its config, git sees the inert settings, and of its hooks none."""
 
-    def __init__(self, plain: Git, view: View, clone: Clone, made: StandIn) -> None:
-        super().__init__(plain._program, plain.folder, plain._environment)
+    def __init__(self, plain: GitClient, view: View, clone: Clone, made: StandIn) -> None:
+        super().__init__(plain.program, plain.folder, plain._task_variables)
         self._view, self._clone, self._made, self._is_vetted = view, clone, made, False
         self.preview, self.variables, self.is_shielded = plain.preview, {**plain.variables, **made.variables}, True
         lfs = [(key, value) for key, value in made.stated.items() if _LFS_FILTER.fullmatch(f"{key}={value}")]
@@ -105,15 +102,15 @@ def _start_of(view: View, path: str) -> bytes:
     return next(view.content(path).chunks(), b"") if view.may(path, os.R_OK) else b""
 
 
-class _Entered(Read[ContextManager[Git]]):
-    def __init__(self, git: Git, clone: Clone, is_exposed: bool) -> None:
+class _Entered(Read[ContextManager[GitClient]]):
+    def __init__(self, git: GitClient, clone: Clone, is_exposed: bool) -> None:
         self.git, self.clone, self.is_exposed = git, clone, is_exposed
 
     @contextlib.contextmanager
-    def read(self, context: ReadContext) -> Iterator[Git]:
+    def read(self, context: ReadContext) -> Iterator[GitClient]:
         if not self.is_exposed:
             yield self.git
             return
         view = context.view
-        with stand_in(self.clone, self.git.argv()[0], view.environment, context.heartbeat) as made:
+        with stand_in(self.clone, self.git.program, view.environment, context.heartbeat) as made:
             yield _Shielded(self.git, view, self.clone, made)

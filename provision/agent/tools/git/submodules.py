@@ -11,7 +11,7 @@ from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
-from provision.agent.tools.git.client import Git
+from provision.agent.tools.git.client import GitClient
 from provision.agent.tools.git.sandbox import find_clone
 from provision.agent.tools.git.shared_clone import enter
 from provision.agent.view import View
@@ -24,7 +24,7 @@ class _Submodule(NamedTuple):
     branch: Optional[str]
 
 
-def update_submodules(view: View, git: Git, git_dir: str, track: bool, saved: str) -> StepGenerator[bool]:
+def update_submodules(view: View, git: GitClient, git_dir: str, track: bool, saved: str) -> StepGenerator[bool]:
     """Says whether any moved. A commit that would be left on no branch gets the name `saved`."""
     changed = False
     for submodule in (yield from _submodules(view, git)):
@@ -32,7 +32,7 @@ def update_submodules(view: View, git: Git, git_dir: str, track: bool, saved: st
     return changed
 
 
-def _submodules(view: View, git: Git) -> StepGenerator[List[_Submodule]]:
+def _submodules(view: View, git: GitClient) -> StepGenerator[List[_Submodule]]:
     if view.kind(os.path.join(git.folder or "", ".gitmodules"), follow=False) != FILE:
         return []
     listed = yield from git.text("config", "--file", ".gitmodules", "--no-includes", "--null", "--list")
@@ -54,7 +54,9 @@ def _submodules(view: View, git: Git) -> StepGenerator[List[_Submodule]]:
 
 
 class _Update:
-    def __init__(self, view: View, parent: Git, git_dir: str, submodule: _Submodule, track: bool, saved: str) -> None:
+    def __init__(
+        self, view: View, parent: GitClient, git_dir: str, submodule: _Submodule, track: bool, saved: str
+    ) -> None:
         self._view, self._parent, self._submodule, self._track, self._saved = view, parent, submodule, track, saved
         self._folder = view.resolve(os.path.join(parent.folder or "", submodule.path), to_write=True)
         self._git_dir = view.resolve(os.path.join(git_dir, "modules", submodule.name), to_write=True)
@@ -105,7 +107,7 @@ class _Update:
         options = ["--remote"] * self._track
         yield from self._parent.do("submodule", "update", *options, "--", self._pathspec)
 
-    def _move(self, git: Git, is_empty: bool) -> StepGenerator[None]:
+    def _move(self, git: GitClient, is_empty: bool) -> StepGenerator[None]:
         # Commits made inside a submodule are usually on no branch.
         if (yield from git.maybe("rev-list", "-1", "HEAD", "--not", "--branches", "--remotes")):
             yield from git.do("update-ref", self._saved, "HEAD")
@@ -122,7 +124,7 @@ class _Update:
         yield from git.do("checkout", "--quiet", *["--force"] * is_empty, "--detach", commit, "--")
         yield from git.say_what_was_left_out()
 
-    def _fetch(self, git: Git) -> StepGenerator[str]:
+    def _fetch(self, git: GitClient) -> StepGenerator[str]:
         def fetch(*names: str) -> StepGenerator[None]:
             yield from git.do("fetch", "--no-recurse-submodules", "--", "origin", *names)
 

@@ -8,7 +8,7 @@ from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.steps import Notice
-from provision.agent.tools.git.client import Git, Version
+from provision.agent.tools.git.client import GitClient, Version
 from provision.agent.tools.git.submodules import update_submodules
 from provision.agent.view import View
 
@@ -35,7 +35,7 @@ class Fetching(NamedTuple):
 
 
 class Checkout:
-    def __init__(self, view: View, git: Git, git_dir: str, fetching: Fetching, force: bool) -> None:
+    def __init__(self, view: View, git: GitClient, git_dir: str, fetching: Fetching, force: bool) -> None:
         self._view, self._git, self._git_dir, self._fetching, self._force = view, git, git_dir, fetching, force
         self._stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
         self.saved: List[str] = []
@@ -163,7 +163,7 @@ class Checkout:
 
     def _save_patch(self, ending: str, *options: str) -> StepGenerator[None]:
         path = os.path.join(self._git_dir, f"provision-saved-{self._stamp}.{ending}")
-        manner = ("--patch", "--binary", "--ignore-submodules=dirty", f"--output={path}")
+        manner = ("--patch", "--binary", f"--output={path}")
         yield from self._git.do("diff-index", *manner, *options, "HEAD", "--")
         self.saved.append(path)
 

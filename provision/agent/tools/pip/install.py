@@ -4,10 +4,11 @@ import json
 import os
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
-from provision.agent.apply.programs import StepGenerator, failure_of, output_of
+from provision.agent.apply.programs import StepGenerator, output_of
 from provision.agent.failure import Failure
 from provision.agent.protocol import Result
 from provision.agent.steps import Run
+from provision.agent.system.program_errors import failure_of
 from provision.agent.system.redact import redact_url
 from provision.agent.system.shared_access import others_can_write
 from provision.agent.tools.pip import probe

@@ -66,7 +66,7 @@ class Clients:
 
     def run(self, program: str, *arguments: str, **variables: str) -> Ran:
         argv, environment = [self.path(program), *arguments], {**self.environment, **variables}
-        return run_process(argv, "/", environment, None, self._heartbeat, lambda line: None)
+        return run_process(argv, "/", environment, None, self._heartbeat)
 
     def _output(self, program: str, *arguments: str) -> str:
         """A site's wrapper around the program may add lines of its own."""
