@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from provision.agent.envs.diff import Difference, when
-from provision.agent.envs.findings import Finding
+from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.model import DAMAGE, STRAY, Check, Snapshot
 from provision.cli.terminal import Line
 
@@ -71,7 +71,7 @@ def difference_lines(differences: Sequence[Difference], in_full: bool) -> Iterat
             ]
 
 
-def finding_lines(findings: Sequence[Finding]) -> Iterator[Line]:
+def finding_lines(findings: Sequence[EnvFinding]) -> Iterator[Line]:
     for finding in findings:
         yield [(f"{finding.kind}: ", "bold red"), finding.cause]
         yield [("  fix: ", "green"), finding.fix]

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from provision.agent.envs.archive import snapshot_from, unpack
 from provision.agent.envs.diff import Difference
-from provision.agent.envs.findings import Finding
+from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.model import Check, Snapshot
 from provision.agent.failure import Failure
 from provision.agent.protocol import Operation, Result
@@ -107,10 +107,10 @@ class EnvTarget:
             raise AgentError(f"the target's snapshot is invalid: {error}") from None
         return Exported(snapshot, _typed(str, result, "stored"), data)
 
-    def doctor(self, prefix: str) -> list[Finding]:
+    def doctor(self, prefix: str) -> list[EnvFinding]:
         module = "provision.agent.modules.env_doctor:EnvDoctor"
         result = self._ask(f"Examine {prefix}", module, prefix=self._path(prefix), store=self._store)
-        return _typed(list[Finding], result, "findings")
+        return _typed(list[EnvFinding], result, "findings")
 
     def download(self, source: SnapshotFile | str, options: RestoreOptions) -> None:
         given: dict[str, Any] = {"to": self._path(options.to), "pristine": options.pristine, "phase": "download"}

@@ -23,7 +23,7 @@ def is_unfinished(view: View, path: str) -> bool:
     return view.entry(beside(view.resolve(path), "unfinished"), follow=False) is not None
 
 
-def take_turn(view: View, path: str) -> StepGenerator[None]:
+def lock_new_folder(view: View, path: str) -> StepGenerator[None]:
     """Make the parent of `path`, and wait for any other run that is filling it. Look again afterwards."""
     link = view.entry(path, follow=False)
     if link and view.entry(path) is None:
@@ -35,12 +35,12 @@ def take_turn(view: View, path: str) -> StepGenerator[None]:
         yield steps.Exclusive(path, follow=True)
 
 
-def require_vacant(view: View, path: str, what: str) -> None:
+def require_absent_or_empty(view: View, path: str, what: str) -> None:
     if view.entry(path) and not is_unfinished(view, path) and (view.kind(path) != DIRECTORY or view.names(path)):
         raise Failure(f"{path} exists and is not {what}; move it away, or choose another path")
 
 
-class Fresh(Action[ContextManager[None]]):
+class NewFolder(Action[ContextManager[None]]):
     """`with (yield from Fresh(path)):` around the steps that fill `path`, which is vacant. Take your turn first."""
 
     def __init__(self, path: str) -> None:
@@ -75,15 +75,15 @@ class Fresh(Action[ContextManager[None]]):
             with context.heartbeat.shielded(), contextlib.suppress(Failure, OSError):
                 files.expire()
                 names = files.names(path) if existed and files.entry(path) else []
-                for doomed in [os.path.join(path, name) for name in names] if existed else [path]:
-                    files.remove_tree(doomed, keep=lambda name, entry: entry.uid != os.geteuid())
+                for leftover in [os.path.join(path, name) for name in names] if existed else [path]:
+                    files.remove_tree(leftover, keep=lambda name, entry: entry.uid != os.geteuid())
                 if not (files.entry(path) and files.names(path)):
                     files.remove(marker)
             raise
         files.remove(marker)
 
 
-class Scratch(Action[ContextManager[str]]):
+class ScratchFile(Action[ContextManager[str]]):
     """`with (yield from Scratch(path, content)) as path:` for a private file that a tool must read by name."""
 
     def __init__(self, path: str, content: Content) -> None:

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from typing import Any, Iterable, Set
 
-from provision.agent.envs.model import CONDA, VENV, Archive, Snapshot, all_files
+from provision.agent.envs.model import CONDA, VENV, Snapshot, SnapshotArchive, all_files
 from provision.agent.failure import Failure
 from provision.agent.system.typed_json import Malformed, from_json, to_json
 
@@ -22,7 +22,7 @@ _WORD = r"\w[\w.+!-]*"
 _COMMIT = r"[0-9a-f]{40}|[0-9a-f]{64}"
 
 
-def pack(archive: Archive) -> bytes:
+def pack(archive: SnapshotArchive) -> bytes:
     manifest = {"type": _MAGIC, "format": FORMAT, **to_json(archive.snapshot)}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as file:
@@ -32,7 +32,7 @@ def pack(archive: Archive) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(data: bytes, name: str) -> Archive:
+def unpack(data: bytes, name: str) -> SnapshotArchive:
     """Raises Failure, with `name` in the message, for anything but a whole snapshot of a format that we know."""
     foreign = Failure(f"{name} is not a snapshot; make one with `provision env snapshot PREFIX -o FILE`")
     if not data.startswith(b"PK") or not _MANIFEST.encode().startswith(data[30 : 30 + len(_MANIFEST)]):
@@ -53,7 +53,7 @@ def unpack(data: bytes, name: str) -> Archive:
         raise Failure(f"{name} is not a valid snapshot: {error}; take a new one") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError, OverflowError):
         raise Failure(f"{name} is cut short or damaged; copy it again, or take a new snapshot") from None
-    return Archive(snapshot, contents)
+    return SnapshotArchive(snapshot, contents)
 
 
 def _member(file: zipfile.ZipFile, name: str) -> bytes:

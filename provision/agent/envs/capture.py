@@ -6,10 +6,10 @@ import time
 from typing import Dict, List, Mapping
 
 from provision.agent.apply.actions import ReadContext
-from provision.agent.envs.clones import Capturer, find_sources
+from provision.agent.envs.clones import CloneCapturer, find_sources
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.file_audit import FileAudit
-from provision.agent.envs.hashes import Hashes
+from provision.agent.envs.hashes import HashCache
 from provision.agent.envs.model import (
     ARCHIVE,
     DAMAGE,
@@ -18,12 +18,12 @@ from provision.agent.envs.model import (
     MAX_FILE_BYTES,
     MISSING,
     PACKAGED,
-    Archive,
     FileState,
     PipPackage,
     Snapshot,
+    SnapshotArchive,
 )
-from provision.agent.envs.packages import Packages
+from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.system.redact import MARK, is_secret_name, redact_url
 from provision.agent.view import user_name
@@ -39,14 +39,14 @@ _VARIABLES = re.compile(
 )
 
 
-def capture(packages: Packages, hashes: Hashes, context: ReadContext) -> Archive:
+def capture(packages: InstalledPackages, hashes: HashCache, context: ReadContext) -> SnapshotArchive:
     env, environment = packages.env, context.view.environment
     pip = [dist.package for dist in packages.pip]
     sources = find_sources(pip, env.prefix, context)
     places = {**sources.places, env.name: "", env.prefix: ""}
     store = ContentStore(PathRewriter(places), hashes)
-    survey = FileAudit(packages, list(sources.folders.values()), hashes, context.heartbeat)
-    files = survey.deviations(store)
+    audit = FileAudit(packages, list(sources.folders.values()), hashes, context.heartbeat)
+    files = audit.deviations(store)
     deviating = {file.path for file in files if file.state in DAMAGE}
     hooks = [
         store.describe(env.prefix, path, PACKAGED, claim.package)
@@ -54,7 +54,7 @@ def capture(packages: Packages, hashes: Hashes, context: ReadContext) -> Archive
         if (path.startswith("etc/") or path.endswith(".pth")) and HOOK.match(path)
         if path not in deviating and os.path.isfile(env.path(path))
     ]
-    capturer = Capturer(env.prefix, store, context)
+    capturer = CloneCapturer(env.prefix, store, context)
     clones = [clone for name, path in sources.folders.items() for clone in capturer.capture(name, path)]
     system = os.uname()
     snapshot = Snapshot(
@@ -67,19 +67,19 @@ def capture(packages: Packages, hashes: Hashes, context: ReadContext) -> Archive
         python=packages.interpreter(),
         places=places,
         conda=[record.package for record in packages.conda],
-        pip=[package._replace(files=_carried(package, packages, files, store)) for package in pip],
+        pip=[package._replace(files=_embedded_files(package, packages, files, store)) for package in pip],
         clones=clones,
         files=files,
-        links=survey.links,
+        links=audit.links,
         hooks=hooks,
         modules=list(filter(None, environment.get("LOADEDMODULES", "").split(":"))),
         variables=_variables(environment),
     )
-    return Archive(snapshot, store.contents)
+    return SnapshotArchive(snapshot, store.contents)
 
 
-def _carried(
-    package: PipPackage, packages: Packages, deviations: List[FileState], store: ContentStore
+def _embedded_files(
+    package: PipPackage, packages: InstalledPackages, deviations: List[FileState], store: ContentStore
 ) -> List[FileState]:
     """A package that was built here can't be had again, so its files travel in the snapshot: all, or none."""
     if package.origin == INDEX or (package.origin == ARCHIVE and not package.url.startswith("file:")):

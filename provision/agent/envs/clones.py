@@ -7,7 +7,17 @@ from typing import Dict, Iterator, List, NamedTuple, Tuple
 from provision.agent.apply.actions import ReadContext
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.layout import read_text
-from provision.agent.envs.model import BUILT, EDITABLE, EDITED, FOLDER, MISSING, UNTRACKED, Clone, FileState, PipPackage
+from provision.agent.envs.model import (
+    BUILT,
+    EDITABLE,
+    EDITED,
+    FOLDER,
+    MISSING,
+    UNTRACKED,
+    CapturedClone,
+    FileState,
+    PipPackage,
+)
 from provision.agent.failure import Failure, explain
 from provision.agent.filesystem import is_within
 from provision.agent.system.process import MAX_OUTPUT_BYTES
@@ -26,13 +36,13 @@ _BUILT = re.compile(r"\.(so(\.\d+)*|dylib|pyd|py)$|\.egg-info/")
 _NOT_SOURCE = ("__pycache__", ".git")
 
 
-class Sources(NamedTuple):
+class SourceTrees(NamedTuple):
     folders: Dict[str, str]  # real paths, by the name that each gets in a snapshot
     places: Dict[str, str]
 
 
-def find_sources(packages: List[PipPackage], prefix: str, context: ReadContext) -> Sources:
-    sources = Sources({}, {})
+def find_sources(packages: List[PipPackage], prefix: str, context: ReadContext) -> SourceTrees:
+    sources = SourceTrees({}, {})
     for package in packages:
         if package.origin not in (EDITABLE, FOLDER) or not os.path.isdir(package.url):
             continue
@@ -67,13 +77,13 @@ def _top_of(folder: str, context: ReadContext) -> str:
     return ""
 
 
-class Capturer:
+class CloneCapturer:
     def __init__(self, prefix: str, store: ContentStore, context: ReadContext) -> None:
         self._prefix, self._store, self._context = prefix, store, context
 
-    def capture(self, name: str, path: str) -> Iterator[Clone]:
+    def capture(self, name: str, path: str) -> Iterator[CapturedClone]:
         """The clone, then its submodules."""
-        clone = Clone(name, path)
+        clone = CapturedClone(name, path)
         try:
             repository = find_clone(path)
             if repository is None:
@@ -91,7 +101,7 @@ class Capturer:
             if os.path.realpath(full) == full and os.path.lexists(f"{full}/.git") and ".git" not in inner.split("/"):
                 yield from self.capture(f"{name}/{inner}", full)
 
-    def _with_history(self, clone: Clone, git: DirectGit) -> Clone:
+    def _with_history(self, clone: CapturedClone, git: DirectGit) -> CapturedClone:
         def answer(*arguments: str) -> str:
             return os.fsdecode(git.run(*arguments).stdout).strip()
 
@@ -120,7 +130,7 @@ class Capturer:
         bases = [line[1:].partition(" ")[0] for line in lines if line.startswith("-")]
         return clone._replace(bases=bases, bundle=self._store.keep(bundle.stdout))
 
-    def _with_work(self, clone: Clone, git: DirectGit) -> Clone:
+    def _with_work(self, clone: CapturedClone, git: DirectGit) -> CapturedClone:
         def paths(*arguments: str) -> List[str]:
             return list(filter(None, os.fsdecode(git.output(*arguments)).split("\0")))
 
@@ -153,7 +163,7 @@ class Capturer:
             if count > 2 * MAX_FILES:
                 return
 
-    def _with_files(self, clone: Clone, listed: List[Tuple[str, str]]) -> Clone:
+    def _with_files(self, clone: CapturedClone, listed: List[Tuple[str, str]]) -> CapturedClone:
         holds_env = is_within(self._prefix, clone.path)
         listed = [
             (path, state)

@@ -7,7 +7,7 @@ import re
 import stat
 from typing import Dict
 
-from provision.agent.envs.hashes import Hashes
+from provision.agent.envs.hashes import HashCache
 from provision.agent.envs.layout import read_bytes
 from provision.agent.envs.model import MAX_FILE_BYTES, MAX_TOTAL_BYTES, FileState
 from provision.agent.envs.path_rewriting import PathRewriter, is_text
@@ -24,7 +24,7 @@ _PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z ]*PRIVATE KEY-----\r?\n", re.MULTI
 
 
 class ContentStore:
-    def __init__(self, places: PathRewriter, hashes: Hashes) -> None:
+    def __init__(self, places: PathRewriter, hashes: HashCache) -> None:
         self.contents: Dict[str, bytes] = {}
         self.room = MAX_TOTAL_BYTES
         self._places, self._hashes = places, hashes
@@ -61,7 +61,7 @@ class ContentStore:
         except OSError:
             return file
         clean = content if verbatim or not is_text(content) else _redacted(path, content)
-        portable = self._places.moved(clean)
+        portable = self._places.rewrite(clean)
         return file._replace(
             sha256=self.keep(clean),
             portable="" if portable == clean else hashlib.sha256(portable).hexdigest(),

@@ -12,7 +12,7 @@ from provision.agent.envs.model import (
     NOT_EXECUTABLE,
     REPLACED,
     UNRECORDED,
-    Clone,
+    CapturedClone,
     FileState,
     PipPackage,
     Snapshot,
@@ -45,7 +45,7 @@ def by_whom(file: FileState) -> str:
     return f"by {file.owner}, {when(file.mtime)}" if file.owner else ""
 
 
-class _Version(NamedTuple):
+class _InstalledVersion(NamedTuple):
     """One package as one installer put it there."""
 
     version: str
@@ -75,7 +75,10 @@ class _Comparison:
 
     def _python(self) -> Iterator[Difference]:
         old, new = self._old.python, self._new.python
-        old_problem, new_problem = self._old_places.moved_text(old.problem), self._new_places.moved_text(new.problem)
+        old_problem, new_problem = (
+            self._old_places.rewrite_text(old.problem),
+            self._new_places.rewrite_text(new.problem),
+        )
         if old_problem != new_problem:
             yield Difference(PYTHON, "python", "broken" if new.problem else "mended", new.problem or old.problem)
         if self._old.kind != self._new.kind:
@@ -127,12 +130,12 @@ class _Comparison:
             was, now = before.get(path), after.get(path)
             if now is None:
                 gone = before[path]
-                is_mended = gone.state in (EDITED, MISSING, CLOSED, NOT_EXECUTABLE)
-                change = f"no longer {gone.state}" if is_mended else "removed"
+                is_repaired = gone.state in (EDITED, MISSING, CLOSED, NOT_EXECUTABLE)
+                change = f"no longer {gone.state}" if is_repaired else "removed"
                 found.append((2, Difference(FILE, path, change, "", clone or gone.package)))
             elif was is None or not self._is_same(was, now):
                 change = now.state if was is None or was.state != now.state else "changed"
-                shown = Difference(FILE, path, change, _facts(now), clone or now.package, _patch_of(path, patch))
+                shown = Difference(FILE, path, change, _file_details(now), clone or now.package, _patch_of(path, patch))
                 found.append((0 if now.package or now.state in (EDITED, MISSING) else 1, shown))
         return (difference for _, difference in sorted(found))
 
@@ -150,7 +153,7 @@ class _Comparison:
         return was.sha256 == now.sha256 or (was.portable or was.sha256) == (now.portable or now.sha256)
 
     def _same_text(self, old: str, new: str) -> bool:
-        return old == new or self._old_places.moved_text(old) == self._new_places.moved_text(new)
+        return old == new or self._old_places.rewrite_text(old) == self._new_places.rewrite_text(new)
 
     def _links(self) -> Iterator[Difference]:
         old, new = self._old.links, self._new.links
@@ -169,13 +172,13 @@ class _Comparison:
                     yield Difference(kind, name, "changed", f"{before[name]} -> {after[name]}")
 
 
-def _versions(snapshot: Snapshot, places: PathRewriter) -> Dict[Tuple[str, str], List[_Version]]:
+def _versions(snapshot: Snapshot, places: PathRewriter) -> Dict[Tuple[str, str], List[_InstalledVersion]]:
     """A list, since a broken env can hold the records of two versions."""
-    found: Dict[Tuple[str, str], List[_Version]] = collections.defaultdict(list)
+    found: Dict[Tuple[str, str], List[_InstalledVersion]] = collections.defaultdict(list)
     for conda in snapshot.conda:
-        found["conda", conda.name].append(_Version(conda.version, conda.build, "", conda.sha256, "conda"))
+        found["conda", conda.name].append(_InstalledVersion(conda.version, conda.build, "", conda.sha256, "conda"))
     for pip in snapshot.pip:
-        version = _Version(pip.version, "", _origin(pip, places), pip.digest, pip.installer or "pip")
+        version = _InstalledVersion(pip.version, "", _origin(pip, places), pip.digest, pip.installer or "pip")
         found["pip", pip.name].append(version)
     return found
 
@@ -184,17 +187,17 @@ def _origin(package: PipPackage, places: PathRewriter) -> str:
     if package.origin in (INDEX, UNRECORDED):
         return ""
     revision = f"@{package.revision[:10]}" if package.origin == "vcs" else ""
-    url = package.url if "://" in package.url else places.moved_text(package.url).replace("$PREFIX/src/", "clone ")
+    url = package.url if "://" in package.url else places.rewrite_text(package.url).replace("$PREFIX/src/", "clone ")
     return f"{'editable ' * (package.origin == 'editable')}from {url}{revision}"
 
 
-def _commits(before: Clone, after: Clone) -> str:
+def _commits(before: CapturedClone, after: CapturedClone) -> str:
     branches = f", {before.branch or 'detached'} -> {after.branch or 'detached'}" * (before.branch != after.branch)
     unpushed = f", {len(after.unpushed)} unpushed" if after.unpushed else ""
     return f'{before.commit[:10] or "none"} -> {after.commit[:10] or "none"} "{after.subject}"{branches}{unpushed}'
 
 
-def _facts(file: FileState) -> str:
+def _file_details(file: FileState) -> str:
     extra: Optional[str] = None
     if file.state == MISSING and file.kind == DIRECTORY:
         extra = f"a folder of {file.size:,} file{'s' * (file.size != 1)}"

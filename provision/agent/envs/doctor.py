@@ -8,46 +8,46 @@ from typing import Dict, Iterator, List
 
 from provision.agent.envs.diff import by_whom
 from provision.agent.envs.dists import canonical, read_dists
-from provision.agent.envs.findings import Finding, some
+from provision.agent.envs.findings import EnvFinding, first_few
 from provision.agent.envs.layout import minor_of
 from provision.agent.envs.model import CLOSED, EDITABLE, EDITED, MISSING, STRAY, FileState, Snapshot
-from provision.agent.envs.packages import Packages
-from provision.agent.envs.shadowing import Surroundings
+from provision.agent.envs.packages import InstalledPackages
+from provision.agent.envs.shadowing import ImportPaths
 from provision.agent.envs.versions import applies, parse_requirement, satisfies
 from provision.agent.filesystem import DIRECTORY, is_within
 from provision.agent.tools.conda.specs import parse_spec
 from provision.agent.view import View, group_name
 
 
-def examine(packages: Packages, snapshot: Snapshot, view: View) -> List[Finding]:
-    doctor, around = _Doctor(packages, snapshot), Surroundings(packages, view)
+def examine(packages: InstalledPackages, snapshot: Snapshot, view: View) -> List[EnvFinding]:
+    doctor, import_paths = _Doctor(packages, snapshot), ImportPaths(packages, view)
     return [
         *doctor.interpreter(),
-        *around.shadows(),
+        *import_paths.shadows(),
         *doctor.dangling(),
         *doctor.damage(),
         *doctor.layers(),
         *doctor.unmet_for_conda(),
-        *doctor.unmet_for_pip(around.other_folders()),
+        *doctor.unmet_for_pip(import_paths.other_folders()),
         *doctor.closed(),
-        *around.wrong_pip(),
+        *import_paths.wrong_pip(),
     ]
 
 
 class _Doctor:
-    def __init__(self, packages: Packages, snapshot: Snapshot) -> None:
+    def __init__(self, packages: InstalledPackages, snapshot: Snapshot) -> None:
         self._packages, self._snapshot, self._env = packages, snapshot, packages.env
         self._conda = {package.name: package for package in snapshot.conda}
         self._name = shlex.quote(self._env.name)
         self._pip = f"{shlex.quote(self._env.name + '/bin/python')} -m pip"
 
-    def interpreter(self) -> Iterator[Finding]:
+    def interpreter(self) -> Iterator[EnvFinding]:
         python = self._snapshot.python
         if python.problem:
             relink = f"{self._env.name}/bin/python to a Python {minor_of(python.version)}, or load the one that it had"
             fix = self._reinstall("python", True) if "python" in self._conda else f"link {relink}"
             fix = f"run `python{minor_of(python.version)} -m venv {self._name}`" if "cfg" in python.problem else fix
-            yield Finding("interpreter", python.problem, fix)
+            yield EnvFinding("interpreter", python.problem, fix)
 
     def _reinstall(self, name: str, by_conda: bool) -> str:
         if by_conda:
@@ -57,7 +57,7 @@ class _Doctor:
         what = "-e " * (package.origin == EDITABLE) + shlex.quote(package.url or f"{name}=={package.version}")
         return f"{self._pip} install --force-reinstall --no-deps {what}"
 
-    def dangling(self) -> Iterator[Finding]:
+    def dangling(self) -> Iterator[EnvFinding]:
         for dist in self._packages.pip:
             package = dist.package
             if package.origin != EDITABLE:
@@ -69,13 +69,13 @@ class _Doctor:
                     state = "which does not exist" if isinstance(error, FileNotFoundError) else "which can't be read"
                     cause = f"{package.name} is an editable install of {folder}, {state}"
                     fix = f"put the clone back there, or run {self._pip} install -e CLONE"
-                    yield Finding("dangling", cause, fix)
+                    yield EnvFinding("dangling", cause, fix)
                     break
 
-    def damage(self) -> Iterator[Finding]:
+    def damage(self) -> Iterator[EnvFinding]:
         for record in self._packages.conda:
             if record.problem:
-                yield Finding("record", record.problem, self._reinstall(record.package.name, True))
+                yield EnvFinding("record", record.problem, self._reinstall(record.package.name, True))
         for state in (MISSING, EDITED):
             groups: Dict[str, List[FileState]] = collections.defaultdict(list)
             for file in self._snapshot.files:
@@ -83,29 +83,29 @@ class _Doctor:
                     groups[file.package].append(file)
             for name, files in groups.items():
                 by_conda = name in self._conda and all(package.name != name for package in self._snapshot.pip)
-                named = some([_with_facts(file) for file in files])
+                named = first_few([_with_details(file) for file in files])
                 fix = self._reinstall(name, by_conda)
                 if state == EDITED and by_conda and any(self._is_shared(file) for file in files):
                     fix = f"delete {name} from the package cache, which has the same edit by a hard link; then {fix}"
-                yield Finding(state, f"{name}: {named}", fix)
+                yield EnvFinding(state, f"{name}: {named}", fix)
 
     def _is_shared(self, file: FileState) -> bool:
         return os.path.isfile(self._env.path(file.path)) and os.stat(self._env.path(file.path)).st_nlink > 1
 
-    def layers(self) -> Iterator[Finding]:
+    def layers(self) -> Iterator[EnvFinding]:
         for package in self._snapshot.pip:
             if package.over:
                 under = self._conda[package.over]
                 cause = f"{package.name} {package.version} was installed over conda's {under.name} {under.version}"
                 fix = f"{self._pip} uninstall {package.name}; then {self._reinstall(under.name, True)}"
-                yield Finding("pip over conda", cause, fix)
+                yield EnvFinding("pip over conda", cause, fix)
         counts = collections.Counter(package.name for package in self._snapshot.pip)
         for name in sorted(name for name in counts if counts[name] > 1):
             records = [os.path.basename(package.record) for package in self._snapshot.pip if package.name == name]
             fix = f"{self._pip} uninstall {name}, until none is left; then install the one that you want"
-            yield Finding("installed twice", f"{name} has several records: {some(records)}", fix)
+            yield EnvFinding("installed twice", f"{name} has several records: {first_few(records)}", fix)
 
-    def unmet_for_conda(self) -> Iterator[Finding]:
+    def unmet_for_conda(self) -> Iterator[EnvFinding]:
         from_pip = {package.name for package in self._snapshot.pip}
         for package in self._snapshot.conda:
             for name, spec, *_ in ([*dependency.split(), "", ""] for dependency in package.depends):
@@ -118,9 +118,9 @@ class _Doctor:
                     continue
                 found = f"{there.version} is" if there else "it is not"
                 fix = f"conda install -p {self._name} {shlex.quote(wanted)}"
-                yield Finding("unmet", f"{package.name} needs {wanted}, and {found} installed", fix)
+                yield EnvFinding("unmet", f"{package.name} needs {wanted}, and {found} installed", fix)
 
-    def unmet_for_pip(self, other_folders: List[str]) -> Iterator[Finding]:
+    def unmet_for_pip(self, other_folders: List[str]) -> Iterator[EnvFinding]:
         """Needs of conda's packages are conda's to state: their METADATA often names what they were built without."""
         elsewhere = [dist for folder in other_folders for dist in read_dists(folder, "")]
         versions = {dist.package.name: dist.package.version for dist in [*elsewhere, *self._packages.dists]}
@@ -130,18 +130,18 @@ class _Doctor:
             for wanted in filter(None, map(parse_requirement, dist.requires)):
                 there = versions.get(canonical(wanted.name))
                 if applies(wanted.marker, facts) and not (there and satisfies(there, wanted.specifier)):
-                    spelt, found = wanted.name + wanted.specifier, f"{there} is" if there else "it is not"
-                    cause = f"{dist.package.name} needs {spelt}, and {found} installed"
-                    yield Finding("unmet", cause, f"{self._pip} install {shlex.quote(spelt)}")
+                    requirement, found = wanted.name + wanted.specifier, f"{there} is" if there else "it is not"
+                    cause = f"{dist.package.name} needs {requirement}, and {found} installed"
+                    yield EnvFinding("unmet", cause, f"{self._pip} install {shlex.quote(requirement)}")
 
-    def closed(self) -> Iterator[Finding]:
+    def closed(self) -> Iterator[EnvFinding]:
         root = os.stat(self._env.prefix)
         team = group_name(root.st_gid)
         parent = os.stat(os.path.dirname(self._env.prefix))
         if root.st_mode & 0o050 != 0o050:
             if parent.st_mode & stat.S_ISGID and parent.st_mode & 0o050 == 0o050:
                 cause = f"the env lies in a folder of the group {group_name(parent.st_gid)}, which can't enter it"
-                yield Finding("unreadable", cause, f"as its owner: chmod -R g+rX {shlex.quote(self._env.prefix)}")
+                yield EnvFinding("unreadable", cause, f"as its owner: chmod -R g+rX {shlex.quote(self._env.prefix)}")
             return
         by_owner: Dict[str, List[str]] = collections.defaultdict(list)
         for file in self._snapshot.files:
@@ -149,15 +149,15 @@ class _Doctor:
             if file.state == CLOSED or (is_hook and file.kind == "file" and not file.mode & 0o044):
                 by_owner[file.owner].append(file.path)
         for owner, paths in by_owner.items():
-            mend = f"chgrp {shlex.quote(team)} and chmod g+rX on each, or the perms module on {self._env.prefix}"
-            yield Finding("unreadable", f"the group {team} can't read {some(paths)}", f"as {owner}: {mend}")
+            commands = f"chgrp {shlex.quote(team)} and chmod g+rX on each, or the perms module on {self._env.prefix}"
+            yield EnvFinding("unreadable", f"the group {team} can't read {first_few(paths)}", f"as {owner}: {commands}")
         for package in self._snapshot.pip:
-            barrier = self._barrier(package.url, root.st_gid) if package.origin == EDITABLE else ""
+            barrier = self._closed_parent(package.url, root.st_gid) if package.origin == EDITABLE else ""
             if barrier and parent.st_mode & stat.S_ISGID:
                 cause = f"the group {team} can't enter {barrier}, which {package.name} is imported from"
-                yield Finding("unreadable", cause, "move the clone to the team's storage, and install it again")
+                yield EnvFinding("unreadable", cause, "move the clone to the team's storage, and install it again")
 
-    def _barrier(self, folder: str, gid: int) -> str:
+    def _closed_parent(self, folder: str, gid: int) -> str:
         folder = os.path.realpath(folder)
         while not is_within(self._env.prefix, folder):
             if os.path.isdir(folder):
@@ -168,7 +168,7 @@ class _Doctor:
         return ""
 
 
-def _with_facts(file: FileState) -> str:
+def _with_details(file: FileState) -> str:
     if file.state == MISSING:
         return f"{file.path}/ ({file.size:,} files)" if file.kind == DIRECTORY else file.path
     return f"{file.path} ({by_whom(file)})"

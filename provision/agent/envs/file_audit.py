@@ -8,28 +8,28 @@ import stat
 from typing import Dict, Iterator, List, Set, Tuple
 
 from provision.agent.envs.content_store import ContentStore
-from provision.agent.envs.hashes import Hashes
+from provision.agent.envs.hashes import HashCache
 from provision.agent.envs.layout import RESTORE_MARK
 from provision.agent.envs.model import CLOSED, CONDA, EDITED, MISSING, NOT_EXECUTABLE, REPLACED, STRAY, FileState
-from provision.agent.envs.packages import Claim, Packages
+from provision.agent.envs.packages import Claim, InstalledPackages
 from provision.agent.failure import again_if_stale
 from provision.agent.filesystem import ACCESS_ACL, DIRECTORY
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.removal import is_placeholder
 
 _UNPACKING_SECONDS = 60
-_OF_A_BASE_ENV = ("pkgs", "envs", "conda-bld")
+_BASE_ENV_FOLDERS = ("pkgs", "envs", "conda-bld")
 _BOOKKEEPING = (RESTORE_MARK, ".lock", ".conda_envs_dir_test", "conda-meta/history", "conda-meta/created_at")
 
 
 class FileAudit:
-    def __init__(self, packages: Packages, clones: List[str], hashes: Hashes, heartbeat: Heartbeat) -> None:
+    def __init__(self, packages: InstalledPackages, clones: List[str], hashes: HashCache, heartbeat: Heartbeat) -> None:
         """`clones` are left out if they lie in the prefix."""
         self._packages, self._heartbeat = packages, heartbeat
         self._top = packages.env.prefix + "/"
         self._root = os.stat(self._top)
         self._skipped = {path[len(self._top) :] for path in clones if path.startswith(self._top)}
-        self._skipped.update(_BOOKKEEPING, _OF_A_BASE_ENV if packages.env.kind == CONDA else ())
+        self._skipped.update(_BOOKKEEPING, _BASE_ENV_FOLDERS if packages.env.kind == CONDA else ())
         self._found: Dict[str, os.stat_result] = {}
         self._folders: Dict[str, os.stat_result] = {}
         self._unlisted: Set[str] = set()

@@ -2,14 +2,14 @@
 
 from typing import List, NamedTuple
 
-_NAMED = 3
+_MAX_NAMES = 3
 
 
-class Finding(NamedTuple):
+class EnvFinding(NamedTuple):
     kind: str
     cause: str
     fix: str
 
 
-def some(names: List[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
+def first_few(names: List[str]) -> str:
+    return ", ".join(names[:_MAX_NAMES]) + (f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else "")

@@ -22,18 +22,18 @@ def _stamp(found: os.stat_result) -> str:
     return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns} {found.st_ino} "
 
 
-class Hashes:
-    def __init__(self, heartbeat: Heartbeat, remembered: bytes = b"") -> None:
+class HashCache:
+    def __init__(self, heartbeat: Heartbeat, cached: bytes = b"") -> None:
         self._heartbeat, self._started = heartbeat, time.time()
         self._old: Dict[str, str] = {}
         self._new: Dict[str, str] = {}
         self._stopping = False
         self.hashed = 0  # files that had to be read
         with contextlib.suppress(zlib.error, ValueError, KeyError, TypeError, AttributeError):
-            stored = json.loads(zlib.decompress(remembered).decode())
+            stored = json.loads(zlib.decompress(cached).decode())
             self._old = {path: str(line) for path, line in stored["files"].items() if stored["format"] == FORMAT}
 
-    def to_remember(self) -> Optional[bytes]:
+    def serialized(self) -> Optional[bytes]:
         """None if there is nothing new."""
         if self._new == self._old:
             return None

@@ -11,9 +11,9 @@ from typing import Iterator, List, NamedTuple, Optional
 from provision.agent.apply.actions import StepContext
 from provision.agent.content import Content
 from provision.agent.envs.archive import fingerprint, pack
-from provision.agent.envs.hashes import Hashes
+from provision.agent.envs.hashes import HashCache
 from provision.agent.envs.layout import names_in, read_bytes
-from provision.agent.envs.model import Archive
+from provision.agent.envs.model import SnapshotArchive
 from provision.agent.failure import Failure
 from provision.agent.filesystem import Metadata
 from provision.agent.journal.report import Report
@@ -27,7 +27,7 @@ DEFAULT_KEEP = 30
 _INDEX, _HASHES = "index.json", "hashes"
 
 
-class Stored(NamedTuple):
+class HistoryEntry(NamedTuple):
     number: int
     time: int
     prefix: str  # with links followed
@@ -39,37 +39,37 @@ class Stored(NamedTuple):
 class _Index(NamedTuple):
     format: int
     keep: int
-    snapshots: List[Stored]  # oldest first
+    snapshots: List[HistoryEntry]  # oldest first
 
 
 class _Addition(NamedTuple):
-    latest: Stored
+    latest: HistoryEntry
     is_new: bool
     new_index: Optional[_Index]  # None if it stays as it is
     dropped: List[str]
 
 
-class History:
+class SnapshotHistory:
     def __init__(self, folder: str, is_private: bool, view: View) -> None:
-        self._spelt, self._is_private, self._view = folder, is_private, view
+        self._given_folder, self._is_private, self._view = folder, is_private, view
         self.folder = view.resolve(folder)
 
     @classmethod
-    def of(cls, name: str, store: Optional[str], view: View) -> "History":
+    def of(cls, name: str, store: Optional[str], view: View) -> "SnapshotHistory":
         """A link has a history of its own, which goes on when it is pointed at another env."""
         name = view.resolve(name, follow=False)
         key = f"{os.path.basename(name)[:60]}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}"
         return cls(os.path.join(store or os.path.join(view.state_dir, "envs"), key), not store, view)
 
-    def neighbours(self) -> Iterator["History"]:
+    def neighbours(self) -> Iterator["SnapshotHistory"]:
         store = os.path.dirname(self.folder)
         folders = (os.path.join(store, name) for name in names_in(store))
-        return (History(folder, self._is_private, self._view) for folder in folders if os.path.isdir(folder))
+        return (SnapshotHistory(folder, self._is_private, self._view) for folder in folders if os.path.isdir(folder))
 
-    def file(self, stored: Stored) -> str:
+    def file(self, stored: HistoryEntry) -> str:
         return os.path.join(self.folder, f"{stored.number:06d}.snapshot")
 
-    def snapshots(self) -> List[Stored]:
+    def snapshots(self) -> List[HistoryEntry]:
         return self._index().snapshots
 
     def _index(self) -> _Index:
@@ -85,34 +85,36 @@ class History:
         except (ValueError, KeyError, TypeError, Malformed):
             raise Failure(f"{path} is damaged; move its folder away to start a new history") from None
 
-    def hashes(self, heartbeat: Heartbeat) -> Hashes:
+    def hashes(self, heartbeat: Heartbeat) -> HashCache:
         try:
-            return Hashes(heartbeat, read_bytes(os.path.join(self.folder, _HASHES)))
+            return HashCache(heartbeat, read_bytes(os.path.join(self.folder, _HASHES)))
         except OSError:
-            return Hashes(heartbeat)
+            return HashCache(heartbeat)
 
-    def plan(self, report: Report, archive: Archive, keep: Optional[int]) -> _Addition:
+    def plan(self, report: Report, archive: SnapshotArchive, keep: Optional[int]) -> _Addition:
         """Reports what adding the snapshot changes. Without `keep`, the history's own holds."""
-        self._view.resolve(self._spelt, to_write=True)
+        self._view.resolve(self._given_folder, to_write=True)
         index = self._index()
         before, keep = index.snapshots, max(1, keep or index.keep)
         after = _with_latest(before, archive)
         kept, is_new = _pruned(after, keep), len(after) > len(before)
         dropped = [self.file(stored) for stored in after if stored not in kept]
         if after != before:
-            report.add("keep" if is_new else "mark", self.file(after[-1]), _verdict(after[-1]))
+            report.add("keep" if is_new else "mark", self.file(after[-1]), _check_label(after[-1]))
         for file in dropped:
             report.add("drop", file)
         new_index = _Index(FORMAT, keep, kept)
         return _Addition(after[-1], is_new, None if new_index == index else new_index, dropped)
 
-    def add(self, context: StepContext, archive: Archive, hashes: Hashes, keep: Optional[int]) -> Stored:
+    def add(
+        self, context: StepContext, archive: SnapshotArchive, hashes: HashCache, keep: Optional[int]
+    ) -> HistoryEntry:
         """Stores the snapshot unless the latest one says the same."""
 
         def write(path: str, data: bytes) -> None:
             context.files.write_file(path, Content.of(data), Metadata(0o600 if self._is_private else None))
 
-        self._view.resolve(self._spelt, to_write=True)
+        self._view.resolve(self._given_folder, to_write=True)
         self._make_folder()
         with context.files.locked(os.path.join(self.folder, _INDEX)):
             addition = self.plan(context.report, archive, keep)
@@ -122,9 +124,9 @@ class History:
                 write(os.path.join(self.folder, _INDEX), json.dumps(to_json(addition.new_index)).encode())
             for file in addition.dropped:
                 context.files.remove(file)
-            remembered = hashes.to_remember()
-            if remembered:
-                write(os.path.join(self.folder, _HASHES), remembered)
+            cached = hashes.serialized()
+            if cached:
+                write(os.path.join(self.folder, _HASHES), cached)
         return addition.latest
 
     def _make_folder(self) -> None:
@@ -137,9 +139,9 @@ class History:
         os.makedirs(folder, exist_ok=True)
 
 
-def _with_latest(earlier: List[Stored], archive: Archive) -> List[Stored]:
+def _with_latest(earlier: List[HistoryEntry], archive: SnapshotArchive) -> List[HistoryEntry]:
     snapshot, last = archive.snapshot, earlier[-1] if earlier else None
-    new = Stored(last.number + 1 if last else 1, snapshot.time, snapshot.prefix, fingerprint(snapshot))
+    new = HistoryEntry(last.number + 1 if last else 1, snapshot.time, snapshot.prefix, fingerprint(snapshot))
     if snapshot.check:
         new = new._replace(good=snapshot.check.passed, check=snapshot.check.command)
     if last is None or last.fingerprint != new.fingerprint or {last.good, new.good} == {True, False}:
@@ -147,10 +149,10 @@ def _with_latest(earlier: List[Stored], archive: Archive) -> List[Stored]:
     return [*earlier[:-1], last._replace(good=new.good, check=new.check)] if snapshot.check else earlier
 
 
-def _pruned(snapshots: List[Stored], keep: int) -> List[Stored]:
+def _pruned(snapshots: List[HistoryEntry], keep: int) -> List[HistoryEntry]:
     last_good = [stored for stored in snapshots if stored.good][-1:]
     return [stored for stored in snapshots if stored in snapshots[-keep:] or stored in last_good]
 
 
-def _verdict(stored: Stored) -> str:
+def _check_label(stored: HistoryEntry) -> str:
     return "" if stored.good is None else "good" if stored.good else "not good"

@@ -68,7 +68,7 @@ class PipPackage(NamedTuple):
     files: List[FileState] = []  # its intact files, if no index has it and they all fit
 
 
-class Clone(NamedTuple):
+class CapturedClone(NamedTuple):
     name: str
     path: str
     remote: str = ""
@@ -106,7 +106,7 @@ class Snapshot(NamedTuple):
     places: Dict[str, str] = {}  # the absolute paths of the env and its clones, and where each goes in a new prefix
     conda: List[CondaPackage] = []
     pip: List[PipPackage] = []
-    clones: List[Clone] = []
+    clones: List[CapturedClone] = []
     files: List[FileState] = []  # all that are not as packaged
     links: Dict[str, str] = {}  # the targets of packaged links, which conda doesn't record
     hooks: List[FileState] = []  # the .pth files and activation hooks that are as packaged
@@ -115,7 +115,7 @@ class Snapshot(NamedTuple):
     check: Optional[Check] = None
 
 
-class Archive(NamedTuple):
+class SnapshotArchive(NamedTuple):
     snapshot: Snapshot
     contents: Dict[str, bytes]  # by sha256
 

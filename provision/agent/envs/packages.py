@@ -24,7 +24,7 @@ def is_bytecode(path: str) -> bool:
     return "__pycache__/" in path
 
 
-class Packages:
+class InstalledPackages:
     def __init__(self, env: Env) -> None:
         self.env = env
         self.conda: List[CondaRecord] = read_conda_records(env.prefix)

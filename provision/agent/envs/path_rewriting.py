@@ -24,15 +24,15 @@ class PathRewriter:
     def occur_in(self, content: bytes) -> bool:
         return any(place in content for place in self._places)
 
-    def moved(self, content: bytes, prefix: str = ANYWHERE) -> bytes:
+    def rewrite(self, content: bytes, prefix: str = ANYWHERE) -> bytes:
         """Binary content stays as it is, since a path of another length would break it."""
         if not is_text(content) or not self.occur_in(content):
             return content
         new = os.fsencode(prefix)
         return self._pattern.sub(lambda match: os.path.join(new, self._places[match.group()]).rstrip(b"/"), content)
 
-    def moved_text(self, text: str, prefix: str = ANYWHERE) -> str:
+    def rewrite_text(self, text: str, prefix: str = ANYWHERE) -> str:
         try:
-            return os.fsdecode(self.moved(os.fsencode(text), prefix))
+            return os.fsdecode(self.rewrite(os.fsencode(text), prefix))
         except UnicodeError:
             return text

@@ -8,10 +8,10 @@ from typing import List, Optional, Tuple
 from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.envs.archive import MAX_BYTES, unpack
 from provision.agent.envs.capture import capture
-from provision.agent.envs.history import History, Stored
+from provision.agent.envs.history import HistoryEntry, SnapshotHistory
 from provision.agent.envs.layout import Env, read_bytes
-from provision.agent.envs.model import Archive
-from provision.agent.envs.packages import Packages
+from provision.agent.envs.model import SnapshotArchive
+from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.revisions import LAST_GOOD, end_of, split
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
@@ -27,27 +27,29 @@ def open_env(name: str, context: ReadContext) -> Env:
     return Env(path)
 
 
-def load(reference: str, store: Optional[str], context: ReadContext) -> Archive:
-    name, moment = split(reference)
+def load(reference: str, store: Optional[str], context: ReadContext) -> SnapshotArchive:
+    name, revision = split(reference)
     path = os.path.join(context.view.folder, name)
-    if moment:
-        return _read(_stored_file(path, moment, History.of(path, store, context.view), context.view))
+    if revision:
+        return _read(_stored_file(path, revision, SnapshotHistory.of(path, store, context.view), context.view))
     if context.view.kind(path) == FILE and os.path.isfile(path):
         return _read(path)
     return capture(
-        Packages(open_env(name, context)), History.of(path, store, context.view).hashes(context.heartbeat), context
+        InstalledPackages(open_env(name, context)),
+        SnapshotHistory.of(path, store, context.view).hashes(context.heartbeat),
+        context,
     )
 
 
-class LoadSnapshot(Read[Archive]):
+class LoadSnapshot(Read[SnapshotArchive]):
     def __init__(self, reference: str, store: Optional[str]) -> None:
         self.reference, self.store = reference, store
 
-    def read(self, context: ReadContext) -> Archive:
+    def read(self, context: ReadContext) -> SnapshotArchive:
         return load(self.reference, self.store, context)
 
 
-def _read(path: str) -> Archive:
+def _read(path: str) -> SnapshotArchive:
     return unpack(read_bytes(path) if os.path.getsize(path) <= MAX_BYTES else b"", path)
 
 
@@ -57,8 +59,8 @@ def _is_same(view: View, recorded: str, real: str) -> bool:
     return False
 
 
-def _stored_file(path: str, moment: str, history: History, view: View) -> str:
-    known: List[Tuple[History, Stored]] = [(history, stored) for stored in history.snapshots()]
+def _stored_file(path: str, revision: str, history: SnapshotHistory, view: View) -> str:
+    known: List[Tuple[SnapshotHistory, HistoryEntry]] = [(history, stored) for stored in history.snapshots()]
     if not known:  # it may have been snapshotted under another name
         real = os.path.realpath(path)
         known = [(other, one) for other in history.neighbours() for one in other.snapshots()]
@@ -70,10 +72,10 @@ def _stored_file(path: str, moment: str, history: History, view: View) -> str:
             f"there is no snapshot of {path} in {os.path.dirname(history.folder)}; "
             "take one with `provision env snapshot`, or name the store that holds them"
         )
-    fitting = [pair for pair in known if (pair[1].good if moment == LAST_GOOD else pair[1].time <= end_of(moment))]
+    fitting = [pair for pair in known if (pair[1].good if revision == LAST_GOOD else pair[1].time <= end_of(revision))]
     if fitting:
         return fitting[-1][0].file(fitting[-1][1])
     oldest = f"the oldest is of {datetime.datetime.fromtimestamp(known[0][1].time):%Y-%m-%dT%H:%M:%S}"
-    if moment == LAST_GOOD:
+    if revision == LAST_GOOD:
         raise Failure(f"no snapshot of {path} has passed a check; choose one by date ({oldest})")
-    raise Failure(f"there is no snapshot of {path} as early as {moment}; {oldest}")
+    raise Failure(f"there is no snapshot of {path} as early as {revision}; {oldest}")

@@ -5,22 +5,22 @@ from typing import NamedTuple, Optional, Tuple
 from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
 from provision.agent.envs.capture import capture
 from provision.agent.envs.check import run_check
-from provision.agent.envs.hashes import Hashes
-from provision.agent.envs.history import History
+from provision.agent.envs.hashes import HashCache
+from provision.agent.envs.history import SnapshotHistory
 from provision.agent.envs.layout import Env
-from provision.agent.envs.model import Archive
-from provision.agent.envs.packages import Packages
+from provision.agent.envs.model import SnapshotArchive
+from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.references import open_env
 from provision.agent.failure import explain
 
 
-class Taken(NamedTuple):
-    archive: Archive
+class TakenSnapshot(NamedTuple):
+    archive: SnapshotArchive
     file: str
     good: Optional[bool]
 
 
-class TakeSnapshot(Action[Taken]):
+class TakeSnapshot(Action[TakenSnapshot]):
     """A preview runs no check. Without `must_store`, a history that can't be written is only a warning."""
 
     def __init__(
@@ -28,12 +28,12 @@ class TakeSnapshot(Action[Taken]):
     ) -> None:
         self.name, self.store, self.check, self.keep, self.must_store = name, store, check, keep, must_store
 
-    def preview(self, context: PreviewContext) -> Taken:
+    def preview(self, context: PreviewContext) -> TakenSnapshot:
         _, history, _, archive = self._capture(context)
         stored = history.plan(context.report, archive, self.keep).latest
-        return Taken(archive, history.file(stored), stored.good)
+        return TakenSnapshot(archive, history.file(stored), stored.good)
 
-    def apply(self, context: StepContext) -> Taken:
+    def apply(self, context: StepContext) -> TakenSnapshot:
         env, history, hashes, archive = self._capture(context)
         if self.check:
             checked = run_check(env, self.check, archive.snapshot.python.problem, context)
@@ -44,11 +44,11 @@ class TakeSnapshot(Action[Taken]):
             if self.must_store:
                 raise
             context.report.warnings.append(f"the snapshot is not in the target's history: {explain(error)}")
-            return Taken(archive, "", None)
-        return Taken(archive, history.file(stored), stored.good)
+            return TakenSnapshot(archive, "", None)
+        return TakenSnapshot(archive, history.file(stored), stored.good)
 
-    def _capture(self, context: ReadContext) -> Tuple[Env, History, Hashes, Archive]:
+    def _capture(self, context: ReadContext) -> Tuple[Env, SnapshotHistory, HashCache, SnapshotArchive]:
         env = open_env(self.name, context)
-        history = History.of(env.name, self.store, context.view)
+        history = SnapshotHistory.of(env.name, self.store, context.view)
         hashes = history.hashes(context.heartbeat)
-        return env, history, hashes, capture(Packages(env), hashes, context)
+        return env, history, hashes, capture(InstalledPackages(env), hashes, context)

@@ -25,7 +25,7 @@ _SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", 
 _LAST = 1 << 62
 
 
-class _Version(NamedTuple):
+class _Pep440Version(NamedTuple):
     base: Tuple[int, ...]  # the epoch and the release, without final zeros
     pre: Tuple[int, int]
     post: int
@@ -38,7 +38,7 @@ class Requirement(NamedTuple):
     marker: str
 
 
-def _parse(text: str) -> Optional[_Version]:
+def _parse(text: str) -> Optional[_Pep440Version]:
     match = _VERSION.fullmatch(text.strip().lower())
     if match is None:
         return None
@@ -49,7 +49,9 @@ def _parse(text: str) -> Optional[_Version]:
     post = bare_post or post
     unstaged = (-1, 0) if dev is not None and post is None else (_LAST, 0)
     pre = ({"a": 0, "b": 1}.get(stage[0], 2), int(number or 0)) if stage else unstaged
-    return _Version(tuple(base), pre, -1 if post is None else int(post or 0), _LAST if dev is None else int(dev or 0))
+    return _Pep440Version(
+        tuple(base), pre, -1 if post is None else int(post or 0), _LAST if dev is None else int(dev or 0)
+    )
 
 
 def parse_requirement(text: str) -> Optional[Requirement]:

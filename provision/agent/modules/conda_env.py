@@ -3,18 +3,18 @@ import os
 from typing import Any, ClassVar, Dict, Mapping, Optional, Sequence
 
 from provision.agent import steps
-from provision.agent.apply.new_folder import Fresh, is_unfinished, require_vacant, take_turn
+from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_absent_or_empty
 from provision.agent.apply.programs import StepGenerator, missing
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.filesystem import DIRECTORY, FILE
 from provision.agent.module import Module
 from provision.agent.steps import Steps
-from provision.agent.tools.conda.env_files import Description, read_description
-from provision.agent.tools.conda.install import Conda, ask_setting
+from provision.agent.tools.conda.env_files import EnvSpec, read_description
+from provision.agent.tools.conda.install import CondaClient, ask_setting
 from provision.agent.tools.conda.locations import find_tool, is_conda_env, prefix_named
 from provision.agent.tools.conda.specs import name_in
-from provision.agent.tools.pip.install import Pip
+from provision.agent.tools.pip.install import PipClient
 from provision.agent.tools.pip.requirements import words_of
 from provision.agent.view import View
 
@@ -58,7 +58,7 @@ class CondaEnv(Module):
             raise Failure(f"{self.file} gives the env no name; add `name` or `prefix`")
         folders = [] if self.prefix else (yield from ask_setting(view, find_tool(view, self.executable), "envs_dirs"))
         path = self.prefix or prefix_named(view, name or "", self.executable, folders)
-        conda = Conda(view, path, self.executable)
+        conda = CondaClient(view, path, self.executable)
         if self.state == "absent" and self.packages is None:
             return (yield from self._remove(view, path))
         before, changed = conda.installed(), False
@@ -74,25 +74,25 @@ class CondaEnv(Module):
             "removed": ["=".join(package) for package in before.values() if package not in after.values()],
         }
 
-    def _description(self, view: View) -> StepGenerator[Description]:
+    def _description(self, view: View) -> StepGenerator[EnvSpec]:
         if self.file is None:
-            return Description(self.packages or [], self.channels, [], [], {})
+            return EnvSpec(self.packages or [], self.channels, [], [], {})
         if view.kind(self.file) != FILE:
             raise (yield from missing(f"there is no file {self.file} on the target", "conda", "--file", self.file))
         found = read_description(self.file, view.content(self.file).read())
         needs_pip = found.pip and "pip" not in map(name_in, found.specs)
         return found._replace(channels=self.channels + found.channels, specs=found.specs + ["pip"] * bool(needs_pip))
 
-    def _provide(self, view: View, path: str, conda: Conda, wanted: Description) -> StepGenerator[bool]:
+    def _provide(self, view: View, path: str, conda: CondaClient, wanted: EnvSpec) -> StepGenerator[bool]:
         def exists() -> bool:
             return is_conda_env(view, path) and not is_unfinished(view, path)
 
         if not exists():
-            require_vacant(view, path, "a conda env")
+            require_absent_or_empty(view, path, "a conda env")
             yield from conda.require_tool()
-            yield from take_turn(view, path)
+            yield from lock_new_folder(view, path)
         if not exists():
-            with (yield from Fresh(path)):
+            with (yield from NewFolder(path)):
                 yield from self._install(conda, wanted)
                 yield from self._finish(view, path, wanted)
             return True
@@ -104,19 +104,19 @@ class CondaEnv(Module):
                 yield from conda.update(wanted.specs, wanted.channels)
         return (yield from self._finish(view, path, wanted))
 
-    def _install(self, conda: Conda, wanted: Description) -> StepGenerator[None]:
+    def _install(self, conda: CondaClient, wanted: EnvSpec) -> StepGenerator[None]:
         if wanted.urls:
             yield from conda.install_explicit(self.file or "")
         else:
             yield from conda.install(wanted.specs, wanted.channels)
 
-    def _finish(self, view: View, prefix: str, wanted: Description) -> StepGenerator[bool]:
+    def _finish(self, view: View, prefix: str, wanted: EnvSpec) -> StepGenerator[bool]:
         """The parts of an environment.yml that aren't conda packages."""
         changed = False
         if wanted.pip:
             alone = {"PYTHONPATH": "", "PYTHONNOUSERSITE": "1"}  # or a copy elsewhere would count as installed
             python = os.path.join(view.resolve(prefix, to_write=True), "bin/python")
-            pip = Pip(view, python, os.path.dirname(view.resolve(self.file or "")), alone)
+            pip = PipClient(view, python, os.path.dirname(view.resolve(self.file or "")), alone)
             options = ["--upgrade"] if self.state == "latest" else []
             changed = (
                 yield from pip.install([word for line in wanted.pip for word in words_of(line)], options)
@@ -143,7 +143,7 @@ def _is_name(name: Any) -> bool:
     return isinstance(name, str) and name not in ("", ".", "..") and "/" not in name
 
 
-def _is_met(conda: Conda, wanted: Description) -> bool:
+def _is_met(conda: CondaClient, wanted: EnvSpec) -> bool:
     return conda.meets(wanted.specs) and conda.holds(wanted.urls)
 
 

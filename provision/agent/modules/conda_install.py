@@ -1,7 +1,13 @@
 import os
 from typing import Any
 
-from provision.agent.apply.new_folder import Fresh, Scratch, is_unfinished, require_vacant, take_turn
+from provision.agent.apply.new_folder import (
+    NewFolder,
+    ScratchFile,
+    is_unfinished,
+    lock_new_folder,
+    require_absent_or_empty,
+)
 from provision.agent.apply.programs import StepGenerator, missing, run_tool
 from provision.agent.content import Content
 from provision.agent.failure import Failure
@@ -11,7 +17,7 @@ from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
 from provision.agent.tools.conda.locations import TOOLS, is_conda_env
-from provision.agent.tools.conda.terms import awaits_acceptance, unaccepted
+from provision.agent.tools.conda.terms import awaits_acceptance, terms_message
 from provision.agent.tools.http.checksum_lists import resolve_checksum
 from provision.agent.tools.http.checksums import CHECKSUM
 from provision.agent.tools.http.download import DEFAULT_OPTIONS, Download, NotDownloaded
@@ -44,20 +50,22 @@ class CondaInstall(Module):
 
     def run(self, view: View) -> Steps:
         if not self._is_installed(view):
-            require_vacant(view, self.prefix, "a conda installation")
-            yield from take_turn(view, self.prefix)
+            require_absent_or_empty(view, self.prefix, "a conda installation")
+            yield from lock_new_folder(view, self.prefix)
         if self._is_installed(view):
             return self._result(view)
         prefix = view.resolve(self.prefix)
         content = yield from self._verified(view, os.path.dirname(prefix))
         # Installers insist on a name that ends in .sh, and warn that a PYTHONPATH breaks them.
-        with (yield from Scratch(beside(prefix, "installer.sh"), content)) as script, (yield from Fresh(self.prefix)):
+        with (yield from ScratchFile(beside(prefix, "installer.sh"), content)) as script, (
+            yield from NewFolder(self.prefix)
+        ):
             argv = [view.which("bash") or "sh", script, "-b", "-f", "-p", prefix]
             yield from run_tool("the installer", argv, None, {"PYTHONPATH": ""}, {"prefix": prefix})
             if not self._result(view)["executable"]:
                 raise Failure(f"the installer ended well, but put none of {', '.join(TOOLS)} in {prefix}/bin")
         if awaits_acceptance(view, f"{prefix}/bin/conda"):
-            yield Notice(unaccepted(f"{prefix}/bin/conda"))
+            yield Notice(terms_message(f"{prefix}/bin/conda"))
         return self._result(view)
 
     def _verified(self, view: View, folder: str) -> StepGenerator[Content]:

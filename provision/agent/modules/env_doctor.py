@@ -3,9 +3,9 @@ from typing import List, Optional
 from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.envs.capture import capture
 from provision.agent.envs.doctor import examine
-from provision.agent.envs.findings import Finding
-from provision.agent.envs.history import History
-from provision.agent.envs.packages import Packages
+from provision.agent.envs.findings import EnvFinding
+from provision.agent.envs.history import SnapshotHistory
+from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.references import open_env
 from provision.agent.fields import PATH, optional, required
 from provision.agent.module import Module
@@ -32,13 +32,13 @@ class EnvDoctor(Module):
         return {"findings": [dict(finding._asdict()) for finding in (yield from _Examine(self.prefix, self.store))]}
 
 
-class _Examine(Read[List[Finding]]):
+class _Examine(Read[List[EnvFinding]]):
     def __init__(self, prefix: str, store: Optional[str]) -> None:
         self.prefix, self.store = prefix, store
 
-    def read(self, context: ReadContext) -> List[Finding]:
-        packages = Packages(open_env(self.prefix, context))
+    def read(self, context: ReadContext) -> List[EnvFinding]:
+        packages = InstalledPackages(open_env(self.prefix, context))
         snapshot = capture(
-            packages, History.of(packages.env.name, self.store, context.view).hashes(context.heartbeat), context
+            packages, SnapshotHistory.of(packages.env.name, self.store, context.view).hashes(context.heartbeat), context
         ).snapshot
         return list(examine(packages, snapshot, context.view))

@@ -40,7 +40,7 @@ class EnvImports(Module):
         # What lies in a private folder is that person's own, unless a whole shared area does.
         private = [folder for folder in private if not any(view.contains(folder, root) for root in roots)]
         envs, imports = [], []
-        for prefix in (yield from _Envs(roots, self.depth, private)):
+        for prefix in (yield from _FindEnvs(roots, self.depth, private)):
             try:
                 references = sorted(set(_references(Env(prefix))))
             except (Failure, OSError):
@@ -56,7 +56,7 @@ class EnvImports(Module):
         return result
 
 
-class _Envs(Read[List[str]]):
+class _FindEnvs(Read[List[str]]):
     def __init__(self, roots: List[str], depth: int, left_out: List[str]) -> None:
         self.roots, self.depth, self.left_out = roots, depth, left_out
 

@@ -3,9 +3,9 @@ import os
 
 from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
 from provision.agent.envs.check import run_check
-from provision.agent.envs.history import History
+from provision.agent.envs.history import SnapshotHistory
 from provision.agent.envs.layout import Env, kind_of
-from provision.agent.envs.packages import Packages
+from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.references import open_env
 from provision.agent.envs.restore.phases import progress_of
 from provision.agent.failure import Failure
@@ -16,7 +16,7 @@ from provision.agent.steps import Exclusive, Notice, Renamed, Steps, Symlink
 from provision.agent.system.redact import MARK
 from provision.agent.view import View, group_name
 
-_STARTS = "python -c pass"
+_DEFAULT_CHECK = "python -c pass"
 
 
 class EnvPromote(Module):
@@ -44,7 +44,7 @@ class EnvPromote(Module):
             return {"previous": None}
         if entry and entry.kind != LINK:
             self._require_movable(view, name, new, entry.kind)
-        yield _Verify(self, name)
+        yield _VerifyEnv(self, name)
         yield Exclusive(name)
         entry = view.entry(name, follow=False)  # the check may have taken long
         previous = view.resolve(name) if entry else None
@@ -71,7 +71,7 @@ class EnvPromote(Module):
             )
 
 
-class _Verify(Action[None]):
+class _VerifyEnv(Action[None]):
     """Fails unless the new env is complete, open to the team, and passes its check. A preview runs no check."""
 
     def __init__(self, task: EnvPromote, name: str) -> None:
@@ -99,18 +99,20 @@ class _Verify(Action[None]):
 
     def apply(self, context: StepContext) -> None:
         env = self._usable_env(context)
-        python = Packages(env).interpreter()
-        command = self.check_with or self._last_check(context) or (_STARTS if python.version else "true")
+        python = InstalledPackages(env).interpreter()
+        command = self.check_with or self._last_check(context) or (_DEFAULT_CHECK if python.version else "true")
         check = run_check(env, command, python.problem, context)
         if not check.passed:
-            said = "".join(f"\n  | {line}" for line in check.output.splitlines() if not line.startswith("Traceback"))
-            raise Failure(f"{self.as_} was not switched, since `{check.command}` fails in {self.prefix}{said}")
-        if command == _STARTS and not self.check_with:
+            printed = "".join(f"\n  | {line}" for line in check.output.splitlines() if not line.startswith("Traceback"))
+            raise Failure(f"{self.as_} was not switched, since `{check.command}` fails in {self.prefix}{printed}")
+        if command == _DEFAULT_CHECK and not self.check_with:
             context.report.warnings.append("no check is on record, so it was only checked that Python starts")
 
     def _last_check(self, context: ReadContext) -> str:
         """Only from the private store: in a shared one, a teammate could have written the command."""
-        checks = [stored.check for stored in History.of(self.name, None, context.view).snapshots() if stored.check]
+        checks = [
+            stored.check for stored in SnapshotHistory.of(self.name, None, context.view).snapshots() if stored.check
+        ]
         if checks and MARK in checks[-1]:
             raise Failure("the last snapshot's check held a credential, which was not stored; give the check again")
         return checks[-1] if checks else ""

@@ -2,15 +2,15 @@ import os
 from typing import ClassVar, Optional, Sequence
 
 from provision.agent.apply.actions import Action, StepContext
-from provision.agent.apply.new_folder import Fresh, require_vacant, take_turn
+from provision.agent.apply.new_folder import NewFolder, lock_new_folder, require_absent_or_empty
 from provision.agent.apply.programs import StepGenerator, Unforeseeable
 from provision.agent.envs.archive import unpack
 from provision.agent.envs.check import run_check
 from provision.agent.envs.diff import SURROUNDINGS, differences
 from provision.agent.envs.layout import Env
-from provision.agent.envs.model import Archive, Snapshot
+from provision.agent.envs.model import Snapshot, SnapshotArchive
 from provision.agent.envs.references import LoadSnapshot, load
-from provision.agent.envs.restore.phases import Progress, Supplies, build, download, progress_of
+from provision.agent.envs.restore.phases import PackageSources, RestoreProgress, build, download, progress_of
 from provision.agent.envs.restore.plan import gaps, make_plan
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, ListOf, default, optional, required
@@ -55,20 +55,24 @@ class EnvRestore(Module):
         prefix = view.resolve(self.to, to_write=True)
         if self.phase != "build":
             archive = yield from self._archive()
-            if not self._is_begun(view, prefix, archive.snapshot):
+            if not self._has_started(view, prefix, archive.snapshot):
                 yield from self._download(view, prefix, archive)
         progress = progress_of(prefix)
         if self.phase == "download" or (progress and progress.finished):
-            return _idle(bool(progress and progress.finished))
-        yield Unforeseeable("restore:", "build", prefix, preview=_idle(False))
+            return _empty_result(bool(progress and progress.finished))
+        yield Unforeseeable("restore:", "build", prefix, preview=_empty_result(False))
         if progress:
-            yield from take_turn(view, prefix)
+            yield from lock_new_folder(view, prefix)
         progress = progress_of(prefix)
         if progress is None:
             raise Failure(f"no restore has begun in {self.to}; run the download phase first")
-        return _idle(True) if progress.finished else (yield from _Build(prefix, progress, self.store, self.check_with))
+        return (
+            _empty_result(True)
+            if progress.finished
+            else (yield from _BuildPhase(prefix, progress, self.store, self.check_with))
+        )
 
-    def _archive(self) -> StepGenerator[Archive]:
+    def _archive(self) -> StepGenerator[SnapshotArchive]:
         if self.snapshot:
             return (yield from LoadSnapshot(self.snapshot, self.store))
         if self.src is None:
@@ -76,40 +80,40 @@ class EnvRestore(Module):
         content = self.src.items[0].content
         return unpack(content.read() if content else b"", self.src.path)
 
-    def _is_begun(self, view: View, prefix: str, snapshot: Snapshot) -> bool:
+    def _has_started(self, view: View, prefix: str, snapshot: Snapshot) -> bool:
         progress = progress_of(prefix)
         if progress and progress.is_of(snapshot, self.pristine):
             return True
-        require_vacant(view, self.to, "a restore of this snapshot, and restore never writes over anything")
+        require_absent_or_empty(view, self.to, "a restore of this snapshot, and restore never writes over anything")
         for original in (snapshot.prefix, *(clone.path for clone in snapshot.clones)):
             if os.path.exists(original) and view.contains(original, prefix) and not view.is_same(original, prefix):
                 raise Failure(f"{self.to} lies inside {original}, which must stay untouched; choose another path")
         return False
 
-    def _download(self, view: View, prefix: str, archive: Archive) -> StepGenerator[None]:
-        yield from take_turn(view, self.to)
-        if self._is_begun(view, prefix, archive.snapshot):
+    def _download(self, view: View, prefix: str, archive: SnapshotArchive) -> StepGenerator[None]:
+        yield from lock_new_folder(view, self.to)
+        if self._has_started(view, prefix, archive.snapshot):
             return
         for gap in gaps(make_plan(archive, self.pristine)):
             yield Notice(gap)
-        supplies = Supplies(self.executable, [view.resolve(folder) for folder in self.find_links or []])
-        yield Unforeseeable("restore:", "download", prefix, preview=_idle(False))
-        with (yield from Fresh(prefix)):
-            yield _Download(archive, prefix, self.pristine, supplies)
+        package_sources = PackageSources(self.executable, [view.resolve(folder) for folder in self.find_links or []])
+        yield Unforeseeable("restore:", "download", prefix, preview=_empty_result(False))
+        with (yield from NewFolder(prefix)):
+            yield _DownloadPhase(archive, prefix, self.pristine, package_sources)
 
 
-class _Download(Action[None]):
-    def __init__(self, archive: Archive, prefix: str, pristine: bool, supplies: Supplies) -> None:
-        self.archive, self.prefix, self.pristine, self.supplies = archive, prefix, pristine, supplies
+class _DownloadPhase(Action[None]):
+    def __init__(self, archive: SnapshotArchive, prefix: str, pristine: bool, package_sources: PackageSources) -> None:
+        self.archive, self.prefix, self.pristine, self.package_sources = archive, prefix, pristine, package_sources
         self.irreversible: str = f"download a snapshot into {prefix}"
 
     def apply(self, context: StepContext) -> None:
-        download(self.archive, self.prefix, self.pristine, self.supplies, context)
+        download(self.archive, self.prefix, self.pristine, self.package_sources, context)
         context.report.add("run", self.irreversible)
 
 
-class _Build(Action[Result]):
-    def __init__(self, prefix: str, progress: Progress, store: Optional[str], check_with: Optional[str]) -> None:
+class _BuildPhase(Action[Result]):
+    def __init__(self, prefix: str, progress: RestoreProgress, store: Optional[str], check_with: Optional[str]) -> None:
         self.prefix, self.progress, self.store, self.check_with = prefix, progress, store, check_with
         self.irreversible: str = f"build the env {prefix}"
 
@@ -135,5 +139,5 @@ class _Build(Action[Result]):
         }
 
 
-def _idle(finished: bool) -> Result:
+def _empty_result(finished: bool) -> Result:
     return {"finished": finished, "differences": [], "surroundings": [], "check": None}

@@ -1,6 +1,6 @@
 from typing import Any, Mapping
 
-from provision.agent.envs.history import History
+from provision.agent.envs.history import SnapshotHistory
 from provision.agent.envs.snapshot import TakeSnapshot
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
@@ -36,7 +36,7 @@ class EnvSnapshot(Module):
 
     def run(self, view: View) -> Steps:
         is_missing = not self.must_exist and view.entry(self.prefix, follow=False) is None
-        if is_missing and not History.of(self.prefix, self.store, view).snapshots():
+        if is_missing and not SnapshotHistory.of(self.prefix, self.store, view).snapshots():
             return {"skipped": True, "msg": f"{self.prefix} has not been built yet"}
         taken = yield from TakeSnapshot(self.prefix, self.store, self.check_with, self.keep)
         check = taken.archive.snapshot.check

@@ -4,7 +4,7 @@ import stat
 from typing import Optional
 
 from provision.agent import steps
-from provision.agent.apply.new_folder import Fresh, is_unfinished, require_vacant, take_turn
+from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_absent_or_empty
 from provision.agent.apply.programs import StepGenerator, missing, require_program
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
@@ -13,12 +13,12 @@ from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps, Umask
 from provision.agent.system.program_errors import require_success
 from provision.agent.system.shared_access import others_can_write
-from provision.agent.tools.git.client import GitClient, Version
+from provision.agent.tools.git.client import GitClient, GitRevision
 from provision.agent.tools.git.extras import GitArchive, require_signature
 from provision.agent.tools.git.sandbox import NO_HOOKS
-from provision.agent.tools.git.shared_clone import enter
-from provision.agent.tools.git.trust import require_no_planted_link
-from provision.agent.tools.git.update import Checkout, Fetching
+from provision.agent.tools.git.shared_clone import enter_clone
+from provision.agent.tools.git.trust import require_no_foreign_link
+from provision.agent.tools.git.update import Checkout, FetchOptions
 from provision.agent.view import View, user_name
 
 _TEAM_FOLDER = stat.S_ISGID | stat.S_IWGRP
@@ -44,17 +44,17 @@ class Git(GitArguments):
         if url.startswith("/") and not view.entry(url) and not view.entry(url + ".git"):
             raise (yield from missing(f"there is no repository {url}", "git", "clone", url))
         if self.dest and self.clone:
-            require_vacant(view, self.dest, "a git clone")
+            require_absent_or_empty(view, self.dest, "a git clone")
         wanted = yield from git.look_up(url, self.version, self.remote, self.refspec)
         git.preview.update(before=None, after=wanted and wanted.commit)
         if not (self.dest and dest and self.clone):
             return {**git.preview, "changed": False}
         for path in filter(None, (self.separate_git_dir, self.archive)):
             view.resolve(path, to_write=True)
-        yield from take_turn(view, self.dest)
+        yield from lock_new_folder(view, self.dest)
         if _is_clone(view, dest):
             return (yield from self._existing(view, git.at(dest), dest))
-        with (yield from Fresh(self.dest)):
+        with (yield from NewFolder(self.dest)):
             yield from self._clone(view, git, dest, wanted, is_shared)
         return {
             "before": None,
@@ -63,21 +63,23 @@ class Git(GitArguments):
         }
 
     def _checkout(self, view: View, git: GitClient, git_dir: str) -> Checkout:
-        fetching = Fetching(self.remote, self.shallow_depth, self.refspec, self.single_branch)
-        return Checkout(view, git, git_dir, fetching, self.force)
+        fetch_options = FetchOptions(self.remote, self.shallow_depth, self.refspec, self.single_branch)
+        return Checkout(view, git, git_dir, fetch_options, self.force)
 
     def _clone(
-        self, view: View, git: GitClient, dest: str, wanted: Optional[Version], is_shared: bool
+        self, view: View, git: GitClient, dest: str, wanted: Optional[GitRevision], is_shared: bool
     ) -> StepGenerator[None]:
-        options = self.clone_options(view, wanted or Version("")) + ["--config=core.sharedRepository=group"] * is_shared
+        options = (
+            self.clone_options(view, wanted or GitRevision("")) + ["--config=core.sharedRepository=group"] * is_shared
+        )
         # Hard links to a local repository's objects would keep that one's group and modes.
         options += ["--no-hardlinks"] * is_shared
         no_hooks = NO_HOOKS if others_can_write(view, dest) else ()
         yield from git.do(*no_hooks, "clone", *options, "--", self.url(view), dest)
-        with (yield from enter(view, git, dest, self.bare)) as git:
+        with (yield from enter_clone(view, git, dest, self.bare)) as git:
             yield from self._fill(view, git, dest, wanted)
 
-    def _fill(self, view: View, git: GitClient, dest: str, wanted: Optional[Version]) -> StepGenerator[None]:
+    def _fill(self, view: View, git: GitClient, dest: str, wanted: Optional[GitRevision]) -> StepGenerator[None]:
         if self.bare and self.remote != "origin":
             yield from git.configure_section("remote.origin", f"remote.{self.remote}")
         if self.refspec:
@@ -110,13 +112,13 @@ class Git(GitArguments):
             raise Failure(
                 f"{dest} is {'not ' * self.bare}a bare repository; set `bare: {is_bare}`, or use another dest"
             )
-        with (yield from enter(view, git, dest, self.bare)) as inside:
+        with (yield from enter_clone(view, git, dest, self.bare)) as inside:
             before = yield from inside.commit("HEAD")
             result: Result = {"before": before, "remote_url_changed": False}
             git.preview.update(result, after=before)
             if self.update or self.separate_git_dir:
                 view.resolve(self.dest or dest, to_write=True)
-                inside.require_own_way(self.separate_git_dir and view.resolve(self.separate_git_dir))
+                inside.require_no_redirect(self.separate_git_dir and view.resolve(self.separate_git_dir))
             if self.update:
                 result.update((yield from self._update(view, inside, git_dir)))
         extras = yield from self._extras(view, git, dest, git_dir)
@@ -125,15 +127,15 @@ class Git(GitArguments):
     def _update(self, view: View, git: GitClient, git_dir: str) -> Steps:
         url, checkout = self.url(view), self._checkout(view, git, git_dir)
         wanted = yield from git.look_up(url, (yield from self._version_for(git)), self.remote, self.refspec)
-        old_url = yield from git.maybe("config", "--get", f"remote.{self.remote}.url")
-        is_moved = _plain(old_url or "") != _plain(url)
+        old_url = yield from git.text_or_none("config", "--get", f"remote.{self.remote}.url")
+        is_moved = _normalized_url(old_url or "") != _normalized_url(url)
         git.preview.update(remote_url_changed=is_moved, **({"after": wanted.commit} if wanted else {}))
         is_behind = wanted is not None and not (yield from self._is_at(git, checkout, wanted, url))
         result: Result = {"remote_url_changed": is_moved, "changed": is_moved or is_behind}
         if is_behind or is_moved:
             yield steps.Exclusive(os.path.join(git_dir, "update"))
         if is_behind and not self.bare:
-            yield from checkout.require_calm()
+            yield from checkout.require_clean()
         if is_moved:
             yield from git.configure(f"remote.{self.remote}.url", url)
         if is_moved and not old_url:
@@ -151,9 +153,9 @@ class Git(GitArguments):
         """As in Ansible, HEAD keeps a clone on the branch that it is on."""
         if self.version != "HEAD" or self.bare or not (yield from git.commit("HEAD")):
             return self.version
-        return (yield from git.maybe("symbolic-ref", "--quiet", "HEAD")) or self.version
+        return (yield from git.text_or_none("symbolic-ref", "--quiet", "HEAD")) or self.version
 
-    def _is_at(self, git: GitClient, checkout: Checkout, wanted: Version, url: str) -> StepGenerator[bool]:
+    def _is_at(self, git: GitClient, checkout: Checkout, wanted: GitRevision, url: str) -> StepGenerator[bool]:
         if not self.bare:
             return (yield from checkout.is_at(wanted))
         if wanted.branch and not self.shallow_depth and not self.single_branch:
@@ -169,10 +171,10 @@ class Git(GitArguments):
         if wanted and not view.is_same(wanted, git_dir):
             if view.entry(wanted):
                 raise Failure(f"separate_git_dir: {wanted} exists already; choose another path")
-            require_no_planted_link(git_dir)
+            require_no_foreign_link(git_dir)
             yield from git.at(dest).do("init", "--quiet", f"--separate-git-dir={wanted}")  # runs no hook or filter
             result.update(changed=True, git_dir_before=git_dir, git_dir_now=wanted)
-        with (yield from enter(view, git, dest, self.bare)) as git:
+        with (yield from enter_clone(view, git, dest, self.bare)) as git:
             if self.archive and (yield from self._write_archive(view, git, self.archive)):
                 result["changed"] = True
             return {**result, "after": (yield from git.commit("HEAD"))}
@@ -199,5 +201,5 @@ def _is_in_team_folder(view: View, path: str) -> bool:
     return entry.mode & _TEAM_FOLDER == _TEAM_FOLDER
 
 
-def _plain(url: str) -> str:
+def _normalized_url(url: str) -> str:
     return re.sub(r"^file://|/+$", "", url)

@@ -13,7 +13,7 @@ from provision.agent.steps import Run, Steps
 from provision.agent.system.program_errors import error_line
 from provision.agent.tools.git.client import GitClient
 from provision.agent.tools.git.sandbox import find_clone
-from provision.agent.tools.git.trust import require_own_way
+from provision.agent.tools.git.trust import require_no_redirect
 from provision.agent.view import View
 
 # git edits a private copy, so that the real file changes through the one writer, with preview and undo.
@@ -118,7 +118,7 @@ class GitConfig(Module):
                 top = os.path.dirname(top)
             clone = find_clone(top)
             if clone:
-                require_own_way(view, clone, top)
+                require_no_redirect(view, clone, top)
         return os.path.join(repo, folder, "config")
 
 

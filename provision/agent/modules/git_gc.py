@@ -3,7 +3,7 @@ from provision.agent.module import Module
 from provision.agent.steps import Steps
 from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.upkeep.amounts import AtLeast
-from provision.agent.upkeep.git_gc import Collected
+from provision.agent.upkeep.git_gc import PackClones
 from provision.agent.upkeep.messages import find_root
 from provision.agent.view import View
 
@@ -29,5 +29,5 @@ class GitGc(Module):
 
     def run(self, view: View) -> Steps:
         root = find_root(view, self.path, to_write=True)
-        result = yield from Collected(root.path, self.depth, self.prune, WalkLimits(self.workers or 0))
+        result = yield from PackClones(root.path, self.depth, self.prune, WalkLimits(self.workers or 0))
         return result

@@ -9,7 +9,7 @@ from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
 from provision.agent.tools.git.command import DirectGit
-from provision.agent.tools.git.sandbox import Clone, safe_git
+from provision.agent.tools.git.sandbox import ClonePaths, safe_git
 from provision.agent.upkeep.amounts import AtLeast
 from provision.agent.upkeep.git_clones import by_repository, find_checkouts
 from provision.agent.view import View
@@ -33,13 +33,13 @@ class GitUnpushed(Module):
         for path in self.path:
             if view.kind(path) != DIRECTORY:
                 yield Notice(f"there is no folder {path} to look for clones in")
-        clones = yield from _Unpushed([view.resolve(path) for path in self.path], self.depth)
+        clones = yield from _FindUnpushed([view.resolve(path) for path in self.path], self.depth)
         for clone in clones:
-            yield Notice(f"{clone['path']} has {_in_words(clone)}", attention=True)
+            yield Notice(f"{clone['path']} has {_describe(clone)}", attention=True)
         return {"clones": clones}
 
 
-class _Unpushed(Read[List[Result]]):
+class _FindUnpushed(Read[List[Result]]):
     def __init__(self, roots: List[str], depth: int) -> None:
         self.roots, self.depth = roots, depth
 
@@ -77,7 +77,7 @@ def _lacks_tracking(git: DirectGit) -> bool:
     return "url" in remotes and "fetch" not in remotes and not _has_remote_refs(git)
 
 
-def _local_work(clone: Clone, git: DirectGit, is_whole: bool, has_worktrees: bool) -> Result:
+def _local_work(clone: ClonePaths, git: DirectGit, is_whole: bool, has_worktrees: bool) -> Result:
     def lines(*arguments: str) -> List[str]:
         return [os.fsdecode(line) for line in git.output(*arguments).splitlines()]
 
@@ -100,7 +100,7 @@ def _local_work(clone: Clone, git: DirectGit, is_whole: bool, has_worktrees: boo
     }
 
 
-def _in_words(clone: Result) -> str:
+def _describe(clone: Result) -> str:
     kinds = (
         (clone["commits"], "unpushed commit", "s", f" (on {', '.join(clone['branches'])})"),
         (clone["stashes"], "stash", "es", ""),

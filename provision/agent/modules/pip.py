@@ -11,14 +11,14 @@ from provision.agent.module import UNKNOWN, Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps, Umask
 from provision.agent.system.redact import redact_url
-from provision.agent.tools.pip.install import Pip as Installer
+from provision.agent.tools.pip.install import PipClient
 from provision.agent.tools.pip.venvs import has_python, make_venv
 from provision.agent.view import View
 
 _OPTIONS = {"present": [], "absent": [], "latest": ["-U"], "forcereinstall": ["-U", "--force-reinstall"]}
 
 
-class _Names(Kind[List[str]]):
+class _PackageNames(Kind[List[str]]):
     name = "list of text"
 
     def parse(self, value: Any) -> List[str]:
@@ -41,7 +41,7 @@ class Pip(Module):
     exclusive: ClassVar[Sequence[Sequence[str]]] = [("name", "requirements"), ("executable", "virtualenv")]
     one_of: ClassVar[Sequence[Sequence[str]]] = [("name", "requirements")]
 
-    name = optional(_Names(), "Requirements, URLs, or paths of projects and wheels, each with any [extras].")
+    name = optional(_PackageNames(), "Requirements, URLs, or paths of projects and wheels, each with any [extras].")
     version = optional(TEXT, "The version, if `name` is one package.")
     requirements = optional(PATH, "A requirements file on the target.")
     state = default(Choice(*_OPTIONS), "present", "With `latest` and `forcereinstall`, pip always runs.")
@@ -106,16 +106,16 @@ class Pip(Module):
             command.append(f"-p{self.virtualenv_python}")
         return command + ["--system-site-packages"] * self.virtualenv_site_packages
 
-    def _installer(self, view: View, virtualenv: Optional[str]) -> StepGenerator[Installer]:
+    def _installer(self, view: View, virtualenv: Optional[str]) -> StepGenerator[PipClient]:
         environment = {"PIP_BREAK_SYSTEM_PACKAGES": "1"} if self.break_system_packages else {}
-        doing = ["uninstall" if self.state == "absent" else "install", *self._words(view)]
+        arguments = ["uninstall" if self.state == "absent" else "install", *self._words(view)]
         if self.executable:
-            program = yield from require_program(view, self.executable, *doing)
-            return Installer(view, _python_of(view, program), self.chdir or "", environment, program)
+            program = yield from require_program(view, self.executable, *arguments)
+            return PipClient(view, _python_of(view, program), self.chdir or "", environment, program)
         # Never the first `pip` on PATH, which may be a stray one in ~/.local that serves another Python.
         env = virtualenv or view.environment.get("VIRTUAL_ENV") or view.environment.get("CONDA_PREFIX")
-        python = yield from require_program(view, f"{env}/bin/python" if env else "python3", "-m", "pip", *doing)
-        return Installer(view, python, self.chdir or "", environment)
+        python = yield from require_program(view, f"{env}/bin/python" if env else "python3", "-m", "pip", *arguments)
+        return PipClient(view, python, self.chdir or "", environment)
 
 
 def _python_of(view: View, script: str) -> Optional[str]:

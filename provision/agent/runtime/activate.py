@@ -9,7 +9,13 @@ from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
-from provision.agent.tools.conda.locations import answer_about, find_tool, is_conda_env, prefix_named, question_about
+from provision.agent.tools.conda.locations import (
+    config_command,
+    find_tool,
+    is_conda_env,
+    parse_config_output,
+    prefix_named,
+)
 from provision.agent.view import View
 
 _MODULE_SCRIPTS = (
@@ -39,15 +45,15 @@ class Activation(NamedTuple):
 class _Level(NamedTuple):
     activation: Activation
     variables: Variables
-    is_whole: bool
+    is_complete: bool
 
 
 class Activated(NamedTuple):
     variables: Variables
-    is_whole: bool  # false in a preview, if an earlier task has yet to make something that it needs
+    is_complete: bool  # false in a preview, if an earlier task has yet to make something that it needs
 
 
-class _NotYet(Exception):
+class _ScriptNotOnDisk(Exception):
     pass
 
 
@@ -66,24 +72,24 @@ class Activator:
         lenient: bool,
     ) -> Activated:
         """`lenient` is for a preview after a command that it could not run."""
-        is_whole = True
+        is_complete = True
         for depth, activation in enumerate(Activation(**fields) for fields in sent):
             known = self._levels[depth] if depth < len(self._levels) else None
-            if known is None or known.activation != activation or not (known.is_whole or lenient):
+            if known is None or known.activation != activation or not (known.is_complete or lenient):
                 del self._levels[depth:]
-                shell = _Shell({**variables, **activation.environment}, view_with, self._heartbeat, lenient)
+                shell = _ActivationShell({**variables, **activation.environment}, view_with, self._heartbeat, lenient)
                 shell.activate(activation)
-                self._levels.append(_Level(activation, shell.variables, shell.is_whole))
-            variables, is_whole = self._levels[depth].variables, is_whole and self._levels[depth].is_whole
+                self._levels.append(_Level(activation, shell.variables, shell.is_complete))
+            variables, is_complete = self._levels[depth].variables, is_complete and self._levels[depth].is_complete
         del self._levels[len(sent) :]
-        return Activated(variables, is_whole)
+        return Activated(variables, is_complete)
 
 
-class _Shell:
+class _ActivationShell:
     def __init__(
         self, variables: Variables, view_with: Callable[[Variables], View], heartbeat: Heartbeat, lenient: bool
     ) -> None:
-        self.variables, self.is_whole = variables, True
+        self.variables, self.is_complete = variables, True
         self._view_with, self._heartbeat, self._lenient = view_with, heartbeat, lenient
 
     @property
@@ -94,12 +100,12 @@ class _Shell:
         for stage in (self._load, self._enter_env):
             try:
                 stage(activation)
-            except _NotYet:
-                self.is_whole = False
+            except _ScriptNotOnDisk:
+                self.is_complete = False
             except Failure as failure:
-                if self.is_whole and not self._lenient:
+                if self.is_complete and not self._lenient:
                     raise Failure(f"activate: {failure.message}", **failure.fields) from None
-                self.is_whole = False
+                self.is_complete = False
 
     def _load(self, activation: Activation) -> None:
         lines = []
@@ -108,7 +114,7 @@ class _Shell:
             if self._view.kind(path) != FILE:
                 raise Failure(f"there is no script {path}")
             if not _is_on_disk(self._view, path):
-                raise _NotYet()
+                raise _ScriptNotOnDisk()
             lines.append(checked_line(f". {shlex.quote(path)}", f"{path} failed"))
         if activation.modules:
             lines += [_FIND_MODULE, checked_line("type module >/dev/null 2>&1", _NO_MODULE)]
@@ -133,9 +139,9 @@ class _Shell:
         view, tool = self._view, find_tool(self._view)
         if tool is None:
             return []
-        argv = question_about(view, tool, "envs_dirs")
+        argv = config_command(view, tool, "envs_dirs")
         ran = run_process(argv, view.folder, self.variables, None, self._heartbeat)
-        return answer_about(ran.stdout, "envs_dirs")
+        return parse_config_output(ran.stdout, "envs_dirs")
 
 
 def _is_on_disk(view: View, path: str) -> bool:

@@ -96,7 +96,7 @@ class AgentState:
             return inner
 
         activated = self._activator.enter(operation.activations, self.environment, view_with, lenient)
-        self.uncertain |= not activated.is_whole
+        self.uncertain |= not activated.is_complete
         view.environment = {**activated.variables, **(operation.environment or {})}
 
     def files(self, operation: Operation) -> FileSystem:

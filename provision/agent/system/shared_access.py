@@ -20,17 +20,17 @@ def others_can_write(view: View, path: str, or_replace: bool = True) -> bool:
     """With `or_replace`, a folder above `path` counts too. In a home that others can't enter, only owners count."""
     home, trusted = view.resolve(view.home), (0, os.geteuid())
     for start in {view.resolve(path, follow=False), view.resolve(path)}:
-        is_held = False  # whether something is there, which a sticky folder protects
+        has_child = False  # whether something is there, which a sticky folder protects
         for place in _upwards(start, home) if or_replace else [start]:
             entry = view.entry(place, follow=False)
             if entry and entry.uid not in trusted:
                 return True
-            is_guarded = entry is None or entry.kind == LINK or (is_held and entry.mode & stat.S_ISVTX)
+            is_guarded = entry is None or entry.kind == LINK or (has_child and entry.mode & stat.S_ISVTX)
             if entry and not is_guarded and _grants(view, place, entry, 0o022, _NFS4_WRITE):
                 top = view.entry(home) if is_within(place, home) else None
                 if top is None or _grants(view, home, top, 0o011, _NFS4_ENTER):
                     return True
-            is_held = entry is not None
+            has_child = entry is not None
     return False
 
 

@@ -8,8 +8,8 @@ from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 from provision.agent.failure import ignoring
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.shared_access import others_can_write
-from provision.agent.tools.git.sandbox import Clone, find_clone, first_line, is_true
-from provision.agent.tools.git.trust import OUT_OF_REACH, values_in
+from provision.agent.tools.git.sandbox import ClonePaths, find_clone, first_line, is_true
+from provision.agent.tools.git.trust import GONE_OR_DENIED, values_in
 from provision.agent.view import View
 
 _LOOSE_OBJECT = re.compile(r"objects/[0-9a-f]{2}/[0-9a-f]{38,}")
@@ -17,17 +17,17 @@ _NOT_OURS_TO_PACK = ("modules", "lfs", "annex")
 _MAX_SUBMODULE_DEPTH = 16
 
 
-class Found(NamedTuple):
+class FoundClone(NamedTuple):
     path: str
-    clone: Optional[Clone]  # None for a folder that we can't look into
+    clone: Optional[ClonePaths]  # None for a folder that we can't look into
 
 
-def find_checkouts(view: View, root: str, depth: int, heartbeat: Heartbeat) -> List[Found]:
+def find_checkouts(view: View, root: str, depth: int, heartbeat: Heartbeat) -> List[FoundClone]:
     """Each clone, linked worktree and submodule under `root`, and those that they have elsewhere.
 
     Links are not followed. A worktree whose files are gone is given by its folder in the repository.
     """
-    found: Dict[str, Found] = {}
+    found: Dict[str, FoundClone] = {}
     pending = [(root, depth)]
     while pending:
         for one in _search(*pending.pop(), heartbeat):
@@ -36,16 +36,16 @@ def find_checkouts(view: View, root: str, depth: int, heartbeat: Heartbeat) -> L
                 if clone and path not in found and clone.owner == os.geteuid():
                     modules = os.path.join(clone.git_dir, "modules")
                     pending += [] if os.path.islink(modules) else [(modules, _MAX_SUBMODULE_DEPTH)]
-                found.setdefault(path, Found(path, clone))
+                found.setdefault(path, FoundClone(path, clone))
     with_files = {clone.git_dir for _, clone in found.values() if clone and clone.work_tree}
     kept = (one for one in found.values() if not one.clone or one.clone.work_tree or one.path not in with_files)
     return sorted(kept, key=lambda one: one.path)
 
 
-def by_repository(view: View, checkouts: List[Found]) -> List[List[Found]]:
+def by_repository(view: View, checkouts: List[FoundClone]) -> List[List[FoundClone]]:
     """Each repository once, under whatever names it was found, with its main checkout first."""
-    groups: List[List[Found]] = []
-    by_inode: Dict[int, List[Tuple[str, List[Found]]]] = {}
+    groups: List[List[FoundClone]] = []
+    by_inode: Dict[int, List[Tuple[str, List[FoundClone]]]] = {}
     for one in sorted(checkouts, key=lambda one: bool(one.clone and one.clone.git_dir != one.clone.common_dir)):
         folder = one.clone.common_dir if one.clone else one.path
         entry = view.entry(folder)
@@ -58,7 +58,7 @@ def by_repository(view: View, checkouts: List[Found]) -> List[List[Found]]:
     return sorted(groups, key=lambda group: group[0].path)
 
 
-def _search(root: str, depth: int, heartbeat: Heartbeat) -> Iterator[Found]:
+def _search(root: str, depth: int, heartbeat: Heartbeat) -> Iterator[FoundClone]:
     pending, device = [(root, depth)], None
     while pending:
         path, levels = pending.pop()
@@ -75,31 +75,31 @@ def _search(root: str, depth: int, heartbeat: Heartbeat) -> Iterator[Found]:
                 raise PermissionError
             if clone is None and os.path.isdir(f"{path}/.git") and not os.access(f"{path}/.git", os.R_OK | os.X_OK):
                 raise PermissionError
-            yield from [Found(path, clone)] if clone else []
+            yield from [FoundClone(path, clone)] if clone else []
         except PermissionError:
-            yield Found(path, None)
+            yield FoundClone(path, None)
         except OSError as error:
-            if error.errno not in OUT_OF_REACH:
+            if error.errno not in GONE_OR_DENIED:
                 raise
 
 
-def _linked_worktrees(clone: Clone) -> Iterator[Found]:
+def _linked_worktrees(clone: ClonePaths) -> Iterator[FoundClone]:
     folder = os.path.join(clone.common_dir, "worktrees")
-    with ignoring(OUT_OF_REACH):
+    with ignoring(GONE_OR_DENIED):
         for record in (os.path.join(folder, name) for name in os.listdir(folder)):
-            with ignoring(OUT_OF_REACH):
+            with ignoring(GONE_OR_DENIED):
                 path = os.path.dirname(os.path.realpath(os.path.join(record, first_line(f"{record}/gitdir"))))
                 linked = find_clone(path)
                 if not (linked and os.stat(linked.git_dir).st_ino == os.stat(record).st_ino):
                     path, linked = record, find_clone(record)
-                yield from [Found(path, linked)] if linked else []
+                yield from [FoundClone(path, linked)] if linked else []
 
 
-def _as_configured(view: View, path: str, clone: Clone) -> Tuple[str, Clone]:
+def _as_configured(view: View, path: str, clone: ClonePaths) -> Tuple[str, ClonePaths]:
     """A repository's config can say that it has no files, or that they are elsewhere, as a submodule's does."""
     if clone.git_dir != clone.common_dir:
         return path, clone
-    with ignoring(OUT_OF_REACH):
+    with ignoring(GONE_OR_DENIED):
         configs = [os.path.join(clone.git_dir, name) for name in ("config", "config.worktree")]
         if any(is_true(value) for config in configs for value in values_in(view, config, "bare")):
             return path, clone._replace(work_tree=None)
@@ -118,10 +118,10 @@ def contents(git_dir: str) -> Iterator[Tuple[str, os.stat_result]]:
     pending = [""]
     while pending:
         folder = pending.pop()
-        with ignoring(OUT_OF_REACH):
+        with ignoring(GONE_OR_DENIED):
             for entry in list(os.scandir(os.path.join(git_dir, folder))):
                 name = os.path.join(folder, entry.name)
-                with ignoring(OUT_OF_REACH):
+                with ignoring(GONE_OR_DENIED):
                     if name not in _NOT_OURS_TO_PACK:
                         found = entry.stat(follow_symlinks=False)
                         pending += [name] if stat.S_ISDIR(found.st_mode) else []
@@ -131,7 +131,7 @@ def contents(git_dir: str) -> Iterator[Tuple[str, os.stat_result]]:
 class CloneState:
     def __init__(self, git_dir: str, heartbeat: Heartbeat) -> None:
         self.bytes = self.inodes = self.loose_objects = self.loose_refs = 0
-        self.planted: Optional[Tuple[str, int]] = None  # another account's link, through which git would write
+        self.foreign_link: Optional[Tuple[str, int]] = None  # another account's link, through which git would write
         self.pack_files: Dict[str, float] = {}  # with their mtimes
         self.oldest_loose, self.newest_loose = float("inf"), 0.0
         for name, found in contents(git_dir):
@@ -139,7 +139,7 @@ class CloneState:
             self.bytes += found.st_blocks * 512
             self.inodes += 1
             if stat.S_ISLNK(found.st_mode) and found.st_uid not in (0, os.geteuid()) and not name.startswith("hooks"):
-                self.planted = (name, found.st_uid)
+                self.foreign_link = (name, found.st_uid)
             elif _LOOSE_OBJECT.fullmatch(name):
                 self.loose_objects += 1
                 self.oldest_loose = min(self.oldest_loose, found.st_mtime)

@@ -10,17 +10,17 @@ from provision.agent.apply.actions import Action, PreviewContext, ReadContext, S
 from provision.agent.failure import Failure, explain
 from provision.agent.protocol import Result
 from provision.agent.system.heartbeat import Heartbeat
-from provision.agent.tools.git.trust import require_own_way
+from provision.agent.tools.git.trust import require_no_redirect
 from provision.agent.tools.walk.limits import NICENESS, WalkLimits, cores, worker_count
 from provision.agent.upkeep.amounts import size_text
-from provision.agent.upkeep.git_clones import CloneState, Found, by_repository, find_checkouts
-from provision.agent.upkeep.git_pack import Busy, Packer
+from provision.agent.upkeep.git_clones import CloneState, FoundClone, by_repository, find_checkouts
+from provision.agent.upkeep.git_pack import GcRunning, Packer
 from provision.agent.view import user_name
 
 _Pack = Callable[[Packer], Optional[CloneState]]
 
 
-class _Outcome(NamedTuple):
+class _PackOutcome(NamedTuple):
     path: str
     before: Optional[CloneState] = None
     after: Optional[CloneState] = None  # None if it would be packed, in a preview
@@ -39,7 +39,7 @@ class _Outcome(NamedTuple):
         )
 
 
-class Collected(Action[Result]):
+class PackClones(Action[Result]):
     """Every clone of ours under `root` is packed."""
 
     def __init__(self, root: str, depth: int, prune: bool, pace: WalkLimits) -> None:
@@ -65,38 +65,38 @@ class Collected(Action[Result]):
         for first, *_ in by_repository(view, find_checkouts(view, self.root, self.depth, context.heartbeat)):
             try:
                 if first.clone and first.clone.owner == os.geteuid():
-                    require_own_way(view, first.clone, first.path)
+                    require_no_redirect(view, first.clone, first.path)
                 clones.append(first)
             except Failure as failure:
-                outcomes.append(_Outcome(first.path, skipped=failure.message))
+                outcomes.append(_PackOutcome(first.path, skipped=failure.message))
         outcomes = sorted(
-            [*outcomes, *_Collection(self, context, len(clones), pack).run(clones)], key=lambda one: one.path
+            [*outcomes, *_PackingPool(self, context, len(clones), pack).run(clones)], key=lambda one: one.path
         )
-        surveyed = [outcome for outcome in outcomes if outcome.before]
+        measured = [outcome for outcome in outcomes if outcome.before]
         result: Result = {
             "path": self.root,
-            "clones": len(surveyed),
+            "clones": len(measured),
             "collected": [outcome.path for outcome in outcomes if outcome.is_collected],
             "skipped": [{"path": outcome.path, "reason": outcome.skipped} for outcome in outcomes if outcome.skipped],
         }
         for moment in ("before", "after"):
-            surveys = [getattr(outcome, moment) for outcome in surveyed]
+            states = [getattr(outcome, moment) for outcome in measured]
             for unit in ("bytes", "inodes"):
-                result[f"{unit}_{moment}"] = sum(getattr(one, unit) for one in surveys) if all(surveys) else None
+                result[f"{unit}_{moment}"] = sum(getattr(one, unit) for one in states) if all(states) else None
         errors = [f"{outcome.path}: {outcome.error}" for outcome in outcomes if outcome.error]
         if errors:
             raise Failure("\n".join(errors[:20] + ([f"and {len(errors) - 20} more"] if errors[20:] else [])), **result)
         return result
 
 
-class _Collection:
-    def __init__(self, step: Collected, context: ReadContext, count: int, pack: _Pack) -> None:
+class _PackingPool:
+    def __init__(self, step: PackClones, context: ReadContext, count: int, pack: _Pack) -> None:
         self._step, self._context, self._pack = step, context, pack
         self._at_once = max(1, min(count, worker_count(step.pace)))
         self._threads = max(1, min(cores(), worker_count(step.pace)) // self._at_once)
         self._heartbeat = Heartbeat()  # the threads' own, by which all of them are stopped
 
-    def run(self, clones: List[Found]) -> List[_Outcome]:
+    def run(self, clones: List[FoundClone]) -> List[_PackOutcome]:
         heartbeat, ticks = self._context.heartbeat, -1
         with concurrent.futures.ThreadPoolExecutor(self._at_once) as pool:
             futures = [pool.submit(self._collect, found) for found in clones]
@@ -115,7 +115,7 @@ class _Collection:
                     if future.done() and not future.exception():
                         self._report(future.result())
 
-    def _report(self, outcome: _Outcome) -> None:
+    def _report(self, outcome: _PackOutcome) -> None:
         before, after = outcome.before, outcome.after
         if before and outcome.is_collected:
             won = ""
@@ -124,22 +124,22 @@ class _Collection:
                 won = f"({before.inodes:,} -> {after.inodes:,} inodes, {sizes})"
             self._context.report.add("run", f"git gc in {outcome.path}", won)
 
-    def _collect(self, found: Found) -> _Outcome:
+    def _collect(self, found: FoundClone) -> _PackOutcome:
         path, clone = found
         self._heartbeat.checkpoint(path)
         if clone is None:
-            return _Outcome(path, skipped="it is closed to this account")
+            return _PackOutcome(path, skipped="it is closed to this account")
         if clone.owner != os.geteuid():
-            return _Outcome(path, skipped=f"it belongs to {user_name(clone.owner)}")
+            return _PackOutcome(path, skipped=f"it belongs to {user_name(clone.owner)}")
         try:
             packer = Packer(clone, self._step.prune, self._threads, self._context.view.environment, self._heartbeat)
             obstacle = packer.obstacle()
             if obstacle:
-                return _Outcome(path, skipped=obstacle)
+                return _PackOutcome(path, skipped=obstacle)
             if not packer.has_gain():
-                return _Outcome(path, packer.before, packer.before)
-            return _Outcome(path, packer.before, self._pack(packer))
-        except Busy as busy:
-            return _Outcome(path, skipped=busy.message)
+                return _PackOutcome(path, packer.before, packer.before)
+            return _PackOutcome(path, packer.before, self._pack(packer))
+        except GcRunning as busy:
+            return _PackOutcome(path, skipped=busy.message)
         except (Failure, OSError) as error:
-            return _Outcome(path, error=error.message if isinstance(error, Failure) else explain(error))
+            return _PackOutcome(path, error=error.message if isinstance(error, Failure) else explain(error))

@@ -9,7 +9,7 @@ from typing import ContextManager, Iterator, Mapping, Optional
 from provision.agent.failure import Failure
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.tools.git.command import DirectGit
-from provision.agent.tools.git.sandbox import Clone, first_line, safe_git
+from provision.agent.tools.git.sandbox import ClonePaths, first_line, safe_git
 from provision.agent.tools.walk.folders import Opener
 from provision.agent.upkeep.fix import Handle
 from provision.agent.upkeep.git_clones import CloneState, contents
@@ -21,7 +21,7 @@ _LOCK_SECONDS = 12 * 3600  # after which git disregards a gc.pid
 
 class Packer:
     def __init__(
-        self, clone: Clone, prune: bool, threads: int, environment: Mapping[str, str], heartbeat: Heartbeat
+        self, clone: ClonePaths, prune: bool, threads: int, environment: Mapping[str, str], heartbeat: Heartbeat
     ) -> None:
         self._folder, self._lock = clone.common_dir, os.path.join(clone.common_dir, "gc.pid")
         self._clone = (
@@ -31,8 +31,8 @@ class Packer:
         self.before = CloneState(self._folder, heartbeat)
 
     def obstacle(self) -> Optional[str]:
-        if self.before.planted:
-            name, uid = self.before.planted
+        if self.before.foreign_link:
+            name, uid = self.before.foreign_link
             return f"its {name} is a link that {user_name(uid)} made"
         return "another gc is running in it" if self._is_locked() else None
 
@@ -126,12 +126,12 @@ class Packer:
         try:
             descriptor = os.open(claim, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o664)
         except FileExistsError:
-            raise Busy(f"another gc is starting in it; if none is, remove {claim}") from None
+            raise GcRunning(f"another gc is starting in it; if none is, remove {claim}") from None
         try:
             with open(descriptor, "wb") as file:
                 file.write(os.fsencode(holder))
             if self._is_locked():
-                raise Busy("another gc is running in it")
+                raise GcRunning("another gc is running in it")
             os.rename(claim, self._lock)
         except BaseException:
             os.unlink(claim)
@@ -144,5 +144,5 @@ class Packer:
                     os.unlink(self._lock)
 
 
-class Busy(Failure):
+class GcRunning(Failure):
     pass

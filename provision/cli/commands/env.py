@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from provision.agent.envs.diff import Difference, differences
-from provision.agent.envs.model import Archive, Snapshot
+from provision.agent.envs.model import Snapshot, SnapshotArchive
 from provision.agent.envs.restore.plan import gaps, make_plan
 from provision.agent.envs.revisions import split
 from provision.cli import env_lines
@@ -87,7 +87,7 @@ def snapshot(prefix: str, output: str | None, check_with: str | None, store: str
 
 
 def _gaps(taken: Snapshot) -> list[str]:
-    return list(gaps(make_plan(Archive(taken, {}), False)))
+    return list(gaps(make_plan(SnapshotArchive(taken, {}), False)))
 
 
 @command.command()

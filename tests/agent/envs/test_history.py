@@ -5,7 +5,7 @@ import time
 import pytest
 
 from provision.agent.envs.archive import unpack
-from provision.agent.envs.hashes import Hashes
+from provision.agent.envs.hashes import HashCache
 from provision.agent.system.heartbeat import Heartbeat
 from tests.support.agent_driver import Agent, current_python
 from tests.support.needs import need_python36
@@ -80,21 +80,19 @@ def test_only_files_whose_size_or_times_changed_are_hashed_again(tmp_path, mocke
     for path in paths:
         path.write_bytes(b"x" * 200_000)
 
-    def scan(remembered, later):
+    def scan(cached, later):
         mocker.patch("time.time", return_value=paths[-1].stat().st_ctime + later)
-        hashes = Hashes(Heartbeat(), remembered)
+        hashes = HashCache(Heartbeat(), cached)
         return hashes, hashes.of_all([(str(path), path.stat()) for path in paths])
 
-    assert scan(scan(b"", 0)[0].to_remember() or b"", 5)[0].hashed, (
-        "a file written just now may be written again unseen"
-    )
+    assert scan(scan(b"", 0)[0].serialized() or b"", 5)[0].hashed, "a file written just now may be written again unseen"
     first, digests = scan(b"damaged", 5)
-    again, same = scan(first.to_remember(), 5)
-    assert (first.hashed, again.hashed, same, again.to_remember()) == (4, 0, digests, None)
+    again, same = scan(first.serialized(), 5)
+    assert (first.hashed, again.hashed, same, again.serialized()) == (4, 0, digests, None)
     old = paths[0].stat()
     while paths[0].stat().st_ctime_ns == old.st_ctime_ns:
         time.sleep(0.01)
         paths[0].write_bytes(b"y" * 200_000)
     os.utime(paths[0], ns=(old.st_atime_ns, old.st_mtime_ns))
-    third, changed = scan(first.to_remember(), 5)
+    third, changed = scan(first.serialized(), 5)
     assert (third.hashed, [path for path in digests if digests[path] != changed[path]]) == (1, [str(paths[0])])

@@ -102,9 +102,9 @@ class CondaLayer:
         else:
             root.write("conda-meta/history", b"")
         for package in self._packages:
-            self._mend_record(package, root)
+            self._fix_record(package, root)
 
-    def _mend_record(self, package: CondaPackage, root: RestoreRoot) -> None:
+    def _fix_record(self, package: CondaPackage, root: RestoreRoot) -> None:
         """It names the staged copy, and must name the channel."""
         path = f"conda-meta/{'-'.join(package[:3])}.json"
         if self._context.view.kind(root.locate(path)) != FILE:

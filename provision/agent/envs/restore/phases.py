@@ -9,12 +9,12 @@ from provision.agent.apply.actions import StepContext
 from provision.agent.envs.archive import fingerprint, pack, unpack
 from provision.agent.envs.clones import CLONES_FOLDER
 from provision.agent.envs.layout import RESTORE_MARK, minor_of, names_in, read_bytes, read_text
-from provision.agent.envs.model import CLOSED, CONDA, MISSING, REPLACED, Archive, FileState, Snapshot
+from provision.agent.envs.model import CLOSED, CONDA, MISSING, REPLACED, FileState, Snapshot, SnapshotArchive
 from provision.agent.envs.restore.conda import CondaLayer, find_conda
 from provision.agent.envs.restore.installers import run_installer
 from provision.agent.envs.restore.pip import PipLayer
-from provision.agent.envs.restore.plan import Plan, make_plan, obstacles
-from provision.agent.envs.restore.repositories import Repository
+from provision.agent.envs.restore.plan import RestorePlan, make_plan, obstacles
+from provision.agent.envs.restore.repositories import CloneRestorer
 from provision.agent.envs.restore.root import RestoreRoot
 from provision.agent.failure import Failure
 from provision.agent.filesystem import beside
@@ -24,10 +24,10 @@ from provision.agent.system.typed_json import Malformed, from_json, to_json
 FORMAT = 1
 
 _STATE, _SNAPSHOT, _DOWNLOADS = (f"{RESTORE_MARK}/{name}" for name in ("state.json", "snapshot", "downloads"))
-_TO_THE_BASE = re.compile(r"bin/(python|pypy)[\d.]*t?|pyvenv\.cfg")
+_BASE_PYTHON_FILES = re.compile(r"bin/(python|pypy)[\d.]*t?|pyvenv\.cfg")
 
 
-class Progress(NamedTuple):
+class RestoreProgress(NamedTuple):
     """How far the restore into a prefix has come."""
 
     format: int
@@ -39,50 +39,54 @@ class Progress(NamedTuple):
         return (self.fingerprint, self.pristine) == (fingerprint(snapshot), pristine)
 
 
-def progress_of(prefix: str) -> Optional[Progress]:
+def progress_of(prefix: str) -> Optional[RestoreProgress]:
     try:
-        progress = from_json(Progress, json.loads(read_text(os.path.join(prefix, _STATE))))
+        progress = from_json(RestoreProgress, json.loads(read_text(os.path.join(prefix, _STATE))))
     except (ValueError, Malformed):
         return None
     return progress if progress.format == FORMAT else None
 
 
-class Supplies(NamedTuple):
+class PackageSources(NamedTuple):
     conda: Optional[str]  # the program
     folders: List[str]  # with conda archives and wheels
 
 
-def download(archive: Archive, prefix: str, pristine: bool, supplies: Supplies, context: StepContext) -> None:
+def download(
+    archive: SnapshotArchive, prefix: str, pristine: bool, package_sources: PackageSources, context: StepContext
+) -> None:
     """Leaves the interpreter, the conda layer, the clones and the downloads in `prefix`, which the caller cleans up."""
     plan, root = make_plan(archive, pristine), RestoreRoot(prefix, archive, context)
     stage = beside(prefix, "downloads")
     context.files.remove_tree(stage)
     os.mkdir(stage)
     try:
-        _lay_base(plan, root, stage, supplies, context)
+        _install_base(plan, root, stage, package_sources, context)
     finally:
         with context.heartbeat.shielded():
             context.files.remove_tree(stage)
     os.makedirs(root.locate(_DOWNLOADS, make_parents=True))
-    _require(list(PipLayer(plan, root, root.locate(_DOWNLOADS), context).fetch(supplies.folders)))
+    _fail_if_missing(list(PipLayer(plan, root, root.locate(_DOWNLOADS), context).fetch(package_sources.folders)))
     root.write(_SNAPSHOT, pack(archive), 0o600)
-    _note(Progress(FORMAT, fingerprint(archive.snapshot), pristine, False), root)
+    _save_progress(RestoreProgress(FORMAT, fingerprint(archive.snapshot), pristine, False), root)
 
 
-def _lay_base(plan: Plan, root: RestoreRoot, stage: str, supplies: Supplies, context: StepContext) -> None:
-    snapshot, lacking = plan.snapshot, list(obstacles(plan))
+def _install_base(
+    plan: RestorePlan, root: RestoreRoot, stage: str, package_sources: PackageSources, context: StepContext
+) -> None:
+    snapshot, unavailable = plan.snapshot, list(obstacles(plan))
     is_conda = snapshot.kind == CONDA
-    program = find_conda(context.view, supplies.conda) if is_conda else _find_python(snapshot, context)
+    program = find_conda(context.view, package_sources.conda) if is_conda else _find_python(snapshot, context)
     if program is None:
-        wanted = supplies.conda or "micromamba, mamba or conda"
-        lacking.append(f"{wanted if is_conda else 'Python ' + minor_of(snapshot.python.version)}: not on the PATH")
+        wanted = package_sources.conda or "micromamba, mamba or conda"
+        unavailable.append(f"{wanted if is_conda else 'Python ' + minor_of(snapshot.python.version)}: not on the PATH")
     conda = CondaLayer(snapshot.conda, stage, context)
-    lacking += conda.fetch(supplies.folders)
+    unavailable += conda.fetch(package_sources.folders)
     for number, clone in enumerate(snapshot.clones):
         context.heartbeat.show(f"fetching {clone.name}")
-        problem = Repository(f"{stage}/{number}", context).fetch(clone, plan.archive.contents.get(clone.bundle))
-        lacking += [f"the clone {clone.name}: {problem}"] if problem else []
-    _require(lacking)
+        problem = CloneRestorer(f"{stage}/{number}", context).fetch(clone, plan.archive.contents.get(clone.bundle))
+        unavailable += [f"the clone {clone.name}: {problem}"] if problem else []
+    _fail_if_missing(unavailable)
     assert program
     if is_conda:
         if os.path.isdir(root.prefix):
@@ -96,10 +100,10 @@ def _lay_base(plan: Plan, root: RestoreRoot, stage: str, supplies: Supplies, con
         os.rename(f"{stage}/{number}", root.locate(f"{CLONES_FOLDER}/{clone.name}", make_parents=True))
 
 
-def _require(lacking: List[str]) -> None:
-    if lacking:
+def _fail_if_missing(unavailable: List[str]) -> None:
+    if unavailable:
         remedy = "Nothing was built. If you have copies of packages, name their folder with --find-links (find_links)."
-        raise Failure("\n  ".join(["these can't be had:", *lacking]) + f"\n{remedy}", unavailable=lacking)
+        raise Failure("\n  ".join(["these can't be had:", *unavailable]) + f"\n{remedy}", unavailable=unavailable)
 
 
 def _find_python(snapshot: Snapshot, context: StepContext) -> Optional[str]:
@@ -114,31 +118,31 @@ def _find_python(snapshot: Snapshot, context: StepContext) -> Optional[str]:
     return None
 
 
-def build(prefix: str, progress: Progress, context: StepContext) -> Snapshot:
+def build(prefix: str, progress: RestoreProgress, context: StepContext) -> Snapshot:
     """Returns what the prefix should now be like."""
     archive = unpack(read_bytes(os.path.join(prefix, _SNAPSHOT)), os.path.join(prefix, _SNAPSHOT))
     plan, root = make_plan(archive, progress.pristine), RestoreRoot(prefix, archive, context)
     snapshot = plan.snapshot
-    is_rebased = snapshot.kind != CONDA and _is_rebased(snapshot, archive.snapshot, prefix)
-    files = [file for file in snapshot.files if not (is_rebased and _TO_THE_BASE.fullmatch(file.path))]
-    _lay_clones(snapshot, root)
+    has_new_base = snapshot.kind != CONDA and _has_new_base_python(snapshot, archive.snapshot, prefix)
+    files = [file for file in snapshot.files if not (has_new_base and _BASE_PYTHON_FILES.fullmatch(file.path))]
+    _restore_clone_files(snapshot, root)
     PipLayer(plan, root, root.locate(_DOWNLOADS), context).install()
     # From here on the env may be broken, and nothing of it is run.
     if plan.built:
-        _lay_clones(snapshot, root)
+        _restore_clone_files(snapshot, root)
     if snapshot.kind != CONDA:
-        _clear_scaffold({file.path for file in snapshot.files}, is_rebased, root)
+        _remove_venv_extras({file.path for file in snapshot.files}, has_new_base, root)
     for path, target in snapshot.links.items():
         root.link(path, target)
-    for file in sorted(files, key=_laying_order):
-        root.lay(file)
-    _note(progress._replace(finished=True), root)
+    for file in sorted(files, key=_restore_order):
+        root.restore_file(file)
+    _save_progress(progress._replace(finished=True), root)
     root.remove(_DOWNLOADS)
     root.remove(_SNAPSHOT)
     return snapshot
 
 
-def _is_rebased(wanted: Snapshot, taken: Snapshot, prefix: str) -> bool:
+def _has_new_base_python(wanted: Snapshot, taken: Snapshot, prefix: str) -> bool:
     """Whether the new venv keeps its own interpreter, as the recorded one isn't here and isn't meant to be broken."""
     if taken.python.problem:
         return not wanted.python.problem
@@ -148,26 +152,26 @@ def _is_rebased(wanted: Snapshot, taken: Snapshot, prefix: str) -> bool:
     )
 
 
-def _clear_scaffold(wanted: Set[str], is_rebased: bool, root: RestoreRoot) -> None:
+def _remove_venv_extras(wanted: Set[str], has_new_base: bool, root: RestoreRoot) -> None:
     """Of what the venv module made, remove what the original lacked."""
     names = [f"bin/{name}" for name in names_in(root.locate("bin"))]
     made = [name for name in names if re.fullmatch(r"bin/[Aa]ctivate(\.\w+)?", name)]
-    made += [] if is_rebased else [name for name in [*names, "pyvenv.cfg"] if _TO_THE_BASE.fullmatch(name)]
+    made += [] if has_new_base else [name for name in [*names, "pyvenv.cfg"] if _BASE_PYTHON_FILES.fullmatch(name)]
     made += [".gitignore", *(["lib64"] if os.path.islink(root.locate("lib64")) else [])]
     for path in set(made) - wanted:
         root.remove(path)
 
 
-def _lay_clones(snapshot: Snapshot, root: RestoreRoot) -> None:
+def _restore_clone_files(snapshot: Snapshot, root: RestoreRoot) -> None:
     for clone in snapshot.clones:
-        for file in sorted(clone.files, key=_laying_order):
-            root.lay(file, f"{CLONES_FOLDER}/{clone.name}")
+        for file in sorted(clone.files, key=_restore_order):
+            root.restore_file(file, f"{CLONES_FOLDER}/{clone.name}")
 
 
-def _laying_order(file: FileState) -> Tuple[int, int]:
+def _restore_order(file: FileState) -> Tuple[int, int]:
     """Removals make room, and folders are closed last, from the inside out."""
     return (0 if file.state in (MISSING, REPLACED) else 2 if file.state == CLOSED else 1, -len(file.path))
 
 
-def _note(progress: Progress, root: RestoreRoot) -> None:
+def _save_progress(progress: RestoreProgress, root: RestoreRoot) -> None:
     root.write(_STATE, json.dumps(to_json(progress)).encode())

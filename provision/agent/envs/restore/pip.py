@@ -15,10 +15,10 @@ from urllib.parse import quote
 from provision.agent.apply.actions import StepContext
 from provision.agent.envs.dists import canonical
 from provision.agent.envs.layout import names_in, read_text
-from provision.agent.envs.model import ARCHIVE, EDITABLE, INDEX, VCS, Clone, PipPackage
+from provision.agent.envs.model import ARCHIVE, EDITABLE, INDEX, VCS, CapturedClone, PipPackage
 from provision.agent.envs.restore.installers import run_installer
-from provision.agent.envs.restore.plan import Plan
-from provision.agent.envs.restore.repositories import Repository
+from provision.agent.envs.restore.plan import RestorePlan
+from provision.agent.envs.restore.repositories import CloneRestorer
 from provision.agent.envs.restore.root import RestoreRoot
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
@@ -32,7 +32,7 @@ _ASK_SITES = "import site,sys;print(*site.getsitepackages([sys.base_prefix,sys.p
 
 
 class PipLayer:
-    def __init__(self, plan: Plan, root: RestoreRoot, downloads: str, context: StepContext) -> None:
+    def __init__(self, plan: RestorePlan, root: RestoreRoot, downloads: str, context: StepContext) -> None:
         self._plan, self._root, self._downloads, self._context = plan, root, downloads, context
         self._python, self._wheels = os.path.join(root.prefix, "bin/python"), os.path.join(downloads, "wheels")
 
@@ -78,9 +78,9 @@ class PipLayer:
                 yield from self._fetch_direct(package, download, folders)
         # An index may have a stranger's package of the same name, so it isn't asked for what the folders hold.
         held = [name for folder in folders for name in names_in(folder)]
-        at_hand = [package for package in wanted if any(_is_of(package, name) for name in held)]
-        yield from self._fetch_pinned([*download, "--no-index"], at_hand)
-        yield from self._fetch_pinned(download, [package for package in wanted if package not in at_hand])
+        local = [package for package in wanted if any(_is_of(package, name) for name in held)]
+        yield from self._fetch_pinned([*download, "--no-index"], local)
+        yield from self._fetch_pinned(download, [package for package in wanted if package not in local])
 
     def _fetch_pinned(self, download: List[str], packages: List[PipPackage]) -> Iterator[str]:
         if packages and self._download(download, self._wheels, [_pinned(package) for package in packages]):
@@ -93,8 +93,8 @@ class PipLayer:
     def _fetch_direct(self, package: PipPackage, download: List[str], folders: List[str]) -> Iterator[str]:
         folder, url = os.path.join(self._downloads, package.name), without_marks(package.url)
         if package.origin == VCS:
-            clone = Clone(package.name, "", url, commit=package.revision, bases=[package.revision])
-            problem = Repository(folder, self._context).fetch(clone, None)
+            clone = CapturedClone(package.name, "", url, commit=package.revision, bases=[package.revision])
+            problem = CloneRestorer(folder, self._context).fetch(clone, None)
         else:
             copies = [
                 path for path in (os.path.join(f, os.path.basename(url)) for f in folders) if os.path.isfile(path)
@@ -135,17 +135,17 @@ class PipLayer:
         if wheels:
             argv = [*install, "--isolated", "--no-index", *wheels]
             require_success("pip install", self._run(argv, {"PIP_CONFIG_FILE": os.devnull}))
-        for package in plan.carried:
+        for package in plan.embedded:
             for file in package.files:
-                root.lay(file)
+                root.restore_file(file)
         for package in [*plan.fetched, *plan.built]:
             if sources[package.record] not in wheels:
                 self._build(
                     package, [*install, *["--editable"] * (package.origin == EDITABLE), sources[package.record]]
                 )
-        for package in [*plan.carried, *plan.fetched]:
-            moved = {file.path: root.content(file) for file in package.files if file.portable and file.kept}
-            _mend_record(package, moved if package in plan.carried else {}, root)
+        for package in [*plan.embedded, *plan.fetched]:
+            rewritten = {file.path: root.content(file) for file in package.files if file.portable and file.kept}
+            _fix_record(package, rewritten if package in plan.embedded else {}, root)
 
     def _source_of(self, package: PipPackage) -> str:
         if package in self._plan.built:
@@ -191,18 +191,21 @@ def _direct_url(package: PipPackage, root: RestoreRoot) -> Optional[Dict[str, An
         return {**direct, "vcs_info": {"vcs": "git", "commit_id": package.revision}}
     if package.origin == ARCHIVE:
         return {**direct, "archive_info": {"hashes": {"sha256": package.revision}} if package.revision else {}}
-    url = "file://" + quote(os.fsencode(root.places.moved_text(package.url, root.prefix)))
+    url = "file://" + quote(os.fsencode(root.places.rewrite_text(package.url, root.prefix)))
     return {"url": url, "dir_info": {"editable": True} if package.origin == EDITABLE else {}}
 
 
-def _mend_record(package: PipPackage, moved: Dict[str, bytes], root: RestoreRoot) -> None:
+def _fix_record(package: PipPackage, rewritten: Dict[str, bytes], root: RestoreRoot) -> None:
     """Make its records tell the true origin, and the hashes of the files whose paths were rewritten."""
     site = os.path.dirname(package.record)
     origin_file, record_file = f"{package.record}/direct_url.json", f"{package.record}/RECORD"
     if not os.path.isfile(root.locate(record_file)):
         return
     rows = {row[0]: row for row in csv.reader(read_text(root.locate(record_file)).splitlines()) if row}
-    direct, written = _direct_url(package, root), {path: data for path, data in moved.items() if path != record_file}
+    direct, written = (
+        _direct_url(package, root),
+        {path: data for path, data in rewritten.items() if path != record_file},
+    )
     if direct:
         written[origin_file] = json.dumps(direct).encode()
         root.write(origin_file, written[origin_file])

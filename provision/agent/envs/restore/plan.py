@@ -3,7 +3,7 @@
 import os
 from typing import Iterator, List, NamedTuple
 
-from provision.agent.envs.findings import some
+from provision.agent.envs.findings import first_few
 from provision.agent.envs.model import (
     CLOSED,
     EDITABLE,
@@ -14,18 +14,18 @@ from provision.agent.envs.model import (
     NOT_EXECUTABLE,
     REPLACED,
     UNRECORDED,
-    Archive,
     PipPackage,
     Snapshot,
+    SnapshotArchive,
     pristine,
 )
 from provision.agent.envs.path_rewriting import PathRewriter, is_text
 from provision.agent.filesystem import FILE, SPECIAL
 
 
-class Plan(NamedTuple):
-    archive: Archive  # without the damage, for a pristine restore
-    carried: List[PipPackage]  # laid from the snapshot
+class RestorePlan(NamedTuple):
+    archive: SnapshotArchive  # without the damage, for a pristine restore
+    embedded: List[PipPackage]  # laid from the snapshot
     fetched: List[PipPackage]
     built: List[PipPackage]  # from a restored clone
 
@@ -34,21 +34,21 @@ class Plan(NamedTuple):
         return self.archive.snapshot
 
 
-def make_plan(archive: Archive, is_pristine: bool) -> Plan:
+def make_plan(archive: SnapshotArchive, is_pristine: bool) -> RestorePlan:
     snapshot = archive.snapshot
     damaged = {file.package for file in snapshot.files if file.state in (EDITED, MISSING)} if is_pristine else set()
-    plan = Plan(archive._replace(snapshot=pristine(snapshot)) if is_pristine else archive, [], [], [])
+    plan = RestorePlan(archive._replace(snapshot=pristine(snapshot)) if is_pristine else archive, [], [], [])
     for package in snapshot.pip:
         if package.origin == UNRECORDED or not package.record.endswith(".dist-info"):
             continue  # its files are among the stray ones
         if package.files and package.name not in damaged:
-            plan.carried.append(package)
+            plan.embedded.append(package)
         else:
             (plan.built if package.origin in (FOLDER, EDITABLE) else plan.fetched).append(package)
     return plan
 
 
-def obstacles(plan: Plan) -> Iterator[str]:
+def obstacles(plan: RestorePlan) -> Iterator[str]:
     """What stops a restore, as far as the snapshot itself shows."""
     snapshot, system = plan.snapshot, os.uname()
     here = f"{system.sysname}-{system.machine}".lower()
@@ -59,22 +59,22 @@ def obstacles(plan: Plan) -> Iterator[str]:
             yield f"{package.name} {package.version}: it was built from {package.url}, which was gone or not in git"
 
 
-def gaps(plan: Plan) -> Iterator[str]:
+def gaps(plan: RestorePlan) -> Iterator[str]:
     """What a restore goes on without."""
     snapshot, places = plan.snapshot, PathRewriter(plan.snapshot.places)
-    files = [(file.path, file) for file in [*snapshot.files, *(f for package in plan.carried for f in package.files)]]
+    files = [(file.path, file) for file in [*snapshot.files, *(f for package in plan.embedded for f in package.files)]]
     files += [(f"{clone.name}: {file.path}", file) for clone in snapshot.clones for file in clone.files]
     files = [(name, file) for name, file in files if file.state not in (MISSING, REPLACED, CLOSED, NOT_EXECUTABLE)]
     lost = [name for name, file in files if file.kind in (FILE, SPECIAL) and not file.kept]
     if lost:
-        yield f"not in the snapshot (over {MAX_FILE_BYTES >> 20} MB, past its total, or a key): {some(lost)}"
+        yield f"not in the snapshot (over {MAX_FILE_BYTES >> 20} MB, past its total, or a key): {first_few(lost)}"
     redacted = [name for name, file in files if file.redacted]
     if redacted:
-        yield f"credentials were taken out of {some(redacted)}"
+        yield f"credentials were taken out of {first_few(redacted)}"
     binaries = [(name, plan.archive.contents.get(file.sha256, b"")) for name, file in files]
     tied = [name for name, content in binaries if not is_text(content) and places.occur_in(content)]
     if tied:
-        yield f"these binary files hold the old paths, and may load libraries from there: {some(tied)}"
+        yield f"these binary files hold the old paths, and may load libraries from there: {first_few(tied)}"
     for clone in snapshot.clones:
         if clone.problem:
             yield f"the clone {clone.name} was not captured whole: {clone.problem}"

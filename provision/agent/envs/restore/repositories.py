@@ -4,8 +4,8 @@ import os
 from typing import List, Optional
 
 from provision.agent.apply.actions import StepContext
-from provision.agent.envs.findings import some
-from provision.agent.envs.model import Clone
+from provision.agent.envs.findings import first_few
+from provision.agent.envs.model import CapturedClone
 from provision.agent.envs.restore.installers import installer_environment
 from provision.agent.steps import Ran
 from provision.agent.system.program_errors import error_line
@@ -17,7 +17,7 @@ from provision.agent.tools.git.sandbox import NO_HOOKS, first_line
 _VARIABLES = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_NO_LAZY_FETCH": "1"}
 
 
-class Repository:
+class CloneRestorer:
     def __init__(self, folder: str, context: StepContext) -> None:
         self.folder, self._context = folder, context
         self._runner = DirectGit(
@@ -30,7 +30,7 @@ class Repository:
     def _has(self, commits: List[str]) -> bool:
         return not any(self._git("cat-file", "-e", f"{commit}^{{commit}}").rc for commit in commits)
 
-    def fetch(self, clone: Clone, bundle: Optional[bytes]) -> str:
+    def fetch(self, clone: CapturedClone, bundle: Optional[bytes]) -> str:
         """Check out the clone's commit here. Returns why that is impossible, if it is."""
         os.makedirs(self.folder)
         if not clone.commit:
@@ -60,7 +60,7 @@ class Repository:
         pointers = self._pointers()
         if pointers:
             self._context.report.warnings.append(
-                f"the clone {clone.name} has only git-lfs's pointers for {some(pointers)}; "
+                f"the clone {clone.name} has only git-lfs's pointers for {first_few(pointers)}; "
                 "to get the files, run `git lfs install` and `git lfs pull` in it"
             )
         return ""
@@ -70,15 +70,15 @@ class Repository:
         paths = ((name, os.path.join(self.folder, name)) for name in named if name)
         return [name for name, path in paths if first_line(path) == POINTER_START.decode().strip()]
 
-    def _fetch_bases(self, clone: Clone, remote: str) -> str:
+    def _fetch_bases(self, clone: CapturedClone, remote: str) -> str:
         tries = [["origin"], ["origin", *clone.bases]] if remote else []
         tries += [["--", clone.path, *clone.bases]] if os.path.isdir(clone.path) else []
-        said = ""
+        printed = ""
         for source in tries:
             if not self._has(clone.bases):
                 ran = self._git("fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", *source)
-                said = said or (f" ({error_line(ran)})" if ran.rc else "")
+                printed = printed or (f" ({error_line(ran)})" if ran.rc else "")
         if self._has(clone.bases):
             return ""
         places = " or ".join(filter(None, [clone.remote, clone.path]))
-        return f"the commit {clone.bases[0][:10]} is not in {places}{said}"
+        return f"the commit {clone.bases[0][:10]} is not in {places}{printed}"

@@ -5,14 +5,14 @@ import os
 import stat
 
 from provision.agent.apply.actions import StepContext
-from provision.agent.envs.model import CLOSED, MISSING, NOT_EXECUTABLE, REPLACED, Archive, FileState
+from provision.agent.envs.model import CLOSED, MISSING, NOT_EXECUTABLE, REPLACED, FileState, SnapshotArchive
 from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.failure import Failure
 from provision.agent.filesystem import LINK
 
 
 class RestoreRoot:
-    def __init__(self, prefix: str, archive: Archive, context: StepContext) -> None:
+    def __init__(self, prefix: str, archive: SnapshotArchive, context: StepContext) -> None:
         self.prefix, self._contents, self._context = prefix, archive.contents, context
         self.places = PathRewriter(archive.snapshot.places)
 
@@ -39,26 +39,26 @@ class RestoreRoot:
                 os.fchmod(file.fileno(), mode & 0o700)
 
     def link(self, path: str, target: str) -> None:
-        full, target = self.locate(path, make_parents=True), self.places.moved_text(target, self.prefix)
+        full, target = self.locate(path, make_parents=True), self.places.rewrite_text(target, self.prefix)
         if not os.path.islink(full) or os.readlink(full) != target:
             self.remove(path)
             os.symlink(target, full)
 
     def content(self, file: FileState) -> bytes:
-        return self.places.moved(self._contents[file.sha256], self.prefix)
+        return self.places.rewrite(self._contents[file.sha256], self.prefix)
 
-    def lay(self, file: FileState, folder: str = "") -> None:
+    def restore_file(self, file: FileState, folder: str = "") -> None:
         path = os.path.join(folder, file.path)
         if file.state in (MISSING, REPLACED):
             self.remove(path)
         elif file.state in (CLOSED, NOT_EXECUTABLE):
-            self._narrow(path, file.mode & (0o700 if file.state == CLOSED else 0o666))
+            self._restrict_mode(path, file.mode & (0o700 if file.state == CLOSED else 0o666))
         elif file.kind == LINK:
             self.link(path, file.target)
         elif file.kept:
             self.write(path, self.content(file), file.mode)
 
-    def _narrow(self, path: str, mode: int) -> None:
+    def _restrict_mode(self, path: str, mode: int) -> None:
         full = self.locate(path)
         with contextlib.suppress(FileNotFoundError):
             if not stat.S_ISLNK(os.lstat(full).st_mode):

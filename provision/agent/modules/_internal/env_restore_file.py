@@ -2,7 +2,7 @@
 
 from provision.agent.apply.programs import StepGenerator
 from provision.agent.envs.archive import unpack
-from provision.agent.envs.model import Archive
+from provision.agent.envs.model import SnapshotArchive
 from provision.agent.fields import ANY, optional
 from provision.agent.modules.env_restore import EnvRestore
 
@@ -10,6 +10,6 @@ from provision.agent.modules.env_restore import EnvRestore
 class RestoreSent(EnvRestore):
     data = optional(ANY, "The bytes of a snapshot file.")
 
-    def _archive(self) -> StepGenerator[Archive]:
+    def _archive(self) -> StepGenerator[SnapshotArchive]:
         yield from ()
         return unpack(self.data or b"", "the snapshot")

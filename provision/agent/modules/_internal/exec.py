@@ -34,7 +34,7 @@ class Exec(Module):
     job = optional(TEXT, "A job's id, or an array's element.")
 
     def run(self, view: View) -> Steps:
-        outputs = yield from (_OnNodes(self.script, self.job) if self.job else _Here(self.script))
+        outputs = yield from (_RunOnNodes(self.script, self.job) if self.job else _RunHere(self.script))
         return {"outputs": outputs}
 
 
@@ -42,7 +42,7 @@ def _output(rc: object, stdout: bytes, stderr: bytes) -> Result:
     return {"rc": rc, "stdout": base64.b64encode(stdout).decode(), "stderr": base64.b64encode(stderr).decode()}
 
 
-class _Here(Action[Dict[str, Result]]):
+class _RunHere(Action[Dict[str, Result]]):
     def __init__(self, script: str) -> None:
         self._script = script
 
@@ -55,7 +55,7 @@ class _Here(Action[Dict[str, Result]]):
         return {"": _output(ran.rc, ran.stdout, ran.stderr)}
 
 
-class _OnNodes(Action[Dict[str, Result]]):
+class _RunOnNodes(Action[Dict[str, Result]]):
     def __init__(self, script: str, job: str) -> None:
         self._script, self._job = script, job
 
@@ -67,8 +67,8 @@ class _OnNodes(Action[Dict[str, Result]]):
         flags += ["--ntasks-per-node=1", "--label", "--input=none", "--wait=0", "--kill-on-bad-exit=0", "--mpi=none"]
         flags += ["--export=ALL", f"--chdir={view.home}", f"--immediate={_STEP_WAIT_SECONDS}", "--job-name=provision"]
         ran = clients.run("srun", *flags, *clients.sharing(), "/bin/sh", "-c", _ON_EACH_NODE, self._script)
-        (stdout, marks, _), (stderr, _, said) = _by_task(ran.stdout), _by_task(ran.stderr)
-        why = complaint(said)
+        (stdout, marks, _), (stderr, _, messages) = _by_task(ran.stdout), _by_task(ran.stderr)
+        why = complaint(messages)
         if not marks:
             raise Failure(f"srun could not enter job {self._job}: {why}")
         if _CUT in ran.stdout or _CUT in ran.stderr:

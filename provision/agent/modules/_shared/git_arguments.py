@@ -8,7 +8,7 @@ from provision.agent.apply.programs import UMASK, WORDS
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, INT, PATH, TEXT, ListOf, default, optional, required
 from provision.agent.module import Module
-from provision.agent.tools.git.client import Version
+from provision.agent.tools.git.client import GitRevision
 from provision.agent.view import View
 
 ARCHIVE_FORMATS = ("zip", "tar", "tar.gz", "tgz")
@@ -78,7 +78,7 @@ class GitArguments(Module):
     def shallow_depth(self) -> int:
         return max(self.depth or 0, 0)
 
-    def clone_options(self, view: View, wanted: Version) -> List[str]:
+    def clone_options(self, view: View, wanted: GitRevision) -> List[str]:
         name = wanted.branch or wanted.tag
         options = ["--bare"] if self.bare else ["--no-checkout", f"--origin={self.remote}"]
         options += [f"--branch={name}"] if name else []

@@ -19,19 +19,19 @@ _MULTI_VALUED = re.compile(
 def changes_keeping_others(name: str, present: Sequence[str], wanted: Sequence[str], is_list: bool) -> List[List[str]]:
     """The arguments of each `git config` that it takes for the wanted values to count."""
     if is_list or _MULTI_VALUED.fullmatch(name):
-        return [["--add", "--", name, value] for value in _lacking(present, wanted)]
+        return [["--add", "--", name, value] for value in _missing(present, wanted)]
     if present[-1:] == wanted:
         return []
     # Several values may be the list of a tool that we don't know. If they aren't, the last one wins.
     return [["--add" if len(present) > 1 else "--replace-all", "--", name, *wanted]]
 
 
-def _lacking(present: Sequence[str], wanted: Sequence[str]) -> List[str]:
-    lacking = [""] if "" in wanted and "" not in present else []
+def _missing(present: Sequence[str], wanted: Sequence[str]) -> List[str]:
+    missing = [""] if "" in wanted and "" not in present else []
     for value in _since_reset(wanted):
-        if value not in _since_reset([*present, *lacking]):
-            lacking.append(value)
-    return lacking
+        if value not in _since_reset([*present, *missing]):
+            missing.append(value)
+    return missing
 
 
 def _since_reset(values: Sequence[str]) -> Sequence[str]:

@@ -11,7 +11,7 @@ from provision.agent.tools.pip.requirements import decoded
 _SELECTORS = ("sel(unix)", "sel(linux)", "sel(osx)", "sel(win)")
 
 
-class Description(NamedTuple):
+class EnvSpec(NamedTuple):
     specs: List[str]
     channels: List[str]
     urls: List[str]  # of an explicit list
@@ -20,13 +20,13 @@ class Description(NamedTuple):
     name: Optional[str] = None
 
 
-def read_description(path: str, data: bytes) -> Description:
+def read_description(path: str, data: bytes) -> EnvSpec:
     text = decoded(data)
     if not path.endswith((".yml", ".yaml")):
         lines = [line for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()) if line]
         if "@EXPLICIT" in lines:
-            return Description([], [], [line for line in lines if line != "@EXPLICIT"], [], {})
-        return Description(lines, [], [], [], {})
+            return EnvSpec([], [], [line for line in lines if line != "@EXPLICIT"], [], {})
+        return EnvSpec(lines, [], [], [], {})
     found = read_yaml(path, text)
     dependencies, channels, variables = (found.get(key) or [] for key in ("dependencies", "channels", "variables"))
     if not isinstance(dependencies, list) or not {"dependencies", "name", "prefix"} & set(found):
@@ -45,7 +45,7 @@ def read_description(path: str, data: bytes) -> Description:
     channels, variables = [channels] if isinstance(channels, str) else channels, variables or {}
     if not (_is_texts(channels) and isinstance(variables, dict) and _is_texts([v or "" for v in variables.values()])):
         raise Failure(f"{path}: `channels` must be a list, and `variables` a mapping")
-    return Description(specs, channels, [], pip, {k: v or "" for k, v in variables.items()}, found.get("name"))
+    return EnvSpec(specs, channels, [], pip, {k: v or "" for k, v in variables.items()}, found.get("name"))
 
 
 def _is_texts(value: Any) -> bool:

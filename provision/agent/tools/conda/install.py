@@ -8,9 +8,9 @@ from urllib.parse import unquote
 from provision.agent.apply.programs import StepGenerator, missing, run_tool
 from provision.agent.failure import Failure
 from provision.agent.steps import Notice, Run
-from provision.agent.tools.conda.locations import TOOLS, answer_about, find_tool, is_conda_env, question_about
+from provision.agent.tools.conda.locations import TOOLS, config_command, find_tool, is_conda_env, parse_config_output
 from provision.agent.tools.conda.specs import name_in, parse_spec
-from provision.agent.tools.conda.terms import REFUSAL, awaits_acceptance, has_terms, unaccepted
+from provision.agent.tools.conda.terms import REFUSAL, awaits_acceptance, has_terms, terms_message
 from provision.agent.tools.pip.venvs import require_own_links
 from provision.agent.view import View
 
@@ -18,26 +18,26 @@ from provision.agent.view import View
 _QUIET = {"CONDA_NOTIFY_OUTDATED_CONDA": "false", "CONDA_NUMBER_CHANNEL_NOTICES": "0", "NO_COLOR": "1"}
 
 
-class Installed(NamedTuple):
+class CondaBuild(NamedTuple):
     name: str
     version: str
     build: str
 
 
-class Conda:
+class CondaClient:
     def __init__(self, view: View, prefix: str, executable: Optional[str] = None) -> None:
-        self._view, self._executable, self._spelt = view, executable, prefix
+        self._view, self._executable, self._given_prefix = view, executable, prefix
         self.prefix = view.resolve(prefix)  # files hold this path, so it must not lead through a link that may change
 
-    def installed(self) -> Dict[str, Installed]:
+    def installed(self) -> Dict[str, CondaBuild]:
         names = self._view.names(self._meta()) if is_conda_env(self._view, self.prefix) else []
         parts = (name[: -len(".json")].rsplit("-", 2) for name in names if name.endswith(".json"))
-        return {found[0]: Installed(*found) for found in parts if len(found) == 3}
+        return {found[0]: CondaBuild(*found) for found in parts if len(found) == 3}
 
     def _meta(self, name: str = "") -> str:
         return os.path.join(self.prefix, "conda-meta", name)
 
-    def _record(self, package: Installed) -> Dict[str, str]:
+    def _record(self, package: CondaBuild) -> Dict[str, str]:
         try:
             return dict(json.loads((self._view.read(self._meta("-".join(package) + ".json")) or b"").decode("utf-8")))
         except (ValueError, TypeError):
@@ -103,13 +103,13 @@ class Conda:
     def _run(self, verb: str, arguments: List[str]) -> StepGenerator[None]:
         tool = yield from self.require_tool()
         argv = [tool, verb, "--yes", "--prefix", self.prefix, *arguments]
-        require_own_links(self._view, self._spelt)
+        require_own_links(self._view, self._given_prefix)
         try:
             yield from run_tool(f"{os.path.basename(tool)} {verb}", argv, None, _QUIET, {"prefix": self.prefix})
         except Failure as failure:
             if not REFUSAL.search(failure.message):
                 raise
-            raise Failure(f"{unaccepted(tool)}\n{failure.message}", **failure.fields) from None
+            raise Failure(f"{terms_message(tool)}\n{failure.message}", **failure.fields) from None
 
     def _warn_of_terms(self, channels: Sequence[str]) -> StepGenerator[None]:
         """Not a refusal: conda also takes a login to Anaconda, or a setting, for acceptance."""
@@ -117,14 +117,14 @@ class Conda:
         if awaits_acceptance(self._view, tool):
             named = [channel for channel in channels if channel != "nodefaults"]
             if has_terms(named or (yield from ask_setting(self._view, tool, "channels")) or ["defaults"]):
-                yield Notice(unaccepted(tool))
+                yield Notice(terms_message(tool))
 
 
 def ask_setting(view: View, tool: Optional[str], setting: str) -> StepGenerator[List[str]]:
     if tool is None:
         return []
-    ran = yield from Run(question_about(view, tool, setting), environment=_QUIET, reads=True)
-    return answer_about(ran.stdout, setting)
+    ran = yield from Run(config_command(view, tool, setting), environment=_QUIET, reads=True)
+    return parse_config_output(ran.stdout, setting)
 
 
 def _channel_options(channels: Sequence[str]) -> List[str]:

@@ -13,7 +13,7 @@ _ZERO: _Piece = (2, 0)
 _RANKS = {"*": -1, "dev": 0, "post": 3}
 
 
-class Spec(NamedTuple):
+class MatchSpec(NamedTuple):
     name: str
     version: str = "*"
     build: str = "*"
@@ -21,7 +21,7 @@ class Spec(NamedTuple):
 
     def admits(self, version: str, build: str) -> bool:
         options = (option.split(",") for option in self.version.split("|"))
-        holds = any(all(_holds(clause, version.lower()) for clause in option) for option in options)
+        holds = any(all(_matches(clause, version.lower()) for clause in option) for option in options)
         return holds and fnmatch.fnmatchcase(build, self.build)
 
 
@@ -29,7 +29,7 @@ def name_in(text: str) -> str:
     return re.split(r"[\s=<>!~\[]", text.strip().rpartition("::")[2])[0].lower()
 
 
-def parse_spec(text: str) -> Optional[Spec]:
+def parse_spec(text: str) -> Optional[MatchSpec]:
     """None for a form that only the solver can judge."""
     match = _SPEC.fullmatch(text.strip())
     if not match or match.group("name").endswith((".conda", ".tar.bz2")):
@@ -41,10 +41,10 @@ def parse_spec(text: str) -> Optional[Spec]:
     version = version.lower() or "*"
     if len(builds) > 1 or not all(_CLAUSE.fullmatch(clause) for clause in re.split("[,|]", version)):
         return None
-    return Spec(match.group("name").lower(), version, builds[0] if builds else "*", match.group("channel") or "")
+    return MatchSpec(match.group("name").lower(), version, builds[0] if builds else "*", match.group("channel") or "")
 
 
-def _holds(clause: str, version: str) -> bool:
+def _matches(clause: str, version: str) -> bool:
     match = _CLAUSE.fullmatch(clause)
     assert match
     operator, wanted = match.group(1) or "==", match.group(2)

@@ -29,7 +29,7 @@ def has_terms(channels: Sequence[str]) -> bool:
     return any(name == "defaults" or "pkgs/main" in name or name.rstrip("/").endswith("pkgs/r") for name in channels)
 
 
-def unaccepted(tool: str) -> str:
+def terms_message(tool: str) -> str:
     return (
         "this conda won't use Anaconda's default channels until their terms of service are accepted; "
         f"name other `channels`, such as conda-forge, or read the terms and run `{tool} tos accept`"

@@ -19,14 +19,14 @@ _ESCAPES = dict(zip('0abtnvfre "/\\N_LP\t', '\0\a\b\t\n\v\f\r\x1b "/\\\x85\xa0\u
 
 
 def read_yaml(path: str, text: str) -> Dict[str, Any]:
-    reader = _Reader(path, re.sub(r"\r\n?", "\n", text))
+    reader = _YamlReader(path, re.sub(r"\r\n?", "\n", text))
     try:
         return reader.document()
     except RecursionError:
         raise reader.expected("fewer levels of nesting") from None
 
 
-class _Reader:
+class _YamlReader:
     def __init__(self, path: str, text: str) -> None:
         self._path, self._text, self._at = path, text, 0
         self._anchors: Dict[str, Any] = {}

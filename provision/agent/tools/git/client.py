@@ -13,14 +13,14 @@ from provision.agent.system.redact import redact_url
 from provision.agent.tools.git.command import GitCommand, subcommand
 from provision.agent.view import View
 
-PAUSES = (0.5, 2.0)
-_PASSING = re.compile(
+_RETRY_SECONDS = (0.5, 2.0)
+_TRANSIENT_ERROR = re.compile(
     rb"early EOF|unexpected disconnect|RPC failed|Connection (reset|timed out|closed by)|Operation timed out"
     rb"|Temporary failure in name resolution|Empty reply from server|returned error: (429|50[0234])"
 )
 
 
-class Version(NamedTuple):
+class GitRevision(NamedTuple):
     commit: str  # may be abbreviated, if that is how the task names it
     ref: str = ""  # the remote's full name for it, if it has one
 
@@ -41,9 +41,9 @@ class GitClient(GitCommand):
         super().__init__(program, folder, variables if folder else {**variables, "GIT_DIR": os.devnull})
         self._task_variables = variables
         self.preview: Result = {"changed": True}
-        self.is_shielded = False
+        self.is_sandboxed = False
 
-    def require_own_way(self, expected_git_dir: Optional[str] = None) -> None:
+    def require_no_redirect(self, expected_git_dir: Optional[str] = None) -> None:
         """Fails if a teammate has pointed the folder at another repository."""
 
     def configure(self, key: str, value: str) -> StepGenerator[None]:
@@ -52,14 +52,14 @@ class GitClient(GitCommand):
     def configure_section(self, old: str, new: str) -> StepGenerator[None]:
         yield from self.do("config", "--rename-section", old, new)
 
-    def stated(self, key: str) -> StepGenerator[Optional[str]]:
-        return (yield from self.maybe("config", "--get", key))
+    def configured(self, key: str) -> StepGenerator[Optional[str]]:
+        return (yield from self.text_or_none("config", "--get", key))
 
     def require_filters(self, commit: str) -> StepGenerator[None]:
         """Fails if the files of `commit` need a filter that can't be run."""
         yield from ()
 
-    def say_what_was_left_out(self) -> StepGenerator[None]:
+    def warn_of_ignored_settings(self) -> StepGenerator[None]:
         yield from ()
 
     def at(self, folder: Optional[str]) -> "GitClient":
@@ -69,7 +69,7 @@ class GitClient(GitCommand):
 
     def ask(self, *arguments: str) -> StepGenerator[Ran]:
         """Something that only reads. Even `status` would otherwise rewrite the index."""
-        return (yield from self._persist(arguments, reads=True))
+        return (yield from self._run_with_retries(arguments, reads=True))
 
     def text(self, *arguments: str) -> StepGenerator[str]:
         ran = yield from self.ask(*arguments)
@@ -77,24 +77,24 @@ class GitClient(GitCommand):
             raise self.failure(arguments, ran)
         return os.fsdecode(ran.stdout).rstrip("\n")
 
-    def maybe(self, *arguments: str) -> StepGenerator[Optional[str]]:
+    def text_or_none(self, *arguments: str) -> StepGenerator[Optional[str]]:
         ran = yield from self.ask(*arguments)
         return None if ran.rc else os.fsdecode(ran.stdout).rstrip("\n")
 
     def commit(self, name: str) -> StepGenerator[Optional[str]]:
-        return (yield from self.maybe("rev-parse", "--quiet", "--verify", name + "^{commit}"))
+        return (yield from self.text_or_none("rev-parse", "--quiet", "--verify", name + "^{commit}"))
 
     def do(self, *arguments: str) -> StepGenerator[None]:
-        ran = yield from self._persist(arguments, reads=False)
+        ran = yield from self._run_with_retries(arguments, reads=False)
         if ran.rc:
             raise self.failure(arguments, ran)
 
-    def _persist(self, arguments: Sequence[str], reads: bool) -> StepGenerator[Ran]:
+    def _run_with_retries(self, arguments: Sequence[str], reads: bool) -> StepGenerator[Ran]:
         environment = {**self.variables, **({"GIT_OPTIONAL_LOCKS": "0"} if reads else {})}
         step = Run(self.argv(*arguments), self.folder, None, environment, reads, self.preview)
         ran = yield from step
-        for pause in PAUSES:
-            if ran.rc and _PASSING.search(ran.stderr):
+        for pause in _RETRY_SECONDS:
+            if ran.rc and _TRANSIENT_ERROR.search(ran.stderr):
                 yield Sleep(pause, f"git {subcommand(arguments)} lost its connection; trying again", before_retry=True)
                 ran = yield from step
         return ran
@@ -112,10 +112,10 @@ class GitClient(GitCommand):
 
     def look_up(
         self, repo: str, version: str, remote: str = "origin", refspec: Optional[str] = None
-    ) -> StepGenerator[Optional[Version]]:
+    ) -> StepGenerator[Optional[GitRevision]]:
         """None for the HEAD of a repository without commits."""
         if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", version):
-            return Version(version)
+            return GitRevision(version)
         names = [version] if version == "HEAD" or version.startswith("refs/") else []
         names = names or [f"refs/heads/{version}", f"refs/tags/{version}", f"refs/{version}"]
         names += _sources_of(version, [f"refs/heads/*:refs/remotes/{remote}/*", refspec or ""])
@@ -125,10 +125,10 @@ class GitClient(GitCommand):
         pointers = {name: value[len("ref: ") :] for value, name in rows if value.startswith("ref: ")}
         for name in names:
             if name in commits:
-                return Version(commits.get(name + "^{}", commits[name]), pointers.get(name, name))
+                return GitRevision(commits.get(name + "^{}", commits[name]), pointers.get(name, name))
         if version != "HEAD" and not re.fullmatch("[0-9a-f]{4,63}", version):
             raise Failure(f"{redact_url(repo)} has no branch or tag '{version}'")
-        return None if version == "HEAD" else Version(version)
+        return None if version == "HEAD" else GitRevision(version)
 
 
 def _sources_of(version: str, refspecs: Sequence[str]) -> List[str]:

@@ -11,11 +11,11 @@ from provision.agent.failure import Failure
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import require_success
 from provision.agent.system.spool import Spool
-from provision.agent.tools.git.client import GitClient, Version
+from provision.agent.tools.git.client import GitClient, GitRevision
 
 
-def require_signature(git: GitClient, wanted: Version, commit: str, allowed: Sequence[str]) -> StepGenerator[None]:
-    is_annotated = wanted.tag and (yield from git.maybe("cat-file", "-t", wanted.ref)) == "tag"
+def require_signature(git: GitClient, wanted: GitRevision, commit: str, allowed: Sequence[str]) -> StepGenerator[None]:
+    is_annotated = wanted.tag and (yield from git.text_or_none("cat-file", "-t", wanted.ref)) == "tag"
     if is_annotated and (yield from git.commit(wanted.ref)) != commit:
         raise Failure(f"the tag {wanted.tag} has moved on the remote; delete it in {git.folder} to accept that")
     verb, name = ("verify-tag", wanted.ref) if is_annotated else ("verify-commit", commit)

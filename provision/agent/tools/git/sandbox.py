@@ -3,7 +3,7 @@
 Overriding the dangerous settings one by one would miss those of newer gits, and lose a race with whoever edits them.
 So git never sees the clone's config or hooks. It gets a private stand-in for the clone's common folder, with links to
 the data and a config of settings known to be inert. `safe_git`, for upkeep, also leaves out the network and the user's
-and the system's config. `stand_in` alone keeps those, for fetching and checking out.
+and the system's config. `private_git_dir` alone keeps those, for fetching and checking out.
 
     clone = find_clone(path)                    # None if it isn't one; `clone.owner` is yours to judge
     with safe_git(clone, view.environment, heartbeat) as git:
@@ -33,7 +33,7 @@ OLDEST_GIT = (2, 15)
 # For a clone that is just being made, where a teammate could add a hook meanwhile.
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=")
 
-_INERT = re.compile(
+_SAFE_SETTINGS = re.compile(
     r"core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|sparsecheckout"
     r"|sparsecheckoutcone|sharedrepository|logallrefupdates)|index\.sparse"
     r"|extensions\.(?!worktreeconfig$)\w+"  # git must refuse a format that it doesn't know
@@ -42,7 +42,7 @@ _INERT = re.compile(
     r"|submodule\.(active|.+\.(active|branch))|lfs\.(url|fetchinclude|fetchexclude)"
 )
 # Over the user's own config too: these would run something of the clone's, enter a submodule, or outlive the stand-in.
-_OFF = (
+_FORCED_SETTINGS = (
     ("core.hookspath", os.devnull),
     ("core.fsmonitor", ""),
     ("protocol.ext.allow", "never"),
@@ -54,14 +54,14 @@ _OFF = (
 _DATA = ("HEAD", "index", "objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow", "worktrees")
 
 
-class Clone(NamedTuple):
+class ClonePaths(NamedTuple):
     work_tree: Optional[str]  # None if bare
     git_dir: str
     common_dir: str  # differs from git_dir in a linked worktree
     owner: int  # another account's id, if any of these folders is another account's
 
 
-def find_clone(path: str) -> Optional[Clone]:
+def find_clone(path: str) -> Optional[ClonePaths]:
     """The clone, worktree, submodule or bare repository whose top is `path`. Runs nothing."""
     dot_git = os.path.join(path, ".git")
     pointer = first_line(dot_git)
@@ -78,7 +78,9 @@ def find_clone(path: str) -> Optional[Clone]:
     if not all(os.path.isdir(os.path.join(common_dir, name)) for name in ("objects", "refs")):
         return None
     owners = [os.stat(folder).st_uid for folder in (path, git_dir, common_dir)]
-    return Clone(work_tree, git_dir, common_dir, next((uid for uid in owners if uid != os.geteuid()), os.geteuid()))
+    return ClonePaths(
+        work_tree, git_dir, common_dir, next((uid for uid in owners if uid != os.geteuid()), os.geteuid())
+    )
 
 
 def first_line(path: str) -> str:
@@ -94,7 +96,7 @@ def first_line(path: str) -> str:
 
 @contextlib.contextmanager
 def safe_git(
-    clone: Clone, environment: Mapping[str, str], heartbeat: Heartbeat, settings: Sequence[Setting] = ()
+    clone: ClonePaths, environment: Mapping[str, str], heartbeat: Heartbeat, settings: Sequence[Setting] = ()
 ) -> Iterator[DirectGit]:
     """git for `clone`, with no hooks or network, and no filter but ours for git-lfs. `settings` win over the clone's.
 
@@ -103,55 +105,59 @@ def safe_git(
     program = shutil.which("git", path=environment.get("PATH", os.defpath)) or shutil.which("git", path=os.defpath)
     if program is None:
         raise Failure(f"git is not on the PATH on {os.uname().nodename}; install it, or load its module")
-    with stand_in(clone, program, environment, heartbeat, settings) as made:
-        environment = {**_isolated(environment, os.path.dirname(made.folder)), **made.variables}
+    with private_git_dir(clone, program, environment, heartbeat, settings) as private:
+        environment = {**_isolated(environment, os.path.dirname(private.folder)), **private.variables}
         git = DirectGit(program, clone.work_tree or clone.git_dir, environment, heartbeat)
-        git.clone_config = made.stated
+        git.clone_config = private.configured
         has_large_files = os.path.isdir(os.path.join(clone.common_dir, "lfs"))
-        if has_large_files or any(key.startswith(("lfs.", "filter.lfs.")) for key in made.stated):
+        if has_large_files or any(key.startswith(("lfs.", "filter.lfs.")) for key in private.configured):
             loader: Any = lfs_filter.__loader__
             command = [sys.executable, "-I", "-S", "-c", loader.get_source(lfs_filter.__name__)]
-            made.add([("filter.lfs.process", " ".join(map(shlex.quote, command)))])
+            private.add([("filter.lfs.process", " ".join(map(shlex.quote, command)))])
         yield git
 
 
-class StandIn(NamedTuple):
+class PrivateGitDir(NamedTuple):
     folder: str
     variables: Dict[str, str]  # with which git, and git-lfs below it, take that for the clone's common folder
-    stated: Dict[str, str]
+    configured: Dict[str, str]
 
     def add(self, settings: Sequence[Setting]) -> None:
         with open(os.path.join(self.folder, "config"), "ab") as config:
-            config.writelines(_spelt(*setting) for setting in settings)
+            config.writelines(_config_entry(*setting) for setting in settings)
 
 
 @contextlib.contextmanager
-def stand_in(
-    clone: Clone, program: str, environment: Mapping[str, str], heartbeat: Heartbeat, settings: Sequence[Setting] = ()
-) -> Iterator[StandIn]:
+def private_git_dir(
+    clone: ClonePaths,
+    program: str,
+    environment: Mapping[str, str],
+    heartbeat: Heartbeat,
+    settings: Sequence[Setting] = (),
+) -> Iterator[PrivateGitDir]:
     """Fails if `program` can't be kept from the clone's commands."""
-    with tempfile.TemporaryDirectory(prefix="provision-git-") as private:
-        folder = os.path.join(private, "common")
-        outside = DirectGit(program, private, {**_isolated(environment, private), "GIT_DIR": folder}, heartbeat)
+    with tempfile.TemporaryDirectory(prefix="provision-git-") as home:
+        folder = os.path.join(home, "common")
+        outside = DirectGit(program, home, {**_isolated(environment, home), "GIT_DIR": folder}, heartbeat)
         _require_recent(outside)
-        stated = _settings_in(outside, os.path.join(clone.common_dir, "config"))
-        if is_true(dict(stated).get("extensions.worktreeconfig")):
-            stated += _settings_in(outside, os.path.join(clone.git_dir, "config.worktree"))
+        configured = _settings_in(outside, os.path.join(clone.common_dir, "config"))
+        if is_true(dict(configured).get("extensions.worktreeconfig")):
+            configured += _settings_in(outside, os.path.join(clone.git_dir, "config.worktree"))
         os.mkdir(folder, 0o700)
         for name in _DATA:
             os.symlink(os.path.join(clone.common_dir, name), os.path.join(folder, name))
         variables = {"GIT_DIR": clone.git_dir, "GIT_COMMON_DIR": folder}
         variables.update(GIT_OBJECT_DIRECTORY=os.path.join(clone.common_dir, "objects"))
         variables.update({"GIT_WORK_TREE": clone.work_tree} if clone.work_tree else {})
-        made = StandIn(folder, variables, dict(stated))
-        made.add([setting for setting in stated if _INERT.fullmatch(setting[0])])
-        made.add([("core.bare", "false" if clone.work_tree else "true"), *_OFF, *settings])
+        private = PrivateGitDir(folder, variables, dict(configured))
+        private.add([setting for setting in configured if _SAFE_SETTINGS.fullmatch(setting[0])])
+        private.add([("core.bare", "false" if clone.work_tree else "true"), *_FORCED_SETTINGS, *settings])
         with _removing_shallow_too(folder, clone):
-            yield made
+            yield private
 
 
 @contextlib.contextmanager
-def _removing_shallow_too(folder: str, clone: Clone) -> Iterator[None]:
+def _removing_shallow_too(folder: str, clone: ClonePaths) -> Iterator[None]:
     """When the history becomes whole, git removes `shallow`, which in the stand-in is only a link."""
     link, real = os.path.join(folder, "shallow"), os.path.join(clone.common_dir, "shallow")
     was_shallow = bool(first_line(real))
@@ -192,7 +198,7 @@ def _settings_in(outside: DirectGit, path: str) -> List[Setting]:
     return [(key, value if has_value else "true") for key, has_value, value in entries]
 
 
-def _spelt(key: str, value: str) -> bytes:
+def _config_entry(key: str, value: str) -> bytes:
     def quoted(text: str) -> str:
         return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 

@@ -13,7 +13,7 @@ from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
 from provision.agent.tools.git.client import GitClient
 from provision.agent.tools.git.sandbox import find_clone
-from provision.agent.tools.git.shared_clone import enter
+from provision.agent.tools.git.shared_clone import enter_clone
 from provision.agent.view import View
 
 
@@ -28,7 +28,7 @@ def update_submodules(view: View, git: GitClient, git_dir: str, track: bool, sav
     """Says whether any moved. A commit that would be left on no branch gets the name `saved`."""
     changed = False
     for submodule in (yield from _submodules(view, git)):
-        changed |= yield from _Update(view, git, git_dir, submodule, track, saved).run()
+        changed |= yield from _SubmoduleUpdate(view, git, git_dir, submodule, track, saved).run()
     return changed
 
 
@@ -46,14 +46,14 @@ def _submodules(view: View, git: GitClient) -> StepGenerator[List[_Submodule]]:
             key = f"submodule.{names[path]}"
             if ".." in names[path].split("/") or names[path].startswith("/"):
                 raise Failure(f"{git.folder}/.gitmodules: the name {names[path]!r} leads out of the repository")
-            update = (yield from git.stated(f"{key}.update")) or settings.get(f"{key}.update")
-            branch = (yield from git.stated(f"{key}.branch")) or settings.get(f"{key}.branch")
-            if update != "none" and (yield from git.stated(f"{key}.active")) != "false":
+            update = (yield from git.configured(f"{key}.update")) or settings.get(f"{key}.update")
+            branch = (yield from git.configured(f"{key}.branch")) or settings.get(f"{key}.branch")
+            if update != "none" and (yield from git.configured(f"{key}.active")) != "false":
                 found.append(_Submodule(names[path], path, facts.split()[1], branch))
     return found
 
 
-class _Update:
+class _SubmoduleUpdate:
     def __init__(
         self, view: View, parent: GitClient, git_dir: str, submodule: _Submodule, track: bool, saved: str
     ) -> None:
@@ -72,8 +72,8 @@ class _Update:
         elif is_new:
             yield from self._register()
             yield from self._let_git_update()
-        with (yield from enter(self._view, self._parent, self._folder)) as git:
-            git.require_own_way(self._git_dir)
+        with (yield from enter_clone(self._view, self._parent, self._folder)) as git:
+            git.require_no_redirect(self._git_dir)
             before = yield from git.commit("HEAD")
             if is_kept or (not is_new and (self._track or before != self._submodule.commit)):
                 yield from self._move(git, is_kept)
@@ -95,10 +95,10 @@ class _Update:
     def _register(self) -> StepGenerator[str]:
         """Note in the parent's config the URL that .gitmodules gives, and return it."""
         parent, key = self._parent, f"submodule.{self._submodule.name}"
-        for verb in ("init",) if parent.is_shielded else ("init", "sync"):  # a stand-in holds no older URL
+        for verb in ("init",) if parent.is_sandboxed else ("init", "sync"):  # a stand-in holds no older URL
             yield from parent.do("submodule", "--quiet", verb, "--", self._pathspec)
         url = yield from parent.text("config", "--get", f"{key}.url")
-        if parent.is_shielded:
+        if parent.is_sandboxed:
             yield from parent.configure(f"{key}.url", url)
             yield from parent.configure(f"{key}.active", "true")
         return url
@@ -109,20 +109,20 @@ class _Update:
 
     def _move(self, git: GitClient, is_empty: bool) -> StepGenerator[None]:
         # Commits made inside a submodule are usually on no branch.
-        if (yield from git.maybe("rev-list", "-1", "HEAD", "--not", "--branches", "--remotes")):
+        if (yield from git.text_or_none("rev-list", "-1", "HEAD", "--not", "--branches", "--remotes")):
             yield from git.do("update-ref", self._saved, "HEAD")
         yield from git.revalidate(self._view, None)
         url = yield from self._register()
-        if not (git.is_shielded or is_empty):
+        if not (git.is_sandboxed or is_empty):
             yield from self._let_git_update()
             return
-        if url != (yield from git.stated("remote.origin.url")):
+        if url != (yield from git.configured("remote.origin.url")):
             yield from git.configure("remote.origin.url", url)
         if is_empty:
             yield from git.configure("core.worktree", os.path.relpath(self._folder, self._git_dir))
         commit = yield from self._fetch(git)
         yield from git.do("checkout", "--quiet", *["--force"] * is_empty, "--detach", commit, "--")
-        yield from git.say_what_was_left_out()
+        yield from git.warn_of_ignored_settings()
 
     def _fetch(self, git: GitClient) -> StepGenerator[str]:
         def fetch(*names: str) -> StepGenerator[None]:

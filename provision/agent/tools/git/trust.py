@@ -8,10 +8,10 @@ from typing import List, Optional
 from provision.agent.failure import Failure, ignoring
 from provision.agent.filesystem import DIRECTORY, FILE, is_within
 from provision.agent.system.shared_access import others_can_write
-from provision.agent.tools.git.sandbox import Clone, first_line
+from provision.agent.tools.git.sandbox import ClonePaths, first_line
 from provision.agent.view import View, user_name
 
-OUT_OF_REACH = (errno.ENOENT, errno.ENOTDIR, errno.ESTALE, errno.EACCES, errno.EPERM)  # gone meanwhile, or closed
+GONE_OR_DENIED = (errno.ENOENT, errno.ENOTDIR, errno.ESTALE, errno.EACCES, errno.EPERM)  # gone meanwhile, or closed
 
 _MAX_INCLUDES = 100
 
@@ -21,7 +21,7 @@ def hooks_of(view: View, folder: str) -> List[str]:
     return [os.path.join(folder, name) for name in (view.names(folder) if is_open else []) if "." not in name]
 
 
-def is_exposed(view: View, clone: Clone, top: str) -> bool:
+def others_can_configure(view: View, clone: ClonePaths, top: str) -> bool:
     """Whether another account can write a config or a hook that git would use in the clone at `top`."""
     configs = [os.path.join(clone.common_dir, "config"), os.path.join(clone.git_dir, "config.worktree")]
     folders = [os.path.join(clone.common_dir, "hooks")]
@@ -42,18 +42,18 @@ def values_in(view: View, config: str, key: str) -> List[str]:
     return [view.expand(quoted or plain.strip(), strict=False) for quoted, plain in found]
 
 
-def require_own_way(view: View, clone: Clone, top: str, expected: Optional[str] = None) -> None:
+def require_no_redirect(view: View, clone: ClonePaths, top: str, expected: Optional[str] = None) -> None:
     """Fails if a teammate's link or `.git` file leads from `top` to a repository that they can't write themselves.
 
     `expected` is where the task says that the repository is.
     """
     dot_git, common = os.path.join(top, ".git"), os.path.join(clone.git_dir, "commondir")
     view.resolve(dot_git, to_write=True)
-    ways_back = [os.path.dirname(first_line(os.path.join(clone.git_dir, "gitdir")))]
-    ways_back += values_in(view, os.path.join(clone.git_dir, "config"), "worktree")
-    is_returned = any(view.is_same(top, view.resolve(os.path.join(clone.git_dir, way))) for way in ways_back if way)
+    back_pointers = [os.path.dirname(first_line(os.path.join(clone.git_dir, "gitdir")))]
+    back_pointers += values_in(view, os.path.join(clone.git_dir, "config"), "worktree")
+    points_back = any(view.is_same(top, view.resolve(os.path.join(clone.git_dir, way))) for way in back_pointers if way)
     pointers = (
-        (dot_git, clone.git_dir, is_returned or (expected and view.is_same(clone.git_dir, expected))),
+        (dot_git, clone.git_dir, points_back or (expected and view.is_same(clone.git_dir, expected))),
         (common, clone.common_dir, is_within(clone.git_dir, clone.common_dir)),
     )
     for pointer, target, is_confirmed in pointers:
@@ -70,12 +70,12 @@ def require_own_way(view: View, clone: Clone, top: str, expected: Optional[str] 
                 )
 
 
-def require_no_planted_link(*git_dirs: str) -> None:
+def require_no_foreign_link(*git_dirs: str) -> None:
     """git writes through any link among its own files, such as FETCH_HEAD or a reflog."""
     pending = sorted(set(git_dirs))
     while pending:
         folder = pending.pop()
-        with ignoring(OUT_OF_REACH):
+        with ignoring(GONE_OR_DENIED):
             for entry in list(os.scandir(folder)):
                 if entry.name == "hooks" and os.path.isfile(os.path.join(folder, "config")):
                     continue

@@ -8,14 +8,14 @@ from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.steps import Notice
-from provision.agent.tools.git.client import GitClient, Version
+from provision.agent.tools.git.client import GitClient, GitRevision
 from provision.agent.tools.git.submodules import update_submodules
 from provision.agent.view import View
 
 PLACED = "refs/provision/placed"  # the commit that we last took from the remote; shallow history can't tell
 SAVED = "refs/provision/saved"
 
-_UNDER_WAY = {
+_IN_PROGRESS = {
     "rebase-merge": "rebase",
     "rebase-apply/applying": "am",
     "rebase-apply": "rebase",
@@ -27,7 +27,7 @@ _UNDER_WAY = {
 _OR_FORCE = "or set `force: true`, which saves it first"
 
 
-class Fetching(NamedTuple):
+class FetchOptions(NamedTuple):
     remote: str
     depth: Optional[int] = None
     refspec: Optional[str] = None
@@ -35,25 +35,31 @@ class Fetching(NamedTuple):
 
 
 class Checkout:
-    def __init__(self, view: View, git: GitClient, git_dir: str, fetching: Fetching, force: bool) -> None:
-        self._view, self._git, self._git_dir, self._fetching, self._force = view, git, git_dir, fetching, force
+    def __init__(self, view: View, git: GitClient, git_dir: str, fetch_options: FetchOptions, force: bool) -> None:
+        self._view, self._git, self._git_dir, self._fetch_options, self._force = (
+            view,
+            git,
+            git_dir,
+            fetch_options,
+            force,
+        )
         self._stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
         self.saved: List[str] = []
 
-    def is_at(self, wanted: Version) -> StepGenerator[bool]:
+    def is_at(self, wanted: GitRevision) -> StepGenerator[bool]:
         """Edits don't count unless `force` is to discard them: with nothing to update, they are in no danger."""
         head, commit = (yield from self._git.commit("HEAD")), (yield from self._git.commit(wanted.commit))
-        branch = yield from self._git.maybe("symbolic-ref", "--quiet", "HEAD")
-        if head is None or head != commit or (wanted.branch and branch != wanted.ref) or self._under_way():
+        branch = yield from self._git.text_or_none("symbolic-ref", "--quiet", "HEAD")
+        if head is None or head != commit or (wanted.branch and branch != wanted.ref) or self._operation_in_progress():
             return False
         return not (self._force and (yield from self._edits()))
 
-    def require_calm(self) -> StepGenerator[None]:
+    def require_clean(self) -> StepGenerator[None]:
         """What can be refused without fetching."""
         yield from self._git.require_filters("HEAD")
-        doing, edits = self._under_way(), (yield from self._edits())
-        if doing and not self._force:
-            raise Failure(f"{self._git.folder} is in the middle of a {doing}; finish or abort that, {_OR_FORCE}")
+        operation, edits = self._operation_in_progress(), (yield from self._edits())
+        if operation and not self._force:
+            raise Failure(f"{self._git.folder} is in the middle of a {operation}; finish or abort that, {_OR_FORCE}")
         if edits and not self._force:
             names = ", ".join(line[3:] for line in edits[:5]) + ", ..." * (len(edits) > 5)
             raise Failure(
@@ -61,9 +67,9 @@ class Checkout:
                 f"commit or stash that work, {_OR_FORCE}"
             )
 
-    def fetch(self, wanted: Version, is_bare: bool = False) -> StepGenerator[str]:
+    def fetch(self, wanted: GitRevision, is_bare: bool = False) -> StepGenerator[str]:
         """The whole commit id, which is in the clone afterwards."""
-        git, (remote, depth, refspec, single_branch) = self._git, self._fetching
+        git, (remote, depth, refspec, single_branch) = self._git, self._fetch_options
         commit = yield from git.commit(wanted.commit)
         tracking = wanted.ref if is_bare or wanted.tag else f"refs/remotes/{remote}/{wanted.branch}"
         if commit and not (is_bare and wanted.branch) and not (wanted.tag and not (yield from git.commit(tracking))):
@@ -88,35 +94,35 @@ class Checkout:
             raise Failure(f"the remote has no branch, tag or commit '{wanted.commit}'; does it need a `refspec`?")
         return commit
 
-    def move(self, wanted: Version, commit: str, is_new: bool = False) -> StepGenerator[None]:
-        git, remote = self._git, self._fetching.remote
+    def move(self, wanted: GitRevision, commit: str, is_new: bool = False) -> StepGenerator[None]:
+        git, remote = self._git, self._fetch_options.remote
         yield from git.require_filters(commit)
         if not is_new:
             self._view.entry(os.path.join(self._git_dir, wanted.ref or "HEAD"))  # a cached miss would hide a commit
             for scope in [commit, None] if self._force else [commit]:
                 yield from git.revalidate(self._view, scope)
-            yield from self.require_calm()
+            yield from self.require_clean()
         at_risk = [] if is_new else (yield from self._at_risk(wanted, commit))
         if self._force and not is_new:
             yield from self._save(at_risk, commit)
         is_known = wanted.branch and (yield from git.commit(wanted.ref))
-        manner = ["--force"] if self._force or is_new else ["--no-overwrite-ignore"]
+        flags = ["--force"] if self._force or is_new else ["--no-overwrite-ignore"]
         where = ["-B", wanted.branch] if wanted.branch else ["--detach"]
-        yield from git.do("checkout", "--quiet", *manner, *where, commit, "--")
-        yield from git.say_what_was_left_out()
+        yield from git.do("checkout", "--quiet", *flags, *where, commit, "--")
+        yield from git.warn_of_ignored_settings()
         if wanted.branch and not is_known:
             yield from git.configure(f"branch.{wanted.branch}.remote", remote)
             yield from git.configure(f"branch.{wanted.branch}.merge", wanted.ref)
         if wanted.branch:
             yield from git.do("update-ref", f"refs/remotes/{remote}/{wanted.branch}", commit)
-        yield from self.note(wanted, commit)
+        yield from self.record_commit(wanted, commit)
 
-    def note(self, wanted: Version, commit: str) -> StepGenerator[None]:
+    def record_commit(self, wanted: GitRevision, commit: str) -> StepGenerator[None]:
         is_shallow = self._view.entry(os.path.join(self._git_dir, "shallow"))
         if is_shallow or not (wanted.branch or wanted.tag):
             yield from self._git.do("update-ref", PLACED, commit)
 
-    def _at_risk(self, wanted: Version, commit: str) -> StepGenerator[List[str]]:
+    def _at_risk(self, wanted: GitRevision, commit: str) -> StepGenerator[List[str]]:
         """The commits that the move would leave without a name. Fails if there are any, unless forced."""
         git, tips, placed = self._git, [], (yield from self._git.commit(PLACED))
         is_shallow = self._view.entry(os.path.join(self._git_dir, "shallow"))
@@ -130,7 +136,7 @@ class Checkout:
                 raise Failure(f"{git.folder}: the branch {wanted.branch} {how}; push or rebase that work, {_OR_FORCE}")
             tips += [tip] if ours else []
         head = yield from git.commit("HEAD")
-        if head and not (yield from git.maybe("symbolic-ref", "--quiet", "HEAD")):
+        if head and not (yield from git.text_or_none("symbolic-ref", "--quiet", "HEAD")):
             named = ["--branches", "--tags", "--remotes", commit, *filter(None, [placed])]
             if (yield from git.text("rev-list", "-1", head, "--not", *named)):
                 if not self._force:
@@ -139,35 +145,41 @@ class Checkout:
         return tips
 
     def _save(self, tips: List[str], commit: str) -> StepGenerator[None]:
-        git, head, doing = self._git, (yield from self._git.commit("HEAD")), self._under_way()
-        in_the_way = (yield from self._in_the_way(commit)) if head else []
+        git, head, operation = self._git, (yield from self._git.commit("HEAD")), self._operation_in_progress()
+        overwritten = (yield from self._would_overwrite(commit)) if head else []
         is_staged = any(line[0] != " " and line[1] == "M" for line in (yield from self._edits()))
-        has_edits = head and (in_the_way or (yield from self._edits()))
-        stashed = [self._view.read(os.path.join(self._git_dir, name, "autostash")) for name in _UNDER_WAY]
-        tips = [*([head] if head and (has_edits or doing) else []), *tips, *(s.decode().strip() for s in stashed if s)]
+        has_edits = head and (overwritten or (yield from self._edits()))
+        stashed = [self._view.read(os.path.join(self._git_dir, name, "autostash")) for name in _IN_PROGRESS]
+        tips = [
+            *([head] if head and (has_edits or operation) else []),
+            *tips,
+            *(s.decode().strip() for s in stashed if s),
+        ]
         for number, tip in enumerate(sorted(set(tips), key=tips.index)):
             self.saved.append(f"{SAVED}/{self._stamp}" + f"-{number}" * bool(number))
             yield from git.do("update-ref", self.saved[-1], tip)
         if is_staged:
             yield from self._save_patch("staged.patch", "--cached")
-        for start in range(0, len(in_the_way), 500):
-            yield from git.do("--literal-pathspecs", "add", "--force", "--", *in_the_way[start : start + 500])
+        for start in range(0, len(overwritten), 500):
+            yield from git.do("--literal-pathspecs", "add", "--force", "--", *overwritten[start : start + 500])
         if has_edits:
             yield from self._save_patch("patch")
         if self.saved:
             yield Notice(f"{git.folder}: the work that `force` discards is saved in {' and '.join(self.saved)}")
-        if doing:
-            yield from git.do(*(["bisect", "reset", "HEAD"] if doing == "bisect" else ["reset", "--hard", "--quiet"]))
-        if doing in ("rebase", "am"):
-            yield from git.do(doing or "", "--quit")
+        if operation:
+            yield from git.do(
+                *(["bisect", "reset", "HEAD"] if operation == "bisect" else ["reset", "--hard", "--quiet"])
+            )
+        if operation in ("rebase", "am"):
+            yield from git.do(operation or "", "--quit")
 
     def _save_patch(self, ending: str, *options: str) -> StepGenerator[None]:
         path = os.path.join(self._git_dir, f"provision-saved-{self._stamp}.{ending}")
-        manner = ("--patch", "--binary", f"--output={path}")
-        yield from self._git.do("diff-index", *manner, *options, "HEAD", "--")
+        flags = ("--patch", "--binary", f"--output={path}")
+        yield from self._git.do("diff-index", *flags, *options, "HEAD", "--")
         self.saved.append(path)
 
-    def _in_the_way(self, commit: str) -> StepGenerator[List[str]]:
+    def _would_overwrite(self, commit: str) -> StepGenerator[List[str]]:
         """What a forced checkout would overwrite, though git doesn't track it."""
         added = yield from self._git.text("diff-tree", "-r", "-z", "--name-only", "--diff-filter=AT", "HEAD", commit)
         found = set()
@@ -187,8 +199,10 @@ class Checkout:
         status = yield from self._git.text("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=all")
         return status.splitlines()
 
-    def _under_way(self) -> Optional[str]:
-        return next((doing for name, doing in _UNDER_WAY.items() if self._view.entry(f"{self._git_dir}/{name}")), None)
+    def _operation_in_progress(self) -> Optional[str]:
+        return next(
+            (operation for name, operation in _IN_PROGRESS.items() if self._view.entry(f"{self._git_dir}/{name}")), None
+        )
 
     def update_submodules(self, track: bool) -> StepGenerator[bool]:
         return (yield from update_submodules(self._view, self._git, self._git_dir, track, f"{SAVED}/{self._stamp}"))

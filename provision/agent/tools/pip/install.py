@@ -12,23 +12,23 @@ from provision.agent.system.program_errors import failure_of
 from provision.agent.system.redact import redact_url
 from provision.agent.system.shared_access import others_can_write
 from provision.agent.tools.pip import probe
-from provision.agent.tools.pip.requirements import Wishes
+from provision.agent.tools.pip.requirements import PipRequest
 from provision.agent.tools.pip.venvs import require_own_links
 from provision.agent.view import View
 
 _UNATTENDED = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "GIT_TERMINAL_PROMPT": "0"}
-_ELSEWHERE = ("-t", "--target", "--prefix", "--root", "--python")
+_DESTINATION_OPTIONS = ("-t", "--target", "--prefix", "--root", "--python")
 # `-c` puts the current folder first on the path, and pip would not look there.
 _LAUNCH = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop(1))"
 _RUN_PIP = "import runpy; runpy.run_module('pip', run_name='__main__', alter_sys=True)"
 
 
-class Done(NamedTuple):
+class PipResult(NamedTuple):
     changed: bool
     result: Result
 
 
-class Pip:
+class PipClient:
     def __init__(
         self,
         view: View,
@@ -44,37 +44,41 @@ class Pip:
 
     def install(
         self, words: Sequence[str], options: Sequence[str] = (), preview: Optional[Result] = None
-    ) -> StepGenerator[Done]:
-        wishes = Wishes(self._view, self._cwd, [*options, *words])
-        before = yield from self._ask(wishes)
+    ) -> StepGenerator[PipResult]:
+        request = PipRequest(self._view, self._cwd, [*options, *words])
+        before = yield from self._ask(request)
         argv = [*self._command(before, "install"), *options, *words]
-        if before and wishes.is_whole and before["met"]:
-            return Done(False, _idle(argv))
+        if before and request.is_understood and before["met"]:
+            return PipResult(False, _empty_output(argv))
         result = yield from self._run(argv, before, preview)
-        after = yield from self._ask(wishes)
-        if not before or not after or any(word.partition("=")[0] in _ELSEWHERE for word in [*options, *words]):
-            return Done("Successfully installed" in result["stdout"], result)
+        after = yield from self._ask(request)
+        if (
+            not before
+            or not after
+            or any(word.partition("=")[0] in _DESTINATION_OPTIONS for word in [*options, *words])
+        ):
+            return PipResult("Successfully installed" in result["stdout"], result)
         is_redone = before["stale"] or bool({"--force-reinstall", "--ignore-installed", "-I"} & set(options))
-        return Done(is_redone or before["installed"] != after["installed"], result)
+        return PipResult(is_redone or before["installed"] != after["installed"], result)
 
     def uninstall(
         self, words: Sequence[str], options: Sequence[str] = (), preview: Optional[Result] = None
-    ) -> StepGenerator[Done]:
-        wishes = Wishes(self._view, self._cwd, words)
-        before = yield from self._ask(wishes)
-        is_known = before and wishes.is_whole and not any(wish.url for wish in wishes.wishes)
+    ) -> StepGenerator[PipResult]:
+        request = PipRequest(self._view, self._cwd, words)
+        before = yield from self._ask(request)
+        is_known = before and request.is_understood and not any(item.url for item in request.items)
         argv = [
             *self._command(before, "uninstall", "-y"),
             *options,
             *(before["present"] if before and is_known else words),
         ]
         if before and is_known and not before["present"]:
-            return Done(False, _idle([*argv, *words]))
+            return PipResult(False, _empty_output([*argv, *words]))
         result = yield from self._run(argv, before, preview)
-        after = yield from self._ask(wishes)
+        after = yield from self._ask(request)
         if before and after:
-            return Done(before["installed"] != after["installed"], result)
-        return Done("Successfully uninstalled" in result["stdout"], result)
+            return PipResult(before["installed"] != after["installed"], result)
+        return PipResult("Successfully uninstalled" in result["stdout"], result)
 
     def _command(self, answer: Optional[Dict[str, Any]], verb: str, *options: str) -> List[str]:
         python, borrowed = self._python or "python3", answer and answer["borrowed"]
@@ -89,11 +93,11 @@ class Pip:
         is_shared = others_can_write(self._view, self._cwd, or_replace=False)
         return [python, *(["-c", _LAUNCH, _RUN_PIP] if is_shared else ["-m", "pip"]), verb, *options]
 
-    def _vet_destinations(self, argv: List[str]) -> None:
+    def _check_destinations(self, argv: List[str]) -> None:
         require_own_links(self._view, os.path.dirname(os.path.dirname(self._python or argv[0])))
         for word, following in zip(argv, [*argv[1:], ""]):
             option, _, value = word.partition("=")
-            if option in _ELSEWHERE:
+            if option in _DESTINATION_OPTIONS:
                 self._view.resolve(
                     os.path.join(self._cwd, value or following), follow=option != "--python", to_write=True
                 )
@@ -101,23 +105,23 @@ class Pip:
     def _run(
         self, argv: List[str], before: Optional[Dict[str, Any]], preview: Optional[Result]
     ) -> StepGenerator[Result]:
-        self._vet_destinations(argv)
+        self._check_destinations(argv)
         if before and before["borrowed"] == "" and not self._program and argv[0] == self._python:
             raise Failure(f"{self._python} has no pip and no ensurepip; put uv on PATH, or name a pip as `executable`")
         shown = [redact_url(word) for word in argv]
-        foreseen = {**(preview or {}), "changed": True}
-        ran = yield from Run(argv, self._cwd, environment=self._environment, preview=foreseen)
+        previewed = {**(preview or {}), "changed": True}
+        ran = yield from Run(argv, self._cwd, environment=self._environment, preview=previewed)
         if ran.rc:
-            after = yield from self._ask(Wishes(self._view, self._cwd, []))
+            after = yield from self._ask(PipRequest(self._view, self._cwd, []))
             changed = not before or not after or after["installed"] != before["installed"]
             raise failure_of("pip", ran._replace(stderr=_without_advice(ran.stderr)), cmd=shown, changed=changed)
         return {"cmd": shown, **output_of(ran)}
 
-    def _ask(self, wishes: Wishes) -> StepGenerator[Optional[Dict[str, Any]]]:
+    def _ask(self, request: PipRequest) -> StepGenerator[Optional[Dict[str, Any]]]:
         """None if that Python can't say."""
         if self._python is None:
             return None
-        question = {"wishes": [wish._asdict() for wish in wishes.wishes], "with_dependencies": wishes.with_dependencies}
+        question = {"items": [item._asdict() for item in request.items], "with_dependencies": request.with_dependencies}
         argv = probe_command(self._python)
         ran = yield from Run(argv, self._cwd, json.dumps(question).encode("ascii"), self._environment, reads=True)
         try:
@@ -131,13 +135,13 @@ def probe_command(python: str) -> List[str]:
     return [python, "-B", "-c", _LAUNCH, loader.get_source(probe.__name__)]
 
 
-def _without_advice(said: bytes) -> bytes:
+def _without_advice(stderr: bytes) -> bytes:
     """After a failed build, pip goes on for longer than the compiler's last lines would be shown."""
     marks = (b"[end of output]", b"error: subprocess-exited-with-error")
-    return next(filter(None, (said.partition(mark)[0].strip() for mark in marks if mark in said)), said)
+    return next(filter(None, (stderr.partition(mark)[0].strip() for mark in marks if mark in stderr)), stderr)
 
 
-def _idle(argv: List[str]) -> Result:
+def _empty_output(argv: List[str]) -> Result:
     return {
         "cmd": [redact_url(word) for word in argv],
         "stdout": "",

@@ -93,17 +93,17 @@ def bundled_wheels() -> List[str]:
     return [path for folder in folders if folder for path in sorted(glob.glob(f"{glob.escape(folder)}/*.whl"))]
 
 
-def _borrow_pip() -> str:
+def _bundled_pip() -> str:
     """For an env without pip, as uv makes them: the interpreter's wheel of it, which can be imported and run."""
     wheels = [path for path in bundled_wheels() if os.path.basename(path).startswith("pip-")][-1:]
     sys.path += wheels
     return "".join(wheels)
 
 
-class Judge:
+class RequirementChecker:
     def __init__(self, with_dependencies: bool) -> None:
         self.installed = distributions()
-        self.borrowed = None if importlib.util.find_spec("pip") else _borrow_pip()
+        self.borrowed = None if importlib.util.find_spec("pip") else _bundled_pip()
         self._with_dependencies = with_dependencies
         self._seen: Set[Tuple[str, str]] = set()
         self.stale = False  # a project changed since it was installed
@@ -111,12 +111,12 @@ class Judge:
     def _parse(self, text: str) -> Any:
         return importlib.import_module("pip._vendor.packaging.requirements").Requirement(text)
 
-    def find(self, wish: Dict[str, Any]) -> Optional[Distribution]:
-        if wish["path"]:
-            return next((found for found in self.installed.values() if found.path == wish["path"]), None)
-        if not wish["url"]:
-            return self.installed.get(canonical(self._parse(wish["requirement"]).name))
-        url, _, fragment = wish["url"].partition("#")
+    def find(self, item: Dict[str, Any]) -> Optional[Distribution]:
+        if item["path"]:
+            return next((found for found in self.installed.values() if found.path == item["path"]), None)
+        if not item["url"]:
+            return self.installed.get(canonical(self._parse(item["requirement"]).name))
+        url, _, fragment = item["url"].partition("#")
         for found in self.installed.values():
             origin, commit = found.origin, found.origin.get("vcs_info", {}).get("commit_id")
             is_pinned = url == (
@@ -126,18 +126,18 @@ class Judge:
                 return found
         return None
 
-    def is_met(self, wish: Dict[str, Any]) -> bool:
-        found = self.find(wish)
-        if wish["requirement"]:
-            return bool(wish["constrains"] and found is None) or self._meets(wish["requirement"], "")
-        if found is None or found.editable != wish["editable"] or (wish["path"] and not os.path.exists(wish["path"])):
+    def is_met(self, item: Dict[str, Any]) -> bool:
+        found = self.find(item)
+        if item["requirement"]:
+            return bool(item["constrains"] and found is None) or self._meets(item["requirement"], "")
+        if found is None or found.editable != item["editable"] or (item["path"] and not os.path.exists(item["path"])):
             return False
-        sources = [os.path.join(wish["path"], name) for name in _PROJECT_FILES] if found.editable else [wish["path"]]
+        sources = [os.path.join(item["path"], name) for name in _PROJECT_FILES] if found.editable else [item["path"]]
         installed_at = _last_change(found.info)
-        if wish["path"] and max(map(_last_change, sources)) > installed_at:
-            self.stale |= os.path.isdir(wish["path"])
+        if item["path"] and max(map(_last_change, sources)) > installed_at:
+            self.stale |= os.path.isdir(item["path"])
             return False
-        return self._is_whole(found, wish["extras"])
+        return self._has_dependencies(found, item["extras"])
 
     def _meets(self, text: str, extra: str) -> bool:
         requirement = self._parse(text)
@@ -146,11 +146,13 @@ class Judge:
         found = self.installed.get(canonical(requirement.name))
         if found is None or (requirement.specifier and not requirement.specifier.contains(found.version, True)):
             return False
-        return self._is_whole(found, requirement.extras)
+        return self._has_dependencies(found, requirement.extras)
 
-    def _is_whole(self, found: Distribution, extras: List[str]) -> bool:
-        spelt = {canonical(extra): extra for extra in found.values("Provides-Extra")}
-        for extra in ["", *(spelt.get(canonical(extra), extra) for extra in extras)] if self._with_dependencies else []:
+    def _has_dependencies(self, found: Distribution, extras: List[str]) -> bool:
+        extras_by_name = {canonical(extra): extra for extra in found.values("Provides-Extra")}
+        for extra in (
+            ["", *(extras_by_name.get(canonical(extra), extra) for extra in extras)] if self._with_dependencies else []
+        ):
             if (found.name, extra) not in self._seen:
                 self._seen.add((found.name, extra))
                 if not all(self._meets(text, extra) for text in found.requirements()):
@@ -159,20 +161,20 @@ class Judge:
 
 
 def answer(question: Dict[str, Any]) -> Dict[str, Any]:
-    judge, met, present = Judge(question["with_dependencies"]), True, []
-    for wish in question["wishes"]:
+    checker, met, present = RequirementChecker(question["with_dependencies"]), True, []
+    for item in question["items"]:
         try:
-            found = judge.find(wish)
+            found = checker.find(item)
             present += [found.name] if found else []
-            met &= judge.is_met(wish)
+            met &= checker.is_met(item)
         except (ValueError, OSError):  # pip will say what is wrong with it
             met = False
         except ImportError:  # there is no pip to judge with
             met = False
-            name = canonical(re.split(r"[^\w.-]", wish["requirement"])[0])
-            present += [name] if name in judge.installed and name not in present else []
-    state = {name: [found.version, found.origin] for name, found in judge.installed.items()}
-    return {"met": met, "stale": judge.stale, "present": present, "installed": state, "borrowed": judge.borrowed}
+            name = canonical(re.split(r"[^\w.-]", item["requirement"])[0])
+            present += [name] if name in checker.installed and name not in present else []
+    state = {name: [found.version, found.origin] for name, found in checker.installed.items()}
+    return {"met": met, "stale": checker.stale, "present": present, "installed": state, "borrowed": checker.borrowed}
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ _FILES = {"-r": False, "--requirement": False, "-c": True, "--constraint": True}
 _MAX_DEPTH = 20
 
 
-class Wish(NamedTuple):
+class PipRequirement(NamedTuple):
     requirement: str = ""  # such as numpy>=2
     path: str = ""  # of a project or an archive
     url: str = ""
@@ -33,11 +33,11 @@ class Wish(NamedTuple):
     constrains: bool = False  # it holds only if the package is installed
 
 
-class Wishes:
+class PipRequest:
     def __init__(self, view: View, cwd: str, words: Sequence[str]) -> None:
         self._view, self._cwd = view, cwd
-        self.wishes: List[Wish] = []
-        self.is_whole = True  # otherwise only pip can tell whether there is something to do
+        self.items: List[PipRequirement] = []
+        self.is_understood = True  # otherwise only pip can tell whether there is something to do
         self.with_dependencies = True
         self._read(list(words), cwd, False, 0)
 
@@ -46,7 +46,7 @@ class Wishes:
             word = words.pop(0)
             option, value = _option_in(word)
             if not word.startswith("-"):
-                self.wishes.append(self._wish(word, False)._replace(constrains=constrains))
+                self.items.append(self._requirement(word, False)._replace(constrains=constrains))
             elif word == "--no-deps":
                 self.with_dependencies = False
             elif option in _FILES or option in ("-e", "--editable") or _NEUTRAL_OPTIONS.fullmatch(option):
@@ -54,33 +54,33 @@ class Wishes:
                 if option in _FILES:
                     self._read_file(os.path.join(folder, value), constrains or _FILES[option], depth)
                 elif option in ("-e", "--editable"):
-                    self.wishes.append(self._wish(value, True))
+                    self.items.append(self._requirement(value, True))
             elif not _NEUTRAL_FLAGS.fullmatch(word):
-                self.is_whole = False
+                self.is_understood = False
 
     def _read_file(self, path: str, constrains: bool, depth: int) -> None:
         if depth > _MAX_DEPTH or self._view.kind(path) != FILE:
-            self.is_whole = False
+            self.is_understood = False
             return
         for line in _lines_of(decoded(self._view.content(path).read())):
             words = words_of(_expanded(line, self._view.environment))
             self._read(words, os.path.dirname(path), constrains, depth + 1)
 
-    def _wish(self, text: str, editable: bool) -> Wish:
+    def _requirement(self, text: str, editable: bool) -> PipRequirement:
         named = re.fullmatch(r"[\w.-]+\s*(?:\[([^\]]*)\])?\s*@\s*(\w[\w+]*:\S+)", text)
         place, extras = (named.group(2), named.group(1)) if named else (text, None)
         ending = re.fullmatch(r"(.+)\[([^\]]*)\]", place)
         place, extras = ending.groups() if ending else (place, extras)
-        wish = Wish(extras=re.findall(r"[\w.-]+", extras or ""), editable=editable)
+        item = PipRequirement(extras=re.findall(r"[\w.-]+", extras or ""), editable=editable)
         if place.startswith("file:"):
-            return wish._replace(
+            return item._replace(
                 path=self._view.resolve(os.fsdecode(unquote_to_bytes(os.fsencode(urlsplit(place).path))))
             )
         if re.match(r"[\w+]+://", place):
-            return wish._replace(url=place)
+            return item._replace(url=place)
         if editable or "/" in place or place.startswith(".") or place.endswith((".whl", ".tar.gz", ".zip")):
-            return wish._replace(path=self._view.resolve(os.path.join(self._cwd, place)))
-        return Wish(text)
+            return item._replace(path=self._view.resolve(os.path.join(self._cwd, place)))
+        return PipRequirement(text)
 
 
 def decoded(data: bytes) -> str:

@@ -11,8 +11,8 @@ from provision.agent.system.process import run_process
 
 JOB_PREFIX = "provision-"
 
-_OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
-_ALWAYS_IN_THE_WAY = (
+_CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+_CONFLICTING_PREFIXES = (
     "SQUEUE_",
     "SCANCEL_",
     "SINFO_",
@@ -23,11 +23,11 @@ _ALWAYS_IN_THE_WAY = (
 )
 
 
-def in_the_way(environment: Dict[str, str]) -> List[str]:
+def conflicting_variables(environment: Dict[str, str]) -> List[str]:
     """Inside a job, srun would take that job's variables for flags."""
     is_in_job = "SLURM_JOB_ID" in environment or "SLURM_JOBID" in environment
-    prefixes = (*_ALWAYS_IN_THE_WAY, "SLURM_", "SRUN_") if is_in_job else _ALWAYS_IN_THE_WAY
-    return sorted(name for name in environment if name.startswith(prefixes) and name not in _OF_THE_CLUSTER)
+    prefixes = (*_CONFLICTING_PREFIXES, "SLURM_", "SRUN_") if is_in_job else _CONFLICTING_PREFIXES
+    return sorted(name for name in environment if name.startswith(prefixes) and name not in _CLUSTER_VARIABLES)
 
 
 def complaint(stderr: str) -> str:
@@ -46,7 +46,7 @@ class Partition(NamedTuple):
 
 class Clients:
     def __init__(self, environment: Dict[str, str], heartbeat: Heartbeat) -> None:
-        self.unset = in_the_way(environment)
+        self.unset = conflicting_variables(environment)
         self.environment = {name: value for name, value in environment.items() if name not in self.unset}
         self._heartbeat = heartbeat
 
