@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from provision.agent.failure import Failure
 from provision.agent.runtime.slurm_answers import Forecast, JobLocation, JobState, SrunSetup
-from provision.agent.tools.slurm.clients import JOB_PREFIX, complaint
+from provision.agent.tools.slurm.clients import JOB_PREFIX, slurm_error
 from provision.errors import AgentError, Unreachable
 from provision.transport.bootstrap import Bootstrap, NoAgent, NoPython
 from provision.transport.prompts import one_line
@@ -132,7 +132,7 @@ class SlurmJob:
         except NoPython as error:
             raise SlurmJobError(f"on the compute node: {error.message}") from None
         except (NoAgent, Unreachable, AgentError) as error:
-            said = complaint(self._pipe.stderr()) if self._pipe.stderr() else error.message
+            said = slurm_error(self._pipe.stderr()) if self._pipe.stderr() else error.message
             raise SlurmJobError(f"the job started, but its agent did not: {said}") from None
         self._kept_alive = [self._login, self.session]
 
@@ -171,7 +171,7 @@ class SlurmJob:
         while not starter.has_begun(printed):
             data = pipe.receive(max(0.0, next_look - time.monotonic()))
             if data == b"":
-                said = complaint(printed.decode("utf-8", "replace") + "\n" + pipe.stderr())
+                said = slurm_error(printed.decode("utf-8", "replace") + "\n" + pipe.stderr())
                 raise SlurmJobError(f"srun could not start a job: {pipe.failure or said}")
             printed = printed[-_PRINTED_TAIL_BYTES:] + (data or b"")
             if time.monotonic() < next_look or starter.has_begun(printed):
@@ -223,7 +223,7 @@ class SlurmJob:
         if state in ("NODE_FAIL", "PREEMPTED", "CANCELLED") or "CANCELLED" in said:
             what = {"NODE_FAIL": "lost its node", "PREEMPTED": "was preempted"}.get(state, "was cancelled")
             return f"job {self.id} {what}; run again"
-        return f"job {self.id} on {self.node} ended early: {complaint(said) if said.strip() else fallback}"
+        return f"job {self.id} on {self.node} ended early: {slurm_error(said) if said.strip() else fallback}"
 
     def _cancel(self) -> None:
         ask_slurm(self._login, type(None), "release")

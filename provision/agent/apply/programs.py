@@ -43,7 +43,7 @@ class _Words(Kind[str]):
 UMASK, WORDS = _Umask(), _Words()
 
 
-class Unforeseeable(Action[None]):
+class StopPreview(Action[None]):
     """Ends a preview that can't tell more: the task would do `what`. A real run goes on."""
 
     def __init__(self, *what: str, preview: Optional[Result] = None) -> None:
@@ -56,7 +56,7 @@ class Unforeseeable(Action[None]):
         pass
 
 
-class _MayBeMadeFirst(Unforeseeable):
+class _StopUncertainPreview(StopPreview):
     def preview(self, context: PreviewContext) -> None:
         if context.is_uncertain:
             super().preview(context)
@@ -64,7 +64,7 @@ class _MayBeMadeFirst(Unforeseeable):
 
 def missing(message: str, *what: str) -> StepGenerator[Failure]:
     """The failure to raise for something that isn't there, unless this previews a run that may make it first."""
-    yield _MayBeMadeFirst(*what)
+    yield _StopUncertainPreview(*what)
     return Failure(message)
 
 

@@ -21,8 +21,9 @@ from provision.agent.schedules.summary import Summary, last_summary
 from provision.agent.system.disk import Disk
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.locks import Lock
+from provision.agent.system.node import this_node
 from provision.agent.system.process import run_process
-from provision.agent.system.programs import complaint, this_node
+from provision.agent.system.program_errors import error_line
 from provision.agent.system.wire_text import to_wire
 
 _HELPER_SECONDS = 300
@@ -159,8 +160,8 @@ class _JobMain:
         os.umask(schedule.umask)
         try:
             argv = ["/bin/sh", "-c", schedule.on_failure]
-            ran = run_process(argv, environment["HOME"], environment, os.fsencode(text), heartbeat, lambda line: None)
-            outcome = f"failed: {complaint(ran)}" if ran.rc else "was called"
+            ran = run_process(argv, environment["HOME"], environment, os.fsencode(text), heartbeat)
+            outcome = f"failed: {error_line(ran)}" if ran.rc else "was called"
         except (Failure, OSError) as error:
             outcome = f"failed: {error}"
         os.umask(0o077)

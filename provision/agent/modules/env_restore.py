@@ -3,7 +3,7 @@ from typing import ClassVar, Optional, Sequence
 
 from provision.agent.apply.actions import Action, StepContext
 from provision.agent.apply.new_folder import NewFolder, lock_new_folder, require_absent_or_empty
-from provision.agent.apply.programs import StepGenerator, Unforeseeable
+from provision.agent.apply.programs import StepGenerator, StopPreview
 from provision.agent.envs.archive import unpack
 from provision.agent.envs.check import run_check
 from provision.agent.envs.diff import SURROUNDINGS, differences
@@ -60,7 +60,7 @@ class EnvRestore(Module):
         progress = progress_of(prefix)
         if self.phase == "download" or (progress and progress.finished):
             return _empty_result(bool(progress and progress.finished))
-        yield Unforeseeable("restore:", "build", prefix, preview=_empty_result(False))
+        yield StopPreview("restore:", "build", prefix, preview=_empty_result(False))
         if progress:
             yield from lock_new_folder(view, prefix)
         progress = progress_of(prefix)
@@ -97,7 +97,7 @@ class EnvRestore(Module):
         for gap in gaps(make_plan(archive, self.pristine)):
             yield Notice(gap)
         package_sources = PackageSources(self.executable, [view.resolve(folder) for folder in self.find_links or []])
-        yield Unforeseeable("restore:", "download", prefix, preview=_empty_result(False))
+        yield StopPreview("restore:", "download", prefix, preview=_empty_result(False))
         with (yield from NewFolder(prefix)):
             yield _DownloadPhase(archive, prefix, self.pristine, package_sources)
 

@@ -2,7 +2,7 @@ import os
 from typing import Optional
 
 from provision.agent import steps
-from provision.agent.apply.programs import Unforeseeable, missing
+from provision.agent.apply.programs import StopPreview, missing
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE
@@ -77,7 +77,7 @@ class GetUrl(WebModule):
         if old and checksum and not isinstance(old, NotDownloaded) and checksum.of(old) == checksum.digest:
             yield steps.Attributes(dest, self.attrs)
         elif old and not checksum and got.size in (None, old.size):
-            yield Unforeseeable("download", self.url, preview=result)
+            yield StopPreview("download", self.url, preview=result)
         else:
             yield steps.File(dest, NotDownloaded(got.size), self.attrs, WriteOptions(backup=self.backup))
         return {**result, **describe(view, dest, follow=True)}

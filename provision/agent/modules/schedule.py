@@ -9,7 +9,7 @@ from provision.agent.schedules import install, requirements
 from provision.agent.schedules.job_file import job_file
 from provision.agent.schedules.schedule import NAME_PATTERN, Schedule, schedules_folder
 from provision.agent.steps import Steps
-from provision.agent.system.programs import this_node
+from provision.agent.system.node import this_node
 from provision.agent.view import View
 
 

@@ -1,7 +1,7 @@
 import os
 from typing import Any, ClassVar, List, Mapping, Sequence, Tuple
 
-from provision.agent.apply.programs import Unforeseeable, missing
+from provision.agent.apply.programs import StopPreview, missing
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import (
     BOOL,
@@ -97,7 +97,7 @@ class Unarchive(FileModule):
         else:
             raise (yield from missing(f"Source '{source}' does not exist, or is no file", "unpack", source))
         if content is None or isinstance(content, NotDownloaded):
-            yield Unforeseeable("unpack", source, preview={"dest": self.dest, "src": shown})
+            yield StopPreview("unpack", source, preview={"dest": self.dest, "src": shown})
         assert content
         try:
             handler, members = yield from ReadArchive(content, path, folder)

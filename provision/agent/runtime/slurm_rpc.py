@@ -15,7 +15,7 @@ from provision.agent.runtime.loop import AgentState
 from provision.agent.runtime.slurm_answers import Forecast, JobLocation, JobState, SrunSetup
 from provision.agent.runtime.slurm_watchdog import SlurmWatchdog, when_silent
 from provision.agent.system.typed_json import to_json
-from provision.agent.tools.slurm.clients import Clients, complaint
+from provision.agent.tools.slurm.clients import SlurmClients, slurm_error
 from provision.agent.tools.slurm.reasons import judge_reason
 
 _SOON_SECONDS = 5
@@ -25,7 +25,7 @@ _WIND_DOWN_SECONDS = 30
 class SlurmRpc:
     def __init__(self, link: Link, account: AgentState) -> None:
         self._link, self._account = link, account
-        self._clients = Clients(account.environment, link.heartbeat)
+        self._clients = SlurmClients(account.environment, link.heartbeat)
         self._watchdog: Optional[SlurmWatchdog] = None
 
     def answer(self, request: Message) -> None:
@@ -43,7 +43,7 @@ class SlurmRpc:
         ran = self._clients.run("srun", "--test-only", *flags, "true", SLURM_TIME_FORMAT="%s")
         said = os.fsdecode(ran.stderr)
         if ran.rc:
-            return Forecast(refusal=complaint(said))
+            return Forecast(refusal=slurm_error(said))
         start = re.search(r"to start at (\d+) ", said)
         return Forecast(is_free=bool(start and int(start.group(1)) < time.time() + _SOON_SECONDS))
 

@@ -8,7 +8,7 @@ import time
 from typing import Callable
 
 from provision.agent.runtime.link import Link
-from provision.agent.tools.slurm.clients import Clients
+from provision.agent.tools.slurm.clients import SlurmClients
 
 _RELEASE_SECONDS = 30
 
@@ -48,7 +48,7 @@ def when_silent(link: Link, seconds: float, act: Callable[[], None], is_over: th
 class SlurmWatchdog:
     """On the login node. Cancels the job of this name on `release`, or once we or the controller are gone."""
 
-    def __init__(self, link: Link, clients: Clients, name: str, patience: float) -> None:
+    def __init__(self, link: Link, clients: SlurmClients, name: str, patience: float) -> None:
         self._heartbeat, self._is_over = link.heartbeat, threading.Event()
         self._watchdog = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG, "provision-keeper", str(os.getuid()), name],

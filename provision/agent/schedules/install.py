@@ -14,7 +14,7 @@ from provision.agent.schedules.schedule import JOB_FILE, MARKER, SETTINGS_FILE, 
 from provision.agent.schedules.slurm_chain import QueueNextJob
 from provision.agent.schedules.summary import last_summary
 from provision.agent.steps import Attrs, Notice, Step, WriteOptions
-from provision.agent.system.programs import this_node
+from provision.agent.system.node import this_node
 from provision.agent.tools.cron.crontab import Crontab, NoCron
 from provision.agent.tools.cron.table import Table
 from provision.agent.view import View

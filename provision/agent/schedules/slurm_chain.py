@@ -10,8 +10,9 @@ from provision.agent.journal.records import Record
 from provision.agent.schedules.schedule import Schedule
 from provision.agent.steps import Notice, Step
 from provision.agent.system.heartbeat import Heartbeat
-from provision.agent.system.programs import call, complaint
-from provision.agent.tools.slurm.clients import Clients
+from provision.agent.system.process import run_process
+from provision.agent.system.program_errors import error_line
+from provision.agent.tools.slurm.clients import SlurmClients
 from provision.agent.tools.slurm.reasons import judge_reason
 
 # A node's clock may lag the controller's, and "the next 03:00" would then be today's again.
@@ -34,15 +35,15 @@ class Chain:
 
     def _call(self, program: str, words: List[str], stdin: Optional[bytes] = None) -> None:
         try:
-            ran = call([program, *words], self._environment, self._heartbeat, stdin)
+            ran = run_process([program, *words], "/", self._environment, stdin, self._heartbeat)
         except OSError as error:
             raise Failure(f"can't run {explain(error)}; is this a Slurm cluster?") from None
         if ran.rc:
-            raise Failure(f"{program} failed: {complaint(ran)}")
+            raise Failure(f"{program} failed: {error_line(ran)}")
 
     def waiting(self) -> List[PendingJob]:
         ours = [f"--user={os.geteuid()}", f"--name={self._schedule.job_name}", "--states=PENDING"]
-        clients, jobs = Clients(self._environment, self._heartbeat), []
+        clients, jobs = SlurmClients(self._environment, self._heartbeat), []
         try:
             for number, submitted, partitions, nodes, said in clients.queue("iVPDr", *ours):
                 reason, final_after = judge_reason(said, partitions, nodes, clients)

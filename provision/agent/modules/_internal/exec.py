@@ -12,7 +12,7 @@ from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps
 from provision.agent.system.process import MAX_OUTPUT_BYTES, run_process
-from provision.agent.tools.slurm.clients import Clients, complaint
+from provision.agent.tools.slurm.clients import SlurmClients, slurm_error
 from provision.agent.view import View
 
 _STEP_WAIT_SECONDS = 60
@@ -61,14 +61,14 @@ class _RunOnNodes(Action[Dict[str, Result]]):
 
     def apply(self, context: StepContext) -> Dict[str, Result]:
         view = context.view
-        clients = Clients(dict(view.environment), context.heartbeat)
+        clients = SlurmClients(dict(view.environment), context.heartbeat)
         number, nodes = self._find(clients)
         flags = [f"--jobid={number}", "--overlap", f"--nodes={len(nodes)}", f"--ntasks={len(nodes)}"]
         flags += ["--ntasks-per-node=1", "--label", "--input=none", "--wait=0", "--kill-on-bad-exit=0", "--mpi=none"]
         flags += ["--export=ALL", f"--chdir={view.home}", f"--immediate={_STEP_WAIT_SECONDS}", "--job-name=provision"]
         ran = clients.run("srun", *flags, *clients.sharing(), "/bin/sh", "-c", _ON_EACH_NODE, self._script)
         (stdout, marks, _), (stderr, _, messages) = _by_task(ran.stdout), _by_task(ran.stderr)
-        why = complaint(messages)
+        why = slurm_error(messages)
         if not marks:
             raise Failure(f"srun could not enter job {self._job}: {why}")
         if _CUT in ran.stdout or _CUT in ran.stderr:
@@ -85,7 +85,7 @@ class _RunOnNodes(Action[Dict[str, Result]]):
             context.report.warnings.append(f"srun: {why}")
         return outputs
 
-    def _find(self, clients: Clients) -> Tuple[str, List[str]]:
+    def _find(self, clients: SlurmClients) -> Tuple[str, List[str]]:
         """srun knows an array's element only by a job id of its own."""
         clients.path("srun")
         try:

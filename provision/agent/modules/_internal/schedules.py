@@ -20,8 +20,9 @@ from provision.agent.schedules.status_dir import read_board
 from provision.agent.schedules.summary import last_summary
 from provision.agent.steps import Ran, Steps
 from provision.agent.system.locks import EXPIRY_SECONDS
+from provision.agent.system.node import this_node
 from provision.agent.system.process import run_process
-from provision.agent.system.programs import complaint, this_node
+from provision.agent.system.program_errors import error_line
 from provision.agent.system.wire_text import from_wire
 from provision.agent.tools.cron.crontab import Crontab
 from provision.agent.tools.cron.table import Table
@@ -114,7 +115,7 @@ class RunNow(Module):
         ran = yield from _RunJob([*schedule.argv, "--now", self.run_id])
         steps = [from_wire(json.loads(line)) for line in ran.stdout.splitlines() if line.startswith(b'{"')]
         if ran.rc not in (0, 3) and not any(step["status"] == "failed" for step in steps):
-            raise Failure(f"the job stopped unexpectedly: {complaint(ran._replace(stdout=b''))}", steps=steps)
+            raise Failure(f"the job stopped unexpectedly: {error_line(ran._replace(stdout=b''))}", steps=steps)
         return {"steps": steps}
 
 

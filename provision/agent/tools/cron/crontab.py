@@ -9,7 +9,9 @@ from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.journal.records import Record
 from provision.agent.steps import Notice, Ran, Step
-from provision.agent.system.programs import call, complaint, this_node
+from provision.agent.system.node import this_node
+from provision.agent.system.process import run_process
+from provision.agent.system.program_errors import error_line
 from provision.agent.tools.cron.table import reverted
 
 _NONE_YET = re.compile(rb"no crontab for|can't open '[^']*': No such file")
@@ -68,14 +70,14 @@ class Crontab(Action[Tables]):
         if _NONE_YET.search(ran.stderr):
             return None
         kind = NoCron if _FORBIDDEN.search(ran.stderr + ran.stdout) else Failure
-        raise kind(f"can't read {self._title}, so it was left as it is: {complaint(ran)}")
+        raise kind(f"can't read {self._title}, so it was left as it is: {error_line(ran)}")
 
     def _write(self, context: StepContext, tables: Tables) -> None:
         old, new = (None if table is None else os.fsdecode(table) for table in tables)
         with context.recorder.announcing("crontab", node=this_node(), user=self.user, old=old, new=new):
             ran = self._call(context, ["-r" if new is None else "-"], tables.new)
             if ran.rc:
-                raise Failure(f"crontab refused the new table and keeps the old one: {complaint(ran)}")
+                raise Failure(f"crontab refused the new table and keeps the old one: {error_line(ran)}")
 
     def _call(self, context: ReadContext, words: List[str], stdin: Optional[bytes] = None) -> Ran:
         view = context.view
@@ -83,7 +85,8 @@ class Crontab(Action[Tables]):
         if program is None:
             raise NoCron(f"there is no crontab command on {this_node()}")
         whose = ["-u", self.user] if self.user else []
-        return call([program, *whose, *words], {**view.environment, "LC_ALL": "C"}, context.heartbeat, stdin)
+        environment = {**view.environment, "LC_ALL": "C"}
+        return run_process([program, *whose, *words], "/", environment, stdin, context.heartbeat)
 
 
 def revert_crontab(record: Record) -> Generator[Step[Any], Any, None]:

@@ -30,7 +30,7 @@ def conflicting_variables(environment: Dict[str, str]) -> List[str]:
     return sorted(name for name in environment if name.startswith(prefixes) and name not in _CLUSTER_VARIABLES)
 
 
-def complaint(stderr: str) -> str:
+def slurm_error(stderr: str) -> str:
     """What a Slurm command said, on one line and without its prefixes."""
     lines = (
         re.sub(r"^((srun|squeue|slurmstepd[^:]*|error|allocation failure): )+", "", line) for line in stderr.split("\n")
@@ -44,7 +44,7 @@ class Partition(NamedTuple):
     unavailable: int  # nodes that are down or drained
 
 
-class Clients:
+class SlurmClients:
     def __init__(self, environment: Dict[str, str], heartbeat: Heartbeat) -> None:
         self.unset = conflicting_variables(environment)
         self.environment = {name: value for name, value in environment.items() if name not in self.unset}
@@ -72,7 +72,7 @@ class Clients:
         """A site's wrapper around the program may add lines of its own."""
         ran = self.run(program, *arguments, SLURM_TIME_FORMAT="%s")
         if ran.rc:
-            raise Failure(complaint(os.fsdecode(ran.stderr)))
+            raise Failure(slurm_error(os.fsdecode(ran.stderr)))
         return os.fsdecode(ran.stdout)
 
     def queue(self, fields: str, *filters: str) -> List[List[str]]:
@@ -93,7 +93,7 @@ class Clients:
     def node_names(self, folded: str) -> List[str]:
         ran = self.run("scontrol", "show", "hostnames", folded)
         if ran.rc:
-            raise Failure(f"scontrol can't list the nodes {folded}: {complaint(os.fsdecode(ran.stderr))}")
+            raise Failure(f"scontrol can't list the nodes {folded}: {slurm_error(os.fsdecode(ran.stderr))}")
         return re.findall(r"^\w[\w.-]*$", os.fsdecode(ran.stdout), re.M)
 
     def sharing(self) -> List[str]:

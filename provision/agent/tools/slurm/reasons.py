@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple, Optional
 
-from provision.agent.tools.slurm.clients import Clients
+from provision.agent.tools.slurm.clients import SlurmClients
 
 # The job asks for more than a limit allows.
 _OVER_A_LIMIT = re.compile(
@@ -20,7 +20,7 @@ class PendingReason(NamedTuple):
     final_after: Optional[int]  # seconds for which it must last; None if the job only waits its turn
 
 
-def judge_reason(text: str, partitions: str, nodes: str, clients: Clients) -> PendingReason:
+def judge_reason(text: str, partitions: str, nodes: str, clients: SlurmClients) -> PendingReason:
     if text == "PartitionNodeLimit" and nodes.isdigit():
         # Some versions say this of drained nodes too, and go on saying it for a while when those are back.
         fitting = [one for one in clients.partitions(partitions) if one.least <= int(nodes) <= one.most]

@@ -5,7 +5,7 @@ import sys
 from typing import List, NamedTuple
 
 from provision.agent.system.heartbeat import Heartbeat
-from provision.agent.tools.slurm.clients import JOB_PREFIX, Clients
+from provision.agent.tools.slurm.clients import JOB_PREFIX, SlurmClients
 from provision.agent.tools.walk.limits import WalkLimits, cores, folder_budget, worker_count
 from provision.agent.tools.walk.spawn import local_command
 
@@ -22,7 +22,7 @@ def worker_hosts(limits: WalkLimits, heartbeat: Heartbeat) -> List[WorkerHost]:
         return []
     if not job.get("SLURM_JOB_NAME", "").startswith(JOB_PREFIX) or "SLURM_JOB_ID" not in job:
         return [WorkerHost("", local_command())] * worker_count(limits)
-    clients, cpus = Clients(job, heartbeat), job.get("SLURM_CPUS_PER_TASK", "1")
+    clients, cpus = SlurmClients(job, heartbeat), job.get("SLURM_CPUS_PER_TASK", "1")
     is_alone = job.get("SLURM_JOB_NUM_NODES", "1") == "1"
     names = [] if is_alone else clients.node_names(job["SLURM_JOB_NODELIST"])
     others = [name for name in names if name != job.get("SLURMD_NODENAME")]
