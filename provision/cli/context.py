@@ -109,9 +109,33 @@ class CommandContext:
                 pool.interrupt()
             self.was_interrupted = pool.interrupted.is_set()
 
-    def conclude(self, run: str | None) -> Exit:
+    @contextlib.contextmanager
+    def connections(self) -> Iterator[ConnectionPool]:
+        """A pool for work outside a play, which must close the targets' connections itself."""
+        with self.pool() as pool:
+            try:
+                yield pool
+            finally:
+                pool.finish_all()
+
+    @property
+    def exit_code(self) -> Exit:
+        tallies = self.summary.targets.values()
+        if self.was_interrupted:
+            return Exit.INTERRUPTED
+        if any(tally.failed for tally in tallies):
+            return Exit.FAILED
+        if any(tally.unreachable for tally in tallies):
+            return Exit.UNREACHABLE
+        return Exit.ATTENTION if any(tally.attention for tally in tallies) else Exit.DONE
+
+    @property
+    def unreachable(self) -> list[str]:
+        return [name for name, tally in self.summary.targets.items() if tally.unreachable]
+
+    def conclude(self, run: str | None, offer_undo: bool = False) -> Exit:
         """Print the recap or the JSON document."""
-        code = recap.exit_code(self.summary, self.was_interrupted)
+        code = self.exit_code
         if self._flags.json:
             self.out.json(recap.document(self.summary, run, self._options.check))
         elif not self._flags.quiet or code:
@@ -120,6 +144,9 @@ class CommandContext:
             self.story.line(
                 ("Interrupted.", "bold red"), " The tasks above are done; one more may have been under way."
             )
+        undoable = [name for name, tally in self.summary.targets.items() if tally.undoable]
+        if offer_undo and run and undoable and not self._flags.json and (code or not self._flags.quiet):
+            self.out.line("To take it back: ", (self.command_line("undo", run, targets=undoable), "bold"))
         return code
 
     def command_line(self, *words: str, targets: list[str]) -> str:

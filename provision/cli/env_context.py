@@ -10,7 +10,6 @@ from typing import Any
 from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags
-from provision.cli.recap import exit_code
 from provision.cli.selection import chosen_or_all
 from provision.cli.settings import DEFAULT_INVENTORY
 from provision.cli.terminal import Line, Terminal
@@ -47,7 +46,7 @@ class EnvContext:
 
     def run(self, work: Callable[[EnvTarget], Exit]) -> Exit:
         visit, codes = self._visit, []
-        with visit.pool() as pool:
+        with visit.connections() as pool:
             target = self._target = EnvTarget(pool, self._name, self._store, self._slurm)
 
             def guarded(name: str) -> None:
@@ -58,10 +57,7 @@ class EnvContext:
                     self.document["error"] = str(error)
                 pool.emit(TargetDone(name))
 
-            try:
-                pool.each([self._name], guarded)
-            finally:
-                pool.finish_all()
+            pool.each([self._name], guarded)
         self.say()
         if "error" in self.document:
             Terminal(sys.stderr).error(f"{self._name}: {self.document['error']}")
@@ -72,4 +68,4 @@ class EnvContext:
             self.say([["To take it back: ", (undo, "bold")]])
         if self._flags.json:
             visit.out.json(self.document)
-        return exit_code(visit.summary, visit.was_interrupted) or codes[0]
+        return visit.exit_code or codes[0]

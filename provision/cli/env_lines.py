@@ -8,14 +8,10 @@ from collections.abc import Iterator, Sequence
 from provision.agent.envs.diff import Difference, when
 from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.model import DAMAGE, STRAY, Check, Snapshot
-from provision.cli.terminal import Line
+from provision.cli.terminal import Line, counted
 
 _ALIKE = 4  # files of one package with one change, listed without -v
 _STYLES = {"added": "green", "mended": "green", "removed": "red", "missing": "red", "broken": "bold red"}
-
-
-def counted(count: int, word: str) -> str:
-    return f"{count:,} {word}{'s' * (count != 1)}"
 
 
 def heading(snapshot: Snapshot) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from provision.cli.exits import Exit
 from provision.cli.terminal import Line, Span, Terminal
 from provision.engine.summary import RunSummary, TargetCounts
 from provision.inventory.ranges import fold, fold_to
@@ -18,17 +17,6 @@ _COUNTS = {
     "ignored": "cyan",
     "rescued": "cyan",
 }
-
-
-def exit_code(summary: RunSummary, was_interrupted: bool) -> Exit:
-    tallies = summary.targets.values()
-    if was_interrupted:
-        return Exit.INTERRUPTED
-    if any(tally.failed for tally in tallies):
-        return Exit.FAILED
-    if any(tally.unreachable for tally in tallies):
-        return Exit.UNREACHABLE
-    return Exit.ATTENTION if any(tally.attention for tally in tallies) else Exit.DONE
 
 
 def document(summary: RunSummary, run: str | None, check: bool) -> dict[str, Any]:

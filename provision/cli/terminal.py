@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
 # A piece of a line: text, or text with one of _STYLES.
@@ -24,6 +25,10 @@ def harmless(text: str) -> str:
         return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else ascii(match.group())[1:-1]
 
     return _UNSAFE.sub(spelt, text)
+
+
+def counted(count: int, word: str) -> str:
+    return f"{count:,} {word}{'s' * (count != 1)}"
 
 
 class Terminal:
@@ -58,8 +63,6 @@ class Terminal:
                 self.stream.flush()
 
     def json(self, document: Any) -> None:
-        import json
-
         self._write(json.dumps(_finite(document), indent=2, default=str) + "\n")
 
     def error(self, message: str) -> None:
@@ -76,17 +79,12 @@ class Terminal:
 
         columns = range(max(map(len, rows), default=0))
         widths = [min(44, max(width(row[index]) for row in rows if index < len(row))) for index in columns]
-        self.lines(
-            [
-                indent,
-                *(
-                    part
-                    for cell, room in zip(row, widths, strict=False)
-                    for part in (cell, " " * max(2, room - width(cell) + 2))
-                ),
-            ]
-            for row in rows
-        )
+
+        def padded(row: Line) -> Iterator[Span]:
+            for cell, room in zip(row, widths, strict=False):
+                yield from (cell, " " * max(2, room - width(cell) + 2))
+
+        self.lines([indent, *padded(row)] for row in rows)
 
 
 def _finite(value: Any) -> Any:

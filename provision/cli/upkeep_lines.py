@@ -8,7 +8,7 @@ from typing import Any
 
 from provision.agent.protocol import Change, Result
 from provision.agent.upkeep.amounts import size_text
-from provision.cli.terminal import Line
+from provision.cli.terminal import Line, counted
 
 _ROWS = 15
 _BAR = 12
@@ -72,10 +72,6 @@ def _number(value: Any) -> int:
     return value
 
 
-def _count(value: Any, noun: str) -> str:
-    return f"{_number(value):,} {noun}{'' if value == 1 else 's'}"
-
-
 def _more(count: int, what: str = "more") -> Iterator[Line]:
     if count > 0:
         yield [(f"  and {count:,} {what}", "dim")]
@@ -102,7 +98,7 @@ def _perms(told: Upkeep) -> Iterator[Line]:
 
 def _git_gc(told: Upkeep) -> Iterator[Line]:
     result = told.result
-    collected, clones, skipped = result["collected"], _count(result["clones"], "clone"), result["skipped"]
+    collected, clones, skipped = result["collected"], counted(_number(result["clones"]), "clone"), result["skipped"]
     if not len(collected):
         yield told.heading(f"{clones}, nothing to gain" if result["clones"] else "no clones to pack")
     elif result["inodes_after"] is None:
@@ -125,7 +121,7 @@ def _git_gc(told: Upkeep) -> Iterator[Line]:
 def _disk_usage(told: Upkeep) -> Iterator[Line]:
     result = told.result
     size, inodes = _number(result["bytes"]), _number(result["inodes"])
-    yield told.heading(f"{size_text(size)} in {_count(inodes, 'inode')}")
+    yield told.heading(f"{size_text(size)} in {counted(inodes, 'inode')}")
     width = max(len("inodes"), len(f"{inodes:,}"))
     for heading, field, unlisted in (("folder", "path", _number(result["more_folders"])), ("owner", "owner", 0)):
         rows = sorted(result[f"{heading}s"], key=lambda row: (-_number(row["bytes"]), -_number(row["inodes"])))
@@ -140,7 +136,7 @@ def _disk_usage(told: Upkeep) -> Iterator[Line]:
                 f"  {told.short(str(row[field]))}",
             ]
         if more := len(rows) - len(listed) + unlisted:
-            yield [(f"  and {_count(more, f'smaller {heading}')}", "dim")]
+            yield [(f"  and {counted(more, f'smaller {heading}')}", "dim")]
 
 
 def _telling(rows: list[Any]) -> list[Any]:

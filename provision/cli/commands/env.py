@@ -12,11 +12,10 @@ from provision.agent.envs.restore.plan import gaps, make_plan
 from provision.agent.envs.revisions import split
 from provision.cli import env_lines
 from provision.cli.env_context import EnvContext
-from provision.cli.env_lines import counted
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.groups import FlagsFirst
-from provision.cli.terminal import Line, Terminal
+from provision.cli.terminal import Line, Terminal, counted
 from provision.envs.files import SnapshotFile, open_source, require_writable, save
 from provision.envs.target import EnvTarget, RestoreOptions
 from provision.errors import InputError, Place

@@ -44,13 +44,10 @@ def command(words: tuple[str, ...], job: str | None, output_dir: str | None, **g
     if output_dir is not None:
         exec_output.make_folder(output_dir)
     visit, answers = CommandContext(flags, inventory, options_of(flags, journal=False)), dict[str, ExecResult]()
-    with visit.pool() as pool:
+    with visit.connections() as pool:
         adhoc = AdHoc(pool, names)
         answers = adhoc.answers
-        try:
-            adhoc.run(words[0] if len(words) == 1 else shlex.join(words), job)
-        finally:
-            pool.finish_all()
+        adhoc.run(words[0] if len(words) == 1 else shlex.join(words), job)
     answers = {name: answers[name] for name in names if name in answers}
     if flags.json:
         visit.out.json(exec_output.document(answers, job))

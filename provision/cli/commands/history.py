@@ -7,9 +7,8 @@ import click
 from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
-from provision.cli.recap import exit_code
 from provision.cli.selection import chosen_or_all
-from provision.cli.terminal import Line, Terminal
+from provision.cli.terminal import Line, Terminal, counted
 from provision.engine.history import RecordedRun, RunHistory
 from provision.inventory.ranges import fold
 
@@ -26,26 +25,23 @@ def command(**given: Any) -> Exit:
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
     visit, runs = CommandContext(flags, inventory, options_of(flags)), {}
-    with visit.pool() as pool:
+    with visit.connections() as pool:
         past = RunHistory(pool, names)
         runs = past.runs
-        try:
-            past.read(and_finish=True)
-        finally:
-            pool.finish_all()
+        past.read(and_finish=True)
     if flags.json:
-        tallies = visit.summary.targets
+        unreachable = visit.unreachable
         targets = {
             name: {
                 "runs": [run._asdict() for run in runs.get(name, [])],
-                "unreachable": name in tallies and tallies[name].unreachable,
+                "unreachable": name in unreachable,
             }
             for name in names
         }
         visit.out.json({"targets": targets})
     else:
         _print(visit.out, {name: runs[name] for name in names if name in runs}, flags.verbose > 0)
-    return exit_code(visit.summary, visit.was_interrupted)
+    return visit.exit_code
 
 
 def _print(terminal: Terminal, runs: dict[str, list[RecordedRun]], with_tasks: bool) -> None:
@@ -59,11 +55,7 @@ def _print(terminal: Terminal, runs: dict[str, list[RecordedRun]], with_tasks: b
 
 
 def _rows(run: RecordedRun, with_tasks: bool) -> list[Line]:
-    counts = [
-        f"{count} {word}{'s' * (count != 1)}"
-        for count, word in ((run.changes, "change"), (run.commands, "command"))
-        if count
-    ]
+    counts = [counted(count, word) for count, word in ((run.changes, "change"), (run.commands, "command")) if count]
     counts += [f"as {user}" for user in run.became]
     undone = ("partly undone", "yellow") if run.left else ("undone", "dim")
     state = undone if run.undone else (run.outcome, "green" if run.outcome == "ok" else "red")

@@ -62,11 +62,7 @@ def command(playbooks: tuple[str, ...], **given: Any) -> Exit:
         run_plays(planned, pool)
     if given["fail_on_change"]:
         _note_drift(visit.summary, options.check)
-    code = visit.conclude(options.run)
-    undoable = [name for name, tally in visit.summary.targets.items() if tally.undoable]
-    if undoable and not flags.json and (code or not flags.quiet):
-        visit.out.line("To take it back: ", (visit.command_line("undo", options.run, targets=undoable), "bold"))
-    return code
+    return visit.conclude(options.run, offer_undo=True)
 
 
 def _tags(given: Sequence[str]) -> frozenset[str]:

@@ -14,7 +14,6 @@ from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.groups import FlagsFirst
-from provision.cli.recap import exit_code
 from provision.cli.selection import chosen_or_all, chosen_targets, open_inventory
 from provision.cli.terminal import Line, Terminal
 from provision.engine.runner import plan, run_plays
@@ -54,14 +53,6 @@ def _name(given: str) -> str:
     return _parsed(NAME, name_for(given) if given.endswith((".yml", ".yaml")) else given, "NAME")
 
 
-def _conclude(visit: CommandContext, run: str, flags: Flags) -> Exit:
-    code = visit.conclude(run)
-    undoable = [name for name, tally in visit.summary.targets.items() if tally.undoable]
-    if undoable and not flags.json and not flags.quiet:
-        visit.out.line("To take it back: ", (visit.command_line("undo", run, targets=undoable), "bold"))
-    return code
-
-
 @command.command("add")
 @click.argument("playbook", shell_complete=tab_completion.playbooks)
 @click.option("--at", required=True, metavar="HH:MM", help="The time of day, by the target's clock.")
@@ -71,7 +62,9 @@ def _conclude(visit: CommandContext, run: str, flags: Flags) -> Exit:
 @_diff
 @_no_undo
 @target_flags
-def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool, **given: Any) -> Exit:
+def add(
+    playbook: str, at: str, name: str | None, via: str | None, check: bool, diff: bool, no_undo: bool, **given: Any
+) -> Exit:
     """Install PLAYBOOK as a private job, or bring it up to date.
 
     \b
@@ -87,8 +80,7 @@ def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool
     """
     flags, path = Flags.of(given), find_playbook(playbook)
     at, name = _parsed(CLOCK, at, "--at"), _parsed(NAME, name_for(path.name) if name is None else name, "--name")
-    options = options_of(flags, playbook=f"schedule add {name}", check=given["check"], diff=given["diff"])
-    options = replace(options, journal=not no_undo)
+    options = options_of(flags, playbook=f"schedule add {name}", check=check, diff=diff, journal=not no_undo)
     loaded = load_playbook(path, options.extra_vars)
     inventory = open_inventory(flags, may_be_absent=loaded.is_local)
     planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
@@ -106,7 +98,7 @@ def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool
 
         pool.options = replace(pool.options, build_job=build)
         run_plays([schedule_play(f"Add {name}", names, path.parent, arguments)], pool)
-    code = _conclude(visit, options.run, flags)
+    code = visit.conclude(options.run, offer_undo=True)
     return Exit.BAD_INPUT if code == Exit.FAILED and len(refusals) == len(names) else code
 
 
@@ -116,7 +108,7 @@ def add(playbook: str, at: str, name: str | None, via: str | None, no_undo: bool
 @_diff
 @_no_undo
 @target_flags
-def remove(name: str, no_undo: bool, **given: Any) -> Exit:
+def remove(name: str, check: bool, diff: bool, no_undo: bool, **given: Any) -> Exit:
     """Remove a schedule. Its logs stay.
 
     \b
@@ -125,11 +117,11 @@ def remove(name: str, no_undo: bool, **given: Any) -> Exit:
     """
     flags, name = Flags.of(given), _name(name)
     inventory, names = chosen_or_all(flags)
-    options = options_of(flags, playbook=f"schedule remove {name}", check=given["check"], diff=given["diff"])
-    visit = CommandContext(flags, inventory, replace(options, journal=not no_undo))
+    options = options_of(flags, playbook=f"schedule remove {name}", check=check, diff=diff, journal=not no_undo)
+    visit = CommandContext(flags, inventory, options)
     with visit.pool() as pool:
         run_plays([schedule_play(f"Remove {name}", names, Path.cwd(), {"name": name, "state": "absent"})], pool)
-    code = _conclude(visit, options.run, flags)
+    code = visit.conclude(options.run, offer_undo=True)
     if not code and not any(tally.changed for tally in visit.summary.targets.values()):
         visit.story.warning(f"there was no schedule '{name}'; `provision schedule list` shows those that there are")
     return code
@@ -149,11 +141,8 @@ def run(name: str, **given: Any) -> Exit:
     inventory, names = chosen_or_all(flags)
     options = options_of(flags)
     visit = CommandContext(flags, inventory, options)
-    with visit.pool() as pool:
-        try:
-            Schedules(pool, names).run(name)
-        finally:
-            pool.finish_all()
+    with visit.connections() as pool:
+        Schedules(pool, names).run(name)
     return visit.conclude(options.run)
 
 
@@ -169,24 +158,21 @@ def list_(**given: Any) -> Exit:
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
     visit, surveys = CommandContext(flags, inventory, options_of(flags)), {}
-    with visit.pool() as pool:
-        try:
-            surveys = Schedules(pool, names).survey(with_team=False)
-        finally:
-            pool.finish_all()
+    with visit.connections() as pool:
+        surveys = Schedules(pool, names).survey(with_team=False)
     if flags.json:
-        tallies = visit.summary.targets
+        unreachable = visit.unreachable
         targets = {
             name: {
                 "schedules": [schedule.document() for schedule in surveys[name].schedules] if name in surveys else [],
-                "unreachable": name in tallies and tallies[name].unreachable,
+                "unreachable": name in unreachable,
             }
             for name in names
         }
         visit.out.json({"targets": targets})
     else:
         _print(visit.out, surveys, flags.verbose > 0)
-    return exit_code(visit.summary, visit.was_interrupted)
+    return visit.exit_code
 
 
 def _print(terminal: Terminal, surveys: Mapping[str, ScheduleListing], with_logs: bool) -> None:

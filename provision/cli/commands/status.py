@@ -10,7 +10,6 @@ from provision.cli import job_text
 from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
-from provision.cli.recap import exit_code
 from provision.cli.selection import chosen_or_all, chosen_targets
 from provision.cli.terminal import Line, Terminal
 from provision.errors import InputError
@@ -37,20 +36,15 @@ def command(**given: Any) -> Exit:
         with contextlib.suppress(InputError):
             names = chosen_targets(inventory, flags._replace(me=True)) or names
     visit, surveys = CommandContext(flags, inventory, options_of(flags)), {}
-    with visit.pool() as pool:
-        try:
-            surveys = Schedules(pool, names).survey(with_team=True)
-        finally:
-            pool.finish_all()
+    with visit.connections() as pool:
+        surveys = Schedules(pool, names).survey(with_team=True)
     found = teams(surveys, inventory)
     if flags.json:
-        unreachable = [name for name, tally in visit.summary.targets.items() if tally.unreachable]
-        visit.out.json({"teams": [asdict(team) for team in found], "unreachable": unreachable})
+        visit.out.json({"teams": [asdict(team) for team in found], "unreachable": visit.unreachable})
     for team in [] if flags.json else found:
         if team.findings or not flags.quiet:
             _print(visit.out, team)
-    code = exit_code(visit.summary, visit.was_interrupted)
-    return code or (Exit.ATTENTION if any(team.findings for team in found) else Exit.DONE)
+    return visit.exit_code or (Exit.ATTENTION if any(team.findings for team in found) else Exit.DONE)
 
 
 def _print(terminal: Terminal, team: TeamStatus) -> None:

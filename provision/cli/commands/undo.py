@@ -28,9 +28,6 @@ def command(run: str | None, check: bool, diff: bool, **given: Any) -> Exit:
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
     visit = CommandContext(flags, inventory, options_of(flags, check=check, diff=diff))
-    with visit.pool() as pool:
-        try:
-            RunHistory(pool, names).undo(run)
-        finally:
-            pool.finish_all()
+    with visit.connections() as pool:
+        RunHistory(pool, names).undo(run)
     return visit.conclude(run)
