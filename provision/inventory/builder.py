@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
@@ -134,37 +135,25 @@ class InventoryBuilder:
 
     def _depths(self) -> dict[str, int]:
         """Each group's longest distance from `all`, with parents listed before their children."""
-        waiting = {name: len(group.parents) for name, group in self.groups.items()}
-        depths, ready = {"all": 0}, ["all"]
-        for name in ready:
-            for child, place in self.groups[name].children.items():
-                waiting[child] -= 1
-                if not waiting[child]:
-                    depths[child] = 1 + max(depths[parent] for parent in self.groups[child].parents)
-                    if depths[child] > MAX_GROUP_DEPTH:
-                        raise InputError(f"groups nest deeper than the limit of {MAX_GROUP_DEPTH} levels", place)
-                    ready.append(child)
-        if len(depths) < len(self.groups):
-            raise self._cycle(depths)
+        depths: dict[str, int] = {}
+        try:
+            for name in TopologicalSorter({name: group.parents for name, group in self.groups.items()}).static_order():
+                parents = self.groups[name].parents
+                depths[name] = 1 + max((depths[parent] for parent in parents), default=-1)
+                if depths[name] > MAX_GROUP_DEPTH:
+                    place = self.groups[max(parents, key=depths.__getitem__)].children[name]
+                    raise InputError(f"groups nest deeper than the limit of {MAX_GROUP_DEPTH} levels", place)
+        except CycleError as error:
+            cycle = error.args[1]
+            message = f"groups hold each other ({' > '.join(cycle)}); remove one from the other's children"
+            raise InputError(message, self.groups[cycle[0]].children[cycle[1]]) from None
         return depths
 
-    def _cycle(self, reached: Mapping[str, int]) -> InputError:
-        trail: dict[str, None] = {}
-        name = next(name for name in self.groups if name not in reached)
-        while name not in trail:
-            trail[name] = None
-            name = next(parent for parent in self.groups[name].parents if parent not in reached)
-        loop = [name, *reversed(list(trail)[list(trail).index(name) :])]
-        message = f"groups hold each other ({' > '.join(loop)}); remove one from the other's children"
-        return InputError(message, self.groups[name].children[loop[1]])
-
     def _members(self, name: str) -> list[str]:
-        return list(dict.fromkeys(host for group in self._level_by_level(name) for host in group.hosts))
-
-    def _level_by_level(self, name: str) -> Iterator[Group]:
+        """The group's own hosts, then its children's, level by level."""
         queue, seen = [name], {name}
         for current in queue:
-            yield self.groups[current]
             fresh = [child for child in self.groups[current].children if child not in seen]
             seen.update(fresh)
             queue.extend(fresh)
+        return list(dict.fromkeys(host for group in queue for host in self.groups[group].hosts))

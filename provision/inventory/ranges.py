@@ -1,14 +1,10 @@
-"""Targets' names, from their short form and back to it."""
+"""Folds many targets' names into a short form for display."""
 
 from __future__ import annotations
 
-import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-
-from provision.source.ranges import expand
-
-__all__ = ["expand", "fold", "fold_to"]
 
 _DIGITS = re.compile(r"[0-9]{1,18}")
 _SHOWN_USERS = 4
@@ -52,9 +48,7 @@ def _users(users: list[str]) -> list[str]:
 def _numbered(names: Sequence[str]) -> list[str]:
     """Join the names that differ in one number only, choosing for each name the number that joins most."""
     splits = {name: _splits(name) for name in names}
-    sizes: dict[tuple[str, str], int] = {}
-    for before, _, after in itertools.chain.from_iterable(splits.values()):
-        sizes[before, after] = sizes.get((before, after), 0) + 1
+    sizes = Counter((before, after) for options in splits.values() for before, _, after in options)
     families: dict[tuple[str, str | None], list[str]] = {}
     for name, options in splits.items():
         if options:

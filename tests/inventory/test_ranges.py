@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provision.errors import InputError, Place
-from provision.inventory.ranges import expand, fold
+from provision.inventory.ranges import fold
 from provision.source.patterns import LOCAL_NAMES, Selector
+from provision.source.ranges import expand
 
 PLACE = Place("hosts", 1)
 
