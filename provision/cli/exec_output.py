@@ -13,14 +13,11 @@ from provision.cli.terminal import Line, Terminal
 from provision.engine.adhoc import ExecOutput, ExecResult
 from provision.errors import InputError, ProvisionError
 from provision.inventory.ranges import fold
-
-
-def _text(data: bytes) -> str:
-    return data.decode("utf-8", "surrogateescape")
+from provision.source.values import to_text
 
 
 def _lines(data: bytes) -> list[str]:
-    return _text(data).replace("\r\n", "\n").removesuffix("\n").split("\n") if data else []
+    return to_text(data).replace("\r\n", "\n").removesuffix("\n").split("\n") if data else []
 
 
 def print_outputs(terminal: Terminal, answers: Mapping[str, ExecResult], only_failures: bool) -> None:
@@ -53,7 +50,7 @@ def print_troubles(terminal: Terminal, answers: Mapping[str, ExecResult]) -> Non
 
 def document(answers: Mapping[str, ExecResult], job: str | None) -> dict[str, Any]:
     def plain(output: ExecOutput) -> dict[str, Any]:
-        return {"rc": output.rc, "stdout": _text(output.stdout), "stderr": _text(output.stderr)}
+        return {"rc": output.rc, "stdout": to_text(output.stdout), "stderr": to_text(output.stderr)}
 
     targets = {}
     for name, answer in answers.items():

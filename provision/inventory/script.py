@@ -10,10 +10,10 @@ from typing import Any
 from provision.errors import InputError, Place
 from provision.inventory.builder import InventoryBuilder
 from provision.inventory.model import Layer
-from provision.inventory.validation import checked_word, kind_of
+from provision.inventory.validation import checked_word
 from provision.source.files import shown
 from provision.source.programs import output_of
-from provision.source.values import as_written, number
+from provision.source.values import as_written, kind_of, number
 
 MAX_SECONDS = 300
 

@@ -10,7 +10,7 @@ from typing import Any
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError
 from provision.inventory import validation
-from provision.source.values import Map, Text
+from provision.source.values import Map, Text, kind_of
 
 KEYS = {
     "accounts": "The login on each cluster, or a list of clusters where it is the user's name.",
@@ -45,7 +45,7 @@ def read_user(name: Text, body: object, path: Path, clusters: Collection[str]) -
             hint = did_you_mean(cluster, clusters) or "; define it under `clusters:`"
             raise InputError(f"{where}: unknown cluster {cluster!r}{hint}", cluster.place)
         if not isinstance(login, str | None):
-            raise InputError(f"{where}: give one login for {cluster!r}, not {validation.kind_of(login)}", cluster.place)
+            raise InputError(f"{where}: give one login for {cluster!r}, not {kind_of(login)}", cluster.place)
         templated = login is not None and "{{" in login
         word = str(name if login is None else login)
         accounts[str(cluster)] = login if login and templated else validation.checked_login(word, cluster.place)

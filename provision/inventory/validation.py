@@ -9,16 +9,10 @@ from typing import Any
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
-from provision.source.values import Map, Seq, Text, place_of
+from provision.source.values import Map, Seq, Text, kind_of, place_of
 
 _NOT_IN_NAMES = re.compile(r"^[-.]|[,:@/\\\[\]{}()*?!&~\x00-\x1f\x7f-\x9f]")
 _NOT_IN_WORDS = re.compile(r"^-|[\s\x00-\x1f\x7f-\x9f]")
-
-
-def kind_of(value: object) -> str:
-    if isinstance(value, dict | list):
-        return "a mapping" if isinstance(value, dict) else "a list"
-    return "nothing" if value is None else repr(str(value)[:40])
 
 
 def mapping(value: object, what: str, example: str, place: Place) -> Map:

@@ -6,9 +6,7 @@ from typing import Any
 
 from provision.agent.failure import BadArgument
 from provision.agent.fields import PATH, Kind, ListOf, optional
-from provision.agent.module import UNKNOWN, Spec
-from provision.errors import InputError, Place
-from provision.templating.markers import is_template, templates_in
+from provision.agent.module import Spec
 
 
 class _ModuleName(Kind[str]):
@@ -30,15 +28,3 @@ class Activate(Spec):
         if not isinstance(value, dict):
             raise BadArgument(f"expected a mapping with source, modules or env, got {value!r:.60}")
         return cls.parse(value)
-
-
-def check_activation(written: Any, place: Place) -> None:
-    """As far as it is written out."""
-    if is_template(written):
-        return
-    if isinstance(written, dict):
-        written = {key: UNKNOWN if templates_in(value) else value for key, value in written.items()}
-    try:
-        Activate.parse_mapping(written)
-    except BadArgument as error:
-        raise InputError(f"activate: {error.message}", place) from None

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from provision.agent.failure import BadArgument, did_you_mean
 from provision.agent.fields import ANY, BOOL, INT, TEXT, Choice, Kind, ListOf
+from provision.agent.module import UNKNOWN
 from provision.errors import InputError, Place
 from provision.playbook.action import check_variable_names
-from provision.playbook.activation import check_activation
+from provision.playbook.activation import Activate
 from provision.playbook.model import Context, Variables
-from provision.source.values import Map, place_of
+from provision.source.values import Map, kind_of, place_of
 from provision.templating.markers import is_template, templates_in
 
 
@@ -71,21 +72,15 @@ UNSUPPORTED = {
 
 def require_mapping(value: Any, what: str, fallback: Place) -> Map:
     if not isinstance(value, Map):
-        raise InputError(f"{what} must be a mapping of `name: value`, not {_kind_of(value)}", place_of(value, fallback))
+        raise InputError(f"{what} must be a mapping of `name: value`, not {kind_of(value)}", place_of(value, fallback))
     return value
 
 
 def require_list(value: Any, what: str, fallback: Place) -> list[Any]:
     if value is not None and not isinstance(value, list):
-        message = f"{what} must be a list, not {_kind_of(value)}; start each item with '- '"
+        message = f"{what} must be a list, not {kind_of(value)}; start each item with '- '"
         raise InputError(message, place_of(value, fallback))
     return value or []
-
-
-def _kind_of(value: Any) -> str:
-    if isinstance(value, list | dict):
-        return "a list" if isinstance(value, list) else "a mapping"
-    return "nothing" if value is None else repr(value)[:60]
 
 
 def refuse_unknown(written: Map, known: Collection[str], what: str) -> None:
@@ -115,6 +110,18 @@ def literal(written: Map, key: str, kind: Kind[Any], default: Any = None) -> Any
         return default if value is None else value
     try:
         return kind.parse(value)
+    except BadArgument as error:
+        raise InputError(f"{key}: {error.message}", written.place_of_key(key)) from None
+
+
+def _check_literals(written: Map, key: str, parse: Callable[[Any], object]) -> None:
+    """Checks a keyword that takes a mapping, except for the parts that are templates."""
+    value = written[key]
+    if isinstance(value, dict):
+        value = {name: UNKNOWN if templates_in(item) else item for name, item in value.items()}
+    try:
+        if not is_template(value):
+            parse(value)
     except BadArgument as error:
         raise InputError(f"{key}: {error.message}", written.place_of_key(key)) from None
 
@@ -154,13 +161,15 @@ def inherit(outer: Context, written: Map, only: Collection[str] = INHERITED) -> 
     environments = outer.environment + listed(own.get("environment"))
     activations = outer.activations
     if "activate" in own:
-        check_activation(own["activate"], written.place_of_key("activate"))
+        _check_literals(own, "activate", Activate.parse_mapping)
         activations += ((own["activate"], written.place_of_key("activate"), len(environments)),)
     settings = {**outer.settings, **{key: value for key, value in own.items() if key in SETTINGS}}
     if "slurm" in own:
-        from provision.playbook.slurm import placement_of
+        from provision.playbook.slurm import Placement, Slurm
 
-        settings["slurm"] = placement_of(own["slurm"], written.place_of_key("slurm"), settings, settings.get("slurm"))
+        _check_literals(own, "slurm", Slurm.parse_keyword)
+        place = written.place_of_key("slurm")
+        settings["slurm"] = Placement(own["slurm"], place, settings.get("slurm"), settings.get("delegate_to"))
     return replace(
         outer,
         variables=(variables_of(own), *outer.variables) if "vars" in own else outer.variables,

@@ -10,9 +10,8 @@ from typing import Any
 
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, Kind, ListOf, optional
-from provision.agent.module import UNKNOWN, Spec
-from provision.errors import InputError, Place
-from provision.templating.markers import is_template, templates_in
+from provision.agent.module import Spec
+from provision.errors import Place
 
 _USE_KEY = {"-t": "time", "--time": "time", "-p": "partition", "--partition": "partition", "-N": "nodes"}
 _USE_KEY["--nodes"] = "nodes"
@@ -101,16 +100,3 @@ class Placement:
 
     def is_within(self, other: Placement) -> bool:
         return self is other or (self.outer is not None and self.outer.is_within(other))
-
-
-def placement_of(written: Any, place: Place, settings: Mapping[str, Any], outer: Placement | None) -> Placement:
-    """Checks it as far as it is written out."""
-    known = written
-    if isinstance(written, dict):
-        known = {key: UNKNOWN if templates_in(value) else value for key, value in written.items()}
-    try:
-        if not is_template(written):
-            Slurm.parse_keyword(known)
-    except BadArgument as error:
-        raise InputError(f"slurm: {error.message}", place) from None
-    return Placement(written, place, outer, settings.get("delegate_to"))

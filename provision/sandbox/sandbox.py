@@ -45,7 +45,7 @@ class Sandbox:
             if self._closed:
                 raise Unreachable("the sandbox has been stopped")
             try:
-                account = open_account(site, endpoint.name, hosts[0], endpoint.user or _local_login())
+                account = open_account(site, endpoint.name, hosts[0], endpoint.user or _local_login() or "user")
                 if endpoint.connection == "local":
                     return dataclasses.replace(endpoint, environment=account.environment)
                 return self._served(dataclasses.replace(endpoint, hosts=hosts), account)
@@ -67,7 +67,8 @@ class Sandbox:
         access = self._server.admit(account, endpoint.hosts)
         return dataclasses.replace(
             endpoint,
-            connection=endpoint.connection if _ssh_works() else "fabric",
+            # OpenSSH refuses to start for a user id without a name, as containers often have.
+            connection=endpoint.connection if _local_login() and shutil.which("ssh") else "fabric",
             user=account.login,
             socket=access.socket,
             identity=access.identity,
@@ -94,17 +95,8 @@ def _site(settings: Map, folder: Path) -> Site:
     return SITES[name](folder)
 
 
-def _local_login() -> str:
+def _local_login() -> str | None:
     try:
-        return pwd.getpwuid(os.geteuid()).pw_name
+        return pwd.getpwuid(os.getuid()).pw_name
     except KeyError:
-        return "user"
-
-
-def _ssh_works() -> bool:
-    """OpenSSH refuses to start for a user id without a name, as containers often have."""
-    try:
-        pwd.getpwuid(os.getuid())
-    except KeyError:
-        return False
-    return shutil.which("ssh") is not None
+        return None

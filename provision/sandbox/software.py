@@ -60,8 +60,8 @@ _PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-
 def add_software(folder: Path) -> None:
     for name, version in (("numerics", "1.0"), ("numerics", "2.0"), ("progress", "4.1"), ("debugger", "0.3")):
         wheel(folder / "wheels", name, version)
-    make_repository(folder / "models.git", _sources("models", "0.1", ["numerics"], {"train": ["progress"]}))
-    make_repository(folder / "kernels.git", _sources("kernels", "0.1"))
+    make_repository(folder / "models.git", project_files("models", "0.1", ["numerics"], {"train": ["progress"]}))
+    make_repository(folder / "kernels.git", project_files("kernels", "0.1"))
 
 
 def _metadata(name: str, version: str, requires: Sequence[str], extras: Extras | None) -> str:
@@ -109,7 +109,7 @@ def wheel(
     return path
 
 
-def _sources(name: str, version: str, requires: Sequence[str] = (), extras: Extras | None = None) -> Files:
+def project_files(name: str, version: str, requires: Sequence[str] = (), extras: Extras | None = None) -> Files:
     described = {"name": name, "version": version, "metadata": _metadata(name, version, requires, extras)}
     return {
         f"src/{name}/__init__.py": f"VERSION = {version!r}\n",
@@ -118,13 +118,3 @@ def _sources(name: str, version: str, requires: Sequence[str] = (), extras: Extr
         "backend.py": _BACKEND,
         ".gitignore": "__pycache__/\n*.so\n",
     }
-
-
-def project(
-    folder: Path | str, name: str, version: str, requires: Sequence[str] = (), extras: Extras | None = None
-) -> Path:
-    """A source tree whose package is src/NAME. Its build fails while it holds a file named BROKEN."""
-    (Path(folder) / "src" / name).mkdir(parents=True, exist_ok=True)
-    for path, text in _sources(name, version, requires, extras).items():
-        (Path(folder) / path).write_text(text)
-    return Path(folder)

@@ -85,6 +85,13 @@ def place_of(value: object, fallback: Place) -> Place:
     return place if isinstance(place, Place) else fallback
 
 
+def kind_of(value: object) -> str:
+    """What came, for an error that says what was expected."""
+    if isinstance(value, dict | list):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    return "nothing" if value is None else repr(str(value)[:40])
+
+
 def as_written(value: Any, place: Place) -> Any:
     """Mark parsed data as written by the operator, so that its strings may hold templates."""
     if isinstance(value, str):
@@ -113,3 +120,11 @@ def type_name(kind: type) -> str:
     """The name that a playbook's author knows: `str` for our `Text`, and `dict` for any mapping."""
     basic = (base for base in (bool, int, float, str, list) if issubclass(kind, base))
     return "dict" if issubclass(kind, Mapping) else next(basic, kind).__name__
+
+
+def to_text(value: Any, encoding: str = "utf-8", **options: Any) -> str:
+    return value.decode(encoding, "surrogateescape") if isinstance(value, bytes) else str(value)
+
+
+def to_bytes(value: Any, encoding: str = "utf-8", **options: Any) -> bytes:
+    return value if isinstance(value, bytes) else str(value).encode(encoding, "surrogateescape")

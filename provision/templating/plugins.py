@@ -12,6 +12,7 @@ from typing import Any
 
 from provision.source.project import current_project
 from provision.source.python_files import import_file, running_code_of
+from provision.source.values import to_bytes, to_text
 
 _KINDS = {"filter": ("FilterModule", "filters"), "test": ("TestModule", "tests")}
 
@@ -33,19 +34,11 @@ def load_plugins(kind: str, folder: Path) -> None:
             project.plugins[kind].update(getattr(provider(), method)() if provider else {})
 
 
-def _to_text(value: Any, encoding: str = "utf-8", **options: Any) -> str:
-    return value.decode(encoding, "surrogateescape") if isinstance(value, bytes) else str(value)
-
-
-def _to_bytes(value: Any, encoding: str = "utf-8", **options: Any) -> bytes:
-    return value if isinstance(value, bytes) else str(value).encode(encoding, "surrogateescape")
-
-
 @contextlib.contextmanager
 def _ansible_names() -> Iterator[None]:
     """Plug-ins import a few helpers from Ansible. Where it isn't installed, stand in for the usual ones."""
     errors = ("AnsibleError", "AnsibleFilterError", "AnsibleFilterTypeError", "AnsibleTemplateError")
-    converters = {"to_text": _to_text, "to_native": _to_text, "to_bytes": _to_bytes}
+    converters = {"to_text": to_text, "to_native": to_text, "to_bytes": to_bytes}
     six = {"string_types": (str,), "integer_types": (int,), "text_type": str, "binary_type": bytes}
     contents: dict[str, dict[str, Any]] = {
         "ansible": {},

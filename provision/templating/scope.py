@@ -151,9 +151,8 @@ class Scope(BaseScope):
         options = dict(options or {})
         about = {"template_path": str(path), "template_fullpath": str(path.absolute())}
         about |= {"template_host": os.uname().nodename, "template_destpath": options.pop("dest", None)}
-        layers = [about, *self._layers]
         folders = (path.parent, *self._template_folders())
-        return compiler.render_file(path, options, folders, Scope(layers, self.search_path, self._surroundings))
+        return compiler.render_file(path, options, folders, self.overlaid(about))
 
 
 class _LazyDict(dict[Any, Any]):

@@ -24,7 +24,7 @@ from pathlib import Path
 
 import pytest
 
-from provision.sandbox.software import distribution, project, wheel
+from provision.sandbox.software import distribution, project_files, wheel
 from tests.support.needs import SYSTEM_PATH, need_program
 
 __all__ = [
@@ -197,3 +197,11 @@ def commit(folder, files=None, message="Change it"):
     git(folder, "add", "-A")
     git(folder, "commit", "-q", "--allow-empty", "-m", message)
     return git(folder, "rev-parse", "HEAD")
+
+
+def project(folder, name, version, requires=(), extras=None):
+    """A source tree whose package is src/NAME. Its build fails while it holds a file named BROKEN."""
+    (Path(folder) / "src" / name).mkdir(parents=True, exist_ok=True)
+    for path, text in project_files(name, version, requires, extras).items():
+        (Path(folder) / path).write_text(text)
+    return Path(folder)

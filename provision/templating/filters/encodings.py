@@ -10,6 +10,7 @@ import uuid
 from typing import Any
 
 from provision.errors import InputError, Place
+from provision.source.values import to_bytes, to_text
 from provision.source.vault import seal, unseal
 
 _ANSIBLE_NAMESPACE = "361E6D51-FAEC-444A-9079-341386DA8E2E"
@@ -19,24 +20,20 @@ _SCHEMES = {"md5": "md5_crypt", "sha256": "sha256_crypt", "sha512": "sha512_cryp
 _ROUNDS = {"sha256_crypt": 535_000, "sha512_crypt": 656_000, "bcrypt": 12}
 
 
-def _bytes(value: Any, encoding: str = "utf-8") -> bytes:
-    return value if isinstance(value, bytes) else str(value).encode(encoding, "surrogateescape")
-
-
 def b64encode(string: Any, encoding: str = "utf-8", urlsafe: bool = False) -> str:
-    return base64.b64encode(_bytes(string, encoding), b"-_" if urlsafe else None).decode()
+    return base64.b64encode(to_bytes(string, encoding), b"-_" if urlsafe else None).decode()
 
 
 def b64decode(string: Any, encoding: str = "utf-8", urlsafe: bool = False) -> str:
     try:
-        data = base64.b64decode(_bytes(string), b"-_" if urlsafe else None)
+        data = base64.b64decode(to_bytes(string), b"-_" if urlsafe else None)
     except ValueError as error:
         raise ValueError(f"b64decode was given text that is not base64 ({error})") from None
-    return data.decode(encoding, "surrogateescape")
+    return to_text(data, encoding)
 
 
 def digest(data: Any, hashtype: str = "sha1") -> str:
-    return hashlib.new(hashtype, _bytes(data), usedforsecurity=False).hexdigest()
+    return hashlib.new(hashtype, to_bytes(data), usedforsecurity=False).hexdigest()
 
 
 def password_hash(
@@ -59,7 +56,7 @@ def password_hash(
         "ident": ident,
     }
     hasher = getattr(passlib.hash, scheme).using(**{name: value for name, value in settings.items() if value})
-    return str(hasher.hash(_bytes(password)))
+    return str(hasher.hash(to_bytes(password)))
 
 
 def to_uuid(string: Any, namespace: str = _ANSIBLE_NAMESPACE) -> str:
@@ -74,12 +71,12 @@ def urlsplit(value: str, query: str = "") -> Any:
 
 
 def vault(data: Any, secret: Any, salt: Any = None, vault_id: str = "filter_default", wrap_object: bool = False) -> str:
-    return seal(_bytes(data), _bytes(secret), None if salt is None else _bytes(salt), vault_id)
+    return seal(to_bytes(data), to_bytes(secret), None if salt is None else to_bytes(salt), vault_id)
 
 
 def unvault(data: Any, secret: Any, vault_id: str = "filter_default") -> str:
     try:
-        return unseal(_bytes(data), Place("unvault"), [lambda: _bytes(secret)]).decode("utf-8", "surrogateescape")
+        return to_text(unseal(to_bytes(data), Place("unvault"), [lambda: to_bytes(secret)]))
     except InputError:
         raise ValueError("unvault can't open this; check the secret, and that the text is a whole vault") from None
 

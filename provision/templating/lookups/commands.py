@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from provision.source.programs import output_of
+from provision.source.values import to_text
 from provision.templating.base_scope import BaseScope
 
 
@@ -16,13 +17,11 @@ def _outputs(scope: BaseScope, commands: list[Any]) -> Iterator[bytes]:
 
 
 def pipe(scope: BaseScope, terms: list[Any]) -> list[str]:
-    return [output.decode("utf-8", "surrogateescape").rstrip() for output in _outputs(scope, terms)]
+    return [to_text(output).rstrip() for output in _outputs(scope, terms)]
 
 
 def lines(scope: BaseScope, terms: list[Any]) -> list[str]:
-    return [
-        line.decode("utf-8", "surrogateescape") for output in _outputs(scope, terms) for line in output.splitlines()
-    ]
+    return [to_text(line) for output in _outputs(scope, terms) for line in output.splitlines()]
 
 
 PROVIDES = {"lines": lines, "pipe": pipe}
