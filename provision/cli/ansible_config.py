@@ -12,7 +12,7 @@ from provision.errors import InputError, Place
 from provision.source.files import read_text, shown
 
 # Going on as if these weren't set would quietly give other results.
-_ONLY = {
+_ONLY_SUPPORTED = {
     "hash_behaviour": ("replace", "merge with the combine filter"),
     "error_on_undefined_vars": ("true", "use the default filter"),
     "private_role_vars": ("false", "use include_role"),
@@ -33,7 +33,7 @@ class AnsibleConfig:
         self.path = _find()
         self._lines = read_text(self.path).split("\n") if self.path else []
         self._sections = self._parsed() if self.path else {}
-        for name, (allowed, remedy) in _ONLY.items():
+        for name, (allowed, remedy) in _ONLY_SUPPORTED.items():
             value = (self.text(name) or allowed).lower()
             if {"yes": "true", "1": "true", "no": "false", "0": "false"}.get(value, value) != allowed:
                 raise InputError(f"{name} = {value} is not supported; remove it, and {remedy}", self._origin(name))

@@ -66,7 +66,7 @@ class CommandContext:
         self._flags, self._inventory, self._options = flags, inventory, options
         self.out = Terminal(sys.stdout)
         # With --json, stdout holds the document alone, and only trouble is told, on stderr.
-        self.story = Terminal(sys.stderr) if flags.json else self.out
+        self.messages = Terminal(sys.stderr) if flags.json else self.out
         self.summary = RunSummary(keeps_results=flags.json)
         self.was_interrupted = False
         self._progress: Progress | None = None
@@ -85,7 +85,7 @@ class CommandContext:
             options = replace(options, become_password=prompts.ask_password("sudo password: ", "-K"))
         options = replace(options, build_job=lambda *request: _build_job(pool, *request))
         _allow_many_files()
-        reporter = Reporter(self.story, options.check, -1 if flags.json else flags.verbosity)
+        reporter = Reporter(self.messages, options.check, -1 if flags.json else flags.verbosity)
         listeners: list[Listener] = [self.summary, reporter]
         with contextlib.ExitStack() as stack:
             sandbox = None
@@ -97,8 +97,8 @@ class CommandContext:
             connector = Connector(ask, lambda message: pool.emit(RunNotice(message)))
             stack.callback(connector.close)
             stack.callback(reporter.flush)
-            if self.story.is_live and not flags.quiet:
-                self._progress = Progress(self.story)
+            if self.messages.is_live and not flags.quiet:
+                self._progress = Progress(self.messages)
                 listeners.append(self._progress)
                 stack.callback(self._progress.stop)
             pool = ConnectionPool(self._inventory, options, _Dialer(connector, sandbox), listeners)
@@ -141,7 +141,7 @@ class CommandContext:
         elif not self._flags.quiet or code:
             recap.print_recap(self.out, self.summary, time.monotonic() - self._started)
         if self.was_interrupted:
-            self.story.line(
+            self.messages.line(
                 ("Interrupted.", "bold red"), " The tasks above are done; one more may have been under way."
             )
         undoable = [name for name, tally in self.summary.targets.items() if tally.undoable]

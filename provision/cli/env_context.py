@@ -20,33 +20,33 @@ from provision.inventory.ranges import fold
 
 
 class EnvContext:
-    """A command's work fills `document`, for --json, and calls `say`."""
+    """A command's work fills `document`, for --json, and calls `show`."""
 
     def __init__(
         self, flags: Flags, command: str, store: str | None = None, check: bool = False, slurm: Any = False
     ) -> None:
-        is_bare = not (flags.inventory or flags.limit or flags.me or os.path.exists(DEFAULT_INVENTORY))
-        self._flags = flags = flags._replace(limit="localhost") if is_bare else flags
+        has_no_inventory = not (flags.inventory or flags.limit or flags.me or os.path.exists(DEFAULT_INVENTORY))
+        self._flags = flags = flags._replace(limit="localhost") if has_no_inventory else flags
         inventory, names = chosen_or_all(flags)
         if len(names) != 1:
             raise InputError(f"env {command} needs exactly one target, and has {fold(names)}; add -l {names[0]}")
         self._name, self._store, self._slurm = names[0], store, slurm
         self._options = options_of(flags, playbook=f"env {command}", check=check)
-        self._visit = CommandContext(flags, inventory, self._options)
+        self._context = CommandContext(flags, inventory, self._options)
         self._target: EnvTarget | None = None
         self.document: dict[str, Any] = {"target": self._name, "warnings": []}
 
-    def say(self, lines: Iterable[Line] = (), is_trouble: bool = False) -> None:
+    def show(self, lines: Iterable[Line] = (), is_problem: bool = False) -> None:
         """The target's warnings come first."""
         while self._target and self._target.warnings:
             self.document["warnings"].append(self._target.warnings.pop(0))
-            self._visit.story.warning(self.document["warnings"][-1])
-        if not self._flags.json and (is_trouble or not self._flags.quiet):
-            self._visit.out.lines(lines)
+            self._context.messages.warning(self.document["warnings"][-1])
+        if not self._flags.json and (is_problem or not self._flags.quiet):
+            self._context.out.lines(lines)
 
     def run(self, work: Callable[[EnvTarget], Exit]) -> Exit:
-        visit, codes = self._visit, []
-        with visit.connections() as pool:
+        context, codes = self._context, []
+        with context.connections() as pool:
             target = self._target = EnvTarget(pool, self._name, self._store, self._slurm)
 
             def guarded(name: str) -> None:
@@ -58,14 +58,14 @@ class EnvContext:
                 pool.emit(TargetDone(name))
 
             pool.each([self._name], guarded)
-        self.say()
+        self.show()
         if "error" in self.document:
             Terminal(sys.stderr).error(f"{self._name}: {self.document['error']}")
-        tally = visit.summary.targets.get(self._name)
+        tally = context.summary.targets.get(self._name)
         if tally and tally.undoable and self.document.get("switched"):
             self.document["run"] = self._options.run
-            undo = visit.command_line("undo", self._options.run, targets=[self._name])
-            self.say([["To take it back: ", (undo, "bold")]])
+            undo = context.command_line("undo", self._options.run, targets=[self._name])
+            self.show([["To take it back: ", (undo, "bold")]])
         if self._flags.json:
-            visit.out.json(self.document)
-        return visit.exit_code or codes[0]
+            context.out.json(self.document)
+        return context.exit_code or codes[0]

@@ -10,7 +10,7 @@ from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.model import DAMAGE, STRAY, Check, Snapshot
 from provision.cli.terminal import Line, counted
 
-_ALIKE = 4  # files of one package with one change, listed without -v
+_LISTED_FILES = 4  # files of one package with one change, listed without -v
 _STYLES = {"added": "green", "mended": "green", "removed": "red", "missing": "red", "broken": "bold red"}
 
 
@@ -54,7 +54,7 @@ def difference_lines(differences: Sequence[Difference], in_full: bool) -> Iterat
     width = max((len(found.change) for found in differences), default=0) + 2
     for (kind, change, owner, _), group in groups.items():
         lead: Line = ["  ", (f"{kind:<10}", "cyan"), (change.ljust(width), _STYLES.get(change, "yellow"))]
-        listed = group if in_full or len(group) <= _ALIKE else group[: _ALIKE - 1]
+        listed = group if in_full or len(group) <= _LISTED_FILES else group[: _LISTED_FILES - 1]
         for found in listed:
             detail = ", ".join(filter(None, [f"of {owner}" if owner and kind == "file" else "", found.detail]))
             yield [*lead, (found.name, "bold"), "  ", detail]

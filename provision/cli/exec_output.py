@@ -22,11 +22,11 @@ def _lines(data: bytes) -> list[str]:
 
 def print_outputs(terminal: Terminal, answers: Mapping[str, ExecResult], only_failures: bool) -> None:
     """The largest group comes first, so that the odd ones out are left on the screen."""
-    alike: dict[ExecOutput, list[str]] = {}
+    grouped: dict[ExecOutput, list[str]] = {}
     for answer in answers.values():
         for name, output in answer.outputs.items():
-            alike.setdefault(output, []).append(name)
-    for output, names in sorted(alike.items(), key=lambda group: -len(group[1])):
+            grouped.setdefault(output, []).append(name)
+    for output, names in sorted(grouped.items(), key=lambda group: -len(group[1])):
         if output.rc == 0 and only_failures:
             continue
         count = f" ({len(names)})" if len(names) > 1 else ""
@@ -37,7 +37,7 @@ def print_outputs(terminal: Terminal, answers: Mapping[str, ExecResult], only_fa
         terminal.lines(lines)
 
 
-def print_troubles(terminal: Terminal, answers: Mapping[str, ExecResult]) -> None:
+def print_problems(terminal: Terminal, answers: Mapping[str, ExecResult]) -> None:
     errors: dict[str, list[str]] = {}
     for name, answer in answers.items():
         for warning in answer.warnings + answer.attention:

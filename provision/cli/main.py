@@ -79,20 +79,20 @@ def invoke(arguments: Sequence[str]) -> int:
     except (click.Abort, KeyboardInterrupt, Interrupted):
         return Exit.INTERRUPTED
     except ProvisionError as error:
-        _complain(str(error))
+        _print_error(str(error))
         return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.FAILED
 
 
-def _complain(message: str) -> None:
+def _print_error(message: str) -> None:
     from provision.cli.terminal import Terminal
 
     Terminal(sys.stderr).error(message)
 
 
 def main() -> None:
-    output = streams.take_over()
+    output = streams.replace_streams()
     if output is None:
-        _complain("standard output is closed, so nothing was done; to discard it, use >/dev/null")
+        _print_error("standard output is closed, so nothing was done; to discard it, use >/dev/null")
         sys.exit(Exit.BAD_INPUT)
     # Being told to stop, or losing the terminal, winds the targets down as Ctrl-C does.
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -104,7 +104,7 @@ def main() -> None:
     gc.freeze()
     sys.stdout.flush()
     if reason := output.loss():
-        _complain(
+        _print_error(
             f"can't write to standard output: {reason}. "
             f"The command went on without it, and its exit code would have been {code:d}"
         )

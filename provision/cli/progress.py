@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from provision.cli.terminal import Line, Terminal, harmless
+from provision.cli.terminal import Line, Terminal, escape_controls
 from provision.engine import events
 from provision.inventory.ranges import fold
 
@@ -82,7 +82,7 @@ class Progress:
             where = fold(sorted(activity.target for activity, _ in busy))
             rows.append([f"  {spinner} ", (doing, "bold"), "  ", (where, "cyan"), (f"  {seconds:.0f} s", "dim")])
             if output := next((activity.output for activity, _ in reversed(busy) if activity.output), ""):
-                rows.append([(f"      {harmless(output)}", "dim")])
+                rows.append([(f"      {escape_controls(output)}", "dim")])
         if self._total > 1:
             failed = f", {len(self._failed)} failed" if self._failed else ""
             rows.append([(f"  {self._done} of {self._total} targets done", "dim"), (failed, "red")])

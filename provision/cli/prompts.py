@@ -6,7 +6,7 @@ import getpass
 import os
 import sys
 
-from provision.cli.terminal import harmless
+from provision.cli.terminal import escape_controls
 from provision.errors import InputError
 
 
@@ -19,7 +19,7 @@ def has_terminal() -> bool:
 
 
 def ask(prompt: str, echo: bool) -> str:
-    shown = "\n".join(map(harmless, prompt.replace("\r", "").split("\n")))
+    shown = "\n".join(map(escape_controls, prompt.replace("\r", "").split("\n")))
     if not echo:
         return getpass.getpass(shown)
     with open("/dev/tty", "w") as screen, open("/dev/tty") as keyboard:

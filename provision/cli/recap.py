@@ -33,14 +33,14 @@ def _counts(tally: TargetCounts) -> Line:
 
 
 def print_recap(terminal: Terminal, summary: RunSummary, seconds: float) -> None:
-    alike: dict[tuple[Any, ...], list[str]] = {}
+    grouped: dict[tuple[Any, ...], list[str]] = {}
     for name, tally in summary.targets.items():
-        alike.setdefault(tuple(_counts(tally)), []).append(name)
+        grouped.setdefault(tuple(_counts(tally)), []).append(name)
     rows = []
-    for counts, names in alike.items():
+    for counts, names in grouped.items():
         tally = summary.targets[names[0]]
-        is_well = not (tally.failed or tally.unreachable or tally.attention)
-        rows.append((fold_to(_NAMES_WIDTH, names) if is_well else fold(names), counts))
+        is_ok = not (tally.failed or tally.unreachable or tally.attention)
+        rows.append((fold_to(_NAMES_WIDTH, names) if is_ok else fold(names), counts))
     width = min(_NAMES_WIDTH, max((len(names) for names, _ in rows), default=0))
     terminal.lines([[], [("Recap", "bold"), (f"  {seconds:.1f} s", "dim")]])
     terminal.lines(["  ", (names.ljust(width), "cyan"), "  ", *counts] for names, counts in rows)

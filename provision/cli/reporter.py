@@ -63,11 +63,11 @@ class Reporter:
                 self._terminal.warning(event.message)
 
     def _task(self, task: events.TaskFinished) -> None:
-        is_trouble = (task.status == "failed" and not task.ignored and not task.rescued) or any(
+        is_problem = (task.status == "failed" and not task.ignored and not task.rescued) or any(
             item.reply.attention for item in task.items
         )
         details = task_lines.details(task, self._is_preview, max(0, self._verbosity))
-        if is_trouble or self._verbosity > 0 or (self._verbosity == 0 and (details or task.status != "skipped")):
+        if is_problem or self._verbosity > 0 or (self._verbosity == 0 and (details or task.status != "skipped")):
             self._add(task.position, task.target, _Row(task_lines.label(task), task.name, details))
 
     def _add(self, position: Position, target: str, row: _Row) -> None:
@@ -96,10 +96,10 @@ class Reporter:
         while self._order and self._order[0] <= last:
             for row in sorted(self._rows.pop(heapq.heappop(self._order)).values(), key=lambda row: min(row.targets)):
                 is_everyone = sorted(row.targets) == sorted(self._everyone) and self._verbosity >= 0
-                targets, is_trouble = sorted(row.targets), "red" in row.label[1]
-                is_brief = self._verbosity == 0 and not is_trouble
+                targets, is_problem = sorted(row.targets), "red" in row.label[1]
+                is_brief = self._verbosity == 0 and not is_problem
                 where = fold_to(_WHERE_WIDTH, targets) if is_brief else fold(targets)
-                where = "" if is_everyone and not is_trouble else where
+                where = "" if is_everyone and not is_problem else where
                 name_style = "dim" if row.label[1] == "dim" and not row.details else ""
                 lines.append(["  ", row.label, " ", (row.name, name_style), "  ", (where, "cyan")])
                 lines += ([_INDENT, *line] for line in row.details)

@@ -28,9 +28,9 @@ def apply_settings(given: dict[str, Any]) -> None:
     _show_warnings_plainly()
     config = AnsibleConfig()
     # A personal default must not aim a project that has its own inventory at other machines.
-    is_overruled = config.is_personal and not config.variable("inventory") and os.path.exists(DEFAULT_INVENTORY)
+    ignore_inventory = config.is_personal and not config.variable("inventory") and os.path.exists(DEFAULT_INVENTORY)
     defaults = {
-        "inventory": () if is_overruled else tuple(map(str, config.paths("inventory", ","))),
+        "inventory": () if ignore_inventory else tuple(map(str, config.paths("inventory", ","))),
         "user": config.text("remote_user"),
         "forks": max(0, config.value("forks", INT) or 0) or None,
         "timeout": config.value("timeout", INT),

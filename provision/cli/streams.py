@@ -33,7 +33,7 @@ class Output(io.FileIO):
         return None if self.error is None or isinstance(self.error, BrokenPipeError) else self.error.strerror
 
 
-def take_over() -> Output | None:
+def replace_streams() -> Output | None:
     """Replace sys.stdout and sys.stderr. Gives what is behind the former, or None if it was closed."""
     was_closed = sys.stdout is None
     # In this order, each gets its own number, which a file or a link to a target would otherwise take.

@@ -14,22 +14,22 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 
-def playbooks(context: click.Context, parameter: click.Parameter, begun: str) -> list[CompletionItem]:
+def playbooks(context: click.Context, parameter: click.Parameter, prefix: str) -> list[CompletionItem]:
     from click.shell_completion import CompletionItem
 
     from provision.playbook.files import known_playbooks
 
-    names = [name for name in known_playbooks() if name.startswith(begun)]
-    return [CompletionItem(name) for name in names] or [CompletionItem(begun, type="file")]
+    names = [name for name in known_playbooks() if name.startswith(prefix)]
+    return [CompletionItem(name) for name in names] or [CompletionItem(prefix, type="file")]
 
 
-def modules(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+def modules(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
     from provision.playbook.catalog import module_names
 
-    return [name for name in module_names() if name.startswith(begun)]
+    return [name for name in module_names() if name.startswith(prefix)]
 
 
-def targets(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+def targets(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
     """Users, clusters and groups; and single targets once there is an @."""
     from provision.cli.settings import DEFAULT_INVENTORY
     from provision.errors import ProvisionError
@@ -38,12 +38,12 @@ def targets(context: click.Context, parameter: click.Parameter, begun: str) -> l
     sources = context.params.get("inventory") or [DEFAULT_INVENTORY]
     if any(map(_holds_a_script, sources)):
         return []
-    last = re.split("[,:&!]", begun)[-1]
+    last = re.split("[,:&!]", prefix)[-1]
     with contextlib.suppress(ProvisionError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         inventory = load_inventory(sources)
         names = [*inventory.groups, *(name for name in inventory.targets if "@" in last or "@" not in name)]
-        return [begun.removesuffix(last) + name for name in sorted(names) if name.startswith(last)]
+        return [prefix.removesuffix(last) + name for name in sorted(names) if name.startswith(last)]
     return []
 
 

@@ -67,15 +67,17 @@ def _shows_changes(item: ItemResult, is_preview: bool) -> bool:
     return bool(result.get("changed") or result.get("failed") or (is_preview and result.get("skipped") is True))
 
 
-def _at_home(text: str, home: str) -> str:
+def _with_tilde(text: str, home: str) -> str:
     """With `~` for the home, so that targets with different homes read alike and fold."""
     return re.sub(rf"(?<![\w./-]){re.escape(home)}(?![\w.-])", "~", text) if len(home) > 1 else text
 
 
 def _change(change: Change, home: str, is_preview: bool) -> Iterator[Line]:
     verb = f"would {change.verb}" if is_preview else change.verb
-    first, *more = _at_home(change.path, home).split("\n") if change.verb == "run" else [_at_home(change.path, home)]
-    yield [(f"{verb} ", "dim"), first + (" ..." if more else ""), (f" {_at_home(change.detail, home)}", "dim")]
+    first, *more = (
+        _with_tilde(change.path, home).split("\n") if change.verb == "run" else [_with_tilde(change.path, home)]
+    )
+    yield [(f"{verb} ", "dim"), first + (" ..." if more else ""), (f" {_with_tilde(change.detail, home)}", "dim")]
     for line in change.diff.removesuffix("\n").split("\n") if change.diff else []:
         yield ["  ", (line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "dim"))]
 
@@ -84,7 +86,9 @@ def _item(item: ItemResult, task: TaskFinished, is_preview: bool, verbosity: int
     reply, result = item.reply, item.reply.result
     prefix: Line = [(f"{item.label}: ", "bold")] if item.label is not None else []
     if not item.speaks:
-        upkeep = upkeep_lines.Upkeep(result, reply.changes, is_preview, verbosity, lambda at: _at_home(at, task.home))
+        upkeep = upkeep_lines.UpkeepReport(
+            result, reply.changes, is_preview, verbosity, lambda at: _with_tilde(at, task.home)
+        )
         yield from upkeep.lines()
     if result.get("failed"):
         style = "red" if not task.ignored and not task.rescued else ""
@@ -93,18 +97,20 @@ def _item(item: ItemResult, task: TaskFinished, is_preview: bool, verbosity: int
             message += f": {result['assertion']}"
         if result.get("rc"):
             message += f" (exit {result['rc']})"
-        yield from _block(prefix, _at_home(message, task.home), style)
+        yield from _block(prefix, _with_tilde(message, task.home), style)
         yield from _output(result, verbosity)
     elif item.speaks and result.get("skipped") is not True:
-        said = {name: value for name, value in result.items() if name not in _FLAGS}
-        text = _text(said["msg"]) if "msg" in said else "\n".join(f"{name}: {_text(said[name])}" for name in said)
+        fields = {name: value for name, value in result.items() if name not in _FLAGS}
+        text = (
+            _text(fields["msg"]) if "msg" in fields else "\n".join(f"{name}: {_text(fields[name])}" for name in fields)
+        )
         yield from _block(prefix, text, "")
     elif verbosity > 1 or (verbosity and "ansible_facts" not in result and result.get("skipped") is not True):
         yield from _block(prefix, json.dumps(result, default=str, ensure_ascii=False), "dim")
     for warning in reply.warnings:
-        yield [("note: ", "magenta"), _at_home(warning, task.home)]
+        yield [("note: ", "magenta"), _with_tilde(warning, task.home)]
     for reason in reply.attention:
-        yield [("attention: ", "bold magenta"), _at_home(reason, task.home)]
+        yield [("attention: ", "bold magenta"), _with_tilde(reason, task.home)]
 
 
 def _output(result: Result, verbosity: int) -> Iterator[Line]:

@@ -17,14 +17,14 @@ _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", 
 _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Control characters, and bytes that aren't text, spelt out."""
 
-    def spelt(match: re.Match[str]) -> str:
+    def escaped(match: re.Match[str]) -> str:
         code = ord(match.group())
         return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else ascii(match.group())[1:-1]
 
-    return _UNSAFE.sub(spelt, text)
+    return _UNSAFE.sub(escaped, text)
 
 
 def counted(count: int, word: str) -> str:
@@ -44,7 +44,7 @@ class Terminal:
         for span in line:
             text, style = (span, "") if isinstance(span, str) else span
             codes = ";".join(_STYLES[name] for name in style.split()) if self.has_colour else ""
-            pieces.append(f"\x1b[{codes}m{harmless(text)}\x1b[0m" if codes and text else harmless(text))
+            pieces.append(f"\x1b[{codes}m{escape_controls(text)}\x1b[0m" if codes and text else escape_controls(text))
         encoding = self.stream.encoding or "utf-8"
         return "".join(pieces).rstrip(" ").encode(encoding, "backslashreplace").decode(encoding)
 
@@ -63,7 +63,7 @@ class Terminal:
                 self.stream.flush()
 
     def json(self, document: Any) -> None:
-        self._write(json.dumps(_finite(document), indent=2, default=str) + "\n")
+        self._write(json.dumps(_json_safe(document), indent=2, default=str) + "\n")
 
     def error(self, message: str) -> None:
         self.lines([[(line, "red")] for line in message.split("\n")])
@@ -75,7 +75,7 @@ class Terminal:
         """One span per cell. A cell too wide for its column pushes only its own row."""
 
         def width(cell: Span) -> int:
-            return len(harmless(cell if isinstance(cell, str) else cell[0]))
+            return len(escape_controls(cell if isinstance(cell, str) else cell[0]))
 
         columns = range(max(map(len, rows), default=0))
         widths = [min(44, max(width(row[index]) for row in rows if index < len(row))) for index in columns]
@@ -87,12 +87,12 @@ class Terminal:
         self.lines([indent, *padded(row)] for row in rows)
 
 
-def _finite(value: Any) -> Any:
+def _json_safe(value: Any) -> Any:
     """JSON has no NaN, no bytes and only text for keys."""
     if isinstance(value, dict):
-        return {key if isinstance(key, str | int) else str(key): _finite(item) for key, item in value.items()}
+        return {key if isinstance(key, str | int) else str(key): _json_safe(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_finite(item) for item in value]
+        return [_json_safe(item) for item in value]
     if isinstance(value, bytes):
         return value.decode("utf-8", "surrogateescape")
     return str(value) if isinstance(value, float) and value - value != 0 else value

@@ -22,19 +22,19 @@ _REASONS = {
 
 
 @dataclass(frozen=True)
-class Upkeep:
+class UpkeepReport:
     """One result, told under the name of its folder. It takes the place of the list of changes and the loop's label."""
 
     result: Result
     changes: Sequence[Change]
     is_preview: bool
     verbosity: int
-    at_home: Callable[[str], str]
+    with_tilde: Callable[[str], str]
 
     def lines(self) -> list[Line]:
-        teller = _teller(self.result)
+        formatter = _formatter(self.result)
         try:
-            return list(teller(self)) if teller else []
+            return list(formatter(self)) if formatter else []
         except (AttributeError, LookupError, TypeError, ValueError):
             return [[("the target sent a malformed result; -v shows it", "magenta")]]
 
@@ -43,22 +43,22 @@ class Upkeep:
         return [str(path) for path in self.result.get("paths", [self.result.get("path")]) if path]
 
     def heading(self, text: str) -> Line:
-        return [(", ".join(map(self.at_home, self.roots)), "bold"), f": {text}"] if self.roots else [text]
+        return [(", ".join(map(self.with_tilde, self.roots)), "bold"), f": {text}"] if self.roots else [text]
 
     def short(self, path: str) -> str:
         if len(self.roots) != 1:
-            return self.at_home(path)
-        return "." if path == self.roots[0] else self.at_home(path.removeprefix(self.roots[0].rstrip("/") + "/"))
+            return self.with_tilde(path)
+        return "." if path == self.roots[0] else self.with_tilde(path.removeprefix(self.roots[0].rstrip("/") + "/"))
 
     def examples(self, rows: Sequence[Any]) -> Sequence[Any]:
         return rows if self.verbosity else rows[:_EXAMPLES]
 
 
 def is_upkeep(result: Result) -> bool:
-    return _teller(result) is not None
+    return _formatter(result) is not None
 
 
-def _teller(result: Result) -> Callable[[Upkeep], Iterator[Line]] | None:
+def _formatter(result: Result) -> Callable[[UpkeepReport], Iterator[Line]] | None:
     if {"scanned", "fixed", "foreign"} <= result.keys():
         return _perms
     if {"collected", "inodes_before"} <= result.keys():
@@ -77,69 +77,69 @@ def _more(count: int, what: str = "more") -> Iterator[Line]:
         yield [(f"  and {count:,} {what}", "dim")]
 
 
-def _perms(told: Upkeep) -> Iterator[Line]:
-    result = told.result
+def _perms(report: UpkeepReport) -> Iterator[Line]:
+    result = report.result
     counts = f"{_number(result['scanned']):,} scanned, {_number(result['fixed']):,}"
-    yield told.heading(f"{counts} {'to fix' if told.is_preview else 'fixed'}")
-    listed, by_change = told.examples(told.changes), dict[str, list[str]]()
+    yield report.heading(f"{counts} {'to fix' if report.is_preview else 'fixed'}")
+    listed, by_change = report.examples(report.changes), dict[str, list[str]]()
     for change in listed:
         by_change.setdefault(change.detail, []).append(change.path)
     for detail, paths in by_change.items():
         yield [(f"  {detail}", "dim")]
-        yield from ([f"    {told.short(path)}"] for path in paths)
+        yield from ([f"    {report.short(path)}"] for path in paths)
     yield from _more(result["fixed"] - len(listed) if listed else 0)
     if foreign := sum(map(_number, result["foreign"].values())):
         yield [f"  {foreign:,} for others to fix, such as"]
-        for entry in told.examples(result["sample"]["foreign"]):
-            yield [f"    {told.short(str(entry['path']))}", (f" ({entry['owner']})", "dim")]
+        for entry in report.examples(result["sample"]["foreign"]):
+            yield [f"    {report.short(str(entry['path']))}", (f" ({entry['owner']})", "dim")]
     if skipped := [f"{_number(count):,} {_REASONS.get(why, why)}" for why, count in result["skipped"].items()]:
         yield [(f"  left alone: {', '.join(skipped)}", "dim")]
 
 
-def _git_gc(told: Upkeep) -> Iterator[Line]:
-    result = told.result
+def _git_gc(report: UpkeepReport) -> Iterator[Line]:
+    result = report.result
     collected, clones, skipped = result["collected"], counted(_number(result["clones"]), "clone"), result["skipped"]
     if not len(collected):
-        yield told.heading(f"{clones}, nothing to gain" if result["clones"] else "no clones to pack")
+        yield report.heading(f"{clones}, nothing to gain" if result["clones"] else "no clones to pack")
     elif result["inodes_after"] is None:
-        yield told.heading(f"{len(collected):,} of {clones} to pack")
+        yield report.heading(f"{len(collected):,} of {clones} to pack")
     else:
-        yield told.heading(f"packed {len(collected):,} of {clones}")
+        yield report.heading(f"packed {len(collected):,} of {clones}")
         inodes, size = (_number(result[f"{u}_before"]) - _number(result[f"{u}_after"]) for u in ("inodes", "bytes"))
         yield [
             f"  won {inodes:,} inodes " + (f"and {size_text(size)}" if size >= 0 else f"for {size_text(-size)} more")
         ]
-    details = {change.path.removeprefix("git gc in "): change.detail for change in told.changes}
-    for path in told.examples(collected):
-        yield [f"  {told.short(str(path))} ", (details.get(path, ""), "dim")]
-    yield from _more(len(collected) - len(told.examples(collected)))
-    for clone in told.examples(skipped):
-        yield [("  skipped ", "dim"), told.short(str(clone["path"])), (f": {clone['reason']}", "dim")]
-    yield from _more(len(skipped) - len(told.examples(skipped)), "more skipped")
+    details = {change.path.removeprefix("git gc in "): change.detail for change in report.changes}
+    for path in report.examples(collected):
+        yield [f"  {report.short(str(path))} ", (details.get(path, ""), "dim")]
+    yield from _more(len(collected) - len(report.examples(collected)))
+    for clone in report.examples(skipped):
+        yield [("  skipped ", "dim"), report.short(str(clone["path"])), (f": {clone['reason']}", "dim")]
+    yield from _more(len(skipped) - len(report.examples(skipped)), "more skipped")
 
 
-def _disk_usage(told: Upkeep) -> Iterator[Line]:
-    result = told.result
+def _disk_usage(report: UpkeepReport) -> Iterator[Line]:
+    result = report.result
     size, inodes = _number(result["bytes"]), _number(result["inodes"])
-    yield told.heading(f"{size_text(size)} in {counted(inodes, 'inode')}")
+    yield report.heading(f"{size_text(size)} in {counted(inodes, 'inode')}")
     width = max(len("inodes"), len(f"{inodes:,}"))
     for heading, field, unlisted in (("folder", "path", _number(result["more_folders"])), ("owner", "owner", 0)):
         rows = sorted(result[f"{heading}s"], key=lambda row: (-_number(row["bytes"]), -_number(row["inodes"])))
         if not rows or inodes == 1:
             continue
-        listed = rows if told.verbosity else _telling(rows)
+        listed = rows if report.verbosity else _largest(rows)
         yield [(f"{'size':>10} {'':{_BAR}}  {'inodes':>{width}} {'':{_BAR}}  {heading}", "dim")]
         for row in listed:
             yield [
                 *(f"{size_text(row['bytes']):>10} ", *_bar(row["bytes"], size)),
                 *(f"  {row['inodes']:>{width},} ", *_bar(row["inodes"], inodes)),
-                f"  {told.short(str(row[field]))}",
+                f"  {report.short(str(row[field]))}",
             ]
         if more := len(rows) - len(listed) + unlisted:
             yield [(f"  and {counted(more, f'smaller {heading}')}", "dim")]
 
 
-def _telling(rows: list[Any]) -> list[Any]:
+def _largest(rows: list[Any]) -> list[Any]:
     """The largest, and those that take the most inodes, however few their bytes."""
     by_inodes = sorted(range(len(rows)), key=lambda index: -rows[index]["inodes"])
     return [row for index, row in enumerate(rows) if index < _ROWS or index in by_inodes[: _ROWS // 3]]

@@ -99,7 +99,7 @@ class InventoryBuilder:
                 host.layers.append(layer)
 
     def finish(self, folders: Sequence[Path]) -> Inventory:
-        self._attach_strays()
+        self._attach_ungrouped()
         depths = self._depths()
         members = {name: self._members(name) for name in self.groups}
         above: dict[str, set[str]] = {}
@@ -121,7 +121,7 @@ class InventoryBuilder:
         layers = {name: group.layers for name, group in self.groups.items()}
         return Inventory(targets, members, self.clusters, layers, folders)
 
-    def _attach_strays(self) -> None:
+    def _attach_ungrouped(self) -> None:
         for name, group in list(self.groups.items()):
             if name != "all" and not group.parents:
                 self.add_child("all", name, group.place)

@@ -21,8 +21,8 @@ _MAY_BE_LITERAL = re.compile(r"""[-+.\d\[({'"]|[bBrRuU]{1,2}['"]|True|False|None
 _MAX_LINE = 100_000
 
 
-def read_ini(text: str, path: Path, draft: InventoryBuilder) -> dict[str, Place]:
-    """Add the file to `draft`. Returns the groups that it refers to, which some source must define."""
+def read_ini(text: str, path: Path, builder: InventoryBuilder) -> dict[str, Place]:
+    """Add the file to `builder`. Returns the groups that it refers to, which some source must define."""
     file, group, kind = shown(path), "ungrouped", "hosts"
     referred: dict[str, Place] = {}
     for line_number, written in enumerate(text.split("\n"), 1):
@@ -37,20 +37,20 @@ def read_ini(text: str, path: Path, draft: InventoryBuilder) -> dict[str, Place]
             if kind not in ("hosts", "vars", "children"):
                 hint = did_you_mean(kind, ["vars", "children"])
                 raise InputError(f"a section is [{group}], [{group}:vars] or [{group}:children]{hint}", place)
-            draft.group(group, place).defined |= kind != "vars"
+            builder.group(group, place).defined |= kind != "vars"
             referred.setdefault(group, place)
         elif line.startswith("[") and (line.endswith("]") or "]" not in line):
             raise InputError(f"can't read the section {line[:60]!r}; write [name], with no spaces", place)
         elif kind == "hosts":
             name, values = _host_line(line, place)
-            draft.add_hosts(name, group, values, path, place)
+            builder.add_hosts(name, group, values, path, place)
         elif kind == "vars":
             key, equals, value = line.partition("=")
             if not equals or not key.strip():
                 raise InputError(f"expected name=value in [{group}:vars], not {line[:60]!r}", place)
-            draft.set_group_variables(group, {key.strip(): _value(value.strip(), place)}, f"{file} [{group}]", place)
+            builder.set_group_variables(group, {key.strip(): _value(value.strip(), place)}, f"{file} [{group}]", place)
         elif child := _CHILD.fullmatch(line):
-            draft.add_child(group, child[1], place)
+            builder.add_child(group, child[1], place)
             referred.setdefault(child[1], place)
         else:
             raise InputError(f"expected one group's name in [{group}:children], not {line[:60]!r}", place)

@@ -25,7 +25,7 @@ from provision.source.yaml_reader import SourceWarning, parse_yaml
 _YAML = (".yml", ".yaml", ".json")
 _ROSTERS = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _NOTES = (".md", ".rst", ".txt", ".cfg", ".pub", ".pem", ".j2", ".example", ".sample")
-_LEFTOVERS = (".bak", ".orig", ".rej", ".retry", ".rpm", ".swp", ".pyc", ".pyo", ".log")
+_BACKUPS = (".bak", ".orig", ".rej", ".retry", ".rpm", ".swp", ".pyc", ".pyo", ".log")
 _NOT_INVENTORIES = re.compile(
     r"(readme|license|changelog|makefile|known_hosts|ssh_config|thumbs|desktop)(\..*)?|id_\w+"
 )
@@ -42,7 +42,7 @@ def load_inventory(sources: Sequence[str]) -> Inventory:
 
 class _Reader:
     def __init__(self) -> None:
-        self.draft = InventoryBuilder()
+        self.builder = InventoryBuilder()
         self.folders: list[Path] = []
         self.seen: set[str] = set()
         self.native: list[tuple[Path, Map]] = []
@@ -61,7 +61,7 @@ class _Reader:
                 self.read_file(file)
         elif "," in source and not os.path.exists(path):
             for host in split_outside_brackets(source, ","):
-                self.draft.add_hosts(host, "ungrouped", {}, None, Place("-i"))
+                self.builder.add_hosts(host, "ungrouped", {}, None, Place("-i"))
         elif os.path.exists(path):
             self.folders.append(path.absolute().parent)
             self.read_file(path)
@@ -82,7 +82,7 @@ class _Reader:
         if is_script(path):
             from provision.inventory.script import read_script
 
-            read_script(path, self.draft)
+            read_script(path, self.builder)
             return
         text = read_text(path)
         if not text.strip() and path.is_file():
@@ -90,7 +90,7 @@ class _Reader:
         if text.startswith("#!") and suffix not in (*_YAML, ".ini"):
             raise InputError("this script is not executable; run `chmod +x` on it, or move it away", place)
         if suffix not in _YAML and (suffix == ".ini" or not _LOOKS_LIKE_YAML.match(_first_line(text))):
-            self.referred = read_ini(text, path, self.draft) | self.referred
+            self.referred = read_ini(text, path, self.builder) | self.referred
             return
         document = validation.mapping(
             parse_yaml(text, place.file), "an inventory", "{clusters: ..., users: ...}", place
@@ -98,21 +98,21 @@ class _Reader:
         if is_native(document):
             self.native.append((path, document))
         else:
-            read_groups(document, path, self.draft)
+            read_groups(document, path, self.builder)
 
     def finish(self) -> Inventory:
-        read_native(self.native, self.draft)
-        defined = {name for name, group in self.draft.groups.items() if group.defined}
+        read_native(self.native, self.builder)
+        defined = {name for name, group in self.builder.groups.items() if group.defined}
         for name, place in self.referred.items():
             if name not in defined:
                 hint = did_you_mean(name, defined) or f"; add a [{name}] section"
                 raise InputError(f"the group {name!r} is not defined{hint}", place)
-        return self.draft.finish(self.folders)
+        return self.builder.finish(self.folders)
 
 
 def _is_inventory(path: Path) -> bool:
     name = path.name.lower()
-    skipped = name.endswith((*_ROSTERS, *_NOTES, *_LEFTOVERS)) or _NOT_INVENTORIES.fullmatch(name)
+    skipped = name.endswith((*_ROSTERS, *_NOTES, *_BACKUPS)) or _NOT_INVENTORIES.fullmatch(name)
     # A dangling link is not skipped: reading it tells the user that part of the inventory is missing.
     return not skipped and (os.path.isfile(path) or not os.path.exists(path))
 

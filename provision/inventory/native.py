@@ -26,8 +26,8 @@ def is_native(document: Map) -> bool:
     return any(not isinstance(body, Map) or not body.keys() <= set(GROUP_KEYS) for body in bodies)
 
 
-def read_native(documents: Sequence[tuple[Path, Map]], draft: InventoryBuilder) -> None:
-    names = _Names(draft)
+def read_native(documents: Sequence[tuple[Path, Map]], builder: InventoryBuilder) -> None:
+    names = _Names(builder)
     clusters: dict[str, ClusterEntry] = {}
     for path, document in documents:
         validation.only_keys(validation.no_repeats(document), _KEYS, "inventory")
@@ -35,8 +35,8 @@ def read_native(documents: Sequence[tuple[Path, Map]], draft: InventoryBuilder) 
         for name, body in validation.entries(validation.no_repeats(listed)):
             name = names.claim(validation.checked_name(name, "cluster"), "cluster")
             entry = clusters[str(name)] = read_cluster(name, body, path)
-            draft.clusters[str(name)] = entry.cluster
-            draft.set_group_variables(name, entry.variables, f"{name.place.file} [{name}]", name.place)
+            builder.clusters[str(name)] = entry.cluster
+            builder.set_group_variables(name, entry.variables, f"{name.place.file} [{name}]", name.place)
     for entry in clusters.values():
         for machine in entry.machines:
             if machine not in clusters:
@@ -46,14 +46,14 @@ def read_native(documents: Sequence[tuple[Path, Map]], draft: InventoryBuilder) 
             names.claim(user.name, "user")
             for group in user.groups:
                 names.claim(group, "group")
-            _add_user(user, clusters, draft)
+            _add_user(user, clusters, builder)
 
 
 class _Names:
     """A pattern may name a user, cluster, group or machine, so they share one set of names."""
 
-    def __init__(self, draft: InventoryBuilder) -> None:
-        self.draft = draft
+    def __init__(self, builder: InventoryBuilder) -> None:
+        self.builder = builder
         self.claimed: dict[str, tuple[str, Text]] = {}
         self._spellings: dict[tuple[str, str], Text] = {}
 
@@ -69,7 +69,7 @@ class _Names:
             message = f"{name.place}: {name!r} and {first!r} ({first.place}) are two {kind}s, as case matters"
             warnings.warn(SourceWarning(f"{message}; if they are one, spell them alike"), stacklevel=1)
         self.claimed.setdefault(name, (kind, name))
-        self.draft.group(name, name.place).defined = True
+        self.builder.group(name, name.place).defined = True
         return name
 
 
@@ -89,20 +89,20 @@ def _users(document: Map, path: Path, clusters: Collection[str]) -> Iterator[Use
         yield read_user(validation.checked_name(name, "user"), body, path, clusters)
 
 
-def _add_user(user: UserEntry, clusters: dict[str, ClusterEntry], draft: InventoryBuilder) -> None:
+def _add_user(user: UserEntry, clusters: dict[str, ClusterEntry], builder: InventoryBuilder) -> None:
     name, place = str(user.name), user.name.place
     origin = f"{place.file} [{name}]"
-    draft.set_group_variables(name, {"provision_user": name, **user.variables}, origin, place)
+    builder.set_group_variables(name, {"provision_user": name, **user.variables}, origin, place)
     for cluster, login in user.accounts.items():
         entry = clusters[cluster]
         for home in entry.machines or [cluster]:
             target = f"{name}@{home}"
-            host = draft.add_host(target, name, user.source, place)
+            host = builder.add_host(target, name, user.source, place)
             if host.cluster:
                 message = f"{target} would be on both {host.cluster!r} and {cluster!r}; list {home!r} in only one"
                 raise InputError(message, entry.name.place)
             for group in (cluster, *user.groups):
-                draft.add_host(target, group, user.source, place)
+                builder.add_host(target, group, user.source, place)
             host.user, host.cluster, host.source = name, cluster, user.source
             host.machine = home if entry.machines else None
             address = entry.logins[0] if entry.logins else home

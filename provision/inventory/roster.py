@@ -24,7 +24,7 @@ _CODE_PAGES = ("cp1252", "cp1251")  # a spreadsheet saves CSV in the code page o
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
-_MANGLED = re.compile(r"[0-9]+([.,][0-9]+)?E\+[0-9]+|[0-9]+[.,]0+|#(N/A|REF!|NAME\?|VALUE!)|N/A|n/a")
+_SPREADSHEET_DAMAGE = re.compile(r"[0-9]+([.,][0-9]+)?E\+[0-9]+|[0-9]+[.,]0+|#(N/A|REF!|NAME\?|VALUE!)|N/A|n/a")
 
 
 class _Row(NamedTuple):
@@ -40,7 +40,7 @@ def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[
     users, group_cells = [], []
     for row in rows:
         is_comment = row.cells[0].startswith("#") and not header.cells[0].startswith("#")
-        if _MANGLED.fullmatch(row.cells[0]) and is_comment:
+        if _SPREADSHEET_DAMAGE.fullmatch(row.cells[0]) and is_comment:
             raise InputError(f"{row.cells[0]} is a spreadsheet's error; mend the cell", row.place)
         if is_comment or list(map(_key, row.cells)) == list(map(_key, header.cells)):
             continue
@@ -141,7 +141,7 @@ def _columns(header: _Row, clusters: Collection[str]) -> dict[int, str | None]:
         elif heading:
             column = heading if heading in clusters else known.get(_key(heading))
             if column is None:
-                _pass_over(heading, known.values(), header.place)
+                _report_unknown_column(heading, known.values(), header.place)
             elif column in columns.values():
                 raise InputError(f"two columns are headed {column!r}; remove one", header.place)
             columns[index] = column
@@ -150,7 +150,7 @@ def _columns(header: _Row, clusters: Collection[str]) -> dict[int, str | None]:
     return columns
 
 
-def _pass_over(heading: str, known: Collection[str], place: Place) -> None:
+def _report_unknown_column(heading: str, known: Collection[str], place: Place) -> None:
     """A class list has columns such as email. One that looks like a slip, though, would lose accounts."""
     remedy = f"if it holds notes, head it '#{heading}'"
     if hint := did_you_mean(_key(heading), known):
@@ -171,7 +171,7 @@ def _by_column(row: _Row, columns: dict[int, str | None], width: int) -> dict[st
 
 
 def _login(cell: str, place: Place) -> str:
-    if _MANGLED.fullmatch(cell):
+    if _SPREADSHEET_DAMAGE.fullmatch(cell):
         remedy = "format the column as text and type it again, or leave it empty for no account"
         raise InputError(f"{cell!r} is not a login; {remedy}", place)
     return checked_login(cell.replace("\u00a0", " "), place)

@@ -18,9 +18,9 @@ from provision.source.values import as_written, kind_of, number
 MAX_SECONDS = 300
 
 
-def read_script(path: Path, draft: InventoryBuilder) -> None:
+def read_script(path: Path, builder: InventoryBuilder) -> None:
     place = Place(shown(path))
-    listing = _ask(path, "--list")
+    listing = _run_script(path, "--list")
     known = _object(listing.pop("_meta", {}), "_meta", place).get("hostvars")
     hosts: dict[str, None] = {}
     for name, body in listing.items():
@@ -28,19 +28,23 @@ def read_script(path: Path, draft: InventoryBuilder) -> None:
             body = {"hosts": body}
         elif _object(body, name, place) and not body.keys() & {"hosts", "vars", "children"}:
             body = {"hosts": [name], "vars": body}
-        draft.group(name, place).defined = True
+        builder.group(name, place).defined = True
         for host in _names(body.get("hosts", []), f"{name}.hosts", place):
-            draft.add_host(checked_word(host, "host", place), name, path, place)
+            builder.add_host(checked_word(host, "host", place), name, path, place)
             hosts[host] = None
         values = _object(body.get("vars", {}), f"{name}.vars", place)
-        draft.set_group_variables(name, values, f"{place} [{name}]", place)
+        builder.set_group_variables(name, values, f"{place} [{name}]", place)
         for child in _names(body.get("children", []), f"{name}.children", place):
-            draft.add_child(name, child, place)
-            draft.groups[child].defined = True
+            builder.add_child(name, child, place)
+            builder.groups[child].defined = True
     for host in hosts:
-        found = _ask(path, "--host", host) if known is None else _object(known, "_meta.hostvars", place).get(host, {})
+        found = (
+            _run_script(path, "--host", host)
+            if known is None
+            else _object(known, "_meta.hostvars", place).get(host, {})
+        )
         if _object(found, f"_meta.hostvars.{host}", place):
-            draft.hosts[host].layers.append(Layer(place.file, found))
+            builder.hosts[host].layers.append(Layer(place.file, found))
 
 
 def _object(value: Any, what: str, place: Place) -> dict[str, Any]:
@@ -55,7 +59,7 @@ def _names(value: Any, what: str, place: Place) -> list[str]:
     return [str(name) for name in value]
 
 
-def _ask(path: Path, *arguments: str) -> dict[str, Any]:
+def _run_script(path: Path, *arguments: str) -> dict[str, Any]:
     place, asked = Place(shown(path)), " ".join(arguments)
     output = output_of([os.path.abspath(path), *arguments], f"the script, given {asked},", place, seconds=MAX_SECONDS)
     if not output.strip() and arguments[0] == "--host":

@@ -92,15 +92,15 @@ def refuse_unknown(written: Map, known: Collection[str], what: str) -> None:
             raise InputError(f"'{key}' is not a keyword of a {what}{hint}", written.place_of_key(key))
 
 
-def listed(value: Any) -> tuple[Any, ...]:
+def as_list(value: Any) -> tuple[Any, ...]:
     return () if value is None else tuple(value) if isinstance(value, list) else (value,)
 
 
 def conditions(written: Map, key: str) -> tuple[Any, ...]:
-    for condition in listed(written.get(key)):
+    for condition in as_list(written.get(key)):
         if isinstance(condition, dict | list):
             raise InputError(f"{key}: a condition is text; quote it if it holds ': '", written.place_of_key(key))
-    return listed(written.get(key))
+    return as_list(written.get(key))
 
 
 def literal(written: Map, key: str, kind: Kind[Any], default: Any = None) -> Any:
@@ -130,7 +130,7 @@ def variables_of(written: Map) -> Variables:
     value = written.get("vars")
     if value is None:
         return {}
-    parts = [require_mapping(part, "vars", written.place_of_key("vars")) for part in listed(value)]
+    parts = [require_mapping(part, "vars", written.place_of_key("vars")) for part in as_list(value)]
     for part in parts:
         try:
             check_variable_names(part)
@@ -141,7 +141,7 @@ def variables_of(written: Map) -> Variables:
 
 def tags_in(value: Any) -> frozenset[str]:
     """A template stays whole, for the loader to render."""
-    parts = [part for item in listed(value) for part in listed(item)]
+    parts = [part for item in as_list(value) for part in as_list(item)]
     words = (word.strip() for part in parts if not is_template(part) for word in str(part).split(","))
     return frozenset([*words, *filter(is_template, parts)])
 
@@ -154,11 +154,11 @@ def inherit(outer: Context, written: Map, only: Collection[str] = INHERITED) -> 
         return outer
     for key in SETTINGS.keys() & own.keys():
         literal(own, key, SETTINGS[key])
-    for environment in listed(own.get("environment")):
+    for environment in as_list(own.get("environment")):
         if not isinstance(environment, str):
             require_mapping(environment, "environment", own.place_of_key("environment"))
-    defaults = [require_mapping(item, "module_defaults", own.place) for item in listed(own.get("module_defaults"))]
-    environments = outer.environment + listed(own.get("environment"))
+    defaults = [require_mapping(item, "module_defaults", own.place) for item in as_list(own.get("module_defaults"))]
+    environments = outer.environment + as_list(own.get("environment"))
     activations = outer.activations
     if "activate" in own:
         _check_literals(own, "activate", Activate.parse_mapping)

@@ -73,7 +73,7 @@ class Loader:
             raise InputError("this is a play, where tasks were expected; use import_playbook for plays", written.place)
         task = read_task(written, outer)
         if any(map(is_template, task.context.tags)):
-            tags = [tag for text in task.context.tags for tag in keywords.listed(self._tag(text, task.context))]
+            tags = [tag for text in task.context.tags for tag in keywords.as_list(self._tag(text, task.context))]
             task = replace(task, context=replace(task.context, tags=keywords.tags_in(tags)))
         if task.action not in ("import_tasks", "import_role"):
             return task

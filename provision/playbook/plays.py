@@ -34,7 +34,7 @@ class Playbook(NamedTuple):
     @property
     def is_local(self) -> bool:
         """Whether it needs no inventory."""
-        return all(name in LOCAL_NAMES for play, _ in self.plays for name in keywords.listed(play.hosts))
+        return all(name in LOCAL_NAMES for play, _ in self.plays for name in keywords.as_list(play.hosts))
 
 
 def load_playbook(path: Path, extra_vars: Variables) -> Playbook:
@@ -80,7 +80,7 @@ def _play(written: Map, outer: Context, extra_vars: Variables) -> tuple[Play, Lo
     for layer in reversed(outer.variables):
         variables.update(layer)
     context = keywords.inherit(replace(outer, variables=()), written, keywords.INHERITED - {"vars"})
-    vars_files = keywords.listed(written.get("vars_files"))
+    vars_files = keywords.as_list(written.get("vars_files"))
     known: list[Variables] = [variables]
     loader, exports = Loader(extra_vars, known), Exports()
     for entry in vars_files:
@@ -92,16 +92,16 @@ def _play(written: Map, outer: Context, extra_vars: Variables) -> tuple[Play, Lo
     def section(key: str) -> Block:
         return Block(loader.nodes(written.get(key), context, exports, key, written.place_of_key(key)))
 
-    flush = _implied(Map(place), "meta", "flush_handlers", context)
+    flush = _implicit_task(Map(place), "meta", "flush_handlers", context)
     body: list[Node] = [*_gathering(written, context, loader.static_scope(context)), section("pre_tasks"), flush]
     for entry in keywords.require_list(written.get("roles"), "roles", place):
         body.append(loader.listed_role(entry, context, exports, place))
     body += [section("tasks"), flush, section("post_tasks"), flush]
     exports.handlers += tasks_in(section("handlers").body)
     scope = loader.static_scope(context)
-    hosts = ",".join(map(str, keywords.listed(scope.render(written.as_typed("hosts")))))
-    settled = Map(place)
-    settled.update((key, scope.render(written[key])) for key in written if key in _KNOWN_AT_START)
+    hosts = ",".join(map(str, keywords.as_list(scope.render(written.as_typed("hosts")))))
+    rendered = Map(place)
+    rendered.update((key, scope.render(written[key])) for key in written if key in _KNOWN_AT_START)
     return Play(
         place=place,
         name=_name(written, scope) or hosts,
@@ -111,12 +111,12 @@ def _play(written: Map, outer: Context, extra_vars: Variables) -> tuple[Play, Lo
         vars_files=vars_files,
         body=tuple(body),
         exports=exports,
-        questions=tuple(_question(entry, place) for entry in keywords.listed(written.get("vars_prompt"))),
-        serial=_serial(settled),
-        order=keywords.literal(settled, "order", _ORDERS, "inventory"),
-        strategy=keywords.literal(settled, "strategy", _STRATEGIES),
-        force_handlers=keywords.literal(settled, "force_handlers", BOOL, False),
-        max_fail_percentage=keywords.literal(settled, "max_fail_percentage", INT),
+        questions=tuple(_question(entry, place) for entry in keywords.as_list(written.get("vars_prompt"))),
+        serial=_serial(rendered),
+        order=keywords.literal(rendered, "order", _ORDERS, "inventory"),
+        strategy=keywords.literal(rendered, "strategy", _STRATEGIES),
+        force_handlers=keywords.literal(rendered, "force_handlers", BOOL, False),
+        max_fail_percentage=keywords.literal(rendered, "max_fail_percentage", INT),
     ), loader
 
 
@@ -145,33 +145,33 @@ def _question(entry: Any, fallback: Place) -> Question:
     )
 
 
-def _serial(settled: Map) -> tuple[str, ...]:
-    sizes = tuple(str(size).strip() for size in keywords.listed(settled.get("serial")))
+def _serial(rendered: Map) -> tuple[str, ...]:
+    sizes = tuple(str(size).strip() for size in keywords.as_list(rendered.get("serial")))
     if not all(size.removesuffix("%").isdecimal() for size in sizes):
-        raise InputError("serial takes a number, a percentage or a list of them", settled.place_of_key("serial"))
+        raise InputError("serial takes a number, a percentage or a list of them", rendered.place_of_key("serial"))
     return sizes
 
 
 def find_vars_file(entry: Any, scope: Scope, fallback: Place) -> Path:
     """An item of `vars_files`: a name, or a list of names of which the first that exists counts."""
-    names = [str(scope.render(name)) for name in keywords.listed(entry)]
+    names = [str(scope.render(name)) for name in keywords.as_list(entry)]
     found = next((path for name in names for path in scope.candidates(name, "vars") if path.is_file()), None)
     if found is None:
         raise InputError(f"vars_files: there is no file {' or '.join(names)}", place_of(entry, fallback))
     return found
 
 
-def _implied(written: Map, action: str, arguments: Any, context: Context) -> Task:
+def _implicit_task(written: Map, action: str, arguments: Any, context: Context) -> Task:
     written[Text(action, written.place)] = arguments
     return replace(read_task(written, replace(context, tags=context.tags | {"always"})), implied=True)
 
 
 def _gathering(play: Map, context: Context, scope: Scope) -> list[Task]:
-    settled = Map(play.place)
-    settled["gather_facts"] = scope.render(play.get("gather_facts"))
-    if not keywords.literal(settled, "gather_facts", BOOL, current_project().gathers_facts):
+    rendered = Map(play.place)
+    rendered["gather_facts"] = scope.render(play.get("gather_facts"))
+    if not keywords.literal(rendered, "gather_facts", BOOL, current_project().gathers_facts):
         return []
     written, arguments = Map(play.place), Map(play.place)
     written["name"] = "Gathering Facts"
     arguments.update((key, play[key]) for key in play if key in ("gather_subset", "gather_timeout", "fact_path"))
-    return [_implied(written, "setup", arguments, context)]
+    return [_implicit_task(written, "setup", arguments, context)]

@@ -16,7 +16,7 @@ from provision.errors import Place
 _USE_KEY = {"-t": "time", "--time": "time", "-p": "partition", "--partition": "partition", "-N": "nodes"}
 _USE_KEY["--nodes"] = "nodes"
 # They would break the agent's streams, start it twice, or hide the job from whoever must cancel it.
-_OURS = (
+_RESERVED = (
     *("-l", "--label", "--pty", "-i", "--input", "-o", "--output", "-e", "--error", "-J", "--job-name", "--jobid"),
     *("-n", "--ntasks", "--ntasks-per-node", "--multi-prog", "--test-only", "--export", "-M", "--clusters", "--", ":"),
 )
@@ -35,7 +35,7 @@ class _Word(Kind[str]):
         return text
 
 
-def _stands_for(flag: str, name: str) -> bool:
+def _abbreviates(flag: str, name: str) -> bool:
     """srun takes the start of a long flag for the whole."""
     return flag == name or (len(flag) > 3 and flag.startswith("--") and name.startswith(flag))
 
@@ -50,9 +50,9 @@ class _Flags(Kind[list[str]]):
             raise BadArgument(str(error).lower()) from None
         for before, word in zip(["=", *words], words, strict=False):
             flag = word.partition("=")[0] if word.startswith("--") else re.sub(r"^-[vQuOsHXZE]*", "-", word)[:2]
-            for key in (key for name, key in _USE_KEY.items() if _stands_for(flag, name)):
+            for key in (key for name, key in _USE_KEY.items() if _abbreviates(flag, name)):
                 raise BadArgument(f"write `{key}:` in place of {flag}")
-            if any(_stands_for(flag, name) for name in _OURS):
+            if any(_abbreviates(flag, name) for name in _RESERVED):
                 raise BadArgument(f"{flag} can't be used, since provision sets it or talks through srun's streams")
             if not word.startswith("-") and ("=" in before or not before.startswith("-")):
                 raise BadArgument(f"expected flags such as [--exclusive, --mem-per-cpu=2G], got {word!r:.60}")

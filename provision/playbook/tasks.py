@@ -57,7 +57,7 @@ def read_task(written: Map, outer: Context) -> Task:
         changed_when=keywords.conditions(written, "changed_when"),
         failed_when=keywords.conditions(written, "failed_when"),
         retry=_retry(written),
-        listen=tuple(map(str, keywords.listed(written.get("listen")))),
+        listen=tuple(map(str, keywords.as_list(written.get("listen")))),
         included=_included(written, outer, is_old, parameters) if action in INCLUDES else None,
     )
 
@@ -65,22 +65,22 @@ def read_task(written: Map, outer: Context) -> Task:
 def _action(written: Map, context: Context) -> tuple[str, Any]:
     """The module's name, and what was given to it."""
     names = [key for key in written if key not in keywords.TASK and not str(key).startswith("with_")]
-    spelt_out = [key for key in ("action", "local_action") if key in written]
+    explicit = [key for key in ("action", "local_action") if key in written]
     modules = [key for key in names if module_for(short_name(str(key)), context) or key == "include"]
-    if len(names) + len(spelt_out) > 1 or any(name in keywords.UNSUPPORTED for name in names):
-        _refuse_extra(written, names, [*spelt_out, *modules], context)
+    if len(names) + len(explicit) > 1 or any(name in keywords.UNSUPPORTED for name in names):
+        _refuse_extra(written, names, [*explicit, *modules], context)
     if names:
         return names[0] if isinstance(names[0], str) else str(names[0]), written[names[0]]
-    if not spelt_out:
+    if not explicit:
         raise InputError("this task names no module; add one, such as `file:` or `command:`", written.place)
-    value, place = written[spelt_out[0]], written.place_of_key(spelt_out[0])
+    value, place = written[explicit[0]], written.place_of_key(explicit[0])
     if isinstance(value, Map) and isinstance(value.get("module"), str):
         rest = Map(value.place)
         rest.update((key, item) for key, item in value.items() if key not in ("module", "args"))
         rest.update(value.get("args") or {})
         return value["module"], rest
     if not isinstance(value, str) or not value.strip():
-        raise InputError(f"{spelt_out[0]} takes a module's name and then its arguments", place)
+        raise InputError(f"{explicit[0]} takes a module's name and then its arguments", place)
     name, *rest_of_line = value.split(None, 1)
     return Text(name, place), Text(rest_of_line[0], place) if rest_of_line else None
 

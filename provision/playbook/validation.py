@@ -10,7 +10,7 @@ from typing import Any
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place, TemplateError
 from provision.playbook.arguments import check_arguments, parse_arguments
-from provision.playbook.keywords import listed
+from provision.playbook.keywords import as_list
 from provision.playbook.loader import Loader
 from provision.playbook.model import Exports, Play, Task, tasks_in
 from provision.playbook.selection import Selection
@@ -21,7 +21,7 @@ from provision.templating.markers import is_template, templates_in
 _OTHER_TARGETS = re.compile(r"\b(hostvars|groups\s*[.[|]|in\s+groups|(ansible_)?play_(hosts|batch))")
 _OWN_NAME = re.compile(r"\b(inventory_hostname|ansible_(host|hostname|nodename|fqdn))")
 _NAMING = ("file", "name", "role", "tasks_from", "handlers_from")
-_IN_STEP = ("run_once", "delegate_to", "throttle", "any_errors_fatal")
+_LOCK_STEP_KEYWORDS = ("run_once", "delegate_to", "throttle", "any_errors_fatal")
 
 
 @dataclass
@@ -58,8 +58,8 @@ def review_play(play: Play, loader: Loader, selection: Selection) -> Review:
                 pending += [(handler, False) for handler in exports.handlers[handlers_before:]]
                 pending += [(inner, is_certain) for inner in reversed(included)]
         except InputError as error:
-            may_pass = not is_certain and (task.spec is None or (task.included and error.place == task.place))
-            (review.unsupported if may_pass else review.problems).append(error)
+            may_be_skipped = not is_certain and (task.spec is None or (task.included and error.place == task.place))
+            (review.unsupported if may_be_skipped else review.problems).append(error)
     if review.is_complete:
         review.problems += _missing_handlers(review.tasks, exports.handlers)
     variables = [play.variables, *(layer for role in exports.roles for layer in role.variables + role.defaults)]
@@ -88,7 +88,7 @@ def _included(task: Task, loader: Loader, exports: Exports, review: Review) -> l
 
 
 def _conditions(task: Task) -> Iterator[Text]:
-    asserted = [item for part in task.arguments if isinstance(part, dict) for item in listed(part.get("that"))]
+    asserted = [item for part in task.arguments if isinstance(part, dict) for item in as_list(part.get("that"))]
     every = (*task.context.when, *task.changed_when, *task.failed_when, *(task.retry.until if task.retry else ()))
     return (condition for condition in (*every, *asserted) if isinstance(condition, Text) and condition.strip())
 
@@ -120,7 +120,7 @@ def _missing_handlers(tasks: list[Task], handlers: list[Task]) -> Iterator[Input
         return
     known = {name for handler in handlers for name in handler_names(handler, handler.name)}
     for task in tasks:
-        for name in listed(task.context.settings.get("notify")):
+        for name in as_list(task.context.settings.get("notify")):
             if not is_template(name) and str(name) not in known:
                 hint = did_you_mean(name, known) or "; add it under `handlers:`"
                 yield InputError(f"notify: there is no handler '{name}'{hint}", place_of(name, task.place))
@@ -128,7 +128,7 @@ def _missing_handlers(tasks: list[Task], handlers: list[Task]) -> Iterator[Input
 
 def _needs_lock_step(task: Task, loader: Loader) -> bool:
     context = task.context
-    if any(context.settings.get(key) for key in _IN_STEP) or getattr(task.spec, "changes_inventory", False):
+    if any(context.settings.get(key) for key in _LOCK_STEP_KEYWORDS) or getattr(task.spec, "changes_inventory", False):
         return True
     if task.action == "meta" and any(
         {"end_play", "end_batch"} & set(map(str, part.values())) for part in task.arguments if isinstance(part, dict)

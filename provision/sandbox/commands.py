@@ -42,7 +42,7 @@ class Commands:
                 return False
             self._running.add(process)
         _in_background(lambda: _feed(channel, ours))
-        _in_background(lambda: self._attend(process, channel))
+        _in_background(lambda: self._forward_output(process, channel))
         return True
 
     def end_all(self) -> None:
@@ -60,7 +60,7 @@ class Commands:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(max(0.0, deadline - time.monotonic()))
 
-    def _attend(self, process: subprocess.Popen[bytes], channel: paramiko.Channel) -> None:
+    def _forward_output(self, process: subprocess.Popen[bytes], channel: paramiko.Channel) -> None:
         stdout, stderr = process.stdout, process.stderr
         assert stdout and stderr
         errors = _in_background(lambda: _forward(stderr, channel.sendall_stderr))

@@ -45,7 +45,7 @@ class Account:
 def open_account(site: Site, target: str, machine: str, login: str) -> Account:
     """Storage and homes are made once, and are then the user's. The site's programs are kept up to date."""
     root, home = site.folder.parent, site.home(machine, login)
-    _claim(root)
+    _make_root(root)
     if not os.path.lexists(root / _LAPTOP):
         publish(root / _LAPTOP, _fill_laptop)
     _open_cluster(site)
@@ -72,7 +72,7 @@ def open_account(site: Site, target: str, machine: str, login: str) -> Account:
     return Account(login, home, shell, {**inherited, **environment})
 
 
-def _claim(root: Path) -> None:
+def _make_root(root: Path) -> None:
     root.mkdir(0o700, exist_ok=True)
     if root.stat().st_uid != os.geteuid():
         raise Unreachable(f"{root} belongs to another account; make a project of your own with `provision init`")

@@ -11,7 +11,7 @@ _SHARDS = 6
 _SOURCES = 60
 
 
-def add_clutter(area: Path) -> None:
+def add_sample_data(area: Path) -> None:
     unpacked = area / "datasets" / "unpacked"
     for number in range(_SHARDS):
         _put(unpacked / f"shard-{number}.txt", b"sample\n" * 2000)

@@ -64,7 +64,7 @@ class Sandbox:
             from provision.sandbox.server import Server
 
             self._server = Server()
-        access = self._server.admit(account, endpoint.hosts)
+        access = self._server.authorize(account, endpoint.hosts)
         return dataclasses.replace(
             endpoint,
             # OpenSSH refuses to start for a user id without a name, as containers often have.

@@ -44,7 +44,7 @@ class Server:
         logger.handlers, logger.propagate = [logging.NullHandler()], False
         self._host_key, _ = _new_key()
         self._accounts: dict[bytes, Account] = {}
-        self._admitted: dict[tuple[Path, tuple[str, ...]], Access] = {}
+        self._authorized: dict[tuple[Path, tuple[str, ...]], Access] = {}
         self._transports: list[paramiko.Transport] = []
         self._commands = Commands()
         parent = tempfile.gettempdir()
@@ -62,18 +62,18 @@ class Server:
         self._thread = threading.Thread(target=self._accept, name="sandbox", daemon=True)
         self._thread.start()
 
-    def admit(self, account: Account, hosts: Sequence[str]) -> Access:
+    def authorize(self, account: Account, hosts: Sequence[str]) -> Access:
         known = (account.home, tuple(hosts))
-        if known not in self._admitted:
+        if known not in self._authorized:
             key, private = _new_key()
-            identity, known_hosts = (self._folder / f"{name}{len(self._admitted)}" for name in ("key", "known_hosts"))
+            identity, known_hosts = (self._folder / f"{name}{len(self._authorized)}" for name in ("key", "known_hosts"))
             write(identity, private, 0o600)
             host_key = f"{self._host_key.get_name()} {self._host_key.get_base64()}"
             names = dict.fromkeys(name for host in hosts for name in (host, host.lower()))
             write(known_hosts, "".join(f"{name} {host_key}\n" for name in names), 0o600)
             self._accounts[key.asbytes()] = account
-            self._admitted[known] = Access(self._socket, str(identity), str(known_hosts))
-        return self._admitted[known]
+            self._authorized[known] = Access(self._socket, str(identity), str(known_hosts))
+        return self._authorized[known]
 
     def close(self) -> None:
         with self._cleanup:

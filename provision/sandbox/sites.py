@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple
 
 from provision.sandbox import scripts
 from provision.sandbox.files import folder_name, quoted, write
-from provision.sandbox.sample_data import add_clutter
+from provision.sandbox.sample_data import add_sample_data
 from provision.sandbox.software import add_software
 
 _NO_GROUP = (65534, 2**32 - 2)  # what unmapped groups show as, on Linux and macOS
@@ -75,7 +75,7 @@ class Supercomputer(Site):
         for folder in (path for path in work.rglob("*") if path.is_dir()):
             with contextlib.suppress(OSError):
                 folder.chmod(0o2770)
-        add_clutter(work)
+        add_sample_data(work)
         add_software(staged / "software")
 
     def make_personal_storage(self, login: str) -> None:
@@ -106,7 +106,7 @@ class Lab(Site):
 
     def fill_storage(self, staged: Path) -> None:
         (staged / "nfs").mkdir()
-        add_clutter(staged / "nfs" / "team")
+        add_sample_data(staged / "nfs" / "team")
         (staged / "zdata" / "users").mkdir(parents=True)
         write(staged / "zdata" / "software" / "Miniconda3.sh", scripts.CONDA_INSTALLER)
 

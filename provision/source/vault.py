@@ -15,10 +15,10 @@ from provision.source.values import Text
 HEADER = b"$ANSIBLE_VAULT;"
 
 
-class Sealed(Text):
+class VaultText(Text):
     """A `!vault` value. It is opened when it is used, so a run that never uses it needs no password."""
 
-    def opened(self) -> str:
+    def decrypted(self) -> str:
         return unseal(self.encode(), self.place).decode("utf-8", "surrogateescape")
 
 
@@ -44,7 +44,7 @@ def unseal(data: bytes, place: Place, passwords: Sequence[Callable[[], bytes]] =
     raise InputError("this is encrypted; give its password with --vault-password-file or --ask-vault-pass", place)
 
 
-def seal(plain: bytes, password: bytes, salt: bytes | None, label: str) -> str:
+def encrypt_vault(plain: bytes, password: bytes, salt: bytes | None, label: str) -> str:
     salt, padding = salt or os.urandom(32), 16 - len(plain) % 16
     keys = _keys(password, salt)
     secret = _crypt(keys, plain + bytes([padding]) * padding)

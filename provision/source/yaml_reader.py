@@ -14,7 +14,7 @@ import yaml
 from provision.errors import InputError, Place
 from provision.source.files import read_text, shown
 from provision.source.values import Map, Seq, Text, number
-from provision.source.vault import Sealed
+from provision.source.vault import VaultText
 
 MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
@@ -157,7 +157,7 @@ class _Builder:
         if tag == "!unsafe":
             return text
         if tag in ("!vault", "!vault-encrypted"):
-            return Sealed(text.strip(), place)
+            return VaultText(text.strip(), place)
         if "\u00a0" in text and not event.style and _MISPLACED_NO_BREAK.match(text):
             raise InputError(_NO_BREAK, place)
         if tag in (None, "!"):

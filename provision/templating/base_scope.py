@@ -62,7 +62,7 @@ class BaseScope(Mapping[str, Any]):
         return sum(1 for _ in self)
 
     def __repr__(self) -> str:
-        return repr(finished(self))
+        return repr(to_plain_data(self))
 
     def candidates(self, name: str, folder: str) -> list[Path]:
         """Where a task's file may be, in order. `folder` is such as "files" or "templates"."""
@@ -87,20 +87,20 @@ class BaseScope(Mapping[str, Any]):
     def render_file(self, path: Path, options: Mapping[str, Any] | None = None) -> str: ...
 
 
-def finished(value: Any) -> Any:
+def to_plain_data(value: Any) -> Any:
     if value is None or value is OMIT or isinstance(value, str | int | float):
         return value
     if isinstance(value, jinja2.Undefined):
         value._fail_with_undefined_error()
     if isinstance(value, BaseScope):
         items = ((name, value[name]) for name in value if name != "hostvars")
-        return {name: finished(item) for name, item in items if not isinstance(item, jinja2.Undefined)}
+        return {name: to_plain_data(item) for name, item in items if not isinstance(item, jinja2.Undefined)}
     if isinstance(value, Mapping):
-        return {key: finished(item) for key, item in value.items() if item is not OMIT}
+        return {key: to_plain_data(item) for key, item in value.items() if item is not OMIT}
     if isinstance(value, bytes):
         return value.decode("utf-8", "surrogateescape")
     if hasattr(value, "__iter__"):
-        return [finished(item) for item in value if item is not OMIT]
+        return [to_plain_data(item) for item in value if item is not OMIT]
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         return value
     if callable(value):

@@ -15,7 +15,7 @@ from provision.errors import Place, ProvisionError, TemplateError, UndefinedVari
 from provision.source.files import shown
 from provision.source.vault import unseal
 from provision.templating.environment import Environment, as_text, error_text
-from provision.templating.markers import SCOPE, GappyPath
+from provision.templating.markers import SCOPE, PathWithEmptyPart
 
 AS_LITERAL = "provision_as_literal"
 
@@ -150,16 +150,16 @@ def render_inline(text: str, scope: object, folders: Callable[[], tuple[Path, ..
     if len(chunks) == 1 and not isinstance(chunks[0], str):
         return chunks[0]
     rendered = _with_final_newlines(chunks[0] if len(chunks) == 1 else "".join(map(as_text, chunks)), text, "\n")
-    return GappyPath(rendered) if _has_gap(chunks, text) else rendered
+    return PathWithEmptyPart(rendered) if _has_empty_part(chunks, text) else rendered
 
 
-def _has_gap(chunks: list[Any], source: str) -> bool:
+def _has_empty_part(chunks: list[Any], source: str) -> bool:
     if len(chunks) == 1:
         is_joined = re.search(r"[~+]|join", source) and not re.search(r"""/['"][\s)\]]*(\||}})""", source)
         return bool(is_joined and chunks[0].endswith("/"))
     texts = [as_text(chunk) for chunk in chunks]
     for index, chunk in enumerate(chunks):
-        if isinstance(chunk, GappyPath):
+        if isinstance(chunk, PathWithEmptyPart):
             return True
         if not texts[index]:
             before, after = "".join(texts[:index]), "".join(texts[index:])

@@ -95,8 +95,13 @@ class _ScopeContext(Context):
 class _Plugins(dict[str, Any]):
     """The project's own first, then ours, loaded on demand, then Jinja's."""
 
-    def __init__(self, kind: str, jinjas: dict[str, Any], ours: Catalog) -> None:
-        self._kind, self._jinjas, self._ours, self._hands_on = kind, jinjas, ours, kind == "filter"
+    def __init__(self, kind: str, jinja_builtins: dict[str, Any], ours: Catalog) -> None:
+        self._kind, self._jinja_builtins, self._ours, self._returns_undefined = (
+            kind,
+            jinja_builtins,
+            ours,
+            kind == "filter",
+        )
 
     def __getitem__(self, name: str) -> Any:
         own = current_project().plugins[self._kind].get(name)
@@ -104,7 +109,7 @@ class _Plugins(dict[str, Any]):
 
     def __missing__(self, name: str) -> Callable[..., Any]:
         short = name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
-        function = self._ours.find(short) or self._jinjas[short]
+        function = self._ours.find(short) or self._jinja_builtins[short]
         self[name] = function if short in _TAKE_UNDEFINED else self._guard(function)
         found: Callable[..., Any] = self[name]
         return found
@@ -119,14 +124,14 @@ class _Plugins(dict[str, Any]):
         return self.get(str(name)) is not None
 
     def hint(self, name: str) -> str:
-        return did_you_mean(name, [*self._jinjas, *self._ours.modules])
+        return did_you_mean(name, [*self._jinja_builtins, *self._ours.modules])
 
     def _guard(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def guarded(*arguments: Any, **options: Any) -> Any:
             for argument in (*arguments, *options.values()):
                 if isinstance(argument, jinja2.Undefined):
-                    return argument if self._hands_on else argument._fail_with_undefined_error()
+                    return argument if self._returns_undefined else argument._fail_with_undefined_error()
             result = function(*arguments, **options)
             return list(result) if isinstance(result, Iterator | KeysView | ValuesView | ItemsView) else result
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from provision.source.values import LoginText, Text
-from provision.source.vault import Sealed
+from provision.source.vault import VaultText
 
 
 class _Omit:
@@ -17,7 +17,7 @@ OMIT = _Omit()  # the argument or item that holds this is left out
 SCOPE = "provision scope"  # where a Jinja context keeps its Scope; no template can spell this name
 
 
-class GappyPath(str):
+class PathWithEmptyPart(str):
     """Text in which a whole path component rendered empty, as `{{ base }}/{{ name }}` does without a name."""
 
     has_gap = True
@@ -27,7 +27,7 @@ def is_template(value: object) -> bool:
     """Whether rendering may change this one value."""
     if not isinstance(value, Text):
         return False
-    return "{{" in value or "{%" in value or "{#" in value or isinstance(value, LoginText | Sealed)
+    return "{{" in value or "{%" in value or "{#" in value or isinstance(value, LoginText | VaultText)
 
 
 def templates_in(value: Any) -> list[Text]:

@@ -11,10 +11,10 @@ from jinja2.runtime import Context
 from provision.templating.markers import SCOPE
 
 
-def settled(function: Callable[..., Any]) -> Callable[..., Any]:
+def after_pending_tasks(function: Callable[..., Any]) -> Callable[..., Any]:
     @jinja2.pass_context
-    def after_settling(context: Context, /, *arguments: Any, **options: Any) -> Any:
+    def waiting(context: Context, /, *arguments: Any, **options: Any) -> Any:
         context.parent[SCOPE].settle()
         return function(*arguments, **options)
 
-    return after_settling
+    return waiting

@@ -14,9 +14,9 @@ from typing import Any
 from provision.errors import Place, TemplateError, UndefinedVariable
 from provision.source.project import current_project
 from provision.source.values import LoginText, Text
-from provision.source.vault import Sealed
+from provision.source.vault import VaultText
 from provision.templating import compiler
-from provision.templating.base_scope import BaseScope, finished
+from provision.templating.base_scope import BaseScope, to_plain_data
 from provision.templating.environment import Undefined
 from provision.templating.markers import OMIT, is_template
 
@@ -83,7 +83,7 @@ class Scope(BaseScope):
         """The finished value: plain data, with `omit` dropped from lists and mappings."""
         if isinstance(value, Text) and is_template(value):
             with compiler.explained(value, value.place):
-                return finished(self._render_text(value))
+                return to_plain_data(self._render_text(value))
         if isinstance(value, dict):
             return {key: done for key, item in value.items() if (done := self.render(item)) is not OMIT}
         if isinstance(value, list):
@@ -91,8 +91,8 @@ class Scope(BaseScope):
         return value
 
     def _render_text(self, text: Text) -> Any:
-        if isinstance(text, Sealed):
-            return text.opened()
+        if isinstance(text, VaultText):
+            return text.decrypted()
         if id(text) in self._rendering:
             raise TemplateError(f"{str(text)!r} is defined in terms of itself; rename one of the variables", text.place)
         self._rendering.append(id(text))
@@ -117,7 +117,7 @@ class Scope(BaseScope):
     def evaluate(self, expression: str, place: Place | None = None) -> Any:
         """The value of an expression without braces. Only ever pass what the operator wrote."""
         with compiler.explained(expression, getattr(expression, "place", place)):
-            return finished(compiler.evaluate(expression, self))
+            return to_plain_data(compiler.evaluate(expression, self))
 
     def holds(self, condition: Any) -> bool:
         if isinstance(condition, Text):

@@ -12,7 +12,7 @@ from provision.source.values import Text
 from provision.source.yaml_reader import SourceWarning, parse_yaml
 from provision.templating.base_scope import Surroundings
 from provision.templating.lookups import run_lookup
-from provision.templating.markers import GappyPath
+from provision.templating.markers import PathWithEmptyPart
 from provision.templating.scope import Scope
 
 
@@ -141,8 +141,8 @@ def test_a_version_is_compared_as_it_was_typed(tmp_path):
 
 
 def test_path_join_reports_an_empty_component(tmp_path):
-    assert isinstance(ask("['/data', '', 'cache'] | path_join", tmp_path), GappyPath)
-    assert not isinstance(ask("['/data', 'a', 'cache'] | path_join", tmp_path), GappyPath)
+    assert isinstance(ask("['/data', '', 'cache'] | path_join", tmp_path), PathWithEmptyPart)
+    assert not isinstance(ask("['/data', 'a', 'cache'] | path_join", tmp_path), PathWithEmptyPart)
 
 
 def test_only_the_family_in_use_is_imported():

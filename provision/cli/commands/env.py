@@ -25,7 +25,7 @@ _STORE = click.option("--store", metavar="FOLDER", help="Where the target keeps 
 _SLURM = 'as in --slurm "cpus=8 gres=gpu:1", or just true or false'
 
 
-def _job(written: str | None) -> Any:
+def _slurm_value(written: str | None) -> Any:
     """The value of --slurm, as the keyword would have it."""
     if written is None or "=" not in written:
         return written
@@ -66,27 +66,27 @@ def snapshot(prefix: str, output: str | None, check_with: str | None, store: str
         raise InputError(f"--check-with needs a live env, and {prefix} is a past one")
     if output:
         require_writable(output)
-    visit = EnvContext(flags, "snapshot", store)
+    context = EnvContext(flags, "snapshot", store)
 
     def work(target: EnvTarget) -> Exit:
         exported = target.export(prefix, whole=bool(output), remember=True, check=check_with)
-        taken, check = exported.snapshot, exported.snapshot.check
+        snapshot, check = exported.snapshot, exported.snapshot.check
         if output:
             save(output, exported.data)
-        target.warnings += _gaps(taken)
-        visit.document.update(prefix=taken.prefix, time=taken.time, file=output, stored=exported.stored or None)
-        visit.document.update(check=check and check._asdict())
-        visit.say(env_lines.contents(taken))
-        visit.say(env_lines.check_lines(check) if check else [], is_trouble=bool(check and not check.passed))
-        visit.say([[f"Kept on the target as {exported.stored}"]] if exported.stored else [])
-        visit.say([["Written to ", (output, "bold")]] if output else [])
+        target.warnings += _gaps(snapshot)
+        context.document.update(prefix=snapshot.prefix, time=snapshot.time, file=output, stored=exported.stored or None)
+        context.document.update(check=check and check._asdict())
+        context.show(env_lines.contents(snapshot))
+        context.show(env_lines.check_lines(check) if check else [], is_problem=bool(check and not check.passed))
+        context.show([[f"Kept on the target as {exported.stored}"]] if exported.stored else [])
+        context.show([["Written to ", (output, "bold")]] if output else [])
         return Exit.ATTENTION if check_with and check and not check.passed else Exit.DONE
 
-    return visit.run(work)
+    return context.run(work)
 
 
-def _gaps(taken: Snapshot) -> list[str]:
-    return list(gaps(make_plan(SnapshotArchive(taken, {}), False)))
+def _gaps(snapshot: Snapshot) -> list[str]:
+    return list(gaps(make_plan(SnapshotArchive(snapshot, {}), False)))
 
 
 @command.command()
@@ -120,17 +120,17 @@ def diff(old: str, new: str, store: str | None, **given: Any) -> Exit:
         elif found or not flags.quiet:
             Terminal(sys.stdout).lines(lines)
         return Exit.ATTENTION if found else Exit.DONE
-    visit = EnvContext(flags, "diff", store)
+    context = EnvContext(flags, "diff", store)
 
     def work(target: EnvTarget) -> Exit:
         found, lines = compare(
             *((target.export(one) if isinstance(one, str) else one).snapshot for one in (first, second))
         )
-        visit.document["differences"] = _plain(found)
-        visit.say(lines, is_trouble=bool(found))
+        context.document["differences"] = _plain(found)
+        context.show(lines, is_problem=bool(found))
         return Exit.ATTENTION if found else Exit.DONE
 
-    return visit.run(work)
+    return context.run(work)
 
 
 def _plain(records: Sequence[Any]) -> list[dict[str, Any]]:
@@ -148,15 +148,15 @@ def doctor(prefix: str, store: str | None, **given: Any) -> Exit:
     Example:
       provision env doctor '$TEAM_WORK/conda/prod' -l new_user@alpha
     """
-    visit = EnvContext(Flags.of(given), "doctor", store)
+    context = EnvContext(Flags.of(given), "doctor", store)
 
     def work(target: EnvTarget) -> Exit:
         findings = target.doctor(prefix)
-        visit.document["findings"] = _plain(findings)
-        visit.say(env_lines.finding_lines(findings) if findings else [[("No findings.", "green")]], bool(findings))
+        context.document["findings"] = _plain(findings)
+        context.show(env_lines.finding_lines(findings) if findings else [[("No findings.", "green")]], bool(findings))
         return Exit.ATTENTION if findings else Exit.DONE
 
-    return visit.run(work)
+    return context.run(work)
 
 
 @command.command()
@@ -181,26 +181,26 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
       provision env restore broken.snapshot --to '$SCRATCH/broken' -l lead@alpha
     """
     flags, source = Flags.of(given), open_source(snapshot)
-    wish = RestoreOptions(to, given["pristine"], list(given["find_links"]), given["executable"], given["check_with"])
-    visit = EnvContext(flags, "restore", store, slurm=_job(given["slurm"]))
+    request = RestoreOptions(to, given["pristine"], list(given["find_links"]), given["executable"], given["check_with"])
+    context = EnvContext(flags, "restore", store, slurm=_slurm_value(given["slurm"]))
 
     def work(target: EnvTarget) -> Exit:
-        target.download(source, wish)
-        visit.say([["All packages and commits are at hand."]])
-        restored = target.build(wish)
+        target.download(source, request)
+        context.show([["All packages and commits are at hand."]])
+        restored = target.build(request)
         found, check = restored.differences, restored.check
-        visit.document.update(prefix=to, differences=_plain(found), surroundings=_plain(restored.surroundings))
-        visit.document.update(check=check and check._asdict())
+        context.document.update(prefix=to, differences=_plain(found), surroundings=_plain(restored.surroundings))
+        context.document.update(check=check and check._asdict())
         verdict = f"differs from the snapshot in {counted(len(found), 'way')}:" if found else "matches the snapshot."
-        visit.say([[(f"{to} {verdict}", "bold magenta" if found else "green")]], bool(found))
-        visit.say(env_lines.difference_lines(found, flags.verbose > 0), bool(found))
+        context.show([[(f"{to} {verdict}", "bold magenta" if found else "green")]], bool(found))
+        context.show(env_lines.difference_lines(found, flags.verbose > 0), bool(found))
         if restored.surroundings:
-            visit.say([["Modules and variables are yours to set. From the snapshot's to those here:"]])
-            visit.say(env_lines.difference_lines(restored.surroundings, True))
-        visit.say(env_lines.check_lines(check) if check else [])
+            context.show([["Modules and variables are yours to set. From the snapshot's to those here:"]])
+            context.show(env_lines.difference_lines(restored.surroundings, True))
+        context.show(env_lines.check_lines(check) if check else [])
         return Exit.ATTENTION if found else Exit.DONE
 
-    return visit.run(work)
+    return context.run(work)
 
 
 @command.command()
@@ -218,14 +218,14 @@ def promote(prefix: str, name: str, check_with: str | None, move_aside: bool, ch
     Example:
       provision env promote conda/prod-mended --as conda/prod -l lead@alpha
     """
-    visit = EnvContext(Flags.of(given), "promote", check=check, slurm=_job(given["slurm"]))
+    context = EnvContext(Flags.of(given), "promote", check=check, slurm=_slurm_value(given["slurm"]))
 
     def work(target: EnvTarget) -> Exit:
         switched, previous = target.promote(prefix, name, check_with, move_aside)
-        visit.document.update(switched=switched, previous=previous)
+        context.document.update(switched=switched, previous=previous)
         leads = "already leads" if not switched else "would lead" if check else "now leads"
-        visit.say([[(f"{name} {leads} to {prefix}.", "green")]])
-        visit.say([[f"The old env stays in {previous}."]] if previous else [])
+        context.show([[(f"{name} {leads} to {prefix}.", "green")]])
+        context.show([[f"The old env stays in {previous}."]] if previous else [])
         return Exit.DONE
 
-    return visit.run(work)
+    return context.run(work)

@@ -43,20 +43,20 @@ def command(words: tuple[str, ...], job: str | None, output_dir: str | None, **g
         raise InputError(f"--job needs exactly one target, the job's owner, and has {fold(names)}; add -l {names[0]}")
     if output_dir is not None:
         exec_output.make_folder(output_dir)
-    visit, answers = CommandContext(flags, inventory, options_of(flags, journal=False)), dict[str, ExecResult]()
-    with visit.connections() as pool:
+    context, answers = CommandContext(flags, inventory, options_of(flags, journal=False)), dict[str, ExecResult]()
+    with context.connections() as pool:
         adhoc = AdHoc(pool, names)
         answers = adhoc.answers
         adhoc.run(words[0] if len(words) == 1 else shlex.join(words), job)
     answers = {name: answers[name] for name in names if name in answers}
     if flags.json:
-        visit.out.json(exec_output.document(answers, job))
+        context.out.json(exec_output.document(answers, job))
     else:
-        exec_output.print_outputs(visit.out, answers, only_failures=flags.quiet)
-    exec_output.print_troubles(Terminal(sys.stderr), answers)
+        exec_output.print_outputs(context.out, answers, only_failures=flags.quiet)
+    exec_output.print_problems(Terminal(sys.stderr), answers)
     if output_dir is not None:
         exec_output.keep(output_dir, answers)
-    return Exit.INTERRUPTED if visit.was_interrupted else _exit_code(list(answers.values()))
+    return Exit.INTERRUPTED if context.was_interrupted else _exit_code(list(answers.values()))
 
 
 def _exit_code(answers: list[ExecResult]) -> Exit:

@@ -24,13 +24,13 @@ def command(**given: Any) -> Exit:
     """
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
-    visit, runs = CommandContext(flags, inventory, options_of(flags)), {}
-    with visit.connections() as pool:
-        past = RunHistory(pool, names)
-        runs = past.runs
-        past.read(and_finish=True)
+    context, runs = CommandContext(flags, inventory, options_of(flags)), {}
+    with context.connections() as pool:
+        history = RunHistory(pool, names)
+        runs = history.runs
+        history.read(and_finish=True)
     if flags.json:
-        unreachable = visit.unreachable
+        unreachable = context.unreachable
         targets = {
             name: {
                 "runs": [run._asdict() for run in runs.get(name, [])],
@@ -38,18 +38,18 @@ def command(**given: Any) -> Exit:
             }
             for name in names
         }
-        visit.out.json({"targets": targets})
+        context.out.json({"targets": targets})
     else:
-        _print(visit.out, {name: runs[name] for name in names if name in runs}, flags.verbose > 0)
-    return visit.exit_code
+        _print(context.out, {name: runs[name] for name in names if name in runs}, flags.verbose > 0)
+    return context.exit_code
 
 
 def _print(terminal: Terminal, runs: dict[str, list[RecordedRun]], with_tasks: bool) -> None:
-    alike: dict[str, tuple[list[Line], list[str]]] = {}
-    for name, past in runs.items():
-        rows = [row for run in past for row in _rows(run, with_tasks)] or [[("no runs", "dim")]]
-        alike.setdefault(repr(rows), (rows, []))[1].append(name)
-    for rows, names in alike.values():
+    grouped: dict[str, tuple[list[Line], list[str]]] = {}
+    for name, history in runs.items():
+        rows = [row for run in history for row in _rows(run, with_tasks)] or [[("no runs", "dim")]]
+        grouped.setdefault(repr(rows), (rows, []))[1].append(name)
+    for rows, names in grouped.values():
         terminal.line((fold(names), "bold cyan"))
         terminal.table(rows, indent="  ")
 

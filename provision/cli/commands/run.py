@@ -57,19 +57,19 @@ def command(playbooks: tuple[str, ...], **given: Any) -> Exit:
     planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
     if given["list_hosts"] or given["list_tasks"]:
         return _list(planned, given["list_hosts"], selection if given["list_tasks"] else None, flags)
-    visit = CommandContext(flags, inventory, options)
-    with visit.pool() as pool:
+    context = CommandContext(flags, inventory, options)
+    with context.pool() as pool:
         run_plays(planned, pool)
     if given["fail_on_change"]:
-        _note_drift(visit.summary, options.check)
-    return visit.conclude(options.run, offer_undo=True)
+        _flag_changes(context.summary, options.check)
+    return context.conclude(options.run, offer_undo=True)
 
 
 def _tags(given: Sequence[str]) -> frozenset[str]:
     return frozenset(filter(None, (tag.strip() for text in given for tag in text.split(","))))
 
 
-def _note_drift(summary: RunSummary, is_preview: bool) -> None:
+def _flag_changes(summary: RunSummary, is_preview: bool) -> None:
     for tally in summary.targets.values():
         if tally.changed:
             tally.attention.append(

@@ -86,8 +86,8 @@ def add(
     planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
     names = list(dict.fromkeys(target for entry in planned for target in entry.targets))
     arguments = {"playbook": str(path), "at": at, "name": name, "via": via}
-    visit, refusals = CommandContext(flags, inventory, options), []
-    with visit.pool() as pool:
+    context, refusals = CommandContext(flags, inventory, options), []
+    with context.pool() as pool:
 
         def build(*request: Any) -> dict[str, Any]:
             try:
@@ -98,7 +98,7 @@ def add(
 
         pool.options = replace(pool.options, build_job=build)
         run_plays([schedule_play(f"Add {name}", names, path.parent, arguments)], pool)
-    code = visit.conclude(options.run, offer_undo=True)
+    code = context.conclude(options.run, offer_undo=True)
     return Exit.BAD_INPUT if code == Exit.FAILED and len(refusals) == len(names) else code
 
 
@@ -118,12 +118,14 @@ def remove(name: str, check: bool, diff: bool, no_undo: bool, **given: Any) -> E
     flags, name = Flags.of(given), _name(name)
     inventory, names = chosen_or_all(flags)
     options = options_of(flags, playbook=f"schedule remove {name}", check=check, diff=diff, journal=not no_undo)
-    visit = CommandContext(flags, inventory, options)
-    with visit.pool() as pool:
+    context = CommandContext(flags, inventory, options)
+    with context.pool() as pool:
         run_plays([schedule_play(f"Remove {name}", names, Path.cwd(), {"name": name, "state": "absent"})], pool)
-    code = visit.conclude(options.run, offer_undo=True)
-    if not code and not any(tally.changed for tally in visit.summary.targets.values()):
-        visit.story.warning(f"there was no schedule '{name}'; `provision schedule list` shows those that there are")
+    code = context.conclude(options.run, offer_undo=True)
+    if not code and not any(tally.changed for tally in context.summary.targets.values()):
+        context.messages.warning(
+            f"there was no schedule '{name}'; `provision schedule list` shows those that there are"
+        )
     return code
 
 
@@ -140,10 +142,10 @@ def run(name: str, **given: Any) -> Exit:
     flags, name = Flags.of(given), _name(name)
     inventory, names = chosen_or_all(flags)
     options = options_of(flags)
-    visit = CommandContext(flags, inventory, options)
-    with visit.connections() as pool:
+    context = CommandContext(flags, inventory, options)
+    with context.connections() as pool:
         Schedules(pool, names).run(name)
-    return visit.conclude(options.run)
+    return context.conclude(options.run)
 
 
 @command.command("list")
@@ -157,11 +159,11 @@ def list_(**given: Any) -> Exit:
     """
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
-    visit, surveys = CommandContext(flags, inventory, options_of(flags)), {}
-    with visit.connections() as pool:
+    context, surveys = CommandContext(flags, inventory, options_of(flags)), {}
+    with context.connections() as pool:
         surveys = Schedules(pool, names).survey(with_team=False)
     if flags.json:
-        unreachable = visit.unreachable
+        unreachable = context.unreachable
         targets = {
             name: {
                 "schedules": [schedule.document() for schedule in surveys[name].schedules] if name in surveys else [],
@@ -169,10 +171,10 @@ def list_(**given: Any) -> Exit:
             }
             for name in names
         }
-        visit.out.json({"targets": targets})
+        context.out.json({"targets": targets})
     else:
-        _print(visit.out, surveys, flags.verbose > 0)
-    return visit.exit_code
+        _print(context.out, surveys, flags.verbose > 0)
+    return context.exit_code
 
 
 def _print(terminal: Terminal, surveys: Mapping[str, ScheduleListing], with_logs: bool) -> None:

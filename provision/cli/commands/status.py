@@ -35,16 +35,16 @@ def command(**given: Any) -> Exit:
     if flags.limit is None:
         with contextlib.suppress(InputError):
             names = chosen_targets(inventory, flags._replace(me=True)) or names
-    visit, surveys = CommandContext(flags, inventory, options_of(flags)), {}
-    with visit.connections() as pool:
+    context, surveys = CommandContext(flags, inventory, options_of(flags)), {}
+    with context.connections() as pool:
         surveys = Schedules(pool, names).survey(with_team=True)
     found = teams(surveys, inventory)
     if flags.json:
-        visit.out.json({"teams": [asdict(team) for team in found], "unreachable": visit.unreachable})
+        context.out.json({"teams": [asdict(team) for team in found], "unreachable": context.unreachable})
     for team in [] if flags.json else found:
         if team.findings or not flags.quiet:
-            _print(visit.out, team)
-    return visit.exit_code or (Exit.ATTENTION if any(team.findings for team in found) else Exit.DONE)
+            _print(context.out, team)
+    return context.exit_code or (Exit.ATTENTION if any(team.findings for team in found) else Exit.DONE)
 
 
 def _print(terminal: Terminal, team: TeamStatus) -> None:

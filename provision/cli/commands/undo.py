@@ -27,7 +27,7 @@ def command(run: str | None, check: bool, diff: bool, **given: Any) -> Exit:
     """
     flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
-    visit = CommandContext(flags, inventory, options_of(flags, check=check, diff=diff))
-    with visit.connections() as pool:
+    context = CommandContext(flags, inventory, options_of(flags, check=check, diff=diff))
+    with context.connections() as pool:
         RunHistory(pool, names).undo(run)
-    return visit.conclude(run)
+    return context.conclude(run)

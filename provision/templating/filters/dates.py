@@ -6,7 +6,7 @@ import datetime
 import time
 from typing import Any
 
-from provision.templating.pending_tasks import settled
+from provision.templating.pending_tasks import after_pending_tasks
 
 
 def strftime(string_format: str, second: Any = None, utc: bool = False) -> str:
@@ -22,4 +22,4 @@ def to_datetime(string: str, format: str = "%Y-%m-%d %H:%M:%S") -> datetime.date
     return datetime.datetime.strptime(string, format)
 
 
-PROVIDES = {"strftime": settled(strftime), "to_datetime": to_datetime}
+PROVIDES = {"strftime": after_pending_tasks(strftime), "to_datetime": to_datetime}

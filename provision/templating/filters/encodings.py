@@ -11,7 +11,7 @@ from typing import Any
 
 from provision.errors import InputError, Place
 from provision.source.values import to_bytes, to_text
-from provision.source.vault import seal, unseal
+from provision.source.vault import encrypt_vault, unseal
 
 _ANSIBLE_NAMESPACE = "361E6D51-FAEC-444A-9079-341386DA8E2E"
 _URL_PARTS = ("fragment", "hostname", "netloc", "password", "path", "port", "query", "scheme", "username")
@@ -71,7 +71,7 @@ def urlsplit(value: str, query: str = "") -> Any:
 
 
 def vault(data: Any, secret: Any, salt: Any = None, vault_id: str = "filter_default", wrap_object: bool = False) -> str:
-    return seal(to_bytes(data), to_bytes(secret), None if salt is None else to_bytes(salt), vault_id)
+    return encrypt_vault(to_bytes(data), to_bytes(secret), None if salt is None else to_bytes(salt), vault_id)
 
 
 def unvault(data: Any, secret: Any, vault_id: str = "filter_default") -> str:

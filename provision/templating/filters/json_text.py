@@ -7,7 +7,7 @@ import json
 from typing import Any
 
 from provision.source.values import plain
-from provision.templating.base_scope import finished
+from provision.templating.base_scope import to_plain_data
 
 
 def _iso_date(value: object) -> str:
@@ -17,7 +17,7 @@ def _iso_date(value: object) -> str:
 
 
 def to_json(value: Any, vault_to_text: bool = True, preprocess_unsafe: bool = True, **options: Any) -> str:
-    return json.dumps(finished(value), default=_iso_date, **options)
+    return json.dumps(to_plain_data(value), default=_iso_date, **options)
 
 
 def to_nice_json(value: Any, indent: int = 4, sort_keys: bool = True, **options: Any) -> str:
@@ -35,7 +35,7 @@ def json_query(data: Any, expr: str) -> Any:
     import jmespath
 
     try:
-        return jmespath.search(expr, plain(finished(data)))
+        return jmespath.search(expr, plain(to_plain_data(data)))
     except jmespath.exceptions.JMESPathError as error:
         raise ValueError(f"json_query: {str(error).splitlines()[0].rstrip(':')}") from None
 

@@ -13,7 +13,7 @@ from jinja2.filters import ignore_case, make_attrgetter
 MAX_ITEMS = 1_000_000
 
 
-class _Bag:
+class _AnySet:
     """A set that also takes lists and mappings."""
 
     def __init__(self, items: Iterable[Any] = ()) -> None:
@@ -36,7 +36,7 @@ class _Bag:
 
 
 def _distinct(items: Iterable[Any], key: Callable[[Any], Any] = lambda item: item) -> Iterator[Any]:
-    seen = _Bag()
+    seen = _AnySet()
     for item in items:
         if key(item) not in seen:
             seen.add(key(item))
@@ -55,12 +55,12 @@ def union(first: Iterable[Any], second: Iterable[Any]) -> Iterator[Any]:
 
 
 def intersect(first: Iterable[Any], second: Iterable[Any]) -> Iterator[Any]:
-    others = _Bag(second)
+    others = _AnySet(second)
     return _distinct(item for item in first if item in others)
 
 
 def difference(first: Iterable[Any], second: Iterable[Any]) -> Iterator[Any]:
-    others = _Bag(second)
+    others = _AnySet(second)
     return _distinct(item for item in first if item not in others)
 
 
@@ -102,25 +102,25 @@ def subelements(items: Any, subelements: str | list[str], skip_missing: bool = F
         yield from ((item, element) for element in inner)
 
 
-def chance(seed: Any) -> Random:
+def random_source(seed: Any) -> Random:
     return SystemRandom() if seed is None else Random(seed)
 
 
 def random(end: Any, start: int | None = None, step: int | None = None, seed: Any = None) -> Any:
     if isinstance(end, int):
-        return chance(seed).randrange(start or 0, end, step or 1)
+        return random_source(seed).randrange(start or 0, end, step or 1)
     if start or step:
         raise ValueError("random takes start and step only with a number")
     if not end:
         raise ValueError("random has nothing to choose from")
-    return chance(seed).choice(end)
+    return random_source(seed).choice(end)
 
 
 def shuffle(items: Any, seed: Any = None) -> Any:
     if not isinstance(items, Iterable):
         return items
     shuffled = list(items)
-    chance(seed).shuffle(shuffled)
+    random_source(seed).shuffle(shuffled)
     return shuffled
 
 

@@ -6,8 +6,8 @@ import glob
 import os
 from typing import Any
 
-from provision.templating.markers import GappyPath
-from provision.templating.pending_tasks import settled
+from provision.templating.markers import PathWithEmptyPart
+from provision.templating.pending_tasks import after_pending_tasks
 
 
 def commonpath(paths: Any) -> str:
@@ -26,7 +26,11 @@ def path_join(parts: Any) -> str:
     if not isinstance(parts, list | tuple) or not parts:
         raise TypeError(f"path_join needs a list of paths, not {parts!r}")
     joined: str = os.path.join(*parts)
-    return GappyPath(joined) if any(part == "" or isinstance(part, GappyPath) for part in parts) else joined
+    return (
+        PathWithEmptyPart(joined)
+        if any(part == "" or isinstance(part, PathWithEmptyPart) for part in parts)
+        else joined
+    )
 
 
 PROVIDES = {
@@ -35,10 +39,10 @@ PROVIDES = {
     "dirname": os.path.dirname,
     "expanduser": os.path.expanduser,
     "expandvars": os.path.expandvars,
-    "fileglob": settled(fileglob),
+    "fileglob": after_pending_tasks(fileglob),
     "normpath": os.path.normpath,
     "path_join": path_join,
-    "realpath": settled(os.path.realpath),
+    "realpath": after_pending_tasks(os.path.realpath),
     "relpath": os.path.relpath,
     "splitext": os.path.splitext,
 }

@@ -8,7 +8,7 @@ import yaml
 
 from provision.source.values import plain
 from provision.source.yaml_reader import MAX_DEPTH, MAX_VALUES
-from provision.templating.base_scope import finished
+from provision.templating.base_scope import to_plain_data
 
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -16,7 +16,7 @@ _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 def to_yaml(value: Any, default_flow_style: bool | None = None, **options: Any) -> str:
     options = {"allow_unicode": True, "default_flow_style": default_flow_style, **plain(options)}
-    return str(yaml.dump(plain(finished(value)), Dumper=_Dumper, **options))
+    return str(yaml.dump(plain(to_plain_data(value)), Dumper=_Dumper, **options))
 
 
 def to_nice_yaml(value: Any, indent: int = 4, default_flow_style: bool = False, **options: Any) -> str:

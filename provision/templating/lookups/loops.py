@@ -16,7 +16,7 @@ from provision.templating.lookups.options import check_options, is_on, split_ter
 _SHORT_SEQUENCE = re.compile(r"(?:(\w+)-)?(\w+)(?:/(-?\w+))?(?::(.+))?")
 
 
-def _spread(terms: Iterable[Any]) -> list[Any]:
+def _flattened(terms: Iterable[Any]) -> list[Any]:
     return list(lists.flatten(terms, levels=1, skip_nulls=False))
 
 
@@ -27,11 +27,11 @@ def _columns(terms: list[Any]) -> list[Any]:
 
 
 def nested(scope: BaseScope, terms: list[Any]) -> list[Any]:
-    return lists.at_most(map(_spread, itertools.product(*_columns(terms))))
+    return lists.at_most(map(_flattened, itertools.product(*_columns(terms))))
 
 
 def together(scope: BaseScope, terms: list[Any]) -> Iterator[Any]:
-    return map(_spread, itertools.zip_longest(*_columns(terms)))
+    return map(_flattened, itertools.zip_longest(*_columns(terms)))
 
 
 def subelements(scope: BaseScope, terms: list[Any], *, skip_missing: bool = False) -> Iterator[Any]:
@@ -80,18 +80,18 @@ def sequence(
 def _numbers(options: Mapping[str, Any]) -> range:
     if (options["end"] is None) == (options["count"] is None):
         raise ValueError("give it either end or count")
-    start, stride = _whole(options, "start"), _whole(options, "stride")
+    start, stride = _integer(options, "start"), _integer(options, "stride")
     if not stride:
         return range(0)
     if options["end"] is None:
-        return range(start, start + stride * _whole(options, "count"), stride)
-    end = _whole(options, "end")
+        return range(start, start + stride * _integer(options, "count"), stride)
+    end = _integer(options, "end")
     if (end - start) * stride < 0:
         raise ValueError(f"a stride of {stride} never gets from {start} to {end}; change its sign")
     return range(start, end + (1 if stride > 0 else -1), stride)
 
 
-def _whole(options: Mapping[str, Any], name: str) -> int:
+def _integer(options: Mapping[str, Any], name: str) -> int:
     text = str(options[name])
     try:
         return int(text, 16 if text.lower().startswith("0x") else 10)
@@ -101,8 +101,8 @@ def _whole(options: Mapping[str, Any], name: str) -> int:
 
 PROVIDES = {
     "dict": lambda scope, terms: [item for term in terms for item in dict2items(term)],
-    "indexed_items": lambda scope, terms: enumerate(_spread(terms)),
-    "items": lambda scope, terms: _spread(terms),
+    "indexed_items": lambda scope, terms: enumerate(_flattened(terms)),
+    "items": lambda scope, terms: _flattened(terms),
     "list": lambda scope, terms: terms,
     "nested": nested,
     "random_choice": lambda scope, terms: [random.choice(terms)] if terms else [],

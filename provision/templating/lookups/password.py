@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from provision.templating.base_scope import BaseScope
 from provision.templating.filters.encodings import password_hash
-from provision.templating.filters.lists import chance
+from provision.templating.filters.lists import random_source
 from provision.templating.lookups.options import split_term
 
 MAX_LENGTH = 100_000
@@ -52,12 +52,12 @@ def password(
             secret = _completed(_Secret(), options)
         else:
             folder = scope.search_path[-1] if scope.search_path else Path.cwd()
-            secret = _kept(folder / os.path.expanduser(name), options)
+            secret = _stored(folder / os.path.expanduser(name), options)
         scheme = options["encrypt"]
         yield password_hash(secret.password, scheme, secret.salt, ident=secret.ident) if scheme else secret.password
 
 
-def _kept(path: Path, options: Mapping[str, Any]) -> _Secret:
+def _stored(path: Path, options: Mapping[str, Any]) -> _Secret:
     stored = _parse(path.read_text("utf-8")) if path.exists() else _Secret()
     if _completed(stored, options) == stored:
         return stored
@@ -98,7 +98,7 @@ def _alphabet(chars: Any) -> str:
 def _random(alphabet: str, length: int, seed: Any) -> str:
     if not alphabet or not 0 < length <= MAX_LENGTH:
         raise ValueError(f"it needs some chars, and a length from 1 to {MAX_LENGTH:,}")
-    source = chance(seed)
+    source = random_source(seed)
     return "".join(source.choice(alphabet) for _ in range(length))
 
 

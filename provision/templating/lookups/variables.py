@@ -8,7 +8,7 @@ from typing import Any
 
 from provision.source.patterns import Selector
 from provision.source.project import current_project
-from provision.templating.base_scope import BaseScope, finished
+from provision.templating.base_scope import BaseScope, to_plain_data
 from provision.templating.environment import Undefined
 from provision.templating.filters.lists import flatten
 from provision.templating.filters.text import compiled
@@ -36,7 +36,7 @@ def varnames(scope: BaseScope, terms: list[Any]) -> list[str]:
 
 
 def inventory_hostnames(scope: BaseScope, terms: list[Any]) -> list[str]:
-    groups = {"all": [], **finished(scope.get("groups", {}))}
+    groups = {"all": [], **to_plain_data(scope.get("groups", {}))}
     selector = Selector(dict.fromkeys(groups["all"]), groups, {})
     return selector.select(",".join(_names(list(flatten(terms)))), None, strict=False)
 

@@ -42,7 +42,7 @@ def url(
 ) -> Iterator[str]:
     scope.settle()
     sent = {"User-Agent": http_agent, **({"Cache-Control": "no-cache"} if is_on(force) else {}), **(headers or {})}
-    manners = RequestOptions(
+    options = RequestOptions(
         float(timeout),
         sent,
         unredirected_headers,
@@ -61,7 +61,7 @@ def url(
     view = View(Disk(Heartbeat()), os.path.expanduser("~"), dict(os.environ), 0)
     for term in map(str, terms):
         try:
-            with urlopen(term) if term.startswith("file://") else open_url(view, term, manners, {}) as response:
+            with urlopen(term) if term.startswith("file://") else open_url(view, term, options, {}) as response:
                 data = response.read(MAX_FILE_BYTES + 1)
         except (OSError, Failure, http.client.HTTPException) as error:
             raise ValueError(f"{redact_url(term)}: {getattr(error, 'reason', error)}") from None
