@@ -1,4 +1,4 @@
-# Packs your git clones under clone_folders, to win back inodes and bytes.
+# Packs your git clones under clone_folders, to free inodes and disk space.
 #
 #   provision run git-gc.yml --me
 #   provision run git-gc.yml --me -e folder=~/src

@@ -1,4 +1,4 @@
-# The night's upkeep. It runs with no controller, so after `areas` it uses no registers, handlers or dates.
+# The nightly upkeep. It runs with no controller, so after `areas` it uses no registers, handlers or dates.
 #
 #   provision schedule add nightly.yml --at 03:00 --me
 #   provision status
@@ -14,7 +14,7 @@
     - {role: disk_report, tags: disk_report}
     - {role: locate_index, tags: locate_index}
   tasks:
-    # So that `provision env diff PREFIX@last-good PREFIX` has an answer on the morning that it breaks.
+    # So that `provision env diff PREFIX@last-good PREFIX` has a snapshot to compare with when the env breaks.
     - name: Snapshot the production env
       tags: env_snapshot
       when: prod_env is defined and prod_env.owner | default('all') in ['all'] + group_names

@@ -1,4 +1,4 @@
-# For someone who leaves the team: takes away what onboarding put in their account, hands over their shared files,
+# For someone who leaves the team: removes what onboarding put in their account, hands over their shared files,
 # and warns of what would be lost with them. It deletes no personal data. Run it while they are still in the group.
 #
 #   provision run offboarding.yml -l intern --check --diff

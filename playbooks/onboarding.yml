@@ -40,7 +40,7 @@
     - {role: default_project, tags: default_project, when: default_project_command is truthy}
     - {role: login_check, tags: shell}
 
-# A play of its own, since machines that look at each other have to wait for each other.
+# A separate play, because machines that compare their results must wait for each other.
 - name: Between machines
   hosts: all
   gather_facts: false

@@ -1,4 +1,4 @@
-# Gives everything that you own in the team's areas the team's group and group access, and counts what others must mend.
+# Gives everything that you own in the team's areas the team's group and group access, and counts what others must fix.
 #
 #   provision run perm-sync.yml --me --check
 #   provision run perm-sync.yml --me -e folder=/work/team/datasets/new

@@ -1,4 +1,4 @@
-# Builds an env of one's own: a mirror of `prod_env` with the changes in `personal_env`, or, with `mirror: false` and
+# Builds a personal env: a mirror of `prod_env` with the changes in `personal_env`, or, with `mirror: false` and
 # no `conda`, a venv on top of a site's stack. docs/environments-building.md lists the keys.
 #
 #   provision run personal-env.yml --me

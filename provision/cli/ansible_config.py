@@ -1,4 +1,4 @@
-"""`ansible.cfg` and the ANSIBLE_* variables, as far as they bear on what a run does."""
+"""`ansible.cfg` and the ANSIBLE_* variables, as far as they affect a run."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from provision.agent.fields import Kind
 from provision.errors import InputError, Place
 from provision.source.files import read_text, shown
 
-# Going on as if these weren't set would quietly give other results.
+# Only one value of each is supported. Ignoring another would silently change the results.
 _ONLY_SUPPORTED = {
     "hash_behaviour": ("replace", "merge with the combine filter"),
     "error_on_undefined_vars": ("true", "use the default filter"),
@@ -22,7 +22,7 @@ _ONLY_SUPPORTED = {
 def _find() -> Path | None:
     named = os.environ.get("ANSIBLE_CONFIG")
     candidates = [Path(named).expanduser(), Path(named).expanduser() / "ansible.cfg"] if named else []
-    # Anyone could have put one in a folder that all can write.
+    # In a world-writable folder, anyone could have planted the file.
     candidates += [] if os.stat(".").st_mode & 0o002 else [Path("ansible.cfg")]
     candidates += [Path(os.path.expanduser("~/.ansible.cfg")), Path("/etc/ansible/ansible.cfg")]
     return next((path for path in candidates if os.path.isfile(path)), None)
@@ -51,7 +51,7 @@ class AnsibleConfig:
 
     @property
     def is_personal(self) -> bool:
-        """Whether the file is the account's or the machine's, and so knows nothing of this project."""
+        """Whether the file belongs to the user or the machine, and not to this project."""
         return str(self.path) in (os.path.expanduser("~/.ansible.cfg"), "/etc/ansible/ansible.cfg")
 
     def _place(self, line: int) -> Place:

@@ -1,4 +1,4 @@
-"""Sets up a command's visit to its targets, with the screen, the prompts and the sandbox, and takes it down again."""
+"""Sets up and closes what a command needs to reach its targets: the output, the prompts and the sandbox."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class CommandContext:
     def __init__(self, flags: Flags, inventory: Inventory, options: Options) -> None:
         self._flags, self._inventory, self._options = flags, inventory, options
         self.out = Terminal(sys.stdout)
-        # With --json, stdout holds the document alone, and only trouble is told, on stderr.
+        # With --json, stdout holds the document alone, and only problems are shown, on stderr.
         self.messages = Terminal(sys.stderr) if flags.json else self.out
         self.summary = RunSummary(keeps_results=flags.json)
         self.was_interrupted = False
@@ -142,11 +142,11 @@ class CommandContext:
             recap.print_recap(self.out, self.summary, time.monotonic() - self._started)
         if self.was_interrupted:
             self.messages.line(
-                ("Interrupted.", "bold red"), " The tasks above are done; one more may have been under way."
+                ("Interrupted.", "bold red"), " The tasks above are done; one more may have been running."
             )
         undoable = [name for name, tally in self.summary.targets.items() if tally.undoable]
         if offer_undo and run and undoable and not self._flags.json and (code or not self._flags.quiet):
-            self.out.line("To take it back: ", (self.command_line("undo", run, targets=undoable), "bold"))
+            self.out.line("To undo it: ", (self.command_line("undo", run, targets=undoable), "bold"))
         return code
 
     def command_line(self, *words: str, targets: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""What the `env` commands share: their one target, and how their outcome is told."""
+"""What the `env` commands share: their one target, and how their result is shown."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class EnvContext:
         self._flags = flags = flags._replace(limit="localhost") if has_no_inventory else flags
         inventory, names = chosen_or_all(flags)
         if len(names) != 1:
-            raise InputError(f"env {command} needs exactly one target, and has {fold(names)}; add -l {names[0]}")
+            raise InputError(f"env {command} needs exactly one target, but got {fold(names)}; add -l {names[0]}")
         self._name, self._store, self._slurm = names[0], store, slurm
         self._options = options_of(flags, playbook=f"env {command}", check=check)
         self._context = CommandContext(flags, inventory, self._options)
@@ -65,7 +65,7 @@ class EnvContext:
         if tally and tally.undoable and self.document.get("switched"):
             self.document["run"] = self._options.run
             undo = context.command_line("undo", self._options.run, targets=[self._name])
-            self.show([["To take it back: ", (undo, "bold")]])
+            self.show([["To undo it: ", (undo, "bold")]])
         if self._flags.json:
             context.out.json(self.document)
         return context.exit_code or codes[0]

@@ -1,4 +1,4 @@
-"""How snapshots, differences and findings read."""
+"""Formats snapshots, differences and findings."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ def _lines(data: bytes) -> list[str]:
 
 
 def print_outputs(terminal: Terminal, answers: Mapping[str, ExecResult], only_failures: bool) -> None:
-    """The largest group comes first, so that the odd ones out are left on the screen."""
+    """The largest group comes first, so that the exceptions stay on the screen."""
     grouped: dict[ExecOutput, list[str]] = {}
     for answer in answers.values():
         for name, output in answer.outputs.items():

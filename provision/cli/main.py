@@ -16,11 +16,11 @@ from provision.cli import streams
 from provision.cli.exits import Exit
 from provision.cli.groups import FlagsFirst
 
-# Each is imported only when it is used, so the summaries stand here.
+# Each is imported only when it is used, so the summaries are kept here.
 _COMMANDS = {
     "run": "Run a playbook, or preview it with --check.",
-    "undo": "Take back a run.",
-    "history": "List the runs that each target remembers.",
+    "undo": "Undo a run.",
+    "history": "List the runs recorded on each target.",
     "exec": "Run a command on targets, or on every node of a Slurm job.",
     "env": "Snapshot, compare, diagnose, restore and promote conda envs and venvs.",
     "schedule": "Add, list, run or remove daily jobs.",
@@ -94,7 +94,7 @@ def main() -> None:
     if output is None:
         _print_error("standard output is closed, so nothing was done; to discard it, use >/dev/null")
         sys.exit(Exit.BAD_INPUT)
-    # Being told to stop, or losing the terminal, winds the targets down as Ctrl-C does.
+    # SIGTERM and a lost terminal stop the targets in the same way as Ctrl-C.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
@@ -106,7 +106,7 @@ def main() -> None:
     if reason := output.loss():
         _print_error(
             f"can't write to standard output: {reason}. "
-            f"The command went on without it, and its exit code would have been {code:d}"
+            f"The command continued, and its exit code would have been {code:d}"
         )
         code = code if code in (Exit.BAD_INPUT, Exit.INTERRUPTED) else Exit.FAILED
     sys.exit(code)

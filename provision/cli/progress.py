@@ -1,4 +1,4 @@
-"""The live lines at the foot of a terminal: what each target is doing now, and its latest output."""
+"""The live lines at the bottom of a terminal: what each target is doing now, and its latest output."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ class Progress:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Clears the screen's foot for a prompt."""
+        """Hides the live lines during a prompt."""
         self.stop()
         try:
             yield

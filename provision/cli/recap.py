@@ -1,4 +1,4 @@
-"""The end of a run: the recap or the JSON document, and the exit code."""
+"""The end of a run: the recap or the JSON document."""
 
 from __future__ import annotations
 

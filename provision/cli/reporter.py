@@ -1,4 +1,4 @@
-"""Tells the story of a run: each task once, when every target is past it, with like outcomes folded together."""
+"""Prints each task once, when every target has finished it, with equal results grouped together."""
 
 from __future__ import annotations
 

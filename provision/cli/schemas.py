@@ -1,4 +1,4 @@
-"""JSON Schemas for editors, made from the classes and keyword tables that the readers themselves go by."""
+"""JSON Schemas for editors, made from the classes and keyword tables that the readers use."""
 
 from __future__ import annotations
 

@@ -41,7 +41,7 @@ def chosen_targets(inventory: Inventory, flags: Flags) -> list[str] | None:
     """None if the flags choose nothing, which leaves it to the playbook."""
     chosen = None if flags.limit is None else inventory.select(flags.limit, Place("--limit"))
     if chosen == []:
-        raise InputError(f"'{flags.limit}' leaves no target; `provision inventory` lists them", Place("--limit"))
+        raise InputError(f"'{flags.limit}' selects no target; `provision inventory` lists them", Place("--limit"))
     if not flags.me:
         return chosen
     login = operator_name()
@@ -63,7 +63,7 @@ def _local_login() -> str:
 
 
 def _on_this_machine(inventory: Inventory, mine: list[str]) -> list[str]:
-    """With `-c local`, the settings of someone's other clusters must not land in this home."""
+    """With `-c local`, the settings for the user's other clusters must not be applied to this home."""
     if all(
         (cluster := inventory.target(name).cluster) and inventory.clusters[cluster].sandbox is not None for name in mine
     ):

@@ -1,4 +1,4 @@
-"""What every command does before it reads a file: take in ansible.cfg, and get ready for vaults and plug-ins."""
+"""What every command does before it reads a file: read ansible.cfg, and prepare vaults and plug-ins."""
 
 from __future__ import annotations
 

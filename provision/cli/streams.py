@@ -25,7 +25,7 @@ class Output(io.FileIO):
         return len(data)
 
     def loss(self) -> str | None:
-        """Why some output was lost. A reader that has had enough, as `head` has, is no loss."""
+        """Why some output was lost. A reader that stops early, such as `head`, does not count."""
         try:
             os.close(os.dup(self.fileno()))  # NFS reports a full quota as late as this
         except OSError as error:

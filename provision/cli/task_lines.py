@@ -1,4 +1,4 @@
-"""How one finished task reads, apart from which targets it was on."""
+"""Formats one finished task, without the names of its targets."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def details(task: TaskFinished, is_preview: bool, verbosity: int) -> list[Line]:
 
 
 def _without_repeats(changes: list[Change]) -> list[Change]:
-    """Ten edits of one file read as one, unless each has something of its own to show."""
+    """Several edits of one file are shown as one, unless they have a diff or a detail."""
     seen, kept = set(), []
     for change in changes:
         if change.verb != "update" or change.diff or change.detail or change.path not in seen:
@@ -68,7 +68,7 @@ def _shows_changes(item: ItemResult, is_preview: bool) -> bool:
 
 
 def _with_tilde(text: str, home: str) -> str:
-    """With `~` for the home, so that targets with different homes read alike and fold."""
+    """With `~` for the home, so that targets with different homes give equal lines and are grouped."""
     return re.sub(rf"(?<![\w./-]){re.escape(home)}(?![\w.-])", "~", text) if len(home) > 1 else text
 
 
@@ -92,7 +92,7 @@ def _item(item: ItemResult, task: TaskFinished, is_preview: bool, verbosity: int
         yield from upkeep.lines()
     if result.get("failed"):
         style = "red" if not task.ignored and not task.rescued else ""
-        message = _text(result.get("msg") or result.get("censored") or "failed_when held")
+        message = _text(result.get("msg") or result.get("censored") or "failed_when was true")
         if "assertion" in result and message == "Assertion failed":
             message += f": {result['assertion']}"
         if result.get("rc"):

@@ -1,4 +1,4 @@
-"""Everything reaches the screen through here, so that no text from a playbook or a target can steer the terminal."""
+"""Everything reaches the screen through here, so that no text from a playbook or a target can control the terminal."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u206
 
 
 def escape_controls(text: str) -> str:
-    """Control characters, and bytes that aren't text, spelt out."""
+    """Writes control characters, and bytes that aren't text, as escapes."""
 
     def escaped(match: re.Match[str]) -> str:
         code = ord(match.group())

@@ -1,4 +1,4 @@
-"""How the results of perms, git_gc and disk_usage read. They come from a target, so any of it may be malformed."""
+"""Formats the results of perms, git_gc and disk_usage. They come from a target, so they may be malformed."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _REASONS = {
 
 @dataclass(frozen=True)
 class UpkeepReport:
-    """One result, told under the name of its folder. It takes the place of the list of changes and the loop's label."""
+    """One result, shown under the name of its folder. It replaces the list of changes and the loop's label."""
 
     result: Result
     changes: Sequence[Change]
@@ -100,14 +100,15 @@ def _git_gc(report: UpkeepReport) -> Iterator[Line]:
     result = report.result
     collected, clones, skipped = result["collected"], counted(_number(result["clones"]), "clone"), result["skipped"]
     if not len(collected):
-        yield report.heading(f"{clones}, nothing to gain" if result["clones"] else "no clones to pack")
+        yield report.heading(f"{clones}, none needs packing" if result["clones"] else "no clones to pack")
     elif result["inodes_after"] is None:
         yield report.heading(f"{len(collected):,} of {clones} to pack")
     else:
         yield report.heading(f"packed {len(collected):,} of {clones}")
         inodes, size = (_number(result[f"{u}_before"]) - _number(result[f"{u}_after"]) for u in ("inodes", "bytes"))
         yield [
-            f"  won {inodes:,} inodes " + (f"and {size_text(size)}" if size >= 0 else f"for {size_text(-size)} more")
+            f"  freed {inodes:,} inodes "
+            + (f"and {size_text(size)}" if size >= 0 else f"but used {size_text(-size)} more")
         ]
     details = {change.path.removeprefix("git gc in "): change.detail for change in report.changes}
     for path in report.examples(collected):

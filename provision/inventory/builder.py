@@ -1,4 +1,4 @@
-"""An inventory while its sources are being read. Every format's reader adds to one draft."""
+"""An inventory while its sources are being read. Every format's reader adds to one builder."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Group:
     parents: list[str] = field(default_factory=list)
     layers: list[Layer] = field(default_factory=list)
     priority: int = 1
-    defined: bool = False  # as against only named, by an INI file's [GROUP:vars] or [GROUP:children]
+    defined: bool = False  # and not only mentioned, by an INI file's [GROUP:vars] or [GROUP:children]
 
 
 @dataclass
@@ -57,7 +57,7 @@ class InventoryBuilder:
 
     def add_child(self, parent: str, child: str, place: Place) -> None:
         if child == "all":
-            raise InputError("'all' holds every group, so it can't be a child; remove it here", place)
+            raise InputError("'all' contains every group, so it can't be a child; remove it here", place)
         above, below = self.group(parent, place), self.group(child, place)
         if child not in above.children:
             above.children[str(child)] = place
@@ -145,7 +145,7 @@ class InventoryBuilder:
                     raise InputError(f"groups nest deeper than the limit of {MAX_GROUP_DEPTH} levels", place)
         except CycleError as error:
             cycle = error.args[1]
-            message = f"groups hold each other ({' > '.join(cycle)}); remove one from the other's children"
+            message = f"groups contain each other ({' > '.join(cycle)}); remove one from the other's children"
             raise InputError(message, self.groups[cycle[0]].children[cycle[1]]) from None
         return depths
 

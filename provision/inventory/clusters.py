@@ -30,7 +30,7 @@ KEYS = {
     "jump": "A jump host, as for ssh -J.",
     "state_dir": "Where the target keeps its journal.",
     "via": "Log in as this account, and reach each user's with sudo.",
-    "sandbox": "Makes it a stand-in cluster under .sandbox/.",
+    "sandbox": "Makes it a simulated cluster under .sandbox/.",
 }
 CONNECTIONS = ("ssh", "fabric", "local")
 _SLURM_KEYS = ("account", "partition", "qos", "constraint", "hint", "gres", "mem", "time", "cpus", "nodes", "args")

@@ -1,4 +1,4 @@
-"""The native form: clusters and users, each said once, in one file or spread over several."""
+"""The native form: clusters and users, each defined once, in one file or spread over several."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ class _Names:
                 raise InputError(f"the {kind} {name!r} is already defined ({first.place}); merge the two", name.place)
         elif (first := self._spellings.setdefault((kind, name.casefold()), name)) != name:
             message = f"{name.place}: {name!r} and {first!r} ({first.place}) are two {kind}s, as case matters"
-            warnings.warn(SourceWarning(f"{message}; if they are one, spell them alike"), stacklevel=1)
+            warnings.warn(SourceWarning(f"{message}; if they are the same, spell them the same"), stacklevel=1)
         self.claimed.setdefault(name, (kind, name))
         self.builder.group(name, name.place).defined = True
         return name

@@ -41,7 +41,7 @@ def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[
     for row in rows:
         is_comment = row.cells[0].startswith("#") and not header.cells[0].startswith("#")
         if _SPREADSHEET_DAMAGE.fullmatch(row.cells[0]) and is_comment:
-            raise InputError(f"{row.cells[0]} is a spreadsheet's error; mend the cell", row.place)
+            raise InputError(f"{row.cells[0]} is a spreadsheet error value; correct the cell", row.place)
         if is_comment or list(map(_key, row.cells)) == list(map(_key, header.cells)):
             continue
         cells = _by_column(row, columns, len(header.cells))
@@ -100,7 +100,7 @@ def _table(text: str, file: str, clusters: Collection[str]) -> tuple[_Row, Itera
                 found.append((len(headings & known), -row.place.line, len(headings), delimiter, index))
     if not found:
         remedy = "start it with a row such as name,groups,CLUSTER"
-        raise InputError(f"the roster has no column headed 'name'; {remedy}", Place(file, 1))
+        raise InputError(f"the roster has no column 'name'; {remedy}", Place(file, 1))
     *_, delimiter, index = max(found)
     rows = itertools.islice(_rows(text, delimiter, file, strict=True), index, None)
     return next(rows), rows
@@ -143,16 +143,16 @@ def _columns(header: _Row, clusters: Collection[str]) -> dict[int, str | None]:
             if column is None:
                 _report_unknown_column(heading, known.values(), header.place)
             elif column in columns.values():
-                raise InputError(f"two columns are headed {column!r}; remove one", header.place)
+                raise InputError(f"two columns are named {column!r}; remove one", header.place)
             columns[index] = column
     if not set(columns.values()) & set(clusters):
-        raise InputError(f"no column holds logins; head one with a cluster ({', '.join(clusters)})", header.place)
+        raise InputError(f"no column holds logins; name one after a cluster ({', '.join(clusters)})", header.place)
     return columns
 
 
 def _report_unknown_column(heading: str, known: Collection[str], place: Place) -> None:
-    """A class list has columns such as email. One that looks like a slip, though, would lose accounts."""
-    remedy = f"if it holds notes, head it '#{heading}'"
+    """A class list has columns such as email. But ignoring a misspelt heading would lose accounts."""
+    remedy = f"if it holds notes, rename it to '#{heading}'"
     if hint := did_you_mean(_key(heading), known):
         raise InputError(f"unknown column {heading!r}{hint}; {remedy}", place)
     message = f"{place}: the column {heading!r} is not read, as no cluster has that name; {remedy}"
@@ -163,7 +163,9 @@ def _by_column(row: _Row, columns: dict[int, str | None], width: int) -> dict[st
     cells = {}
     for index, cell in enumerate(row.cells):
         if cell and index not in columns:
-            remedy = "quote a cell that holds the separator" if index >= width else "head the column, or clear it"
+            remedy = (
+                "quote a cell that holds the separator" if index >= width else "give the column a heading, or clear it"
+            )
             raise InputError(f"{cell[:40]!r} is in column {index + 1}, which has no heading; {remedy}", row.place)
         if cell and (column := columns[index]):
             cells[column] = cell

@@ -29,7 +29,7 @@ def entries(source: Map) -> Iterator[tuple[Text, Any]]:
     for key in source:
         spelling = source.key_spellings.get(key, getattr(key, "spelling", key))
         if spelling is None:
-            raise InputError("a name here reads as null; put it in quotes", source.place)
+            raise InputError("YAML reads a name here as null; put it in quotes", source.place)
         yield Text(spelling, place_of(key, source.place)), source.as_typed(key)
 
 
@@ -86,7 +86,7 @@ def checked_name(name: Text, kind: str) -> Text:
     clean = re.sub("[ \u00a0]+", " ", unicodedata.normalize("NFC", name).strip())
     if bad := _NOT_IN_NAMES.search(clean):
         remedy = "use letters, digits, '_', '-' and '.', starting with a letter or digit"
-        raise InputError(f"the {kind} name {clean[:60]!r} can't hold {bad[0]!r} there; {remedy}", name.place)
+        raise InputError(f"the {kind} name {clean[:60]!r} can't have {bad[0]!r} at that position; {remedy}", name.place)
     if not clean or clean in ("all", "ungrouped"):
         raise InputError(f"a {kind} can't be named {clean!r}; choose another name", name.place)
     return Text(clean, name.place)

@@ -1,4 +1,4 @@
-"""The second kind of module: one that lives wholly on the controller."""
+"""The second kind of module: one that runs only on the controller."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Host(ABC):
 class Action(Spec):
     runs_once: ClassVar[bool] = False  # for all targets, as under run_once
     changes_inventory: ClassVar[bool] = False
-    sets: ClassVar[Literal["assigned", "included"] | None] = None  # the rank of its result's `ansible_facts`
+    sets: ClassVar[Literal["assigned", "included"] | None] = None  # the precedence of its result's `ansible_facts`
 
     def __init__(self, values: dict[str, Any], host: Host) -> None:
         super().__init__(values)
@@ -53,4 +53,6 @@ class Directive(Spec):
 def check_variable_names(variables: Mapping[Any, Any]) -> None:
     for name in variables:
         if "{{" not in str(name) and not (isinstance(name, str) and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)):
-            raise BadArgument(f"{name!r} can't name a variable; use letters, digits and _, and no digit first", name)
+            raise BadArgument(
+                f"{name!r} is not a valid variable name; use letters, digits and _, and don't start with a digit", name
+            )

@@ -1,4 +1,4 @@
-"""Finds a module's class by name. The files are the list: there is no registry to keep in step."""
+"""Finds a module's class by name. The files are the list: there is no registry to maintain."""
 
 from __future__ import annotations
 

@@ -46,5 +46,5 @@ def find_playbook(name: str) -> Path:
 def load_variables(path: Path) -> dict[str, Any]:
     variables = load_yaml(path)
     if variables is not None and not isinstance(variables, dict):
-        raise InputError("a variable file holds `name: value` lines", place_of(variables, Place(shown(path), 1)))
+        raise InputError("a variable file must hold `name: value` lines", place_of(variables, Place(shown(path), 1)))
     return variables or {}

@@ -1,4 +1,4 @@
-"""Which tasks `--tags` and `--skip-tags` leave in."""
+"""Which tasks `--tags` and `--skip-tags` select."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ class _Word(Kind[str]):
 
 
 def _abbreviates(flag: str, name: str) -> bool:
-    """srun takes the start of a long flag for the whole."""
+    """srun accepts a prefix of a long flag."""
     return flag == name or (len(flag) > 3 and flag.startswith("--") and name.startswith(flag))
 
 
@@ -51,7 +51,7 @@ class _Flags(Kind[list[str]]):
         for before, word in zip(["=", *words], words, strict=False):
             flag = word.partition("=")[0] if word.startswith("--") else re.sub(r"^-[vQuOsHXZE]*", "-", word)[:2]
             for key in (key for name, key in _USE_KEY.items() if _abbreviates(flag, name)):
-                raise BadArgument(f"write `{key}:` in place of {flag}")
+                raise BadArgument(f"write `{key}:` instead of {flag}")
             if any(_abbreviates(flag, name) for name in _RESERVED):
                 raise BadArgument(f"{flag} can't be used, since provision sets it or talks through srun's streams")
             if not word.startswith("-") and ("=" in before or not before.startswith("-")):
@@ -69,7 +69,7 @@ class Slurm(Spec):
     cpus = optional(_COUNT, "CPUs on each node.")
     nodes = optional(_COUNT, "Nodes. Tasks run on the first; perms and disk_usage use all.")
     mem = optional(_Word("a size such as 16G", r"([0-9]+([KMGTkmgt][Bb]?)?)?"), "Memory on each node.")
-    account = optional(_Word("an account's name"), "Who pays.")
+    account = optional(_Word("an account's name"), "The account to charge.")
     qos = optional(_Word("a QOS's name"), "The quality of service.")
     constraint = optional(_Word("features such as v100-32g"), "Features that the nodes must have.")
     hint = optional(_Word("a hint such as nomultithread"), "srun's --hint.")
@@ -96,7 +96,7 @@ class Placement:
     written: Any
     place: Place
     outer: Placement | None
-    delegate: Any  # the `delegate_to` in force where it stands
+    delegate: Any  # the `delegate_to` in effect where it is written
 
     def is_within(self, other: Placement) -> bool:
         return self is other or (self.outer is not None and self.outer.is_within(other))

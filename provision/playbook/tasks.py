@@ -28,7 +28,7 @@ _COMMAND_OPTIONS = (
 
 def read_task(written: Map, outer: Context) -> Task:
     name, value = _action(written, outer)
-    # The old `include` is static or not as Ansible saw fit; at run time suits every use.
+    # The old `include` was static or dynamic, as Ansible chose; dynamic works for every use.
     action = "include_tasks" if short_name(name) == "include" else short_name(name)
     spec = module_for(action, outer)
     context = keywords.inherit(outer, written)

@@ -1,4 +1,4 @@
-"""Looks through a play before any target is touched: for mistakes, and for whether its targets can see each other."""
+"""Checks a play before any target is touched, and finds out whether its targets must run in lock step."""
 
 from __future__ import annotations
 

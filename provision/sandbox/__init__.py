@@ -1,1 +1,1 @@
-"""Stand-in clusters in a folder, reached by real SSH, for trying playbooks without touching an account."""
+"""Simulated clusters in a folder, reached by real SSH, for trying playbooks without touching an account."""

@@ -94,7 +94,7 @@ def _open_cluster(site: Site) -> None:
     if not marker.exists():
         publish(site.folder, fill)
     if not marker.is_file() or marker.read_bytes() != wanted.encode():
-        raise Unreachable(f"{site.folder} was not laid out for `site: {site.name}` by this version; remove it")
+        raise Unreachable(f"{site.folder} was not created for `site: {site.name}` by this version; remove it")
 
 
 def _install_programs(site: Site, shell: str) -> None:

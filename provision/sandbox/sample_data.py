@@ -1,4 +1,4 @@
-"""What a team area gathers, so that the upkeep playbooks have work: an unpacked archive, and a clone to pack."""
+"""Sample files for a team area, so that the upkeep playbooks have work: an unpacked archive, and a clone to pack."""
 
 from __future__ import annotations
 

@@ -73,7 +73,7 @@ class Sandbox:
             socket=access.socket,
             identity=access.identity,
             known_hosts=access.known_hosts,
-            # Whatever leads to, or opens, a real machine has no part here.
+            # Drop every setting that could reach a real machine.
             port=None,
             jump=None,
             password=None,

@@ -67,7 +67,7 @@ class Selector:
         return True
 
     def _match(self, name: str, place: Place | None) -> list[str] | None:
-        """None if nothing goes by that name, which is not the same as a group with no members."""
+        """None if nothing has that name, which is not the same as a group with no members."""
         if (exact := self._exact(name)) is not None:
             return exact
         if name.startswith("~"):
@@ -112,4 +112,4 @@ class Selector:
 
     def _hint(self, name: str) -> str:
         known = [*self.groups, *self.machines, *self.targets]
-        return did_you_mean(name, known) or "; `provision inventory` lists what there is"
+        return did_you_mean(name, known) or "; `provision inventory` lists the targets"

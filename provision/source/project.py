@@ -1,4 +1,4 @@
-"""What holds for every file that one command reads: vault passwords, and where roles and plug-ins are.
+"""The settings for every file that one command reads: vault passwords, and where roles and plug-ins are.
 
 It lives in a context variable, since readers at every depth need it. Worker threads run in a copy of the
 command's context.

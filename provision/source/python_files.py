@@ -28,7 +28,7 @@ def running_code_of(file: Path) -> Iterator[None]:
 
 
 def import_file(file: Path) -> ModuleType:
-    """Under a name of its own, so that files of one name in two projects don't meet."""
+    """Under a name of its own, so that files with the same name in two projects don't clash."""
     name = f"project_{hashlib.sha1(bytes(file.absolute())).hexdigest()[:8]}_{re.sub(r'[^A-Za-z0-9]', '_', file.stem)}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, file)

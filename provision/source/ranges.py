@@ -1,4 +1,4 @@
-"""Many names written short: Slurm's `ml[01-04,07]` and Ansible's `ml[01:04]`."""
+"""Ranges of names: Slurm's `ml[01-04,07]` and Ansible's `ml[01:04]`."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def expand(text: str, place: Place | None) -> list[str]:
     for item in split_outside_brackets(text, ","):
         pieces = _BRACKETS.split(item)
         if any("[" in fixed or "]" in fixed for fixed in pieces[::2]):
-            raise InputError(f"the brackets in {item[:80]!r} don't pair up; write a range as ml[01-04]", place)
+            raise InputError(f"the brackets in {item[:80]!r} are unbalanced; write a range as ml[01-04]", place)
         choices: list[list[str]] = []
         room = MAX_NAMES - len(names)
         for index, piece in enumerate(pieces):

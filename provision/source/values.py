@@ -104,7 +104,7 @@ def as_written(value: Any, place: Place) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """The same data in built-in types only, for libraries that go by exact type."""
+    """The same data in built-in types only, for libraries that check the exact type."""
     if isinstance(value, dict):
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

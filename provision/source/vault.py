@@ -16,7 +16,7 @@ HEADER = b"$ANSIBLE_VAULT;"
 
 
 class VaultText(Text):
-    """A `!vault` value. It is opened when it is used, so a run that never uses it needs no password."""
+    """A `!vault` value. It is decrypted on use, so a run that never uses it needs no password."""
 
     def decrypted(self) -> str:
         return unseal(self.encode(), self.place).decode("utf-8", "surrogateescape")
@@ -40,7 +40,7 @@ def unseal(data: bytes, place: Place, passwords: Sequence[Callable[[], bytes]] =
             padded = _crypt(keys, secret)
             return padded[: -padded[-1]] if padded else padded
     if passwords:
-        raise InputError("the vault password does not open this; check it, or add another with --vault-id", place)
+        raise InputError("the vault password does not decrypt this; check it, or add another with --vault-id", place)
     raise InputError("this is encrypted; give its password with --vault-password-file or --ask-vault-pass", place)
 
 

@@ -25,7 +25,7 @@ _UNQUOTED_TEMPLATE = re.compile(r"(?:^\s*-\s+|:\s+)(\{\{.*?)\s*$")
 _SURROGATE_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 _MISPLACED_NO_BREAK = re.compile(r"(?:-|\w+:)?\xa0")
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
-_NO_BREAK = "YAML doesn't take a no-break space, as text copied from a web page has, for a space; type it again"
+_NO_BREAK = "this line has a no-break space, probably copied from a web page; replace it with a normal space"
 
 
 class _Anchored(NamedTuple):
@@ -57,7 +57,7 @@ def parse_yaml(text: str, file: str) -> Any:
         if control is None:
             raise InputError(f"not valid YAML: {error}", Place(file)) from None
         place = Place(file, text.count("\n", 0, control.start()) + 1)
-        raise InputError(f"YAML can't hold the control character {control.group()!r}; remove it", place) from None
+        raise InputError(f"YAML does not allow the control character {control.group()!r}; remove it", place) from None
 
 
 def _one_escape(found: re.Match[str]) -> str:
@@ -124,7 +124,9 @@ class _Builder:
             raise InputError(_TOO_DEEP, place)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise InputError(f"*{event.anchor} names no finished &{event.anchor}; quote it if it is text", place)
+                raise InputError(
+                    f"*{event.anchor} has no complete &{event.anchor} before it; quote it if it is text", place
+                )
             value, size, height, _ = self.anchors[event.anchor]
             self.count, self.deepest = self.count + size, max(self.deepest, depth + height)
             if self.deepest > MAX_DEPTH:

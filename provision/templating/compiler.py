@@ -57,7 +57,7 @@ def _file(source: str, options: tuple[tuple[str, Any], ...], folders: tuple[Path
 
 
 def _keep_backslashes(text: str) -> str:
-    """In a playbook's `{{ }}`, YAML has had its turn at escapes, so '\\1' means what it shows."""
+    """In a playbook's `{{ }}`, YAML has already processed escapes, so '\\1' is kept as written."""
     pieces, inside = [], False
     for _, kind, value in _environment((("keep_trailing_newline", True), ("trim_blocks", False))).lex(text):
         inside = kind == "variable_begin" or (inside and kind != "variable_end")
@@ -80,7 +80,7 @@ def _without_braces(condition: str) -> str:
 
 @contextlib.contextmanager
 def explained(source: str, place: Place | None, is_file: bool = False) -> Iterator[None]:
-    """Whatever goes wrong within becomes one TemplateError with a place."""
+    """Turns any error into a TemplateError with a place."""
     try:
         yield
     except ProvisionError as error:
@@ -126,7 +126,7 @@ def check_syntax(text: str, place: Place | None, is_expression: bool = False) ->
 
 @functools.lru_cache(maxsize=8192)
 def _check(text: str, is_expression: bool) -> None:
-    """Compiling costs four times what parsing does, and can wait for the login, unless it has a name to refuse."""
+    """Compiling costs four times what parsing does, so it is put off, unless a filter or test is unknown."""
     known = _environment()
     tree = _parsed_expression(text) if is_expression else known.parse(_keep_backslashes(text) if "\\" in text else text)
     for node in tree.find_all((jinja2.nodes.Filter, jinja2.nodes.Test)):
@@ -195,6 +195,6 @@ def _header_options(header: str) -> dict[str, Any]:
     for name, _, value in (pair.partition(":") for pair in header.split(",") if pair.strip()):
         name, value = name.strip(), value.strip()
         if name not in known and not name.endswith(("_string", "_prefix")):
-            raise ValueError(f"the {_HEADER} line sets '{name}', which is no Jinja setting")
+            raise ValueError(f"the {_HEADER} line sets '{name}', which is not a Jinja setting")
         options[name] = ast.literal_eval(value.capitalize() if value.lower() in ("true", "false") else value)
     return options

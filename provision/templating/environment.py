@@ -1,4 +1,4 @@
-"""The sandboxed Jinja environment: outputs keep their types, and undefined values travel until they are used."""
+"""The sandboxed Jinja environment: outputs keep their types, and an undefined value fails only when it is used."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from provision.templating.markers import OMIT, SCOPE
 MAX_REPEATED = 50_000_000
 MAX_POWER_BITS = 100_000
 
-# These see an undefined input; any other filter hands it on, and any other test fails on it.
+# These see an undefined input; any other filter returns it, and any other test fails on it.
 _TAKE_UNDEFINED = {"default", "d", "mandatory", "ternary", "type_debug", "defined", "undefined"}
 
 

@@ -14,7 +14,7 @@ class _Omit:
 
 
 OMIT = _Omit()  # the argument or item that holds this is left out
-SCOPE = "provision scope"  # where a Jinja context keeps its Scope; no template can spell this name
+SCOPE = "provision scope"  # where a Jinja context keeps its Scope; no template can use this name
 
 
 class PathWithEmptyPart(str):

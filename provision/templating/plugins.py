@@ -36,7 +36,7 @@ def load_plugins(kind: str, folder: Path) -> None:
 
 @contextlib.contextmanager
 def _ansible_names() -> Iterator[None]:
-    """Plug-ins import a few helpers from Ansible. Where it isn't installed, stand in for the usual ones."""
+    """Plug-ins import a few helpers from Ansible. If it isn't installed, provide the usual ones."""
     errors = ("AnsibleError", "AnsibleFilterError", "AnsibleFilterTypeError", "AnsibleTemplateError")
     converters = {"to_text": to_text, "to_native": to_text, "to_bytes": to_bytes}
     six = {"string_types": (str,), "integer_types": (int,), "text_type": str, "binary_type": bytes}

@@ -46,7 +46,7 @@ def refused(project, monkeypatch, capsys):
         ("- {ping: , loop: things}", 'loop takes a list; write "{{ things }}" for a variable'),
         ("- {ping: , with_itmes: [1]}", "play.yml:5:14: with_itmes: there is no such lookup"),
         ("- {ping: , notify: nobody}", "play.yml:5:22: notify: there is no handler 'nobody'"),
-        ("- {ping: , register: a-b}", "play.yml:5:14: register: 'a-b' can't name a variable"),
+        ("- {ping: , register: a-b}", "play.yml:5:14: register: 'a-b' is not a valid variable name"),
         ("- {ping: , become: perhaps}", "play.yml:5:14: become: expected true or false"),
         ("- {ping: , umask: 9}", "play.yml:5:14: umask: expected octal digits"),
         ("- {ping: , sudo: true}", "play.yml:5:14: 'sudo' is not supported: write `become`"),
@@ -56,7 +56,7 @@ def refused(project, monkeypatch, capsys):
         ("- import_tasks: '{{ ansible_system }}.yml'", "undefined when the playbook is read; use include_tasks"),
         ("- import_role: {name: gone}", "there is no role 'gone'"),
         ("- include_tasks: wrong.yml", "wrong.yml:1:10: copy: unknown argument 'dst'"),
-        ("- import_tasks: selfish.yml", "selfish.yml:1:3: includes nest past the limit of 50"),
+        ("- import_tasks: selfish.yml", "selfish.yml:1:3: includes nest deeper than the limit of 50"),
     ],
 )
 def test_playbook_mistakes(project, refused, task, message):
@@ -91,7 +91,7 @@ def test_play_mistakes(project, refused, text, message):
     [
         (["run", "paly.yml"], "did you mean 'play.yml'?"),
         (["run", "play.yml", "-l", "one,hree"], "did you mean 'here'?"),
-        (["run", "play.yml", "-l", "one:!here"], "leaves no target"),
+        (["run", "play.yml", "-l", "one:!here"], "selects no target"),
         (["run", "play.yml", "-i", "gone"], "there is no inventory 'gone'"),
         (["run", "play.yml", "-e", "a=1 b"], "'b' is not name=value"),
         (["run", "play.yml", "-e", "@gone.yml"], "gone.yml: can't read it"),

@@ -89,7 +89,7 @@ def test_ways_to_give_a_vault_password(tmp_path, flags, stdin, code):
     (tmp_path / "script").write_text("#!/bin/sh\necho open sesame\n")
     (tmp_path / "script").chmod(0o755)
     outcome = provision("run", *arguments, *flags, cwd=tmp_path, expect=code, stdin=stdin, HOME=tmp_path / "home")
-    assert ("does not open this" in outcome.err) == bool(code)
+    assert ("does not decrypt this" in outcome.err) == bool(code)
 
 
 def test_the_documented_team_module_gets_check_diff_and_undo_for_free(project):

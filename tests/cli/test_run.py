@@ -29,7 +29,7 @@ def test_piped_output_is_plain_and_its_undo_command_works(project):
         "Recap  ",
         "  one  ok=2  changed=1  failed=0  skipped=1",
     ]
-    project.provision(*shlex.split(undo.removeprefix("To take it back: provision ")))
+    project.provision(*shlex.split(undo.removeprefix("To undo it: provision ")))
     assert not (project.home / "file").exists()
 
 

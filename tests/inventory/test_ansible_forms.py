@@ -105,7 +105,7 @@ def test_a_variables_file_that_another_hides_is_named(load):
         ("hosts", "a:ssh", "hosts:1:1: can't read 'a:ssh' as a host"),
         ("hosts", "a:99999", "hosts:1:1: .*port"),
         ("hosts", "n[1:999999999]", "hosts:1:1: .*limit"),
-        ("hosts", "[a:children]\nb\n[b:children]\na", r"hosts:\d:1: groups hold each other \(a > b > a\)"),
+        ("hosts", "[a:children]\nb\n[b:children]\na", r"hosts:\d:1: groups contain each other \(a > b > a\)"),
         ("hosts", "".join(f"[g{n}:children]\ng{n + 1}\n" for n in range(200)) + "[g200]", "deeper than the limit"),
         ("a.yml", "web:\n  host: {a: }", "a.yml:2:3: group 'web': unknown key 'host' .did you mean 'hosts'"),
         ("a.yml", "web:\n  hosts: [a, b]", "a.yml:2:10: .*must be a mapping"),

@@ -191,7 +191,7 @@ def test_me_is_the_user_with_that_name_or_account(load):
         ("lab: no", "lab: -oX", "12:28: .*can't be a login"),
         ("  lead:", "  lab:", r"14:3: 'lab' can't be a user: it is a cluster \(site.yml:7:3\)"),
         ("  lead:", "  all:", "14:3: a user can't be named 'all'"),
-        ("  lead:", "  a@b:", "14:3: .*can't hold '@'"),
+        ("  lead:", "  a@b:", "14:3: .*can't have '@'"),
         ("  lead:", "  ml01:", "14:3: 'ml01' can't be a user: it is a machine"),
         ("  lead:", "  new_user:", "14:3: 'new_user' is also on line 11"),
         ("[students]", "[lead]", "14:3: 'lead' can't be a user: it is a group"),

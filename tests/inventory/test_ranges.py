@@ -33,7 +33,7 @@ def test_expand(text, names):
         ("n" * 300 + "[1-2]", "limit"),
         ("n[4-1]", "count upwards"),
         ("n[1:4:0]", "is empty"),
-        ("n[1-4", "don't pair up"),
+        ("n[1-4", "are unbalanced"),
         ("n[]", "can't read the range"),
         ("n[1..4]", "can't read the range"),
     ],

@@ -52,20 +52,20 @@ def test_every_way_of_saving_it_gives_the_same_targets(saved, load):
 @pytest.mark.parametrize(
     ("saved", "message"),
     [
-        ("", "1: the roster has no column headed 'name'"),
+        ("", "1: the roster has no column 'name'"),
         (CLEAN.replace("alpha", "alpah"), "1: unknown column 'alpah' .did you mean 'alpha'"),
         ("name,alpha\n", "1: the roster lists nobody"),
-        (CLEAN.replace("lead", '"lead\nguest"'), "3: .*can't hold"),
+        (CLEAN.replace("lead", '"lead\nguest"'), "3: .*can't have"),
         (CLEAN.replace("groups", "alpha"), "1: two columns"),
         ("name,groups\na,b", "1: no column holds logins"),
         (CLEAN.replace("students staff", "students,staff"), "2: 'no' is in column 5.*quote"),
         (CLEAN.replace("lead,", ","), "3: this row has no name"),
         (CLEAN.replace("waiting", "lead"), r"4: the user 'lead' is already defined \(roster.csv:3\)"),
         (CLEAN.replace("007", "1.2E+11"), "2: .*format the column as text"),
-        (CLEAN.replace("lead", "#REF!"), "3: .*spreadsheet's error"),
+        (CLEAN.replace("lead", "#REF!"), "3: .*spreadsheet error"),
         (CLEAN.replace("ld", "l -d"), "3: .*can't be a login"),
         (CLEAN.replace("students staff", '"students'), "2: a quote in this row is not closed"),
-        (CLEAN.replace("lead", '"Lead, The"'), "3: .*can't hold ','"),
+        (CLEAN.replace("lead", '"Lead, The"'), "3: .*can't have ','"),
     ],
 )
 def test_an_ambiguous_roster_is_refused_with_the_cause(saved, message, load):

@@ -105,7 +105,7 @@ def test_a_real_folder_gives_way_only_when_told_to(target, channel):
     ("wanted", "reason"),
     [
         ({"clones": [{"name": "a", "repo": "r", "patch": "p"}]}, "unknown keys: patch"),
-        ({"clones": [{"name": "../a", "repo": "r"}]}, "a plain name"),
+        ({"clones": [{"name": "../a", "repo": "r"}]}, "needs a name"),
         ({"conda": {"executable": "no-conda"}}, "no-conda is not a program"),
     ],
 )

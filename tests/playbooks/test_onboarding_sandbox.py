@@ -193,7 +193,7 @@ def test_own_links_and_lists_stay_and_differing_paths_are_reported(project):
             [
                 "no group no-such-team: correct team_group",
                 "no folder /no/store",
-                "~/.bashrc is in the way",
+                "~/.bashrc already exists",
                 "no /no/rc",
             ],
         ),

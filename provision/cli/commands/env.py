@@ -21,7 +21,9 @@ from provision.envs.target import EnvTarget, RestoreOptions
 from provision.errors import InputError, Place
 from provision.playbook.key_values import split_pairs
 
-_STORE = click.option("--store", metavar="FOLDER", help="Where the target keeps histories, if not in its state folder.")
+_STORE = click.option(
+    "--store", metavar="FOLDER", help="The folder of snapshot histories. Default: in the state folder."
+)
 _SLURM = 'as in --slurm "cpus=8 gres=gpu:1", or just true or false'
 
 
@@ -37,7 +39,7 @@ def _slurm_value(written: str | None) -> Any:
 
 @click.group("env", cls=FlagsFirst)
 def command() -> None:
-    """Find out what changed in a conda env or venv, rebuild it elsewhere, and put the mended one in its place.
+    """Find out what changed in a conda env or venv, rebuild it elsewhere, and switch to the repaired one.
 
     Each command works on one target, or on this machine if there is no inventory. Prefixes are on the target, and
     snapshot files are here.
@@ -46,7 +48,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("prefix")
-@click.option("-o", "--output", metavar="FILE", help="Also write it to this file here.")
+@click.option("-o", "--output", metavar="FILE", help="Also write the snapshot to this local file.")
 @click.option("--check-with", metavar="COMMAND", help="Run this in the env, and mark the snapshot good if it passes.")
 @_STORE
 @target_flags
@@ -63,7 +65,7 @@ def snapshot(prefix: str, output: str | None, check_with: str | None, store: str
     if not isinstance(open_source(prefix), str):
         raise InputError(f"{prefix} is a snapshot already; name an env's folder")
     if check_with and split(prefix)[1]:
-        raise InputError(f"--check-with needs a live env, and {prefix} is a past one")
+        raise InputError(f"--check-with needs a live env, but {prefix} is a stored snapshot; remove the @ part")
     if output:
         require_writable(output)
     context = EnvContext(flags, "snapshot", store)
@@ -95,7 +97,7 @@ def _gaps(snapshot: Snapshot) -> list[str]:
 @_STORE
 @target_flags
 def diff(old: str, new: str, store: str | None, **given: Any) -> Exit:
-    """Show what differs, likeliest causes first; -v adds patches. If anything does, the exit code is 3.
+    """Show the differences, most likely causes first; -v adds patches. If there are any, the exit code is 3.
 
     OLD and NEW are each a snapshot file, a live PREFIX, PREFIX@last-good or PREFIX@DATE. Two files need no target.
 
@@ -142,7 +144,7 @@ def _plain(records: Sequence[Any]) -> list[dict[str, Any]]:
 @_STORE
 @target_flags
 def doctor(prefix: str, store: str | None, **given: Any) -> Exit:
-    """Name what is wrong with the env at PREFIX, and the fix. With findings, the exit code is 3.
+    """List the problems of the env at PREFIX, and how to fix them. If there are any, the exit code is 3.
 
     \b
     Example:
@@ -163,7 +165,7 @@ def doctor(prefix: str, store: str | None, **given: Any) -> Exit:
 @click.argument("snapshot")
 @click.option("--to", required=True, metavar="PREFIX", help="The new prefix, which must not exist.")
 @click.option("--pristine", is_flag=True, help="Leave out the edits to packaged files.")
-@click.option("--check-with", metavar="COMMAND", help="Try this in the new env, and show how it goes.")
+@click.option("--check-with", metavar="COMMAND", help="Run this in the new env, and show the result.")
 @click.option("--find-links", multiple=True, metavar="FOLDER", help="Look here too for conda archives and wheels.")
 @click.option("--executable", metavar="PATH", help="The micromamba, mamba or conda to use.")
 @click.option(
@@ -172,7 +174,7 @@ def doctor(prefix: str, store: str | None, **given: Any) -> Exit:
 @_STORE
 @target_flags
 def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
-    """Build SNAPSHOT in a new prefix, breakage included. If the result differs from it, the exit code is 3.
+    """Build SNAPSHOT in a new prefix, with any faults that it has. If the result differs from it, the exit code is 3.
 
     SNAPSHOT is a file, a live PREFIX, PREFIX@last-good or PREFIX@DATE.
 
@@ -186,7 +188,7 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
 
     def work(target: EnvTarget) -> Exit:
         target.download(source, request)
-        context.show([["All packages and commits are at hand."]])
+        context.show([["All packages and commits are available."]])
         restored = target.build(request)
         found, check = restored.differences, restored.check
         context.document.update(prefix=to, differences=_plain(found), surroundings=_plain(restored.surroundings))
@@ -195,7 +197,9 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
         context.show([[(f"{to} {verdict}", "bold magenta" if found else "green")]], bool(found))
         context.show(env_lines.difference_lines(found, flags.verbose > 0), bool(found))
         if restored.surroundings:
-            context.show([["Modules and variables are yours to set. From the snapshot's to those here:"]])
+            context.show(
+                [["Modules and variables are not restored; set them yourself. Snapshot (old) and here (new):"]]
+            )
             context.show(env_lines.difference_lines(restored.surroundings, True))
         context.show(env_lines.check_lines(check) if check else [])
         return Exit.ATTENTION if found else Exit.DONE
@@ -206,7 +210,7 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
 @command.command()
 @click.argument("prefix")
 @click.option("--as", "name", required=True, metavar="PATH", help="The shared name, which is or becomes a link.")
-@click.option("--check-with", metavar="COMMAND", help="What must pass. Default: the check of PATH's last snapshot.")
+@click.option("--check-with", metavar="COMMAND", help="A check that must pass. Default: that of PATH's last snapshot.")
 @click.option("--move-aside", is_flag=True, help="If PATH is a real folder, rename it. This breaks jobs that use it.")
 @click.option("--slurm", metavar="JOB", default="false", help=f"Run the check in a job, {_SLURM}.")
 @click.option("-C", "--check", is_flag=True, help="Change nothing and run no check; show what would be switched.")
@@ -216,14 +220,14 @@ def promote(prefix: str, name: str, check_with: str | None, move_aside: bool, ch
 
     \b
     Example:
-      provision env promote conda/prod-mended --as conda/prod -l lead@alpha
+      provision env promote conda/prod-fixed --as conda/prod -l lead@alpha
     """
     context = EnvContext(Flags.of(given), "promote", check=check, slurm=_slurm_value(given["slurm"]))
 
     def work(target: EnvTarget) -> Exit:
         switched, previous = target.promote(prefix, name, check_with, move_aside)
         context.document.update(switched=switched, previous=previous)
-        leads = "already leads" if not switched else "would lead" if check else "now leads"
+        leads = "already points" if not switched else "would point" if check else "now points"
         context.show([[(f"{name} {leads} to {prefix}.", "green")]])
         context.show([[f"The old env stays in {previous}."]] if previous else [])
         return Exit.DONE

@@ -40,7 +40,7 @@ def command(words: tuple[str, ...], job: str | None, output_dir: str | None, **g
         raise InputError(f"--job: expected a job id such as 1728318 or 1728318_2, got {job!r:.60}")
     inventory, names = chosen_or_all(flags)
     if job and len(names) != 1:
-        raise InputError(f"--job needs exactly one target, the job's owner, and has {fold(names)}; add -l {names[0]}")
+        raise InputError(f"--job needs exactly one target, the job's owner, but got {fold(names)}; add -l {names[0]}")
     if output_dir is not None:
         exec_output.make_folder(output_dir)
     context, answers = CommandContext(flags, inventory, options_of(flags, journal=False)), dict[str, ExecResult]()

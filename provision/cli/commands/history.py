@@ -16,7 +16,7 @@ from provision.inventory.ranges import fold
 @click.command("history")
 @target_flags
 def command(**given: Any) -> Exit:
-    """List the runs that each target remembers, oldest first. With -v, also the tasks that changed something.
+    """List the runs recorded on each target, oldest first. With -v, also the tasks that changed something.
 
     \b
     Example:

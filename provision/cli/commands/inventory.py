@@ -20,7 +20,7 @@ _SECRET = re.compile(r"pass(word|wd|phrase)?$|secret|token", re.IGNORECASE)
 @click.command("inventory")
 @target_flags
 def command(**given: Any) -> Exit:
-    """List the targets. With -v, also each variable and where it comes from. Nothing is logged in to.
+    """List the targets. With -v, also each variable and where it comes from. It connects to no target.
 
     \b
     Example:

@@ -27,14 +27,14 @@ from provision.playbook.validation import review_play
 @click.option("-C", "--check", is_flag=True, help="Change nothing; show what would change.")
 @click.option("-D", "--diff", is_flag=True, help="Show how files change.")
 @click.option("-t", "--tags", multiple=True, metavar="TAGS", help="Only tasks with these tags.")
-@click.option("--skip-tags", multiple=True, metavar="TAGS", help="No tasks with these tags.")
-@click.option("--start-at-task", metavar="NAME", help="Leave out the tasks before this one.")
+@click.option("--skip-tags", multiple=True, metavar="TAGS", help="Skip tasks with these tags.")
+@click.option("--start-at-task", metavar="NAME", help="Skip the tasks before this one.")
 @click.option("--list-hosts", is_flag=True, help="List each play's targets, and stop.")
 @click.option("--list-tasks", "--list-tags", is_flag=True, help="List each play's tasks and tags, and stop.")
 @click.option("--syntax-check", is_flag=True, help="Check the playbook, and stop.")
 @click.option("--fail-on-change", is_flag=True, help="Exit with 3 if anything changes, or would.")
 @click.option("--force-handlers", is_flag=True, help="Run notified handlers even after a failure.")
-@click.option("--no-undo", is_flag=True, help="Keep no journal, as on a full home.")
+@click.option("--no-undo", is_flag=True, help="Keep no undo journal, for example when the home is full.")
 @target_flags
 def command(playbooks: tuple[str, ...], **given: Any) -> Exit:
     """Run PLAYBOOK: a path, a file in playbooks/, or a shipped one.

@@ -27,7 +27,7 @@ from provision.schedules.recording import Unschedulable
 
 _check = click.option("-C", "--check", is_flag=True, help="Change nothing; show what would change.")
 _diff = click.option("-D", "--diff", is_flag=True, help="Show how the crontab and the files change.")
-_no_undo = click.option("--no-undo", is_flag=True, help="Keep no journal, as on a full home.")
+_no_undo = click.option("--no-undo", is_flag=True, help="Keep no undo journal, for example when the home is full.")
 
 
 @click.group("schedule", cls=FlagsFirst)
@@ -49,7 +49,7 @@ def _parsed(kind: Any, value: str, flag: str) -> str:
 
 
 def _name(given: str) -> str:
-    """A playbook's file name stands for the schedule that is named after it."""
+    """A playbook's file name means the schedule that is named after it."""
     return _parsed(NAME, name_for(given) if given.endswith((".yml", ".yaml")) else given, "NAME")
 
 
@@ -123,9 +123,7 @@ def remove(name: str, check: bool, diff: bool, no_undo: bool, **given: Any) -> E
         run_plays([schedule_play(f"Remove {name}", names, Path.cwd(), {"name": name, "state": "absent"})], pool)
     code = context.conclude(options.run, offer_undo=True)
     if not code and not any(tally.changed for tally in context.summary.targets.values()):
-        context.messages.warning(
-            f"there was no schedule '{name}'; `provision schedule list` shows those that there are"
-        )
+        context.messages.warning(f"there was no schedule '{name}'; `provision schedule list` shows the existing ones")
     return code
 
 

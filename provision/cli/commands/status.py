@@ -24,7 +24,7 @@ def command(**given: Any) -> Exit:
     """Show the team's nightly upkeep: each area, each member's job, and who still has to act.
 
     It reads what the members' jobs have published, so your own login is enough; without -l, only that one is used,
-    if the inventory knows you. With findings, the exit code is 3.
+    if you are in the inventory. If there are findings, the exit code is 3.
 
     \b
     Example:
@@ -48,7 +48,9 @@ def command(**given: Any) -> Exit:
 
 
 def _print(terminal: Terminal, team: TeamStatus) -> None:
-    where = team.status_dir or "no status folder, so only your own schedules; set team_work or schedule_status_dir"
+    where = (
+        team.status_dir or "no status folder, so only your schedules are shown; set team_work or schedule_status_dir"
+    )
     terminal.line((fold(team.readers), "bold cyan"), "  ", (where, "dim"))
     for area in team.areas:
         counts = f"{area.scanned:,} scanned, {area.fixed:,} fixed"

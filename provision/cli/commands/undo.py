@@ -13,13 +13,13 @@ from provision.engine.history import RunHistory
 
 @click.command("undo")
 @click.argument("run", required=False)
-@click.option("-C", "--check", is_flag=True, help="Change nothing; show what would be put back.")
+@click.option("-C", "--check", is_flag=True, help="Change nothing; show what would be undone.")
 @click.option("-D", "--diff", is_flag=True, help="Show how files change.")
 @target_flags
 def command(run: str | None, check: bool, diff: bool, **given: Any) -> Exit:
-    """Take back RUN, or each target's last run that changed something and is not yet undone.
+    """Undo RUN, or each target's last run that changed something and is not yet undone.
 
-    A file that was edited since is left alone and named, and so is every command; then the exit code is 3.
+    Commands, and files that were edited after the run, are not undone. They are listed, and the exit code is 3.
 
     \b
     Example:

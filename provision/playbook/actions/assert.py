@@ -7,7 +7,7 @@ from provision.templating.scope import Scope
 
 
 class Assert(Action):
-    """Fail the target unless every condition holds.
+    """Fail the target unless every condition is true.
 
     Example:
         - assert:
@@ -16,9 +16,9 @@ class Assert(Action):
     """
 
     that = required(ListOf(ANY), "Conditions, written as for `when`.")
-    fail_msg = optional(ANY, "What to say if one doesn't hold.", aliases=["msg"])
-    success_msg = optional(ANY, "What to say if all hold.")
-    quiet = default(BOOL, False, "Say nothing if all hold.")
+    fail_msg = optional(ANY, "The message if one is false.", aliases=["msg"])
+    success_msg = optional(ANY, "The message if all are true.")
+    quiet = default(BOOL, False, "Print nothing if all are true.")
 
     as_written = ("that",)
 

@@ -14,7 +14,7 @@ class Fail(Action):
           when: team_group not in ansible_user_groups
     """
 
-    msg = default(ANY, "Failed as requested from task", "What to say.")
+    msg = default(ANY, "Failed as requested from task", "The message.")
 
     def run(self, scope: Scope) -> Result:
         return {"failed": True, "msg": self.msg}

@@ -27,9 +27,9 @@ class IncludeVars(Action):
     files_matching = optional(TEXT, "Read only the files of `dir` whose names match this regular expression.")
     ignore_files = default(ListOf(TEXT), [], "Regular expressions for the ends of names to leave out.")
     extensions = default(ListOf(TEXT), ["json", "yaml", "yml"], "The extensions of the files to read.")
-    ignore_unknown_extensions = default(BOOL, False, "Pass over files with other extensions, rather than fail.")
+    ignore_unknown_extensions = default(BOOL, False, "Skip files with other extensions instead of failing.")
     hash_behaviour = default(
-        Choice("merge", "replace"), "replace", "What a mapping does to an earlier one of its name."
+        Choice("merge", "replace"), "replace", "How a mapping is combined with an earlier one of the same name."
     )
 
     free_form = "file"

@@ -3,7 +3,7 @@ from provision.playbook.action import Directive
 
 
 class Meta(Directive):
-    """Steer the run itself.
+    """Control the run itself.
 
     Example:
         - meta: flush_handlers

@@ -12,7 +12,7 @@ from provision.templating.scope import Scope
 class Pause(Action):
     """Wait for a while, or for the operator to answer. It happens once, for all targets.
 
-    Without a terminal, a question is passed over with an empty answer.
+    Without a terminal, a question is skipped and its answer is empty.
 
     Example:
         - pause: {prompt: Is the job queue empty?}
@@ -31,7 +31,7 @@ class Pause(Action):
         scope.settle()
         start, answer = datetime.datetime.now(), None
         if self.seconds is None and self.minutes is None:
-            answer = self.host.ask(f"{self.prompt or 'Press Enter to go on, or Ctrl-C to stop'}: ", self.echo)
+            answer = self.host.ask(f"{self.prompt or 'Press Enter to continue, or Ctrl-C to stop'}: ", self.echo)
         else:
             self.host.sleep(max(1, int(self.seconds or (self.minutes or 0) * 60)), self.prompt or "")
         stop = datetime.datetime.now()

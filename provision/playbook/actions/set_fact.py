@@ -17,7 +17,7 @@ class SetFact(Action):
         - set_fact: {cache: "{{ team_work }}/cache"}
     """
 
-    cacheable = default(BOOL, False, "Accepted for Ansible's sake. Nothing is kept between runs.")
+    cacheable = default(BOOL, False, "Accepted for compatibility with Ansible. Nothing is kept between runs.")
 
     open_ended = True
     sets = "assigned"

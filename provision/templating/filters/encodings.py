@@ -78,7 +78,7 @@ def unvault(data: Any, secret: Any, vault_id: str = "filter_default") -> str:
     try:
         return to_text(unseal(to_bytes(data), Place("unvault"), [lambda: to_bytes(secret)]))
     except InputError:
-        raise ValueError("unvault can't open this; check the secret, and that the text is a whole vault") from None
+        raise ValueError("unvault can't decrypt this; check the secret, and that the text is a whole vault") from None
 
 
 PROVIDES = {

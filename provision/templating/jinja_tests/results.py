@@ -1,4 +1,4 @@
-"""What became of a registered task."""
+"""The outcome of a registered task."""
 
 from __future__ import annotations
 

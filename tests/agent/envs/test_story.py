@@ -134,7 +134,7 @@ def test_a_pristine_restore_is_promoted_and_the_promotion_undone(conda_site):
     assert site.env("doctor", mended).out == "No findings.\n"
 
     assert "left as it is" in site.env("restore", shared, "--to", mended, "--pristine", expect=2).err
-    assert "now leads to" in site.env("promote", mended, "--as", shared).out
+    assert "now points to" in site.env("promote", mended, "--as", shared).out
     assert (shared.resolve(), site.prefix.is_dir()) == (mended, True)
     refusal = site.env("promote", site.prefix, "--as", shared, expect=2).err
     assert "debugging, back soon" in refusal and shared.resolve() == mended

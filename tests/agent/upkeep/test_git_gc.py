@@ -47,7 +47,7 @@ def test_packs_my_clones_once_and_names_a_colleagues(any_team):
     git(team, "for c in a a/sub w bare.git group/é; do git -C $c fsck; done; test ! -e ~/.gitconfig")
     settled = listing(team.area, ctimes=True)
     shown = team.play([team.task("git_gc")]).out
-    assert f"{team.area}: 4 clones, nothing to gain" in shown
+    assert f"{team.area}: 4 clones, none needs packing" in shown
     assert f"skipped theirs: it belongs to {team.member.name}" in shown
     assert listing(team.area, ctimes=True) == settled
 

@@ -156,7 +156,7 @@ def test_without_slurm_it_fails_in_one_line(lab, sshd, tmp_path, flags):
         ("{partiton: a}", "did you mean 'partition'"),
         ("{time: 0}", "expected a limit such as"),
         ("{time: UNLIMITED}", "expected a limit such as"),
-        ("{args: [--time=0]}", "write `time:` in place of --time"),
+        ("{args: [--time=0]}", "write `time:` instead of --time"),
         ("{args: [--lab]}", "--lab can't be used"),
         ("{args: -vl}", "-l can't be used"),
         ("{args: [--exclusive, --mem=1G, hostname]}", "expected flags such as"),

@@ -58,7 +58,7 @@ def test_a_site_file_that_reads_no_personal_one_gets_the_line_to_add_and_the_res
     assert (home.user.home / "prod").is_symlink()
     assert_terminal_has_settings(home.terminal(), home.cluster.work)
 
-    said = tasks(target, "ok")["shell : Say what to add to files that belong to someone else"]
+    said = tasks(target, "ok")["shell : Show what to add to files that belong to someone else"]
     [message] = [item["msg"] for item in said["results"] if not item.get("skipped")]
     home.put(".bashrc", {"site": f"alias sq=squeue\n{message.rpartition(': ')[2]}\n"})
     assert home.onboarded()["attention"] == []

@@ -7,7 +7,7 @@ areas_wanted:
   report: "{{ [folder] if folder else disk_limits | map(attribute='path') | list + areas_of_team }}"
   index: "{{ [] if folder else updatedb | map(attribute='path') | list }}"
 
-# The targets of the same person that come before this one.
+# The same user's targets that sort before this one.
 areas_elders: >-
   {%- set elders = [] -%}
   {%- set person = provision_user | default(ansible_user | default('')) -%}

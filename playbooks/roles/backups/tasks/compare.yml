@@ -1,6 +1,6 @@
 # In a preview, no machine sees what another would have moved to the shared folder, so the controller compares what
 # each would bring. As in `adopt`, folders merge if they agree on the names that both hold, and on who may read them.
-- name: Foresee copies that differ between machines
+- name: Predict which copies differ between machines
   set_fact:
     backups_foreseen: >-
       {%- set found, ours = [], backups_brought -%}

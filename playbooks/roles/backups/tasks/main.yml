@@ -44,7 +44,7 @@
   file: {path: "{{ backups }}/{{ item }}", state: directory}
   loop: "{{ backups_folders | reject('in', backups_local + backups_missing) | list }}"
 
-- name: Look at what this machine would bring
+- name: Checksum the files that this machine would move
   tree_digests: {paths: "{{ backups_moving | select('in', backups_local) | map('regex_replace', '^', '~/') | list }}"}
   register: backups_own
   when: backups_is_foreseeing
@@ -54,7 +54,7 @@
   loop: "{{ backups_own.trees | default({}) | list }}"
   register: backups_shared
 
-# A conflict holds up nothing else, and fails the target at the end.
+# A conflict does not stop the other tasks. It fails the target at the end.
 - name: Move the settings to the shared folder
   adopt:
     path: "~/{{ item }}"
@@ -65,7 +65,7 @@
   register: backups_moved
   failed_when: backups_moved is failed and backups_moved.conflict is not defined
 
-- name: Note what this machine would bring
+- name: Record the files that this machine would move
   set_fact:
     backups_brought:
       to: "{{ [provision_cluster | default(''), ansible_user_id, backups_real if backups_is_link else backups] }}"

@@ -1,4 +1,4 @@
-# These are only linked: moving a conda installation or a tree of projects is for their owner to decide.
+# These are only linked. Their owner decides whether to move a conda installation or a tree of projects.
 backups_unmoved: "{{ (['projects'] if backups_projects else []) + ['miniconda3'] }}"
 backups_names: "{{ backups_settings + backups_histories + backups_folders + backups_unmoved }}"
 

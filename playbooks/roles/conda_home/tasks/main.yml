@@ -9,6 +9,6 @@
 - name: Say that ~/.conda stays where it is
   debug:
     msg: >-
-      ~/.conda already links to {{ conda_home_entry.lnk_target }}, and was left so. If other people use that folder too,
+      ~/.conda already links to {{ conda_home_entry.lnk_target }}, and was not changed. If other people use that folder too,
       remove the link and run this again, to get {{ conda_home }} to yourself.
   when: conda_home_is_elsewhere

@@ -58,7 +58,7 @@
   environment: "{{ env_building }}"
   activate: "{{ env_clone_activation }}"
   block:
-    # Under a wrong name, the next task would fetch a stranger's package.
+    # With a wrong name, the next task would download an unrelated package.
     - name: Find what was built, which is named by `build.package` if it isn't {{ clone.name }}
       shell: >-
         {{ 'python -m pip show --quiet ' ~ env_build.package | quote if clone.editable

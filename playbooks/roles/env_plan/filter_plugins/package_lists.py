@@ -17,7 +17,7 @@ from provision.source.vault import unseal
 def package_lists(requirements: list[str], conda_file: str) -> dict[str, Any]:
     """Names these files, and those that they include, within one folder.
 
-    They keep their places relative to each other, so two files of one name don't meet, and `-r ../base.txt` holds.
+    They keep their relative paths, so that files with the same name don't clash and `-r ../base.txt` works.
     """
     sources = {os.path.abspath(path): path for path in [*requirements, conda_file] if path}
     places, given = list(sources), len(sources)
@@ -41,7 +41,7 @@ def package_lists(requirements: list[str], conda_file: str) -> dict[str, Any]:
 
 
 def _named_in(path: str, is_for_conda: bool) -> list[str]:
-    """Not a URL, an absolute path or one with a variable: those are the target's to find."""
+    """Not a URL, an absolute path or one with a variable: the target resolves those."""
     if not os.path.isfile(path):
         raise ValueError(f"there is no file {path} on the controller")
     data = unseal(Path(path).read_bytes(), Place(path))

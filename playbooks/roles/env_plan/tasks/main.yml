@@ -15,8 +15,8 @@
       {{ [env_unknown and 'has unknown keys: ' ~ env_unknown | join(', '),
           not env_wanted.path and 'needs a path, or the variable team_work',
           (env_names | reject('match', '[A-Za-z0-9][A-Za-z0-9_.-]*$') | list or env_clones | rejectattr('repo') | list)
-            and 'needs a plain name and a repo for each clone',
-          env_wanted.variables | reject('match', '[A-Za-z_][A-Za-z0-9_]*$') | list and 'has a variable with an impossible name',
+            and 'needs a name (letters, digits, _, . and -) and a repo for each clone',
+          env_wanted.variables | reject('match', '[A-Za-z_][A-Za-z0-9_]*$') | list and 'has an invalid name under `variables`; use letters, digits and _',
          ] | select | list }}
 
 - name: Look at the env in use

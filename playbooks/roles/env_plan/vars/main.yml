@@ -48,6 +48,6 @@ env_work: "{{ env_path }}.build"
 env_own_work: "{{ env_work }}/{{ env_version }}"
 env_activation: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}", env: "{{ env_version_prefix }}"}
 
-# Packages of the builder's own must not pass for the env's. A venv keeps the PYTHONPATH of its stack.
+# The builder's personal packages must not count as the env's. A venv keeps the PYTHONPATH of its stack.
 env_isolation: "{{ {'PYTHONNOUSERSITE': '1'} | combine({'PYTHONPATH': ''} if env_wanted.conda else {}) }}"
 env_building: "{{ env_isolation | combine({'TMPDIR': env_work ~ '/tmp'}) }}"

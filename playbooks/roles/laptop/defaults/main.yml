@@ -1,6 +1,6 @@
-# What involves the machine that runs provision. A leading ~/ in laptop_key and laptop_code is that machine's home.
+# Settings for the machine that runs provision. A leading ~/ in laptop_key and laptop_code is that machine's home.
 
-# Its key, such as ~/.ssh/id_ed25519, whose public half is let in to the account. Empty: none.
+# Its key, such as ~/.ssh/id_ed25519, whose public key may then log in to the account. Empty: none.
 laptop_key: ""
 
 # The name of a Host entry for the target in its ssh config. Empty: none.

@@ -1,4 +1,4 @@
-# A lead's key, code and ssh config are not the students'.
+# When a lead runs this for students, the lead's key, code and ssh config must not be used.
 - name: Say that the laptop is left out
   debug:
     msg: >-

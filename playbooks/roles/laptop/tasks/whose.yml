@@ -1,4 +1,4 @@
-# Before anything can fail, since a later play doesn't see the targets that have.
+# This runs first, because a later play doesn't see the targets that have failed.
 - name: See whether this run is for one person
   set_fact:
     run_is_for_one_person: >-

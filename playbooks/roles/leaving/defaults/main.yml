@@ -1,7 +1,7 @@
 # Whether one run may offboard several people. Otherwise a forgotten -l would offboard the whole team.
 offboarding_several: false
 
-# The folders that go with the person. Shared envs must not depend on them, and their clones are looked at.
+# The folders that go away with the user. Shared envs must not depend on them. Their clones are checked for unpushed work.
 private_folders: >-
   {{ ['~', personal_work, personal_scratch, personal_store, backups | default(''), backups_projects | default('')]
      | select | list }}

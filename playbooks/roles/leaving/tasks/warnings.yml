@@ -13,6 +13,6 @@
 - name: Refuse to call it done without the handover
   fail:
     msg: >-
-      This account is no longer in the group {{ team_group }}, so its shared files were not opened to the team and no
-      env was looked at. Have the site add it again and rerun this, or have the site change the files' owner.
+      This account is no longer in the group {{ team_group }}, so the team was not given access to its shared files and no
+      env was checked. Ask the site to add it again and rerun this, or to change the files' owner.
   when: areas_of_team is truthy and not leaving_can_share

@@ -7,7 +7,7 @@ leaving_blocks: >-
   {{ fresh_login.with_blocks | product(['', ': every shell', ': interactive shells', ': shared profile', ': start of login', ': login shells']) | list
      + ['~/.pdshrc', '~/.tmux.conf', '~/.config/tmux/tmux.conf', '~/.ssh/config'] | product(['']) | list }}
 
-# Only what onboarding writes: whatever else lies in that folder is the person's.
+# Only the files that onboarding writes. Anything else in that folder belongs to the user.
 leaving_files:
   - ~/.config/provision/shell/functions.sh
   - ~/.config/provision/shell/group.sh

@@ -1,4 +1,4 @@
-# Whatever the switches say today, and only where a link still leads to what the inventory names.
+# Ignores team_links and personal_links. Removes a link only if it still points to the path in the inventory.
 - name: Look at the links
   stat: {path: "~/{{ item.key }}", get_checksum: false, get_mime: false, get_attributes: false}
   loop: "{{ links_team | combine(links_personal, home_links) | dict2items | selectattr('value') | list }}"

@@ -1,2 +1,2 @@
-- name: Ask a fresh login what it reads and has
+- name: Collect a new login's start-up files and settings
   login_facts: {variables: "{{ shell_variables }}", aliases: "{{ shell_alias_names }}"}

@@ -18,7 +18,7 @@
   check_mode: false
   when: item[0] == 'cat' or not (ansible_check_mode and node_key_made is changed)
 
-# A preview has made no key, so it shows one that stands for it.
+# A preview has made no key, so it shows a placeholder.
 - name: Let that key log in
   authorized_key:
     user: "{{ ansible_user_id }}"

@@ -1,5 +1,5 @@
-# Looks and checks, and changes nothing. The other roles decide from `found` (behind links) and `entries`
-# (links as they are), both by path, so that all their changes travel in one batch.
+# Only reads and checks. The other roles use `found` (following links) and `entries`
+# (not following links), both by path, so that all their changes are sent in one batch.
 
 - name: Check the variables
   assert:
@@ -16,19 +16,19 @@
       {%   endif %}
       {% endfor %}
       {% if shell_umask != '' and (shell_umask is not string or shell_umask is not match('0?0[0-7]{2}\\Z')) %}
-      shell_umask is {{ shell_umask }}: write it in quotes, such as "0007", and keep the owner's rights.
+      shell_umask is {{ shell_umask }}: write it in quotes, such as "0007", and leave the owner's permissions on (first digit 0).
       {% endif %}
       {% if team_group is truthy and team_group | string is match('-') %}
-      team_group is {{ team_group }}, which is no group's name.
+      team_group is {{ team_group }}, which is not a valid group name.
       {% endif %}
       {% if [shell_exports, team_folders, shell_aliases, home_links] | reject('mapping') | list %}
       shell_exports, team_folders, shell_aliases and home_links must each be a mapping, such as {NAME: value}.
       {% else %}
       {%   for name in shell_exports | combine(team_folders) if name is not string or name is not match('[A-Za-z_][A-Za-z0-9_]*\\Z') %}
-      {{ 'shell_exports' if name in shell_exports else 'team_folders' }}: {{ name }} can't name a variable; use letters, digits and _.
+      {{ 'shell_exports' if name in shell_exports else 'team_folders' }}: {{ name }} is not a valid variable name; use letters, digits and _.
       {%   endfor %}
       {%   for name in shell_aliases if name is not string or name is not match('[A-Za-z0-9_.][A-Za-z0-9_.-]*\\Z') %}
-      shell_aliases: {{ name }} can't name an alias; use letters, digits, _, . and -.
+      shell_aliases: {{ name }} is not a valid alias name; use letters, digits, _, . and -.
       {%   endfor %}
       {% endif %}
       {% if locate_indexes is string or pdshrc_modules is string %}
@@ -41,7 +41,7 @@
       git_settings: {{ name }} needs one value, or a list of them; write whole names, such as user.name.
       {%   endfor %}
       {%   for name in tmux_options if name is not string or name is not match('@?[a-z][\\w-]*\\Z') %}
-      tmux_options: {{ name }} can't name an option; use letters, digits and -.
+      tmux_options: {{ name }} is not a valid option name; use letters, digits and -.
       {%   endfor %}
       {% endif %}
       {% if team_subfolders and (team_subfolders is string or not team_work) %}
@@ -124,7 +124,7 @@
       There is no {{ node_key_host_key }} to read: set node_key_host_key to a public host key of the login node.
       {% endif %}
       {% for link in links_wanted if entries[link.path].exists and not entries[link.path].islnk %}
-      {{ link.path }} is in the way of a link to {{ link.to }}: move it, and run again.
+      {{ link.path }} already exists and should be a link to {{ link.to }}: move it, and run again.
       {% endfor %}
       {% for name, to in home_links.items() if to and not found[to].exists and to | normpath not in links_new_folders %}
       There is no {{ to }} for ~/{{ name }} to link to: correct home_links.
@@ -139,9 +139,9 @@
       {%   elif not storage.writeable %}
       This account can't write in {{ backups_storage or backups }}: ask the site for access.
       {%   elif backups_storage and entries[backups].exists and not entries[backups].islnk %}
-      {{ backups }} is in the way of a link to {{ backups_storage }}: move it, or leave out backups_storage.
+      {{ backups }} already exists and should be a link to {{ backups_storage }}: move it, or leave out backups_storage.
       {%   elif not backups_storage and backups_must_be_mounted | bool and not entries[backups].islnk and storage.dev == found['~'].dev %}
-      {{ backups }} is a plain folder on the home's filesystem: have the storage mounted, or set `backups_must_be_mounted: false` if it is shared all the same.
+      {{ backups }} is a plain folder on the home's filesystem: have the storage mounted, or set `backups_must_be_mounted: false` if it is shared anyway.
       {%   endif %}
       {%   if backups_projects and not found[backups_projects | dirname].isdir | default(false) %}
       There is no folder {{ backups_projects | dirname }}: have the storage mounted, or correct backups_projects.

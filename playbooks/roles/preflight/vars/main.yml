@@ -11,7 +11,7 @@ preflight_written_paths: >-
                          'team_start_script': team_start_script} | dict2items)
      | selectattr('value') | list }}
 
-# Everything that the roles need to know about, looked at in one go: behind links, and as it is.
+# All the paths that the roles need, checked together: first following links, then without following them.
 preflight_followed: >-
   {{ (preflight_areas | map(attribute='value') | list + backups_storage_of_interest
       + home_links.values() | select | list + default_project_candidates + team_subfolder_paths

@@ -93,10 +93,10 @@
     block: "{{ shell_other.line | replace('PATH', shell_settings ~ '/' ~ shell_other.settings) }}"
   when: shell_other is truthy and shell_edit.get(shell_other.file, true) is truthy
 
-- name: Say what to add to files that belong to someone else
+- name: Show what to add to files that belong to someone else
   debug:
     msg: >-
-      {{ item.0 }} is not this account's to change, and reads no personal file. If the check at the end finds settings
+      {{ item.0 }} can't be changed by this account, and reads no personal file. If the check at the end finds settings
       missing, have its owner add this line, above any that returns for non-interactive shells:
       if [ -r {{ shell_settings }}/{{ item.1 }} ]; then . {{ shell_settings }}/{{ item.1 }}; fi
   loop: "{{ shell_blocks }}"
