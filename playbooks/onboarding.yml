@@ -5,7 +5,7 @@
 #   provision run onboarding.yml -l new_user
 #   provision undo -l new_user
 
-- name: Whose laptop
+- name: Check who the run is for
   hosts: all
   gather_facts: false
   tasks:
@@ -41,7 +41,7 @@
     - {role: login_check, tags: shell}
 
 # A separate play, because machines that compare their results must wait for each other.
-- name: Between machines
+- name: Compare machines and set up the laptop
   hosts: all
   gather_facts: false
   tasks:

@@ -254,4 +254,4 @@ class Walker:
 
 
 def starts_at(wanted: str, task: Task) -> bool:
-    return any(name == wanted or fnmatch.fnmatchcase(name, wanted) for name in (task.title, task.name or ""))
+    return any(name == wanted or fnmatch.fnmatchcase(name, wanted) for name in task.start_names)

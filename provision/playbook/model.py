@@ -84,6 +84,12 @@ class Task:
     def title(self) -> str:
         return self.titled(self.name)
 
+    @property
+    def start_names(self) -> list[str]:
+        """What `--start-at-task` may call it. A renamed task keeps its old name in a variable."""
+        former = self.context.variables[0].get("provision_former_name") if self.context.variables else None
+        return [self.title, self.name or "", *([self.titled(str(former)), str(former)] if former else [])]
+
 
 @dataclass(frozen=True)
 class Block:

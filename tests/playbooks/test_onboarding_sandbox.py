@@ -43,7 +43,7 @@ def test_preview_run_rerun_and_undo(project):
     assert shown == f"0007\n{work}/team/datasets\nstand-in gsutil: ls\n"
     assert os.readlink(project.alpha / ".conda") == str(work / "users/ual42/.conda")
     assert (project.alpha / ".conda/pkgs/urls.txt").is_file()
-    assert "next login" in tasks(first[ALPHA], "ok")["default_project : Say that it takes a new login"]["msg"]
+    assert "next login" in tasks(first[ALPHA], "ok")["default_project : Say that a new login is needed"]["msg"]
 
     undone = project.provision("undo", "-l", "new_user")
     assert undone.returncode == 3  # a command can't be taken back, and undo says so
@@ -145,7 +145,7 @@ def test_folders_that_cannot_be_merged_are_foreseen(project, name, mode, foresee
 
 
 def test_without_the_later_comparison_the_role_fails_on_a_conflict(project):
-    own = (CHECKOUT / "playbooks/onboarding.yml").read_text().partition("- name: Between machines")[0]
+    own = (CHECKOUT / "playbooks/onboarding.yml").read_text().partition("- name: Compare machines")[0]
     write_files(project.folder, {"own.yml": own.replace(", backups_compared_later: true", "")})
     write_files(project.shared, {".gitconfig": "[user]\n\tname = other\n"})
     shutil.copytree(CHECKOUT / "playbooks", project.folder, dirs_exist_ok=True)

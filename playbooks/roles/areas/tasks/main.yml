@@ -11,18 +11,15 @@
   area_facts:
     paths: "{{ areas_wanted.values() | flatten | unique | list }}"
 
-- name: Offer to walk them
+- name: List this target's areas for the other targets
   set_fact:
     areas_offered: >-
-      {%- set offered = [] -%}
-      {%- for job, paths in areas_wanted.items() -%}
-      {%-   for path in paths -%}
-      {%-     set _ = offered.append([job, area_ids[path]]) -%}
-      {%-   endfor -%}
-      {%- endfor -%}
-      {{ offered }}
+      {{ jobs | map(attribute='0.key') | zip(jobs | map('last') | map('extract', area_ids)) }}
+  vars:
+    provision_former_name: Offer to walk them
+    jobs: "{{ areas_wanted | dict2items | subelements('value') }}"
 
-- name: Leave each shared area to one of the user's targets
+- name: Assign each shared area to one of the user's targets
   set_fact:
     areas: >-
       {%- set taken = areas_elders | map('extract', hostvars, 'areas_offered') | select('defined') | sum(start=[]) -%}
@@ -34,3 +31,4 @@
       {%-   endfor -%}
       {%- endfor -%}
       {{ mine }}
+  vars: {provision_former_name: Leave each shared area to one of the user's targets}

@@ -13,22 +13,26 @@
   when: backups_projects is truthy
 
 # In one write, so that two machines don't each make a part of it.
-- name: List the names for the site to link
+- name: Write the list of names that the site links
   copy: {dest: "{{ backups }}/{{ backups_list }}", content: "{{ backups_names | join('\n') }}\n", force: false, mode: go-w}
+  vars: {provision_former_name: List the names for the site to link}
 
-- name: Add the names to a list that was there
+- name: Add the names to an existing list
   lineinfile: {path: "{{ backups }}/{{ backups_list }}", line: "{{ item }}"}
   loop: "{{ backups_names }}"
+  vars: {provision_former_name: Add the names to a list that was there}
 
 # Made here and then moved, under adopt's lock: another machine may be moving its own there just now.
-- name: Make the folders that this home lacks
+- name: Make the folders that are missing in this home
   file: {path: "~/{{ item }}", state: directory}
   loop: "{{ backups_folders | select('in', backups_missing) | list }}"
+  vars: {provision_former_name: Make the folders that this home lacks}
 
 # Also where there is no shared copy yet: whichever machine brings or first writes one, all then have it.
-- name: Link the names that this home lacks
+- name: Link the files that are missing in this home
   file: {path: "~/{{ item }}", src: "{{ backups }}/{{ item }}", state: link, force: true, follow: false}
   loop: "{{ backups_missing | reject('in', backups_folders) | list }}"
+  vars: {provision_former_name: Link the names that this home lacks}
 
 - name: Move the history files to the shared folder
   adopt: {path: "~/{{ item }}", to: "{{ backups }}/{{ item }}", on_conflict: keep_shared}

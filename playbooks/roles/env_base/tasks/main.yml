@@ -5,8 +5,9 @@
       file: {path: "{{ item }}", state: directory}
       loop: ["{{ env_own_work }}/files", "{{ env_work }}/tmp", "{{ env_work }}/logs", "{{ env_work }}/wheels"]
 
-    - name: Forget that it was built once
+    - name: Remove the marker of an earlier build
       file: {path: "{{ env_own_work }}/built", state: absent}
+      vars: {provision_former_name: Forget that it was built once}
 
     - name: Send the lists of packages
       copy: {src: "{{ item.value }}", dest: "{{ env_own_work }}/files/{{ item.key | dirname }}/"}
@@ -44,10 +45,11 @@
       venv: {path: "{{ env_version_prefix }}", python: "{{ env_wanted.python }}", system_site_packages: true}
       when: env_wanted.conda == {}
 
-    - name: Tell its pip where to look
+    - name: Write the env's pip.conf
       ini_file: {path: "{{ env_version_prefix }}/pip.conf", section: global, option: "{{ item.key }}", value: "{{ item.value }}"}
       loop: "{{ env_wanted.pip_conf | dict2items }}"
       loop_control: {label: "{{ item.key }}"}
+      vars: {provision_former_name: Tell its pip where to look}
 
 - when: not env_is_built
   environment: "{{ env_building }}"

@@ -31,13 +31,14 @@
       -e env_replace_folder=true, which moves it aside once the new env has passed its checks.
     quiet: true
 
-- name: Find where that is
+- name: Resolve the env's full path
   command:
     argv: [sh, -c, 'case $1 in /*) printf %s "$1" ;; *) printf %s "$HOME/${1#\~/}" ;; esac', sh, "{{ env_wanted.path }}"]
     expand_argument_vars: false
   register: env_spelt
   changed_when: false
   check_mode: false
+  vars: {provision_former_name: Find where that is}
 
 - name: Look up the clones' commits
   git: {repo: "{{ item.repo }}", version: "{{ item.version }}", clone: false}
@@ -55,11 +56,12 @@
          set _ = found.append(path if not path or path is abs else lookup('first_found', path, subfolder='files')) %}{%
          endfor %}{{ found }}
 
-- name: Name this version after all that goes into it
+- name: Compute the version from all inputs
   set_fact:
     env_path: "{{ env_spelt.stdout | regex_replace('/+$', '') }}"
     env_version: "{{ ([env_inner, env_files, env_commits.results | map(attribute='after') | list] | to_json(sort_keys=true) | hash('sha1'))[:8] }}"
   vars:
+    provision_former_name: Name this version after all that goes into it
     env_inner: "{{ env_given | dict2items | rejectattr('key', 'in', env_outer_keys) | items2dict }}"
     env_files: >-
       {{ query('file', *(env_wanted.requirements + env_clones | map(attribute='patches') | flatten

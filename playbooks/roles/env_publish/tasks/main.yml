@@ -36,8 +36,9 @@
       file: {path: "{{ env_path }}", src: "{{ env_version_prefix | basename }}", state: link, force: true, follow: false}
       when: not (ansible_check_mode and env_in_use.stat.isdir | default(false))
 
-    - name: Note which version that is
+    - name: Record the published version
       file: {path: "{{ env_work }}/published", src: "{{ env_version }}", state: link, follow: false}
+      vars: {provision_former_name: Note which version that is}
 
 - name: Name the packed file after the env
   file: {path: "{{ env_path }}.sqsh", src: "{{ env_own_work }}/env.sqsh", state: link, force: true, follow: false}

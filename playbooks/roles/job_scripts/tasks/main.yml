@@ -20,22 +20,24 @@
   failed_when: false
   check_mode: false
 
-- name: Check the place
+- name: Check the job folder and the script's name
   assert:
     that: job_parent.stat.isdir | default(false) and job_earlier.rc == 0
     fail_msg: >-
       {{ job_script ~ ' is a script of your own, and was left as it is: choose another job_name.' if job_earlier.rc else
          'There is no folder above ' ~ job_folder ~ ': make it, have its storage mounted, or correct job_folder.' }}
     quiet: true
+  vars: {provision_former_name: Check the place}
 
 # Jobs run what is here as this account, so a team's umask must not let others write it.
 - name: Make the project's folder
   file: {path: "{{ job_folder }}", state: directory}
   umask: "0027"
 
-- name: Make the folders that jobs assume
+- name: Make the folders that jobs need
   file: {path: "{{ job_folder }}/{{ item }}", state: directory}
   loop: "{{ (['tmp', 'hostfiles'] + job_subfolders) | unique | list }}"
+  vars: {provision_former_name: Make the folders that jobs assume}
 
 - name: Write the hostfile and first-node helpers
   copy:

@@ -1,10 +1,11 @@
 # When a lead runs this for students, the lead's key, code and ssh config must not be used.
-- name: Say that the laptop is left out
+- name: Say why the laptop tasks are skipped
   debug:
     msg: >-
       The laptop's key, ssh config and code were left out, since {{ laptop_obstacle }}.
       For those, run this on your own laptop with --me.
   when: laptop_obstacle is truthy
+  vars: {provision_former_name: Say that the laptop is left out}
 
 - when: laptop_obstacle is falsy
   block:

@@ -8,10 +8,11 @@
   loop_control: {label: "{{ item.0 }}"}
   register: leaving_edited
 
-- name: Look at what is left of those files
+- name: Check which of those files are now empty
   stat: {path: "{{ item }}", get_checksum: false, get_mime: false, get_attributes: false}
   loop: "{{ leaving_edited.results | select('changed') | map(attribute='item.0') | unique | list }}"
   register: leaving_left
+  vars: {provision_former_name: Look at what is left of those files}
 
 # An empty .bash_profile would keep .profile from loading.
 - name: Remove the files that held nothing else

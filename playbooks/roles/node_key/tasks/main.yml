@@ -26,14 +26,15 @@
     comment: compute-nodes
     key_options: "{{ node_key_options or omit }}"
 
-- name: Let jobs know the login node
+- name: Add the login node to known_hosts
   known_hosts:
     name: "{{ node_key_alias }}"
     key: "{{ node_key_alias }} {{ node_key_public.results[1].stdout.split()[:2] | join(' ') }}"
   umask: "0022"
+  vars: {provision_former_name: Let jobs know the login node}
 
 # At the top, since ssh takes the first value that it finds. `Host *` keeps what follows as general as it was.
-- name: Name the login node for jobs
+- name: Add the login node to the ssh config
   blockinfile:
     path: ~/.ssh/config
     create: true
@@ -48,3 +49,4 @@
           IdentityFile {{ node_key_file }}
           IdentitiesOnly yes
       Host *
+  vars: {provision_former_name: Name the login node for jobs}

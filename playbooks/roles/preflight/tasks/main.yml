@@ -99,10 +99,11 @@
   check_mode: false
   when: team_group is truthy and not is_team_member
 
-- name: Note what is there
+- name: Record the files and links that were found
   set_fact:
     found: "{{ dict(preflight_followed | zip(preflight_found.results | default([]) | map(attribute='stat'))) }}"
     entries: "{{ dict(preflight_unfollowed | zip(preflight_entries.results | default([]) | map(attribute='stat'))) }}"
+  vars: {provision_former_name: Note what is there}
 
 - name: Check the team group and the storage
   assert:

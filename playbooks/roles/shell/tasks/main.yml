@@ -109,9 +109,10 @@
   loop: "{{ fresh_login.token_folders }}"
   when: team_group is truthy and fresh_login.variables | select('match', 'HF_') | list != []
 
-- name: Say that the login shell is not covered
+- name: Say that the login shell is only partly supported
   debug:
     msg: >-
       This account logs in with {{ shell_name }}, which gets the umask, the variables and the group.
       For the aliases, the functions and conda, run `bash -l`, or change the login shell to bash or zsh.
   when: shell_name in ['csh', 'tcsh', 'fish']
+  vars: {provision_former_name: Say that the login shell is not covered}
