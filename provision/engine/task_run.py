@@ -19,7 +19,7 @@ from provision.engine.routes import converted, setting
 from provision.errors import InputError, Interrupted, UndefinedVariable
 from provision.playbook.action import Action
 from provision.playbook.arguments import parse_arguments, spec_of
-from provision.playbook.keywords import SECONDS, listed
+from provision.playbook.keywords import SECONDS, as_list
 from provision.playbook.model import Task
 from provision.templating.scope import Scope
 from provision.transport.session import OfferedFiles
@@ -129,7 +129,7 @@ class TaskRun:
             self._promise()
 
     def _ends_loop(self, call: Call) -> bool:
-        conditions = listed(self.task.loop.control.get("break_when")) if self.task.loop else ()
+        conditions = as_list(self.task.loop.control.get("break_when")) if self.task.loop else ()
         return bool(conditions) and self._scope(call).first_false(conditions) is None
 
     def _pause(self, written: Any, scope: Scope) -> None:

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from provision.cli.upkeep_lines import Upkeep
+from provision.cli.upkeep_lines import UpkeepReport
 
 
 def du(team, *arguments):
@@ -66,4 +66,4 @@ def test_shows_a_table_and_exits_with_3_over_a_limit(team):
     ],
 )
 def test_a_malformed_result_is_only_named(result):
-    assert "malformed" in str(Upkeep(result, [], False, 0, str).lines())
+    assert "malformed" in str(UpkeepReport(result, [], False, 0, str).lines())
