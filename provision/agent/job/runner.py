@@ -19,7 +19,7 @@ from provision.agent.schedules.slurm_chain import Chain
 from provision.agent.schedules.status_dir import publish, replace_file
 from provision.agent.schedules.summary import Summary, last_summary
 from provision.agent.system.disk import Disk
-from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.system.heartbeat import Heartbeat, TimedOut
 from provision.agent.system.locks import Lock
 from provision.agent.system.node import this_node
 from provision.agent.system.process import run_process
@@ -130,7 +130,7 @@ class _JobMain:
         heartbeat.allow(_HELPER_SECONDS)
         try:
             Chain(self._schedule, heartbeat).extend()
-        except Failure as failure:
+        except (Failure, TimedOut) as failure:
             return failure.message
         return None
 
@@ -142,7 +142,7 @@ class _JobMain:
             try:
                 lock.acquire()
                 held.callback(lock.release)
-            except Failure:
+            except (Failure, TimedOut):
                 is_alone = False
             except OSError as error:
                 self._log.write(f"going on without the lock: {explain(error)}", [])
@@ -162,7 +162,7 @@ class _JobMain:
             argv = ["/bin/sh", "-c", schedule.on_failure]
             ran = run_process(argv, environment["HOME"], environment, os.fsencode(text), heartbeat)
             outcome = f"failed: {error_line(ran)}" if ran.rc else "was called"
-        except (Failure, OSError) as error:
+        except (Failure, OSError, TimedOut) as error:
             outcome = f"failed: {error}"
         os.umask(0o077)
         self._log.write(f"the on_failure command {outcome}", [])
