@@ -35,7 +35,7 @@ def lock_new_folder(view: View, path: str) -> StepGenerator[None]:
         yield steps.Exclusive(path, follow=True)
 
 
-def require_absent_or_empty(view: View, path: str, what: str) -> None:
+def require_empty(view: View, path: str, what: str) -> None:
     if view.entry(path) and not is_unfinished(view, path) and (view.kind(path) != DIRECTORY or view.names(path)):
         raise Failure(f"{path} exists and is not {what}; move it away, or choose another path")
 

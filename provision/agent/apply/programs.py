@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from typing import Any, Dict, Generator, Optional, Sequence, TypeVar
 
 from provision.agent.apply.actions import Action, EndOfPreview, PreviewContext, StepContext, shown_command
@@ -31,8 +32,6 @@ class _Words(Kind[str]):
     name = "text"
 
     def parse(self, value: Any) -> str:
-        import shlex
-
         try:
             shlex.split(str(value))
         except ValueError as error:

@@ -61,7 +61,7 @@ class _InstalledVersion(NamedTuple):
 class _Comparison:
     def __init__(self, old: Snapshot, new: Snapshot) -> None:
         self._old, self._new = old, new
-        self._old_places, self._new_places = PathRewriter(old.places), PathRewriter(new.places)
+        self._old_paths, self._new_paths = PathRewriter(old.places), PathRewriter(new.places)
 
     def all(self) -> Iterator[Difference]:
         yield from self._python()
@@ -75,11 +75,7 @@ class _Comparison:
 
     def _python(self) -> Iterator[Difference]:
         old, new = self._old.python, self._new.python
-        old_problem, new_problem = (
-            self._old_places.rewrite_text(old.problem),
-            self._new_places.rewrite_text(new.problem),
-        )
-        if old_problem != new_problem:
+        if not self._same_text(old.problem, new.problem):
             yield Difference(PYTHON, "python", "broken" if new.problem else "mended", new.problem or old.problem)
         if self._old.kind != self._new.kind:
             yield Difference(PYTHON, "env", "changed", f"{self._old.kind} -> {self._new.kind}")
@@ -87,7 +83,7 @@ class _Comparison:
             yield Difference(PYTHON, "python", "changed", f"{old.version} -> {new.version}")
 
     def _packages(self) -> Iterator[Difference]:
-        old, new = _versions(self._old, self._old_places), _versions(self._new, self._new_places)
+        old, new = _versions(self._old, self._old_paths), _versions(self._new, self._new_paths)
         layered = {package.name: package.over for package in self._new.pip if package.over}
         for key in old.keys() | new.keys():
             (layer, name), before, after = key, old.get(key, []), new.get(key, [])
@@ -153,7 +149,7 @@ class _Comparison:
         return was.sha256 == now.sha256 or (was.portable or was.sha256) == (now.portable or now.sha256)
 
     def _same_text(self, old: str, new: str) -> bool:
-        return old == new or self._old_places.rewrite_text(old) == self._new_places.rewrite_text(new)
+        return old == new or self._old_paths.rewrite_text(old) == self._new_paths.rewrite_text(new)
 
     def _links(self) -> Iterator[Difference]:
         old, new = self._old.links, self._new.links

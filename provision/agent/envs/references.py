@@ -1,6 +1,5 @@
 """From what a person types (a prefix, PREFIX@last-good, PREFIX@DATE or a file on the target) to a snapshot."""
 
-import contextlib
 import datetime
 import os
 from typing import List, Optional, Tuple
@@ -27,6 +26,16 @@ def open_env(name: str, context: ReadContext) -> Env:
     return Env(path)
 
 
+class LiveEnv:
+    """An env as it is now. The hashes in its history save reading the files that have not changed."""
+
+    def __init__(self, name: str, store: Optional[str], context: ReadContext) -> None:
+        self.packages = InstalledPackages(open_env(name, context))
+        self.history = SnapshotHistory.of(self.packages.env.name, store, context.view)
+        self.hashes = self.history.hashes(context.heartbeat)
+        self.archive = capture(self.packages, self.hashes, context)
+
+
 def load(reference: str, store: Optional[str], context: ReadContext) -> SnapshotArchive:
     name, revision = split(reference)
     path = os.path.join(context.view.folder, name)
@@ -34,11 +43,7 @@ def load(reference: str, store: Optional[str], context: ReadContext) -> Snapshot
         return _read(_stored_file(path, revision, SnapshotHistory.of(path, store, context.view), context.view))
     if context.view.kind(path) == FILE and os.path.isfile(path):
         return _read(path)
-    return capture(
-        InstalledPackages(open_env(name, context)),
-        SnapshotHistory.of(path, store, context.view).hashes(context.heartbeat),
-        context,
-    )
+    return LiveEnv(name, store, context).archive
 
 
 class LoadSnapshot(Read[SnapshotArchive]):
@@ -54,9 +59,10 @@ def _read(path: str) -> SnapshotArchive:
 
 
 def _is_same(view: View, recorded: str, real: str) -> bool:
-    with contextlib.suppress(OSError):  # someone else's env may be closed to us
+    try:
         return view.is_same(recorded, real)
-    return False
+    except OSError:  # we may have no access to someone else's env
+        return False
 
 
 def _stored_file(path: str, revision: str, history: SnapshotHistory, view: View) -> str:

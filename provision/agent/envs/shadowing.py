@@ -13,7 +13,7 @@ from provision.agent.envs.packages import InstalledPackages
 from provision.agent.view import View
 
 _IGNORED_MODULES = ("test", "tests", "setup", "conftest", "docs", "examples", "scripts", "sitecustomize")
-_MAX_SINGLE_FINDINGS = 5
+_MAX_LISTED = 5
 _QUOTED = re.compile(r"""["'](/[^"'\\]+)\\?["']""")
 
 
@@ -110,15 +110,12 @@ class ImportPaths:
         winners = {n: path for n, path in importable(entry.folder).items() if n in own and n not in _IGNORED_MODULES}
         versions = {dist.package.name: f" {dist.package.version}" for dist in read_dists(entry.folder, "")}
         names = sorted(winners, key=lambda name: (name.startswith("_"), name))
-        for name in names[:_MAX_SINGLE_FINDINGS]:
+        for name in names[:_MAX_LISTED]:
             copy = f"{name}{versions.get(canonical(name), '')} at {winners[name]}"
-            yield EnvFinding(
-                "shadowed", f"{copy} is imported in place of {own[name]}, through {entry.setting}", entry.fix
-            )
-        if names[_MAX_SINGLE_FINDINGS:]:
-            yield EnvFinding(
-                "shadowed", f"{entry.folder} also hides {first_few(names[_MAX_SINGLE_FINDINGS:])}", entry.fix
-            )
+            cause = f"{copy} is imported in place of {own[name]}, through {entry.setting}"
+            yield EnvFinding("shadowed", cause, entry.fix)
+        if names[_MAX_LISTED:]:
+            yield EnvFinding("shadowed", f"{entry.folder} also hides {first_few(names[_MAX_LISTED:])}", entry.fix)
         for name in names:
             del own[name]
 

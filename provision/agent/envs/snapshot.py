@@ -1,16 +1,11 @@
 """Takes a snapshot, runs its check, and adds it to the env's history."""
 
-from typing import NamedTuple, Optional, Tuple
+from typing import NamedTuple, Optional
 
-from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
-from provision.agent.envs.capture import capture
+from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.envs.check import run_check
-from provision.agent.envs.hashes import HashCache
-from provision.agent.envs.history import SnapshotHistory
-from provision.agent.envs.layout import Env
 from provision.agent.envs.model import SnapshotArchive
-from provision.agent.envs.packages import InstalledPackages
-from provision.agent.envs.references import open_env
+from provision.agent.envs.references import LiveEnv
 from provision.agent.failure import explain
 
 
@@ -29,26 +24,21 @@ class TakeSnapshot(Action[TakenSnapshot]):
         self.name, self.store, self.check, self.keep, self.must_store = name, store, check, keep, must_store
 
     def preview(self, context: PreviewContext) -> TakenSnapshot:
-        _, history, _, archive = self._capture(context)
-        stored = history.plan(context.report, archive, self.keep).latest
-        return TakenSnapshot(archive, history.file(stored), stored.good)
+        live = LiveEnv(self.name, self.store, context)
+        stored = live.history.plan(context.report, live.archive, self.keep).latest
+        return TakenSnapshot(live.archive, live.history.file(stored), stored.good)
 
     def apply(self, context: StepContext) -> TakenSnapshot:
-        env, history, hashes, archive = self._capture(context)
+        live = LiveEnv(self.name, self.store, context)
+        archive = live.archive
         if self.check:
-            checked = run_check(env, self.check, archive.snapshot.python.problem, context)
+            checked = run_check(live.packages.env, self.check, archive.snapshot.python.problem, context)
             archive = archive._replace(snapshot=archive.snapshot._replace(check=checked))
         try:
-            stored = history.add(context, archive, hashes, self.keep)
+            stored = live.history.add(context, archive, live.hashes, self.keep)
         except OSError as error:
             if self.must_store:
                 raise
             context.report.warnings.append(f"the snapshot is not in the target's history: {explain(error)}")
             return TakenSnapshot(archive, "", None)
-        return TakenSnapshot(archive, history.file(stored), stored.good)
-
-    def _capture(self, context: ReadContext) -> Tuple[Env, SnapshotHistory, HashCache, SnapshotArchive]:
-        env = open_env(self.name, context)
-        history = SnapshotHistory.of(env.name, self.store, context.view)
-        hashes = history.hashes(context.heartbeat)
-        return env, history, hashes, capture(InstalledPackages(env), hashes, context)
+        return TakenSnapshot(archive, live.history.file(stored), stored.good)

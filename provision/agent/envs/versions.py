@@ -49,9 +49,8 @@ def _parse(text: str) -> Optional[_Pep440Version]:
     post = bare_post or post
     unstaged = (-1, 0) if dev is not None and post is None else (_LAST, 0)
     pre = ({"a": 0, "b": 1}.get(stage[0], 2), int(number or 0)) if stage else unstaged
-    return _Pep440Version(
-        tuple(base), pre, -1 if post is None else int(post or 0), _LAST if dev is None else int(dev or 0)
-    )
+    post_number, dev_number = -1 if post is None else int(post or 0), _LAST if dev is None else int(dev or 0)
+    return _Pep440Version(tuple(base), pre, post_number, dev_number)
 
 
 def parse_requirement(text: str) -> Optional[Requirement]:

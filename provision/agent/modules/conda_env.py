@@ -3,7 +3,7 @@ import os
 from typing import Any, ClassVar, Dict, Mapping, Optional, Sequence
 
 from provision.agent import steps
-from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_absent_or_empty
+from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_empty
 from provision.agent.apply.programs import StepGenerator, missing
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, ListOf, default, optional
@@ -88,7 +88,7 @@ class CondaEnv(Module):
             return is_conda_env(view, path) and not is_unfinished(view, path)
 
         if not exists():
-            require_absent_or_empty(view, path, "a conda env")
+            require_empty(view, path, "a conda env")
             yield from conda.require_tool()
             yield from lock_new_folder(view, path)
         if not exists():

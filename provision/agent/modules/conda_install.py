@@ -6,7 +6,7 @@ from provision.agent.apply.new_folder import (
     ScratchFile,
     is_unfinished,
     lock_new_folder,
-    require_absent_or_empty,
+    require_empty,
 )
 from provision.agent.apply.programs import StepGenerator, missing, run_tool
 from provision.agent.content import Content
@@ -50,16 +50,15 @@ class CondaInstall(Module):
 
     def run(self, view: View) -> Steps:
         if not self._is_installed(view):
-            require_absent_or_empty(view, self.prefix, "a conda installation")
+            require_empty(view, self.prefix, "a conda installation")
             yield from lock_new_folder(view, self.prefix)
         if self._is_installed(view):
             return self._result(view)
         prefix = view.resolve(self.prefix)
         content = yield from self._verified(view, os.path.dirname(prefix))
         # Installers insist on a name that ends in .sh, and warn that a PYTHONPATH breaks them.
-        with (yield from ScratchFile(beside(prefix, "installer.sh"), content)) as script, (
-            yield from NewFolder(self.prefix)
-        ):
+        installer = ScratchFile(beside(prefix, "installer.sh"), content)
+        with (yield from installer) as script, (yield from NewFolder(self.prefix)):
             argv = [view.which("bash") or "sh", script, "-b", "-f", "-p", prefix]
             yield from run_tool("the installer", argv, None, {"PYTHONPATH": ""}, {"prefix": prefix})
             if not self._result(view)["executable"]:

@@ -1,12 +1,9 @@
 from typing import List, Optional
 
 from provision.agent.apply.actions import Read, ReadContext
-from provision.agent.envs.capture import capture
 from provision.agent.envs.doctor import examine
 from provision.agent.envs.findings import EnvFinding
-from provision.agent.envs.history import SnapshotHistory
-from provision.agent.envs.packages import InstalledPackages
-from provision.agent.envs.references import open_env
+from provision.agent.envs.references import LiveEnv
 from provision.agent.fields import PATH, optional, required
 from provision.agent.module import Module
 from provision.agent.modules._shared.env_arguments import STORE_HELP
@@ -37,8 +34,5 @@ class _Examine(Read[List[EnvFinding]]):
         self.prefix, self.store = prefix, store
 
     def read(self, context: ReadContext) -> List[EnvFinding]:
-        packages = InstalledPackages(open_env(self.prefix, context))
-        snapshot = capture(
-            packages, SnapshotHistory.of(packages.env.name, self.store, context.view).hashes(context.heartbeat), context
-        ).snapshot
-        return list(examine(packages, snapshot, context.view))
+        live = LiveEnv(self.prefix, self.store, context)
+        return examine(live.packages, live.archive.snapshot, context.view)

@@ -4,12 +4,12 @@ import re
 from typing import Iterator, List, Tuple
 
 from provision.agent.apply.actions import Read, ReadContext
+from provision.agent.envs.findings import first_few
 from provision.agent.envs.layout import Env, kind_of, names_in, read_text
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, ListOf, default, required
 from provision.agent.filesystem import is_within
 from provision.agent.module import Module
-from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Steps
 from provision.agent.upkeep.amounts import AtLeast
 from provision.agent.upkeep.messages import find_root
@@ -49,11 +49,9 @@ class EnvImports(Module):
             found = [(file, path) for file, path in references if _needs(view, path, private)]
             imports += [{"env": prefix, "file": file, "path": path} for file, path in found]
             if found:
-                named = ", ".join(f"{path} (through {file})" for file, path in found[:3])
-                more = f" and {len(found) - 3} more" if found[3:] else ""
-                yield Notice(f"the shared env {prefix} needs {named}{more}; install that from a team folder", True)
-        result: Result = {"envs": envs, "imports": imports}
-        return result
+                named = first_few([f"{path} (through {file})" for file, path in found])
+                yield Notice(f"the shared env {prefix} needs {named}; install that from a team folder", True)
+        return {"envs": envs, "imports": imports}
 
 
 class _FindEnvs(Read[List[str]]):

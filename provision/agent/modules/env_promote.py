@@ -110,9 +110,8 @@ class _VerifyEnv(Action[None]):
 
     def _last_check(self, context: ReadContext) -> str:
         """Only from the private store: in a shared one, a teammate could have written the command."""
-        checks = [
-            stored.check for stored in SnapshotHistory.of(self.name, None, context.view).snapshots() if stored.check
-        ]
+        history = SnapshotHistory.of(self.name, None, context.view)
+        checks = [stored.check for stored in history.snapshots() if stored.check]
         if checks and MARK in checks[-1]:
             raise Failure("the last snapshot's check held a credential, which was not stored; give the check again")
         return checks[-1] if checks else ""

@@ -2,7 +2,7 @@ import os
 from typing import ClassVar, Optional, Sequence
 
 from provision.agent.apply.actions import Action, StepContext
-from provision.agent.apply.new_folder import NewFolder, lock_new_folder, require_absent_or_empty
+from provision.agent.apply.new_folder import NewFolder, lock_new_folder, require_empty
 from provision.agent.apply.programs import StepGenerator, StopPreview
 from provision.agent.envs.archive import unpack
 from provision.agent.envs.check import run_check
@@ -66,11 +66,9 @@ class EnvRestore(Module):
         progress = progress_of(prefix)
         if progress is None:
             raise Failure(f"no restore has begun in {self.to}; run the download phase first")
-        return (
-            _empty_result(True)
-            if progress.finished
-            else (yield from _BuildPhase(prefix, progress, self.store, self.check_with))
-        )
+        if progress.finished:
+            return _empty_result(True)
+        return (yield from _BuildPhase(prefix, progress, self.store, self.check_with))
 
     def _archive(self) -> StepGenerator[SnapshotArchive]:
         if self.snapshot:
@@ -84,7 +82,7 @@ class EnvRestore(Module):
         progress = progress_of(prefix)
         if progress and progress.is_of(snapshot, self.pristine):
             return True
-        require_absent_or_empty(view, self.to, "a restore of this snapshot, and restore never writes over anything")
+        require_empty(view, self.to, "a restore of this snapshot, and restore never writes over anything")
         for original in (snapshot.prefix, *(clone.path for clone in snapshot.clones)):
             if os.path.exists(original) and view.contains(original, prefix) and not view.is_same(original, prefix):
                 raise Failure(f"{self.to} lies inside {original}, which must stay untouched; choose another path")
@@ -96,19 +94,19 @@ class EnvRestore(Module):
             return
         for gap in gaps(make_plan(archive, self.pristine)):
             yield Notice(gap)
-        package_sources = PackageSources(self.executable, [view.resolve(folder) for folder in self.find_links or []])
+        sources = PackageSources(self.executable, [view.resolve(folder) for folder in self.find_links or []])
         yield StopPreview("restore:", "download", prefix, preview=_empty_result(False))
         with (yield from NewFolder(prefix)):
-            yield _DownloadPhase(archive, prefix, self.pristine, package_sources)
+            yield _DownloadPhase(archive, prefix, self.pristine, sources)
 
 
 class _DownloadPhase(Action[None]):
-    def __init__(self, archive: SnapshotArchive, prefix: str, pristine: bool, package_sources: PackageSources) -> None:
-        self.archive, self.prefix, self.pristine, self.package_sources = archive, prefix, pristine, package_sources
+    def __init__(self, archive: SnapshotArchive, prefix: str, pristine: bool, sources: PackageSources) -> None:
+        self.archive, self.prefix, self.pristine, self.sources = archive, prefix, pristine, sources
         self.irreversible: str = f"download a snapshot into {prefix}"
 
     def apply(self, context: StepContext) -> None:
-        download(self.archive, self.prefix, self.pristine, self.package_sources, context)
+        download(self.archive, self.prefix, self.pristine, self.sources, context)
         context.report.add("run", self.irreversible)
 
 

@@ -4,7 +4,7 @@ import stat
 from typing import Optional
 
 from provision.agent import steps
-from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_absent_or_empty
+from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_empty
 from provision.agent.apply.programs import StepGenerator, missing, require_program
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
@@ -44,7 +44,7 @@ class Git(GitArguments):
         if url.startswith("/") and not view.entry(url) and not view.entry(url + ".git"):
             raise (yield from missing(f"there is no repository {url}", "git", "clone", url))
         if self.dest and self.clone:
-            require_absent_or_empty(view, self.dest, "a git clone")
+            require_empty(view, self.dest, "a git clone")
         wanted = yield from git.look_up(url, self.version, self.remote, self.refspec)
         git.preview.update(before=None, after=wanted and wanted.commit)
         if not (self.dest and dest and self.clone):
@@ -56,11 +56,8 @@ class Git(GitArguments):
             return (yield from self._existing(view, git.at(dest), dest))
         with (yield from NewFolder(self.dest)):
             yield from self._clone(view, git, dest, wanted, is_shared)
-        return {
-            "before": None,
-            **(yield from self._extras(view, git, dest, os.path.join(dest, ".git"))),
-            "changed": True,
-        }
+        extras = yield from self._extras(view, git, dest, os.path.join(dest, ".git"))
+        return {"before": None, **extras, "changed": True}
 
     def _checkout(self, view: View, git: GitClient, git_dir: str) -> Checkout:
         fetch_options = FetchOptions(self.remote, self.shallow_depth, self.refspec, self.single_branch)
@@ -69,11 +66,9 @@ class Git(GitArguments):
     def _clone(
         self, view: View, git: GitClient, dest: str, wanted: Optional[GitRevision], is_shared: bool
     ) -> StepGenerator[None]:
-        options = (
-            self.clone_options(view, wanted or GitRevision("")) + ["--config=core.sharedRepository=group"] * is_shared
-        )
+        options = self.clone_options(view, wanted or GitRevision(""))
         # Hard links to a local repository's objects would keep that one's group and modes.
-        options += ["--no-hardlinks"] * is_shared
+        options += ["--config=core.sharedRepository=group", "--no-hardlinks"] * is_shared
         no_hooks = NO_HOOKS if others_can_write(view, dest) else ()
         yield from git.do(*no_hooks, "clone", *options, "--", self.url(view), dest)
         with (yield from enter_clone(view, git, dest, self.bare)) as git:

@@ -29,5 +29,4 @@ class GitGc(Module):
 
     def run(self, view: View) -> Steps:
         root = find_root(view, self.path, to_write=True)
-        result = yield from PackClones(root.path, self.depth, self.prune, WalkLimits(self.workers or 0))
-        return result
+        return (yield from PackClones(root.path, self.depth, self.prune, WalkLimits(self.workers or 0)))

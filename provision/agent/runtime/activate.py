@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 from provision.agent.envs.activation import Variables, checked_line, run_hooks, variables_after, variables_before_hooks
 from provision.agent.failure import Failure
@@ -10,10 +10,10 @@ from provision.agent.filesystem import FILE
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
 from provision.agent.tools.conda.locations import (
-    config_command,
+    config_argv,
+    config_values,
     find_tool,
     is_conda_env,
-    parse_config_output,
     prefix_named,
 )
 from provision.agent.view import View
@@ -42,12 +42,6 @@ class Activation(NamedTuple):
     env: Optional[str] = None
 
 
-class _Level(NamedTuple):
-    activation: Activation
-    variables: Variables
-    is_complete: bool
-
-
 class Activated(NamedTuple):
     variables: Variables
     is_complete: bool  # false in a preview, if an earlier task has yet to make something that it needs
@@ -62,7 +56,7 @@ class Activator:
 
     def __init__(self, heartbeat: Heartbeat) -> None:
         self._heartbeat = heartbeat
-        self._levels: List[_Level] = []
+        self._levels: List[Tuple[Activation, Activated]] = []
 
     def enter(
         self,
@@ -74,13 +68,13 @@ class Activator:
         """`lenient` is for a preview after a command that it could not run."""
         is_complete = True
         for depth, activation in enumerate(Activation(**fields) for fields in sent):
-            known = self._levels[depth] if depth < len(self._levels) else None
-            if known is None or known.activation != activation or not (known.is_complete or lenient):
-                del self._levels[depth:]
+            previous, known = self._levels[depth] if depth < len(self._levels) else (None, None)
+            if known is None or previous != activation or not (known.is_complete or lenient):
                 shell = _ActivationShell({**variables, **activation.environment}, view_with, self._heartbeat, lenient)
-                shell.activate(activation)
-                self._levels.append(_Level(activation, shell.variables, shell.is_complete))
-            variables, is_complete = self._levels[depth].variables, is_complete and self._levels[depth].is_complete
+                del self._levels[depth:]
+                known = shell.activate(activation)
+                self._levels.append((activation, known))
+            variables, is_complete = known.variables, is_complete and known.is_complete
         del self._levels[len(sent) :]
         return Activated(variables, is_complete)
 
@@ -96,7 +90,7 @@ class _ActivationShell:
     def _view(self) -> View:
         return self._view_with(self.variables)
 
-    def activate(self, activation: Activation) -> None:
+    def activate(self, activation: Activation) -> Activated:
         for stage in (self._load, self._enter_env):
             try:
                 stage(activation)
@@ -106,6 +100,7 @@ class _ActivationShell:
                 if self.is_complete and not self._lenient:
                     raise Failure(f"activate: {failure.message}", **failure.fields) from None
                 self.is_complete = False
+        return Activated(self.variables, self.is_complete)
 
     def _load(self, activation: Activation) -> None:
         lines = []
@@ -139,9 +134,9 @@ class _ActivationShell:
         view, tool = self._view, find_tool(self._view)
         if tool is None:
             return []
-        argv = config_command(view, tool, "envs_dirs")
+        argv = config_argv(view, tool, "envs_dirs")
         ran = run_process(argv, view.folder, self.variables, None, self._heartbeat)
-        return parse_config_output(ran.stdout, "envs_dirs")
+        return config_values(ran.stdout, "envs_dirs")
 
 
 def _is_on_disk(view: View, path: str) -> bool:

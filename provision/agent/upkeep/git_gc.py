@@ -32,11 +32,8 @@ class _PackOutcome(NamedTuple):
         before, after = self.before, self.after
         if before is None or after is None:
             return before is not None
-        return (before.bytes, before.inodes, set(before.pack_files)) != (
-            after.bytes,
-            after.inodes,
-            set(after.pack_files),
-        )
+        has_same_size = (before.bytes, before.inodes) == (after.bytes, after.inodes)
+        return not has_same_size or before.pack_files.keys() != after.pack_files.keys()
 
 
 class PackClones(Action[Result]):

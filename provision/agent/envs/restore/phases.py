@@ -53,7 +53,7 @@ class PackageSources(NamedTuple):
 
 
 def download(
-    archive: SnapshotArchive, prefix: str, pristine: bool, package_sources: PackageSources, context: StepContext
+    archive: SnapshotArchive, prefix: str, pristine: bool, sources: PackageSources, context: StepContext
 ) -> None:
     """Leaves the interpreter, the conda layer, the clones and the downloads in `prefix`, which the caller cleans up."""
     plan, root = make_plan(archive, pristine), RestoreRoot(prefix, archive, context)
@@ -61,27 +61,25 @@ def download(
     context.files.remove_tree(stage)
     os.mkdir(stage)
     try:
-        _install_base(plan, root, stage, package_sources, context)
+        _install_base(plan, root, stage, sources)
     finally:
         with context.heartbeat.shielded():
             context.files.remove_tree(stage)
     os.makedirs(root.locate(_DOWNLOADS, make_parents=True))
-    _fail_if_missing(list(PipLayer(plan, root, root.locate(_DOWNLOADS), context).fetch(package_sources.folders)))
+    _fail_if_missing(list(PipLayer(plan, root, root.locate(_DOWNLOADS)).fetch(sources.folders)))
     root.write(_SNAPSHOT, pack(archive), 0o600)
     _save_progress(RestoreProgress(FORMAT, fingerprint(archive.snapshot), pristine, False), root)
 
 
-def _install_base(
-    plan: RestorePlan, root: RestoreRoot, stage: str, package_sources: PackageSources, context: StepContext
-) -> None:
-    snapshot, unavailable = plan.snapshot, list(obstacles(plan))
+def _install_base(plan: RestorePlan, root: RestoreRoot, stage: str, sources: PackageSources) -> None:
+    context, snapshot, unavailable = root.context, plan.snapshot, list(obstacles(plan))
     is_conda = snapshot.kind == CONDA
-    program = find_conda(context.view, package_sources.conda) if is_conda else _find_python(snapshot, context)
+    program = find_conda(context.view, sources.conda) if is_conda else _find_python(snapshot, context)
     if program is None:
-        wanted = package_sources.conda or "micromamba, mamba or conda"
+        wanted = sources.conda or "micromamba, mamba or conda"
         unavailable.append(f"{wanted if is_conda else 'Python ' + minor_of(snapshot.python.version)}: not on the PATH")
     conda = CondaLayer(snapshot.conda, stage, context)
-    unavailable += conda.fetch(package_sources.folders)
+    unavailable += conda.fetch(sources.folders)
     for number, clone in enumerate(snapshot.clones):
         context.heartbeat.show(f"fetching {clone.name}")
         problem = CloneRestorer(f"{stage}/{number}", context).fetch(clone, plan.archive.contents.get(clone.bundle))
@@ -126,7 +124,7 @@ def build(prefix: str, progress: RestoreProgress, context: StepContext) -> Snaps
     has_new_base = snapshot.kind != CONDA and _has_new_base_python(snapshot, archive.snapshot, prefix)
     files = [file for file in snapshot.files if not (has_new_base and _BASE_PYTHON_FILES.fullmatch(file.path))]
     _restore_clone_files(snapshot, root)
-    PipLayer(plan, root, root.locate(_DOWNLOADS), context).install()
+    PipLayer(plan, root, root.locate(_DOWNLOADS)).install()
     # From here on the env may be broken, and nothing of it is run.
     if plan.built:
         _restore_clone_files(snapshot, root)

@@ -12,7 +12,6 @@ import shutil
 from typing import Any, Dict, Iterator, List, Optional
 from urllib.parse import quote
 
-from provision.agent.apply.actions import StepContext
 from provision.agent.envs.dists import canonical
 from provision.agent.envs.layout import names_in, read_text
 from provision.agent.envs.model import ARCHIVE, EDITABLE, INDEX, VCS, CapturedClone, PipPackage
@@ -32,8 +31,8 @@ _ASK_SITES = "import site,sys;print(*site.getsitepackages([sys.base_prefix,sys.p
 
 
 class PipLayer:
-    def __init__(self, plan: RestorePlan, root: RestoreRoot, downloads: str, context: StepContext) -> None:
-        self._plan, self._root, self._downloads, self._context = plan, root, downloads, context
+    def __init__(self, plan: RestorePlan, root: RestoreRoot, downloads: str) -> None:
+        self._plan, self._root, self._downloads, self._context = plan, root, downloads, root.context
         self._python, self._wheels = os.path.join(root.prefix, "bin/python"), os.path.join(downloads, "wheels")
 
     def _run(self, argv: List[str], variables: Optional[Dict[str, str]] = None) -> Ran:
@@ -183,10 +182,7 @@ def _is_of(package: PipPackage, file: str, exactly: bool = True) -> bool:
 def _direct_url(package: PipPackage, root: RestoreRoot) -> Optional[Dict[str, Any]]:
     if package.origin == INDEX:
         return None
-    direct: Dict[str, Any] = {
-        "url": package.url,
-        **({"subdirectory": package.subdirectory} if package.subdirectory else {}),
-    }
+    direct = {"url": package.url, **({"subdirectory": package.subdirectory} if package.subdirectory else {})}
     if package.origin == VCS:
         return {**direct, "vcs_info": {"vcs": "git", "commit_id": package.revision}}
     if package.origin == ARCHIVE:
@@ -202,10 +198,8 @@ def _fix_record(package: PipPackage, rewritten: Dict[str, bytes], root: RestoreR
     if not os.path.isfile(root.locate(record_file)):
         return
     rows = {row[0]: row for row in csv.reader(read_text(root.locate(record_file)).splitlines()) if row}
-    direct, written = (
-        _direct_url(package, root),
-        {path: data for path, data in rewritten.items() if path != record_file},
-    )
+    direct = _direct_url(package, root)
+    written = {path: data for path, data in rewritten.items() if path != record_file}
     if direct:
         written[origin_file] = json.dumps(direct).encode()
         root.write(origin_file, written[origin_file])

@@ -13,13 +13,13 @@ from provision.agent.filesystem import LINK
 
 class RestoreRoot:
     def __init__(self, prefix: str, archive: SnapshotArchive, context: StepContext) -> None:
-        self.prefix, self._contents, self._context = prefix, archive.contents, context
+        self.prefix, self._contents, self.context = prefix, archive.contents, context
         self.places = PathRewriter(archive.snapshot.places)
 
     def locate(self, path: str, make_parents: bool = False) -> str:
         """`path` is relative, and has no `..`."""
         full = os.path.join(self.prefix, path)
-        self._context.heartbeat.checkpoint(full)
+        self.context.heartbeat.checkpoint(full)
         if os.path.realpath(os.path.dirname(full)) != os.path.dirname(full):
             raise Failure(f"the snapshot's {path} lies behind a link, so it could be outside {self.prefix}; refused")
         if make_parents:
@@ -27,7 +27,7 @@ class RestoreRoot:
         return full
 
     def remove(self, path: str) -> None:
-        self._context.files.remove_tree(self.locate(path))
+        self.context.files.remove_tree(self.locate(path))
 
     def write(self, path: str, content: bytes, mode: int = 0o644) -> None:
         """A new inode, always. The umask decides who else may read it."""

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from provision.agent.apply.programs import StepGenerator, missing, run_tool
 from provision.agent.failure import Failure
 from provision.agent.steps import Notice, Run
-from provision.agent.tools.conda.locations import TOOLS, config_command, find_tool, is_conda_env, parse_config_output
+from provision.agent.tools.conda.locations import TOOLS, config_argv, config_values, find_tool, is_conda_env
 from provision.agent.tools.conda.specs import name_in, parse_spec
 from provision.agent.tools.conda.terms import REFUSAL, awaits_acceptance, has_terms, terms_message
 from provision.agent.tools.pip.venvs import require_own_links
@@ -123,8 +123,8 @@ class CondaClient:
 def ask_setting(view: View, tool: Optional[str], setting: str) -> StepGenerator[List[str]]:
     if tool is None:
         return []
-    ran = yield from Run(config_command(view, tool, setting), environment=_QUIET, reads=True)
-    return parse_config_output(ran.stdout, setting)
+    ran = yield from Run(config_argv(view, tool, setting), environment=_QUIET, reads=True)
+    return config_values(ran.stdout, setting)
 
 
 def _channel_options(channels: Sequence[str]) -> List[str]:

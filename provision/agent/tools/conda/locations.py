@@ -22,14 +22,14 @@ def find_tool(view: View, executable: Optional[str] = None) -> Optional[str]:
     return next(filter(None, map(view.which, [executable] if executable else [*TOOLS, *filter(None, named)])), None)
 
 
-def config_command(view: View, tool: str, setting: str) -> List[str]:
+def config_argv(view: View, tool: str, setting: str) -> List[str]:
     """The command that prints a setting. mamba 1 is a Python script with conda's commands, and mamba 2 is not."""
     is_script = next(view.content(tool).chunks(), b"").startswith(b"#!")
     is_conda = os.path.basename(tool) == "conda" or (is_script and os.path.basename(tool) != "micromamba")
     return [os.path.join(view.folder, tool), "config", "--show" if is_conda else "list", setting, "--json"]
 
 
-def parse_config_output(printed: bytes, setting: str) -> List[str]:
+def config_values(printed: bytes, setting: str) -> List[str]:
     """Empty if the tool could not say. A site's wrapper may print other lines first."""
     text = os.fsdecode(printed)
     try:

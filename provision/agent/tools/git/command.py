@@ -36,11 +36,11 @@ class DirectGit(GitCommand):
         self._heartbeat = heartbeat
         self.clone_config: Dict[str, str] = {}  # set by `safe_git`; never run a command from it
 
-    def run(self, *arguments: str, stdin: Optional[bytes] = None) -> Ran:
-        return run_process(self.argv(*arguments), self.folder or "/", self.variables, stdin, self._heartbeat)
+    def run(self, *arguments: str) -> Ran:
+        return run_process(self.argv(*arguments), self.folder or "/", self.variables, None, self._heartbeat)
 
-    def output(self, *arguments: str, stdin: Optional[bytes] = None) -> bytes:
-        ran = self.run(*arguments, stdin=stdin)
+    def output(self, *arguments: str) -> bytes:
+        ran = self.run(*arguments)
         if ran.rc:
             raise self.failure(arguments, ran)
         return ran.stdout

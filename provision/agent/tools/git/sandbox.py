@@ -78,9 +78,8 @@ def find_clone(path: str) -> Optional[ClonePaths]:
     if not all(os.path.isdir(os.path.join(common_dir, name)) for name in ("objects", "refs")):
         return None
     owners = [os.stat(folder).st_uid for folder in (path, git_dir, common_dir)]
-    return ClonePaths(
-        work_tree, git_dir, common_dir, next((uid for uid in owners if uid != os.geteuid()), os.geteuid())
-    )
+    owner = next((uid for uid in owners if uid != os.geteuid()), os.geteuid())
+    return ClonePaths(work_tree, git_dir, common_dir, owner)
 
 
 def first_line(path: str) -> str:
@@ -105,7 +104,8 @@ def safe_git(
     program = shutil.which("git", path=environment.get("PATH", os.defpath)) or shutil.which("git", path=os.defpath)
     if program is None:
         raise Failure(f"git is not on the PATH on {os.uname().nodename}; install it, or load its module")
-    with private_git_dir(clone, program, environment, heartbeat, settings) as private:
+    with private_git_dir(clone, program, environment, heartbeat) as private:
+        private.add(settings)
         environment = {**_isolated(environment, os.path.dirname(private.folder)), **private.variables}
         git = DirectGit(program, clone.work_tree or clone.git_dir, environment, heartbeat)
         git.clone_config = private.configured
@@ -129,11 +129,7 @@ class PrivateGitDir(NamedTuple):
 
 @contextlib.contextmanager
 def private_git_dir(
-    clone: ClonePaths,
-    program: str,
-    environment: Mapping[str, str],
-    heartbeat: Heartbeat,
-    settings: Sequence[Setting] = (),
+    clone: ClonePaths, program: str, environment: Mapping[str, str], heartbeat: Heartbeat
 ) -> Iterator[PrivateGitDir]:
     """Fails if `program` can't be kept from the clone's commands."""
     with tempfile.TemporaryDirectory(prefix="provision-git-") as home:
@@ -151,22 +147,16 @@ def private_git_dir(
         variables.update({"GIT_WORK_TREE": clone.work_tree} if clone.work_tree else {})
         private = PrivateGitDir(folder, variables, dict(configured))
         private.add([setting for setting in configured if _SAFE_SETTINGS.fullmatch(setting[0])])
-        private.add([("core.bare", "false" if clone.work_tree else "true"), *_FORCED_SETTINGS, *settings])
-        with _removing_shallow_too(folder, clone):
+        private.add([("core.bare", "false" if clone.work_tree else "true"), *_FORCED_SETTINGS])
+        shallow = os.path.join(clone.common_dir, "shallow")
+        was_shallow = bool(first_line(shallow))
+        try:
             yield private
-
-
-@contextlib.contextmanager
-def _removing_shallow_too(folder: str, clone: ClonePaths) -> Iterator[None]:
-    """When the history becomes whole, git removes `shallow`, which in the stand-in is only a link."""
-    link, real = os.path.join(folder, "shallow"), os.path.join(clone.common_dir, "shallow")
-    was_shallow = bool(first_line(real))
-    try:
-        yield
-    finally:
-        if was_shallow and os.path.lexists(os.path.join(folder, "HEAD")) and not os.path.lexists(link):
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(real)
+        finally:
+            # When git has fetched the whole history it removes `shallow`, but here that is only our link.
+            if was_shallow and os.path.lexists(f"{folder}/HEAD") and not os.path.lexists(f"{folder}/shallow"):
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(shallow)
 
 
 def is_true(value: Optional[str]) -> bool:

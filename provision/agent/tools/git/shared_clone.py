@@ -20,9 +20,7 @@ from provision.agent.view import View
 _LFS_FILTER = re.compile(
     r"filter\.lfs\.((clean|smudge|process)=git-lfs (clean|smudge|filter-process)( --skip)?( -- %f)?|required=true)"
 )
-_IGNORED_SETTINGS = re.compile(
-    r"filter\..+|credential\..+|http\..+|url\..+|include.*|core\.(sshcommand|hookspath|askpass)"
-)
+_IGNORED = re.compile(r"filter\..+|credential\..+|http\..+|url\..+|include.*|core\.(sshcommand|hookspath|askpass)")
 
 
 def enter_clone(
@@ -45,7 +43,7 @@ class _SandboxedGitClient(GitClient):
         self.preview, self.variables, self.is_sandboxed = plain.preview, {**plain.variables, **private.variables}, True
         lfs = [(key, value) for key, value in private.configured.items() if _LFS_FILTER.fullmatch(f"{key}={value}")]
         private.add(lfs)
-        self._ignored = [key for key in private.configured if _IGNORED_SETTINGS.fullmatch(key) and key not in dict(lfs)]
+        self._ignored = [key for key in private.configured if _IGNORED.fullmatch(key) and key not in dict(lfs)]
 
     def require_no_redirect(self, expected_git_dir: Optional[str] = None) -> None:
         require_no_redirect(self._view, self._clone, self.folder or "", expected_git_dir)

@@ -35,14 +35,8 @@ class FetchOptions(NamedTuple):
 
 
 class Checkout:
-    def __init__(self, view: View, git: GitClient, git_dir: str, fetch_options: FetchOptions, force: bool) -> None:
-        self._view, self._git, self._git_dir, self._fetch_options, self._force = (
-            view,
-            git,
-            git_dir,
-            fetch_options,
-            force,
-        )
+    def __init__(self, view: View, git: GitClient, git_dir: str, options: FetchOptions, force: bool) -> None:
+        self._view, self._git, self._git_dir, self._options, self._force = view, git, git_dir, options, force
         self._stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
         self.saved: List[str] = []
 
@@ -50,14 +44,14 @@ class Checkout:
         """Edits don't count unless `force` is to discard them: with nothing to update, they are in no danger."""
         head, commit = (yield from self._git.commit("HEAD")), (yield from self._git.commit(wanted.commit))
         branch = yield from self._git.text_or_none("symbolic-ref", "--quiet", "HEAD")
-        if head is None or head != commit or (wanted.branch and branch != wanted.ref) or self._operation_in_progress():
+        if head is None or head != commit or (wanted.branch and branch != wanted.ref) or self._in_progress():
             return False
         return not (self._force and (yield from self._edits()))
 
     def require_clean(self) -> StepGenerator[None]:
         """What can be refused without fetching."""
         yield from self._git.require_filters("HEAD")
-        operation, edits = self._operation_in_progress(), (yield from self._edits())
+        operation, edits = self._in_progress(), (yield from self._edits())
         if operation and not self._force:
             raise Failure(f"{self._git.folder} is in the middle of a {operation}; finish or abort that, {_OR_FORCE}")
         if edits and not self._force:
@@ -69,7 +63,7 @@ class Checkout:
 
     def fetch(self, wanted: GitRevision, is_bare: bool = False) -> StepGenerator[str]:
         """The whole commit id, which is in the clone afterwards."""
-        git, (remote, depth, refspec, single_branch) = self._git, self._fetch_options
+        git, (remote, depth, refspec, single_branch) = self._git, self._options
         commit = yield from git.commit(wanted.commit)
         tracking = wanted.ref if is_bare or wanted.tag else f"refs/remotes/{remote}/{wanted.branch}"
         if commit and not (is_bare and wanted.branch) and not (wanted.tag and not (yield from git.commit(tracking))):
@@ -95,7 +89,7 @@ class Checkout:
         return commit
 
     def move(self, wanted: GitRevision, commit: str, is_new: bool = False) -> StepGenerator[None]:
-        git, remote = self._git, self._fetch_options.remote
+        git, remote = self._git, self._options.remote
         yield from git.require_filters(commit)
         if not is_new:
             self._view.entry(os.path.join(self._git_dir, wanted.ref or "HEAD"))  # a cached miss would hide a commit
@@ -145,16 +139,13 @@ class Checkout:
         return tips
 
     def _save(self, tips: List[str], commit: str) -> StepGenerator[None]:
-        git, head, operation = self._git, (yield from self._git.commit("HEAD")), self._operation_in_progress()
+        git, head, operation = self._git, (yield from self._git.commit("HEAD")), self._in_progress()
         overwritten = (yield from self._would_overwrite(commit)) if head else []
         is_staged = any(line[0] != " " and line[1] == "M" for line in (yield from self._edits()))
         has_edits = head and (overwritten or (yield from self._edits()))
         stashed = [self._view.read(os.path.join(self._git_dir, name, "autostash")) for name in _IN_PROGRESS]
-        tips = [
-            *([head] if head and (has_edits or operation) else []),
-            *tips,
-            *(s.decode().strip() for s in stashed if s),
-        ]
+        tips = [head, *tips] if head and (has_edits or operation) else list(tips)
+        tips += [commit.decode().strip() for commit in stashed if commit]
         for number, tip in enumerate(sorted(set(tips), key=tips.index)):
             self.saved.append(f"{SAVED}/{self._stamp}" + f"-{number}" * bool(number))
             yield from git.do("update-ref", self.saved[-1], tip)
@@ -166,10 +157,10 @@ class Checkout:
             yield from self._save_patch("patch")
         if self.saved:
             yield Notice(f"{git.folder}: the work that `force` discards is saved in {' and '.join(self.saved)}")
-        if operation:
-            yield from git.do(
-                *(["bisect", "reset", "HEAD"] if operation == "bisect" else ["reset", "--hard", "--quiet"])
-            )
+        if operation == "bisect":
+            yield from git.do("bisect", "reset", "HEAD")
+        elif operation:
+            yield from git.do("reset", "--hard", "--quiet")
         if operation in ("rebase", "am"):
             yield from git.do(operation or "", "--quit")
 
@@ -199,10 +190,8 @@ class Checkout:
         status = yield from self._git.text("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=all")
         return status.splitlines()
 
-    def _operation_in_progress(self) -> Optional[str]:
-        return next(
-            (operation for name, operation in _IN_PROGRESS.items() if self._view.entry(f"{self._git_dir}/{name}")), None
-        )
+    def _in_progress(self) -> Optional[str]:
+        return next((verb for name, verb in _IN_PROGRESS.items() if self._view.entry(f"{self._git_dir}/{name}")), None)
 
     def update_submodules(self, track: bool) -> StepGenerator[bool]:
         return (yield from update_submodules(self._view, self._git, self._git_dir, track, f"{SAVED}/{self._stamp}"))

@@ -7,7 +7,7 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 from provision.agent.apply.programs import StepGenerator, output_of
 from provision.agent.failure import Failure
 from provision.agent.protocol import Result
-from provision.agent.steps import Run
+from provision.agent.steps import Ran, Run
 from provision.agent.system.program_errors import failure_of
 from provision.agent.system.redact import redact_url
 from provision.agent.system.shared_access import others_can_write
@@ -21,6 +21,7 @@ _DESTINATION_OPTIONS = ("-t", "--target", "--prefix", "--root", "--python")
 # `-c` puts the current folder first on the path, and pip would not look there.
 _LAUNCH = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop(1))"
 _RUN_PIP = "import runpy; runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+_NOT_RUN = Ran(0, b"", b"", 0, 0)
 
 
 class PipResult(NamedTuple):
@@ -49,14 +50,11 @@ class PipClient:
         before = yield from self._ask(request)
         argv = [*self._command(before, "install"), *options, *words]
         if before and request.is_understood and before["met"]:
-            return PipResult(False, _empty_output(argv))
+            return PipResult(False, _result(argv))
         result = yield from self._run(argv, before, preview)
         after = yield from self._ask(request)
-        if (
-            not before
-            or not after
-            or any(word.partition("=")[0] in _DESTINATION_OPTIONS for word in [*options, *words])
-        ):
+        is_elsewhere = any(word.partition("=")[0] in _DESTINATION_OPTIONS for word in [*options, *words])
+        if not before or not after or is_elsewhere:
             return PipResult("Successfully installed" in result["stdout"], result)
         is_redone = before["stale"] or bool({"--force-reinstall", "--ignore-installed", "-I"} & set(options))
         return PipResult(is_redone or before["installed"] != after["installed"], result)
@@ -67,13 +65,10 @@ class PipClient:
         request = PipRequest(self._view, self._cwd, words)
         before = yield from self._ask(request)
         is_known = before and request.is_understood and not any(item.url for item in request.items)
-        argv = [
-            *self._command(before, "uninstall", "-y"),
-            *options,
-            *(before["present"] if before and is_known else words),
-        ]
+        names = before["present"] if before and is_known else words
+        argv = [*self._command(before, "uninstall", "-y"), *options, *names]
         if before and is_known and not before["present"]:
-            return PipResult(False, _empty_output([*argv, *words]))
+            return PipResult(False, _result([*argv, *words]))
         result = yield from self._run(argv, before, preview)
         after = yield from self._ask(request)
         if before and after:
@@ -109,13 +104,14 @@ class PipClient:
         if before and before["borrowed"] == "" and not self._program and argv[0] == self._python:
             raise Failure(f"{self._python} has no pip and no ensurepip; put uv on PATH, or name a pip as `executable`")
         shown = [redact_url(word) for word in argv]
-        previewed = {**(preview or {}), "changed": True}
-        ran = yield from Run(argv, self._cwd, environment=self._environment, preview=previewed)
+        ran = yield from Run(
+            argv, self._cwd, environment=self._environment, preview={**(preview or {}), "changed": True}
+        )
         if ran.rc:
             after = yield from self._ask(PipRequest(self._view, self._cwd, []))
             changed = not before or not after or after["installed"] != before["installed"]
             raise failure_of("pip", ran._replace(stderr=_without_advice(ran.stderr)), cmd=shown, changed=changed)
-        return {"cmd": shown, **output_of(ran)}
+        return _result(argv, ran)
 
     def _ask(self, request: PipRequest) -> StepGenerator[Optional[Dict[str, Any]]]:
         """None if that Python can't say."""
@@ -141,11 +137,5 @@ def _without_advice(stderr: bytes) -> bytes:
     return next(filter(None, (stderr.partition(mark)[0].strip() for mark in marks if mark in stderr)), stderr)
 
 
-def _empty_output(argv: List[str]) -> Result:
-    return {
-        "cmd": [redact_url(word) for word in argv],
-        "stdout": "",
-        "stdout_lines": [],
-        "stderr": "",
-        "stderr_lines": [],
-    }
+def _result(argv: List[str], ran: Ran = _NOT_RUN) -> Result:
+    return {"cmd": [redact_url(word) for word in argv], **output_of(ran)}

@@ -149,10 +149,9 @@ class RequirementChecker:
         return self._has_dependencies(found, requirement.extras)
 
     def _has_dependencies(self, found: Distribution, extras: List[str]) -> bool:
-        extras_by_name = {canonical(extra): extra for extra in found.values("Provides-Extra")}
-        for extra in (
-            ["", *(extras_by_name.get(canonical(extra), extra) for extra in extras)] if self._with_dependencies else []
-        ):
+        declared = {canonical(extra): extra for extra in found.values("Provides-Extra")}
+        wanted = ["", *(declared.get(canonical(extra), extra) for extra in extras)]
+        for extra in wanted if self._with_dependencies else []:
             if (found.name, extra) not in self._seen:
                 self._seen.add((found.name, extra))
                 if not all(self._meets(text, extra) for text in found.requirements()):

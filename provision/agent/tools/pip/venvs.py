@@ -4,7 +4,7 @@ import glob
 import os
 from typing import Optional, Sequence
 
-from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_absent_or_empty
+from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_empty
 from provision.agent.apply.programs import StepGenerator, require_program, run_tool
 from provision.agent.filesystem import is_within
 from provision.agent.protocol import Result
@@ -20,7 +20,7 @@ def make_venv(view: View, path: str, command: Sequence[str], preview: Optional[R
     """Run `command` with the path, unless an env is there. Says whether it did."""
     if has_python(view, path):
         return False
-    require_absent_or_empty(view, path, "a venv")
+    require_empty(view, path, "a venv")
     program = yield from require_program(view, *command, path)
     yield from lock_new_folder(view, path)
     if has_python(view, path):
