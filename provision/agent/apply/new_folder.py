@@ -1,4 +1,4 @@
-"""Letting a tool fill a new folder, which is finished or gone afterwards.
+"""Letting a tool fill a new folder, which is removed again if the tool fails.
 
 An env can't be built under another name and moved, since its files hold its path. So it is built in place, and a
 marker beside it says that it isn't finished. That also tells the next run what a killed one left.
@@ -41,7 +41,7 @@ def require_empty(view: View, path: str, what: str) -> None:
 
 
 class NewFolder(Action[ContextManager[None]]):
-    """`with (yield from Fresh(path)):` around the steps that fill `path`, which is vacant. Take your turn first."""
+    """`with (yield from Fresh(path)):` around the steps that fill `path`, after `lock_new_folder`. It must be empty."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -60,10 +60,10 @@ class NewFolder(Action[ContextManager[None]]):
             aside = f"{path}.unfinished-{time.strftime('%Y%m%d-%H%M%S')}"
             files.rename(path, aside)  # someone may have worked in it since
             context.report.warnings.append(
-                f"a killed or failed run left {path} half made; that is now {aside}, to delete"
+                f"an earlier run left {path} unfinished; it was moved to {aside}, which you can delete"
             )
         existed = files.entry(path)
-        # A failure empties the folder, so what was seen before our turn came doesn't count.
+        # A failure empties the folder, so check again now that we hold the lock.
         if existed and (existed.kind != DIRECTORY or files.names(path)):
             raise Failure(f"{self.path} was filled by someone else just now; run again, or choose another path")
         with contextlib.suppress(FileExistsError, PermissionError):

@@ -43,7 +43,7 @@ UMASK, WORDS = _Umask(), _Words()
 
 
 class StopPreview(Action[None]):
-    """Ends a preview that can't tell more: the task would do `what`. A real run goes on."""
+    """Ends a preview here, and reports that the task would do `what`. A real run continues."""
 
     def __init__(self, *what: str, preview: Optional[Result] = None) -> None:
         self._command, self._result = shown_command(what), {**(preview or {}), "changed": True}
@@ -71,7 +71,7 @@ def require_program(view: View, name: str, *arguments: str) -> StepGenerator[str
     found = view.which(name)
     if found is None:
         link = view.entry(name, follow=False) if "/" in name else None
-        reason = f"is a link to {link.target}, which is gone" if link and link.target else "is not a program"
+        reason = f"is a link to {link.target}, which does not exist" if link and link.target else "is not a program"
         reason = reason if "/" in name else "is not on PATH; load its module with `activate`, or give its path"
         raise (yield from missing(f"{name} {reason}", name, *arguments))
     return os.path.join(view.folder, found)

@@ -1,1 +1,1 @@
-"""Conda envs and venvs as they lie on disk: reading, comparing, diagnosing and rebuilding them."""
+"""Conda envs and venvs on disk: reading, comparing, diagnosing and rebuilding them."""

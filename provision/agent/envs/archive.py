@@ -1,4 +1,4 @@
-"""The snapshot file: a zip of snapshot.json and the contents that it names. Whatever is opened is checked first."""
+"""The snapshot file: a zip of snapshot.json and the contents that it names. It is validated when it is read."""
 
 import hashlib
 import io
@@ -33,7 +33,7 @@ def pack(archive: SnapshotArchive) -> bytes:
 
 
 def unpack(data: bytes, name: str) -> SnapshotArchive:
-    """Raises Failure, with `name` in the message, for anything but a whole snapshot of a format that we know."""
+    """Raises Failure, with `name` in the message, unless it is a complete snapshot in a known format."""
     foreign = Failure(f"{name} is not a snapshot; make one with `provision env snapshot PREFIX -o FILE`")
     if not data.startswith(b"PK") or not _MANIFEST.encode().startswith(data[30 : 30 + len(_MANIFEST)]):
         raise foreign
@@ -52,7 +52,7 @@ def unpack(data: bytes, name: str) -> SnapshotArchive:
     except Malformed as error:
         raise Failure(f"{name} is not a valid snapshot: {error}; take a new one") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError, OverflowError):
-        raise Failure(f"{name} is cut short or damaged; copy it again, or take a new snapshot") from None
+        raise Failure(f"{name} is truncated or damaged; copy it again, or take a new snapshot") from None
     return SnapshotArchive(snapshot, contents)
 
 
@@ -61,7 +61,7 @@ def _member(file: zipfile.ZipFile, name: str) -> bytes:
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(name)
     with file.open(member) as stream:
-        return stream.read(member.file_size + 1)  # a bounded read, as the stated size may be a lie
+        return stream.read(member.file_size + 1)  # a bounded read, as the stated size may be false
 
 
 def _require_known(version: Any, name: str) -> None:
@@ -84,7 +84,7 @@ def fingerprint(snapshot: Snapshot) -> str:
 
 
 def snapshot_from(manifest: Any) -> Snapshot:
-    """Raises Malformed for any value that could lead out of a prefix, or pass for an option of a program."""
+    """Raises Malformed for any value that could lead out of a prefix, or be taken for a program's option."""
     snapshot = from_json(Snapshot, manifest)
     _match("kind", f"{CONDA}|{VENV}", [snapshot.kind])
     _match("time", r"\d{1,11}", map(str, [snapshot.time, *(file.mtime for file in all_files(snapshot))]))
@@ -113,7 +113,7 @@ def _match(what: str, pattern: str, values: Iterable[str]) -> None:
     compiled = re.compile(pattern, re.ASCII)
     for value in values:
         if not compiled.fullmatch(value):
-            raise Malformed(f"{value[:200]!r} is no {what}")
+            raise Malformed(f"{value[:200]!r} is not a valid {what}")
 
 
 def _inside(paths: Iterable[str]) -> None:

@@ -81,7 +81,7 @@ def capture(packages: InstalledPackages, hashes: HashCache, context: ReadContext
 def _embedded_files(
     package: PipPackage, packages: InstalledPackages, deviations: List[FileState], store: ContentStore
 ) -> List[FileState]:
-    """A package that was built here can't be had again, so its files travel in the snapshot: all, or none."""
+    """A package that was built here can't be downloaded, so the snapshot holds its files: all, or none."""
     if package.origin == INDEX or (package.origin == ARCHIVE and not package.url.startswith("file:")):
         return []
     prefix = packages.env.prefix

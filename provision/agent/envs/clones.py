@@ -31,7 +31,7 @@ MAX_FILES = 10000  # per clone
 MAX_UNPUSHED = 1000
 MAX_PATCH_BYTES = 256 * 1024
 
-# What a build leaves among the sources, and an editable install needs although git ignores it.
+# Build products that git ignores, but that an editable install needs.
 _BUILT = re.compile(r"\.(so(\.\d+)*|dylib|pyd|py)$|\.egg-info/")
 _NOT_SOURCE = ("__pycache__", ".git")
 
@@ -61,7 +61,7 @@ def find_sources(packages: List[PipPackage], prefix: str, context: ReadContext) 
 
 
 def _top_of(folder: str, context: ReadContext) -> str:
-    """The clone that tracks this folder. A home under git doesn't make a clone of all that lies in it."""
+    """The clone that tracks this folder. An untracked folder in a home that is under git has none."""
     top = folder
     try:
         while top != "/":

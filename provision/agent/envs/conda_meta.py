@@ -14,7 +14,7 @@ class CondaRecord(NamedTuple):
     package: CondaPackage
     hashes: Dict[str, str]  # of each file as installed, by its path in the prefix; empty where none is recorded
     links: Set[str]
-    problem: str = ""  # why the record can't be read, in which case only its file's name speaks
+    problem: str = ""  # why the record can't be read, in which case only its file name is used
 
 
 def read_conda_records(prefix: str) -> List[CondaRecord]:

@@ -31,7 +31,7 @@ class ContentStore:
         self._name_of = functools.lru_cache(maxsize=None)(user_name)
 
     def outline(self, folder: str, path: str, state: str, package: str = "") -> FileState:
-        """Without looking into it."""
+        """Without reading its content."""
         full = os.path.join(folder, path)
         file = FileState(path, state, package=package)
         try:

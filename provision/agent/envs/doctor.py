@@ -1,4 +1,4 @@
-"""Names what is wrong with a live env, and the fix. It reads files and runs nothing from the env."""
+"""Reports what is wrong with a live env, and how to fix it. It reads files and runs nothing from the env."""
 
 import collections
 import os
@@ -102,7 +102,7 @@ class _Doctor:
         counts = collections.Counter(package.name for package in self._snapshot.pip)
         for name in sorted(name for name in counts if counts[name] > 1):
             records = [os.path.basename(package.record) for package in self._snapshot.pip if package.name == name]
-            fix = f"{self._pip} uninstall {name}, until none is left; then install the one that you want"
+            fix = f"{self._pip} uninstall {name}, until no copy is left; then install the one that you want"
             yield EnvFinding("installed twice", f"{name} has several records: {first_few(records)}", fix)
 
     def unmet_for_conda(self) -> Iterator[EnvFinding]:
@@ -121,7 +121,7 @@ class _Doctor:
                 yield EnvFinding("unmet", f"{package.name} needs {wanted}, and {found} installed", fix)
 
     def unmet_for_pip(self, other_folders: List[str]) -> Iterator[EnvFinding]:
-        """Needs of conda's packages are conda's to state: their METADATA often names what they were built without."""
+        """Skips conda's packages: their METADATA often lists requirements that they were built without."""
         elsewhere = [dist for folder in other_folders for dist in read_dists(folder, "")]
         versions = {dist.package.name: dist.package.version for dist in [*elsewhere, *self._packages.dists]}
         versions.update({package.name: package.version for package in self._snapshot.pip})
@@ -140,7 +140,7 @@ class _Doctor:
         parent = os.stat(os.path.dirname(self._env.prefix))
         if root.st_mode & 0o050 != 0o050:
             if parent.st_mode & stat.S_ISGID and parent.st_mode & 0o050 == 0o050:
-                cause = f"the env lies in a folder of the group {group_name(parent.st_gid)}, which can't enter it"
+                cause = f"the env is in a folder of the group {group_name(parent.st_gid)}, which can't enter it"
                 yield EnvFinding("unreadable", cause, f"as its owner: chmod -R g+rX {shlex.quote(self._env.prefix)}")
             return
         by_owner: Dict[str, List[str]] = collections.defaultdict(list)

@@ -1,4 +1,4 @@
-"""Holds every file of an env to its package's record."""
+"""Compares every file of an env with its package's record."""
 
 import collections
 import contextlib
@@ -95,7 +95,7 @@ class FileAudit:
             elif path not in self._folders and path not in self._skipped and not path.endswith(".pyc"):
                 absent.append(path)
         strays = [path for path in self._found if path not in self._claims and not _is_conda_record(path)]
-        # Small ones first, so that a heap of data doesn't crowd out a hook.
+        # Small ones first, so that large data files don't use up the room that a hook needs.
         for path in sorted(strays, key=lambda path: (self._found[path].st_size, path)):
             self._heartbeat.checkpoint(path)
             files.append(store.describe(self._top, path, STRAY))
@@ -121,7 +121,7 @@ class FileAudit:
         return NOT_EXECUTABLE if path.startswith("bin/") and not found.st_mode & 0o111 else ""
 
     def _is_closed(self, path: str, found: os.stat_result, needed: int) -> bool:
-        """To those whom the prefix itself lets in by its group."""
+        """Whether the prefix's group, which can enter the prefix, lacks this access."""
         if self._root.st_mode & 0o050 != 0o050:
             return False
         allowed = found.st_mode >> 3 if found.st_gid == self._root.st_gid else found.st_mode

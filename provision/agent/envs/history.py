@@ -56,7 +56,7 @@ class SnapshotHistory:
 
     @classmethod
     def of(cls, name: str, store: Optional[str], view: View) -> "SnapshotHistory":
-        """A link has a history of its own, which goes on when it is pointed at another env."""
+        """A link has a history of its own, which continues when it is pointed at another env."""
         name = view.resolve(name, follow=False)
         key = f"{os.path.basename(name)[:60]}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}"
         return cls(os.path.join(store or os.path.join(view.state_dir, "envs"), key), not store, view)
@@ -75,7 +75,7 @@ class SnapshotHistory:
     def _index(self) -> _Index:
         path = os.path.join(self.folder, _INDEX)
         try:
-            data = self._view.read(path)  # as the file server has it, since pruning goes by this
+            data = self._view.read(path)  # past the NFS cache, since pruning depends on it
             if data is None:
                 return _Index(FORMAT, DEFAULT_KEEP, [])
             written = json.loads(data.decode("utf-8"))
@@ -92,7 +92,7 @@ class SnapshotHistory:
             return HashCache(heartbeat)
 
     def plan(self, report: Report, archive: SnapshotArchive, keep: Optional[int]) -> _Addition:
-        """Reports what adding the snapshot changes. Without `keep`, the history's own holds."""
+        """Reports what adding the snapshot changes. Without `keep`, the history's stored value applies."""
         self._view.resolve(self._given_folder, to_write=True)
         index = self._index()
         before, keep = index.snapshots, max(1, keep or index.keep)
@@ -109,7 +109,7 @@ class SnapshotHistory:
     def add(
         self, context: StepContext, archive: SnapshotArchive, hashes: HashCache, keep: Optional[int]
     ) -> HistoryEntry:
-        """Stores the snapshot unless the latest one says the same."""
+        """Stores the snapshot unless it equals the latest one."""
 
         def write(path: str, data: bytes) -> None:
             context.files.write_file(path, Content.of(data), Metadata(0o600 if self._is_private else None))

@@ -49,7 +49,7 @@ class Env:
         self.prefix = os.path.realpath(name)
         kind = kind_of(self.prefix)
         if kind is None:
-            os.listdir(name)  # says best why a folder is missing or closed
+            os.listdir(name)  # its error says best why a folder is missing or unreadable
             raise Failure(f"{name} is neither a conda env nor a venv: it has no conda-meta/ or pyvenv.cfg")
         self.kind = kind
         pairs = (line.partition("=") for line in read_text(self.path("pyvenv.cfg")).splitlines())

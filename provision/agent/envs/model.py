@@ -9,12 +9,12 @@ CONDA, VENV = "conda", "venv"
 MAX_FILE_BYTES = 16 * 1024 * 1024  # whose content a snapshot holds
 MAX_TOTAL_BYTES = 128 * 1024 * 1024
 
-# How a file stands to its package's record.
+# How a file compares with its package's record.
 PACKAGED = "packaged"  # as recorded
 EDITED = "edited"
 MISSING = "missing"
-REPLACED = "replaced"  # a conda package's, and removed when pip installed over it
-STRAY = "stray"  # no package's
+REPLACED = "replaced"  # a conda package's file that pip removed when it installed over the package
+STRAY = "stray"  # in no package's record
 CLOSED = "closed"  # as recorded, but the team can't read it
 NOT_EXECUTABLE = "not executable"  # as recorded, in bin/
 DAMAGE = (EDITED, MISSING, CLOSED, NOT_EXECUTABLE)
@@ -37,7 +37,7 @@ class FileState(NamedTuple):
     mtime: int = 0
     target: str = ""  # of a link
     sha256: str = ""
-    portable: str = ""  # the hash with the snapshot's `places` taken out, if it names any
+    portable: str = ""  # the hash with the snapshot's `places` replaced, if the file contains any
     kept: bool = False  # the snapshot holds its content
     redacted: bool = False
 
@@ -80,7 +80,7 @@ class CapturedClone(NamedTuple):
     bundle: str = ""  # the content that holds the unpushed commits
     patch: str = ""
     files: List[FileState] = []
-    problem: str = ""  # why it was not captured whole
+    problem: str = ""  # why it was not fully captured
 
 
 class Interpreter(NamedTuple):

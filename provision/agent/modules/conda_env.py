@@ -20,7 +20,7 @@ from provision.agent.view import View
 
 
 class CondaEnv(Module):
-    """Make a conda env hold some packages, with conda, mamba or micromamba. If it does already, no solver runs.
+    """Install packages in a conda env, with conda, mamba or micromamba. If they are there, no solver runs.
 
     Example:
         - conda_env: {prefix: $WORK/conda/train, packages: [python=3.11, numpy>=1.26], channels: [conda-forge]}
@@ -152,5 +152,5 @@ def _with_variables(old: Optional[bytes], variables: Dict[str, str]) -> Optional
         state = json.loads((old or b"{}").decode("utf-8"))
         merged = {**state, "env_vars": {**state.get("env_vars", {}), **variables}}
     except (ValueError, TypeError):
-        raise Failure("the env's conda-meta/state is not JSON; remove it") from None
+        raise Failure("the env's conda-meta/state is not valid JSON; remove it") from None
     return old if merged == state else json.dumps(merged).encode("ascii")

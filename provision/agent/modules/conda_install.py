@@ -44,7 +44,7 @@ class CondaInstall(Module):
             checksum: sha256:https://example.org/Miniforge3-Linux-x86_64.sh.sha256
     """
 
-    prefix = required(PATH, "Where it goes. If conda is there already, nothing happens.")
+    prefix = required(PATH, "The folder to install in. If conda is there already, nothing happens.")
     installer = required(_UrlOrPath(), "The installer: a URL, or a path on the target.")
     checksum = optional(CHECKSUM, "ALGORITHM:DIGEST or ALGORITHM:URL. An installer that differs is not run.")
 
@@ -62,7 +62,7 @@ class CondaInstall(Module):
             argv = [view.which("bash") or "sh", script, "-b", "-f", "-p", prefix]
             yield from run_tool("the installer", argv, None, {"PYTHONPATH": ""}, {"prefix": prefix})
             if not self._result(view)["executable"]:
-                raise Failure(f"the installer ended well, but put none of {', '.join(TOOLS)} in {prefix}/bin")
+                raise Failure(f"the installer succeeded, but put none of {', '.join(TOOLS)} in {prefix}/bin")
         if awaits_acceptance(view, f"{prefix}/bin/conda"):
             yield Notice(terms_message(f"{prefix}/bin/conda"))
         return self._result(view)

@@ -12,7 +12,7 @@ from provision.agent.view import View
 
 
 class EnvDoctor(Module):
-    """Name what is wrong with a conda env or venv, and the fix. It changes nothing, and needs no working Python.
+    """Report what is wrong with a conda env or venv, and the fix. It changes nothing, and needs no working Python.
 
     PYTHONPATH and PATH are the task's. Returns `findings`, each with `kind`, `cause` and `fix`.
 
@@ -23,7 +23,7 @@ class EnvDoctor(Module):
     """
 
     prefix = required(PATH, "The env.")
-    store = optional(PATH, f"{STORE_HELP} Its hashes spare reading unchanged files.")
+    store = optional(PATH, f"{STORE_HELP} Its hashes save reading unchanged files.")
 
     def run(self, view: View) -> Steps:
         return {"findings": [dict(finding._asdict()) for finding in (yield from _Examine(self.prefix, self.store))]}

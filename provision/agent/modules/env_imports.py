@@ -20,7 +20,7 @@ _BARE_PATH = re.compile(r"""(?<![\w}/.])/[^\s'":;]+""")
 
 
 class EnvImports(Module):
-    """Warn of shared conda envs and venvs that depend on someone's private folders, and so break when those go.
+    """Warn of shared conda envs and venvs that depend on someone's private folders, and would break without them.
 
     It reads editable installs, .pth files, links, activation hooks and the interpreter's origin, and changes nothing.
     A path that only passes through a private folder, by a link, counts too. Findings make the run exit with 3.
@@ -37,7 +37,7 @@ class EnvImports(Module):
     def run(self, view: View) -> Steps:
         roots = [find_root(view, path, to_write=False).path for path in self.path]
         private = [view.resolve(path) for path in self.private]
-        # What lies in a private folder is that person's own, unless a whole shared area does.
+        # Envs in a private folder are skipped, unless that folder contains a whole shared area.
         private = [folder for folder in private if not any(view.contains(folder, root) for root in roots)]
         envs, imports = [], []
         for prefix in (yield from _FindEnvs(roots, self.depth, private)):
@@ -101,5 +101,5 @@ def _paths_in(code: str) -> List[str]:
 def _needs(view: View, path: str, private: List[str]) -> bool:
     try:
         return any(view.leads_through(path, folder) for folder in private)
-    except (OSError, ValueError):  # a circle of links, or a folder that is closed to us
+    except (OSError, ValueError):  # a circle of links, or a folder that we can't read
         return any(is_within(path, folder) for folder in private)

@@ -20,13 +20,13 @@ _DEFAULT_CHECK = "python -c pass"
 
 
 class EnvPromote(Module):
-    """Point the name that people use at another env, in one step, once that env passes its check.
+    """Point a shared link at another env, in one step, once that env passes its check.
 
-    The old env stays where it is, so jobs that run from it go on, and undo points the name back.
+    The old env stays where it is, so jobs that run from it continue, and undo restores the link.
     Check mode doesn't run the check. Returns `previous`.
 
     Example:
-        - env_promote: {prefix: $TEAM_WORK/conda/prod-mended, as: $TEAM_WORK/conda/prod}
+        - env_promote: {prefix: $TEAM_WORK/conda/prod-fixed, as: $TEAM_WORK/conda/prod}
     """
 
     prefix = required(PATH, "The env to promote.")
@@ -53,7 +53,7 @@ class EnvPromote(Module):
             candidates = (f"{name}.old{number or ''}" for number in itertools.count())
             previous = next(path for path in candidates if view.entry(path, follow=False) is None)
             yield Renamed(name, previous)
-            yield Notice(f"the old env is now {previous}; its files name {name}, so it works again only after undo")
+            yield Notice(f"the old env is now {previous}; its files refer to {name}, so it works again only after undo")
         # A relative link also holds where the storage is mounted under another path.
         is_beside = is_within(new, os.path.dirname(name))
         yield Symlink(name, os.path.relpath(new, os.path.dirname(name)) if is_beside else new)
@@ -63,11 +63,13 @@ class EnvPromote(Module):
         if kind != DIRECTORY or kind_of(name) is None:
             raise Failure(f"{self.as_} is neither a link nor an env; choose another name")
         if view.contains(name, new):
-            raise Failure(f"{self.prefix} is or lies in {self.as_}; promote an env that has a path of its own")
+            raise Failure(
+                f"{self.prefix} is the same as or inside {self.as_}; promote an env that has a path of its own"
+            )
         if not self.move_aside:
             raise Failure(
                 f"{self.as_} is a real folder, and moving it breaks the jobs that run from it; "
-                "when none does, use --move-aside (move_aside: true) to turn it into a link"
+                "when no job does, use --move-aside (move_aside: true) to turn it into a link"
             )
 
 
@@ -86,14 +88,14 @@ class _VerifyEnv(Action[None]):
         env = open_env(self.prefix, context)
         progress = progress_of(env.prefix)
         if progress and not progress.finished:
-            raise Failure(f"the restore into {self.prefix} is unfinished; restore again to go on")
+            raise Failure(f"the restore into {self.prefix} is unfinished; restore again to continue")
         if os.path.isdir(self.name):
             old, new = os.stat(self.name), os.stat(env.prefix)
             allowed = new.st_mode >> 3 if new.st_gid == old.st_gid else new.st_mode
             if old.st_mode & 0o050 == 0o050 and allowed & 0o5 != 0o5:
                 team = group_name(old.st_gid)
                 raise Failure(
-                    f"the group {team} can use {self.as_} but can't enter {self.prefix}; open it to them first"
+                    f"the group {team} can use {self.as_} but can't enter {self.prefix}; give the group access first"
                 )
         return env
 
@@ -106,7 +108,7 @@ class _VerifyEnv(Action[None]):
             printed = "".join(f"\n  | {line}" for line in check.output.splitlines() if not line.startswith("Traceback"))
             raise Failure(f"{self.as_} was not switched, since `{check.command}` fails in {self.prefix}{printed}")
         if command == _DEFAULT_CHECK and not self.check_with:
-            context.report.warnings.append("no check is on record, so it was only checked that Python starts")
+            context.report.warnings.append("no check command is recorded, so the only check was that Python starts")
 
     def _last_check(self, context: ReadContext) -> str:
         """Only from the private store: in a shared one, a teammate could have written the command."""

@@ -26,12 +26,12 @@ from provision.agent.view import View
 class EnvRestore(Module):
     """Build a snapshot in a new prefix, with clones of its own under src/, and compare the result with it.
 
-    It never writes over an env, and fails before building if a package or commit can't be had. Returns
+    It never writes over an env, and fails before building if a package or commit is unavailable. Returns
     `differences` (the run needs attention if there are any), `surroundings` (modules and variables that differ
     from the snapshot's) and `check`. Undo doesn't remove the new env.
 
     Example:
-        - env_restore: {snapshot: $TEAM_WORK/conda/prod@last-good, to: $TEAM_WORK/conda/prod-mended}
+        - env_restore: {snapshot: $TEAM_WORK/conda/prod@last-good, to: $TEAM_WORK/conda/prod-fixed}
         - env_restore: {src: broken.snapshot, to: $SCRATCH/broken, phase: download}
     """
 
@@ -48,7 +48,9 @@ class EnvRestore(Module):
     )
     find_links = optional(ListOf(PATH), "Folders with conda archives and wheels that their sources no longer have.")
     executable = optional(PATH, "The micromamba, mamba or conda to use. The default is the first on the PATH.")
-    check_with = optional(TEXT, "A shell command to try in the new env. Its outcome is reported, and fails nothing.")
+    check_with = optional(
+        TEXT, "A shell command to try in the new env. If it fails, that is reported and the task succeeds."
+    )
     store = optional(PATH, STORE_HELP)
 
     def run(self, view: View) -> Steps:
@@ -65,7 +67,7 @@ class EnvRestore(Module):
             yield from lock_new_folder(view, prefix)
         progress = progress_of(prefix)
         if progress is None:
-            raise Failure(f"no restore has begun in {self.to}; run the download phase first")
+            raise Failure(f"no restore was started in {self.to}; run the download phase first")
         if progress.finished:
             return _empty_result(True)
         return (yield from _BuildPhase(prefix, progress, self.store, self.check_with))
@@ -85,7 +87,7 @@ class EnvRestore(Module):
         require_empty(view, self.to, "a restore of this snapshot, and restore never writes over anything")
         for original in (snapshot.prefix, *(clone.path for clone in snapshot.clones)):
             if os.path.exists(original) and view.contains(original, prefix) and not view.is_same(original, prefix):
-                raise Failure(f"{self.to} lies inside {original}, which must stay untouched; choose another path")
+                raise Failure(f"{self.to} is inside {original}, which must not be changed; choose another path")
         return False
 
     def _download(self, view: View, prefix: str, archive: SnapshotArchive) -> StepGenerator[None]:
@@ -121,7 +123,7 @@ class _BuildPhase(Action[Result]):
         try:
             wanted = build(prefix, self.progress, context)
         except (Failure, TimedOut) as failure:
-            message = f"{failure.message}\n{prefix} is unfinished: restore again to go on, or remove it"
+            message = f"{failure.message}\n{prefix} is unfinished: restore again to continue, or remove it"
             raise Failure(message, **failure.fields) from None
         made = load(prefix, self.store, context).snapshot
         found = differences(wanted, made)

@@ -14,7 +14,7 @@ class EnvSnapshot(Module):
     """Add a snapshot of a conda env or venv to its history on the target, unless nothing has changed.
 
     It is made from the files on disk, without changing the env or starting its Python. If the check fails, the
-    snapshot is kept all the same and the run needs attention. Check mode doesn't run the check, and undo leaves
+    snapshot is still kept and the run needs attention. Check mode doesn't run the check, and undo leaves
     the history alone. Returns `file`, `good` and `check`.
 
     Example:
@@ -23,10 +23,12 @@ class EnvSnapshot(Module):
             check_with: python -c 'import torch, transformers'
     """
 
-    prefix = required(PATH, "The env, or the link that people know it by.")
+    prefix = required(PATH, "The env, or its shared link.")
     check_with = optional(TEXT, "A shell command, run with the env activated. If it passes, the snapshot is good.")
     store = optional(PATH, STORE_HELP)
-    keep = optional(INT, "How many snapshots to keep, beside the last good one. At first 30; then as last given.")
+    keep = optional(
+        INT, "How many snapshots to keep, besides the last good one. The default is the last value given, or 30."
+    )
     must_exist = default(BOOL, True, "If false, skip an env that is yet to be built. One with a history must exist.")
 
     @classmethod

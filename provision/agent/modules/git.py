@@ -25,7 +25,7 @@ _TEAM_FOLDER = stat.S_ISGID | stat.S_IWGRP
 
 
 class Git(GitArguments):
-    """Clone a repository, or bring a clone to a version. It fast-forwards, or stops and says what is in the way.
+    """Clone a repository, or bring a clone to a version. It fast-forwards, or fails and says why it can't.
 
     Example:
         - git: {repo: "https://example.org/team/transformers.git", dest: $WORK/code/transformers, version: main}
@@ -92,7 +92,7 @@ class Git(GitArguments):
                 yield from checkout.update_submodules(self.track_submodules)
 
     def _existing(self, view: View, git: GitClient, dest: str) -> Steps:
-        # This runs nothing that the clone names, and lets git say whether it accepts the clone's owner.
+        # This runs no command from the clone, and lets git say whether it accepts the clone's owner.
         ran = yield from git.ask("rev-parse", "--git-dir", "--is-bare-repository")
         if ran.rc and re.search(b"dubious ownership|unsafe repository", ran.stderr):
             entries = filter(None, (view.entry(dest), view.entry(os.path.join(dest, ".git"))))

@@ -42,7 +42,7 @@ class GitConfig(Module):
 
     name = required(TEXT, "The setting, such as user.email.")
     value = optional(_Values(), "Its value, or a list for a setting that has several.")
-    state = default(Choice("absent", "present"), "present", "With `absent`, every value of the setting goes.")
+    state = default(Choice("absent", "present"), "present", "With `absent`, all of its values are removed.")
     scope = default(Choice("file", "global", "local", "system"), "system", "Which file; your own is `global`.")
     repo = optional(PATH, "The clone, for the `local` scope.")
     file = optional(PATH, "The file, for the `file` scope.")
@@ -79,7 +79,7 @@ class GitConfig(Module):
         return {"msg": "no setting to unset" if self.state == "absent" else ""}
 
     def _changes(self, view: View, path: str) -> StepGenerator[List[List[str]]]:
-        """The arguments of each `git config` that it takes to put the file right."""
+        """The arguments of each `git config` that is needed to update the file."""
         listed = yield from _git(
             ["git", "config", "--file", "-", "-z", "--get-all", "--", self.name], view.read(path), path
         )

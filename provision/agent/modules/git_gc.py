@@ -9,11 +9,11 @@ from provision.agent.view import View
 
 
 class GitGc(Module):
-    """Pack a git clone, or every clone in a folder, to win back inodes and bytes.
+    """Pack a git clone, or every clone in a folder, to free inodes and disk space.
 
-    A clone with nothing to gain is left untouched, and a colleague's is skipped. No hook or other command that a clone
-    names is run. The result has `collected` (paths), `skipped` (each with `path` and `reason`), `bytes_before`,
-    `bytes_after`, `inodes_before` and `inodes_after`.
+    A clone with nothing to gain is left untouched, and a colleague's is skipped. No hook or other command from a
+    clone's config is run. The result has `collected` (paths), `skipped` (each with `path` and `reason`),
+    `bytes_before`, `bytes_after`, `inodes_before` and `inodes_after`.
 
     Example:
         - git_gc: {path: $TEAM_WORK/code}

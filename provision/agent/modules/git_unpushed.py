@@ -19,7 +19,7 @@ class GitUnpushed(Module):
     """Warn of work that exists only in the account's own clones: unpushed commits, stashes and uncommitted edits.
 
     Linked worktrees and submodules count too, wherever they are.
-    It changes nothing, asks no remote, and runs no command that a clone names. Findings make the run exit with 3.
+    It changes nothing, contacts no remote, and runs no command from a clone. Findings make the run exit with 3.
     The result's `clones` has each one's `path`, `commits`, `branches`, `stashes` and `edited` (a count of files).
 
     Example:
@@ -52,7 +52,7 @@ class _FindUnpushed(Read[List[Result]]):
                 entry = view.entry(path)
                 if clone is None or entry is None or entry.uid != os.geteuid():
                     continue
-                # Branches and stashes are the repository's, and so its owner's. A worktree has its HEAD and its edits.
+                # Branches and stashes belong to the repository's owner. A worktree has only its HEAD and its edits.
                 is_whole, is_first = is_first and clone.owner == os.geteuid(), False
                 try:
                     with safe_git(clone, view.environment, context.heartbeat) as git:
@@ -88,7 +88,7 @@ def _local_work(clone: ClonePaths, git: DirectGit, is_whole: bool, has_worktrees
         return {}  # it is what others push to
     log = ["log", "--source", "--pretty=oneline", "--no-decorate"]
     listed = lines(*log, "--branches", "--not", "--remotes", "--") if is_whole and not _lacks_tracking(git) else []
-    if exists("HEAD"):  # a checkout of a release tag is on no branch, and nobody's work
+    if exists("HEAD"):  # a checkout of a release tag is on no branch, but is not unpushed work
         counted = ["--branches"] if clone.owner == os.geteuid() or _lacks_tracking(git) else []
         listed += lines(*log, "HEAD", "--not", "--remotes", *counted, "--tags", "--")
     has_stash = is_whole and exists("refs/stash")

@@ -22,7 +22,7 @@ class _PackageNames(Kind[List[str]]):
     name = "list of text"
 
     def parse(self, value: Any) -> List[str]:
-        # A comma parts two packages, unless it is among extras or before a further bound.
+        # A comma separates two packages, unless it is inside [extras] or before another version bound.
         items = value if isinstance(value, list) else re.split(r",(?!\s*[<>=!~])(?![^\[]*\])", str(value))
         if any(isinstance(item, (dict, list)) for item in items):
             raise BadArgument(f"expected packages such as numpy>=2, got {value!r}")
@@ -30,7 +30,7 @@ class _PackageNames(Kind[List[str]]):
 
 
 class Pip(Module):
-    """Install or remove Python packages. If they are as asked already, pip isn't started.
+    """Install or remove Python packages. If there is nothing to change, pip isn't started.
 
     Example:
         - pip: {name: ["numpy>=2", tqdm], virtualenv: ~/venvs/train}
@@ -50,9 +50,11 @@ class Pip(Module):
     chdir = optional(PATH, "The folder to run in. The default is the home.")
     executable = optional(PATH, "The pip to run. The default is `-m pip` with the active env's Python, or python3.")
     virtualenv = optional(PATH, "A venv or conda env to install into. A missing one is made.")
-    virtualenv_command = optional(WORDS, "What makes it, such as virtualenv. The default is `python3 -m venv`.")
+    virtualenv_command = optional(
+        WORDS, "The command that makes it, such as virtualenv. The default is `python3 -m venv`."
+    )
     virtualenv_python = optional(PATH, "The Python to make it from.")
-    virtualenv_site_packages = default(BOOL, False, "A new one also sees the packages of that Python.")
+    virtualenv_site_packages = default(BOOL, False, "A new venv also sees the packages of that Python.")
     break_system_packages = default(BOOL, False, "Install into a Python that is marked as externally managed.")
     umask = optional(UMASK, "The umask of this task.")
 

@@ -26,7 +26,7 @@ _IDENTIFY = "import os, sys; print('Python %d.%d' % sys.version_info[:2], 'of', 
 
 
 class Venv(Module):
-    """Make a venv whose packages win over a site's PYTHONPATH, with or without activation, and still see the site's.
+    """Make a venv whose packages come before those on a site's PYTHONPATH, with or without activation.
 
     Example:
         - venv: {path: $SCRATCH/venvs/train}
@@ -67,7 +67,7 @@ class Venv(Module):
         return {"path": path, "python": python, "base_paths": base}
 
     def _base(self, view: View, path: str) -> List[str]:
-        """Not resolved: a stack's link may move on to a newer mount."""
+        """Links are not resolved: a site may point its link at a newer mount."""
         if self.base_paths is not None:
             return [os.path.normpath(os.path.join(view.folder, folder)) for folder in self.base_paths]
         folders = [os.path.normpath(folder) for folder in view.environment.get("PYTHONPATH", "").split(":")]

@@ -123,7 +123,7 @@ class _ActivationShell:
         view = self._view
         named = view.expand(activation.env)
         is_path = "/" in named or named.startswith(".")
-        # Resolved once, so that a block stays with one env even if the link moves on.
+        # Resolved once, so that a block stays with one env even if the link changes.
         prefix = view.resolve(named if is_path else prefix_named(view, named, envs_dirs=self._envs_dirs()))
         self.variables = variables_before_hooks(view, prefix)  # a preview keeps these if the env is yet to be made
         if not is_conda_env(view, prefix) and not view.entry(os.path.join(prefix, "pyvenv.cfg")):

@@ -78,7 +78,7 @@ def _watchdog_for(group: int) -> Iterator[None]:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-    except OSError:  # at the limit of processes, the command matters more
+    except OSError:  # at the process limit, run the command without a watchdog
         yield
         return
     with watchdog:

@@ -20,7 +20,7 @@ def others_can_write(view: View, path: str, or_replace: bool = True) -> bool:
     """With `or_replace`, a folder above `path` counts too. In a home that others can't enter, only owners count."""
     home, trusted = view.resolve(view.home), (0, os.geteuid())
     for start in {view.resolve(path, follow=False), view.resolve(path)}:
-        has_child = False  # whether something is there, which a sticky folder protects
+        has_child = False  # whether the path below exists, since a sticky folder protects it
         for place in _upwards(start, home) if or_replace else [start]:
             entry = view.entry(place, follow=False)
             if entry and entry.uid not in trusted:

@@ -1,4 +1,4 @@
-"""Finding the clones under a folder, and seeing from their files alone what packing them would win."""
+"""Finding the clones under a folder, and seeing from their files alone what packing them would save."""
 
 import os
 import re
@@ -164,5 +164,5 @@ class CloneState:
 
     @property
     def has_spare_refs(self) -> bool:
-        """The current branch's comes back with the next commit, so one alone wins nothing."""
+        """The current branch's comes back with the next commit, so packing only one saves nothing."""
         return self.loose_refs > 1

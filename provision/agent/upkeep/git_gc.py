@@ -91,7 +91,7 @@ class _PackingPool:
         self._step, self._context, self._pack = step, context, pack
         self._at_once = max(1, min(count, worker_count(step.pace)))
         self._threads = max(1, min(cores(), worker_count(step.pace)) // self._at_once)
-        self._heartbeat = Heartbeat()  # the threads' own, by which all of them are stopped
+        self._heartbeat = Heartbeat()  # cancelling it stops all the threads
 
     def run(self, clones: List[FoundClone]) -> List[_PackOutcome]:
         heartbeat, ticks = self._context.heartbeat, -1
@@ -125,7 +125,7 @@ class _PackingPool:
         path, clone = found
         self._heartbeat.checkpoint(path)
         if clone is None:
-            return _PackOutcome(path, skipped="it is closed to this account")
+            return _PackOutcome(path, skipped="this account can't read it")
         if clone.owner != os.geteuid():
             return _PackOutcome(path, skipped=f"it belongs to {user_name(clone.owner)}")
         try:

@@ -95,13 +95,13 @@ class Packer:
         return safe_git(self._clone, self._environment, self._heartbeat, settings)
 
     def _is_shared(self) -> bool:
-        """Whether the clone is group-writable, or lies in a folder that is. /tmp and its like are nobody's team's."""
+        """Whether the clone is group-writable, or lies in a folder that is. Folders such as /tmp don't count."""
         top = self._clone.work_tree or self._folder
         modes = [os.stat(path).st_mode for path in (self._folder, top, os.path.dirname(top))]
         return any(mode & stat.S_IWGRP and mode & 0o1002 != 0o1002 for mode in modes)
 
     def _open_to_group(self, lock: os.stat_result) -> None:
-        """What git wrote since the lock was made. It leaves packs read-only, and knows nothing of the group."""
+        """What git wrote since the lock was made. git leaves packs read-only and ignores the group."""
         top = os.stat(self._folder)
         opener = Opener([(self._folder, top.st_ino)])
         for name, found in contents(self._folder):
@@ -121,7 +121,7 @@ class Packer:
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
-        """As git does it: gc.pid is judged and replaced only by whoever made gc.pid.lock, which the server decides."""
+        """As git does it: only the process that created gc.pid.lock, which is atomic on NFS, may replace gc.pid."""
         claim, holder = f"{self._lock}.lock", f"{os.getpid()} {os.uname().nodename}"
         try:
             descriptor = os.open(claim, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o664)

@@ -39,7 +39,7 @@ def test_no_credential_is_stored(venv_site):
     assert any(b"TOKENIZERS_PARALLELISM=false" in text for text in texts)
     assert snapshot.clones[0].remote == "https://REDACTED@git.example.org/mylib.git"
     assert snapshot.modules == ["cuda/11.2", "gcc/9"] and "WANDB_API_KEY" not in snapshot.variables
-    assert "credentials were taken out of" in outcome.out and "mylib: id_ed25519" in outcome.out
+    assert "credentials were removed from" in outcome.out and "mylib: id_ed25519" in outcome.out
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_old_style_editables_submodules_and_plain_installs_from_a_clone_come_bac
     site.pip("install", apex)
     del site.environment["BUILD_FLAVOUR"]
     (site.clone / "checkpoint.pt").write_bytes(bytes(MAX_FILE_BYTES + 1))
-    assert "not in the snapshot (over 16 MB, past its total, or a key): mylib: checkpoint.pt" in take(site)[1].out
+    assert "not in the snapshot (over 16 MB, over the total, or a key): mylib: checkpoint.pt" in take(site)[1].out
 
     new = site.team / "new"
     restored = site.env("restore", "it.snapshot", "--to", new, "--json", expect=3).json

@@ -44,7 +44,7 @@ def test_the_user_site_shadows_a_conda_env(site):
     assert findings(site, PYTHONNOUSERSITE="1") == []
 
 
-def test_a_stack_that_the_venv_module_ranks_below_is_no_shadow(site):
+def test_a_pythonpath_ranked_below_the_venv_does_not_shadow_it(site):
     stack = site.team / "stack"
     rewrite(stack / "numpy.py", "print('stack')")
     rewrite(stack / "torch-2.0.dist-info/METADATA", "Name: torch\nVersion: 2.0\n")

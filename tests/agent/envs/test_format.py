@@ -60,7 +60,7 @@ def test_no_cut_and_no_flipped_bit_passes_for_another_snapshot():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (written()[:-30], "is cut short or damaged"),
+        (written()[:-30], "is truncated or damaged"),
         (b"name: prod\ndependencies: [python]\n", "is not a snapshot"),
         (written(format=2), "has snapshot format 2, and this version reads 1; upgrade"),
     ],
@@ -99,7 +99,7 @@ _PIP = {"name": "lib", "version": "1", "record": "lib/lib-1.dist-info"}
     ],
     ids=str,
 )
-def test_what_could_lead_elsewhere_is_refused(fields):
+def test_unsafe_values_are_refused(fields):
     with pytest.raises(Failure, match="is not a valid snapshot"):
         unpack(written(**fields), "it")
 
@@ -114,7 +114,7 @@ def test_a_restore_writes_through_no_link(site, state, victim):
     (site.team / "kept").write_text("mine")
     before = fingerprints(site.team)
     (site.root / "it").write_bytes(written(links={"out": str(site.team)}, files=[stray(victim, state=state)]))
-    assert "lies behind a link" in site.env("restore", "it", "--to", "new", "--executable", "true", expect=2).err
+    assert "a link in its path" in site.env("restore", "it", "--to", "new", "--executable", "true", expect=2).err
     assert fingerprints(site.team) == before
 
 

@@ -52,7 +52,7 @@ def test_pruning_never_drops_the_last_good_snapshot(agent):
     assert kept(agent) == ["4", "1"]
 
 
-def test_an_unchanged_env_is_kept_once_unless_its_check_turns(agent):
+def test_an_unchanged_env_is_kept_once_unless_its_check_result_changes(agent):
     results = [snapshot(agent, check_with=check).result for check in (None, None, "true", "true", None, "false")]
     assert [result["changed"] for result in results] == [True, False, True, False, False, True]
     assert [result["good"] for result in results] == [None, None, True, True, True, False]

@@ -54,6 +54,6 @@ def test_a_second_name_an_idle_automount_and_an_open_file(nfs, tmp_path):
     )
     assert [clone["commits"] for clone in unpushed["clones"]] == [1]
     assert "promote an env that has a path of its own" in promoted["msg"]
-    assert "which must stay untouched" in restored["msg"]
+    assert "which must not be changed" in restored["msg"]
     assert compared["differences"] == []
     assert nfs.picture(user.home) == before

@@ -136,7 +136,7 @@ def test_versions_compare_as_in_real_conda():
     assert {spec: [v for v in versions if parse_spec(spec).admits(v, "0")] for spec in specs} == json.loads(answers)
 
 
-def test_a_spec_beyond_us_is_left_to_the_solver():
+def test_a_spec_that_we_cannot_parse_is_left_to_the_solver():
     assert [parse_spec(text) for text in ("p[build=x]", "p(>1)", "https://example.org/p-1-0.conda")] == [None] * 3
 
 

@@ -136,7 +136,7 @@ def test_a_teammate_cannot_send_gits_writes_elsewhere(target, team, origin):
     assert tree(private) == before
 
 
-def test_a_git_too_old_to_be_kept_from_the_clones_commands_is_refused(make_target, origin, tmp_path):
+def test_a_git_too_old_to_ignore_the_clones_config_is_refused(make_target, origin, tmp_path):
     old = tmp_path / "old/git"
     old.parent.mkdir()
     old.write_text(
@@ -149,7 +149,8 @@ def test_a_git_too_old_to_be_kept_from_the_clones_commands_is_refused(make_targe
     clone, mark = target.home / "c", tmp_path / "ran"
     plant_commands(clone / ".git", mark)
     commit(origin)
-    refusal = "is version 1.8.3.1, which can't be kept from running commands that a clone names; git 2.15 or newer"
+    refusal = "is version 1.8.3.1, which can't be stopped from running commands from a clone's config; "
+    refusal += "load or install git 2.15 or newer"
     assert refusal in target.fails("git", repo=origin, dest="c", executable=old)
     tasks = [{"git_unpushed": {"path": "~"}}, {"git_gc": {"path": "~"}}]
     outcome = target.play(

@@ -38,7 +38,7 @@ def test_packs_my_clones_once_and_names_a_colleagues(any_team):
     packed = [str(team.area / name) for name in ("a", "a/sub", "bare.git", "group/é")]
     assert result["collected"] == preview["collected"] == packed
     assert result["skipped"] == [
-        {"path": str(team.area / "closed"), "reason": "it is closed to this account"},
+        {"path": str(team.area / "closed"), "reason": "this account can't read it"},
         {"path": str(team.area / "theirs"), "reason": f"it belongs to {team.member.name}"},
     ]
     assert result["inodes_before"] - result["inodes_after"] == len(before) - len(listing(team.area)) > 40
@@ -136,7 +136,7 @@ def test_writes_through_no_teammates_link_and_waits_for_no_other_gc(team):
         f"its packed-refs is a link that {team.member.name} made",
         "another gc is running in it",
         f"won't write through {team.area}/pointer/.git: others can write that file, and it leads to "
-        f"{team.lead.home}/private/.git, which they can't; if you made it, close it to them with `chmod go-w`",
+        f"{team.lead.home}/private/.git, which they can't; if you made it, protect it with `chmod go-w`",
     ]
     assert (result["collected"], (team.lead.home / ".profile").exists()) == ([], False)
 

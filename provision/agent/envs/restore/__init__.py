@@ -1,1 +1,1 @@
-"""Rebuilding a snapshot in a new prefix. Downloads and builds are apart, so that they can run on different nodes."""
+"""Rebuilding a snapshot in a new prefix. Downloading and building are separate, to run on different nodes."""

@@ -51,7 +51,7 @@ class CondaLayer:
         self._lines: List[str] = []
 
     def fetch(self, folders: List[str]) -> Iterator[str]:
-        """Yields what can't be had. A copy with the right hash, in `folders` or a package cache, will do."""
+        """Yields each failure. A copy with the right hash, in `folders` or a package cache, will do."""
         caches = self._context.view.environment.get("CONDA_PKGS_DIRS", "").split(",")
         for package in self._packages:
             self._context.heartbeat.show(f"fetching {package.name} {package.version}")
@@ -105,7 +105,7 @@ class CondaLayer:
             self._fix_record(package, root)
 
     def _fix_record(self, package: CondaPackage, root: RestoreRoot) -> None:
-        """It names the staged copy, and must name the channel."""
+        """The record names the staged archive, and must name the channel."""
         path = f"conda-meta/{'-'.join(package[:3])}.json"
         if self._context.view.kind(root.locate(path)) != FILE:
             raise Failure(f"the archive of {package.name} {package.version} holds another package")

@@ -1,4 +1,4 @@
-"""The two halves of a restore. `download` needs the network and builds nothing; `build` is the other way round."""
+"""The two phases of a restore: `download` needs the network and builds nothing, and `build` finishes the env."""
 
 import json
 import os
@@ -101,7 +101,7 @@ def _install_base(plan: RestorePlan, root: RestoreRoot, stage: str, sources: Pac
 def _fail_if_missing(unavailable: List[str]) -> None:
     if unavailable:
         remedy = "Nothing was built. If you have copies of packages, name their folder with --find-links (find_links)."
-        raise Failure("\n  ".join(["these can't be had:", *unavailable]) + f"\n{remedy}", unavailable=unavailable)
+        raise Failure("\n  ".join(["could not download:", *unavailable]) + f"\n{remedy}", unavailable=unavailable)
 
 
 def _find_python(snapshot: Snapshot, context: StepContext) -> Optional[str]:
@@ -151,7 +151,7 @@ def _has_new_base_python(wanted: Snapshot, taken: Snapshot, prefix: str) -> bool
 
 
 def _remove_venv_extras(wanted: Set[str], has_new_base: bool, root: RestoreRoot) -> None:
-    """Of what the venv module made, remove what the original lacked."""
+    """Remove the files that `python -m venv` made and the original did not have."""
     names = [f"bin/{name}" for name in names_in(root.locate("bin"))]
     made = [name for name in names if re.fullmatch(r"bin/[Aa]ctivate(\.\w+)?", name)]
     made += [] if has_new_base else [name for name in [*names, "pyvenv.cfg"] if _BASE_PYTHON_FILES.fullmatch(name)]
@@ -167,7 +167,7 @@ def _restore_clone_files(snapshot: Snapshot, root: RestoreRoot) -> None:
 
 
 def _restore_order(file: FileState) -> Tuple[int, int]:
-    """Removals make room, and folders are closed last, from the inside out."""
+    """Removals come first. Folders lose their permissions last, deepest first."""
     return (0 if file.state in (MISSING, REPLACED) else 2 if file.state == CLOSED else 1, -len(file.path))
 
 

@@ -60,7 +60,7 @@ class PipLayer:
         return [outside, "--python", self._python]
 
     def fetch(self, folders: List[str]) -> Iterator[str]:
-        """Yields what can't be had."""
+        """Yields what could not be downloaded, and why."""
         if not self._plan.fetched:
             return
         os.makedirs(self._wheels, exist_ok=True)
@@ -125,7 +125,7 @@ class PipLayer:
         }
 
     def install(self) -> None:
-        """Wheels first, as builds need them. Nothing is uninstalled: the snapshot says which of conda's files went."""
+        """Wheels first, as builds need them. pip uninstalls nothing: the snapshot lists conda's removed files."""
         plan, root = self._plan, self._root
         pip = self._pip(self._bundled()) if plan.fetched or plan.built else []
         install = [*pip, "install", "--no-deps", "--ignore-installed", "--no-warn-script-location"]
@@ -192,7 +192,7 @@ def _direct_url(package: PipPackage, root: RestoreRoot) -> Optional[Dict[str, An
 
 
 def _fix_record(package: PipPackage, rewritten: Dict[str, bytes], root: RestoreRoot) -> None:
-    """Make its records tell the true origin, and the hashes of the files whose paths were rewritten."""
+    """Record its real origin, and the hashes of the files whose paths were rewritten."""
     site = os.path.dirname(package.record)
     origin_file, record_file = f"{package.record}/direct_url.json", f"{package.record}/RECORD"
     if not os.path.isfile(root.locate(record_file)):

@@ -25,7 +25,7 @@ from provision.agent.filesystem import FILE, SPECIAL
 
 class RestorePlan(NamedTuple):
     archive: SnapshotArchive  # without the damage, for a pristine restore
-    embedded: List[PipPackage]  # laid from the snapshot
+    embedded: List[PipPackage]  # their files are in the snapshot
     fetched: List[PipPackage]
     built: List[PipPackage]  # from a restored clone
 
@@ -60,23 +60,23 @@ def obstacles(plan: RestorePlan) -> Iterator[str]:
 
 
 def gaps(plan: RestorePlan) -> Iterator[str]:
-    """What a restore goes on without."""
+    """What the restored env will lack."""
     snapshot, places = plan.snapshot, PathRewriter(plan.snapshot.places)
     files = [(file.path, file) for file in [*snapshot.files, *(f for package in plan.embedded for f in package.files)]]
     files += [(f"{clone.name}: {file.path}", file) for clone in snapshot.clones for file in clone.files]
     files = [(name, file) for name, file in files if file.state not in (MISSING, REPLACED, CLOSED, NOT_EXECUTABLE)]
     lost = [name for name, file in files if file.kind in (FILE, SPECIAL) and not file.kept]
     if lost:
-        yield f"not in the snapshot (over {MAX_FILE_BYTES >> 20} MB, past its total, or a key): {first_few(lost)}"
+        yield f"not in the snapshot (over {MAX_FILE_BYTES >> 20} MB, over the total, or a key): {first_few(lost)}"
     redacted = [name for name, file in files if file.redacted]
     if redacted:
-        yield f"credentials were taken out of {first_few(redacted)}"
+        yield f"credentials were removed from {first_few(redacted)}"
     binaries = [(name, plan.archive.contents.get(file.sha256, b"")) for name, file in files]
     tied = [name for name, content in binaries if not is_text(content) and places.occur_in(content)]
     if tied:
         yield f"these binary files hold the old paths, and may load libraries from there: {first_few(tied)}"
     for clone in snapshot.clones:
         if clone.problem:
-            yield f"the clone {clone.name} was not captured whole: {clone.problem}"
+            yield f"the clone {clone.name} was not fully captured: {clone.problem}"
     for package in plan.built:
         yield f"{package.name} is built again from its clone, as the snapshot lacks some of its files"

@@ -21,7 +21,7 @@ class RestoreRoot:
         full = os.path.join(self.prefix, path)
         self.context.heartbeat.checkpoint(full)
         if os.path.realpath(os.path.dirname(full)) != os.path.dirname(full):
-            raise Failure(f"the snapshot's {path} lies behind a link, so it could be outside {self.prefix}; refused")
+            raise Failure(f"refusing to write {path}: a link in its path could lead outside {self.prefix}")
         if make_parents:
             os.makedirs(os.path.dirname(full), exist_ok=True)
         return full

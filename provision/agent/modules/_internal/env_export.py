@@ -1,4 +1,4 @@
-"""Hands a snapshot to the `provision env` commands. Not a module for playbooks: results should stay small."""
+"""Sends a snapshot to the `provision env` commands. Not a module for playbooks: results should stay small."""
 
 import base64
 
@@ -15,11 +15,11 @@ from provision.agent.view import View
 
 
 class Export(Module):
-    reference = required(REFERENCE, "What to hand over.")
+    reference = required(REFERENCE, "The snapshot or env to send.")
     store = optional(PATH, "The folder of histories.")
     remember = default(BOOL, False, "Add a live env's snapshot to its history.")
     check_with = optional(TEXT, "The command that marks it good.")
-    whole = default(BOOL, False, "Hand over the file, not only its description.")
+    whole = default(BOOL, False, "Send the file, not only its description.")
 
     def run(self, view: View) -> Steps:
         stored = ""

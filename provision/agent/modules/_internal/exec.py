@@ -101,7 +101,9 @@ class _RunOnNodes(Action[Dict[str, Result]]):
             raise Failure(f"job {self._job} has several parts; name one, such as {running[0]}")
         number, _, state, nodes, uid, owner, reason = rows[0]
         if os.getuid() not in (0, int(uid)):
-            raise Failure(f"job {self._job} belongs to {owner}, and Slurm lets nobody else in; choose their target")
+            raise Failure(
+                f"job {self._job} belongs to {owner}, and only its owner may run commands in it; use their target"
+            )
         if state != "RUNNING":
             why = "" if reason == "None" else f" ({reason})"
             raise Failure(f"job {self._job} is not running: it is {state.lower()}{why}")

@@ -46,7 +46,7 @@ class GitArguments(Module):
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
         if "dest" not in arguments and arguments["clone"] is True:
-            raise BadArgument("missing argument 'dest', which only `clone: false` can do without")
+            raise BadArgument("missing argument 'dest', which is required unless `clone` is false")
         for name in ("repo", "version", "remote", "refspec"):
             value = arguments.get(name)
             if isinstance(value, str) and (value.startswith("-") or (not value and name != "refspec")):

@@ -17,7 +17,7 @@ _MULTI_VALUED = re.compile(
 
 
 def changes_keeping_others(name: str, present: Sequence[str], wanted: Sequence[str], is_list: bool) -> List[List[str]]:
-    """The arguments of each `git config` that it takes for the wanted values to count."""
+    """The arguments of each `git config` that is needed for the wanted values to take effect."""
     if is_list or _MULTI_VALUED.fullmatch(name):
         return [["--add", "--", name, value] for value in _missing(present, wanted)]
     if present[-1:] == wanted:

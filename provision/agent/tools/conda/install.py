@@ -54,7 +54,7 @@ class CondaClient:
         return True
 
     def holds(self, urls: Sequence[str]) -> bool:
-        """Whether these very files, each URL or URL#HASH, are installed."""
+        """Whether exactly these files, each URL or URL#HASH, are installed."""
         installed = {"-".join(package): package for package in self.installed().values()}
         for url, _, digest in (url.partition("#") for url in urls):
             file = unquote(os.path.basename(url))
@@ -112,7 +112,7 @@ class CondaClient:
             raise Failure(f"{terms_message(tool)}\n{failure.message}", **failure.fields) from None
 
     def _warn_of_terms(self, channels: Sequence[str]) -> StepGenerator[None]:
-        """Not a refusal: conda also takes a login to Anaconda, or a setting, for acceptance."""
+        """Only a warning: conda also counts a login to Anaconda, or a setting, as acceptance."""
         tool = yield from self.require_tool()
         if awaits_acceptance(self._view, tool):
             named = [channel for channel in channels if channel != "nodefaults"]

@@ -1,11 +1,11 @@
-"""Running git in a clone that teammates can write, without running any command that the clone names.
+"""Running git in a clone that teammates can write, without running any command from its config or hooks.
 
 Overriding the dangerous settings one by one would miss those of newer gits, and lose a race with whoever edits them.
-So git never sees the clone's config or hooks. It gets a private stand-in for the clone's common folder, with links to
-the data and a config of settings known to be inert. `safe_git`, for upkeep, also leaves out the network and the user's
-and the system's config. `private_git_dir` alone keeps those, for fetching and checking out.
+So git never sees the clone's config or hooks. It gets a private folder as GIT_COMMON_DIR, with links to the data and
+a config of settings known to be safe. `safe_git`, for upkeep, also disables the network and the user's and the
+system's config. `private_git_dir` alone keeps those, for fetching and checking out.
 
-    clone = find_clone(path)                    # None if it isn't one; `clone.owner` is yours to judge
+    clone = find_clone(path)                    # None if it isn't one; check `clone.owner` yourself
     with safe_git(clone, view.environment, heartbeat) as git:
         head = git.output("rev-parse", "HEAD")
 """
@@ -27,7 +27,7 @@ from provision.agent.tools.git.command import DirectGit
 
 Setting = Tuple[str, str]
 
-# Before 2.5, git ignores the stand-in. Before 2.15, a remote's URL can name a command, and `status` writes the index.
+# Before 2.5, git ignores GIT_COMMON_DIR. Before 2.15, a remote's URL can name a command, and `status` writes the index.
 OLDEST_GIT = (2, 15)
 
 # For a clone that is just being made, where a teammate could add a hook meanwhile.
@@ -41,7 +41,7 @@ _SAFE_SETTINGS = re.compile(
     r"|gc\.(.+\.)?(reflogexpire|reflogexpireunreachable|pruneexpire|worktreepruneexpire)"
     r"|submodule\.(active|.+\.(active|branch))|lfs\.(url|fetchinclude|fetchexclude)"
 )
-# Over the user's own config too: these would run something of the clone's, enter a submodule, or outlive the stand-in.
+# These override the user's config too. Otherwise git could run the clone's code, enter a submodule, or keep running.
 _FORCED_SETTINGS = (
     ("core.hookspath", os.devnull),
     ("core.fsmonitor", ""),
@@ -131,7 +131,7 @@ class PrivateGitDir(NamedTuple):
 def private_git_dir(
     clone: ClonePaths, program: str, environment: Mapping[str, str], heartbeat: Heartbeat
 ) -> Iterator[PrivateGitDir]:
-    """Fails if `program` can't be kept from the clone's commands."""
+    """Fails if `program` is too old to ignore the clone's config."""
     with tempfile.TemporaryDirectory(prefix="provision-git-") as home:
         folder = os.path.join(home, "common")
         outside = DirectGit(program, home, {**_isolated(environment, home), "GIT_DIR": folder}, heartbeat)

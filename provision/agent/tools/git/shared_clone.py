@@ -16,7 +16,7 @@ from provision.agent.tools.git.sandbox import ClonePaths, PrivateGitDir, find_cl
 from provision.agent.tools.git.trust import hooks_of, others_can_configure, require_no_foreign_link, require_no_redirect
 from provision.agent.view import View
 
-# What `git lfs install --local` writes. These name nothing in the clone.
+# What `git lfs install --local` writes. These run nothing from the clone.
 _LFS_FILTER = re.compile(
     r"filter\.lfs\.((clean|smudge|process)=git-lfs (clean|smudge|filter-process)( --skip)?( -- %f)?|required=true)"
 )
@@ -29,13 +29,13 @@ def enter_clone(
     """`with (yield from enter(...)) as git:` around all work in a clone. One that only we can write keeps its hooks."""
     clone = find_clone(folder)
     if clone is None:
-        raise Failure(f"{folder} is not a whole git clone; move it away, or choose another path")
+        raise Failure(f"{folder} is not a complete git clone; move it away, or choose another path")
     clone = clone._replace(work_tree=None) if is_bare else clone
     return (yield from _EnterClone(git.at(folder), clone, others_can_configure(view, clone, folder)))
 
 
 class _SandboxedGitClient(GitClient):
-    """In a clone that others can write. Of its config, git sees the inert settings, and of its hooks none."""
+    """In a clone that others can write. Of its config, git sees only the safe settings, and it runs no hooks."""
 
     def __init__(self, plain: GitClient, view: View, clone: ClonePaths, private: PrivateGitDir) -> None:
         super().__init__(plain.program, plain.folder, plain._task_variables)
@@ -62,7 +62,7 @@ class _SandboxedGitClient(GitClient):
 
     def _edit_configs(self, *arguments: str) -> StepGenerator[None]:
         yield from self.do("config", "--file", os.path.join(self._clone.common_dir, "config"), *arguments)
-        yield from self.text("config", *arguments)  # the stand-in's
+        yield from self.text("config", *arguments)  # and the private config
 
     def configured(self, key: str) -> StepGenerator[Optional[str]]:
         yield from ()
@@ -72,7 +72,7 @@ class _SandboxedGitClient(GitClient):
         failure = super().failure(arguments, ran)
         if not self._ignored:
             return failure
-        remedy = "what you need of that belongs in ~/.gitconfig"
+        remedy = "put the settings that you need in ~/.gitconfig"
         return Failure(f"{failure.message}\n{self._ran_without(self._ignored)}; {remedy}", **failure.fields)
 
     def require_filters(self, commit: str) -> StepGenerator[None]:
@@ -88,7 +88,7 @@ class _SandboxedGitClient(GitClient):
                 )
 
     def warn_of_ignored_settings(self) -> StepGenerator[None]:
-        """Of what would have had a part in a checkout. git-lfs's own hook only looks after locks."""
+        """Only of those that affect a checkout. git-lfs's own hook only manages locks."""
         hooks = hooks_of(self._view, os.path.join(self._clone.common_dir, "hooks"))
         hooks = [hook for hook in hooks if hook.endswith("/post-checkout") and self._view.kind(hook) == FILE]
         names = ["post-checkout hook" for hook in hooks if b"git lfs post-checkout" not in _start_of(self._view, hook)]

@@ -62,7 +62,9 @@ class _SubmoduleUpdate:
         self._git_dir = view.resolve(os.path.join(git_dir, "modules", submodule.name), to_write=True)
         self._pathspec = f":(literal){submodule.path}"
         if self._folder != os.path.join(parent.folder or "", submodule.path):
-            raise Failure(f"the submodule {submodule.path} of {parent.folder} lies behind a link; remove that link")
+            raise Failure(
+                f"the submodule {submodule.path} of {parent.folder} is reached through a link; remove that link"
+            )
 
     def run(self) -> StepGenerator[bool]:
         is_new = self._view.entry(os.path.join(self._folder, ".git"), follow=False) is None
@@ -95,7 +97,7 @@ class _SubmoduleUpdate:
     def _register(self) -> StepGenerator[str]:
         """Note in the parent's config the URL that .gitmodules gives, and return it."""
         parent, key = self._parent, f"submodule.{self._submodule.name}"
-        for verb in ("init",) if parent.is_sandboxed else ("init", "sync"):  # a stand-in holds no older URL
+        for verb in ("init",) if parent.is_sandboxed else ("init", "sync"):  # a private config holds no older URL
             yield from parent.do("submodule", "--quiet", verb, "--", self._pathspec)
         url = yield from parent.text("config", "--get", f"{key}.url")
         if parent.is_sandboxed:

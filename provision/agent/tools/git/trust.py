@@ -1,4 +1,4 @@
-"""What teammates can have done to a clone: named commands in it, or sent its writes elsewhere."""
+"""Checks for what a teammate can do to a clone: add commands to it, or redirect its writes."""
 
 import errno
 import os
@@ -11,7 +11,7 @@ from provision.agent.system.shared_access import others_can_write
 from provision.agent.tools.git.sandbox import ClonePaths, first_line
 from provision.agent.view import View, user_name
 
-GONE_OR_DENIED = (errno.ENOENT, errno.ENOTDIR, errno.ESTALE, errno.EACCES, errno.EPERM)  # gone meanwhile, or closed
+GONE_OR_DENIED = (errno.ENOENT, errno.ENOTDIR, errno.ESTALE, errno.EACCES, errno.EPERM)
 
 _MAX_INCLUDES = 100
 
@@ -66,7 +66,7 @@ def require_no_redirect(view: View, clone: ClonePaths, top: str, expected: Optio
             if len(groups) > 1 or not others_can_write(view, target, or_replace=False):
                 raise Failure(
                     f"won't write through {pointer}: others can write that file, and it leads to {target}, "
-                    "which they can't; if you made it, close it to them with `chmod go-w`"
+                    "which they can't; if you made it, protect it with `chmod go-w`"
                 )
 
 

@@ -41,7 +41,7 @@ class Checkout:
         self.saved: List[str] = []
 
     def is_at(self, wanted: GitRevision) -> StepGenerator[bool]:
-        """Edits don't count unless `force` is to discard them: with nothing to update, they are in no danger."""
+        """Local edits count only with `force`, which discards them."""
         head, commit = (yield from self._git.commit("HEAD")), (yield from self._git.commit(wanted.commit))
         branch = yield from self._git.text_or_none("symbolic-ref", "--quiet", "HEAD")
         if head is None or head != commit or (wanted.branch and branch != wanted.ref) or self._in_progress():
@@ -49,7 +49,7 @@ class Checkout:
         return not (self._force and (yield from self._edits()))
 
     def require_clean(self) -> StepGenerator[None]:
-        """What can be refused without fetching."""
+        """Fails on local edits or an unfinished operation. Needs no fetch."""
         yield from self._git.require_filters("HEAD")
         operation, edits = self._in_progress(), (yield from self._edits())
         if operation and not self._force:
@@ -134,7 +134,9 @@ class Checkout:
             named = ["--branches", "--tags", "--remotes", commit, *filter(None, [placed])]
             if (yield from git.text("rev-list", "-1", head, "--not", *named)):
                 if not self._force:
-                    raise Failure(f"{git.folder} has commits on no branch, at {head[:12]}; branch off, {_OR_FORCE}")
+                    raise Failure(
+                        f"{git.folder} has commits on no branch, at {head[:12]}; create a branch there, {_OR_FORCE}"
+                    )
                 tips.append(head)
         return tips
 

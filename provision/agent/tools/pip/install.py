@@ -38,7 +38,7 @@ class PipClient:
         environment: Optional[Dict[str, str]] = None,
         program: Optional[str] = None,
     ) -> None:
-        """`program` stands in for `python -m pip`. Without `python`, every call starts it."""
+        """`program` replaces `python -m pip`. Without `python`, every call starts it."""
         self._view, self._python, self._cwd = view, python, view.resolve(cwd)
         self._environment = {**_UNATTENDED, **(environment or {})}
         self._program = program
@@ -132,7 +132,7 @@ def probe_command(python: str) -> List[str]:
 
 
 def _without_advice(stderr: bytes) -> bytes:
-    """After a failed build, pip goes on for longer than the compiler's last lines would be shown."""
+    """After a failed build, pip prints so much advice that it would hide the compiler's last lines."""
     marks = (b"[end of output]", b"error: subprocess-exited-with-error")
     return next(filter(None, (stderr.partition(mark)[0].strip() for mark in marks if mark in stderr)), stderr)
 

@@ -1,4 +1,4 @@
-"""Runs as a script in the Python that pip serves, and says which wishes the packages that it sees leave unmet.
+"""Runs as a script in the Python that pip serves, and says which requirements its installed packages don't meet.
 
 Only that Python knows its own path and markers, and its pip brings the library that compares versions. This is
 several times quicker than starting pip, and writes nothing.
@@ -168,7 +168,7 @@ def answer(question: Dict[str, Any]) -> Dict[str, Any]:
             met &= checker.is_met(item)
         except (ValueError, OSError):  # pip will say what is wrong with it
             met = False
-        except ImportError:  # there is no pip to judge with
+        except ImportError:  # there is no pip to compare versions with
             met = False
             name = canonical(re.split(r"[^\w.-]", item["requirement"])[0])
             present += [name] if name in checker.installed and name not in present else []

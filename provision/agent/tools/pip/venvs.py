@@ -1,4 +1,4 @@
-"""Making a venv, whole or not at all, and vetting an env before an installer writes to it."""
+"""Making a venv, completely or not at all, and checking an env before an installer writes to it."""
 
 import glob
 import os

@@ -61,7 +61,7 @@ class SlurmClients:
         )
 
     def command(self, program: str) -> List[str]:
-        """For those who start it themselves, with the account's variables."""
+        """For callers that start it themselves, with the account's variables."""
         return ["/usr/bin/env", *(word for name in self.unset for word in ("-u", name)), self.path(program)]
 
     def run(self, program: str, *arguments: str, **variables: str) -> Ran:

@@ -1,4 +1,4 @@
-"""Tells from Slurm's reason for holding a job whether any wait would let it start."""
+"""Tells from Slurm's reason for a pending job whether the job can ever start."""
 
 import re
 from typing import NamedTuple, Optional

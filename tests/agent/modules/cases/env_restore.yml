@@ -16,8 +16,8 @@ never writes over the original:
 never writes into the original:
   before: {env/conda-meta/history: ""}
   task: {snapshot: ~/env, to: ~/env/copy}
-  error: lies inside $HOME/env
-leaves nothing behind when something can't be had:
+  error: is inside $HOME/env
+leaves nothing behind when something is unavailable:
   before: {env/conda-meta/zlib-1.3-0.json: '{"url": "file://$SHARED/noarch/zlib-1.3-0.conda"}'}
   task: {snapshot: ~/env, to: ~/copy}
   command: true

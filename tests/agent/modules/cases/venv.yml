@@ -26,7 +26,7 @@ a failure leaves nothing:
 names a Python that is gone:
   before: {v/pyvenv.cfg: "", v/bin/python: {link: /gone/python}, v/lib/python3.11/site-packages/: {}}
   task: {path: ~/v}
-  error: is a link to /gone/python, which is gone
+  error: is a link to /gone/python, which does not exist
 keeps a folder that holds something else:
   before: {v/thesis.tex: x}
   task: {path: ~/v}
