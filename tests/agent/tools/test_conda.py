@@ -78,7 +78,7 @@ def test_what_a_killed_run_left_is_set_aside_and_built_again(target, conda):
     (target.home / "e/conda-meta").mkdir(parents=True)
     (target.home / "e/conda-meta/tool-2.0-0.json").write_text("{}")
     (target.home / ".e.provision-unfinished").touch()
-    assert "half made" in target.does("conda_env", prefix="e", packages=["tool"], **conda).warnings[0]
+    assert "unfinished; it was moved to" in target.does("conda_env", prefix="e", packages=["tool"], **conda).warnings[0]
     assert (target.home / "e/share/tool/version").exists()
     assert len(list(target.home.glob("e.unfinished-*/conda-meta/tool-2.0-0.json"))) == 1
     target.does("conda_env", changed=False, prefix="e", packages=["tool"], **conda)

@@ -175,5 +175,5 @@ def test_a_failed_clone_removes_nothing_that_it_did_not_make(target, team, origi
     )
     assert "git checkout failed" in target.fails("git", repo=origin, dest=clone, executable=wrapper)
     assert os.listdir(clone) == ["theirs"]
-    assert "half made" in target.does("git", repo=origin, dest=clone).warnings[0]
+    assert "unfinished; it was moved to" in target.does("git", repo=origin, dest=clone).warnings[0]
     assert len(list(team.glob("d.unfinished-*/theirs"))) == 1
