@@ -39,7 +39,7 @@ def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[
     columns = _columns(header, clusters)
     users, group_cells = [], []
     for row in rows:
-        is_comment = row.cells[0].startswith("#") and not header.cells[0].startswith("#")
+        is_comment = row.cells[0].startswith(("#", "```")) and not header.cells[0].startswith("#")
         if _SPREADSHEET_DAMAGE.fullmatch(row.cells[0]) and is_comment:
             raise InputError(f"{row.cells[0]} is a spreadsheet error value; correct the cell", row.place)
         if is_comment or list(map(_key, row.cells)) == list(map(_key, header.cells)):

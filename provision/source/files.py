@@ -49,8 +49,7 @@ def _decode(data: bytes, code_pages: Sequence[str], place: Place) -> str:
             raise InputError("the file is UTF-8, but this line is not; type its accented letters again", at) from None
     import chardet
 
-    allowed = ("utf-16-le", "utf-16-be") if b"\0" in data else code_pages
-    found = chardet.detect(data, max_bytes=len(data), include_encodings=allowed, no_match_encoding=allowed[0])
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=["utf-16-le", "utf-16-be", *code_pages])
     with contextlib.suppress(UnicodeDecodeError):
         if found["encoding"] and "\0" not in (text := data.decode(found["encoding"])):
             return text

@@ -132,3 +132,8 @@ def test_a_roster_is_read_in_its_own_code_page(encoding, names, tmp_path):
     rows = "".join(f"{name},students,u{number}\n" for number, name in enumerate(names))
     (tmp_path / "roster.csv").write_text(f"name,groups,alpha\n{rows}", encoding)
     assert [user.name for user in read_roster(tmp_path / "roster.csv", tmp_path, ["alpha"])] == names
+
+
+def test_a_markdown_fence_is_not_a_user(tmp_path):
+    (tmp_path / "roster.csv").write_text("```csv\nname,alpha\nlead,u1\n```\n")
+    assert [user.name for user in read_roster(tmp_path / "roster.csv", tmp_path, ["alpha"])] == ["lead"]

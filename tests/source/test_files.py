@@ -22,6 +22,7 @@ def test_text_is_the_same_however_it_was_saved(encoding, newline, tmp_path):
         ("a: 1\nb: 2\n".encode("utf-16")[:-1], "not a text file"),
         (b"a: \x81\n", "not a text file"),
         (b"a: 1\0\n", "not a text file"),
+        (b"[web]\nhost1\0\nhost2 x=12\n", "not a text file"),
         (b"a" * 101, "larger than the limit"),
         ("a: é\n".encode() + "b: é\n".encode("cp1252"), "a:2: .*UTF-8"),
         (b"\xef\xbb\xbfa: \xe9\n", "a:1: .*UTF-8"),
