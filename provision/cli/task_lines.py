@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -67,17 +68,16 @@ def _shows_changes(item: ItemResult, is_preview: bool) -> bool:
     return bool(result.get("changed") or result.get("failed") or (is_preview and result.get("skipped") is True))
 
 
-def _with_tilde(text: str, home: str) -> str:
+def _tilde(text: str, home: str) -> str:
     """With `~` for the home, so that targets with different homes give equal lines and are grouped."""
     return re.sub(rf"(?<![\w./-]){re.escape(home)}(?![\w.-])", "~", text) if len(home) > 1 else text
 
 
 def _change(change: Change, home: str, is_preview: bool) -> Iterator[Line]:
     verb = f"would {change.verb}" if is_preview else change.verb
-    first, *more = (
-        _with_tilde(change.path, home).split("\n") if change.verb == "run" else [_with_tilde(change.path, home)]
-    )
-    yield [(f"{verb} ", "dim"), first + (" ..." if more else ""), (f" {_with_tilde(change.detail, home)}", "dim")]
+    path = _tilde(change.path, home)
+    first, *more = path.split("\n") if change.verb == "run" else [path]
+    yield [(f"{verb} ", "dim"), first + (" ..." if more else ""), (f" {_tilde(change.detail, home)}", "dim")]
     for line in change.diff.removesuffix("\n").split("\n") if change.diff else []:
         yield ["  ", (line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "dim"))]
 
@@ -86,10 +86,8 @@ def _item(item: ItemResult, task: TaskFinished, is_preview: bool, verbosity: int
     reply, result = item.reply, item.reply.result
     prefix: Line = [(f"{item.label}: ", "bold")] if item.label is not None else []
     if not item.speaks:
-        upkeep = upkeep_lines.UpkeepReport(
-            result, reply.changes, is_preview, verbosity, lambda at: _with_tilde(at, task.home)
-        )
-        yield from upkeep.lines()
+        shorten = functools.partial(_tilde, home=task.home)
+        yield from upkeep_lines.UpkeepReport(result, reply.changes, is_preview, verbosity, shorten).lines()
     if result.get("failed"):
         style = "red" if not task.ignored and not task.rescued else ""
         message = _text(result.get("msg") or result.get("censored") or "failed_when was true")
@@ -97,20 +95,18 @@ def _item(item: ItemResult, task: TaskFinished, is_preview: bool, verbosity: int
             message += f": {result['assertion']}"
         if result.get("rc"):
             message += f" (exit {result['rc']})"
-        yield from _block(prefix, _with_tilde(message, task.home), style)
+        yield from _block(prefix, _tilde(message, task.home), style)
         yield from _output(result, verbosity)
     elif item.speaks and result.get("skipped") is not True:
-        fields = {name: value for name, value in result.items() if name not in _FLAGS}
-        text = (
-            _text(fields["msg"]) if "msg" in fields else "\n".join(f"{name}: {_text(fields[name])}" for name in fields)
-        )
+        fields = (f"{name}: {_text(value)}" for name, value in result.items() if name not in _FLAGS)
+        text = _text(result["msg"]) if "msg" in result else "\n".join(fields)
         yield from _block(prefix, text, "")
     elif verbosity > 1 or (verbosity and "ansible_facts" not in result and result.get("skipped") is not True):
         yield from _block(prefix, json.dumps(result, default=str, ensure_ascii=False), "dim")
     for warning in reply.warnings:
-        yield [("note: ", "magenta"), _with_tilde(warning, task.home)]
+        yield [("note: ", "magenta"), _tilde(warning, task.home)]
     for reason in reply.attention:
-        yield [("attention: ", "bold magenta"), _with_tilde(reason, task.home)]
+        yield [("attention: ", "bold magenta"), _tilde(reason, task.home)]
 
 
 def _output(result: Result, verbosity: int) -> Iterator[Line]:

@@ -106,10 +106,8 @@ def _git_gc(report: UpkeepReport) -> Iterator[Line]:
     else:
         yield report.heading(f"packed {len(collected):,} of {clones}")
         inodes, size = (_number(result[f"{u}_before"]) - _number(result[f"{u}_after"]) for u in ("inodes", "bytes"))
-        yield [
-            f"  freed {inodes:,} inodes "
-            + (f"and {size_text(size)}" if size >= 0 else f"but used {size_text(-size)} more")
-        ]
+        space = f"and {size_text(size)}" if size >= 0 else f"but used {size_text(-size)} more"
+        yield [f"  freed {inodes:,} inodes {space}"]
     details = {change.path.removeprefix("git gc in "): change.detail for change in report.changes}
     for path in report.examples(collected):
         yield [f"  {report.short(str(path))} ", (details.get(path, ""), "dim")]

@@ -163,9 +163,7 @@ def _by_column(row: _Row, columns: dict[int, str | None], width: int) -> dict[st
     cells = {}
     for index, cell in enumerate(row.cells):
         if cell and index not in columns:
-            remedy = (
-                "quote a cell that holds the separator" if index >= width else "give the column a heading, or clear it"
-            )
+            remedy = "quote a cell that holds the separator" if index >= width else "add a heading, or clear the cell"
             raise InputError(f"{cell[:40]!r} is in column {index + 1}, which has no heading; {remedy}", row.place)
         if cell and (column := columns[index]):
             cells[column] = cell

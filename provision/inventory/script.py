@@ -20,7 +20,7 @@ MAX_SECONDS = 300
 
 def read_script(path: Path, builder: InventoryBuilder) -> None:
     place = Place(shown(path))
-    listing = _run_script(path, "--list")
+    listing = _run(path, "--list")
     known = _object(listing.pop("_meta", {}), "_meta", place).get("hostvars")
     hosts: dict[str, None] = {}
     for name, body in listing.items():
@@ -38,11 +38,7 @@ def read_script(path: Path, builder: InventoryBuilder) -> None:
             builder.add_child(name, child, place)
             builder.groups[child].defined = True
     for host in hosts:
-        found = (
-            _run_script(path, "--host", host)
-            if known is None
-            else _object(known, "_meta.hostvars", place).get(host, {})
-        )
+        found = _run(path, "--host", host) if known is None else _object(known, "_meta.hostvars", place).get(host, {})
         if _object(found, f"_meta.hostvars.{host}", place):
             builder.hosts[host].layers.append(Layer(place.file, found))
 
@@ -59,7 +55,7 @@ def _names(value: Any, what: str, place: Place) -> list[str]:
     return [str(name) for name in value]
 
 
-def _run_script(path: Path, *arguments: str) -> dict[str, Any]:
+def _run(path: Path, *arguments: str) -> dict[str, Any]:
     place, asked = Place(shown(path)), " ".join(arguments)
     output = output_of([os.path.abspath(path), *arguments], f"the script, given {asked},", place, seconds=MAX_SECONDS)
     if not output.strip() and arguments[0] == "--host":

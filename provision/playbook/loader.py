@@ -112,9 +112,7 @@ class Loader:
 
     def _file(self, path: Path, context: Context, exports: Exports, place: Place) -> tuple[Node, ...]:
         if len(context.files) >= MAX_INCLUDE_DEPTH:
-            raise InputError(
-                f"includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}; does one include itself?", place
-            )
+            raise InputError(f"includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}; is there a cycle?", place)
         inner = replace(context, files=(path, *context.files))
         return self.nodes(self._document(path), inner, exports, "a file of tasks", Place(shown(path), 1))
 
@@ -135,9 +133,7 @@ class Loader:
     def role(self, wanted: ImportRole, outer: Context, exports: Exports, place: Place, identity: str = "") -> Block:
         path = _find_role(wanted.name, outer, place)
         if len(outer.roles) >= MAX_INCLUDE_DEPTH:
-            raise InputError(
-                f"roles nest deeper than the limit of {MAX_INCLUDE_DEPTH}; does one depend on itself?", place
-            )
+            raise InputError(f"roles nest deeper than the limit of {MAX_INCLUDE_DEPTH}; is there a cycle?", place)
         load_plugins_beside(path)
         defaults, variables = (
             _role_variables(path, folder, stem, place)

@@ -63,7 +63,7 @@ def _plays(path: Path, outer: Context, extra_vars: Variables, depth: int) -> lis
             raise InputError(f"there is no playbook {shown(path.parent / name)}", written.place)
         if depth >= MAX_INCLUDE_DEPTH:
             raise InputError(
-                f"imports nest deeper than the limit of {MAX_INCLUDE_DEPTH}; does one import itself?", written.place
+                f"imports nest deeper than the limit of {MAX_INCLUDE_DEPTH}; is there a cycle?", written.place
             )
         plays += _plays(found, inner, extra_vars, depth + 1)
     return plays

@@ -124,9 +124,7 @@ class _Builder:
             raise InputError(_TOO_DEEP, place)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise InputError(
-                    f"*{event.anchor} has no complete &{event.anchor} before it; quote it if it is text", place
-                )
+                raise InputError(f"*{event.anchor} has no complete anchor before it; quote it if it is text", place)
             value, size, height, _ = self.anchors[event.anchor]
             self.count, self.deepest = self.count + size, max(self.deepest, depth + height)
             if self.deepest > MAX_DEPTH:

@@ -96,12 +96,7 @@ class _Plugins(dict[str, Any]):
     """The project's own first, then ours, loaded on demand, then Jinja's."""
 
     def __init__(self, kind: str, jinja_builtins: dict[str, Any], ours: Catalog) -> None:
-        self._kind, self._jinja_builtins, self._ours, self._returns_undefined = (
-            kind,
-            jinja_builtins,
-            ours,
-            kind == "filter",
-        )
+        self._kind, self._jinja_builtins, self._ours = kind, jinja_builtins, ours
 
     def __getitem__(self, name: str) -> Any:
         own = current_project().plugins[self._kind].get(name)
@@ -131,7 +126,7 @@ class _Plugins(dict[str, Any]):
         def guarded(*arguments: Any, **options: Any) -> Any:
             for argument in (*arguments, *options.values()):
                 if isinstance(argument, jinja2.Undefined):
-                    return argument if self._returns_undefined else argument._fail_with_undefined_error()
+                    return argument if self._kind == "filter" else argument._fail_with_undefined_error()
             result = function(*arguments, **options)
             return list(result) if isinstance(result, Iterator | KeysView | ValuesView | ItemsView) else result
 

@@ -21,9 +21,7 @@ from provision.envs.target import EnvTarget, RestoreOptions
 from provision.errors import InputError, Place
 from provision.playbook.key_values import split_pairs
 
-_STORE = click.option(
-    "--store", metavar="FOLDER", help="The folder of snapshot histories. Default: in the state folder."
-)
+_STORE = click.option("--store", metavar="FOLDER", help="Where snapshots are kept. Default: in the state folder.")
 _SLURM = 'as in --slurm "cpus=8 gres=gpu:1", or just true or false'
 
 
@@ -197,9 +195,7 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
         context.show([[(f"{to} {verdict}", "bold magenta" if found else "green")]], bool(found))
         context.show(env_lines.difference_lines(found, flags.verbose > 0), bool(found))
         if restored.surroundings:
-            context.show(
-                [["Modules and variables are not restored; set them yourself. Snapshot (old) and here (new):"]]
-            )
+            context.show([["Set these modules and variables yourself (old is the snapshot, new is here):"]])
             context.show(env_lines.difference_lines(restored.surroundings, True))
         context.show(env_lines.check_lines(check) if check else [])
         return Exit.ATTENTION if found else Exit.DONE

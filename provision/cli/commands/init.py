@@ -33,9 +33,7 @@ def command(folder: Path) -> Exit:
         path for path in (folder / "inventory").glob("*") if path.is_file() and path.relative_to(folder) not in files
     ]
     if own:
-        raise InputError(
-            f"{own[0]} is an inventory already, and the sandbox's would be merged with it; name another folder"
-        )
+        raise InputError(f"{own[0]} is an inventory already, and would mix with the sandbox; name another folder")
     try:
         for name, data in {**files, Path(".gitignore"): b".sandbox/\n"}.items():
             path = folder / name

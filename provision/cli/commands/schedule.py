@@ -123,7 +123,7 @@ def remove(name: str, check: bool, diff: bool, no_undo: bool, **given: Any) -> E
         run_plays([schedule_play(f"Remove {name}", names, Path.cwd(), {"name": name, "state": "absent"})], pool)
     code = context.conclude(options.run, offer_undo=True)
     if not code and not any(tally.changed for tally in context.summary.targets.values()):
-        context.messages.warning(f"there was no schedule '{name}'; `provision schedule list` shows the existing ones")
+        context.messages.warning(f"there was no schedule '{name}'; `provision schedule list` lists them")
     return code
 
 

@@ -48,9 +48,7 @@ def command(**given: Any) -> Exit:
 
 
 def _print(terminal: Terminal, team: TeamStatus) -> None:
-    where = (
-        team.status_dir or "no status folder, so only your schedules are shown; set team_work or schedule_status_dir"
-    )
+    where = team.status_dir or "only your schedules: no status folder; set team_work or schedule_status_dir"
     terminal.line((fold(team.readers), "bold cyan"), "  ", (where, "dim"))
     for area in team.areas:
         counts = f"{area.scanned:,} scanned, {area.fixed:,} fixed"

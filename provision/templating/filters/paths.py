@@ -26,11 +26,8 @@ def path_join(parts: Any) -> str:
     if not isinstance(parts, list | tuple) or not parts:
         raise TypeError(f"path_join needs a list of paths, not {parts!r}")
     joined: str = os.path.join(*parts)
-    return (
-        PathWithEmptyPart(joined)
-        if any(part == "" or isinstance(part, PathWithEmptyPart) for part in parts)
-        else joined
-    )
+    has_empty_part = any(part == "" or isinstance(part, PathWithEmptyPart) for part in parts)
+    return PathWithEmptyPart(joined) if has_empty_part else joined
 
 
 PROVIDES = {
