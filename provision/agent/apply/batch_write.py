@@ -15,7 +15,7 @@ from provision.agent.content import Content
 from provision.agent.filesystem import DIRECTORY, LINK, Entry, FileSystem, Metadata, beside
 from provision.agent.journal.recorder import state_record
 from provision.agent.journal.records import Record
-from provision.agent.system.disk import write_all
+from provision.agent.system.disk import create_file, sync_and_close
 from provision.agent.system.trees import discard
 
 # A disk commits the syncs that wait at one time together.
@@ -98,7 +98,9 @@ def _stage(context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool)
                 if entry.twin:
                     os.link(_staged(entries[entry.twin]), _staged(entry), follow_symlinks=False)
                 elif entry.content:
-                    descriptor = _write(context, entry, entry.content)
+                    chunks = context.heartbeat.checked(entry.content.chunks(), entry.path)
+                    metadata = entry.metadata._replace(atime_ns=entry.metadata.mtime_ns)
+                    descriptor = create_file(_staged(entry), chunks, metadata)
                     if sync_new or entry.before:
                         unsynced.files.append((descriptor, entry.path))
                     else:
@@ -112,26 +114,6 @@ def _stage(context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool)
                 unsynced.sync()
         unsynced.sync()
     _close_folders(files, [(_staged(entry), entry) for entry in entries.values()])
-
-
-def _write(context: StepContext, entry: BatchEntry, content: Content) -> int:
-    """Gives the file, still open."""
-    mode, uid, gid, _, mtime, _ = entry.metadata
-    descriptor = os.open(_staged(entry), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        for chunk in content.chunks():
-            context.heartbeat.checkpoint(entry.path)
-            write_all(descriptor, chunk)
-        if (uid, gid) != (None, None):
-            os.fchown(descriptor, -1 if uid is None else uid, -1 if gid is None else gid)
-        os.fchmod(descriptor, mode or 0)
-        if mtime is not None:
-            os.utime(descriptor, ns=(mtime, mtime))
-    except BaseException:
-        with contextlib.suppress(OSError):
-            os.close(descriptor)
-        raise
-    return descriptor
 
 
 class _Unsynced:
@@ -157,10 +139,7 @@ class _Unsynced:
             while True:
                 descriptor, path = self.files.pop()
                 try:
-                    try:
-                        os.fsync(descriptor)
-                    finally:
-                        os.close(descriptor)  # NFS reports a full quota as late as this
+                    sync_and_close(descriptor)
                 except OSError as error:
                     error.filename = path
                     self._errors.append(error)

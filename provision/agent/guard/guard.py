@@ -7,8 +7,10 @@ import os
 import threading
 from typing import Callable, Dict, List, Optional, Set, Tuple
 
-from provision.agent.filesystem import FILE, is_within
+from provision.agent.content import Content
+from provision.agent.filesystem import FILE, Metadata, is_within
 from provision.agent.guard.watched import SavedEntry, ShellFiles, key_paths, key_problem, restore, save
+from provision.agent.journal.recorder import make_state_dir
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps
 from provision.agent.system.disk import Disk
@@ -30,8 +32,8 @@ class Guard:
     def __init__(
         self, home: str, environment: Dict[str, str], state_dir: str, heartbeat: Heartbeat, converge: Converge
     ) -> None:
-        # With a pulse of its own, as neither a task's time limit nor a lost controller may stop the guard.
-        self._view = View(Disk(Heartbeat()), home, environment, 0o077)
+        self._disk = Disk(Heartbeat())  # its own, so that neither a timeout nor a lost controller stops the guard
+        self._view = View(self._disk, home, environment, 0o077)
         self._rejected = os.path.join(state_dir, "rejected")
         self._heartbeat, self._converge = heartbeat, converge
         self._shell_files: Copies = {}
@@ -171,9 +173,10 @@ class Guard:
             now = save(self._view, path)
             if now and now.kind == FILE and (before is None or before.data != now.data):
                 with contextlib.suppress(OSError):
-                    _make_private(self._rejected)
-                    with open(os.path.join(self._rejected, os.path.basename(path)), "wb") as file:
-                        file.write(now.data)
+                    folder = self._view.resolve(self._rejected)
+                    make_state_dir(self._disk, self._view, folder)
+                    copy = os.path.join(folder, os.path.basename(path))
+                    self._disk.write_file(copy, Content.of(now.data), Metadata(mode=0o600))
                     kept = True
         return kept
 
@@ -190,13 +193,6 @@ class Guard:
 
 def _path_and_parents(path: str) -> List[str]:
     return [path] if path == "/" else [path, *_path_and_parents(os.path.dirname(path))]
-
-
-def _make_private(folder: str) -> None:
-    """Unlike os.makedirs, leaves no new parent open to the team."""
-    if not os.path.isdir(folder):
-        _make_private(os.path.dirname(folder))
-        os.mkdir(folder, 0o700)
 
 
 def _is_ours(saved: Optional[SavedEntry]) -> bool:

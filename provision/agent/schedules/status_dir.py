@@ -9,10 +9,11 @@ import time
 from typing import Dict, Iterator, List, Optional
 
 from provision.agent.failure import again_if_stale
+from provision.agent.filesystem import Metadata
 from provision.agent.journal.records import Record
 from provision.agent.schedules.schedule import Schedule, dumps, loads
 from provision.agent.schedules.summary import Summary, summary_of
-from provision.agent.system.disk import write_all
+from provision.agent.system.disk import create_file, renamed_into_place, sync_and_close
 from provision.agent.view import user_name
 
 STATUS_FOLDER = ".provision-status"
@@ -52,19 +53,9 @@ def _make_shared_folder(folder: str) -> None:
 
 def replace_file(path: str, data: bytes, mode: int) -> None:
     folder, name = os.path.split(path)
-    staged = f".{name}.{os.urandom(4).hex()}"
-    with _opened(folder) as parent:
-        descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
-        try:
-            try:
-                os.fchmod(descriptor, mode)
-                write_all(descriptor, data)
-            finally:
-                os.close(descriptor)
-            os.rename(staged, name, src_dir_fd=parent, dst_dir_fd=parent)
-        except OSError:
-            os.unlink(staged, dir_fd=parent)
-            raise
+    staged = f".{name}.{os.urandom(4).hex()}"  # random, so that no teammate can take the name first
+    with _opened(folder) as parent, renamed_into_place(parent, staged, name):
+        sync_and_close(create_file(staged, [data], Metadata(mode=mode), parent))
 
 
 def publish(schedule: Schedule, summary: Summary) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import stat
-from typing import Callable, Dict, Iterator, List, Optional, Tuple
+from typing import Callable, Dict, Iterable, Iterator, List, Optional, Tuple
 
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import NO_ROOM, Failure, again_if_stale, ignoring
@@ -58,9 +58,7 @@ class Disk(FileSystem):
             with open(descriptor, "rb", buffering=0) as file:
                 if not stat.S_ISREG(os.fstat(descriptor).st_mode):
                     raise Failure(f"{path} is not a regular file")
-                for chunk in iter(lambda: file.read(CHUNK_BYTES), b""):
-                    self._heartbeat.checkpoint(path)
-                    yield chunk
+                yield from self._heartbeat.checked(iter(lambda: file.read(CHUNK_BYTES), b""), path)
 
         return Content(self._cache.lstat(path).st_size, chunks)
 
@@ -127,30 +125,16 @@ class Disk(FileSystem):
         with _parent(path) as (folder, name):
             with ignoring((errno.ENOENT,)):
                 os.unlink(staged, dir_fd=folder)
-            try:
+            with renamed_into_place(folder, staged, name):
                 yield folder, staged
                 if path in self._held:
                     self._held[path].confirm()
-                os.rename(staged, name, src_dir_fd=folder, dst_dir_fd=folder)
-            except BaseException:
-                with contextlib.suppress(OSError):
-                    os.unlink(staged, dir_fd=folder)
-                raise
 
     def write_file(
         self, path: str, content: Content, metadata: Metadata, vet: Optional[Callable[[str], None]] = None
     ) -> None:
         with self._staged(path) as (folder, staged):
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            descriptor = os.open(staged, flags, 0o666 if metadata.mode is None else 0o600, dir_fd=folder)
-            try:
-                for chunk in content.chunks():
-                    self._heartbeat.checkpoint(path)
-                    write_all(descriptor, chunk)
-                apply_metadata(descriptor, metadata)
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)  # NFS reports a full quota as late as this
+            sync_and_close(create_file(staged, self._heartbeat.checked(content.chunks(), path), metadata, folder))
             if vet:
                 vet(beside(path, "new"))
 
@@ -221,11 +205,7 @@ class Disk(FileSystem):
 
     def sync_folder(self, path: str) -> None:
         with _errors_naming(path), ignoring((errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EBADF)):
-            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            sync_and_close(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
 
     def remove(self, path: str) -> None:
         def remove() -> None:
@@ -250,6 +230,40 @@ class Disk(FileSystem):
         hidden = beside(leftover.name, f"{'written' if leftover.copy else 'open'}-{os.urandom(4).hex()}")
         self.rename(path, hidden)
         self.leftovers[hidden] = leftover
+
+
+def create_file(name: str, chunks: Iterable[bytes], metadata: Metadata, folder: Optional[int] = None) -> int:
+    """Writes a new file, which nobody else can read before it has its mode. Returns it open, for `sync_and_close`."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    descriptor = os.open(name, flags, 0o666 if metadata.mode is None else 0o600, dir_fd=folder)
+    try:
+        for chunk in chunks:
+            write_all(descriptor, chunk)
+        apply_metadata(descriptor, metadata)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.close(descriptor)
+        raise
+    return descriptor
+
+
+def sync_and_close(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)  # NFS may report a full quota only now
+
+
+@contextlib.contextmanager
+def renamed_into_place(folder: int, staged: str, name: str) -> Iterator[None]:
+    """What the caller makes as `staged` replaces `name` in one step, or is removed if anything fails."""
+    try:
+        yield
+        os.rename(staged, name, src_dir_fd=folder, dst_dir_fd=folder)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(staged, dir_fd=folder)
+        raise
 
 
 def write_all(descriptor: int, data: bytes) -> None:

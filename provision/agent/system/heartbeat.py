@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 import time
-from typing import Any, Callable, Dict, Iterator, List, Optional
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional
 
 from provision.agent.failure import Cancelled
 from provision.agent.protocol import ENDLESS_PATTERN
@@ -69,6 +69,12 @@ class Heartbeat:
         """Note progress at a point where it is safe to stop."""
         self.tick(doing)
         self.stop_if_due()
+
+    def checked(self, chunks: Iterable[bytes], doing: str) -> Iterator[bytes]:
+        """The same chunks, with a checkpoint before each."""
+        for chunk in chunks:
+            self.checkpoint(doing)
+            yield chunk
 
     def stop_if_due(self) -> None:
         if self._is_shielded:

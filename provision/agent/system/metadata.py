@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 import struct
-from typing import Optional, Tuple, Union
+from typing import Callable, Optional, Tuple, Union
 
 from provision.agent.failure import ignoring
 from provision.agent.filesystem import ACCESS_ACL, DEFAULT_ACL, Metadata, os_error
@@ -15,25 +15,24 @@ _NFS4_ACL = "system.nfs4_acl"
 _REFUSED = (errno.EPERM, errno.EACCES, errno.EINVAL)
 
 
-def _owner(metadata: Metadata, found: os.stat_result) -> Optional[Tuple[int, int]]:
-    uid = -1 if metadata.uid is None or metadata.uid == found.st_uid else metadata.uid
-    gid = -1 if metadata.gid is None or metadata.gid == found.st_gid else metadata.gid
+def _owner(metadata: Metadata, current: Callable[[], os.stat_result]) -> Optional[Tuple[int, int]]:
+    """`current` is called only if needed, because on NFS it may be a call to the server."""
+    found = current() if (metadata.uid, metadata.gid) != (None, None) else None
+    uid = metadata.uid if found and metadata.uid is not None and metadata.uid != found.st_uid else -1
+    gid = metadata.gid if found and metadata.gid is not None and metadata.gid != found.st_gid else -1
     return None if uid == gid == -1 else (uid, gid)
 
 
-def _times(metadata: Metadata, found: os.stat_result) -> Optional[Tuple[int, int]]:
-    if metadata.atime_ns is None and metadata.mtime_ns is None:
+def _times(metadata: Metadata, current: Callable[[], os.stat_result]) -> Optional[Tuple[int, int]]:
+    atime, mtime = metadata.atime_ns, metadata.mtime_ns
+    if atime is None and mtime is None:
         return None
-    return (
-        found.st_atime_ns if metadata.atime_ns is None else metadata.atime_ns,
-        found.st_mtime_ns if metadata.mtime_ns is None else metadata.mtime_ns,
-    )
+    return current().st_atime_ns if atime is None else atime, current().st_mtime_ns if mtime is None else mtime
 
 
 def apply_metadata(file: Union[int, str], metadata: Metadata) -> None:
     """In this order, as chown clears setgid, `user.` attributes need write access, and chmod rewrites an ACL."""
-    found = os.stat(file)
-    owner, times = _owner(metadata, found), _times(metadata, found)
+    owner, times = _owner(metadata, lambda: os.stat(file)), _times(metadata, lambda: os.stat(file))
     if owner:
         os.chown(file, *owner)
     acls = {}
@@ -101,7 +100,7 @@ def apply_unopened(folder: int, name: str, path: str, metadata: Metadata) -> Non
 
 def apply_to_link(folder: int, name: str, metadata: Metadata) -> None:
     found = os.lstat(name, dir_fd=folder)
-    owner, times = _owner(metadata, found), _times(metadata, found)
+    owner, times = _owner(metadata, lambda: found), _times(metadata, lambda: found)
     if owner:
         os.chown(name, *owner, dir_fd=folder, follow_symlinks=False)
     if times:

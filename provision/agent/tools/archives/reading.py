@@ -1,5 +1,6 @@
 """An archive's members, whatever its format. Listing them reads every byte, so damage shows before any is written."""
 
+import contextlib
 import functools
 import gzip
 import io
@@ -90,9 +91,7 @@ def _too_long(name: str) -> Failure:
 
 def _hashed(size: int, read: Callable[[], Iterator[bytes]], heartbeat: Heartbeat) -> Content:
     def chunks() -> Iterator[bytes]:
-        for chunk in read():
-            heartbeat.checkpoint("reading an archive")
-            yield chunk
+        return heartbeat.checked(read(), "reading an archive")
 
     return Content(size, chunks, Content(size, chunks).sha1)
 
@@ -216,10 +215,6 @@ def _unzstd(file: IO[bytes], zstd: Optional[str], spool: Spool, heartbeat: Heart
 
 def _feed(file: IO[bytes], pipe: IO[bytes]) -> None:
     file.seek(0)
-    try:
+    with contextlib.suppress(OSError), pipe:  # zstd reports what went wrong
         for chunk in iter(lambda: file.read(CHUNK_BYTES), b""):
             write_all(pipe.fileno(), chunk)
-    except OSError:
-        pass  # zstd says what went wrong
-    finally:
-        pipe.close()
