@@ -5,6 +5,7 @@ changed file or new tree, and they are taken back if one fails.
 """
 
 import contextlib
+import errno
 import os
 import stat
 import threading
@@ -12,7 +13,7 @@ from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from provision.agent.apply.actions import PreviewContext, StepContext
 from provision.agent.content import Content
-from provision.agent.filesystem import DIRECTORY, LINK, Entry, FileSystem, Metadata, beside
+from provision.agent.filesystem import DIRECTORY, LINK, Entry, FileSystem, Metadata, beside, os_error
 from provision.agent.journal.recorder import state_record
 from provision.agent.journal.records import Record
 from provision.agent.system.disk import create_file, sync_and_close
@@ -33,13 +34,19 @@ class BatchEntry(NamedTuple):
     twin: Optional[str] = None  # the earlier landing of which it is a hard link
 
 
-def write_batch(context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool) -> None:
+def write_batch(
+    context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool, validate: Optional[str] = None
+) -> None:
     """`entries` has each folder before its contents. The caller holds a lock, and reports."""
     files, changes = context.files, _prepare_changes(context, entries)
     roots = [entry for entry in entries.values() if entry.root == entry.path]
     try:
         _clear(context, roots)
         _stage(context, entries, sync_new)
+        for entry in entries.values():
+            if validate and entry.content:
+                context.writer.validate(validate, _staged(entry))
+        _close_folders(files, [(_staged(entry), entry) for entry in entries.values()])
         with context.recorder.replacing_all(changes):
             _publish(files, roots)
     finally:
@@ -50,6 +57,8 @@ def write_batch(context: StepContext, entries: Dict[str, BatchEntry], sync_new: 
 def preview_batch(context: PreviewContext, entries: Dict[str, BatchEntry]) -> None:
     files = context.files
     with context.recorder.replacing_all(_prepare_changes(context, entries)):
+        if any(entry.root == path and not entry.before and files.entry(path) for path, entry in entries.items()):
+            raise os_error(errno.EEXIST, context.view.state_dir)  # the journal has just made one, as in a real run
         for path, entry in entries.items():
             if entry.twin:
                 files.make_hard_link(path, entry.twin)
@@ -113,7 +122,6 @@ def _stage(context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool)
             if len(unsynced.files) == _SYNCED_AT_ONCE:
                 unsynced.sync()
         unsynced.sync()
-    _close_folders(files, [(_staged(entry), entry) for entry in entries.values()])
 
 
 class _Unsynced:

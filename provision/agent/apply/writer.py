@@ -35,7 +35,7 @@ class Writer:
         before_change: Callable[[str], None],
     ) -> None:
         self.files, self.view, self.recorder, self.report = files, view, recorder, report
-        self._validate, self.before_change = validate, before_change
+        self.validate, self.before_change = validate, before_change
 
     def locate(self, path: str, follow: bool) -> str:
         resolved = self.view.resolve(path, follow, to_write=True)
@@ -85,7 +85,7 @@ class Writer:
             pending.enter_context(
                 self.recorder.writing(path, before, state_record(FILE, metadata, sha1=content.sha1), block)
             )
-            vet = (lambda staged: self._validate(command, staged)) if command else None
+            vet = (lambda staged: self.validate(command, staged)) if command else None
             self.files.write_file(path, content, metadata, vet)
         if old and old.links > 1:
             self.report.warnings.append(f"{path} had {old.links - 1} more hard link(s), which keep the old content")
@@ -126,12 +126,10 @@ class Writer:
         return checks.permitted(self.files, path, Metadata(mode, uid, gid, attrs.atime_ns, attrs.mtime_ns, xattrs))
 
     def _new_metadata(self, path: str, as_written: str, attrs: Attrs, is_directory: bool) -> Metadata:
-        mode = None
-        if attrs.mode or runs_at_login(self.view, as_written):
-            default_mode = self.files.birth_mode(path, is_directory, self.view.umask)
-            mode = (
-                attrs.mode.apply(default_mode, is_directory, self.view.umask) if attrs.mode else default_mode & ~0o022
-            )
+        mode, is_for_login = None, not attrs.mode and runs_at_login(self.view, as_written)
+        if attrs.mode or is_for_login:
+            default = self.files.birth_mode(path, is_directory, self.view.umask)
+            mode = new_mode(attrs, default, is_directory, self.view.umask, is_for_login)
         return checks.permitted(self.files, path, Metadata(mode, *attrs[1:]))
 
     def prepare_change(self, path: str) -> None:
@@ -291,6 +289,13 @@ class Writer:
         self.files.rename(source, path)
         self.report.add("move", source, f"-> {path}")
         return True
+
+
+def new_mode(attrs: Attrs, default: int, is_directory: bool, umask: int, is_for_login: bool) -> int:
+    """The mode of a new entry. `default` is what `touch` or `mkdir` would give it."""
+    if attrs.mode:
+        return attrs.mode.apply(default, is_directory, umask)
+    return default & ~0o022 if is_for_login else default
 
 
 def _version(entry: Entry) -> Tuple[int, ...]:

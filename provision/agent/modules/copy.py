@@ -1,5 +1,5 @@
 import os
-from typing import Any, ClassVar, Dict, Mapping, Sequence
+from typing import Any, ClassVar, Dict, List, Mapping, Sequence
 
 from provision.agent import steps
 from provision.agent.apply.batch_copy import BatchCopy, NewEntry
@@ -61,17 +61,17 @@ class Copy(CopyingModule):
         top = self.dest if name in ("", ".", "..") else os.path.join(self.dest, name)
         if self.remote_src and view.contains(view.resolve(source.path), os.path.dirname(view.resolve(top))):
             raise Failure(f"can't copy {source.path} into itself, to {top}")
-        if top != self.dest and view.kind(self.dest) != DIRECTORY:
-            yield steps.Directory(self.dest, Attrs(self.directory_mode, self.owner, self.group))
-        is_dest, top = top == self.dest, top.rstrip("/") or top
-        missing = self._missing(view, top, source)
-        there = (item for item in source.items if item.name not in missing)
-        stale = {item.name for item in there if self._is_stale(view, under(top, item.name), item)}
+        if top != self.dest and view.kind(self.dest) not in (None, DIRECTORY):
+            raise Failure(f"{self.dest} already exists as a {view.kind(self.dest)}")
+        is_dest, top, rest = top == self.dest, top.rstrip("/") or top, source.items
+        for _ in range(2):  # the journal or another run may create one of the folders during the first try
+            missing = self._missing(view, top, rest, is_dest)
+            created = yield from BatchCopy(missing, source.supply, self.options.validate)
+            rest = [item for item in rest if under(top, item.name) not in created]
+            if len(created) == len(missing):
+                break
+        stale = {item.name for item in rest if self._is_stale(view, under(top, item.name), item)}
         # Knowing which files are needed lets their bytes travel together.
-        source.supply.expect([entry.item.content for entry in missing.values() if entry.item.content])
-        made = set() if self.options.validate else (yield from BatchCopy(list(missing.values())))
-        rest = [item for item in source.items if under(top, item.name) not in made]
-        stale.update(item.name for item in rest if item.name in missing)
         source.supply.expect([item.content for item in rest if item.content and item.name in stale])
         for item in rest:
             path = under(top, item.name)
@@ -92,14 +92,18 @@ class Copy(CopyingModule):
             return {"dest": top, "src": source.path, "checksum": None, "md5sum": None, **describe(view, top)}
         return {"dest": os.path.join(self.dest, ""), "src": source.path}
 
-    def _missing(self, view: View, top: str, source: Source) -> Dict[str, NewEntry]:
-        """By name. Nothing below a missing folder needs looking for."""
-        missing: Dict[str, NewEntry] = {}
-        for item in source.items:
+    def _missing(self, view: View, top: str, items: List[Item], is_dest: bool) -> List[NewEntry]:
+        missing: Dict[str, NewEntry] = {}  # by name; nothing below a missing folder needs looking for
+        for item in items:
             path = under(top, item.name)
             if (item.name and os.path.dirname(item.name) in missing) or view.entry(path, follow=False) is None:
                 missing[item.name] = NewEntry(path, item, self._attrs_in_folder(item, exists=False))
-        return missing
+        entries = list(missing.values())
+        while "" in missing and top == os.path.normpath(top) and not view.entry(os.path.dirname(top), follow=False):
+            attrs = missing[""].attrs if is_dest else Attrs(self.directory_mode, self.owner, self.group)
+            top = os.path.dirname(top)
+            entries.insert(0, NewEntry(top, items[0], attrs))
+        return entries
 
     def _attrs_in_folder(self, item: Item, exists: bool) -> Attrs:
         if item.kind == LINK:

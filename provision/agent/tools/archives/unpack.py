@@ -7,14 +7,13 @@ from typing import IO, Iterator, List, Optional, Sequence, Tuple
 from provision.agent import steps
 from provision.agent.apply.actions import Action, PreviewContext, Read, ReadContext, StepContext
 from provision.agent.apply.batch_write import BatchEntry, preview_batch, write_batch
+from provision.agent.apply.checks import permitted
 from provision.agent.content import Content
-from provision.agent.failure import Failure
-from provision.agent.filesystem import DIRECTORY, FILE, my_groups
+from provision.agent.filesystem import DIRECTORY, FILE, Metadata
 from provision.agent.steps import Attrs
 from provision.agent.system.spool import Spool
 from provision.agent.tools.archives.plan import Plan
 from provision.agent.tools.archives.reading import Member, read_archive
-from provision.agent.view import group_name, user_name
 
 
 class ReadArchive(Read[Tuple[str, List[Member]]]):
@@ -51,8 +50,6 @@ class Unpack(Action[None]):
 
     def preview(self, context: PreviewContext) -> None:
         plan = self._plan(context)
-        if plan.entries:
-            self._require_rights()
         with self._reporting(context, plan):
             preview_batch(context, plan.entries)
 
@@ -60,7 +57,6 @@ class Unpack(Action[None]):
         plan, folder = self._plan(context), context.view.resolve(self.dest)
         with contextlib.ExitStack() as held:
             if plan.entries:
-                self._require_rights()
                 if context.files.may(folder, os.W_OK):
                     held.enter_context(context.files.locked(os.path.join(folder, "landing")))
                 plan = self._plan(context)
@@ -69,13 +65,10 @@ class Unpack(Action[None]):
                 write_batch(context, plan.entries, sync_new=False)
 
     def _plan(self, context: StepContext) -> Plan:
-        return Plan(context.view, self.dest, self.members, self.attrs, self.keep_newer)
-
-    def _require_rights(self) -> None:
-        if os.geteuid() and self.attrs.uid not in (None, os.geteuid()):
-            raise Failure(f"only root can give files to {user_name(self.attrs.uid or 0)}")
-        if os.geteuid() and self.attrs.gid not in (None, *my_groups()):
-            raise Failure(f"can't give files the group {group_name(self.attrs.gid or 0)}, as this account is no member")
+        plan = Plan(context.view, self.dest, self.members, self.attrs, self.keep_newer)
+        if plan.entries:
+            permitted(context.files, self.dest, Metadata(None, self.attrs.uid, self.attrs.gid), existing=True)
+        return plan
 
     @contextlib.contextmanager
     def _reporting(self, context: StepContext, plan: Plan) -> Iterator[None]:

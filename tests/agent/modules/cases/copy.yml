@@ -117,6 +117,18 @@ copies a folder's contents among what is there:
   before: {d/: {mode: "711"}, d/a: old, d/mine: x}
   task: {src: tree/, dest: ~/d, directory_mode: "700", local_follow: false}
   after: {d/a: "a\n", d/to-a: {link: a}, d/sub/: {mode: "700"}, d/sub/b: "b\n"}
+makes read-only folders:
+  task: {src: tree/, dest: ~/t, directory_mode: "0555", local_follow: false}
+  after: {t/a: "a\n", t/to-a: {link: a}, t/sub/b: "b\n", t/sub/: {mode: "555"}, t/: {mode: "555"}}
+makes read-only folders above the copy too, and validates:
+  task: {src: tree, dest: ~/d/e, directory_mode: "0555", validate: test -s %s}
+  after:
+    {d/e/tree/a: "a\n", d/e/tree/to-a: "a\n", d/e/tree/sub/b: "b\n", d/e/tree/sub/: &closed {mode: "555"},
+     d/e/tree/: *closed, d/e/: *closed, d/: *closed}
+keeps a new folder that logins read from the group:
+  task: {src: tree/sub/, dest: ~/.config/fish/conf.d}
+  umask: 2
+  after: {.config/fish/conf.d/b: "b\n"}
 fills in a folder without force:
   before: {d/a: old}
   task: {src: tree/, dest: ~/d, force: false}
