@@ -51,7 +51,7 @@ def prepare(world, case):
         world.shell(case["setup"])
 
 
-def run_case(agent, module, case, check=False):
-    [reply] = agent.run([{module: case["task"]}], check, True, case.get("vars"), umask=case.get("umask", 0o022))
+def run_case(agent, module, case, check=False, diff=True):
+    [reply] = agent.run([{module: case["task"]}], check, diff, case.get("vars"), umask=case.get("umask", 0o022))
     assert "exception" not in reply.result, reply.result["exception"]
     return reply

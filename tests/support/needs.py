@@ -29,7 +29,7 @@ def need_conda_forge(program):
 
 
 @functools.cache
-def _python36():
+def find_python36():
     for candidate in (os.environ.get("PROVISION_TEST_PYTHON36"), shutil.which("python3.6")):
         if candidate and subprocess.run([candidate, "-V"], capture_output=True).stdout.startswith(b"Python 3.6"):
             return candidate
@@ -37,7 +37,9 @@ def _python36():
 
 
 def need_python36():
-    return _python36() or pytest.skip("needs Python 3.6: set PROVISION_TEST_PYTHON36 to one that all accounts can run")
+    return find_python36() or pytest.skip(
+        "needs Python 3.6: set PROVISION_TEST_PYTHON36 to one that all accounts can run"
+    )
 
 
 def need_current_openssh():

@@ -7,6 +7,12 @@ import yaml
 
 from tests.support.agent_driver import module_named
 from tests.support.case_files import CASES, KEYS, MODULES, changes_the_tree, for_cases, prepare, run_case
+from tests.support.needs import find_python36
+
+# Two runs of each case cover both Pythons, and both with and without --diff.
+WAYS = [pytest.param("agent", True, id="current, diff"), pytest.param("old_agent", False, id="3.6")]
+if not find_python36():
+    WAYS.append(pytest.param("agent", False, id="current"))
 
 
 @pytest.mark.parametrize("module", MODULES)
@@ -26,13 +32,14 @@ def test_every_module_has_valid_examples_and_help(module):
     assert all(field.help.endswith(".") for field in found.fields.values())
 
 
+@pytest.mark.parametrize(("agent_name", "diff"), WAYS)
 @for_cases()
-def test_laws(any_agent, world, module, case):
+def test_laws(request, world, module, case, agent_name, diff):
     assert set(case) <= KEYS
-    agent, before = any_agent, case.get("before", {})
+    agent, before = request.getfixturevalue(agent_name), case.get("before", {})
 
     def run(check=False):
-        return run_case(agent, module, case, check)
+        return run_case(agent, module, case, check, diff)
 
     def spelt(tree):
         tops = [world.path(name) for name in case.get("writes", [])]
