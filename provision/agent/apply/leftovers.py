@@ -3,14 +3,14 @@
 import contextlib
 import json
 import os
-from typing import Iterator, NamedTuple
+from typing import NamedTuple
 
 from provision.agent.apply.source_removal import SourceRemoval
 from provision.agent.content import Content
 from provision.agent.failure import Failure, and_more
 from provision.agent.filesystem import DIRECTORY, FileSystem, Leftover, Metadata
 from provision.agent.journal.recorder import make_state_dir
-from provision.agent.journal.store import LEFTOVERS, require_private
+from provision.agent.journal.store import LEFTOVERS
 from provision.agent.system.removal import remove_entries
 from provision.agent.view import View
 
@@ -43,11 +43,6 @@ def note(disk: FileSystem, view: View, path: str, leftover: Leftover) -> str:
     more = and_more(len(leftover.in_use))
     writes = f"; what it writes there does not reach {leftover.copy}, so restart it" if leftover.copy else ""
     return f"a program on {node} holds {leftover.in_use[0]}{more} open, so it stays in {path}{writes}; {then}"
-
-
-def note_files(disk: FileSystem, folder: str) -> Iterator[str]:
-    require_private(folder)
-    return (os.path.join(folder, name) for name in disk.names(folder) if name.endswith(".json"))
 
 
 def read(disk: FileSystem, file: str) -> LeftoverNote:

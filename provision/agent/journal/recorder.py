@@ -18,6 +18,7 @@ from provision.agent.view import View
 # A deletion of more than this goes ahead without a copy, or even a list.
 MAX_UNDO_BYTES = RUN_BYTES
 MAX_UNDO_ENTRIES = 20000
+_TOO_MANY = f"it is over {MAX_UNDO_BYTES >> 20} MB or {MAX_UNDO_ENTRIES:,} entries"
 
 _RECORD_BYTES = 400  # about what a record takes beside the content
 _MAX_NAMED = 10  # paths that one task names as not kept
@@ -27,9 +28,7 @@ _Change = Tuple[str, Optional[Entry], Optional[Record]]  # a path, what is there
 
 class _NotRecorded(NamedTuple):
     reason: str
-    is_too_large: (
-        bool  # so the change goes ahead. Otherwise the journal is out of order, or has no room for a small one
-    )
+    is_too_large: bool  # then the change goes ahead; otherwise the journal is broken or completely full
 
     @property
     def text(self) -> str:
@@ -103,9 +102,7 @@ class Recorder:
     def _recorded(self, path: str, size: int, record: Callable[[], Record]) -> Iterator[bool]:
         with self._tentative():
             problem = self._write(lambda: [record()], size)
-            if problem:
-                _require_journal(problem, f"{path} was left as it is, since the")
-                self._warn_not_undoable(path, problem.text)
+            self._warn_or_fail(problem, path, f"{path} was left as it is")
             yield not problem
 
     @contextlib.contextmanager
@@ -115,51 +112,39 @@ class Recorder:
         small = [change for change in changes if _cost(change[1]) <= SMALL_BYTES]
         with self._tentative():
             for group in filter(None, [small, *([change] for change in large)]):
-                problem = self._write_changes(group)
-                if problem:
-                    _require_journal(problem, "nothing was changed, since the")
-                    more = and_more(len(group))
-                    self._warn_not_undoable(group[0][0] + more, problem.text)
+                self._warn_or_fail(self._write_changes(group), group[0][0] + and_more(len(group)))
             yield
 
     @contextlib.contextmanager
     def announcing(self, kind: str, **fields: object) -> Iterator[None]:
         """Wraps one all-or-nothing change of something that is no file."""
         with self._tentative():
-            problem = self._write(lambda: [self._record(kind, **fields)])
-            if problem:
-                _require_journal(problem, "the")
+            self._warn_or_fail(self._write(lambda: [self._record(kind, **fields)]), kind)
             yield
 
     def seen(self, path: str, entry: Entry) -> None:
         """`path` has the wanted attributes. If it got them through another hard link, undo must know this name too."""
-        names = (
-            self._memory and _has_more_names(entry) and self._memory.changed_hard_links.get((entry.device, entry.inode))
-        )
-        if names and path not in names:
-            names.add(path)
-            self._write(lambda: [self._change(path, entry, {"kind": FILE}, False)], _RECORD_BYTES)
+        if self._memory and _has_more_names(entry):
+            names = self._memory.changed_hard_links.get((entry.device, entry.inode))
+            if names and path not in names:
+                names.add(path)
+                self._warn(self._write(lambda: [self._change(path, entry, {"kind": FILE}, False)], _RECORD_BYTES), path)
 
     def removing(self, path: str, entries: Optional[List[Tuple[str, Entry]]]) -> None:
         """Before removing `entries`, in that order, from the tree at `path`; None means too many to keep."""
         self.refuse_journal(path)
         if entries is None:
-            self._warn_not_undoable(path, f"it is over {MAX_UNDO_BYTES >> 20} MB or {MAX_UNDO_ENTRIES:,} entries")
+            self._warn(_NotRecorded(_TOO_MANY, True), path)
             return
-        kept = [(name, entry, None) for name, entry in entries if entry.kind != SPECIAL]
-        problem = self._write_changes(kept)
-        if problem:
-            self._warn_not_undoable(path, problem.text)
-        elif len(kept) < len(entries):
-            self._warn_not_undoable(
-                next(name for name, entry in entries if entry.kind == SPECIAL), "it is a special file"
-            )
+        problem = self._write_changes([(name, entry, None) for name, entry in entries if entry.kind != SPECIAL])
+        self._warn(problem, path)
+        special = next((name for name, entry in entries if entry.kind == SPECIAL), None)
+        if special and not problem:
+            self._warn(_NotRecorded("it is a special file", True), special)
 
     def linking(self, path: str, before: Optional[Entry], target: str) -> None:
         """Before the link that completes a move, which waits for the journal no more than the move does."""
-        problem = self._write_changes([(path, before, state_record(LINK, Metadata(), target=target))])
-        if problem:
-            self._warn_not_undoable(path, problem.text)
+        self._warn(self._write_changes([(path, before, state_record(LINK, Metadata(), target=target))]), path)
 
     def moving(self, kind: str, source: str, to: str, **fields: object) -> None:
         """Before a move, which is a cure for a full home and so never waits for the journal."""
@@ -169,31 +154,41 @@ class Recorder:
         before = self._snapshot(source, entry, content=False)
         if self._memory:
             self._memory.written.clear()  # their names may now lead to other files
-        problem = self._write(lambda: [self._record(kind, path=source, to=to, before=before, **fields)])
-        if problem:
-            self._warn_not_undoable(source, problem.text)
+        self._warn(self._write(lambda: [self._record(kind, path=source, to=to, before=before, **fields)]), source)
 
     def running(self, command: str) -> None:
         if not self._operation.harmless:
-            self._write(lambda: [self._record("command", command="" if self._operation.no_log else command[:1000])])
+            self.note("command", command="" if self._operation.no_log else command[:1000])
 
     def note(self, kind: str, **fields: object) -> None:
-        self._write(lambda: [self._record(kind, **fields)])
+        """Records what undo can only list or follow. If that fails, the task goes on with a warning."""
+        record = self._record(kind, **fields)
+        problem = self._write(lambda: [record])
+        if problem and self._memory:
+            self._memory.unwritten.append(record)
+            warning = f"history and undo may not know of '{self._operation.name}': {problem.text}"
+            self._report.warnings += [warning] if warning not in self._report.warnings else []
 
     def refuse_journal(self, path: str) -> None:
         if self.journal and self._view.contains(path, self._view.resolve(self.journal.state_dir)):
             raise Failure(f"{path} holds the undo journal; set another state_dir, or run with --no-undo")
 
-    def _warn_not_undoable(self, path: str, reason: str) -> None:
-        if self._memory is None:
+    def _warn_or_fail(self, problem: Optional[_NotRecorded], path: str, outcome: str = "nothing was changed") -> None:
+        if problem and not problem.is_too_large:
+            remedy = "fix that, or run with --no-undo"
+            raise Failure(f"{outcome}, since the undo journal can't be written ({problem.reason}); {remedy}")
+        self._warn(problem, path)
+
+    def _warn(self, problem: Optional[_NotRecorded], path: str) -> None:
+        if problem is None or self._memory is None:
             return
         self._memory.written.clear()
         self._not_undoable += 1
         if self._not_undoable > _MAX_NAMED:
             path = f"more of what '{self._operation.name}' changed"
         if self._not_undoable <= _MAX_NAMED + 1:
-            self._report.warnings.append(f"{path} is beyond undo: {reason}")
-            self._memory.unwritten.append(self._record("lost", path=path, reason=reason))
+            self._report.warnings.append(f"{path} cannot be undone: {problem.text}")
+            self._memory.unwritten.append(self._record("lost", path=path, reason=problem.text))
             self.write_lost()
 
     def write_lost(self) -> None:
@@ -265,8 +260,3 @@ def _cost(replaced: Optional[Entry]) -> int:
 
 def _has_more_names(entry: Entry) -> bool:
     return entry.kind == FILE and entry.links > 1
-
-
-def _require_journal(problem: _NotRecorded, opening: str) -> None:
-    if not problem.is_too_large:
-        raise Failure(f"{opening} undo journal can't be written ({problem.reason}); fix that, or run with --no-undo")

@@ -4,16 +4,18 @@ Tasks can't be left to do it: a playbook that sees a link in place skips the `ad
 """
 
 import contextlib
+import errno
 import os
 import threading
 from typing import Iterator, Optional
 
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.apply.writer import Writer
-from provision.agent.failure import Failure
+from provision.agent.failure import GONE, Failure, explain, ignoring
 from provision.agent.filesystem import DIRECTORY, Metadata, beside
 from provision.agent.journal.records import PATH_RECORDS, Record
-from provision.agent.journal.store import LEFTOVERS, newest_first
+from provision.agent.journal.report import Report
+from provision.agent.journal.store import LEFTOVERS, newest_first, require_private
 from provision.agent.steps import Steps
 from provision.agent.view import View
 
@@ -34,38 +36,48 @@ class ClearLeftovers(Action[None]):
 
     def apply(self, context: StepContext) -> None:
         # Resolving also gets past what an NFS client remembers of the time before there was a journal.
-        leftovers = context.view.resolve(os.path.join(context.view.state_dir, LEFTOVERS))
-        if context.files.entry(leftovers):
-            _clear_leftovers(context.writer, leftovers)
+        folder = context.view.resolve(os.path.join(context.view.state_dir, LEFTOVERS))
+        if not context.files.entry(folder):
+            return
+        from provision.agent.apply import leftovers
+
+        disk, report = context.files, context.report
+        with _warning_on_failure(report, folder):
+            require_private(folder)
+            for file in (os.path.join(folder, name) for name in disk.names(folder) if name.endswith(".json")):
+                with _warning_on_failure(report, file):
+                    try:
+                        saved = leftovers.read(disk, file)
+                        if _responds(report, saved.path, saved.copy):
+                            report.attention += filter(None, [leftovers.clean_up(disk, context.view, file, saved)])
+                    except Failure as failure:
+                        report.attention.append(failure.message)
+            disk.remove(folder)
 
 
 class _RecoverKilledRun(Action[None]):
     def apply(self, context: StepContext) -> None:
-        records = [
-            record
-            for record in _unfinished_records(context.view.state_dir)
-            if _responds(record["path"], record.get("to"))
-        ]
-        were_locked = [os.path.lexists(beside(_locked_name(record), "lock")) for record in records]
-        for record, was_locked in zip(records, were_locked):
-            with contextlib.suppress(Failure, OSError):
-                _recover_record(context.writer, record, was_locked)
+        report, state_dir = context.report, context.view.state_dir
+        with _warning_on_failure(report, state_dir):
+            records = [one for one in _unfinished_records(state_dir) if _responds(report, one["path"], one.get("to"))]
+            were_locked = [os.path.lexists(beside(_locked_name(record), "lock")) for record in records]
+            for record, was_locked in zip(records, were_locked):
+                with _warning_on_failure(report, record["path"]):
+                    _recover_record(context.writer, record, was_locked)
 
 
-def _clear_leftovers(writer: Writer, folder: str) -> None:
-    from provision.agent.apply import leftovers
+@contextlib.contextmanager
+def _warning_on_failure(report: Report, path: str) -> Iterator[None]:
+    try:
+        # These are no failures: another machine may be cleaning up too, and a program may still hold files open.
+        with ignoring((*GONE, errno.ENOTEMPTY, errno.EEXIST)):
+            yield
+    except (Failure, OSError) as error:
+        _warn(report, path, explain(error) if isinstance(error, OSError) else error.message)
 
-    disk = writer.files
-    with contextlib.suppress(Failure, OSError):
-        for file in leftovers.note_files(disk, folder):
-            try:
-                with contextlib.suppress(OSError):  # another machine may be at it too; the next run tries again
-                    saved = leftovers.read(disk, file)
-                    if _responds(saved.path, saved.copy):
-                        writer.report.attention += filter(None, [leftovers.clean_up(disk, writer.view, file, saved)])
-            except Failure as failure:
-                writer.report.attention.append(failure.message)
-        disk.remove(folder)
+
+def _warn(report: Report, path: str, reason: str) -> None:
+    report.warnings.append(f"could not clean up after an earlier run at {path}: {reason}")
 
 
 def _locked_name(record: Record) -> str:
@@ -83,13 +95,16 @@ def _unfinished_records(state_dir: str) -> Iterator[Record]:
             yield from (record for record in part.records()[-_LAST_RECORDS:] if record["type"] in PATH_RECORDS)
 
 
-def _responds(*places: Optional[str]) -> bool:
+def _responds(report: Report, *places: Optional[str]) -> bool:
     """That run may have been killed for hanging on a dead mount, which must not hold up this one too."""
     paths = list(filter(None, places))
     thread = threading.Thread(target=lambda: [os.path.lexists(beside(path, "lock")) for path in paths], daemon=True)
     thread.start()
     thread.join(_RESPONSE_SECONDS)
-    return not thread.is_alive()
+    if thread.is_alive():
+        _warn(report, paths[0], f"its storage did not respond within {_RESPONSE_SECONDS:g} s")
+        return False
+    return True
 
 
 def _recover_record(writer: Writer, record: Record, was_locked: bool) -> None:

@@ -142,7 +142,7 @@ def test_a_run(scene, fault):
         assert not any("a fault in the module" in text for text in said), where
         scene.rerun()
         assert scene.world.snapshot() == scene.end, where
-        if not any("beyond undo" in text for text in said):
+        if not any("cannot be undone" in text for text in said):
             scene.replay.undo_all()
             scene.assert_back(where)
 

@@ -34,7 +34,7 @@ def scratch_files(site, count, size):
 
 
 def unkept(outcome):
-    return [text.partition(" is beyond undo")[0] for text in outcome.only["warnings"]]
+    return [text.partition(" cannot be undone")[0] for text in outcome.only["warnings"]]
 
 
 def test_one_run_keeps_so_much_and_says_what_it_could_not_keep(site):

@@ -140,8 +140,36 @@ def test_a_run_that_was_killed_on_a_dead_mount_does_not_hold_up_the_next(site, l
     plant(site, 1, '{"format": 1, "run": "killed"}\n' + json.dumps(record) + "\n")
     site.describe(provision_stall_timeout=20)
     with lab.dead_mount(site.home / "dead"):
-        site.run([write("f", "written")])
+        assert "did not respond" in site.run([write("f", "written")]).out
     assert (site.home / "f").read_text() == "written"
+
+
+def test_a_recovery_that_fails_is_reported(site):
+    site.user.write("store/data/f", "copied")
+    site.user.write(".data.provision-old/f", "changed since")
+    site.user.write("data/new", "")
+    before = {"kind": "directory", "mode": 0o755, "uid": site.user.uid, "gid": 0, "atime_ns": 0, "mtime_ns": 0}
+    record = {"type": "adopted", "path": f"{site.home}/data", "to": f"{site.home}/store/data", "before": before}
+    plant(site, 1, '{"format": 1, "run": "killed"}\n' + json.dumps(record) + "\n")
+    [warning] = site.run([write("f", "written")], "--json").only["warnings"]
+    assert "could not clean up after an earlier run" in warning and ".data.provision-old, which differs" in warning
+
+    plant(site, 9, '{"format": 1, "run": "killed"}\n{"type": "change"}\n')
+    [warning] = site.run([write("f", "again")], "--json").only["warnings"]
+    assert "could not clean up after an earlier run" in warning and "the journal is damaged" in warning
+
+
+def test_a_command_that_can_not_be_journaled_is_reported(site):
+    site.run([write("f", "written")])
+    runs = parts(site)[0].parent
+    runs.chmod(0o500)
+    [warning] = site.run([{"name": "Lost", "command": "touch ran"}], "--json").only["warnings"]
+    assert "history and undo may not know of 'Lost': the journal can't be written" in warning
+    assert (site.home / "ran").exists()
+
+    unlock = {"command": f"chmod 700 {runs}"}
+    site.run([unlock])
+    assert "not reverted: the command" in site.provision("undo", expect=3).out
 
 
 def test_pruning_by_age_size_and_number_takes_whole_runs(site):
@@ -179,7 +207,7 @@ def test_pruning_by_age_size_and_number_takes_whole_runs(site):
 def test_a_large_deletion_frees_the_space_and_says_that_it_is_final(site):
     os.truncate(site.user.write("cache/big", ""), MAX_UNDO_BYTES + 1)
     for flags in (["--check"], []):
-        assert "~/cache is beyond undo" in site.run([{"file": {"path": "~/cache", "state": "absent"}}], *flags).out
+        assert "~/cache cannot be undone" in site.run([{"file": {"path": "~/cache", "state": "absent"}}], *flags).out
     assert sum(path.stat().st_size for path in site.home.rglob("*") if path.is_file()) < 10_000
     assert "not restored: ~/cache" in site.provision("undo", expect=3).out
 
@@ -209,7 +237,7 @@ def test_a_full_home(site, short_of):
 
     for cure in ({"file": {"path": "~/junk", "state": "absent"}}, {"adopt": {"path": "~/conda", "to": f"{team}/c"}}):
         fill(home, short_of)
-        assert "is beyond undo" in site.run([cure]).out
+        assert "cannot be undone" in site.run([cure]).out
     assert os.readlink(home / "conda") == f"{team}/c" and (team / "c/pkg").stat().st_size == 100_000
     assert not (home / "junk").exists() and not list(home.glob(".*.provision-*"))
 
