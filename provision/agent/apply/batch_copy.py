@@ -1,4 +1,4 @@
-"""Creates the new entries of a copied folder together, which is much faster than one by one, each under its own lock."""
+"""Creates the new entries of a copied folder together, which is much faster than locking and writing each."""
 
 import contextlib
 import os
