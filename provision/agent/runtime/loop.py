@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shlex
-from typing import TYPE_CHECKING, Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Tuple
 
 from provision.agent import steps
 from provision.agent.apply.actions import (
@@ -113,19 +113,20 @@ class AgentState:
         self.umask = self.default_umask if operation.umask is None else operation.umask
         os.umask(self.umask)
         self.heartbeat.allow(operation.timeout)
-        attention: List[str] = []
+        recovered = Report(False)
         if not operation.check and not self._is_preview:
             # What lone check_mode tasks foresaw is out of date.
             self._overlay, self.crontabs, self.uncertain = None, {}, False
             if journaled and not self._has_recovered:
                 self._has_recovered = True
                 recovery = _Loop(self, Operation("", {}, name="clear up after earlier runs"), None)
-                recovery.result(recover)
-                attention = recovery.report.attention
+                result, recovered = recovery.result(recover), recovery.report
+                if result["failed"]:
+                    recovered.warnings.append(f"could not clean up after an earlier run: {result['msg']}")
         uncertain = self.uncertain and operation.check
         journal = self.preview_journal if operation.check else self.journal
         loop = _Loop(self, operation, journal if journaled else None)
-        loop.report.attention += attention
+        loop.report.warnings, loop.report.attention = recovered.warnings, recovered.attention
         try:
             return Outcome(loop.result(plan), loop.report, uncertain)
         finally:
