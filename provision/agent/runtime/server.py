@@ -29,6 +29,7 @@ class AgentServer:
     def __init__(self, link: Link, add_code: Callable[[bytes], None]) -> None:
         self._link, self._timer, self._guarding = link, CpuTimer(link.heartbeat), threading.Lock()
         self._strays: Optional[StrayProcesses] = None  # of the login that `login_env` makes
+        self._last_report = Report(False)  # sent when the run finishes
         self._handlers: Dict[str, Callable[[Message], None]] = {
             "start": self._start,
             "batch": self._batch,
@@ -138,7 +139,7 @@ class AgentServer:
     def _became(self, message: Message) -> None:
         """Note that part of this run is in another account's journal, so that undo follows it there."""
         account, operation = self.account, Operation("", {}, name=f"as {message['user']}")
-        recorder = Recorder(account.journal, account.disk, account.view(account.disk), operation, Report(False))
+        recorder = Recorder(account.journal, account.disk, account.view(account.disk), operation, self._last_report)
         recorder.note("became", user=message["user"])
 
     def _slurm(self, message: Message) -> None:
@@ -163,7 +164,8 @@ class AgentServer:
         failure = "\n".join(guard.failures) if guard else ""
         outcome = "failed" if failure else message["outcome"]
         undoable = journal is not None and journal.close(outcome, message["changed"])
-        self._link.send({"type": "finished", **RunEnd(undoable, failure, guard.warnings if guard else [])._asdict()})
+        warnings, self._last_report = self._last_report.warnings + (guard.warnings if guard else []), Report(False)
+        self._link.send({"type": "finished", **RunEnd(undoable, failure, warnings)._asdict()})
 
 
 def main(add_code: Callable[[bytes], None]) -> None:
