@@ -99,8 +99,8 @@ def _staged(entry: BatchEntry) -> str:
 
 
 def _stage(context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool) -> None:
-    files = context.files
-    with contextlib.closing(_Unsynced()) as unsynced:
+    unsynced: List[Tuple[int, str]] = []
+    try:
         for entry in entries.values():
             context.heartbeat.checkpoint(entry.path)
             try:
@@ -111,51 +111,48 @@ def _stage(context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool)
                     metadata = entry.metadata._replace(atime_ns=entry.metadata.mtime_ns)
                     descriptor = create_file(_staged(entry), chunks, metadata)
                     if sync_new or entry.before:
-                        unsynced.files.append((descriptor, entry.path))
+                        unsynced.append((descriptor, entry.path))
                     else:
                         os.close(descriptor)
                 else:
-                    _make_other(files, _staged(entry), entry)
+                    _make_other(context.files, _staged(entry), entry)
             except OSError as error:
                 error.filename = entry.path
                 raise
-            if len(unsynced.files) == _SYNCED_AT_ONCE:
-                unsynced.sync()
-        unsynced.sync()
+            if len(unsynced) == _SYNCED_AT_ONCE:
+                _sync_all(unsynced)
+        _sync_all(unsynced)
+    finally:
+        while unsynced:
+            with contextlib.suppress(OSError):
+                os.close(unsynced.pop()[0])
 
 
-class _Unsynced:
-    def __init__(self) -> None:
-        self.files: List[Tuple[int, str]] = []
-        self._errors: List[OSError] = []
+def _sync_all(files: List[Tuple[int, str]]) -> None:
+    """Syncs and closes these descriptors in parallel, and empties the list. Each comes with its path."""
+    errors: List[OSError] = []
 
-    def sync(self) -> None:
-        threads = []
-        with contextlib.suppress(RuntimeError):  # a login node may allow no more threads
-            for _ in range(min(_SYNC_THREADS, len(self.files)) - 1):
-                thread = threading.Thread(target=self._drain, daemon=True)
-                thread.start()
-                threads.append(thread)
-        self._drain()
-        for thread in threads:
-            thread.join()
-        if self._errors:
-            raise self._errors[0]
-
-    def _drain(self) -> None:
+    def drain() -> None:
         with contextlib.suppress(IndexError):
             while True:
-                descriptor, path = self.files.pop()
+                descriptor, path = files.pop()
                 try:
                     sync_and_close(descriptor)
                 except OSError as error:
                     error.filename = path
-                    self._errors.append(error)
+                    errors.append(error)
 
-    def close(self) -> None:
-        while self.files:
-            with contextlib.suppress(OSError):
-                os.close(self.files.pop()[0])
+    threads = []
+    with contextlib.suppress(RuntimeError):  # a login node may allow no more threads
+        for _ in range(min(_SYNC_THREADS, len(files)) - 1):
+            thread = threading.Thread(target=drain, daemon=True)
+            thread.start()
+            threads.append(thread)
+    drain()
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]
 
 
 def _publish(files: FileSystem, roots: List[BatchEntry]) -> None:

@@ -1,6 +1,7 @@
 """The `Adopted` step: chooses between moving, merging and displacing, journals that, and reports it."""
 
 import contextlib
+import functools
 import itertools
 import os
 from typing import Optional, Set
@@ -117,9 +118,8 @@ class Mover:
             return
         self._record_move("adopted", path, to, target=target, **fields)
         if not self._relocator.move_without_copy(path, to, target):
-            self._relocator.publish(
-                path, to, target, before, lambda: self._relocator.stage(path, beside(to, "copy"), before, moving=True)
-            )
+            stage = functools.partial(self._relocator.stage, path, beside(to, "copy"), before, moving=True)
+            self._relocator.publish(path, to, target, before, stage)
         self._report.add("move", path, f"-> {to}")
 
     def _record_move(self, kind: str, path: str, to: str, **fields: object) -> None:
@@ -161,6 +161,6 @@ class Mover:
                 self._files.rename(old, new)
                 if is_closed:
                     self._files.set_metadata(new, Metadata(mode=entry.mode))
-            self._relocator.sync_folder_of(os.path.join(to, "."))
+            self._files.sync_folder(to)
         finally:
             self._relocator.discard_staged(staged)

@@ -63,7 +63,7 @@ class MoveReverser:
         try:
             self._relocator.stage(source, staged, fingerprint(self._view, source), not leave_source, only)
             self._relocator.put_over_link(staged, path)
-            self._relocator.sync_folder_of(path)
+            self._files.sync_folder(os.path.dirname(path))
         finally:
             self._relocator.discard_staged(staged)
         if not leave_source:

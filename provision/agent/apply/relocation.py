@@ -43,7 +43,12 @@ class Relocator:
             return True
         if not self.move_in_place(path, to):
             return False
-        self._link_or_return(path, target, to)
+        try:
+            self.link(path, target)
+        except OSError:
+            with contextlib.suppress(OSError):
+                self._files.rename(to, path)
+            raise
         return True
 
     def _link_over_file(self, path: str, target: str, new_name: str) -> bool:
@@ -70,10 +75,6 @@ class Relocator:
             self._files.remove(path)
         self._files.rename(source, path)
 
-    def sync_folder_of(self, path: str) -> None:
-        """Before the source goes: two filesystems keep no common order across a power cut."""
-        self._files.sync_folder(os.path.dirname(path))
-
     def move_in_place(self, path: str, to: str) -> bool:
         """Move within one filesystem. False if it takes a copy, as it also does across project quotas."""
         if self._view.kind(path, follow=False) == DIRECTORY and not self._files.may(path, os.W_OK):
@@ -91,7 +92,7 @@ class Relocator:
         try:
             stage()
             self._files.rename(staged, to)
-            self.sync_folder_of(to)
+            self._files.sync_folder(os.path.dirname(to))  # or a power cut could keep only the removal of the source
         finally:
             self.discard_staged(staged)
         self.swap(path, to, target, before, is_our_copy=True)
@@ -153,14 +154,6 @@ class Relocator:
             self.link(path, target)
             return True
         return False
-
-    def _link_or_return(self, path: str, target: str, moved: str) -> None:
-        try:
-            self.link(path, target)
-        except OSError:
-            with contextlib.suppress(OSError):
-                self._files.rename(moved, path)
-            raise
 
     def link(self, path: str, target: str) -> None:
         """Takes no lock, for which a full home has no room. Another target on this home may make the same link."""

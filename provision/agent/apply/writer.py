@@ -304,10 +304,8 @@ def _version(entry: Entry) -> Tuple[int, ...]:
 
 
 def _differing(entry: Entry, wanted: Metadata) -> Metadata:
-    names = ("mode", "uid", "gid", "atime_ns", "mtime_ns")
-    return Metadata(
-        *(None if getattr(wanted, name) == getattr(entry, name) else getattr(wanted, name) for name in names)
-    )
+    pairs = ((name, getattr(wanted, name)) for name in ("mode", "uid", "gid", "atime_ns", "mtime_ns"))
+    return Metadata(**{name: value for name, value in pairs if value != getattr(entry, name)})
 
 
 def _describe(entry: Entry, differing: Metadata) -> str:

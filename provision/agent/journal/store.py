@@ -261,9 +261,8 @@ class Journal:
     def _require_headroom(self) -> None:
         """Raises OSError if what was just kept has all but used up a quota."""
         probe, noise = os.path.join(self._open(), "headroom"), os.urandom(CHUNK_BYTES)  # zeros may be compressed away
-        self._disk.write_file(
-            probe, Content(HEADROOM_BYTES, lambda: [noise] * (HEADROOM_BYTES // len(noise))), _PRIVATE
-        )
+        content = Content(HEADROOM_BYTES, lambda: [noise] * (HEADROOM_BYTES // len(noise)))
+        self._disk.write_file(probe, content, _PRIVATE)
         self._disk.remove(probe)
 
     def append(self, make_records: Callable[[], List[Record]], large_size: int = 0) -> None:

@@ -14,9 +14,8 @@ def split_lines(data: bytes) -> List[bytes]:
 
 def texts_of(data: bytes) -> List[bytes]:
     """Lines without their ends."""
-    return [
-        line[: -2 if line.endswith(b"\r\n") else -1 if line.endswith(b"\n") else None] for line in split_lines(data)
-    ]
+    *lines, last = data.split(b"\n")
+    return [line[:-1] if line.endswith(b"\r") else line for line in lines] + ([last] if last else [])
 
 
 class Lines:

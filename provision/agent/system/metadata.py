@@ -17,9 +17,8 @@ _REFUSED = (errno.EPERM, errno.EACCES, errno.EINVAL)
 
 def _owner(metadata: Metadata, current: Callable[[], os.stat_result]) -> Optional[Tuple[int, int]]:
     """`current` is called only if needed, because on NFS it may be a call to the server."""
-    found = current() if (metadata.uid, metadata.gid) != (None, None) else None
-    uid = metadata.uid if found and metadata.uid is not None and metadata.uid != found.st_uid else -1
-    gid = metadata.gid if found and metadata.gid is not None and metadata.gid != found.st_gid else -1
+    uid = -1 if metadata.uid is None or metadata.uid == current().st_uid else metadata.uid
+    gid = -1 if metadata.gid is None or metadata.gid == current().st_gid else metadata.gid
     return None if uid == gid == -1 else (uid, gid)
 
 

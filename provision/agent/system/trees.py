@@ -1,6 +1,5 @@
 """Comparing and copying whole trees."""
 
-import io
 import os
 from itertools import zip_longest
 from typing import Container, Dict, Iterator, Optional, Tuple
@@ -50,12 +49,9 @@ def first_clash(view: View, ours: str, theirs: str) -> Optional[str]:
     Not if ours would then lie open to more people, or if theirs can't take them.
     """
     mine, other = view.entry(ours, follow=False), view.entry(theirs, follow=False)
-    are_folders = mine and other and mine.kind == other.kind == DIRECTORY
-    if (
-        not (mine and other and are_folders)
-        or _grants_more(view, theirs, other, ours, mine)
-        or not view.may(theirs, os.W_OK)
-    ):
+    if not (mine and other and mine.kind == other.kind == DIRECTORY):
+        return first_difference(view, ours, theirs)
+    if _grants_more(view, theirs, other, ours, mine) or not view.may(theirs, os.W_OK):
         return first_difference(view, ours, theirs)
     common = sorted(set(view.names(ours)) & set(view.names(theirs)))
     return next(filter(None, (first_difference(view, under(ours, name), under(theirs, name)) for name in common)), None)
@@ -94,11 +90,10 @@ def _blocks(content: Content) -> Iterator[bytes]:
     """Pieces of one size, however the content was read."""
     rest = b""
     for chunk in content.chunks():
-        buffer = io.BytesIO(rest + chunk)
-        rest = buffer.read(65536)
-        while len(rest) == 65536:
-            yield rest
-            rest = buffer.read(65536)
+        rest += chunk
+        end = len(rest) - len(rest) % 65536
+        yield from (rest[start : start + 65536] for start in range(0, end, 65536))
+        rest = rest[end:]
     yield rest
 
 

@@ -54,9 +54,8 @@ class EntryUndo:
 
     def _changed_since(self, record: Record) -> Reversal:
         if any(record["blocks"]) and self._view.kind(record["path"], follow=False) == FILE:
-            yield from revert_blocks(
-                self._state, record, self.attributes_to_restore(record).mode if record["before"] else None
-            )
+            mode = self.attributes_to_restore(record).mode if record["before"] else None
+            yield from revert_blocks(self._state, record, mode)
         else:
             yield from self._state.leave(record, "it was changed after the run")
 
@@ -113,9 +112,8 @@ class EntryUndo:
         copies = []
         for inode, path in self._unlinked.items():
             records = self._hard_links[inode]
-            if len({record["path"] for record in records}) >= max(
-                record["before"].get("links", 0) for record in records
-            ):
+            most_links = max(record["before"].get("links", 0) for record in records)
+            if len({record["path"] for record in records}) >= most_links:
                 continue
             if any(record["type"] == "attributes" and set(record["after"]) & set(_ATTRIBUTES) for record in records):
                 yield Notice(f"not restored: the mode or group of the other hard links of {path}", attention=True)
@@ -144,9 +142,8 @@ class EntryUndo:
             return Attrs()
         old = {n: before[n] for n in (*_ATTRIBUTES, "mtime_ns") if n in after and after[n] == getattr(entry, n)}
         mode = Mode(old["mode"]) if "mode" in old else None
-        return Attrs(
-            mode, old.get("uid"), old.get("gid"), before["atime_ns"] if "mtime_ns" in old else None, old.get("mtime_ns")
-        )
+        atime = before["atime_ns"] if "mtime_ns" in old else None
+        return Attrs(mode, old.get("uid"), old.get("gid"), atime, old.get("mtime_ns"))
 
     def attributes(self, record: Record) -> Reversal:
         path, attrs = record["path"], self.attributes_to_restore(record)

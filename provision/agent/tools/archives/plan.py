@@ -61,7 +61,8 @@ class Plan:
             raise Failure(f"{path} is a {before.kind}, and the archive has a {member.kind} there; remove it first")
         if before and before.kind != DIRECTORY and self._keep_newer and before.mtime_ns >= member.mtime * 10**9:
             return
-        mode = self._mode(member, before, above.metadata.mode if above else self._parent_mode(path))
+        parent = above.metadata if above else self._view.entry(os.path.dirname(path))
+        mode = self._mode(member, before, parent.mode if parent else 0)
         if before and self._is_same(path, member, before):
             self.adjustments.append((path, Attrs(None if mode is None else Mode(mode), *self._attrs[1:3])))
             return
@@ -74,10 +75,6 @@ class Plan:
             path, member.kind, member.content, member.target, before, metadata, root, linked_path
         )
         self._by_name[member.name] = path
-
-    def _parent_mode(self, path: str) -> int:
-        parent = self._view.entry(os.path.dirname(path))
-        return parent.mode if parent else 0
 
     def _mode(self, member: Member, before: Optional[Entry], parent_mode: Optional[int]) -> Optional[int]:
         """The archive's, under the umask. It sets no special bit, and a team folder's setgid passes down."""

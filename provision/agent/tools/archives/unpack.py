@@ -14,6 +14,7 @@ from provision.agent.steps import Attrs
 from provision.agent.system.spool import Spool
 from provision.agent.tools.archives.plan import Plan
 from provision.agent.tools.archives.reading import Member, read_archive
+from provision.agent.view import View
 
 
 class ReadArchive(Read[Tuple[str, List[Member]]]):
@@ -28,20 +29,18 @@ class ReadArchive(Read[Tuple[str, List[Member]]]):
         def new_spool() -> Spool:
             return Spool(context.spool_folders(self.folder))
 
-        return read_archive(
-            self._in_place(context) or self._copied(new_spool()), context.heartbeat, view.which("zstd"), new_spool
-        )
+        file = self._open_in_place(view)
+        if file is None:
+            spool = new_spool()
+            for chunk in self.content.chunks():
+                spool.add(chunk)
+            file = spool.file
+        return read_archive(file, context.heartbeat, view.which("zstd"), new_spool)
 
-    def _in_place(self, context: ReadContext) -> Optional[IO[bytes]]:
-        entry = context.view.entry(self.path) if self.path else None
-        path = context.view.resolve(self.path or "")
-        # In a preview, the disk may hold what an earlier task would have replaced.
+    def _open_in_place(self, view: View) -> Optional[IO[bytes]]:
+        """None if the file on the disk is not the one that the view shows."""
+        entry, path = view.entry(self.path) if self.path else None, view.resolve(self.path or "")
         return open(path, "rb") if entry and os.path.exists(path) and os.stat(path).st_ino == entry.inode else None
-
-    def _copied(self, spool: Spool) -> IO[bytes]:
-        for chunk in self.content.chunks():
-            spool.add(chunk)
-        return spool.file
 
 
 class Unpack(Action[None]):
