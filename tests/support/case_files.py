@@ -3,10 +3,10 @@
 A case has a name, and:
 
   before    the tree at the start (world.py describes trees)
-  setup     a shell script that the account then runs in its home, for what a tree can't spell out, such as a clone
+  setup     a shell script that the account then runs in its home, for what a tree can't describe, such as a clone
   task      the module's arguments; `vars` and `umask` apply to it
   after     the entries that differ afterwards, with null for those that are gone. $KEPT is the result's `kept`
-  writes    in place of `after`, the folders that it fills with what can't be spelt out
+  writes    in place of `after`, the folders that it fills with what can't be listed
   error     part of the message, if the task must fail
   result    fields of the result
   warning   part of a warning; without it there must be none

@@ -1,7 +1,7 @@
-"""Brings many entries into place together, with one write to the journal.
+"""Writes many entries together, with one write to the journal.
 
-All that is new is first written under hidden names beside its place. Only then do renames bring it in, one for each
-changed file or new tree, and they are taken back if one fails.
+Everything is first written under hidden names beside its final place. Then each changed file and each new tree is
+renamed into place. If one rename fails, the earlier ones are reversed.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from provision.agent.journal.records import Record
 from provision.agent.system.disk import create_file, sync_and_close
 from provision.agent.system.trees import discard
 
-# A disk commits the syncs that wait at one time together.
+# Syncing in parallel is faster, because a disk commits all waiting syncs together.
 _SYNC_THREADS, _SYNCED_AT_ONCE = 16, 128
 
 
@@ -30,28 +30,28 @@ class BatchEntry(NamedTuple):
     target: str  # of a link
     before: Optional[Entry]
     metadata: Metadata  # with a mode, unless it is a link
-    root: str  # itself, or the highest new folder above it: what one rename brings into place
-    twin: Optional[str] = None  # the earlier landing of which it is a hard link
+    root: str  # what is renamed into place: this path, or the highest new folder above it
+    linked_to: Optional[str] = None  # the earlier entry of which this is a hard link
 
 
 def write_batch(
     context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool, validate: Optional[str] = None
 ) -> None:
-    """`entries` has each folder before its contents. The caller holds a lock, and reports."""
+    """`entries` has each folder before its contents. The caller holds a lock, and reports the changes."""
     files, changes = context.files, _prepare_changes(context, entries)
     roots = [entry for entry in entries.values() if entry.root == entry.path]
     try:
-        _clear(context, roots)
+        _remove_hidden(context, roots)
         _stage(context, entries, sync_new)
         for entry in entries.values():
             if validate and entry.content:
                 context.writer.validate(validate, _staged(entry))
-        _close_folders(files, [(_staged(entry), entry) for entry in entries.values()])
+        _set_folder_modes(files, [(_staged(entry), entry) for entry in entries.values()])
         with context.recorder.replacing_all(changes):
             _publish(files, roots)
     finally:
         with context.heartbeat.shielded():
-            _clear(context, roots)
+            _remove_hidden(context, roots)
 
 
 def preview_batch(context: PreviewContext, entries: Dict[str, BatchEntry]) -> None:
@@ -60,13 +60,13 @@ def preview_batch(context: PreviewContext, entries: Dict[str, BatchEntry]) -> No
         if any(entry.root == path and not entry.before and files.entry(path) for path, entry in entries.items()):
             raise os_error(errno.EEXIST, context.view.state_dir)  # the journal has just made one, as in a real run
         for path, entry in entries.items():
-            if entry.twin:
-                files.make_hard_link(path, entry.twin)
+            if entry.linked_to:
+                files.make_hard_link(path, entry.linked_to)
             elif entry.content:
                 files.write_file(path, entry.content, entry.metadata)
             else:
-                _make_other(files, path, entry)
-        _close_folders(files, [(entry.path, entry) for entry in entries.values()])
+                _make_link_or_folder(files, path, entry)
+        _set_folder_modes(files, [(entry.path, entry) for entry in entries.values()])
 
 
 def _prepare_changes(context: StepContext, entries: Dict[str, BatchEntry]) -> List[Tuple[str, Optional[Entry], Record]]:
@@ -80,7 +80,7 @@ def _after(entry: BatchEntry) -> Record:
     return state_record(entry.kind, entry.metadata, **fields)
 
 
-def _make_other(files: FileSystem, path: str, entry: BatchEntry) -> None:
+def _make_link_or_folder(files: FileSystem, path: str, entry: BatchEntry) -> None:
     """New folders stay private until they are full, so nobody can plant a link in them."""
     if entry.kind == LINK:
         files.make_link(path, entry.target, entry.metadata)
@@ -88,7 +88,7 @@ def _make_other(files: FileSystem, path: str, entry: BatchEntry) -> None:
         files.make_directory(path, entry.metadata._replace(mode=0o700 | (entry.metadata.mode or 0) & stat.S_ISGID))
 
 
-def _close_folders(files: FileSystem, placed: List[Tuple[str, BatchEntry]]) -> None:
+def _set_folder_modes(files: FileSystem, placed: List[Tuple[str, BatchEntry]]) -> None:
     for path, entry in reversed(placed):
         if entry.kind == DIRECTORY:
             files.set_metadata(path, entry.metadata)
@@ -104,8 +104,8 @@ def _stage(context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool)
         for entry in entries.values():
             context.heartbeat.checkpoint(entry.path)
             try:
-                if entry.twin:
-                    os.link(_staged(entries[entry.twin]), _staged(entry), follow_symlinks=False)
+                if entry.linked_to:
+                    os.link(_staged(entries[entry.linked_to]), _staged(entry), follow_symlinks=False)
                 elif entry.content:
                     chunks = context.heartbeat.checked(entry.content.chunks(), entry.path)
                     metadata = entry.metadata._replace(atime_ns=entry.metadata.mtime_ns)
@@ -115,7 +115,7 @@ def _stage(context: StepContext, entries: Dict[str, BatchEntry], sync_new: bool)
                     else:
                         os.close(descriptor)
                 else:
-                    _make_other(context.files, _staged(entry), entry)
+                    _make_link_or_folder(context.files, _staged(entry), entry)
             except OSError as error:
                 error.filename = entry.path
                 raise
@@ -172,7 +172,7 @@ def _publish(files: FileSystem, roots: List[BatchEntry]) -> None:
         back.pop_all()
 
 
-def _clear(context: StepContext, roots: List[BatchEntry]) -> None:
+def _remove_hidden(context: StepContext, roots: List[BatchEntry]) -> None:
     files = context.files
     for root in roots:
         if files.entry(_staged(root)):

@@ -37,7 +37,7 @@ def permitted(files: FileSystem, path: str, metadata: Metadata, existing: bool =
     parent = None if existing else files.entry(os.path.dirname(path))
     inherited = [parent.gid] if parent and (parent.mode & stat.S_ISGID or os.uname().sysname == "Darwin") else []
     if metadata.gid is not None and metadata.gid not in [*my_groups(), *inherited]:
-        raise Failure(f"{path}: can't give it the group {group_name(metadata.gid)}, as this account is no member")
+        raise Failure(f"{path}: can't give it the group {group_name(metadata.gid)}, as this account is not in it")
     return metadata
 
 
@@ -56,7 +56,7 @@ def refuse_home(files: FileSystem, view: View, path: str, verb: str) -> None:
 
 
 def removable_entries(files: FileSystem, view: View, path: str, top: Entry) -> Optional[List[Tuple[str, Entry]]]:
-    """The tree's entries, deepest first, or None if it is too large to keep. Fails if not all of it can go."""
+    """The tree's entries, deepest first, or None if it is too large to journal. Fails if one can't be removed."""
     entries: List[Tuple[str, Entry]] = []
     size = 0
     device = (files.entry(os.path.dirname(path)) or top).device

@@ -1,4 +1,4 @@
-"""What a removal had to leave because a program held it open: noted in the state folder, and cleared by a later run."""
+"""Files that could not be removed while a program had them open. A note in the state folder tells a later run."""
 
 import contextlib
 import json
@@ -27,7 +27,7 @@ class LeftoverNote(NamedTuple):
 
 
 def note(disk: FileSystem, view: View, path: str, leftover: Leftover) -> str:
-    """Returns what to tell the operator."""
+    """Saves the note, and returns the warning for the user."""
     node = os.uname().nodename
     saved = LeftoverNote(FORMAT, node, path, leftover.name, leftover.copy, leftover.since)
     try:
@@ -54,7 +54,7 @@ def read(disk: FileSystem, file: str) -> LeftoverNote:
 
 
 def clean_up(disk: FileSystem, view: View, file: str, saved: LeftoverNote) -> str:
-    """Returns what needs the operator's attention, if anything."""
+    """Returns a message if something needs the user's attention."""
     path, is_here, trouble = view.resolve(saved.path, False, to_write=True), saved.node == os.uname().nodename, ""
     was_there = disk.entry(path) is not None
     if not is_here:

@@ -88,7 +88,7 @@ class Mover:
                 self._files.rename(displaced, to)
 
         def stage() -> None:
-            """Only trying the rename tells that it takes a copy, as it does across project quotas."""
+            """For a rename that failed on one device, as it does across project quotas."""
             restore_shared()
             self._relocator.stage(path, staged, before, moving=True)
             self._files.rename(to, displaced) if displaced else self._files.remove(to)
@@ -155,11 +155,11 @@ class Mover:
             self._files.set_metadata(staged, Metadata(mode=0o700))
             for name, entry in list(self._view.entries(staged)):
                 old, new = os.path.join(staged, name), os.path.join(to, name)
-                is_closed = entry.kind == DIRECTORY and not entry.mode & 0o200  # and so can't get another parent
-                if is_closed:
+                is_read_only = entry.kind == DIRECTORY and not entry.mode & 0o200  # and so can't be moved
+                if is_read_only:
                     self._files.set_metadata(old, Metadata(mode=entry.mode | 0o200))
                 self._files.rename(old, new)
-                if is_closed:
+                if is_read_only:
                     self._files.set_metadata(new, Metadata(mode=entry.mode))
             self._files.sync_folder(to)
         finally:

@@ -70,6 +70,6 @@ class MoveReverser:
             self._remove_source(source, path)
 
     def _remove_source(self, source: str, copy: str) -> None:
-        # Out of sight first: half a tree must never pass for the shared copy.
+        # Hide it first, so that a half-removed tree is never taken for the shared copy.
         self._files.rename(source, beside(source, "copy"))
         remove_source(self._files, self._view, beside(source, "copy"), source, copy, 0)

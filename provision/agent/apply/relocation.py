@@ -1,13 +1,13 @@
-"""Moving a file or tree elsewhere and leaving a link, so that a kill at any point loses nothing.
+"""Moves a file or tree and leaves a link in its place, so that a kill at any point loses nothing.
 
-Across filesystems: copy under a hidden name, verify, publish without overwriting, swap the link in, see that the
-source has not changed, and only then retire it. The hidden names are fixed, so a rerun finds them and finishes the job:
+Across filesystems: copy under a hidden name, verify, publish without overwriting, put the link in place, check that
+the source has not changed, and only then remove it. The hidden names are fixed, so a rerun finds them and finishes:
 
   copy   beside the destination: unverified, and thrown away
   old    beside the source: the whole source, which may hold changes that its copy lacks
   spent  beside the source: what is left of it, all of which is in the published copy
 
-A file's name always leads to its bytes. A folder's name is missing for a moment, as no rename swaps it for a link.
+A file is readable under its name throughout. A folder is missing for a moment: no rename can replace it with a link.
 """
 
 import contextlib
@@ -76,9 +76,9 @@ class Relocator:
         self._files.rename(source, path)
 
     def move_in_place(self, path: str, to: str) -> bool:
-        """Move within one filesystem. False if it takes a copy, as it also does across project quotas."""
+        """Move within one filesystem. False if a copy is needed, as it also is across project quotas."""
         if self._view.kind(path, follow=False) == DIRECTORY and not self._files.may(path, os.W_OK):
-            return False  # a read-only folder can't be given another parent
+            return False  # a read-only folder can't be moved to another folder
         try:
             self._files.rename(path, to)
         except OSError as error:
@@ -125,9 +125,11 @@ class Relocator:
             self._files.expire()
             missing = first_missing(self._view, old, to, only=() if is_our_copy else None)
             if missing:
-                raise Failure(f"{missing} went when {path} was set aside, so they are one place; nothing was moved")
+                raise Failure(
+                    f"{missing} disappeared when {path} was renamed, so both are the same storage; nothing was moved"
+                )
             aside = self._files.fresh_entry(old)
-            is_linked = is_file or self._link_if_room(path, target)  # first, as the next look may take minutes
+            is_linked = is_file or self._link_if_room(path, target)  # first: the next check may take minutes
             if aside is None or fingerprint(self._view, old) != before:
                 raise Failure(
                     f"{path} changed while it was moved, so both copies were kept; when it is idle, "
@@ -156,7 +158,7 @@ class Relocator:
         return False
 
     def link(self, path: str, target: str) -> None:
-        """Takes no lock, for which a full home has no room. Another target on this home may make the same link."""
+        """Takes no lock, because a full home has no room for one. Another target may make the same link."""
         self._files.expire(path)
         entry = self._files.entry(path)
         with contextlib.suppress(FileExistsError):
@@ -164,10 +166,10 @@ class Relocator:
                 self._files.make_link(path, target, Metadata())
         entry = self._files.entry(path)
         if entry is None or entry.target != target:
-            raise Failure(f"{path} was made anew while it was moved; stop what writes there, and run again")
+            raise Failure(f"{path} was created again while it was moved; stop what writes there, and run again")
 
     def finish_interrupted(self, path: str, to: str) -> bool:
-        """Deal with a source that a killed run had set aside."""
+        """Restores or removes a source that a killed run left under a hidden name."""
         old, spent = beside(path, "old"), beside(path, "spent")
         if self._files.entry(old) is None and self._files.entry(spent) is None:
             return False
@@ -196,7 +198,7 @@ class Relocator:
         return here is None or (there is not None and here.same_inode(there))
 
     def recover(self, path: str, to: str, target: str, was_locked: bool) -> None:
-        """After a kill within a move: the source is back, or its link is made, and our hidden names are gone."""
+        """After a kill during a move: restores the source or makes its link, and removes our hidden names."""
         hidden = (beside(path, "old"), beside(path, "spent"), beside(to, "copy"))
         if not was_locked and not any(map(self._files.entry, hidden)):
             return

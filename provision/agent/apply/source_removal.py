@@ -1,4 +1,4 @@
-"""Removes the source of a move, but no file that was written after its copy was checked, or that still may be."""
+"""Removes the source of a move, except files that were written after their copy was checked or are open for writing."""
 
 import os
 from typing import Dict, List, Optional, Set, Tuple
@@ -14,8 +14,7 @@ from provision.agent.view import View
 def remove_source(files: FileSystem, view: View, source: str, name: str, copy: str, since: int) -> None:
     """`source` is the hidden name of what was called `name`.
 
-    `copy` is known to hold what has not changed from `since` on, a time by the clock of the source's filesystem.
-    The rest is compared with it.
+    Files that changed at or after `since`, by the clock of the source's filesystem, are first compared with `copy`.
     """
     remains = SourceRemoval(files, view, source, name, copy, since)
     if remains.changed:
@@ -27,7 +26,7 @@ def remove_source(files: FileSystem, view: View, source: str, name: str, copy: s
 
 
 class SourceRemoval:
-    """Making one removes what can go. With no `copy`, that is only what NFS left of open files."""
+    """The constructor removes all that is safe to remove. With no `copy`, that is only NFS's `.nfsXXXX` files."""
 
     def __init__(self, files: FileSystem, view: View, source: str, name: str, copy: str, since: int) -> None:
         self._files, self._view, self._source, self._copy, self._since = files, view, source, copy, since
@@ -58,14 +57,14 @@ class SourceRemoval:
         return False
 
     def keep_visibly(self) -> str:
-        """Give what changed a name that people see, and say where it is."""
+        """Gives the changed files a name that is not hidden, and returns a message about it."""
         name = self._name
         shown = f"{name}.changed-{os.urandom(4).hex()}"
         self._files.rename(self._source, shown)
         inner = self.changed[0][len(self._source) :]
         more = and_more(len(self.changed))
         if not self._copy:
-            return f"a program made {name}{inner}{more} after {name} had gone; it was kept as {shown}{inner}"
+            return f"a program made {name}{inner}{more} after {name} was removed; it was kept as {shown}{inner}"
         return (
             f"{name}{inner}{more} changed after it was copied to {self._copy}. Both versions were kept: "
             f"compare {shown}{inner} with {self._copy}{inner}, then remove {shown}"

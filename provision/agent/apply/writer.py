@@ -1,6 +1,6 @@
 """The one writer: compares a wanted state with the real one, journals the old, applies the change, reports it.
 
-It works alike on the disk and on the overlay, which is why a preview matches the run.
+It works in the same way on the disk and on the overlay, which is why a preview matches the run.
 """
 
 import contextlib
@@ -95,7 +95,7 @@ class Writer:
 
     @contextlib.contextmanager
     def _backed_up(self, path: str, old: Entry) -> Iterator[str]:
-        """A dated copy, which goes again if the write within fails."""
+        """Makes a dated copy, and removes it again if the write fails."""
         stem = f"{path}.{os.getpid()}.{time.strftime('%Y-%m-%d@%H:%M:%S')}~"
         backup = stem
         while self.files.entry(backup):
@@ -103,7 +103,7 @@ class Writer:
         content = self.files.content(path)
         metadata = self._inherited_metadata(path, old, Attrs(atime_ns=old.atime_ns, mtime_ns=old.mtime_ns))
         with self.recorder.replacing(backup, None, state_record(FILE, metadata, sha1=content.sha1)):
-            staged = beside(path, "new")  # a name that a rerun knows, unlike the dated one
+            staged = beside(path, "new")  # a fixed name, so that a rerun can clean it up
             try:
                 self.files.write_file(staged, content, metadata)
                 self.files.rename(staged, backup)
@@ -155,7 +155,7 @@ class Writer:
             raise Failure(f"{path} belongs to {user_name(entry.uid)}, and only they can change its attributes")
         wanted = checks.permitted(self.files, path, differing, existing=True)
         if entry.kind == FILE and entry.mode & 0o6000 and (wanted.uid, wanted.gid) != (None, None):
-            # chown clears these bits, and setting them again by ourselves would hand out the new owner's rights.
+            # chown clears these bits, and setting them again would let others run it as the new owner.
             cleared = entry.mode & ~(0o6000 if entry.mode & 0o010 else 0o4000)
             wanted = wanted._replace(mode=cleared if mode is None else mode)
         self.before_change(path)
@@ -168,7 +168,7 @@ class Writer:
         return True
 
     def _was_replaced(self, path: str, entry: Entry) -> bool:
-        """Attributes are set without the lock, so a run that holds it may be about to put the old ones back."""
+        """Attributes are set without the lock, so a run that holds it may replace the file with the old ones."""
         with contextlib.suppress(OSError):
             if self.files.entry(beside(path, "lock")):
                 with self.files.locked(path):
@@ -198,7 +198,7 @@ class Writer:
             with self.recorder.replacing(path, None, state_record(DIRECTORY, metadata)):
                 self.files.make_directory(path, metadata)
         except FileExistsError:
-            # Another machine was quicker, or the journal lives below it.
+            # Another machine was quicker, or the journal created it.
             if self.view.kind(path, follow=False) != DIRECTORY:
                 raise
             self._set_attributes(path, attrs)
@@ -239,7 +239,7 @@ class Writer:
         return True
 
     def _entry_to_replace(self, path: str) -> Optional[Entry]:
-        """What a link is about to replace. A rename can't replace a folder, so an empty one goes first."""
+        """What a link is about to replace. A rename can't replace a folder, so an empty one is removed first."""
         entry = self.files.entry(path)
         if entry and entry.kind == SPECIAL:
             raise Failure(f"{path} is a special file; remove it first")
@@ -267,7 +267,7 @@ class Writer:
             return seen.get(name) != _version(entry) and not has_placeholder(name[len(path) :])
 
         try:
-            # Only what was journaled goes.
+            # Remove only what was journaled.
             self.files.remove_tree(path, is_new if entries else None)
         except (Failure, OSError):
             if top.kind == DIRECTORY:
@@ -299,7 +299,7 @@ def new_mode(attrs: Attrs, default: int, is_directory: bool, umask: int, is_for_
 
 
 def _version(entry: Entry) -> Tuple[int, ...]:
-    """What tells one version of an entry from the next."""
+    """Changes whenever the entry is replaced or written."""
     return (entry.format,) if entry.kind == DIRECTORY else (entry.format, entry.inode, entry.size, entry.mtime_ns)
 
 

@@ -1,4 +1,4 @@
-"""Watches a run's changes, and takes back those after which nobody could log in."""
+"""Watches a run's changes, and reverts those after which nobody could log in."""
 
 import contextlib
 import fnmatch
@@ -63,7 +63,7 @@ class Guard:
                 keys.extend((path, save(self._view, path)) for path in key_paths(self._view))
             files.discover()
 
-        # A sourced file may be on a dead mount, which mustn't hold up a run that has no need of it.
+        # A sourced file may be on a dead mount, which must not block a run that does not need it.
         thread = threading.Thread(target=discover, daemon=True)
         thread.start()
         thread.join(_DISCOVERY_SECONDS)
@@ -97,7 +97,7 @@ class Guard:
         self._commands_ran = True
 
     def _find_home(self) -> str:
-        """Only a login that works can tell, so this is first asked before any change."""
+        """This needs a working login, so it is first called before any change."""
         self._starting_home = self._starting_home or starting_home(self._view.environment, self._tick)
         return self._starting_home
 
@@ -109,7 +109,7 @@ class Guard:
         self._touched, self._has_discovered, self._commands_ran = set(), False, False
 
     def _changed(self, copies: Copies) -> Copies:
-        """The old copies of what this run has changed. Other people's files are not a command's doing."""
+        """The old copies of what this run has changed. A command is not blamed for other people's files."""
         suspects = [path for path in copies if self._commands_ran or path in self._touched]
         now = {path: save(self._view, path) for path in suspects}
         return {
@@ -131,7 +131,7 @@ class Guard:
         after = self._try(self._limits or {})
         broken = [kind for kind, verdict in after.items() if verdict.fault]
         if broken and self._limits is None:
-            # Going back tells whether it worked before, and spares every run that breaks nothing a second try.
+            # Try the old files only now, so that a run which breaks nothing needs just one trial login.
             current = {path: save(self._view, path) for path in changed}
             self._put_back(changed)
             self._limits = self._working(self._try({}))
@@ -163,7 +163,7 @@ class Guard:
     def _roll_back(self, reason: str, old: Copies, details: str) -> None:
         kept = self._keep_rejected(old)
         errors = self._put_back(old)
-        outcome = f"putting it back FAILED, so mend it from a shell that is still open: {errors[0]}" if errors else ""
+        outcome = f"putting it back FAILED, so repair it from a shell that is still open: {errors[0]}" if errors else ""
         outcome = outcome or f"put back: {', '.join(old)}" + (f" (the rejected text is in {self._rejected})" * kept)
         self.failures.append(f"this run would have locked the account out: {reason}; {outcome}{details}")
 

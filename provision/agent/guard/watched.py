@@ -1,4 +1,4 @@
-"""Which files logging in depends on, and copies of them to go back to."""
+"""Which files logging in depends on, and copies of them to restore."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ _MAX_FILES, _MAX_FILE_BYTES = 300, 4 * 1024 * 1024
 
 
 class SavedEntry(NamedTuple):
-    """One entry. Two are equal if logging in can't tell them apart."""
+    """One entry. It holds only what matters for logging in."""
 
     kind: str
     mode: int

@@ -21,7 +21,7 @@ MAX_UNDO_ENTRIES = 20000
 _TOO_MANY = f"it is over {MAX_UNDO_BYTES >> 20} MB or {MAX_UNDO_ENTRIES:,} entries"
 
 _RECORD_BYTES = 400  # about what a record takes beside the content
-_MAX_NAMED = 10  # paths that one task names as not kept
+_MAX_NAMED = 10  # warnings of one task about what cannot be undone
 
 _Change = Tuple[str, Optional[Entry], Optional[Record]]  # a path, what is there, and what will be
 
@@ -36,7 +36,7 @@ class _NotRecorded(NamedTuple):
 
 
 def state_record(kind: str, metadata: Metadata, **fields: object) -> Record:
-    """What a change leaves behind, as far as it decides that."""
+    """The journal's description of an entry. It leaves out the attributes that are not set."""
     attributes = {name: getattr(metadata, name) for name in ("mode", "uid", "gid")}
     return {"kind": kind, **{name: value for name, value in attributes.items() if value is not None}, **fields}
 
@@ -74,7 +74,7 @@ class Recorder:
     def writing(
         self, path: str, before: Optional[Entry], after: Record, block: Optional[BlockChange]
     ) -> Iterator[None]:
-        """Like `replacing`, for a file's content. However often a run edits a file, it keeps one old copy."""
+        """Like `replacing`, for a file's content. A run keeps one old copy of a file, even if it edits it often."""
         extra, size = {}, 0
         if block and not self._operation.no_log and not any(b"\0" in text for lines in block for text in lines):
             extra["block"] = {name: list(map(os.fsdecode, lines)) for name, lines in block._asdict().items()}
@@ -117,7 +117,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def announcing(self, kind: str, **fields: object) -> Iterator[None]:
-        """Wraps one all-or-nothing change of something that is no file."""
+        """Wraps one all-or-nothing change of something that is not a file."""
         with self._tentative():
             self._warn_or_fail(self._write(lambda: [self._record(kind, **fields)]), kind)
             yield
@@ -143,11 +143,11 @@ class Recorder:
             self._warn(_NotRecorded("it is a special file", True), special)
 
     def linking(self, path: str, before: Optional[Entry], target: str) -> None:
-        """Before the link that completes a move, which waits for the journal no more than the move does."""
+        """Before the link that completes a move. Like the move, it goes ahead even if the journal is full."""
         self._warn(self._write_changes([(path, before, state_record(LINK, Metadata(), target=target))]), path)
 
     def moving(self, kind: str, source: str, to: str, **fields: object) -> None:
-        """Before a move, which is a cure for a full home and so never waits for the journal."""
+        """Before a move. It goes ahead even if the journal is full, because moving is how a full home is freed."""
         self.refuse_journal(source)
         entry = self._files.entry(source)
         assert entry
@@ -192,7 +192,7 @@ class Recorder:
             self.write_lost()
 
     def write_lost(self) -> None:
-        """Also after each task, as a move or a deletion may have made room for them."""
+        """Tries the unwritten records again. Also called after each task, which may have freed some space."""
         lost = self._memory.unwritten if self._memory else []
         if lost and not self._write(lambda: lost):
             lost.clear()

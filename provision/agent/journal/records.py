@@ -1,4 +1,4 @@
-"""What a journal's records must hold. Undo acts on them, so it takes none that is off."""
+"""What a journal's records must hold. Undo acts on them, so it accepts only valid ones."""
 
 import re
 from typing import Any, Callable, Dict
@@ -114,5 +114,5 @@ is_header = _object({}, run=_TEXT, target=_TEXT, playbook=_TEXT, time=_of(int, f
 
 
 def is_record(record: Any) -> bool:
-    """One of a type that we don't know passes: a later version may have written it."""
+    """A record of an unknown type is accepted, because a later version may have written it."""
     return _ANY(record) and _BY_TYPE.get(record["type"], _ANY)(record)

@@ -1,4 +1,4 @@
-"""What one operation has to tell: its changes, their diffs, and its notices."""
+"""What one operation reports: its changes, their diffs, and its notices."""
 
 import os
 from typing import List, Optional

@@ -8,12 +8,12 @@ _MB = 1024 * 1024
 
 KEEP_DAYS = 90
 KEEP_BYTES = 256 * _MB
-KEEP_RUNS = 200  # of scheduled runs, and as many of the others
+KEEP_RUNS = 200  # this many scheduled runs, and this many others
 RECENT_DAYS = 7  # until then, no run is dropped to make room
 RUN_BYTES = 100 * _MB
 SMALL_BYTES = 1 * _MB
-RESERVE_BYTES = 4 * _MB  # for a run's small changes, whatever its large ones took
-HEADROOM_BYTES = 8 * _MB  # that large changes must leave of a quota
+RESERVE_BYTES = 4 * _MB  # reserved for a run's small changes
+HEADROOM_BYTES = 8 * _MB  # large changes must leave this much of a quota free
 
 _UNCOUNTED_BYTES = 64 * 1024  # most runs stay below this, and never ask for the free space
 
@@ -23,7 +23,7 @@ class OverBudget(Exception):
 
 
 class StoredSize(NamedTuple):
-    """Of one run, with all its parts."""
+    """The size of one run, with all its parts."""
 
     run: str
     size: int
@@ -33,7 +33,7 @@ class StoredSize(NamedTuple):
 
 
 def free_bytes(path: str) -> Optional[int]:
-    """Where `path` is or will be. None if the filesystem doesn't tell. Most don't count quotas in."""
+    """Free space where `path` is or will be, or None if unknown. Most filesystems ignore quotas here."""
     while not os.path.exists(path):
         path = os.path.dirname(path)
     space = os.statvfs(path)

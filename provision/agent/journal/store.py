@@ -21,7 +21,7 @@ from provision.agent.system.locks import process_mark
 FORMAT = 1
 LEFTOVERS = "leftovers"  # a folder beside `runs`
 
-_INLINE_BYTES = 32 * 1024  # smaller files go into the log itself, which spares an inode and a sync
+_INLINE_BYTES = 32 * 1024  # smaller files go into the log itself, which saves an inode and a sync
 _LOG, _UNDONE, _LEFT = "log.jsonl", "undone", "left"
 _PRIVATE = Metadata(mode=0o600)
 _SCHEDULED = re.compile(r"schedule \S+")
@@ -48,7 +48,7 @@ class StoredRun:
         return self._marks() & {_UNDONE, _LEFT} == {_UNDONE}
 
     def _marks(self) -> Set[str]:
-        """By listing: an NFS client would remember that a name was missing before another machine's undo."""
+        """Lists the folder, because an NFS client may still cache a name as missing after another machine's undo."""
         with ignoring(GONE):
             return set(os.listdir(self.folder))
         return set()
@@ -105,7 +105,7 @@ class StoredRun:
 
 
 def _parse(line: bytes) -> Any:
-    """None if it is no JSON."""
+    """None if it is not JSON."""
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(os.fsdecode(line))
     return None
@@ -141,14 +141,14 @@ def newest_first(state_dir: str) -> Iterator[StoredRun]:
 
 
 def _stored(folder: str) -> Optional[StoredRun]:
-    """None if the run got no further than its folder."""
+    """None if the run made its folder but wrote no header."""
     line = b""
     with ignoring((*GONE, errno.ENOTDIR)), open(os.path.join(folder, _LOG), "rb") as log:
         line = log.readline()
     if not line.endswith(b"\n"):
         return None
     header = _parse(line)
-    # A damaged one is listed all the same, or undo would pass over it and take back an older run.
+    # A damaged one is still listed, or undo would skip it and undo an older run.
     return StoredRun(folder, header if is_header(header) else {"run": os.path.basename(folder), "playbook": ""})
 
 
@@ -184,9 +184,9 @@ class JournalMemory:
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self.written: Dict[str, str] = {}  # the hash that we left in each file whose old state this part holds
-        self.linked: Set[Tuple[int, int]] = set()  # files that had further names, of which one is left at least
-        self.unwritten: List[Record] = []  # `lost` records for which there was no room
+        self.written: Dict[str, str] = {}  # by path: the hash that this run wrote, if it has the old state
+        self.linked: Set[Tuple[int, int]] = set()  # inodes that had several names, and still have one
+        self.unwritten: List[Record] = []  # records that could not be written yet
         self.changed_hard_links: Dict[
             Tuple[int, int], Set[str]
         ] = {}  # hard links whose attributes we set: names by inode
@@ -206,7 +206,7 @@ class Journal:
         self.memory = JournalMemory(Budget(state_dir, self._other_runs))
 
     def sequel(self) -> "Journal":
-        """A further part of the same run."""
+        """The journal for the next part of the same run."""
         sequel = Journal(self.state_dir, self._settings, self._disk)
         sequel.memory.budget = self.memory.budget
         return sequel
@@ -217,7 +217,7 @@ class Journal:
 
     @contextlib.contextmanager
     def _large_copy(self, size: int) -> Iterator[None]:
-        """Around keeping `size` bytes. Targets that share this home take turns, as they share the budget."""
+        """Wraps storing `size` bytes. It takes a lock, because targets that share this home share the budget."""
         runs_folder = os.path.dirname(self._open())
         with self._disk.locked(runs_folder):
             sizes, _ = _sizes(runs_folder, time.time())
@@ -259,14 +259,14 @@ class Journal:
         return {"sha1": self._disk.content(blob).sha1, "blob": os.path.basename(blob)}
 
     def _require_headroom(self) -> None:
-        """Raises OSError if what was just kept has all but used up a quota."""
+        """Raises OSError if what was just kept has nearly used up a quota."""
         probe, noise = os.path.join(self._open(), "headroom"), os.urandom(CHUNK_BYTES)  # zeros may be compressed away
         content = Content(HEADROOM_BYTES, lambda: [noise] * (HEADROOM_BYTES // len(noise)))
         self._disk.write_file(probe, content, _PRIVATE)
         self._disk.remove(probe)
 
     def append(self, make_records: Callable[[], List[Record]], large_size: int = 0) -> None:
-        """Returns once the records are written, and on disk if a power cut could cost more than a leftover.
+        """Writes the records. Also syncs them, unless they only describe new entries.
 
         `large_size` is what they took of the budget for large changes.
         """
@@ -293,7 +293,7 @@ class Journal:
 
     @contextlib.contextmanager
     def tentative(self) -> Iterator[None]:
-        """Takes back what is written within it if that fails, since the change then never happened."""
+        """Removes the records written in this block if it fails, because the change then did not happen."""
         size, blobs, only_commands = self._size, len(self._blobs), self._only_commands
         try:
             yield
@@ -329,7 +329,7 @@ class Journal:
         self.folder, self._size, self._header_size = None, 0, 0
 
     def _prune(self, runs_folder: str) -> None:
-        """Never this run, nor one that began after it."""
+        """Removes old runs, but never this one or one that began after it."""
         assert self.folder
         sizes, folders = _sizes(runs_folder, os.lstat(os.path.join(self.folder, _LOG)).st_mtime)
         dropped = [run for run in to_drop(sizes) - {self._settings.run} if min(folders[run]) < self.folder]

@@ -18,10 +18,10 @@ _HASHED_BYTES = 64 * 1024
 class Adopt(Module):
     """Move a file or folder to shared storage, and leave a link in its place.
 
-    If only `to` exists, the link is made; if neither does, nothing happens. Identical copies merge, and an empty
-    folder gives way. With `on_conflict: fail`, so do two folders that agree on every name that they both hold,
-    unless `to` is open to more people. The result's `moved` says whether `path` was moved, and `kept` where a
-    conflict's loser is. If a conflict fails the task, `conflict` says where the copies differ.
+    If only `to` exists, the link is made; if neither does, nothing happens. Identical copies are merged, and an empty
+    folder is replaced. With `on_conflict: fail`, two folders are also merged if the names that both hold are identical,
+    unless `to` is open to more people. In the result, `moved` says whether `path` was moved, and `kept` where the other
+    copy is after a conflict. If a conflict fails the task, `conflict` says where the copies differ.
 
     Example:
         - adopt: {path: ~/.conda, to: $WORK/.conda}
@@ -80,7 +80,7 @@ class Adopt(Module):
         compare = first_clash if self.on_conflict == "fail" else first_difference
         difference = compare(view, local, to) if view.entry(to) else None
         are_folders = view.kind(local) == view.kind(to) == DIRECTORY
-        # An empty folder has nothing to lose, so it gives way.
+        # An empty folder has nothing to lose, so it is replaced.
         if difference is None or (are_folders and not (view.names(local) and view.names(to))):
             yield steps.Adopted(self.path, self.to)
             return None
@@ -88,7 +88,7 @@ class Adopt(Module):
             conflict = f"{self.path} and {self.to} differ, first at {difference}"
             raise Failure(f"{conflict}; both were left as they are. {self.conflict_advice}", conflict=conflict)
         if self.on_conflict == "keep_shared":
-            # Never shared with another machine, whose undo would take it away.
+            # Each machine gets its own name, or another machine's undo would remove this copy.
             kept = _kept_name(view, local, to, owner=f"{os.uname().nodename}:{view.resolve(self.path, follow=False)}")
             yield steps.Adopted(self.path, self.to, aside=kept)
         else:
@@ -118,7 +118,7 @@ class Adopt(Module):
 
 
 def _kept_name(view: View, loser: str, to: str, owner: str = "") -> str:
-    """Named by its contents, so that a preview, a rerun and each of several machines arrive at the right name."""
+    """The name depends on the contents, so that a preview, a rerun and other machines compute the same one."""
 
     def summary() -> Generator[bytes, None, None]:
         yield os.fsencode(owner)

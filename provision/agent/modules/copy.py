@@ -71,7 +71,7 @@ class Copy(CopyingModule):
             if len(created) == len(missing):
                 break
         stale = {item.name for item in rest if self._is_stale(view, under(top, item.name), item)}
-        # Knowing which files are needed lets their bytes travel together.
+        # Knowing which files are needed lets them be fetched together.
         source.supply.expect([item.content for item in rest if item.content and item.name in stale])
         for item in rest:
             path = under(top, item.name)

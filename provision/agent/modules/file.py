@@ -31,7 +31,9 @@ class File(FileModule):
     src = optional(PATH, "What a link points to. For `link`, a relative path starts at the link's folder.")
     force = default(BOOL, False, "Link even if `src` is missing, or a file or empty folder is in the way.")
     follow = default(BOOL, True, "Set attributes on what a link points to, not on the link.")
-    recurse = default(BOOL, False, "With `directory`, also set the attributes of all in it, and behind its links.")
+    recurse = default(
+        BOOL, False, "With `directory`, also set the attributes of its contents, and of its links' targets."
+    )
     modification_time = optional(TEXT, "`now`, `preserve` or a time. The default is `now` for `touch`.")
     modification_time_format = default(TEXT, _TIME_FORMAT, "The strptime format of `modification_time`.")
     access_time = optional(TEXT, "`now`, `preserve` or a time. The default is `now` for `touch`.")
@@ -112,7 +114,7 @@ class File(FileModule):
                     continue
                 seen.add(path)
                 link = "" if is_within(path, top) else exit_link or named
-                # Told at once, since a later entry may fail the task.
+                # Reported at once, since a later entry may fail the task.
                 if (yield from steps.Attributes(path, attrs, follow=False)) and link and link not in reported:
                     reported.add(link)
                     if len(reported) <= _MAX_LINKS_REPORTED:
@@ -123,7 +125,7 @@ class File(FileModule):
                 pending += [(path, link)] if kind == DIRECTORY else []
         if len(reported) > _MAX_LINKS_REPORTED:
             yield steps.Notice(
-                f"{len(reported) - _MAX_LINKS_REPORTED:,} more links lead out of {top} to what is changed"
+                f"{len(reported) - _MAX_LINKS_REPORTED:,} more links lead to changed files outside {top}"
             )
 
     def _link(self, view: View, found: str) -> Steps:

@@ -8,7 +8,7 @@ from provision.agent.view import View
 
 
 class _Newline(Choice):
-    """Takes a line end itself, or its spelling with backslashes."""
+    """Takes a line end itself, or its backslash escape."""
 
     def parse(self, value: Any) -> str:
         escaped = super().parse(str(value).replace("\r", "\\r").replace("\n", "\\n"))

@@ -30,7 +30,7 @@ from provision.agent.view import View
 
 
 class _Archive(Kind[Source]):
-    """On the controller, or else only named."""
+    """A file on the controller, or with `remote_src` only a path or URL."""
 
     name = "path"
 
@@ -95,7 +95,7 @@ class Unarchive(FileModule):
         elif view.kind(source) == FILE:
             content, path = view.content(source), source
         else:
-            raise (yield from missing(f"Source '{source}' does not exist, or is no file", "unpack", source))
+            raise (yield from missing(f"Source '{source}' does not exist, or is not a file", "unpack", source))
         if content is None or isinstance(content, NotDownloaded):
             yield StopPreview("unpack", source, preview={"dest": self.dest, "src": shown})
         assert content

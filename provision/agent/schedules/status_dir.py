@@ -1,4 +1,4 @@
-"""The team's status folder. Everyone can write there, so nothing in it is followed, run or believed unchecked."""
+"""The team's status folder. Everyone can write there, so no link in it is followed and every file is checked."""
 
 import contextlib
 import functools
@@ -25,7 +25,7 @@ _CLAIM_SECONDS = 2 * 86400
 
 @contextlib.contextmanager
 def _opened(folder: str) -> Iterator[int]:
-    """Refuses a link, with which a teammate could steer our writes."""
+    """Refuses a link, with which a teammate could redirect our writes."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         yield descriptor
@@ -34,7 +34,7 @@ def _opened(folder: str) -> Iterator[int]:
 
 
 def _make_shared_folder(folder: str) -> None:
-    """Open to the group of the folder above. No sync enters ours, so whoever made it keeps it that way."""
+    """Shares it with the parent folder's group. Permission syncs skip it, so its owner's job keeps it shared."""
     try:
         os.mkdir(folder, 0o700)
     except FileExistsError:
@@ -96,7 +96,7 @@ def read_board(folder: str) -> List[Record]:
                 status = again_if_stale(functools.partial(os.lstat, name, dir_fd=parent))
             except FileNotFoundError:
                 continue
-            # One member's flood must not hide the others.
+            # One member's many files must not hide those of the others.
             if spent.get(status.st_uid, 0) > MAX_BYTES_PER_OWNER:
                 continue
             spent[status.st_uid] = spent.get(status.st_uid, 0) + max(512, min(status.st_size, MAX_SUMMARY_BYTES))

@@ -33,12 +33,12 @@ class Disk(FileSystem):
         self._cache.expire(path)
 
     def entry(self, path: str) -> Optional[Entry]:
-        return again_if_stale(lambda: self._look(path, False), self.expire)
+        return again_if_stale(lambda: self._lstat(path, False), self.expire)
 
     def fresh_entry(self, path: str) -> Optional[Entry]:
-        return again_if_stale(lambda: self._look(path, True), self.expire)
+        return again_if_stale(lambda: self._lstat(path, True), self.expire)
 
-    def _look(self, path: str, always: bool) -> Optional[Entry]:
+    def _lstat(self, path: str, always: bool) -> Optional[Entry]:
         self._heartbeat.tick(path)
         try:
             found = self._cache.lstat(path, always)
@@ -96,15 +96,15 @@ class Disk(FileSystem):
             lock.release()
 
     def share_a_marker(self, one: str, other: str) -> bool:
-        # A lock is a fresh name that cleans up after a killed run. A full or read-only side has no room for it.
+        # The marker is a lock, since those are cleaned up after a kill. A full or read-only side can't take one.
         for side in (one, other):
             self.tidy(os.path.join(side, _MARKER))
         for here, there in ((one, other), (other, one)):
-            path, twin = os.path.join(here, _MARKER), beside(os.path.join(there, _MARKER), "lock")
+            path, counterpart = os.path.join(here, _MARKER), beside(os.path.join(there, _MARKER), "lock")
             with contextlib.suppress(OSError), self.locked(path):
-                self.expire(twin)
+                self.expire(counterpart)
                 # The holder's name is new, so no cache has it. A listing might come from one.
-                return bool(self.entry(twin) and self.entry(os.path.join(twin, self._held[path].holder)))
+                return bool(self.entry(counterpart) and self.entry(os.path.join(counterpart, self._held[path].holder)))
         return False
 
     def tidy(self, path: str) -> None:
@@ -226,7 +226,7 @@ class Disk(FileSystem):
         return remove_entries(self, path, has_changed)
 
     def set_aside(self, path: str, leftover: Leftover) -> None:
-        """The loop tells of it, and notes it for a later run."""
+        """The loop reports it, and saves a note for a later run."""
         hidden = beside(leftover.name, f"{'written' if leftover.copy else 'open'}-{os.urandom(4).hex()}")
         self.rename(path, hidden)
         self.leftovers[hidden] = leftover

@@ -1,4 +1,4 @@
-"""The working thread's signs of life, and the place where it learns that it should stop."""
+"""Records the working thread's progress, and stops it on a timeout or a cancellation."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from provision.agent.protocol import ENDLESS_PATTERN
 
 
 class TimedOut(BaseException):
-    """The task's time is up. Not an Exception, so that no `except Failure` takes it for the answer to a question."""
+    """The task's time is up. Not an Exception, so that no `except Failure` can swallow it."""
 
     def __init__(self, message: str, seconds: float) -> None:
         self.message = message
@@ -20,7 +20,7 @@ class TimedOut(BaseException):
 
 class Heartbeat:
     def __init__(self, show: Callable[[str], None] = lambda text: None) -> None:
-        self.show = show  # puts a line of progress on the operator's screen
+        self.show = show  # puts a line of progress on the user's screen
         self.ticks = 0
         self.doing = ""
         self.cancelled = False
@@ -29,7 +29,7 @@ class Heartbeat:
         self._allowed = 0.0
         self._is_shielded = False
         self._reader: Optional[int] = None
-        self.computing_since: Optional[int] = None  # the tick after which the work was seen to only compute
+        self.computing_since: Optional[int] = None  # the tick since which the work has only used the CPU
 
     @property
     def is_computing(self) -> bool:
@@ -59,7 +59,7 @@ class Heartbeat:
         self._deadline = time.monotonic() + seconds if seconds else None
 
     def tick(self, doing: str) -> None:
-        """Note progress, which cleaning up may also do."""
+        """Note progress without stopping, so that clean-up code can call it too."""
         self.ticks += 1
         self.doing = doing
         if self._reader == threading.get_ident():

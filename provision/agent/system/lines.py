@@ -55,7 +55,7 @@ class Lines:
         return self.replace(index, index, texts)
 
     def find(self, texts: Sequence[bytes]) -> List[int]:
-        """Where `texts` stand in a row."""
+        """The indexes at which `texts` appear as consecutive lines."""
         wanted = list(texts)
         starts = (index for index, text in enumerate(self.texts) if text == wanted[0])
         return [index for index in starts if self.texts[index : index + len(wanted)] == wanted]

@@ -1,4 +1,4 @@
-"""A lock that holds across machines: a folder beside the file, with one entry that names its holder.
+"""A lock that works across machines: a folder beside the file, with one entry that names its holder.
 
 `mkdir` is atomic on network filesystems, where flock often reaches one node only.
 """
@@ -47,7 +47,7 @@ class Lock:
     def confirm(self) -> None:
         """Fail if we stalled for so long that another run took the lock over."""
         try:
-            holders = self._look()[1]
+            holders = self._read_state()[1]
         except OSError as error:
             if error.errno not in GONE:
                 raise
@@ -79,14 +79,14 @@ class Lock:
         return False
 
     def clear_if_unclaimed(self) -> None:
-        """Safe at any time: a run that is about to name itself in the folder finds it gone, and starts again."""
+        """Safe at any time: a run that is about to add its name to the folder finds it gone, and starts again."""
         with contextlib.suppress(OSError):
             os.rmdir(self.folder)
 
     def clear_if_dead(self) -> bool:
         """Remove the lock if its holder is gone, and say whether it is worth trying again."""
         try:
-            touched, holders = self._look()
+            touched, holders = self._read_state()
         except OSError as error:
             if error.errno in (errno.ENOTDIR, errno.ELOOP):
                 raise Failure(f"{self.folder} is in the way of the lock on {self._path}; remove it") from None
@@ -99,7 +99,7 @@ class Lock:
                 return False
         return all(self._remove(holder) for holder in holders or [self.holder])
 
-    def _look(self) -> Tuple[float, List[str]]:
+    def _read_state(self) -> Tuple[float, List[str]]:
         """The last heartbeat and the holders, both of one lock. Opening it gets past an NFS client's cache."""
         try:
             descriptor = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -139,7 +139,7 @@ class Lock:
 
 
 def _machine() -> str:
-    """Names the space in which our process id means something: containers can share a host name."""
+    """Identifies our process id namespace. The host name is not enough, as containers can share it."""
     name = os.uname().nodename.replace("/", "_")
     try:
         with open("/proc/sys/kernel/random/boot_id") as file:
@@ -149,7 +149,7 @@ def _machine() -> str:
 
 
 def process_mark(pid: int) -> str:
-    """Names a living process for good, though its id will be used again. Empty if it is gone, or without /proc."""
+    """Identifies a running process even if its id is reused later. Empty if it is gone, or without /proc."""
     try:
         with open(f"/proc/{pid}/stat", "rb") as file:
             fields = file.read().rpartition(b")")[2].split()

@@ -63,4 +63,4 @@ def login_environment(
 
 def _failure(shell: str, what: str, printed: str) -> Failure:
     shown = " ".join(printed.split())[-300:] or "nothing"
-    return Failure(f"login_env: `{shell} -l` {what}; mend its start-up files (it printed: {shown})")
+    return Failure(f"login_env: `{shell} -l` {what}; fix its start-up files (it printed: {shown})")

@@ -20,7 +20,7 @@ _GUARDED = tuple(
 
 
 def runs_at_login(view: View, path: str) -> bool:
-    """Whether whoever can write `path`, as a task spells it, could take over the account."""
+    """Whether whoever can write `path`, as a task gives it, could take over the account."""
     path = os.path.normpath(os.path.join(view.folder, path))
     if "/." not in path:
         return False

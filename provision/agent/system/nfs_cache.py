@@ -1,4 +1,4 @@
-"""Gets past the NFS client's caches, which answer for up to a minute with what another machine has since changed.
+"""Bypasses the NFS client's caches, which can hide another machine's changes for up to a minute.
 
 Opening a file makes the client ask the server for its attributes. Opening a folder does the same for the names in it,
 the missing ones too. It also mounts an idle automount, of which `lstat` shows only a placeholder.
@@ -37,7 +37,7 @@ class NfsCache:
         self._listed.add(folder)
 
     def lstat(self, path: str, always: bool = False) -> os.stat_result:
-        """`always` opens it whatever was opened before, and on any kind of filesystem."""
+        """With `always`, opens it even if it was opened before, and on any kind of filesystem."""
         folder = os.path.dirname(path)
         if folder not in self._opened:
             self._open(folder, os.O_DIRECTORY)

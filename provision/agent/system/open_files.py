@@ -11,7 +11,7 @@ _SHARED_MAP = re.compile(rb"(?m)^\S+ .w.s \S+ \S+ (\d+) +(/.*)$")
 
 
 class OpenForWriting:
-    """Goes by names first, as asking about a file on a dead mount would block."""
+    """Compares names first, because a stat of a file on a dead mount would block."""
 
     def __init__(self, source: str) -> None:
         self._source = source

@@ -132,7 +132,7 @@ class Overlay(FileSystem):
         yield
 
     def tidy(self, path: str) -> None:
-        """A preview leaves even debris alone."""
+        """A preview does not clean up after killed runs."""
 
     def _place(self, path: str, node: Optional[_Node]) -> None:
         folder, name = os.path.split(path)

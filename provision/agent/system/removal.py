@@ -1,7 +1,7 @@
-"""Removes a tree entry by entry, and tells what had to stay.
+"""Removes a tree entry by entry, and reports what had to stay.
 
 An NFS client doesn't remove a file that one of its programs holds open. It renames it to `.nfsXXXX` until that program
-ends, and so long the folder can't go.
+ends. Until then the folder can't be removed.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(
     r"\.nfs[0-9a-f]{24}|\.nfs\.[0-9a-f]{8}\.[0-9a-f]{4,}|\..*\.provision-open-[0-9a-f]{8}", re.DOTALL
 )
 _NOT_EMPTY = (errno.ENOTEMPTY, errno.EEXIST)
-_CLOSING_SECONDS = 0.1  # the client lets go of a file a moment after its last close
+_CLOSING_SECONDS = 0.1  # the client releases a file a moment after its last close
 
 
 def is_placeholder(name: str) -> bool:
@@ -35,7 +35,7 @@ def has_placeholder(path: str) -> bool:
 def remove_entries(
     files: FileSystem, path: str, keep: Optional[Keep], checkpoint: Callable[[str], None] = lambda path: None
 ) -> Remains:
-    """`keep` sees each entry as the file server has it, just before it would go."""
+    """`keep` sees each entry as the file server has it, just before it would be removed."""
     remains, top = Remains([], []), files.entry(path)
     mounted = {mount.point for mount in mount_table()} if top and top.kind == DIRECTORY else set()
     stuck: Dict[str, None] = {}  # deepest first

@@ -30,7 +30,7 @@ def is_same(files: FileSystem, one: str, other: str, prove: bool = False) -> boo
 
 
 def _have_same_ctime(files: FileSystem, one: str, other: str) -> bool:
-    """Three looks, as a folder that is in use may change between two."""
+    """Reads three times, because a folder that is in use may change between two reads."""
     looks = []
     for path in (one, other, one):
         files.expire(path)
@@ -50,7 +50,7 @@ def contains(files: FileSystem, folder: str, path: str, prove: bool = False) -> 
         while entry is None or entry.kind != DIRECTORY:
             path = os.path.dirname(path)
             entry = files.entry(path)
-        # If it is in there, the way from `folder` to it is an end of the way from the top of the filesystem.
+        # If it is in there, its path from `folder` is a suffix of its path from the top of the filesystem.
         names = [name for name in path_in_filesystem(path).split("/") if name not in ("", ".")]
         ends = (_descend(files, folder, names[start:]) for start in range(len(names) + 1))
         return any(is_same(files, end, path, prove and _have_same_names(files, end, path)) for end in ends if end)
@@ -86,7 +86,7 @@ def _descend(files: FileSystem, folder: str, names: List[str]) -> Optional[str]:
 
 
 def _have_same_names(files: FileSystem, one: str, other: str) -> bool:
-    """Spares a marker in folders that plainly differ."""
+    """Folders that clearly differ need no marker."""
     try:
         return all(".provision-" in name for name in set(files.names(one)) ^ set(files.names(other)))
     except OSError:

@@ -32,7 +32,7 @@ class StrayProcesses:
             yield
 
     def end(self) -> None:
-        """Asks first, so that an agent removes its socket."""
+        """Sends SIGTERM first, so that an ssh-agent removes its socket."""
         deadline, running = time.monotonic() + _GRACE_SECONDS, self._running(_all_processes())
         if not running:
             return

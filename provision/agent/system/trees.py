@@ -46,7 +46,7 @@ def first_missing(view: View, ours: str, theirs: str, only: Optional[Container[s
 def first_clash(view: View, ours: str, theirs: str) -> Optional[str]:
     """Like `first_difference`, but of two folders each may hold names that the other lacks.
 
-    Not if ours would then lie open to more people, or if theirs can't take them.
+    That is not allowed if `theirs` is open to more people than `ours`, or is read-only.
     """
     mine, other = view.entry(ours, follow=False), view.entry(theirs, follow=False)
     if not (mine and other and mine.kind == other.kind == DIRECTORY):
@@ -65,17 +65,17 @@ def _grants_more(view: View, theirs: str, other: Entry, ours: str, mine: Entry) 
 
 
 def first_mounted(view: View, ours: str, theirs: str) -> Optional[str]:
-    """The first mount within `theirs` that stands for an entry of `ours`. It may be that very entry."""
+    """The first mount within `theirs` at the name of an entry of `ours`. It may be that same entry."""
     top, mounted = view.entry(theirs, follow=False), {mount.point for mount in mount_table()}
-    for twin in (under(theirs, name) for name, _ in view.walk(ours) if name):
-        entry = view.entry(twin, follow=False)
-        if entry and top and (twin in mounted or (entry.kind == DIRECTORY and entry.device != top.device)):
-            return twin
+    for counterpart in (under(theirs, name) for name, _ in view.walk(ours) if name):
+        entry = view.entry(counterpart, follow=False)
+        if entry and top and (counterpart in mounted or (entry.kind == DIRECTORY and entry.device != top.device)):
+            return counterpart
     return None
 
 
 def own_attributes(view: View, ours: str, theirs: str) -> Iterator[Tuple[str, int, int]]:
-    """The name, mode and group of each entry that differs in those from its twin in an identical tree."""
+    """The name, mode and group of each entry that has another mode or group in `theirs`."""
     for name, entry in view.walk(ours):
         other = view.entry(under(theirs, name), follow=False)
         if other and entry.kind != LINK and (entry.mode, entry.gid) != (other.mode, other.gid):
@@ -109,7 +109,7 @@ def fingerprint(view: View, path: str) -> str:
 def require_movable(
     view: View, path: str, copying: bool, removing: bool = True, only: Optional[Container[str]] = None
 ) -> None:
-    """Fail before anything is done, and alike in a preview, if the tree can't be copied or then removed."""
+    """Fail before anything is changed if the tree can't be copied or then removed."""
     top, mounted = view.entry(path, follow=False), {mount.point for mount in mount_table()}
     for name, entry in view.walk(path, only=only):
         full = under(path, name)
@@ -164,6 +164,6 @@ def make_writable(files: FileSystem, view: View, path: str) -> None:
 
 
 def discard(files: FileSystem, view: View, path: str) -> None:
-    """Remove a tree of our own making."""
+    """Remove a tree that we made."""
     make_writable(files, view, path)
     files.remove_tree(path, may_stop=False)  # this is how a cancelled run cleans up

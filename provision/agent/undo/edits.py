@@ -15,7 +15,7 @@ _EMPTY = Content.of(b"").sha1
 
 
 def fold_edits(records: List[Record]) -> List[Record]:
-    """Each `edited` record goes into the `change` that has the file's old copy. `blocks` has one item for each."""
+    """Merges each `edited` record into the `change` that has the file's old copy. `blocks` gets one item per edit."""
     folded: List[Record] = []
     latest: Dict[str, Record] = {}
     for record in records:
@@ -34,7 +34,7 @@ def fold_edits(records: List[Record]) -> List[Record]:
 
 
 def revert_blocks(state: UndoState, record: Record, mode: Optional[Mode]) -> Reversal:
-    """For a file that was edited after the run. A block goes only if it is exactly as the run left it."""
+    """For a file that was edited after the run. A block is reverted only if it is exactly as the run left it."""
     path, blocks = record["path"], [_block(block) for block in record["blocks"] if block]
     stuck: List[BlockChange] = []
 

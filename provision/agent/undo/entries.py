@@ -38,7 +38,7 @@ class EntryUndo:
     def change(self, part: StoredRun, record: Record) -> Reversal:
         path, before, after = record["path"], record["before"], record["after"]
         with contextlib.ExitStack() as held:
-            # So that no run edits the file between our look and our write. A full disk has no room for the lock.
+            # So that no run edits the file between our check and our write. A full disk has no room for the lock.
             with contextlib.suppress(OSError):
                 if after and after["kind"] == FILE and self._state.is_real_path(path):
                     held.enter_context(self._files.locked(path))
@@ -97,18 +97,18 @@ class EntryUndo:
         content = part.content(before, self._files)
         if content.sha1 != before["sha1"]:
             raise Failure("its copy in the journal is damaged")
-        twin = self._other_name(tuple(before["inode"]), path) if "inode" in before else path
-        if twin != path and self._state.holds(twin, before):
-            yield steps.HardLink(path, twin)
+        counterpart = self._other_name(tuple(before["inode"]), path) if "inode" in before else path
+        if counterpart != path and self._state.holds(counterpart, before):
+            yield steps.HardLink(path, counterpart)
             return
         if (record["after"] or {}).get("hard_link"):
-            yield steps.Absent(path)  # or equal bytes would pass for the old file
+            yield steps.Absent(path)  # or the link would stay if its bytes equal the old file's
         yield steps.File(path, content, attrs, WriteOptions(follow=False))
         if "inode" in before:
             self._unlinked[tuple(before["inode"])] = path
 
     def report_lost_hard_links(self) -> Reversal:
-        """Of names that the run never saw, and that undo therefore can't find."""
+        """Undo can't find hard links whose names the run never saw."""
         copies = []
         for inode, path in self._unlinked.items():
             records = self._hard_links[inode]
@@ -128,7 +128,7 @@ class EntryUndo:
         return self._restored_inodes.setdefault(inode, name if self._inode(name) == inode[1] else path)
 
     def _inode(self, path: str) -> Optional[int]:
-        """Without the device, whose number differs from one login node to the next."""
+        """Ignores the device, because its number differs from one login node to the next."""
         with contextlib.suppress(OSError):
             entry = self._view.entry(path, follow=False)
             return entry and entry.inode

@@ -1,4 +1,4 @@
-"""The journal, summed up for `provision history`."""
+"""The journal, summarised for `provision history`."""
 
 import os
 from typing import Dict, List

@@ -37,7 +37,7 @@ class MoveUndo:
         # Only a place in this very home, on its filesystem, is sure to have no links from other machines.
         folder = self._view.entry(os.path.dirname(path))
         is_ours = bool(shared and folder and shared.device == folder.device and is_within(to, self._view.resolve("")))
-        # Nothing links to a copy that was set aside, and one that displaced another must make way for it again.
+        # Nothing links to a copy that was set aside, and one that displaced another must free that name again.
         is_ours = is_ours or "link" in record or bool(record.get("displaced") and self._view.entry(record["displaced"]))
         leave = record["type"] == "merged" or not is_ours
         # If an empty folder went there, what the shared copy now holds came from other places.
@@ -62,7 +62,7 @@ class MoveUndo:
             self._state.published += [to] if record["type"] == "adopted" else []
 
     def _drop_duplicates(self, path: str, to: str) -> Reversal:
-        """What the run moved into `to` afterwards stays there, but has no place in what came back to `path`."""
+        """What the run moved into `to` afterwards stays there, and is removed from the copy at `path`."""
         for inner in sorted({*self._duplicates, *self._state.kept_folders}, reverse=True):
             if inner != to and is_within(inner, to):
                 copy = path + inner[len(to) :]

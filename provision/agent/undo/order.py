@@ -1,4 +1,4 @@
-"""Runs that changed the same files are undone last first."""
+"""Runs that changed the same files must be undone newest first."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from provision.agent.view import View
 
 
 def require_latest(run: str, stored: List[StoredRun], view: View) -> None:
-    """Otherwise the files that both runs changed would stay, and those that they depend on would go."""
+    """Otherwise undo would keep the files that both runs changed, and remove those that they depend on."""
     runs = list(dict.fromkeys(part.id for part in stored))
     later = set(runs[runs.index(run) + 1 :])
     ours = {path for part in stored if part.id == run for path in _changed(part, view)}
@@ -21,7 +21,7 @@ def require_latest(run: str, stored: List[StoredRun], view: View) -> None:
         if path:
             raise Failure(
                 f"run {run} was not undone, as the later run {part.id} ({part.header.get('playbook')}) "
-                f"changed {path} again; take that one back first, with: provision undo {part.id}"
+                f"changed {path} again; undo that one first, with: provision undo {part.id}"
             )
 
 

@@ -1,4 +1,4 @@
-"""Opens the read-only folders that a run made, as from an archive, so that undo can empty them."""
+"""Makes the read-only folders that a run created writable, so that undo can empty them."""
 
 import os
 from typing import Dict, Iterable
@@ -34,7 +34,7 @@ class ReadOnlyFolders:
                 self._opened[folder] = entry.mode
 
     def restore_modes(self) -> Reversal:
-        """Those that stay."""
+        """For the folders that undo did not remove."""
         for folder, mode in sorted(self._opened.items(), reverse=True):
             entry = self._view.entry(folder, follow=False)
             if entry and entry.kind == DIRECTORY and entry.mode == mode | _OPEN:

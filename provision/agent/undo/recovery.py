@@ -1,6 +1,6 @@
-"""Clears up after a killed run, and what open files held up, before the next run looks at anything.
+"""Before a run's first task: cleans up after a killed run, and removes leftovers that were still open.
 
-Tasks can't be left to do it: a playbook that sees a link in place skips the `adopt` that would have finished the job.
+The tasks can't do this: a playbook that sees a link in place skips the `adopt` that would have finished the job.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from provision.agent.journal.store import LEFTOVERS, newest_first, require_priva
 from provision.agent.steps import Steps
 from provision.agent.view import View
 
-_LAST_RECORDS = 3  # one step announces up to this many before it lets go of its lock
+_LAST_RECORDS = 3  # one step writes up to this many before it releases its lock
 _RESPONSE_SECONDS = 2.0
 _ADOPTIONS = ("adopted", "merged")
 
@@ -85,7 +85,7 @@ def _locked_name(record: Record) -> str:
 
 
 def _unfinished_records(state_dir: str) -> Iterator[Record]:
-    """The last records of the latest run's unfinished parts. Such a part may also be alive, which its locks tell."""
+    """The last records of the latest run's unfinished parts. Only its locks show whether a part still runs."""
     latest = None
     for part in newest_first(state_dir):
         if latest not in (None, part.id):
@@ -96,7 +96,7 @@ def _unfinished_records(state_dir: str) -> Iterator[Record]:
 
 
 def _responds(report: Report, *places: Optional[str]) -> bool:
-    """That run may have been killed for hanging on a dead mount, which must not hold up this one too."""
+    """That run may have been killed because it hung on a dead mount, which must not block this run too."""
     paths = list(filter(None, places))
     thread = threading.Thread(target=lambda: [os.path.lexists(beside(path, "lock")) for path in paths], daemon=True)
     thread.start()
@@ -118,7 +118,7 @@ def _recover_record(writer: Writer, record: Record, was_locked: bool) -> None:
         to = writer.locate(record["to"], follow=False)
         Relocator(writer).recover(path, to, record.get("target", to), was_locked)
     elif record["type"] == "renamed" and was_locked:
-        # A shared copy had made way for one that never came, and other machines link to it.
+        # A shared copy was renamed, but its replacement never arrived, and other machines link to it.
         with files.locked(path):
             here, aside = files.entry(path), files.entry(record["to"])
             if aside and here is None:

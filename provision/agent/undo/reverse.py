@@ -1,4 +1,4 @@
-"""Takes a run's records in reverse, across all its parts, and hands each to what reverses its kind."""
+"""Undoes a run's records in reverse order, across all its parts."""
 
 import contextlib
 import errno
@@ -22,7 +22,7 @@ _TEMPORARY_ERRORS = (
     errno.EIO,
     errno.EROFS,
     errno.ESTALE,
-)  # troubles of the storage, after which undo is run again
+)  # a later undo may succeed
 
 
 class RunReverser:
@@ -64,14 +64,14 @@ class RunReverser:
                     step = reversal.send(outcome)
 
     def _next_log(self) -> Tuple[StoredRun, List[Record]]:
-        """Logs of targets that share a home have no common order, so take the latest whose last change is on top."""
+        """Logs of targets that share a home have no common order, so take the latest that can be undone now."""
         waiting = [(part, records) for part, records in self._logs if records]
         if len(waiting) == 1:
             return waiting[0]
         return min(reversed(waiting), key=lambda log: self._depth(log[1][-1]))
 
     def _depth(self, record: Record) -> int:
-        """0 if the record can be reversed now; more, the likelier it is that another log's records come first."""
+        """0 if the record can be undone now. The higher it is, the more likely another log must go first."""
         if record["type"] not in ("change", "attributes"):
             return 0
         with contextlib.suppress(Failure, OSError):

@@ -1,4 +1,4 @@
-"""What one undo knows as it goes: the records still to come, and the paths that stay."""
+"""The state of one undo: the records that are not undone yet, and the paths that stay."""
 
 from typing import Any, Dict, Generator, Iterable, List, Optional, Set, Tuple
 
@@ -19,7 +19,7 @@ class UndoState:
         self.left: Set[str] = set()
         self.kept = [view.resolve(view.state_dir)]  # stay on purpose, and so do the folders above them
         self.published: List[str] = []  # shared copies that stay, in the place of whatever the run had there before
-        self.kept_folders: List[str] = []  # folders that the run made, and that stay for what they hold
+        self.kept_folders: List[str] = []  # made by the run, and kept because of their contents
         self.copies: Dict[Tuple[int, ...], str] = {}  # adopted files that had further names, by their old inodes
 
     def mark_done(self, record: Record) -> None:
@@ -41,7 +41,7 @@ class UndoState:
         return "sha1" not in state or self._view.content(path).sha1 in (state["sha1"], state.get("previous_sha1"))
 
     def is_already_restored(self, path: str) -> bool:
-        """Whether the change never landed, or an earlier undo got this far."""
+        """Whether the change was never made, or an earlier undo got this far."""
         records = (record for record in self.earlier[path] if record["type"] != "attributes")
         return any(self.holds(path, record["before"]) for record in records)
 
@@ -49,7 +49,7 @@ class UndoState:
         return self._view.resolve(path, follow=False) == path
 
     def is_published(self, path: str) -> bool:
-        """Only for a folder that gave way: changes to a shared copy that held data are reversed, or named."""
+        """True only if it replaced an empty folder. Changes to a shared copy with data are undone or reported."""
         return path in self.published and self._view.kind(path) == DIRECTORY and self.was_empty(path)
 
     def was_empty(self, path: str) -> bool:

@@ -117,7 +117,7 @@ def test_a_login_that_was_broken_before_does_not_block_changes(bash, task):
     assert (bash.home / ".profile").read_text() == "exit\n# more\n"
 
 
-def test_a_break_that_a_later_task_mends_is_no_lock_out(bash):
+def test_a_break_that_a_later_task_fixes_is_no_lock_out(bash):
     bash.run([append("~/.bashrc", ". ~/extra || exit"), append("~/extra", "true")])
     assert bash.can_log_in()
 

@@ -33,7 +33,7 @@ def scratch_files(site, count, size):
     return paths
 
 
-def unkept(outcome):
+def not_undoable(outcome):
     return [text.partition(" cannot be undone")[0] for text in outcome.only["warnings"]]
 
 
@@ -45,7 +45,7 @@ def test_one_run_keeps_so_much_and_says_what_it_could_not_keep(site):
     tasks = [remove(*paths), write("notes", "new")]
     for flags in (["--check"], []):
         outcome = site.run(tasks, "--json", *flags)
-        assert unkept(outcome) == list(map(str, paths[1:]))
+        assert not_undoable(outcome) == list(map(str, paths[1:]))
         assert "one run keeps at most 100 MB" in outcome.only["warnings"][0]
     assert 60 * MB < journal_bytes(site.home) < RUN_BYTES and len(history(site)) == 2
     assert len(site.provision("undo", "--json", expect=3).only["attention"]) == 5
@@ -68,7 +68,7 @@ def test_small_deletions_leave_room_for_a_dotfile(site):
     site.small_home("20m")
     site.own("notes", "old" * 30000)
     paths = [*scratch_files(site, 8, MB - 1000), *scratch_files(site, 20, 60_000)]
-    assert str(site.home / "notes") not in unkept(site.run([remove(*paths), write("notes", "new")], "--json"))
+    assert str(site.home / "notes") not in not_undoable(site.run([remove(*paths), write("notes", "new")], "--json"))
 
 
 def test_undo_names_a_move_for_whose_record_there_was_no_room(site, lab):
@@ -97,7 +97,7 @@ def test_recent_runs_stay_and_the_bulk_goes_without_a_copy(site):
     os.truncate(shutil.copy(log, log.with_name("0")), KEEP_BYTES - 10 * MB)
     small, large = (*scratch_files(site, 1, 5 * MB), *scratch_files(site, 1, 20 * MB))
     outcome = site.run([remove(large, small)], "--json")
-    assert unkept(outcome) == [str(large)] and "the last 7 days hold 246 MB" in outcome.only["warnings"][0]
+    assert not_undoable(outcome) == [str(large)] and "the last 7 days hold 246 MB" in outcome.only["warnings"][0]
     assert history(site)[0]["run"] == "yesterday"
 
 
@@ -118,7 +118,7 @@ def test_a_task_names_only_the_first_paths_that_it_could_not_keep(site):
     for path in paths:
         (site.folder / "tree" / path.name).write_text("new")
     outcome = site.run([{"name": "Reset", "copy": {"src": "tree/", "dest": str(paths[0].parent)}}], "--json")
-    assert len(unkept(outcome)) == 11 and unkept(outcome)[-1] == "more of what 'Reset' changed"
+    assert len(not_undoable(outcome)) == 11 and not_undoable(outcome)[-1] == "more of what 'Reset' changed"
     assert {path.read_text() for path in paths} == {"new"}
 
 

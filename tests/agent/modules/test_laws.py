@@ -41,7 +41,7 @@ def test_laws(request, world, module, case, agent_name, diff):
     def run(check=False):
         return run_case(agent, module, case, check, diff)
 
-    def spelt(tree):
+    def listed(tree):
         tops = [world.path(name) for name in case.get("writes", [])]
         return {name: facts for name, facts in tree.items() if not any(map(world.path(name).is_relative_to, tops))}
 
@@ -59,7 +59,7 @@ def test_laws(request, world, module, case, agent_name, diff):
     elif case.get("skips"):
         assert (preview.result.get("skipped"), preview.changes) == (True, [])
     else:
-        assert steady(preview) == steady(real), "check predicts the real run"
+        assert comparable(preview) == comparable(real), "check predicts the real run"
 
     assert real.result["failed"] == ("error" in case), real.result
     assert world.spell(case.get("error", "")) in real.result.get("msg", "")
@@ -82,9 +82,9 @@ def test_laws(request, world, module, case, agent_name, diff):
         assert not undone or (undone.result["failed"], len(undone.attention)) == (False, "left" in case)
         assert "left" not in case or case["left"] in undone.attention[0]
         remains = tree_of(world, before, case["remains"], real.result) if "remains" in case else start
-        assert spelt(back) == spelt(remains), "undo restores the start"
+        assert listed(back) == listed(remains), "undo restores the start"
     stated = start if "setup" in case else tree_of(world, before, case.get("after", {}), real.result)
-    assert spelt(end) == spelt(stated), "the tree is as stated"
+    assert listed(end) == listed(stated), "the tree is as stated"
     assert "writes" not in case or end != start
 
 
@@ -101,14 +101,14 @@ def tree_of(world, before, changes, result):
     return world.snapshot()
 
 
-def steady(reply):
+def comparable(reply):
     """A reply without what depends on the moment, or on the filesystem's own choices."""
     result = {name: value for name, value in reply.result.items() if name not in ("stat", "ansible_facts")}
     if result.get("state") == "directory":
         result.pop("size", None)
-    told = repr((result, reply.changes, reply.warnings, reply.attention))
-    told = re.sub(r"random-\w{8}", "random-", told)
-    return re.sub(r"\d{4}-\d\d-\d\d@[\d:]+~", "DATE~", told)
+    text = repr((result, reply.changes, reply.warnings, reply.attention))
+    text = re.sub(r"random-\w{8}", "random-", text)
+    return re.sub(r"\d{4}-\d\d-\d\d@[\d:]+~", "DATE~", text)
 
 
 def assert_holds(result, expected):

@@ -50,7 +50,7 @@ def test_hard_links_whose_mode_was_set_and_of_which_one_was_edited(site, edited)
     assert picture(site.home) == start and a.stat().st_ino == b.stat().st_ino
 
 
-def test_a_hard_link_that_the_run_never_saw_is_told_of(site):
+def test_a_hard_link_that_the_run_never_saw_is_reported(site):
     hard_links(site, "a", "unseen")
     edit = {"lineinfile": {"path": "~/a", "line": "new"}}
     site.run([{"file": {"path": "~/a", "mode": "0600"}}, edit])
@@ -110,7 +110,7 @@ def test_a_run_is_not_undone_before_a_later_one_that_changed_the_same_file(site)
     assert (site.home / "rc").read_text() == "mine\nadded since\n"
 
 
-def test_nor_before_one_that_moved_its_folder(site):
+def test_a_run_is_not_undone_before_a_later_one_that_moved_its_folder(site):
     site.user.write("conf/other", "")
     first = site.run([write("conf/f", "x")], "--json").json["run"]
     site.run([{"adopt": {"path": "~/conf", "to": "~/moved"}}])

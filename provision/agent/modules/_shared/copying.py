@@ -13,7 +13,7 @@ from provision.agent.sources import Item
 from provision.agent.steps import Attrs, Steps
 from provision.agent.view import View
 
-# md5sum takes a second reading, which in check mode would fetch the whole source.
+# md5sum reads the file a second time, which in check mode would fetch the whole source.
 MAX_MD5_BYTES = 4 * 1024 * 1024
 
 _PRESERVE = Mode(0)

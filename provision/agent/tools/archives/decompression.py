@@ -1,4 +1,4 @@
-"""Compressed streams, read in bounded memory however well they are packed.
+"""Compressed streams, read in bounded memory at any compression ratio.
 
 zipfile unpacks a whole read of bzip2 or LZMA at once, and lzma.open takes any size of dictionary.
 """

@@ -1,4 +1,4 @@
-"""Where each member lands, and which of them differ from what is there. Nothing lands outside the folder."""
+"""Where each member goes, and which of them differ from what is there. Nothing is written outside the folder."""
 
 import os
 import stat
@@ -24,7 +24,7 @@ class Plan:
         for name, member in members:
             self._want(name, member)
         self.entries: Dict[str, BatchEntry] = {}  # each folder before its contents
-        self.adjustments: List[Tuple[str, Attrs]] = []  # for what is right but for its attributes
+        self.adjustments: List[Tuple[str, Attrs]] = []  # for entries of which only the attributes may differ
         self._by_name: Dict[str, str] = {}
         for path, member in self._wanted.items():
             self._compare(path, member)
@@ -68,16 +68,16 @@ class Plan:
             return
         mtime = int(member.mtime) * 10**9 if member.mtime >= 0 else None
         metadata = Metadata(mode, self._attrs.uid, self._attrs.gid, None, mtime)
-        twin = self.entries.get(self._by_name.get(member.twin, "")) if member.kind == FILE else None
-        is_twin = twin is not None and twin.content is member.content
-        root, linked_path = above.root if above else path, twin.path if twin and is_twin else None
+        linked_to = self.entries.get(self._by_name.get(member.linked_to, "")) if member.kind == FILE else None
+        is_hard_link = linked_to is not None and linked_to.content is member.content
+        root, linked_path = above.root if above else path, linked_to.path if linked_to and is_hard_link else None
         self.entries[path] = BatchEntry(
             path, member.kind, member.content, member.target, before, metadata, root, linked_path
         )
         self._by_name[member.name] = path
 
     def _mode(self, member: Member, before: Optional[Entry], parent_mode: Optional[int]) -> Optional[int]:
-        """The archive's, under the umask. It sets no special bit, and a team folder's setgid passes down."""
+        """The archive's mode, limited by the umask and without special bits. A folder inherits its parent's setgid."""
         if member.kind == LINK:
             return None
         mode, is_folder = member.mode & 0o777 & ~self._view.umask, member.kind == DIRECTORY

@@ -38,13 +38,13 @@ _HANDLERS = {
 
 
 class Member(NamedTuple):
-    name: str  # as the archive spells it
+    name: str  # as written in the archive
     kind: str
     mode: int
     mtime: float
     content: Optional[Content] = None
     target: str = ""  # of a link
-    twin: str = ""  # the earlier member of which this is a hard link
+    linked_to: str = ""  # the earlier member of which this is a hard link
 
 
 def read_archive(
@@ -150,10 +150,10 @@ def _tar_members(stream: _TarStream, heartbeat: Heartbeat) -> Iterator[Member]:
         if info.issym():
             member = member._replace(kind=LINK, target=info.linkname)
         elif info.islnk():
-            twin = files.get(os.path.normpath(info.linkname))
-            if twin is None:
+            linked_to = files.get(os.path.normpath(info.linkname))
+            if linked_to is None:
                 raise Failure(f"{info.name} is a hard link to {info.linkname}, which is not in the archive")
-            member = twin._replace(name=info.name, twin=twin.twin or twin.name)
+            member = linked_to._replace(name=info.name, linked_to=linked_to.linked_to or linked_to.name)
         elif info.isreg():
             member = member._replace(
                 kind=FILE, content=_hashed(info.size, functools.partial(_tar_chunks, archive, info), heartbeat)

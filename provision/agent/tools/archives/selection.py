@@ -6,7 +6,7 @@ from typing import List, Optional, Pattern, Sequence, Tuple
 
 from provision.agent.failure import BadArgument, Failure
 
-# What they ask for is what happens in any case.
+# These options ask for what happens anyway.
 _NO_EFFECT = (
     *("--no-same-owner", "--no-same-permissions", "--wildcards", "--overwrite", "--no-overwrite-dir"),
     *("--show-stored-names", "--show-transformed-names", "-z", "--gzip", "--bzip2", "-J", "--xz", "--zstd", "-o", "-q"),
@@ -38,7 +38,9 @@ class MemberSelection:
                 self._unseen.add(_plain(word))
             elif word and word not in _NO_EFFECT:
                 known = "--strip-components=N, --exclude=PATTERN, --transform=s/OLD/NEW/ and unzip's -j"
-                raise BadArgument(f"extra_opts: '{word}' is not supported; there are {known}", "extra_opts")
+                raise BadArgument(
+                    f"extra_opts: '{word}' is not supported; the supported options are {known}", "extra_opts"
+                )
 
     def includes(self, name: str) -> bool:
         parts = _plain(name).split("/")

@@ -60,7 +60,7 @@ class Unpack(Action[None]):
                     held.enter_context(context.files.locked(os.path.join(folder, "landing")))
                 plan = self._plan(context)
             with self._reporting(context, plan):
-                # As tar does: the archive is still there after a power cut.
+                # New files are not synced, as in tar: after a power cut they can be unpacked again.
                 write_batch(context, plan.entries, sync_new=False)
 
     def _plan(self, context: StepContext) -> Plan:
@@ -71,7 +71,7 @@ class Unpack(Action[None]):
 
     @contextlib.contextmanager
     def _reporting(self, context: StepContext, plan: Plan) -> Iterator[None]:
-        """Around the writing of the entries. Then sets the attributes of those that were right otherwise."""
+        """Wraps the writing of the entries and reports them. Then sets the attributes of the unchanged ones."""
         roots = [entry for entry in plan.entries.values() if entry.root == entry.path]
         diffs = [_diff(context, root) for root in roots]
         yield
