@@ -30,7 +30,7 @@ class _MarkUndone(Action[None]):
     def apply(self, context: StepContext) -> None:
         for part in self.parts:
             with contextlib.suppress(OSError):
-                part.mark_undone(self.is_partial)
+                part.mark_undone(self.is_partial or bool(context.report.attention))
 
 
 def undo(account: AgentState, run: str, check: bool, diff: bool) -> Outcome:
@@ -58,7 +58,7 @@ def undo(account: AgentState, run: str, check: bool, diff: bool) -> Outcome:
             yield from rewind.steps()
             if rewind.troubles:
                 raise Failure(f"undo is not finished: {rewind.troubles[0]}")
-            yield _MarkUndone(parts, _guard_objects(account) or rewind.left_something)
+            yield _MarkUndone(parts, _guard_objects(account))
         return {"run": run}
 
     outcome = account.converge(operation, plan, journaled=False)

@@ -33,35 +33,21 @@ class RunReverser:
         self._state, self._read_only = UndoState(view, everything), ReadOnlyFolders(view, everything)
         self._entries, self._moves = EntryUndo(self._state, view, files), MoveUndo(self._state, view)
         self.troubles: List[str] = []
-        self.left_something = False
 
     def steps(self) -> Reversal:
         while any(records for _, records in self._logs):
             part, records = self._next_log()
             record = records.pop()
             try:
-                yield from self._noting_attention(self._reverse(part, record))
+                yield from self._reverse(part, record)
             except (Failure, OSError) as error:
                 if isinstance(error, OSError) and error.errno in _TEMPORARY_ERRORS:
                     self.troubles.append(explain(error))
                 reason = error.message if isinstance(error, Failure) else explain(error)
-                yield from self._noting_attention(self._state.leave(record, reason))
+                yield from self._state.leave(record, reason)
             self._state.mark_done(record)
         yield from self._read_only.restore_modes()
-        yield from self._noting_attention(self._entries.report_lost_hard_links())
-
-    def _noting_attention(self, reversal: Reversal) -> Reversal:
-        """Passes its steps on, and notes whether one asks for attention."""
-        with contextlib.closing(reversal), contextlib.suppress(StopIteration):
-            step = next(reversal)
-            while True:
-                self.left_something |= isinstance(step, Notice) and step.attention
-                try:
-                    outcome = yield step
-                except (Failure, OSError) as error:
-                    step = reversal.throw(error)
-                else:
-                    step = reversal.send(outcome)
+        yield from self._entries.report_lost_hard_links()
 
     def _next_log(self) -> Tuple[StoredRun, List[Record]]:
         """Logs of targets that share a home have no common order, so take the latest that can be undone now."""
