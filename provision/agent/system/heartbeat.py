@@ -14,6 +14,7 @@ class TimedOut(BaseException):
     """The task's time is up. Not an Exception, so that no `except Failure` can swallow it."""
 
     def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
         self.message = message
         self.fields: Dict[str, Any] = {"timedout": {"period": seconds}}
 

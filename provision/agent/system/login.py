@@ -5,7 +5,7 @@ import pwd
 from typing import Dict, Optional
 
 from provision.agent.failure import Failure
-from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.system.heartbeat import Heartbeat, TimedOut
 from provision.agent.system.process import run_process
 from provision.agent.system.stray_processes import StrayProcesses
 
@@ -50,7 +50,7 @@ def login_environment(
     try:
         with (strays or StrayProcesses()).tagging():
             ran = run_process(argv, environment.get("HOME", "/"), ours, stdin, heartbeat, latest.append)
-    except Failure:
+    except (Failure, TimedOut):
         raise _failure(shell, f"took over {LOGIN_SECONDS} s", latest[-1]) from None
     finally:
         heartbeat.allow(0)
