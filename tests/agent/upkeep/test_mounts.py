@@ -14,6 +14,7 @@ from provision.agent.tools.walk.folders import Root
 from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.tools.walk.overlay_walk import walk_roots
 from provision.agent.upkeep.usage_job import UsageJob
+from provision.agent.view import View
 from tests.support.team import access, listing
 
 
@@ -67,4 +68,4 @@ def test_a_root_that_goes_away_fails_the_walk(tmp_path, moment):
         if moment == "before":
             shutil.rmtree(root)
         with pytest.raises(Failure, match=f"{root} went away during the walk"):
-            walk_roots(walk, Disk(Heartbeat()))
+            walk_roots(walk, View(Disk(Heartbeat()), str(tmp_path), {}, 0))

@@ -15,4 +15,4 @@ splits lines as command does:
   command: true
   repeats: true
   preview: {skipped: true, changed: false}
-  result: {stdout_lines: [a, b]}
+  result: {changed: true, stdout_lines: [a, b]}
