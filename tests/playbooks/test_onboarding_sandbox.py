@@ -201,7 +201,7 @@ def test_own_links_and_lists_stay_and_differing_paths_are_reported(project):
         (
             ALPHA,
             {"shell_umask": 7, "team_store": "store", "shell_exports": {"A;B": 1}, "shell_aliases": {"a b": "c"}},
-            ['such as "0007"', "team_store must be a full path", "A;B can't name", "a b can't name"],
+            ['such as "0007"', "team_store must be a full path", "A;B is not", "a b is not"],
         ),
         (
             ML01,
@@ -212,7 +212,7 @@ def test_own_links_and_lists_stay_and_differing_paths_are_reported(project):
                 "conda_envs": [{"name": "../x"}],
                 "team_subfolders": "data",
             },
-            ["set `login_env: true`", "user needs one value", "a; b can't", "each env has a name", "must be a list"],
+            ["set `login_env: true`", "user needs one value", "a; b is not", "each env has a name", "must be a list"],
         ),
         (ML01, {"backups_storage": ""}, ["no folder ~/Backups: have the storage mounted"]),
         (ML01, {"backups": "~/plain", "backups_storage": ""}, ["~/plain is a plain folder"]),
