@@ -1,6 +1,7 @@
-"""The `Adopted` step: chooses between moving, merging and displacing, journals that, and reports it."""
+"""The steps `Adopted` and its reverse, `Reclaimed`: chooses how to move, journals that, and reports it."""
 
 import contextlib
+import errno
 import functools
 import itertools
 import os
@@ -9,12 +10,13 @@ from typing import Optional, Set
 from provision.agent import steps
 from provision.agent.apply.checks import refuse_home
 from provision.agent.apply.relocation import Relocator
+from provision.agent.apply.source_removal import remove_source
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import Failure
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside, os_error
 from provision.agent.journal.recorder import MAX_UNDO_ENTRIES
-from provision.agent.system.same_storage import require_apart
-from provision.agent.system.trees import fingerprint, first_clash, first_mounted, own_attributes, require_movable
+from provision.agent.system import trees
+from provision.agent.system.same_storage import overlap, require_apart
 
 
 class Mover:
@@ -47,7 +49,7 @@ class Mover:
             with contextlib.suppress(OSError):  # a full home has no room for this lock
                 if entry.kind == FILE:
                     held.enter_context(self._files.locked(path))
-            before = fingerprint(self._view, path)
+            before = trees.fingerprint(self._view, path)
             if step.displaced or self._is_only_one_empty(to, path):
                 self._displace(path, to, step.displaced, target, before)
             elif step.aside:
@@ -128,14 +130,14 @@ class Mover:
         self._writer.recorder.moving(kind, path, to, **fields)
 
     def _merge(self, path: str, to: str, target: str, before: str, **fields: object) -> None:
-        clash = first_clash(self._view, path, to)
+        clash = trees.first_clash(self._view, path, to)
         if clash:
             raise Failure(f"{path} and {to} differ, first at {clash}; both were left as they are")
-        require_movable(self._view, path, copying=False)
-        mounted = first_mounted(self._view, path, to)
+        trees.require_movable(self._view, path, copying=False)
+        mounted = trees.first_mounted(self._view, path, to)
         if mounted:
             raise Failure(f"{mounted} is a mounted filesystem, so {path} was not merged into {to}; unmount it first")
-        fields["own"] = list(itertools.islice(own_attributes(self._view, path, to), MAX_UNDO_ENTRIES))
+        fields["own"] = list(itertools.islice(trees.own_attributes(self._view, path, to), MAX_UNDO_ENTRIES))
         is_folder = self._view.kind(path, follow=False) == DIRECTORY
         ours, theirs = (set(self._files.names(side) if is_folder else []) for side in (path, to))
         if ours != theirs:
@@ -164,3 +166,58 @@ class Mover:
             self._files.sync_folder(to)
         finally:
             self._relocator.discard_staged(staged)
+
+    def reclaim(self, step: steps.Reclaimed) -> bool:
+        path, source = self._writer.locate(step.path, follow=False), self._writer.locate(step.source, follow=True)
+        self._relocator.discard_staged(beside(source, "copy"))
+        self._relocator.finish_interrupted(path, source)
+        entry = self._files.entry(path)
+        if entry and entry.kind != LINK:
+            if not step.leave_source and source == step.source and self._is_duplicate(source, path):
+                self._remove_source(source, path)
+                self._report.add("remove", source, "left by an interrupted move")
+            return False
+        original, folder = self._files.entry(source), self._files.entry(os.path.dirname(path))
+        if original is None:
+            raise os_error(errno.ENOENT, source)
+        self._writer.prepare_change(path)
+        with self._files.locked(path):
+            is_same_device = folder is not None and folder.device == original.device
+            if step.leave_source or not is_same_device or not self._move_back(source, path):
+                self._copy_back(source, path, step.leave_source, step.only)
+        self._report.add("restore", path, f"{'copied' if step.leave_source else 'moved'} back from {source}")
+        return True
+
+    def _is_duplicate(self, copy: str, path: str) -> bool:
+        if self._files.entry(copy) is None or overlap(self._files, copy, path):
+            return False
+        return not (trees.first_difference(self._view, path, copy) or trees.first_mounted(self._view, copy, path))
+
+    def _move_back(self, source: str, path: str) -> bool:
+        link = self._files.entry(path)
+        if link and self._view.kind(source) == FILE:
+            with contextlib.suppress(OSError):
+                self._relocator.put_over_link(source, path)
+                return True
+        self._files.remove(path)
+        try:
+            return self._relocator.move_in_place(source, path)
+        finally:
+            if link and self._files.entry(path) is None:
+                self._relocator.link(path, link.target)
+
+    def _copy_back(self, source: str, path: str, leave_source: bool, only: Optional[Set[str]]) -> None:
+        staged = beside(path, "copy")
+        try:
+            self._relocator.stage(source, staged, trees.fingerprint(self._view, source), not leave_source, only)
+            self._relocator.put_over_link(staged, path)
+            self._files.sync_folder(os.path.dirname(path))
+        finally:
+            self._relocator.discard_staged(staged)
+        if not leave_source:
+            self._remove_source(source, path)
+
+    def _remove_source(self, source: str, copy: str) -> None:
+        # Hide it first, so that a half-removed tree is never taken for the shared copy.
+        self._files.rename(source, beside(source, "copy"))
+        remove_source(self._files, self._view, beside(source, "copy"), source, copy, 0)

@@ -79,13 +79,10 @@ class Relocator:
         """Move within one filesystem. False if a copy is needed, as it also is across project quotas."""
         if self._view.kind(path, follow=False) == DIRECTORY and not self._files.may(path, os.W_OK):
             return False  # a read-only folder can't be moved to another folder
-        try:
+        with ignoring((errno.EXDEV,)):
             self._files.rename(path, to)
-        except OSError as error:
-            if error.errno != errno.EXDEV:
-                raise
-            return False
-        return True
+            return True
+        return False
 
     def publish(self, path: str, to: str, target: str, before: str, stage: Callable[[], None]) -> None:
         staged = beside(to, "copy")

@@ -70,11 +70,8 @@ class Writer:
     def _write(self, path: str, content: Content, step: Union[steps.File, steps.Edit]) -> Optional[str]:
         before = self.files.entry(path)
         old = before if before and before.kind == FILE else None
-        metadata = (
-            self._inherited_metadata(path, old, step.attrs)
-            if old
-            else self._new_metadata(path, step.path, step.attrs, False)
-        )
+        attrs = step.attrs
+        metadata = self._kept_metadata(path, old, attrs) if old else self._new_metadata(path, step.path, attrs, False)
         mode = self.files.birth_mode(path, False, self.view.umask) if metadata.mode is None else metadata.mode
         private = not mode & 0o044 or (old is not None and not old.mode & 0o044)
         diff = self.report.diff(self.files.content(path) if old else None, content, private)
@@ -82,9 +79,8 @@ class Writer:
         with contextlib.ExitStack() as pending:
             backup = pending.enter_context(self._backed_up(path, old)) if old and step.options.backup else None
             block = step.block() if isinstance(step, steps.Edit) else None
-            pending.enter_context(
-                self.recorder.writing(path, before, state_record(FILE, metadata, sha1=content.sha1), block)
-            )
+            after = state_record(FILE, metadata, sha1=content.sha1)
+            pending.enter_context(self.recorder.writing(path, before, after, block))
             vet = (lambda staged: self.validate(command, staged)) if command else None
             self.files.write_file(path, content, metadata, vet)
         if old and old.links > 1:
@@ -101,7 +97,7 @@ class Writer:
         while self.files.entry(backup):
             backup += "~"
         content = self.files.content(path)
-        metadata = self._inherited_metadata(path, old, Attrs(atime_ns=old.atime_ns, mtime_ns=old.mtime_ns))
+        metadata = self._kept_metadata(path, old, Attrs(atime_ns=old.atime_ns, mtime_ns=old.mtime_ns))
         with self.recorder.replacing(backup, None, state_record(FILE, metadata, sha1=content.sha1)):
             staged = beside(path, "new")  # a fixed name, so that a rerun can clean it up
             try:
@@ -113,7 +109,7 @@ class Writer:
                 self.files.remove(backup)
                 raise
 
-    def _inherited_metadata(self, path: str, old: Entry, attrs: Attrs) -> Metadata:
+    def _kept_metadata(self, path: str, old: Entry, attrs: Attrs) -> Metadata:
         """For a file that takes the place of `old`: what the task doesn't set stays as it was."""
         uid = attrs.uid
         if uid is None and os.geteuid() in (0, old.uid):
@@ -216,9 +212,8 @@ class Writer:
             with self.files.locked(path):
                 if not is_right():
                     metadata = checks.permitted(self.files, path, Metadata(None, *step.attrs[1:5]))
-                    with self.recorder.replacing(
-                        path, self._entry_to_replace(path), state_record(LINK, metadata, target=step.target)
-                    ):
+                    after = state_record(LINK, metadata, target=step.target)
+                    with self.recorder.replacing(path, self._entry_to_replace(path), after):
                         self.files.make_link(path, step.target, metadata)
                     self.report.add("link", path, f"-> {step.target}")
                     return True

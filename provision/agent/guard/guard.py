@@ -47,10 +47,6 @@ class Guard:
         self.failures: List[str] = []
         self.warnings: List[str] = []
 
-    @property
-    def has_work(self) -> bool:
-        return bool(self._touched) or self._commands_ran
-
     def _discover(self) -> None:
         if self._has_discovered:
             return
@@ -68,9 +64,8 @@ class Guard:
         thread.start()
         thread.join(_DISCOVERY_SECONDS)
         self._shell_files, self._key_files, self._patterns = dict(files.saved), dict(keys), list(files.patterns)
-        self._watched_paths = {
-            part for name in [*self._shell_files, *self._key_files] for part in _path_and_parents(name)
-        }
+        names = [*self._shell_files, *self._key_files]
+        self._watched_paths = {path for name in names for path in _path_and_parents(name)}
 
     def before_change(self, path: str) -> None:
         if self._is_restoring:
@@ -102,7 +97,7 @@ class Guard:
         return self._starting_home
 
     def check(self) -> None:
-        if not self.has_work:
+        if not self._touched and not self._commands_ran:
             return
         self._check_keys()
         self._check_shell()

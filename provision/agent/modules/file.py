@@ -123,10 +123,9 @@ class File(FileModule):
                             "set `follow: false` to leave what links point to alone"
                         )
                 pending += [(path, link)] if kind == DIRECTORY else []
-        if len(reported) > _MAX_LINKS_REPORTED:
-            yield steps.Notice(
-                f"{len(reported) - _MAX_LINKS_REPORTED:,} more links lead to changed files outside {top}"
-            )
+        unreported = len(reported) - _MAX_LINKS_REPORTED
+        if unreported > 0:
+            yield steps.Notice(f"{unreported:,} more links lead to changed files outside {top}")
 
     def _link(self, view: View, found: str) -> Steps:
         entry = view.entry(self.path, follow=False)

@@ -266,9 +266,9 @@ class _Loop:
         return Mover(self.writer).adopt(step)
 
     def reclaim(self, step: steps.Reclaimed) -> bool:
-        from provision.agent.apply.move_back import MoveReverser
+        from provision.agent.apply.move import Mover
 
-        return MoveReverser(self.writer).reclaim(step)
+        return Mover(self.writer).reclaim(step)
 
     def exclusive(self, step: steps.Exclusive) -> None:
         path = self.writer.locate(step.path, step.follow)

@@ -9,7 +9,7 @@ import os
 import time
 from typing import List, Optional, Tuple
 
-from provision.agent.failure import GONE, Failure
+from provision.agent.failure import GONE, Failure, ignoring
 from provision.agent.filesystem import beside
 from provision.agent.system.heartbeat import Heartbeat
 
@@ -46,12 +46,9 @@ class Lock:
 
     def confirm(self) -> None:
         """Fail if we stalled for so long that another run took the lock over."""
-        try:
+        holders: List[str] = []
+        with ignoring(GONE):
             holders = self._read_state()[1]
-        except OSError as error:
-            if error.errno not in GONE:
-                raise
-            holders = []
         if self.holder not in holders:
             raise Failure(f"{self._path}: another run took over our lock while we were stalled; run again")
 
@@ -113,16 +110,13 @@ class Lock:
     def _server_time(self) -> Optional[float]:
         """The file server's clock, which stamped the lock. Ours may be hours off."""
         probe = beside(self._path, "clock")
-        try:
+        with ignoring((*GONE, errno.EACCES, errno.EPERM)):
             with contextlib.suppress(FileExistsError):
                 os.mkdir(probe)
             now = os.lstat(probe).st_mtime
             os.rmdir(probe)
-        except OSError as error:
-            if error.errno not in (*GONE, errno.EACCES, errno.EPERM):
-                raise
-            return None
-        return now
+            return now
+        return None
 
     def _refresh(self) -> None:
         with contextlib.suppress(OSError):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from pathlib import PurePath
 from typing import Iterator, List, Optional, Set
 
 from provision.agent.failure import Failure
@@ -15,7 +16,8 @@ def require_latest(run: str, stored: List[StoredRun], view: View) -> None:
     runs = list(dict.fromkeys(part.id for part in stored))
     later = set(runs[runs.index(run) + 1 :])
     ours = {path for part in stored if part.id == run for path in _changed(part, view)}
-    folders = _folders(ours) - ours if later else set()
+    parents = {os.path.dirname(path) for path in ours} if later else set()
+    folders = parents | {str(above) for parent in parents for above in PurePath(parent).parents}
     for part in reversed(stored):
         path = _first_shared(part, view, ours, folders) if part.id in later and not part.undone else None
         if path:
@@ -37,12 +39,3 @@ def _first_shared(part: StoredRun, view: View, ours: Set[str], folders: Set[str]
     with contextlib.suppress(Failure):  # a run that can't be read can't be undone first either
         return next((path for path in _changed(part, view) if path in ours or path in folders), None)
     return None
-
-
-def _folders(paths: Set[str]) -> Set[str]:
-    folders: Set[str] = set()
-    for path in paths:
-        while os.path.dirname(path) not in folders:
-            path = os.path.dirname(path)
-            folders.add(path)
-    return folders
