@@ -7,7 +7,6 @@ from typing import Any
 
 from provision.engine.events import Activity, RunNotice
 from provision.engine.host_state import HostPlayState
-from provision.errors import Interrupted
 from provision.playbook.action import Host
 
 
@@ -22,8 +21,7 @@ class ActionHost(Host):
 
     def sleep(self, seconds: float, why: str) -> None:
         self._pool.emit(Activity(self._host_state.name, f"pausing for {seconds:g} s", why))
-        if self._pool.interrupted.wait(seconds):
-            raise Interrupted()
+        self._pool.checkpoint(seconds)
 
     def join(self, name: str, groups: Sequence[str], variables: Mapping[str, Any]) -> bool:
         changed = self._pool.inventory.join(name, groups, variables)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import contextvars
 import queue
 import threading
@@ -32,6 +31,7 @@ from provision.errors import AgentError, Interrupted, ProvisionError, Unreachabl
 from provision.inventory.model import Inventory
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
+from provision.transport.prompts import call_in_thread
 from provision.transport.sudo import PasswordTrials
 
 T = TypeVar("T")
@@ -73,19 +73,15 @@ class ConnectionPool:
         """The operator's answer. Asked from a thread of its own, so that Ctrl-C needn't wait for one."""
         if (ask := self.ask) is None:
             return None
-        answer: queue.SimpleQueue[str] = queue.SimpleQueue()
+        try:
+            return call_in_thread(lambda: ask(prompt, echo), self.checkpoint)
+        except EOFError:
+            return ""
 
-        def listen() -> None:
-            try:
-                answer.put(ask(prompt, echo))
-            except EOFError:
-                answer.put("")
-
-        threading.Thread(target=listen, daemon=True).start()
-        while not self.interrupted.is_set():
-            with contextlib.suppress(queue.Empty):
-                return answer.get(timeout=0.1)
-        raise Interrupted()
+    def checkpoint(self, wait_seconds: float = 0) -> None:
+        """Raises Interrupted after Ctrl-C."""
+        if self.interrupted.wait(wait_seconds):
+            raise Interrupted()
 
     def connection(self, route: TargetRoute) -> Connection:
         if parent := self._parent:

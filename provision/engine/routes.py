@@ -58,22 +58,22 @@ def setting(keywords: Mapping[str, Any], name: str, scope: Scope, default: Any =
     return converted(SETTINGS[name], name, keywords[name], scope, default) if name in keywords else default
 
 
-def _variable(scope: Scope, kind: Kind[Any], *names: str, default: Any = None) -> Any:
+def variable(scope: Scope, kind: Kind[Any], *names: str, default: Any = None) -> Any:
     name = next((name for name in names if name in scope), None)
     return converted(kind, name, scope.written(name), scope, default) if name else default
 
 
 def become_of(scope: Scope, keywords: Mapping[str, Any], options: Options) -> Become | None:
-    if not _variable(scope, BOOL, "ansible_become", default=setting(keywords, "become", scope, options.become)):
+    if not variable(scope, BOOL, "ansible_become", default=setting(keywords, "become", scope, options.become)):
         return None
-    _variable(scope, SETTINGS["become_method"], "ansible_become_method")
-    user = _variable(scope, TEXT, "ansible_become_user") or setting(keywords, "become_user", scope)
+    variable(scope, SETTINGS["become_method"], "ansible_become_method")
+    user = variable(scope, TEXT, "ansible_become_user") or setting(keywords, "become_user", scope)
     return _sudo(user or options.become_user or "root", scope, keywords, options)
 
 
 def _sudo(user: str, scope: Scope, keywords: Mapping[str, Any], options: Options) -> Become:
-    password = _variable(scope, TEXT, "ansible_become_password", "ansible_become_pass", default=options.become_password)
-    flags = _variable(scope, TEXT, "ansible_become_flags") or setting(keywords, "become_flags", scope, "")
+    password = variable(scope, TEXT, "ansible_become_password", "ansible_become_pass", default=options.become_password)
+    flags = variable(scope, TEXT, "ansible_become_flags") or setting(keywords, "become_flags", scope, "")
     return Become(str(user), password, _words(flags, "become_flags"))
 
 
@@ -90,7 +90,7 @@ def _short_name(connection: str | None) -> str:
 
 
 def _connection(target: Target, scope: Scope, keywords: Mapping[str, Any], options: Options) -> str | None:
-    written = _variable(scope, TEXT, "ansible_connection") or setting(keywords, "connection", scope)
+    written = variable(scope, TEXT, "ansible_connection") or setting(keywords, "connection", scope)
     name = _short_name(written)
     if name:
         try:
@@ -106,13 +106,13 @@ def _connection(target: Target, scope: Scope, keywords: Mapping[str, Any], optio
 
 def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options: Options) -> TargetRoute:
     def text(*names: str) -> Any:
-        return _variable(scope, TEXT, *names)
+        return variable(scope, TEXT, *names)
 
     named = text("ansible_user", "ansible_ssh_user")
     account = named or setting(keywords, "remote_user", scope, options.user)
     connection = _connection(target, scope, keywords, options)
     admin = text("provision_via")
-    hosts = _variable(scope, ListOf(TEXT), "provision_logins") or [
+    hosts = variable(scope, ListOf(TEXT), "provision_logins") or [
         text("ansible_host", "ansible_ssh_host") or target.name
     ]
     identity = text("ansible_ssh_private_key_file", "ansible_private_key_file") or options.identity
@@ -124,14 +124,14 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
         cluster=target.cluster or str(hosts[0]),
         connection=connection,
         user=admin or account,
-        port=_variable(scope, INT, "ansible_port", "ansible_ssh_port") or setting(keywords, "port", scope),
+        port=variable(scope, INT, "ansible_port", "ansible_ssh_port") or setting(keywords, "port", scope),
         identity=identity and os.path.expanduser(identity),
         jump=text("provision_jump"),
         password=text("ansible_password", "ansible_ssh_pass", "ansible_ssh_password") or options.password,
         python=None if python is None or python.startswith("auto") else python.removeprefix("/usr/bin/env "),
         ssh_config=options.ssh_config,
         ssh_args=_words(ssh_args.strip() or options.ssh_args, "ansible_ssh_common_args"),
-        connect_timeout=_variable(scope, INT, "ansible_ssh_timeout", "ansible_timeout") or options.connect_timeout,
+        connect_timeout=variable(scope, INT, "ansible_ssh_timeout", "ansible_timeout") or options.connect_timeout,
         refusal_hint=f"{target.user} can run it themselves {options.themselves}" if target.user and not admin else "",
     )
     settings = Settings(
@@ -139,8 +139,8 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
         target=target.name,
         playbook=options.playbook,
         state_dir=text("provision_state_dir") or DEFAULT_STATE_DIR,
-        umask=_variable(scope, UMASK, "provision_umask"),
-        login_env=_variable(scope, BOOL, "provision_login_env", default=False),
+        umask=variable(scope, UMASK, "provision_umask"),
+        login_env=variable(scope, BOOL, "provision_login_env", default=False),
         journal=options.journal,
         check=options.check,
     )
@@ -154,8 +154,8 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
         endpoint,
         settings,
         via,
-        _variable(scope, INT, "provision_silence_timeout", default=SILENCE_SECONDS),
-        _variable(scope, INT, "provision_stall_timeout", default=STALL_SECONDS),
+        variable(scope, INT, "provision_silence_timeout", default=SILENCE_SECONDS),
+        variable(scope, INT, "provision_stall_timeout", default=STALL_SECONDS),
         account=str(text("provision_account") or expected) if expected and not via else "",
         playbook_dir=Path(scope.written("playbook_dir")) if "playbook_dir" in scope else None,
     )

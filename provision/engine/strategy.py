@@ -45,8 +45,7 @@ class PlayStrategy:
     def _advance(self, name: str, walk: Iterator[NextTask]) -> NextTask | None:
         """Run the target's next task. Returns the one after it, or None at the end of the play."""
         try:
-            if self._pool.interrupted.is_set():
-                raise Interrupted()
+            self._pool.checkpoint()
             return next(walk)
         except (StopIteration, Interrupted):
             pass

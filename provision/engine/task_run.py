@@ -16,7 +16,7 @@ from provision.engine.batch import ConnectionLost, Destination
 from provision.engine.events import ItemResult, Position, TaskFinished, status_of
 from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.routes import converted, setting
-from provision.errors import InputError, Interrupted, UndefinedVariable
+from provision.errors import InputError, UndefinedVariable
 from provision.playbook.action import Action
 from provision.playbook.arguments import parse_arguments, spec_of
 from provision.playbook.keywords import SECONDS, as_list
@@ -135,8 +135,7 @@ class TaskRun:
     def _pause(self, written: Any, scope: Scope) -> None:
         if seconds := converted(SECONDS, "the pause", written, scope, 0):
             self._batch.settle()
-            if self.host_state.pool.interrupted.wait(seconds):
-                raise Interrupted()
+            self.host_state.pool.checkpoint(seconds)
 
     def _read_keywords(self, scope: Scope) -> None:
         keywords = self.task.context.settings

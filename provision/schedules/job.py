@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,7 @@ def build_job(
     steps = [{**vars(step), "operation": step.operation._asdict()} for step in recording.steps]
     modules = {step.operation.module.partition(":")[0] for step in recording.steps}
     on_failure = settings.on_failure(scope)
-    named = {found for text in _texts([steps, on_failure]) for found in _VARIABLE.findall(text)}
+    named = set(_VARIABLE.findall(json.dumps([steps, on_failure], default=lambda raw_bytes: "")))
     named.update(_FOR_MODULES if any(step.operation.activations for step in recording.steps) else ())
     route = route_of(pool.inventory.target(name), scope, keywords, options)
     return {
@@ -86,11 +87,3 @@ def _pinned_files(recording: Recording, playbook: Path) -> list[bytes]:
             f"{MAX_PINNED_BYTES >> 20} MB; put them on the target, and use remote_src"
         )
     return [Path(path).read_bytes() for path in recording.files.paths]
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)

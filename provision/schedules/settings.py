@@ -8,7 +8,7 @@ from typing import Any
 from provision.agent.failure import did_you_mean
 from provision.agent.fields import INT, MAPPING, TEXT, ListOf
 from provision.agent.schedules.status_dir import STATUS_FOLDER
-from provision.engine.routes import converted
+from provision.engine.routes import variable
 from provision.errors import InputError
 from provision.templating.scope import Scope
 
@@ -21,31 +21,27 @@ _SBATCH_FLAGS = {
 }
 
 
-def _variable(scope: Scope, kind: Any, name: str, default: Any = None) -> Any:
-    return converted(kind, name, scope.written(name), scope, default)
-
-
 def spread(scope: Scope) -> int:
-    minutes: int = _variable(scope, INT, "schedule_spread", DEFAULT_SPREAD_MINUTES)
+    minutes: int = variable(scope, INT, "schedule_spread", default=DEFAULT_SPREAD_MINUTES)
     if not 0 <= minutes <= 24 * 60:
         raise InputError(f"schedule_spread: expected 0 to 1440 minutes, got {minutes}")
     return minutes
 
 
 def on_failure(scope: Scope) -> str | None:
-    return _variable(scope, TEXT, "schedule_on_failure") or None
+    return variable(scope, TEXT, "schedule_on_failure") or None
 
 
 def status_dir(scope: Scope) -> str | None:
     if "schedule_status_dir" in scope:
-        return _variable(scope, TEXT, "schedule_status_dir") or None
-    areas = _variable(scope, ListOf(TEXT), "team_areas") or (_variable(scope, TEXT, name) for name in _TEAM_AREAS)
+        return variable(scope, TEXT, "schedule_status_dir") or None
+    areas = variable(scope, ListOf(TEXT), "team_areas") or (variable(scope, TEXT, name) for name in _TEAM_AREAS)
     return next((os.path.join(area, STATUS_FOLDER) for area in areas if area), None)
 
 
 def sbatch_flags(scope: Scope) -> list[str]:
     """A cluster's `slurm:` defaults also serve builds, so a job uses their account and placement, but not size."""
-    cluster, own = (_variable(scope, MAPPING, name, {}) for name in ("provision_slurm", "schedule_slurm"))
+    cluster, own = (variable(scope, MAPPING, name, default={}) for name in ("provision_slurm", "schedule_slurm"))
     for key in own.keys() - {*_SBATCH_FLAGS, "args"}:
         raise InputError(f"schedule_slurm: unknown key '{key}'{did_you_mean(key, [*_SBATCH_FLAGS, 'args'])}")
     inherited = {key: cluster[key] for key in ("account", "partition", "qos", "constraint", "hint") if key in cluster}

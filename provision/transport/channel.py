@@ -11,7 +11,7 @@ from typing import Any
 
 import paramiko
 
-from provision.transport.pipe import STDERR_TAIL_BYTES, Pipe
+from provision.transport.pipe import Pipe
 
 _SLICE_SECONDS = 0.1
 _PIECE_BYTES = 32768
@@ -54,7 +54,6 @@ class ChannelPipe(Pipe):
 
     def __init__(self, channel: paramiko.Channel, wire: TimeoutSocket, disconnect: Callable[[], None]) -> None:
         self._channel, self._wire, self._disconnect = channel, wire, disconnect
-        self._tail = b""
         self._is_hung_up = False
 
     def send(self, data: bytes, timeout: float) -> None:
@@ -85,11 +84,7 @@ class ChannelPipe(Pipe):
     def _drain_stderr(self) -> None:
         with contextlib.suppress(OSError, EOFError, paramiko.SSHException):
             if self._channel.recv_stderr_ready():
-                self._tail = (self._tail + self._channel.recv_stderr(1 << 22))[-STDERR_TAIL_BYTES:]
-
-    def stderr(self) -> str:
-        self._drain_stderr()
-        return self._tail.decode("utf-8", "replace")
+                self._take_stderr(self._channel.recv_stderr(1 << 22))
 
     def hang_up(self) -> None:
         def send_end() -> None:
@@ -101,8 +96,5 @@ class ChannelPipe(Pipe):
             threading.Thread(target=send_end, daemon=True).start()  # it blocks if the peer is silent
 
     def close(self) -> None:
-        self.hang_up()
-        deadline = time.monotonic() + 1
-        while time.monotonic() < deadline and self.receive(0.05) != b"":
-            pass
+        self._hang_up_and_wait()
         self._disconnect()

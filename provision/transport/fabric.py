@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import logging
 import os
-import threading
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -26,7 +25,7 @@ from provision.transport.keys import KeyRing
 from provision.transport.known_hosts import HostKeyVerifier
 from provision.transport.penalties import BLOCK_NOTICE
 from provision.transport.pipe import Pipe
-from provision.transport.prompts import POLL_SECONDS, one_line
+from provision.transport.prompts import call_in_thread, one_line
 from provision.transport.ssh_config import SshSettings, expand, resolve, split_hop, without_ssh
 from provision.transport.ssh_log import SshLog
 
@@ -109,28 +108,17 @@ class _FabricLogin:
 
     def run(self, command: str) -> Pipe:
         """Name look-ups and paramiko block, so they get a thread, and this one enforces the timeout."""
-        attempt, outcome = self._attempt, list[Pipe | BaseException]()
+        return call_in_thread(lambda: self._execute(command), self._while_waiting)
 
-        def work() -> None:
-            try:
-                outcome.append(self._execute(command))
-            except BaseException as error:
-                outcome.append(error)
-
-        worker = threading.Thread(target=work, daemon=True)
-        worker.start()
-        while not outcome:
-            worker.join(POLL_SECONDS)
-            attempt.operator.checkpoint()
-            if self._askpass:
-                self._askpass.serve(self._answer_proxy)
-            self._read_proxy_output()
-            attempt.show_if_kept_waiting()
-            if not outcome and attempt.is_overdue():
-                raise attempt.timed_out(self._proxy.stderr_text() if self._proxy else "")
-        if isinstance(outcome[0], BaseException):
-            raise outcome[0]
-        return outcome[0]
+    def _while_waiting(self) -> None:
+        attempt = self._attempt
+        attempt.operator.checkpoint()
+        if self._askpass:
+            self._askpass.serve(self._answer_proxy)
+        self._read_proxy_output()
+        attempt.show_if_kept_waiting()
+        if attempt.is_overdue():
+            raise attempt.timed_out(self._proxy.stderr_text() if self._proxy else "")
 
     def _read_proxy_output(self) -> None:
         if self._proxy and not self._is_over and (news := self._proxy.news()):

@@ -17,6 +17,7 @@ class Pipe(ABC):
     takes_bytecode = False  # whether the agent behind it runs on the same Python as we do
     # Whether a server has just accepted our user name. A ControlMaster's session may be anybody's.
     is_authenticated = False
+    _tail = b""  # of stderr
 
     @abstractmethod
     def send(self, data: bytes, timeout: float) -> None:
@@ -26,9 +27,10 @@ class Pipe(ABC):
     def receive(self, timeout: float) -> bytes | None:
         """Some of the command's stdout; b"" once it has ended; None if nothing came in time."""
 
-    @abstractmethod
     def stderr(self) -> str:
         """The end of what the command, and the transport itself, wrote to stderr."""
+        self._drain_stderr()
+        return self._tail.decode("utf-8", "replace")
 
     @abstractmethod
     def hang_up(self) -> None:
@@ -37,6 +39,20 @@ class Pipe(ABC):
     @abstractmethod
     def close(self) -> None:
         """Hang up and free everything. Safe to repeat."""
+
+    def _drain_stderr(self) -> None:  # noqa: B027 - optional
+        """Pass the stderr that is waiting to `_take_stderr`."""
+
+    def _take_stderr(self, data: bytes) -> None:
+        self._tail = (self._tail + data)[-STDERR_TAIL_BYTES:]
+
+    def _hang_up_and_wait(self) -> float:
+        """Give the command a second to end. Returns the time that is left."""
+        self.hang_up()
+        deadline = time.monotonic() + 1
+        while time.monotonic() < deadline and self.receive(0.05) != b"":
+            pass
+        return max(0.0, deadline - time.monotonic())
 
 
 class ProcessPipe(Pipe):
@@ -61,7 +77,6 @@ class ProcessPipe(Pipe):
         self._stdin, self._stdout, self._stderr = self.process.stdin, self.process.stdout, self.process.stderr
         os.set_blocking(self._stdin.fileno(), False)
         os.set_blocking(self._stderr.fileno(), False)
-        self._tail = b""
         # poll, since select can't take descriptors above 1023.
         self._readable = selectors.PollSelector()
         for stream in (self._stdout, self._stderr):
@@ -99,13 +114,6 @@ class ProcessPipe(Pipe):
         if data:
             self._take_stderr(data)
 
-    def _take_stderr(self, data: bytes) -> None:
-        self._tail = (self._tail + data)[-STDERR_TAIL_BYTES:]
-
-    def stderr(self) -> str:
-        self._drain_stderr()
-        return self._tail.decode("utf-8", "replace")
-
     def hang_up(self) -> None:
         with contextlib.suppress(OSError):
             self._stdin.close()
@@ -113,11 +121,7 @@ class ProcessPipe(Pipe):
     def close(self) -> None:
         if self._stdout.closed:
             return
-        self.hang_up()
-        deadline = time.monotonic() + 1
-        while time.monotonic() < deadline and self.receive(0.05) != b"":
-            pass
-        self._end(max(0.0, deadline - time.monotonic()))
+        self._end(self._hang_up_and_wait())
         self._drain_stderr()
         self._stdout.close()
         self._stderr.close()

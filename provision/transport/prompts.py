@@ -6,10 +6,33 @@ import contextlib
 import termios
 import threading
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from provision.errors import Interrupted
 
+T = TypeVar("T")
+
 POLL_SECONDS = 0.05
+
+
+def call_in_thread(work: Callable[[], T], while_waiting: Callable[[], None]) -> T:
+    """For a call that blocks and can't be interrupted. If `while_waiting` raises, the call is abandoned."""
+    outcome: list[T | BaseException] = []
+
+    def run() -> None:
+        try:
+            outcome.append(work())
+        except BaseException as error:
+            outcome.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    while not outcome:
+        thread.join(POLL_SECONDS)
+        while_waiting()
+    if isinstance(outcome[0], BaseException):
+        raise outcome[0]
+    return outcome[0]
 
 
 def printable(text: str) -> str:
@@ -88,26 +111,7 @@ class Operator:
 
     def ask(self, prompt: str, echo: bool) -> str | None:
         """None if nobody is there to answer."""
-        ask = self._ask
-        if ask is None:
-            return None
-        outcome: list[str | BaseException] = []
-
-        def read() -> None:
-            try:
-                outcome.append(ask(printable(prompt), echo))
-            except BaseException as error:
-                outcome.append(error)
-
-        with self.exclusive(), _terminal_restored_on_interrupt():
-            # A read from the terminal can't be interrupted from another thread, only abandoned.
-            reader = threading.Thread(target=read, daemon=True)
-            reader.start()
-            while reader.is_alive():
-                reader.join(POLL_SECONDS)
-                self.checkpoint()
-        if isinstance(outcome[0], EOFError):
-            return None
-        if isinstance(outcome[0], BaseException):
-            raise outcome[0]
-        return outcome[0]
+        if ask := self._ask:
+            with self.exclusive(), _terminal_restored_on_interrupt(), contextlib.suppress(EOFError):
+                return call_in_thread(lambda: ask(printable(prompt), echo), self.checkpoint)
+        return None

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 
 from provision.agent.runtime.frames import Message
 from provision.errors import AgentError, Unreachable
-from provision.transport.pipe import STDERR_TAIL_BYTES, Pipe
+from provision.transport.pipe import Pipe
 from provision.transport.session import Session
 
 _SLICE_SECONDS = 0.1
+_PIECE_BYTES = 256 * 1024
 
 
 class RelayedPipe(Pipe):
@@ -19,7 +20,7 @@ class RelayedPipe(Pipe):
 
     def __init__(self, outer: Session, argv: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
         self._outer, self._channel = outer, len(outer.relayed)
-        self._stdout, self._tail = bytearray(), b""
+        self._stdout = bytearray()
         self._wants_hang_up = self._is_hung_up = self._has_ended = self._is_closed = False
         self.failure = ""  # why the program could not be started
         outer.relayed[self._channel] = self._take
@@ -33,14 +34,16 @@ class RelayedPipe(Pipe):
     def _take(self, message: Message) -> None:
         if not self._is_closed:
             self._stdout += b"" + message.get("stdout", b"")
-            self._tail = (self._tail + message.get("stderr", b""))[-STDERR_TAIL_BYTES:]
+            self._take_stderr(message.get("stderr", b""))
             self.failure = str(message.get("failure", ""))
             self._has_ended |= "status" in message or "failure" in message
 
     def send(self, data: bytes, timeout: float) -> None:
         if self._wants_hang_up or self._has_ended:
             raise BrokenPipeError("the pipe is closed")
-        self._post("write", data=data)
+        # In pieces, so that over a slow link the agent behind keeps hearing from us.
+        for start in range(0, len(data), _PIECE_BYTES):
+            self._post("write", data=data[start : start + _PIECE_BYTES])
 
     def receive(self, timeout: float) -> bytes | None:
         deadline = time.monotonic() + timeout
@@ -52,9 +55,6 @@ class RelayedPipe(Pipe):
         data, self._stdout = bytes(self._stdout), bytearray()
         return data
 
-    def stderr(self) -> str:
-        return self._tail.decode("utf-8", "replace")
-
     def hang_up(self) -> None:
         self._wants_hang_up = True  # the outer session isn't thread-safe, so the thread that reads passes this on
 
@@ -65,9 +65,6 @@ class RelayedPipe(Pipe):
                 self._post("hang_up")
 
     def close(self) -> None:
-        self.hang_up()
-        deadline = time.monotonic() + 1
         with contextlib.suppress(Unreachable, AgentError):
-            while time.monotonic() < deadline and self.receive(0.05) != b"":
-                pass
+            self._hang_up_and_wait()
         self._is_closed = self._has_ended = True

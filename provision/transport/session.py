@@ -73,6 +73,7 @@ def pack_ahead(operations: Sequence[Operation]) -> None:
 class Session(AgentClient):
     """Not thread-safe, except for `hang_up`, `post` and `flush`."""
 
+    error_type = AgentError
     stall_remedy = " (provision_stall_timeout sets how long to wait)"
 
     def __init__(
@@ -85,7 +86,8 @@ class Session(AgentClient):
     ) -> None:
         """With an `account`, an agent that runs in a different account does nothing."""
         expected = {"account": account, "is_authenticated": pipe.is_authenticated} if account else {}
-        super().__init__({"settings": settings._asdict(), **expected}, stall)
+        start = {"settings": settings._asdict(), **expected}
+        super().__init__(lambda data: pipe.send(data, self._silence), pipe.receive, start, stall)
         self.settings, self._pipe, self._silence, self._account = settings, pipe, silence, account
         self._shipped, self._offers = set(bundle.core()), OfferedFiles()
         self._noise = ""  # what start-up files wrote to stderr, which says nothing about a later failure
@@ -97,7 +99,7 @@ class Session(AgentClient):
             self.waits += 1
             self.flush()
         while self._greeting is None:
-            self._dispatch(self._next())
+            self._checked(self._handle, self._next())
         return self._greeting
 
     def run(
@@ -107,7 +109,7 @@ class Session(AgentClient):
         self.ship(*_modules_of(operations))
         self._offers = offers
         try:
-            yield from self.run_batch(operations, show)
+            yield from self.run_batch(operations, offers.read, show)
         finally:
             self._offers = OfferedFiles()
             offers.close_inboxes()
@@ -115,7 +117,7 @@ class Session(AgentClient):
     def undo(self, run: str, check: bool, diff: bool) -> Reply:
         self.ship("provision.agent.runtime.undo_run")
         self._request({"type": "undo", "run": run, "check": check, "diff": diff})
-        return self._reply(self._await("result"))
+        return self._checked(Reply.parse, self._await("result"))
 
     def ask(self, answer_type: type[T], kind: str, needs: str, **arguments: Any) -> T:
         """`needs` names the agent's code that answers. Raises Failure if the agent could not answer."""
@@ -142,7 +144,7 @@ class Session(AgentClient):
     def pump(self, timeout: float) -> None:
         """Receive what a relay sends, for up to `timeout` seconds."""
         if message := self._poll(timeout):
-            self._dispatch(message)
+            self._checked(self._handle, message)
 
     def hang_up(self) -> None:
         self._pipe.hang_up()
@@ -150,19 +152,10 @@ class Session(AgentClient):
     def close(self) -> None:
         self._pipe.close()
 
-    def _write(self, data: bytes) -> None:
-        self._pipe.send(data, self._silence)
-
-    def _read(self, timeout: float) -> bytes | None:
-        return self._pipe.receive(timeout)
-
     def _next(self) -> Message:
         if message := self._poll(self._silence):
             return message
         raise self._lost(f"no response for {self._silence:g} s")
-
-    def _read_file(self, token: int, offset: int, length: int) -> bytes:
-        return self._offers.read(token, offset, length)
 
     def _handle(self, message: Message) -> None:
         match message["type"]:
@@ -198,9 +191,6 @@ class Session(AgentClient):
             last = self._pipe.stderr().removeprefix(self._noise).strip().splitlines()[-1:]
             reason = "the connection or its agent ended" + (f" ({last[0][:300]})" if last else "")
         return Unreachable(f"{reason}; a task may have been under way, so run again")
-
-    def _broken(self, message: str) -> AgentError:
-        return AgentError(message)
 
     def _wrong_account(self, user: str) -> LoginRefused:
         remedy = "check your ssh config and the account's start-up files"

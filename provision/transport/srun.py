@@ -26,7 +26,6 @@ DEFAULT_TIME = "1:00:00"
 
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.3, 20.0
 _PREFERENCE_SECONDS = 30.0  # how long we wait for a partition that seemed free before trying all
-_PIECE_BYTES = 256 * 1024
 _PRINTED_TAIL_BYTES = 4096
 # One task per node holds the nodes, and only the first goes on. The trap lets the agent clean up when Slurm stops it.
 # Without SLURM_OVERLAP, an srun in a task would wait for ever for the resources of the agent's own step.
@@ -79,13 +78,6 @@ class PendingReason:
         return isinstance(seconds, int) and now - self._since >= seconds
 
 
-class _SrunPipe(RelayedPipe):
-    def send(self, data: bytes, timeout: float) -> None:
-        """In pieces, so that over a slow link the job keeps hearing from us."""
-        for start in range(0, len(data), _PIECE_BYTES):
-            super().send(data[start : start + _PIECE_BYTES], timeout)
-
-
 def ask_slurm(session: Session, answer_type: type[T], question: str, **arguments: Any) -> T:
     """Call the method `question` of the agent's SlurmRpc."""
     try:
@@ -104,7 +96,7 @@ class SlurmJob:
         self._login, self._python, self._silence, self._stall = login, python, silence, stall
         self._patience = 2 * silence
         self._name, self._limit = "", ""
-        self._pipe: _SrunPipe | None = None
+        self._pipe: RelayedPipe | None = None
         self._kept_alive: list[Session] = []
         self._is_over = threading.Event()
         self.id = self.node = ""
@@ -164,7 +156,7 @@ class SlurmJob:
         ours = [f"--job-name={self._name}", "--unbuffered", "--input=0", "--wait=0", "--export=ALL", "--chdir=/"]
         shell, dash_c, script, first_stage = starter.argv
         argv = [*srun, "--mpi=none", *request.flags(), *ours, shell, dash_c, _PROLOGUE + script, first_stage]
-        self._pipe = pipe = _SrunPipe(outer, argv, outer.greeting().login_env)
+        self._pipe = pipe = RelayedPipe(outer, argv, outer.greeting().login_env)
         pause, told, pending, printed = _FIRST_LOOK_SECONDS, "", PendingReason(), b""
         next_look = time.monotonic() + pause
         # A site's wrapper around srun may print before there is a job.

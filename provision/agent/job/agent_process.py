@@ -6,7 +6,7 @@ import os
 import select
 import signal
 import time
-from typing import Callable, Dict, List, Optional
+from typing import Callable, Dict, Optional
 
 from provision.agent.protocol import Settings
 from provision.agent.runtime import server
@@ -24,17 +24,19 @@ class AgentFailed(Exception):
 
 
 class AgentProcess(AgentClient):
+    error_type = AgentFailed
+
     def __init__(
         self,
         settings: Settings,
         environment: Dict[str, str],
         add_code: Callable[[bytes], None],
-        files: List[bytes],
         on_beat: Callable[[], None],
     ) -> None:
         """`on_beat` is called about once a second."""
-        super().__init__({"settings": to_wire(settings._asdict())}, STALL_SECONDS)
-        self._files, self._on_beat = files, on_beat
+        start = {"settings": to_wire(settings._asdict())}
+        super().__init__(lambda data: write_all(self._output, data), self._receive, start, STALL_SECONDS)
+        self._on_beat = on_beat
         its_input, self._output = os.pipe()
         self._input, its_output = os.pipe()
         self._pid = os.fork()
@@ -68,10 +70,7 @@ class AgentProcess(AgentClient):
                     time.sleep(0.002)
         os.close(self._input)
 
-    def _write(self, data: bytes) -> None:
-        write_all(self._output, data)
-
-    def _read(self, timeout: float) -> Optional[bytes]:
+    def _receive(self, timeout: float) -> Optional[bytes]:
         return os.read(self._input, 1 << 18) if select.select([self._input], [], [], timeout)[0] else None
 
     def _next(self) -> Message:
@@ -79,12 +78,6 @@ class AgentProcess(AgentClient):
         self._on_beat()
         return message
 
-    def _read_file(self, token: int, offset: int, length: int) -> bytes:
-        return self._files[token][offset : offset + length]
-
     def _lost(self, reason: str = "") -> Exception:
         killed = "the process that ran this task was killed; check this machine's limits on memory and CPU time"
         return AgentFailed(reason or killed)
-
-    def _broken(self, message: str) -> Exception:
-        return AgentFailed(message)

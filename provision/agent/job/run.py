@@ -73,7 +73,10 @@ class JobRun:
             self._close_agent()
 
     def _step(self, name: str, step: Message, plan: Message, add_code: Callable[[bytes], None]) -> None:
-        operation, schedule, files = step["operation"], self._schedule, plan["files"]
+        def read(token: int, offset: int, length: int) -> bytes:
+            return bytes(plan["files"][token][offset : offset + length])
+
+        operation, schedule = step["operation"], self._schedule
         module = operation["module"].partition(":")[0]
         paths = self._paths(operation) if module in _WALKS else []
         other_target = self._claimed_by(paths, plan) if paths else None
@@ -81,10 +84,8 @@ class JobRun:
             if other_target:
                 reply = _reply({"skipped": True, "msg": f"the job of {other_target} does this"})
             else:
-                self._agent = self._agent or AgentProcess(
-                    self._settings, schedule.environment, add_code, files, self._beat
-                )
-                [reply] = self._agent.run_batch([Operation(**operation)], self._show_progress)
+                self._agent = self._agent or AgentProcess(self._settings, schedule.environment, add_code, self._beat)
+                [reply] = self._agent.run_batch([Operation(**operation)], read, self._show_progress)
         except (AgentFailed, OSError) as error:
             self._close_agent()
             reply = Reply.failure(str(error))

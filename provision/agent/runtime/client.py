@@ -3,7 +3,7 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from typing import Callable, Iterator, List, Optional, Sequence
+from typing import Callable, Iterator, List, Optional, Sequence, Type, TypeVar
 
 from provision.agent.protocol import MALFORMED_MESSAGE, Operation, Reply, RunEnd, stall_cause
 from provision.agent.runtime import frames
@@ -13,43 +13,32 @@ from provision.agent.system.typed_json import from_json
 _MAX_FETCH_BYTES = 16 * 1024 * 1024
 _MAX_FETCH_PIECES = 1_000_000
 
+T = TypeVar("T")
+Send = Callable[[bytes], None]  # raises OSError if the agent is gone
+Receive = Callable[[float], Optional[bytes]]  # takes a timeout; b"" at the end, None if nothing came in time
+ReadFile = Callable[[int, int, int], bytes]  # takes a token, an offset and a length
+
 
 class AgentClient(ABC):
-    """A subclass provides the byte stream and the errors. Not thread-safe, except for `post` and `flush`."""
+    """Not thread-safe, except for `post` and `flush`."""
 
+    error_type: Type[Exception]  # for an agent that is stuck, reports an error, or sends an invalid message
     stall_remedy = ""
 
-    def __init__(self, start: Message, stall_seconds: float) -> None:
-        self._stall_seconds, self._decoder = stall_seconds, frames.Decoder()
+    def __init__(self, send: Send, receive: Receive, start: Message, stall_seconds: float) -> None:
+        self._write, self._read, self._stall_seconds, self._decoder = send, receive, stall_seconds, frames.Decoder()
         self._sending, self._outbox = threading.RLock(), [frames.encode({"type": "start", **start})]
-        self._show: Callable[[str], None] = lambda text: None
         self.waits = 0  # how often we sent a request and waited for the answer
         self.bytes_sent = 0
         self.run_end: Optional[RunEnd] = None
-
-    @abstractmethod
-    def _write(self, data: bytes) -> None:
-        """Raises OSError if the agent is gone."""
-
-    @abstractmethod
-    def _read(self, timeout: float) -> Optional[bytes]:
-        """b"" at the end of the stream; None if nothing came in time."""
 
     @abstractmethod
     def _next(self) -> Message:
         """Call `_poll`, and decide what silence means."""
 
     @abstractmethod
-    def _read_file(self, token: int, offset: int, length: int) -> bytes:
-        """A piece of a file that an operation names by token."""
-
-    @abstractmethod
     def _lost(self, reason: str = "") -> Exception:
         """The error for an agent that has ended."""
-
-    @abstractmethod
-    def _broken(self, message: str) -> Exception:
-        """The error for an agent that is stuck, reports an error, or sends an invalid message."""
 
     def post(self, message: Message) -> None:
         """Queue a message for the next `flush`."""
@@ -57,7 +46,7 @@ class AgentClient(ABC):
             with self._sending:
                 self._outbox.append(frames.encode(message))
         except frames.FrameError as error:
-            raise self._broken(str(error)) from None
+            raise self.error_type(str(error)) from None
 
     def flush(self) -> None:
         try:
@@ -68,19 +57,24 @@ class AgentClient(ABC):
         except OSError:
             raise self._lost() from None
 
-    def run_batch(self, operations: Sequence[Operation], show: Callable[[str], None]) -> Iterator[Reply]:
+    def run_batch(
+        self, operations: Sequence[Operation], read: ReadFile, show: Callable[[str], None]
+    ) -> Iterator[Reply]:
         """Replies as they come. Fewer than `operations` means that a failure dropped the rest."""
         self._request({"type": "batch", "operations": [operation._asdict() for operation in operations]})
-        self._show = show
-        try:
-            for answered in range(len(operations) + 1):
-                message = self._await("result", "done")
-                if message["type"] == "done":
-                    return
-                if answered < len(operations):
-                    yield self._reply(message)
-        finally:
-            self._show = lambda text: None
+
+        def serve(message: Message) -> None:
+            if message["type"] == "progress":
+                show(str(message["text"]))
+            elif message["type"] == "fetch":
+                self._send_pieces(message["pieces"], read)
+
+        for answered in range(len(operations) + 1):
+            message = self._await("result", "done", serve=serve)
+            if message["type"] == "done":
+                return
+            if answered < len(operations):
+                yield self._checked(Reply.parse, message)
         raise self._invalid("more results than tasks")
 
     def finish(self, outcome: str, changed: bool, last: bool = False) -> RunEnd:
@@ -95,11 +89,12 @@ class AgentClient(ABC):
         self.post(message)
         self.flush()
 
-    def _await(self, *wanted: str) -> Message:
+    def _await(self, *wanted: str, serve: Callable[[Message], None] = lambda message: None) -> Message:
         ticks, doing, moved = None, "", time.monotonic()
         while True:
             message = self._next()
-            self._dispatch(message)
+            self._checked(self._handle, message)
+            self._checked(serve, message)
             if message["type"] in wanted:
                 return message
             if message["type"] == "finished":
@@ -108,39 +103,29 @@ class AgentClient(ABC):
                 ticks, doing, moved = message.get("ticks"), message.get("doing", doing), time.monotonic()
             elif time.monotonic() - moved > self._stall_seconds:
                 stuck = f"stuck for {self._stall_seconds:g} s on {str(message.get('doing', doing))[:300]}"
-                raise self._broken(f"{stuck}; {stall_cause(message)}{self.stall_remedy}")
+                raise self.error_type(f"{stuck}; {stall_cause(message)}{self.stall_remedy}")
 
-    def _dispatch(self, message: Message) -> None:
+    def _checked(self, read: Callable[[Message], T], message: Message) -> T:
         try:
-            self._handle(message)
+            return read(message)
         except MALFORMED_MESSAGE as error:
             raise self._invalid(repr(error)) from None
 
     def _handle(self, message: Message) -> None:
         """Act on a message that may come at any time."""
         if message["type"] == "error":
-            raise self._broken(str(message["message"]))
-        if message["type"] == "progress":
-            self._show(str(message["text"]))
-        elif message["type"] == "fetch":
-            self._send_pieces(message["pieces"])
-        elif message["type"] == "finished":
+            raise self.error_type(str(message["message"]))
+        if message["type"] == "finished":
             self.run_end = from_json(RunEnd, message)
 
-    def _send_pieces(self, pieces: List[List[int]]) -> None:
+    def _send_pieces(self, pieces: List[List[int]], read: ReadFile) -> None:
         if len(pieces) > _MAX_FETCH_PIECES or sum(abs(length) for _, _, length in pieces) > _MAX_FETCH_BYTES:
             raise ValueError("too many bytes requested at once")
         try:
-            answer: Message = {"pieces": [self._read_file(*piece) for piece in pieces]}
+            answer: Message = {"pieces": [read(*piece) for piece in pieces]}
         except OSError as error:
             answer = {"error": f"can't read {error.filename} on the controller: {error.strerror}"}
         self._request({"type": "pieces", **answer})
-
-    def _reply(self, message: Message) -> Reply:
-        try:
-            return Reply.parse(message)
-        except MALFORMED_MESSAGE as error:
-            raise self._invalid(repr(error)) from None
 
     def _poll(self, timeout: float) -> Optional[Message]:
         try:
@@ -160,6 +145,6 @@ class AgentClient(ABC):
         return message
 
     def _invalid(self, detail: str) -> Exception:
-        return self._broken(
+        return self.error_type(
             f"the agent's reply is invalid ({detail}); check whether a shell start-up file prints in the background"
         )
