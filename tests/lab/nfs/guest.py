@@ -33,6 +33,7 @@ PROGRAMS = {
 }
 NODES = {f"{letter}{version[0]}": version for version in ("3", "4.2") for letter in "abcd"}
 
+_NICENESS = -10
 _PORTS = {"server": 22, **{name: port for port, name in enumerate(NODES, 2201)}}
 _ENVIRONMENT = {**os.environ, "PATH": SYSTEM_PATH}
 _FROM_ETC = "alternatives bash.bashrc ld.so.cache login.defs netconfig os-release profile protocols rpc services skel"
@@ -121,6 +122,10 @@ class Guest:
         return (self.folder / "root").exists()
 
     def keep(self):
+        # Starved by the other tests, the guest's logins would look as if they hung. Linux may schedule by session.
+        with contextlib.suppress(OSError):
+            os.nice(_NICENESS)
+            Path("/proc/self/autogroup").write_text(str(_NICENESS))
         with contextlib.ExitStack() as stack, open(self._locks / "users") as users:
             self.folder.mkdir()
             stack.callback(shutil.rmtree, self.folder)
@@ -162,7 +167,6 @@ class Guest:
             drives += ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"]
         forwards = "".join(f",hostfwd=tcp:127.0.0.1:0-:{port}" for port in _PORTS.values())
         return [
-            *("nice", "-n", "-10"),  # starved by the other tests, its logins would look as if they hung
             "qemu-system-x86_64",
             *("-nodefaults", "-display", "none", "-no-reboot", "-monitor", "stdio"),
             *("-accel", "tcg", "-cpu", "qemu64,+rdrand", "-smp", "2", "-m", "2048"),

@@ -35,7 +35,7 @@ _AT_TERMINAL = {
 _LOGIN_FLAGS = {"zsh": ["-o", "histignorespace"], "bash": ["-l"]}
 _ROWS, _COLUMNS = 14, 200  # under 15 rows, zsh leaves out its menu for new users
 _MAX_OUTPUT_BYTES = 8 * 1024 * 1024
-_POLL_SECONDS = 0.01
+_POLL_SECONDS, _SETTLE_SECONDS = 0.1, 0.01
 _UNPROMPTED_SECONDS = 5.0  # a start-up file may wait for a line without showing a prompt
 _FULL_SCREEN = re.compile(rb"\x1b\[\?(?:1049|1047|47)([hl])")
 _END_OF_INPUT = b"\x04"
@@ -102,6 +102,12 @@ class _Probe:
         finally:
             os.close(far)
 
+    @property
+    def pause(self) -> float:
+        """Short only just after output, which may be the prompt."""
+        is_due = not self._has_typed and time.monotonic() - self._last_output < 5 * _SETTLE_SECONDS
+        return _SETTLE_SECONDS if is_due else _POLL_SECONDS
+
     def read(self, is_readable: bool, limit: float) -> Optional[Verdict]:
         """The verdict, once there is one."""
         has_exited = self._process.poll() is not None
@@ -129,7 +135,7 @@ class _Probe:
         """Text typed ahead could reach a live tmux session, or be taken as a password. False if we never can."""
         modes = termios.tcgetattr(self.descriptor)[3]
         is_raw, quiet = not modes & termios.ICANON, time.monotonic() - self._last_output
-        is_settled, self._was_raw = is_raw == self._was_raw and quiet >= _POLL_SECONDS, is_raw
+        is_settled, self._was_raw = is_raw == self._was_raw and quiet >= _SETTLE_SECONDS, is_raw
         shows_prompt = _ESCAPES.sub("", os.fsdecode(bytes(self.output[-512:])))[-1:] not in ("", "\n")
         if not is_settled or not (is_raw or shows_prompt or quiet > _UNPROMPTED_SECONDS):
             return True
@@ -187,7 +193,8 @@ def try_shell(
                 verdicts[kind] = Verdict(f"can't be started ({error})", "", 0)
         while running:
             tick()
-            readable = select.select([probe.descriptor for probe, _ in running], [], [], _POLL_SECONDS)[0]
+            pause = min(probe.pause for probe, _ in running)
+            readable = select.select([probe.descriptor for probe, _ in running], [], [], pause)[0]
             for probe, limit in running:
                 verdict = probe.read(probe.descriptor in readable, limit)
                 verdicts.update({probe.kind: verdict} if verdict else {})
