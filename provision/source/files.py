@@ -50,7 +50,9 @@ def _decode(data: bytes, code_pages: Sequence[str], place: Place) -> str:
     import chardet
 
     found = chardet.detect(data, max_bytes=len(data), include_encodings=["utf-16-le", "utf-16-be", *code_pages])
+    # With a letter or two to go by, its answer is a toss-up.
+    encoding = found["encoding"] if found["confidence"] > 0.02 else code_pages[0]
     with contextlib.suppress(UnicodeDecodeError):
-        if found["encoding"] and "\0" not in (text := data.decode(found["encoding"])):
+        if encoding and "\0" not in (text := data.decode(encoding)):
             return text
     raise InputError("not a text file; save it as UTF-8 text", place)

@@ -134,6 +134,11 @@ def test_a_roster_is_read_in_its_own_code_page(encoding, names, tmp_path):
     assert [user.name for user in read_roster(tmp_path / "roster.csv", tmp_path, ["alpha"])] == names
 
 
+def test_a_roster_with_one_accented_letter_is_windows_1252(tmp_path):
+    (tmp_path / "roster.csv").write_text("name,alpha\nŠimon,u1\n", "cp1252")
+    assert [user.name for user in read_roster(tmp_path / "roster.csv", tmp_path, ["alpha"])] == ["Šimon"]
+
+
 def test_a_markdown_fence_is_not_a_user(tmp_path):
     (tmp_path / "roster.csv").write_text("```csv\nname,alpha\nlead,u1\n```\n")
     assert [user.name for user in read_roster(tmp_path / "roster.csv", tmp_path, ["alpha"])] == ["lead"]
