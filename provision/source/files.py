@@ -49,10 +49,10 @@ def _decode(data: bytes, code_pages: Sequence[str], place: Place) -> str:
             raise InputError("the file is UTF-8, but this line is not; type its accented letters again", at) from None
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data), include_encodings=["utf-16-le", "utf-16-be", *code_pages])
-    # With a letter or two to go by, its answer is a toss-up.
-    encoding = found["encoding"] if found["confidence"] > 0.02 else code_pages[0]
+    # chardet takes a lone French or Italian accent for a Cyrillic word, and finds no text where there are escapes.
+    likely = code_pages if re.search(rb"[\xc0-\xff]{3}", data) else code_pages[:1]
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=["utf-16-le", "utf-16-be", *likely])
     with contextlib.suppress(UnicodeDecodeError):
-        if encoding and "\0" not in (text := data.decode(encoding)):
+        if "\0" not in (text := data.decode(found["encoding"] or code_pages[0])):
             return text
     raise InputError("not a text file; save it as UTF-8 text", place)

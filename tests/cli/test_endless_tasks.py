@@ -94,3 +94,9 @@ def test_no_agent_outlives_a_killed_controller(project):
     finally:
         for pid in filter(is_running, processes):
             os.kill(pid, signal.SIGKILL)
+
+
+def test_a_command_that_times_out_keeps_its_result_fields(project):
+    project.play("- {command: sleep 60, timeout: 1}")
+    result = project.run("--json", expect=2).only["tasks"][0]["result"]
+    assert [result[name] for name in ("rc", "stdout", "stderr_lines", "timedout")] == [None, "", [], {"period": 1}]

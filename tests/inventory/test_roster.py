@@ -4,6 +4,7 @@ import pytest
 
 from provision.errors import InputError
 from provision.inventory.roster import read_roster
+from provision.source.files import read_text
 from provision.source.yaml_reader import SourceWarning
 
 SITE = "clusters: {alpha: {login: a}, gpu-lab: {hosts: ml1}}\nusers: roster.csv"
@@ -134,9 +135,10 @@ def test_a_roster_is_read_in_its_own_code_page(encoding, names, tmp_path):
     assert [user.name for user in read_roster(tmp_path / "roster.csv", tmp_path, ["alpha"])] == names
 
 
-def test_a_roster_with_one_accented_letter_is_windows_1252(tmp_path):
-    (tmp_path / "roster.csv").write_text("name,alpha\nŠimon,u1\n", "cp1252")
-    assert [user.name for user in read_roster(tmp_path / "roster.csv", tmp_path, ["alpha"])] == ["Šimon"]
+@pytest.mark.parametrize("text", ["name,alpha\nŠimon,u1\n", "name,login,note\nAnn,ann,à faire\n"])
+def test_a_roster_with_one_accented_letter_is_windows_1252(text, tmp_path):
+    (tmp_path / "roster.csv").write_text(text, "cp1252")
+    assert read_text(tmp_path / "roster.csv", ("cp1252", "cp1251")) == text
 
 
 def test_a_markdown_fence_is_not_a_user(tmp_path):

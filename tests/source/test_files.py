@@ -41,7 +41,9 @@ def test_a_missing_file_is_named_from_the_current_folder(tmp_path, monkeypatch):
         read_text(tmp_path / "absent")
 
 
-@pytest.mark.parametrize("text", ["", "a: 1", "é", "a: José\n", "a: à\n", "a: £5\n", '# <meta charset="koi8-r"> ü\n'])
+@pytest.mark.parametrize(
+    "text", ["", "a: 1", "é", "a: José\n", "a: à\n", "é \x1b[1m\x1b[0m\n", "a: £5\n", '# <meta charset="koi8-r"> ü\n']
+)
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252"]
 )

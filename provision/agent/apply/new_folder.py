@@ -41,7 +41,7 @@ def require_empty(view: View, path: str, what: str) -> None:
 
 
 class NewFolder(Action[ContextManager[None]]):
-    """`with (yield from Fresh(path)):` around the steps that fill `path`, after `lock_new_folder`. It must be empty."""
+    """`with (yield from NewFolder(path)):` around the steps that fill `path`. `lock_new_folder` comes first."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -84,7 +84,7 @@ class NewFolder(Action[ContextManager[None]]):
 
 
 class ScratchFile(Action[ContextManager[str]]):
-    """`with (yield from Scratch(path, content)) as path:` for a private file that a tool must read by name."""
+    """`with (yield from ScratchFile(path, content)) as path:` for a private file that a tool must read by name."""
 
     def __init__(self, path: str, content: Content) -> None:
         self.path, self.content = path, content

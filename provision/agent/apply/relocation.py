@@ -140,7 +140,7 @@ class Relocator:
             self._files.rename(old, spent)
         try:
             remove_source(self._files, self._view, old if is_file else spent, path, to, aside.ctime_ns + is_file)
-        except Failure:
+        except BaseException:
             self._report.add("move", path, f"-> {to}")
             raise
         finally:

@@ -264,7 +264,7 @@ class Writer:
         try:
             # Remove only what was journaled.
             self.files.remove_tree(path, is_new if entries else None)
-        except (Failure, OSError):
+        except BaseException:
             if top.kind == DIRECTORY:
                 self.report.add("remove", path + "/", "in part")
             raise

@@ -10,6 +10,7 @@ from provision.agent.failure import Failure
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import last_lines
+from provision.agent.system.wire_text import from_wire
 from provision.agent.tools.conda.locations import is_conda_env
 from provision.agent.view import View
 
@@ -25,12 +26,16 @@ def variables_before_hooks(view: View, prefix: str) -> Variables:
     return {**variables, **(_conda_variables(view, prefix) if is_conda_env(view, prefix) else {"VIRTUAL_ENV": prefix})}
 
 
-def run_hooks(view: View, prefix: str, variables: Variables, heartbeat: Heartbeat) -> Variables:
+def hook_lines(view: View, prefix: str) -> List[str]:
     """As in conda, a hook's exit status doesn't count."""
     is_conda = is_conda_env(view, prefix)
     hooks = view.glob(glob.escape(prefix) + ("/etc/conda/activate.d/*.sh" if is_conda else "/bin/activate"))
     lines = [f". {shlex.quote(hook)}; set +eu" for hook in hooks if os.path.exists(hook)]
-    return {**variables_after(lines, view, variables, heartbeat), **({} if is_conda else {"VIRTUAL_ENV": prefix})}
+    return lines if is_conda or not lines else [*lines, f"export VIRTUAL_ENV={shlex.quote(prefix)}"]
+
+
+def run_hooks(view: View, prefix: str, variables: Variables, heartbeat: Heartbeat) -> Variables:
+    return variables_after(hook_lines(view, prefix), view, variables, heartbeat)
 
 
 def checked_line(command: str, message: str) -> str:
@@ -68,7 +73,7 @@ def _conda_variables(view: View, prefix: str) -> Variables:
             found = json.loads((view.read(path) or b"{}").decode("utf-8"))
             for name, value in (found.get("env_vars", {}) if path == state else found).items():
                 if value != "***unset***":
-                    variables[name] = os.fsdecode(str(value).encode("utf-8", "surrogateescape"))
+                    variables[name] = from_wire(str(value))
         except (ValueError, AttributeError):
             raise Failure(f"{path} is not a JSON mapping; fix or remove it") from None
     return variables

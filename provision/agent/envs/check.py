@@ -1,9 +1,10 @@
 """Runs a user's check command with an env activated."""
 
 import os
+import shlex
 
 from provision.agent.apply.actions import ReadContext
-from provision.agent.envs.activation import run_hooks, variables_before_hooks
+from provision.agent.envs.activation import hook_lines, variables_before_hooks
 from provision.agent.envs.layout import Env
 from provision.agent.envs.model import Check
 from provision.agent.failure import Failure
@@ -11,6 +12,7 @@ from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import last_lines
 from provision.agent.system.redact import redact_settings
 
+_ACTIVATED = "@provision-activated@"
 _MAX_OUTPUT_BYTES = 8000  # that a snapshot keeps
 
 
@@ -21,9 +23,14 @@ def run_check(env: Env, command: str, python_problem: str, context: ReadContext)
         return Check(shown, False, python_problem)
     try:
         variables = {**variables_before_hooks(view, env.prefix), "PYTHONDONTWRITEBYTECODE": "1"}
-        variables = run_hooks(view, env.prefix, variables, heartbeat)
     except Failure as failure:
         return Check(shown, False, redact_settings(f"the env can't be activated: {failure.message}"))
-    argv = [view.which("bash") or "/bin/sh", "-c", f"exec 2>&1; {command}", "check"]
-    ran = run_process(argv, view.home, variables, None, heartbeat, heartbeat.show)
-    return Check(shown, ran.rc == 0, redact_settings(last_lines((ran.stderr + ran.stdout)[-_MAX_OUTPUT_BYTES:])))
+    # In the hooks' own shell, as the command may use their functions.
+    lines = [*hook_lines(view, env.prefix), f"printf {_ACTIVATED}", f"eval {shlex.quote(command)} 2>&1"]
+    argv = [view.which("bash") or "/bin/sh", "-c", "\n".join(lines), "check"]
+    ran = run_process(
+        argv, view.home, variables, None, heartbeat, lambda line: heartbeat.show(line.replace(_ACTIVATED, ""))
+    )
+    before, has_run, output = ran.stdout.partition(_ACTIVATED.encode())
+    output = ran.stderr + before + (output if has_run else b"\nthe env can't be activated: a script ended the shell")
+    return Check(shown, bool(has_run) and ran.rc == 0, redact_settings(last_lines(output[-_MAX_OUTPUT_BYTES:])))

@@ -11,6 +11,7 @@ from provision.agent.modules._shared.files import describe
 from provision.agent.modules._shared.http_arguments import WebModule
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps, WriteOptions
+from provision.agent.system.heartbeat import TimedOut
 from provision.agent.system.redact import redact_url
 from provision.agent.tools.http.checksum_lists import resolve_checksum
 from provision.agent.tools.http.checksums import CHECKSUM, Checksum
@@ -49,8 +50,9 @@ class GetUrl(WebModule):
             return {**result, "msg": "file already exists", **describe(view, dest, follow=True)}
         try:
             got = yield from Download(self.url, view.resolve(self.tmp_dest or folder), self.options)
-        except Failure as failure:
-            raise Failure(failure.message, dest=dest, **failure.fields) from None
+        except (Failure, TimedOut) as failure:
+            failure.fields["dest"] = dest
+            raise
         dest = os.path.join(dest, got.name) if is_folder else dest
         result.update(dest=dest, src=result["url"], elapsed=got.seconds, status_code=got.status)
         result["msg"] = f"OK ({'unknown' if got.size is None else got.size} bytes)"

@@ -18,6 +18,7 @@ from provision.agent.modules._shared.http_request import Response, SendRequest
 from provision.agent.protocol import Result
 from provision.agent.sources import FILES
 from provision.agent.steps import Steps
+from provision.agent.system.heartbeat import TimedOut
 from provision.agent.system.redact import redact_url
 from provision.agent.tools.http.request import RequestOptions
 from provision.agent.tools.http.response import file_name
@@ -79,11 +80,11 @@ class Uri(WebModule):
         started, options = time.monotonic(), self._options()
         try:
             reply = yield from SendRequest(self.url, options, self.dest and os.path.dirname(view.resolve(self.dest)))
-        except Failure as failure:
-            fields = {"url": redact_url(self.url), "redirected": False, "elapsed": int(time.monotonic() - started)}
-            raise Failure(
-                f"Status code was -1 and not {self.status_code}: {failure.message}", status=-1, **fields
-            ) from None
+        except (Failure, TimedOut) as failure:
+            elapsed = int(time.monotonic() - started)
+            failure.message = f"Status code was -1 and not {self.status_code}: {failure.message}"
+            failure.fields.update(status=-1, url=redact_url(self.url), redirected=False, elapsed=elapsed)
+            raise
         result = {**self._result_fields(reply), "elapsed": int(time.monotonic() - started)}
         if self.dest:
             is_folder = view.kind(self.dest) == DIRECTORY

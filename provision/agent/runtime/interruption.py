@@ -6,7 +6,7 @@ import time
 from typing import Any, Callable, Iterator, Optional
 
 from provision.agent.steps import Steps
-from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.system.heartbeat import Heartbeat, TimedOut
 
 _CPU_SECONDS = 0.25
 
@@ -56,5 +56,5 @@ def stoppable(steps: Steps, heartbeat: Heartbeat) -> Steps:
                     return end.value  # type: ignore[no-any-return]
             try:
                 resume, outcome = steps.send, (yield step)
-            except Exception as error:
+            except (Exception, TimedOut) as error:
                 resume, outcome = steps.throw, error

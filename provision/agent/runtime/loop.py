@@ -184,14 +184,18 @@ class _Loop:
 
             message = f"{type(error).__name__}: {error} (a fault in the module; -v shows where)"
             result = {"failed": True, "msg": message, "exception": traceback.format_exc()}
-        with contextlib.suppress(Failure):
-            self.recorder.write_lost()
+        self._note_what_was_left()
+        return {"changed": self.report.count > 0, "failed": False, **result}
+
+    def _note_what_was_left(self) -> None:
         disk = self.account.disk
+        with contextlib.suppress(Failure, TimedOut):
+            self.recorder.write_lost()
         while disk.leftovers:
             from provision.agent.apply.leftovers import note
 
-            self.report.warnings.append(note(disk, self.account.view(disk), *disk.leftovers.popitem()))
-        return {"changed": self.report.count > 0, "failed": False, **result}
+            with self.account.heartbeat.shielded():
+                self.report.warnings.append(note(disk, self.account.view(disk), *disk.leftovers.popitem()))
 
     @property
     def has_acted(self) -> bool:
@@ -235,7 +239,7 @@ class _Loop:
                         return detach(step)
                     try:
                         outcome = self.take(step)
-                    except (Failure, OSError) as error:
+                    except (Failure, OSError, TimedOut) as error:
                         step = module.throw(error)
                     else:
                         step = module.send(outcome)

@@ -14,6 +14,7 @@ from provision.agent.schedules.schedule import JOB_FILE, MARKER, SETTINGS_FILE, 
 from provision.agent.schedules.slurm_chain import QueueNextJob
 from provision.agent.schedules.summary import last_summary
 from provision.agent.steps import Attrs, Notice, Step, WriteOptions
+from provision.agent.system.heartbeat import TimedOut
 from provision.agent.system.node import this_node
 from provision.agent.tools.cron.crontab import Crontab, NoCron
 from provision.agent.tools.cron.table import Table
@@ -79,7 +80,7 @@ def add(view: View, wanted: Schedule, old: Optional[Schedule], job: bytes) -> Ge
     # The trigger first: if it is refused, the schedule that was there goes on as it was.
     try:
         yield from _add_trigger(wanted)
-    except Failure:
+    except (Failure, TimedOut):
         if not view.names(wanted.folder):
             yield steps.Absent(wanted.folder)
         raise

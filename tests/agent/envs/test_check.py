@@ -19,3 +19,9 @@ def test_a_hook_that_ends_the_shell_does_not_pass_the_check(target):
     rewrite(bare_env(target.home / "env") / "etc/conda/activate.d/hook.sh", "exit 0")
     message = target.fails("env_promote", prefix="~/env", check_with="false", **{"as": "~/prod"})
     assert "a script ended the shell" in message and not (target.home / "prod").exists()
+
+
+def test_a_check_can_call_a_function_that_a_hook_defines(target):
+    rewrite(bare_env(target.home / "env") / "etc/conda/activate.d/hook.sh", "smoke() { touch ~/ran; }")
+    target.does("env_promote", prefix="~/env", check_with="smoke", **{"as": "~/prod"})
+    assert (target.home / "ran").exists()

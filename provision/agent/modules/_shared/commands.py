@@ -10,6 +10,7 @@ from provision.agent.fields import BOOL, PATH, TEXT, default, optional
 from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Ran, Run, Steps
+from provision.agent.system.heartbeat import TimedOut
 from provision.agent.view import View
 
 
@@ -39,8 +40,9 @@ class CommandModule(Module):
         except OSError as error:
             fields = {**idle, "rc": error.errno, "cmd": " ".join(map(shlex.quote, argv))}
             raise Failure(f"Error executing command: {explain(error)}", **fields) from None
-        except Failure as failure:
-            raise Failure(failure.message, **{**idle, "rc": None, **failure.fields}) from None
+        except (Failure, TimedOut) as failure:
+            failure.fields = {**idle, "rc": None, **failure.fields}
+            raise
         result = {
             "cmd": shown,
             "rc": ran.rc,

@@ -11,6 +11,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import Failure, explain
+from provision.agent.system.heartbeat import TimedOut
 from provision.agent.system.redact import redact_url
 from provision.agent.system.spool import IN_MEMORY_BYTES, Spool
 from provision.agent.tools.http.request import RequestOptions, open_url
@@ -61,6 +62,12 @@ class Download(Action[Downloaded]):
                 content = view.content(path)
                 return Downloaded(content, os.path.basename(path), content.size)
             return self._with_retries(context, spool)._replace(seconds=int(time.monotonic() - started))
+        except TimedOut as timeout:
+            elapsed = int(time.monotonic() - started)
+            timeout.fields.update(
+                url=redact_url(self.url), status_code=self._status, response=timeout.message, elapsed=elapsed
+            )
+            raise
         except Failure as failure:
             reason, fields = failure.message, failure.fields
         except (OSError, ValueError) as error:
