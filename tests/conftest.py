@@ -10,6 +10,9 @@ pytest_plugins = ["tests.lab.fixtures", "tests.support.fixtures"]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
+# Without bytecode, each call of a test env's pip takes seconds.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

@@ -1,8 +1,17 @@
 """A project whose targets are one account on the NFS guest's nodes."""
 
 import json
+import os
+
+import pytest
 
 from tests.support.project import Project
+
+
+def on_nfs(version):
+    """Emulation is slow, so such a test takes one version, unless PROVISION_TEST_BOTH_NFS is set."""
+    versions = ["3", "4.2"] if os.environ.get("PROVISION_TEST_BOTH_NFS") else [version]
+    return pytest.mark.parametrize("nfs", versions, indirect=True, ids="nfs{}".format)
 
 
 class NfsProject(Project):

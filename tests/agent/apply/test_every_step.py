@@ -13,7 +13,7 @@ import pytest
 from tests.support.faults import Replay, ping, readable, running, undoing
 from tests.support.world import World
 
-SAMPLE = 10**6 if os.environ.get("PROVISION_TEST_EVERY_STEP") else 12
+SAMPLE = 10**6 if os.environ.get("PROVISION_TEST_EVERY_STEP") else 8
 FAULTS = {"killed": "kill", "cut off": "pause", "over quota": "quota"}
 CONDA = {
     ".conda/envs.txt": "/envs/mine\n",

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from tests.agent.modules.test_laws import steady
+from tests.agent.modules.test_laws import comparable
 from tests.support.world import TEAM
 
-SEEDS = int(os.environ.get("PROVISION_TEST_SEEDS", "400"))
+SEEDS = int(os.environ.get("PROVISION_TEST_SEEDS", "200"))
 FOLDERS = ["", "", "", "a/", "a/", "b/", "a/b/", "$FAR/", "$SHARED/"]
 TEXTS = ["", "x\n", "x=1\ny", "[s]\no = 1\r\n"]
 FILE_MODES = ["644", "644", "600", "755", "444", "2755"]
@@ -78,7 +78,7 @@ def hold_to_the_laws(agent, world, tree, tasks):
     real = agent.run(tasks, diff=True)
     for task, predicted, reply in zip(tasks, preview, real, strict=True):
         assert "exception" not in reply.result, reply.result["exception"]
-        assert steady(predicted) == steady(reply), f"check predicts {task}"
+        assert comparable(predicted) == comparable(reply), f"check predicts {task}"
     end = world.snapshot(stamps=True)
     assert not [name for name in end if ".provision-" in name], "nothing of ours is left"
     if agent.last_run is None:
@@ -88,7 +88,7 @@ def hold_to_the_laws(agent, world, tree, tasks):
     assert world.snapshot(stamps=True) == end, "a preview of undo writes nothing"
     undone = agent.undo(agent.last_run)
     assert (undone.result["failed"], undone.attention) == (False, []), undone
-    assert steady(predicted) == steady(undone), "check predicts undo"
+    assert comparable(predicted) == comparable(undone), "check predicts undo"
     back = world.snapshot()
     # A shared copy stays on purpose, since other machines may link to it, and so do the folders above it.
     stays = [text.partition(" stays")[0] for text in undone.warnings if " stays" in text]

@@ -1,8 +1,9 @@
 """The other tests here prove something only if the guest behaves as separate machines do."""
 
-from tests.support.nfs_project import NfsProject
+from tests.support.nfs_project import NfsProject, on_nfs
 
 
+@on_nfs("4.2")
 def test_nodes_are_separate_clients_of_one_home(nfs, tmp_path):
     a, b, *_ = nfs.nodes
     user = nfs.account()

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from provision.sandbox.scripts import SKELETON_BASHRC, SKELETON_PROFILE
-from tests.support.nfs_project import NfsProject
+from tests.support.nfs_project import NfsProject, on_nfs
 from tests.support.project import changed
 
 ROUNDS = int(os.environ.get("PROVISION_TEST_NFS_ROUNDS", "1"))
@@ -51,6 +51,7 @@ class LivedIn(NfsProject):
                 assert home[name] == (mode, content), name
 
 
+@on_nfs("4.2")
 def test_a_preview_a_run_a_rerun_and_an_undo_each_on_another_node(nfs, tmp_path):
     a, b, c, d = nfs.nodes
     site = LivedIn(tmp_path, nfs)
@@ -75,6 +76,7 @@ def test_a_preview_a_run_a_rerun_and_an_undo_each_on_another_node(nfs, tmp_path)
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
+@on_nfs("3")
 def test_four_nodes_at_once_while_programs_run_from_the_conda_folder(nfs, tmp_path, seed):
     site = LivedIn(tmp_path, nfs, seed)
     # On every node, since any of them may be the one that moves the folder.

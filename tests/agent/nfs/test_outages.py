@@ -3,7 +3,7 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.nfs_project import NfsProject
+from tests.support.nfs_project import NfsProject, on_nfs
 from tests.support.project import tasks
 
 
@@ -38,6 +38,7 @@ def test_a_quota_loses_nothing_and_adopt_is_the_cure(nfs, tmp_path):
     assert nfs.picture(user.area)["data/big"] == start["data/big"]
 
 
+@on_nfs("3")
 def test_a_server_that_stops_during_a_move_holds_up_only_its_clients(nfs, tmp_path):
     node, other, *_ = nfs.nodes
     user, chance = nfs.account(), random.Random(0)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import faults
 from tests.support.needs import need_program
-from tests.support.nfs_project import NfsProject
+from tests.support.nfs_project import NfsProject, on_nfs
 from tests.support.project import tasks
 from tests.support.waiting import wait_until
 
@@ -69,6 +69,7 @@ def test_an_export_that_is_mounted_twice(nfs, user, project):
     ],
     ids=["once it is copied", "once that is checked"],
 )
+@on_nfs("3")
 def test_a_line_that_another_machine_appends_during_a_move(nfs, user, project, step, hidden, kept):
     a, b, *_ = nfs.nodes
     nfs.write(user, {"data/sub/a.log": "one\n", "data/other": "x"})
@@ -80,6 +81,7 @@ def test_a_line_that_another_machine_appends_during_a_move(nfs, user, project, s
     assert nfs.picture(user.area / "data")["sub/a.log"] == (FILE, b"one\n")
 
 
+@on_nfs("4.2")
 def test_a_line_that_another_machine_appends_during_a_removal(nfs, user, project):
     a, b, *_ = nfs.nodes
     nfs.write(user, {"data/a.log": "one\n", "data/z": "x"})
@@ -89,6 +91,7 @@ def test_a_line_that_another_machine_appends_during_a_removal(nfs, user, project
     assert nfs.picture(user.home / "data") == {"a.log": (FILE, b"one\ntwo\n")}
 
 
+@on_nfs("3")
 def test_four_machines_add_lines_to_one_file(nfs, user, project):
     nfs.write(user, {"list": "start\n"})
     add = {"lineinfile": {"path": "~/list", "line": "{{ inventory_hostname }} {{ item }}"}, "loop": list(range(15))}
@@ -100,6 +103,7 @@ def test_four_machines_add_lines_to_one_file(nfs, user, project):
     assert nfs.picture(user.home) == {"list": (FILE, b"start\n")}
 
 
+@on_nfs("4.2")
 def test_files_that_programs_hold_open(nfs, user, project):
     a, b, *_ = nfs.nodes
     nfs.write(user, {"read/lib/x.so": "x", "read/more": "", "written/job.log": "one\n", "gone/sub/f": "f"})
@@ -127,6 +131,7 @@ def test_files_that_programs_hold_open(nfs, user, project):
     assert "leftovers" not in nfs.picture(user.home / ".local/state/provision")
 
 
+@on_nfs("3")
 def test_a_mirror_of_files_that_are_open_comes_to_rest(nfs, user, project):
     a = nfs.nodes[0]
     nfs.write(user, {"mirror/lib.so": "old", "mirror/extra/f": "f"})
@@ -139,6 +144,7 @@ def test_a_mirror_of_files_that_are_open_comes_to_rest(nfs, user, project):
     assert a.run(user, "ls mirror; cat mirror/lib.so").stdout == "lib.so\nnewer"
 
 
+@on_nfs("3")
 def test_what_a_short_job_wrote_on_another_machine_is_found(nfs, user, project):
     a, b, *_ = nfs.nodes
     nfs.write(user, {"out/old": "1"})
@@ -158,6 +164,7 @@ def test_what_a_short_job_wrote_on_another_machine_is_found(nfs, user, project):
     assert nfs.picture(user.home)["copied"] == (FILE, b"done\n")
 
 
+@on_nfs("4.2")
 def test_an_edit_keeps_the_acl(nfs, user, project):
     need_program("nfs4_setfacl", "nfs4-acl-tools")
     a, colleague = nfs.nodes[0], nfs.account()
@@ -173,6 +180,7 @@ def test_an_edit_keeps_the_acl(nfs, user, project):
     assert (nfs.server.run(None, show).stdout, nfs.picture(user.home)["notes"][1]) == (before, b"old\n")
 
 
+@on_nfs("3")
 def test_copies_for_undo_leave_room_in_a_quota(nfs, user, project):
     a = nfs.nodes[0]
     nfs.write(user, {"notes": "old"})

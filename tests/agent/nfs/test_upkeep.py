@@ -1,6 +1,6 @@
 """`perms` and `disk_usage` under NFS's caches, second mounts and automounts."""
 
-from tests.support.nfs_project import NfsProject
+from tests.support.nfs_project import NfsProject, on_nfs
 
 
 def results(target):
@@ -12,6 +12,7 @@ def access(nfs, folder):
     return {name: (mode, group) for name, mode, group in map(str.split, listed.splitlines())}
 
 
+@on_nfs("4.2")
 def test_perms_and_its_undo_see_what_other_nodes_have_just_done(nfs, tmp_path):
     a, b, *_ = nfs.nodes
     user = nfs.account()
@@ -45,6 +46,7 @@ def test_perms_and_its_undo_see_what_other_nodes_have_just_done(nfs, tmp_path):
     assert access(nfs, folder) == {**start, "d1/f1": ("600", group)}
 
 
+@on_nfs("3")
 def test_an_idle_automount_is_walked_and_a_second_mount_of_a_home_is_refused(nfs, tmp_path):
     node, user, other = nfs.nodes[0], nfs.account(), nfs.account()
     nfs.write(user, {"data": bytes(100_000)}, user.area)

@@ -45,7 +45,7 @@ CONDA_ENVS_DIRS above the guard, and conda run during start-up:
       conda activate mine
   has: [conda, CONDA_ENVS_DIRS, CONDA_PREFIX]
   without: [CONDA_ENVS_PATH]
-  says: ["~/.bashrc:6 sets CONDA_ENVS_DIRS, which wins"]
+  says: ["~/.bashrc:6 sets CONDA_ENVS_DIRS, which overrides"]
 
 Lmod, with the site's default modules loaded once:
   site_profile: |
@@ -110,7 +110,7 @@ zsh with ZDOTDIR, which is not exported, and linked files:
       PROMPT='%~ > '
   has: [l, from_profile, MY_EDITOR]
   own: [HF_MODULES_CACHE]
-  says: ["~/.zshenv:5 sets HF_MODULES_CACHE, which wins"]
+  says: ["~/.zshenv:5 sets HF_MODULES_CACHE, which overrides"]
 
 zsh that reads .profile:
   shell: zsh
