@@ -114,7 +114,7 @@ def test_a_teammate_cannot_send_gits_writes_elsewhere(target, team, origin):
     need_root()
     clone, private = team / "c", target.home / "private"
     target.does("git", repo=origin, dest=clone)
-    target.does("git", repo=origin, dest=private)
+    target.does("git", repo=origin.as_uri(), dest=private)  # a path would hard-link objects whose times git renews
     commit(origin, {"a": "3\n"})
     before = tree(private)
 
