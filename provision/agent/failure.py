@@ -30,6 +30,10 @@ class BadArgument(Failure):
         self.name = name
 
 
+class Appeared(FileExistsError):
+    """A name that seemed free is taken. It was made just now, or an NFS client still had it cached as missing."""
+
+
 class Cancelled(BaseException):
     """The controller has gone or given up. Not an Exception, so that no module swallows it."""
 
@@ -65,12 +69,12 @@ def ignoring(codes: Container[Optional[int]]) -> Iterator[None]:
 def again_if_stale(
     look: Callable[[], T], expire: Callable[[], None] = lambda: None, may_repeat: Callable[[], bool] = lambda: True
 ) -> T:
-    """ESTALE means that another machine replaced or removed what a name led to, so the name is looked up again."""
+    """Looks again if another machine has created, replaced or removed what a name led to."""
     for attempt in range(_STALE_TRIES - 1):
         try:
             return look()
         except OSError as error:
-            if error.errno != errno.ESTALE or not may_repeat():
+            if not (error.errno == errno.ESTALE or isinstance(error, Appeared)) or not may_repeat():
                 raise
         expire()
         time.sleep(0.01 * attempt)

@@ -70,6 +70,7 @@ class Remains(NamedTuple):
 
 
 Keep = Callable[[str, Entry], bool]
+Vet = Optional[Callable[[str], None]]
 
 
 class FileSystem(ABC):
@@ -119,20 +120,21 @@ class FileSystem(ABC):
         """Clear what a killed run left beside `path`."""
 
     @abstractmethod
-    def write_file(
-        self, path: str, content: Content, metadata: Metadata, vet: Optional[Callable[[str], None]] = None
-    ) -> None:
-        """Replace `path` in one step, under its lock. `vet` sees the staged file first, and may raise."""
+    def write_file(self, path: str, content: Content, metadata: Metadata, vet: Vet = None, new: bool = False) -> None:
+        """Replace `path` in one step, under its lock. `vet` sees the staged file first, and may raise.
+
+        With `new`, here and for the links, nothing is replaced: a name that is taken raises `Appeared`.
+        """
 
     @abstractmethod
     def make_directory(self, path: str, metadata: Metadata) -> None: ...
 
     @abstractmethod
-    def make_link(self, path: str, target: str, metadata: Metadata) -> None:
+    def make_link(self, path: str, target: str, metadata: Metadata, new: bool = False) -> None:
         """Replace `path` in one step, under its lock."""
 
     @abstractmethod
-    def make_hard_link(self, path: str, source: str) -> None:
+    def make_hard_link(self, path: str, source: str, new: bool = False) -> None:
         """Replace `path` in one step, under its lock."""
 
     @abstractmethod

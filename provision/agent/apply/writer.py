@@ -22,6 +22,7 @@ from provision.agent.system.removal import has_placeholder
 from provision.agent.view import View, group_name, user_name
 
 Validator = Callable[[str, str], None]
+_FileStep = Union[steps.File, steps.Edit]
 
 
 class Writer:
@@ -42,20 +43,21 @@ class Writer:
         self.files.tidy(resolved)
         return resolved
 
-    def file(self, step: Union[steps.File, steps.Edit]) -> Written:
+    def file(self, step: _FileStep) -> Written:
         path = self.locate(step.path, step.options.follow)
         if self._new_content(path, step) is not None:
             self.prepare_change(path)
             with self.files.locked(path):
                 has_moved = self.view.resolve(step.path, step.options.follow) != path  # adopted while we waited
+                before = self.files.entry(path)
                 content = None if has_moved else self._new_content(path, step)
                 if content is not None:
-                    return Written(True, True, self._write(path, content, step))
+                    return Written(True, True, self._write(path, before, content, step))
             if has_moved:
                 return self.file(step)
         return Written(self.files.entry(path) is not None and self._set_attributes(path, step.attrs), False)
 
-    def _new_content(self, path: str, step: Union[steps.File, steps.Edit]) -> Optional[Content]:
+    def _new_content(self, path: str, step: _FileStep) -> Optional[Content]:
         """The bytes to write, or None if the file has them already."""
         entry = self.files.entry(path)
         if entry and entry.kind in (DIRECTORY, SPECIAL):
@@ -67,8 +69,7 @@ class Writer:
         new = step.edit(old)
         return None if new is None or new == old else Content.of(new)
 
-    def _write(self, path: str, content: Content, step: Union[steps.File, steps.Edit]) -> Optional[str]:
-        before = self.files.entry(path)
+    def _write(self, path: str, before: Optional[Entry], content: Content, step: _FileStep) -> Optional[str]:
         old = before if before and before.kind == FILE else None
         attrs = step.attrs
         metadata = self._kept_metadata(path, old, attrs) if old else self._new_metadata(path, step.path, attrs, False)
@@ -82,7 +83,7 @@ class Writer:
             after = state_record(FILE, metadata, sha1=content.sha1)
             pending.enter_context(self.recorder.writing(path, before, after, block))
             vet = (lambda staged: self.validate(command, staged)) if command else None
-            self.files.write_file(path, content, metadata, vet)
+            self.files.write_file(path, content, metadata, vet, new=before is None)
         if old and old.links > 1:
             self.report.warnings.append(f"{path} had {old.links - 1} more hard link(s), which keep the old content")
         detail = _describe(old, _differing(old, metadata)) if old else ""
@@ -213,8 +214,9 @@ class Writer:
                 if not is_right():
                     metadata = checks.permitted(self.files, path, Metadata(None, *step.attrs[1:5]))
                     after = state_record(LINK, metadata, target=step.target)
-                    with self.recorder.replacing(path, self._entry_to_replace(path), after):
-                        self.files.make_link(path, step.target, metadata)
+                    before = self._entry_to_replace(path)
+                    with self.recorder.replacing(path, before, after):
+                        self.files.make_link(path, step.target, metadata, new=before is None)
                     self.report.add("link", path, f"-> {step.target}")
                     return True
         return self._set_attributes(path, step.attrs)
@@ -228,8 +230,11 @@ class Writer:
         self.prepare_change(path)
         with self.files.locked(path):
             after = state_record(FILE, Metadata(), sha1=content.sha1, hard_link=source)
-            with self.recorder.replacing(path, self._entry_to_replace(path), after):
-                self.files.make_hard_link(path, source)
+            before = self._entry_to_replace(path)
+            if before and original and before.same_inode(original):  # another machine was quicker
+                return False
+            with self.recorder.replacing(path, before, after):
+                self.files.make_hard_link(path, source, new=before is None)
         self.report.add("link", path, f"=> {source}")
         return True
 

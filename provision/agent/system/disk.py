@@ -4,11 +4,22 @@ import contextlib
 import errno
 import os
 import stat
-from typing import Callable, Dict, Iterable, Iterator, List, Optional, Tuple
+from typing import Dict, Iterable, Iterator, List, Optional, Tuple
 
 from provision.agent.content import CHUNK_BYTES, Content
-from provision.agent.failure import NO_ROOM, Failure, again_if_stale, ignoring
-from provision.agent.filesystem import Entry, FileSystem, Keep, Leftover, Metadata, Remains, Xattrs, beside, os_error
+from provision.agent.failure import NO_ROOM, Appeared, Failure, again_if_stale, ignoring
+from provision.agent.filesystem import (
+    Entry,
+    FileSystem,
+    Keep,
+    Leftover,
+    Metadata,
+    Remains,
+    Vet,
+    Xattrs,
+    beside,
+    os_error,
+)
 from provision.agent.system import same_storage
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.locks import Lock
@@ -119,21 +130,19 @@ class Disk(FileSystem):
                     self.remove(beside(beside(path, "new"), "new"))  # of a backup
 
     @contextlib.contextmanager
-    def _staged(self, path: str) -> Iterator[Tuple[int, str]]:
+    def _staged(self, path: str, new: bool) -> Iterator[Tuple[int, str]]:
         """Gives a free name in the folder of `path`; what the caller makes there then replaces `path`."""
         staged = os.path.basename(beside(path, "new"))
         with _parent(path) as (folder, name):
             with ignoring((errno.ENOENT,)):
                 os.unlink(staged, dir_fd=folder)
-            with renamed_into_place(folder, staged, name):
+            with renamed_into_place(folder, staged, name, new):
                 yield folder, staged
                 if path in self._held:
                     self._held[path].confirm()
 
-    def write_file(
-        self, path: str, content: Content, metadata: Metadata, vet: Optional[Callable[[str], None]] = None
-    ) -> None:
-        with self._staged(path) as (folder, staged):
+    def write_file(self, path: str, content: Content, metadata: Metadata, vet: Vet = None, new: bool = False) -> None:
+        with self._staged(path, new) as (folder, staged):
             sync_and_close(create_file(staged, self._heartbeat.checked(content.chunks(), path), metadata, folder))
             if vet:
                 vet(beside(path, "new"))
@@ -148,18 +157,17 @@ class Disk(FileSystem):
                 self.remove(path)
             raise
 
-    def make_link(self, path: str, target: str, metadata: Metadata) -> None:
-        if metadata == Metadata() and self.entry(path) is None:
-            # Unlike a rename, this can't replace a file that appears just now.
-            with _parent(path) as (folder, name):
+    def make_link(self, path: str, target: str, metadata: Metadata, new: bool = False) -> None:
+        if metadata == Metadata() and (new or self.entry(path) is None):
+            with _parent(path) as (folder, name), _seemed_free():
                 os.symlink(target, name, dir_fd=folder)
             return
-        with self._staged(path) as (folder, staged):
+        with self._staged(path, new) as (folder, staged):
             os.symlink(target, staged, dir_fd=folder)
             apply_to_link(folder, staged, metadata)
 
-    def make_hard_link(self, path: str, source: str) -> None:
-        with self._staged(path) as (folder, staged), _parent(source) as (source_folder, name):
+    def make_hard_link(self, path: str, source: str, new: bool = False) -> None:
+        with self._staged(path, new) as (folder, staged), _parent(source) as (source_folder, name):
             os.link(name, staged, src_dir_fd=source_folder, dst_dir_fd=folder, follow_symlinks=False)
 
     def set_metadata(self, path: str, metadata: Metadata) -> None:
@@ -187,13 +195,7 @@ class Disk(FileSystem):
             self.expire(path)
             if self.entry(path):
                 raise os_error(errno.EEXIST, path)
-            # A rename would replace a file that appeared just now; a hard link can't.
-            with ignoring((errno.EPERM, errno.ENOTSUP, errno.EMLINK, *NO_ROOM)):
-                if stat.S_ISREG(os.lstat(source_name, dir_fd=source_folder).st_mode):
-                    os.link(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
-                    os.unlink(source_name, dir_fd=source_folder)
-                    return
-            os.rename(source_name, name, src_dir_fd=source_folder, dst_dir_fd=folder)
+            _rename_to_free_name(source_folder, source_name, folder, name)
 
     def add_name(self, source: str, path: str) -> None:
         with _parent(source) as (source_folder, source_name), _parent(path) as (folder, name):
@@ -255,15 +257,37 @@ def sync_and_close(descriptor: int) -> None:
 
 
 @contextlib.contextmanager
-def renamed_into_place(folder: int, staged: str, name: str) -> Iterator[None]:
+def renamed_into_place(folder: int, staged: str, name: str, new: bool = False) -> Iterator[None]:
     """What the caller makes as `staged` replaces `name` in one step, or is removed if anything fails."""
     try:
         yield
-        os.rename(staged, name, src_dir_fd=folder, dst_dir_fd=folder)
+        if new:
+            with _seemed_free():
+                _rename_to_free_name(folder, staged, folder, name)
+        else:
+            os.rename(staged, name, src_dir_fd=folder, dst_dir_fd=folder)
     except BaseException:
         with contextlib.suppress(OSError):
             os.unlink(staged, dir_fd=folder)
         raise
+
+
+def _rename_to_free_name(source_folder: int, source: str, folder: int, name: str) -> None:
+    """A rename would replace a file that appeared just now; a hard link can't."""
+    with ignoring((errno.EPERM, errno.ENOTSUP, errno.EMLINK, *NO_ROOM)):
+        if not stat.S_ISDIR(os.lstat(source, dir_fd=source_folder).st_mode):
+            os.link(source, name, src_dir_fd=source_folder, dst_dir_fd=folder, follow_symlinks=False)
+            os.unlink(source, dir_fd=source_folder)
+            return
+    os.rename(source, name, src_dir_fd=source_folder, dst_dir_fd=folder)
+
+
+@contextlib.contextmanager
+def _seemed_free() -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError as error:
+        raise Appeared(error.errno, error.strerror) from None
 
 
 def write_all(descriptor: int, data: bytes) -> None:

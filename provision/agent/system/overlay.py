@@ -21,6 +21,7 @@ from provision.agent.filesystem import (
     Leftover,
     Metadata,
     Remains,
+    Vet,
     Xattrs,
     my_groups,
     os_error,
@@ -159,9 +160,7 @@ class Overlay(FileSystem):
         self._place(path, node)
         return node
 
-    def write_file(
-        self, path: str, content: Content, metadata: Metadata, vet: Optional[Callable[[str], None]] = None
-    ) -> None:
+    def write_file(self, path: str, content: Content, metadata: Metadata, vet: Vet = None, new: bool = False) -> None:
         self._create(path, stat.S_IFREG, metadata, content.size).content = content
 
     def make_directory(self, path: str, metadata: Metadata) -> None:
@@ -172,10 +171,10 @@ class Overlay(FileSystem):
             metadata = metadata._replace(xattrs={DEFAULT_ACL: inherited})
         self._create(path, stat.S_IFDIR, metadata, 4096)
 
-    def make_link(self, path: str, target: str, metadata: Metadata) -> None:
+    def make_link(self, path: str, target: str, metadata: Metadata, new: bool = False) -> None:
         self._create(path, stat.S_IFLNK, metadata, len(os.fsencode(target)), target)
 
-    def make_hard_link(self, path: str, source: str) -> None:
+    def make_hard_link(self, path: str, source: str, new: bool = False) -> None:
         node = self._node(source, hold=True)
         if node.entry.device != self._node(os.path.dirname(path)).entry.device:
             raise os_error(errno.EXDEV, path)

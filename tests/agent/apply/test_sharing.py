@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import time
 
 import pytest
@@ -73,6 +74,36 @@ def test_a_change_of_mode_or_place_is_not_lost_to_an_edit_under_way(site, task):
     assert (site.home / "list").read_text() == "1\n2\n3\n"
     site.describe()
     site.run([task], "--fail-on-change")
+
+
+@pytest.mark.parametrize(
+    ("task", "step", "command", "expected"),
+    [
+        (add("ours"), "link", "echo theirs > list", "theirs\nours\n"),
+        ({"file": {"path": "~/list", "src": "other", "state": "link"}}, "symlink", "ln -s other list", "other\n"),
+        ({"file": {"path": "~/list", "src": "~/other", "state": "hard"}}, "link", "ln other list", "other\n"),
+    ],
+    ids=["file", "link", "hard link"],
+)
+def test_a_name_that_seemed_free_and_is_taken_is_looked_at_again(site, task, step, command, expected):
+    """To the agent, that is the same as an NFS client that still has the name cached as missing."""
+    site, injector = site(), Injector()
+    site.user.write("other", "other\n")
+    try:
+        site.describe({"python": str(injector.python)})
+        injector.plan("pause", f"{step} list")
+        run = site.start("run", site.playbook([task]))
+        wait_until(injector.paused.is_symlink)
+        subprocess.run(["sh", "-c", command], cwd=site.home, user=site.user.uid, group=site.user.gid, check=True)
+        injector.paused.unlink()
+        assert (run.communicate(), run.returncode)[1] == 0
+    finally:
+        injector.close()
+    assert (site.home / "list").read_text() == expected
+    assert not list(site.home.glob(".list.*"))
+    site.describe()
+    site.provision("undo", expect=None)
+    assert (site.home / "list").read_text() == expected.replace("ours\n", "")
 
 
 @pytest.mark.parametrize("skew", [-86400, 86400])
