@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from abc import ABC, abstractmethod
 from typing import Any, Dict, Generic, Iterable, List, Mapping, Optional, Sequence, TypeVar, overload
 
@@ -108,7 +109,9 @@ class _Text(Kind[str]):
         return value if isinstance(value, str) else str(value)
 
 
-class _Path(Kind[str]):
+class PathKind(Kind[T]):
+    """A field that is written as a path."""
+
     name = "path"
 
     def parse(self, value: Any) -> str:
@@ -119,8 +122,25 @@ class _Path(Kind[str]):
             raise BadArgument("a path can't hold a NUL character" if path else "the path is empty")
         return path
 
+
+class PathText(PathKind[str]):
     def load(self, value: Any, view: View, supply: FileTransfer) -> str:
         return view.expand(value)
+
+
+class UmaskKind(Kind[int]):
+    """A computed number is the mask itself, as in Ansible. With the `number_format` "d", its digits are the mask's."""
+
+    name = "text"
+
+    def __init__(self, number_format: str = "o") -> None:
+        self._number_format = number_format
+
+    def parse(self, value: Any) -> int:
+        text = getattr(value, "spelling", None) or format(value, self._number_format * (type(value) is int))
+        if not re.fullmatch("0*[0-7]{1,3}", text):
+            raise BadArgument(f'expected octal digits such as "0007", got {value!r}')
+        return int(text, 8)
 
 
 class _Bytes(Kind[bytes]):
@@ -234,7 +254,7 @@ class ListOf(Kind[List[T]]):
 
 
 ANY: Kind[Any] = Kind()
-TEXT, PATH, BYTES, BOOL, INT, MAPPING, MODE = _Text(), _Path(), _Bytes(), _Bool(), _Int(), _Mapping(), _Mode()
+TEXT, PATH, BYTES, BOOL, INT, MAPPING, MODE = _Text(), PathText(), _Bytes(), _Bool(), _Int(), _Mapping(), _Mode()
 USER, GROUP = _Account("user"), _Account("group")
 
 

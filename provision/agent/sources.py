@@ -6,7 +6,7 @@ from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Tup
 
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import BadArgument
-from provision.agent.fields import PATH, Controller, FileTransfer, Kind
+from provision.agent.fields import Controller, FileTransfer, PathKind
 from provision.agent.filesystem import DIRECTORY, FILE, LINK
 from provision.agent.view import View
 
@@ -33,13 +33,8 @@ class Source(NamedTuple):
     supply: FileTransfer
 
 
-class _Files(Kind[Source]):
+class _Files(PathKind[Source]):
     """A file or folder. The task's `remote_src` and `local_follow` apply, if its module has them."""
-
-    name = "path"
-
-    def parse(self, value: Any) -> str:
-        return PATH.parse(value)
 
     def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
         follow = arguments.get("local_follow") is not False

@@ -20,7 +20,8 @@ class Step(Generic[T]):
         return outcome
 
 
-Steps = Generator[Step[Any], Any, Result]
+StepGenerator = Generator[Step[Any], Any, T]  # for a module's helpers, with `yield from`
+Steps = StepGenerator[Result]
 
 
 class Attrs(NamedTuple):

@@ -8,7 +8,7 @@ import resource
 import shlex
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -132,6 +132,10 @@ class CommandContext:
     @property
     def unreachable(self) -> list[str]:
         return [name for name, tally in self.summary.targets.items() if tally.unreachable]
+
+    def json_by_target(self, names: list[str], key: str, found: Mapping[str, list[Any]]) -> None:
+        lost = self.unreachable
+        self.out.json({"targets": {name: {key: found.get(name, []), "unreachable": name in lost} for name in names}})
 
     def conclude(self, run: str | None, offer_undo: bool = False) -> Exit:
         """Print the recap or the JSON document."""

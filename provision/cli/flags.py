@@ -33,15 +33,12 @@ class Flags(NamedTuple):
     verbose: int
     quiet: bool
 
-    @classmethod
-    def of(cls, given: dict[str, Any]) -> Flags:
-        return cls(**{name: given[name] for name in cls._fields})
-
     @property
     def verbosity(self) -> int:
         return -1 if self.quiet else self.verbose
 
 
+_SETTINGS_ONLY = ("become_method", "vault_password_file", "vault_id", "ask_vault_pass")
 _FILE = click.Path(exists=True, dir_okay=False)
 _OPTIONS = [
     click.option(
@@ -90,10 +87,13 @@ _OPTIONS = [
 
 
 def target_flags(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command gets them as its first argument."""
+
     @functools.wraps(command)
     def configured(**given: Any) -> Any:
         apply_settings(given)
-        return command(**given)
+        flags = Flags(**{name: given.pop(name) for name in Flags._fields})
+        return command(flags, **{name: value for name, value in given.items() if name not in _SETTINGS_ONLY})
 
     decorated: Callable[..., Any] = configured
     for option in reversed(_OPTIONS):

@@ -85,7 +85,7 @@ def _change(change: Change, home: str, is_preview: bool) -> Iterator[Line]:
 def _item(item: ItemResult, task: TaskFinished, is_preview: bool, verbosity: int) -> Iterator[Line]:
     reply, result = item.reply, item.reply.result
     prefix: Line = [(f"{item.label}: ", "bold")] if item.label is not None else []
-    if not item.speaks:
+    if not item.always_shown:
         shorten = functools.partial(_tilde, home=task.home)
         yield from upkeep_lines.UpkeepReport(result, reply.changes, is_preview, verbosity, shorten).lines()
     if result.get("failed"):
@@ -97,7 +97,7 @@ def _item(item: ItemResult, task: TaskFinished, is_preview: bool, verbosity: int
             message += f" (exit {result['rc']})"
         yield from _block(prefix, _tilde(message, task.home), style)
         yield from _output(result, verbosity)
-    elif item.speaks and result.get("skipped") is not True:
+    elif item.always_shown and result.get("skipped") is not True:
         fields = (f"{name}: {_text(value)}" for name, value in result.items() if name not in _FLAGS)
         text = _text(result["msg"]) if "msg" in result else "\n".join(fields)
         yield from _block(prefix, text, "")

@@ -13,6 +13,8 @@ from provision.errors import AgentError, Unreachable
 from provision.transport.session import OfferedFiles, Session
 from provision.transport.srun import SlurmJob, SlurmJobError, ask_slurm
 
+_Show = Callable[[str], None]
+
 
 class Allocation:
     """At most one job at a time: where a team may run only one, a second would wait for the first for ever."""
@@ -25,18 +27,13 @@ class Allocation:
         self.run_ends: list[RunEnd] = []  # reported at the end of the run
 
     def run(
-        self,
-        login: Session,
-        job_request: JobRequest,
-        operations: Sequence[Operation],
-        offers: OfferedFiles,
-        show: Callable[[str], None],
+        self, login: Session, request: JobRequest, operations: Sequence[Operation], offers: OfferedFiles, show: _Show
     ) -> Iterator[Reply]:
         """A problem with the job fails the current task, and later tasks get a new job."""
         while operations:
             answered = 0
             try:
-                for reply in self._replies(login, job_request, operations, offers, show):
+                for reply in self._replies(login, request, operations, offers, show):
                     answered += 1
                     yield reply
                 return
@@ -49,19 +46,14 @@ class Allocation:
             operations = rest[len(hit) :] if hit and not hit[0].halts else ()
 
     def _replies(
-        self,
-        login: Session,
-        job_request: JobRequest,
-        operations: Sequence[Operation],
-        offers: OfferedFiles,
-        show: Callable[[str], None],
+        self, login: Session, request: JobRequest, operations: Sequence[Operation], offers: OfferedFiles, show: _Show
     ) -> Iterator[Reply]:
-        if job_request.is_preview:
+        if request.is_preview:
             self.pause()
             ask_slurm(login, SrunSetup, "find_srun")
             yield from login.run(operations, offers, show)
             return
-        job = self._job_for(login, job_request, show)
+        job = self._job_for(login, request, show)
         if not self._is_jobs_turn:
             self._end_journal_part(login)
             self._is_jobs_turn = True
@@ -72,18 +64,18 @@ class Allocation:
                     raise Unreachable("Slurm ended it")
                 yield reply
 
-    def _job_for(self, login: Session, job_request: JobRequest, show: Callable[[str], None]) -> SlurmJob:
-        if self._job and self._held == (login, job_request):
+    def _job_for(self, login: Session, request: JobRequest, show: _Show) -> SlurmJob:
+        if self._job and self._held == (login, request):
             return self._job
         self.release()
 
         def tell(message: str) -> None:
             show(message)
-            job_request.tell(message)
+            request.tell(message)
 
         route = self._route
-        self._job, self._held = SlurmJob(login, route.endpoint.python, route.silence, route.stall), (login, job_request)
-        self._job.start(job_request.request, tell)
+        self._job, self._held = SlurmJob(login, route.endpoint.python, route.silence, route.stall), (login, request)
+        self._job.start(request.request, tell)
         show("")
         return self._job
 

@@ -1,7 +1,7 @@
 """Looking ahead: the work that one target has rendered, and whose results have not arrived yet.
 
 Everything that a task does to the run (registering, notifying, reporting, failing) waits here in order, and
-happens only when `settle` reaches it. Whatever could see an unfinished result calls `settle` first. So a run
+happens only when `flush` reaches it. Whatever could see an unfinished result calls `flush` first. So a run
 with batches and one without do the same things, and differ only in how often they wait.
 
 The agent stops a batch at a failure that it can see. A task whose failure only the controller can see is the last.
@@ -79,7 +79,7 @@ class Batch:
     def set_destination(self, destination: Destination) -> None:
         """Say where the next operations go. Work for elsewhere finishes first."""
         if destination != self._destination:
-            self.settle()
+            self.flush()
             self._destination = destination
             destination.connection.expect_work()
 
@@ -87,7 +87,7 @@ class Batch:
         self._queue.append(_QueuedOperation(operation, on_reply))
         self._bytes += _size(operation.arguments)
         if len(self._queue) >= MAX_OPERATIONS or self._bytes >= MAX_BYTES:
-            self.settle()
+            self.flush()
 
     def then(self, effect: Callable[[], None]) -> None:
         """Do this once all that came before it has succeeded."""
@@ -112,10 +112,10 @@ class Batch:
         except InputError:
             if not self._queue:
                 raise
-            self.settle()
+            self.flush()
             return render()
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         try:
             self._run_queue()
         except BaseException:
@@ -123,9 +123,9 @@ class Batch:
                 self._reversals.pop()()
             raise
 
-    def settle_for(self, variable: str) -> None:
+    def flush_for(self, variable: str) -> None:
         if variable in self.promised:
-            self.settle()
+            self.flush()
 
     def _run_queue(self) -> None:
         if not self._queue:

@@ -33,7 +33,7 @@ class _ControllerFiles(Controller):
 
     def find(self, name: str, folder: str) -> str:
         if name.startswith(("/", "~")):
-            self._scope.settle()  # outside the project, we may share a filesystem with the target
+            self._scope.flush()  # outside the project, we may share a filesystem with the target
         return str(self._scope.find(name, folder))
 
     def render_file(self, path: str, options: Mapping[str, Any]) -> str:
@@ -42,7 +42,7 @@ class _ControllerFiles(Controller):
     def decrypted(self, path: str) -> bytes | None:
         with open(path, "rb") as file:
             start = file.read(len(vault.HEADER))
-            return vault.unseal(start + file.read(), Place(path)) if start == vault.HEADER else None
+            return vault.decrypt_if_vault(start + file.read(), Place(path)) if start == vault.HEADER else None
 
     def offer(self, path: str) -> int:
         return self._offers.add(path)
@@ -125,7 +125,7 @@ def run_action(task: Task, spec: type[Action], scope: Scope, host: Host) -> tupl
     """Its reply, and whether that should be shown."""
     action = spec(parse_arguments(task, scope), host)
     try:
-        return Reply({"changed": False, "failed": False, **action.run(scope)}), action.speaks()
+        return Reply({"changed": False, "failed": False, **action.run(scope)}), action.always_shown()
     except Failure as error:
         return Reply.failure(error.message, **error.fields), False
     except OSError as error:

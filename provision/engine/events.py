@@ -33,7 +33,7 @@ class ItemResult(NamedTuple):
 
     label: str | None
     reply: Reply
-    speaks: bool = False
+    always_shown: bool = False
 
 
 class TaskFinished(NamedTuple):

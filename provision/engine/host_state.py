@@ -97,7 +97,7 @@ class HostPlayState:
         inside = task and task.context.settings.get("slurm")
         for holder in list(self._job_holders):
             if not (inside and holder.job_request and inside.is_within(holder.job_request.placement)):
-                self.batch.settle()
+                self.batch.flush()
                 self._job_holders.remove(holder)
                 with reaching_target():
                     holder.connection.release()

@@ -10,21 +10,11 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from provision.agent.protocol import Reply
+from provision.engine import events
 from provision.engine.accounts import AccountCheck
 from provision.engine.batch import ConnectionLost
 from provision.engine.connection import Connection
-from provision.engine.events import (
-    LAST,
-    Activity,
-    Event,
-    ItemResult,
-    Listener,
-    TargetDone,
-    TargetLost,
-    TaskFinished,
-    Undoable,
-    Warned,
-)
+from provision.engine.events import Event, Listener
 from provision.engine.options import Options
 from provision.engine.routes import TargetRoute
 from provision.errors import AgentError, Interrupted, ProvisionError, Unreachable
@@ -91,7 +81,7 @@ class ConnectionPool:
         return known.get(route) or known.setdefault(route, Connection(route, self._open, self._sudo, self.interrupted))
 
     def _open(self, endpoint: Endpoint) -> Pipe:
-        self.emit(Activity(endpoint.name, "logging in"))
+        self.emit(events.Activity(endpoint.name, "logging in"))
         return self._opener.open(replace(endpoint, rank=self._ranks.get(endpoint.name, 0)))
 
     def waits(self, target: str) -> int:
@@ -144,7 +134,7 @@ class ConnectionPool:
                 self.lose(name, lost.error)
             if finish:
                 self.finish(name)
-                self.emit(TargetDone(name))
+                self.emit(events.TargetDone(name))
 
         self.each(names, guarded)
 
@@ -159,13 +149,14 @@ class ConnectionPool:
         """Take a target out of the run for something that no task could have handled."""
         self.failed.add(target)
         if isinstance(error, Unreachable):
-            self.emit(TargetLost(target, error.message))
+            self.emit(events.TargetLost(target, error.message))
         else:
             self._fail(target, "Run the agent", Reply.failure(str(error)))
 
     def _fail(self, target: str, name: str, reply: Reply, home: str = "") -> None:
         self.failed.add(target)
-        self.emit(TaskFinished(target, LAST, name, "failed", reply.result, [ItemResult(None, reply)], home=home))
+        items = [events.ItemResult(None, reply)]
+        self.emit(events.TaskFinished(target, events.LAST, name, "failed", reply.result, items, home=home))
 
     def finish(self, target: str) -> None:
         """End the run on a target's agents, which is when they make sure that it can still be logged in to."""
@@ -178,12 +169,12 @@ class ConnectionPool:
                 continue
             for end in ends:
                 if end.undoable:
-                    self.emit(Undoable(target))
+                    self.emit(events.Undoable(target))
                 if end.failure:
                     reply = Reply.failure(end.failure)._replace(warnings=end.warnings)
                     self._fail(target, "Check that logins still work", reply, connection.home)
                 for warning in end.warnings:
-                    self.emit(Warned(target, warning))
+                    self.emit(events.Warned(target, warning))
 
     def finish_all(self) -> None:
         self.each(list(self._connections), self.finish)

@@ -22,7 +22,7 @@ from provision.playbook.loader import Loader
 from provision.playbook.model import Play, tasks_in
 from provision.playbook.plays import Playbook
 from provision.playbook.selection import SPECIAL_TAGS
-from provision.playbook.validation import Review, review_play, sees_other_targets
+from provision.playbook.validation import PlayAnalysis, analyse_play, sees_other_targets
 from provision.source.values import place_of
 from provision.templating.scope import Scope
 
@@ -30,7 +30,7 @@ from provision.templating.scope import Scope
 class PlannedPlay(NamedTuple):
     play: Play
     loader: Loader
-    review: Review
+    review: PlayAnalysis
     targets: list[str]
     in_step: bool
     allowed: frozenset[str] | None = None  # what -l or --me leaves
@@ -46,7 +46,7 @@ class InputErrors(InputError):
 
 def plan(playbook: Playbook, inventory: Inventory, chosen: Sequence[str] | None, options: Options) -> list[PlannedPlay]:
     """Raises InputError for whatever can be known to be wrong. `chosen` is what -l or --me leaves."""
-    reviews = [review_play(play, loader, options.selection) for play, loader in playbook.plays]
+    reviews = [analyse_play(play, loader, options.selection) for play, loader in playbook.plays]
     if problems := [problem for review in reviews for problem in review.problems]:
         raise InputErrors(problems)
     _check_names(playbook, reviews, options)
@@ -74,7 +74,7 @@ def _targets(play: Play, inventory: Inventory, allowed: frozenset[str] | None, s
     return _ordered([name for name in matched if allowed is None or name in allowed], play.order)
 
 
-def _check_names(playbook: Playbook, reviews: list[Review], options: Options) -> None:
+def _check_names(playbook: Playbook, reviews: list[PlayAnalysis], options: Options) -> None:
     """A misspelt tag or task name would run nothing, and look like success."""
     if all(review.is_complete for review in reviews):
         known = {tag for review in reviews for task in review.tasks for tag in task.context.tags} | SPECIAL_TAGS

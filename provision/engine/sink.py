@@ -18,16 +18,16 @@ class OperationSink(Protocol):
 
     def begin_block(self, block: Block) -> None: ...
 
-    def begin_task(self, task: Task, title: str) -> None:
-        """Called before anything of the task is rendered, and again once its title is."""
+    def begin_task(self, task: Task, title: str | None) -> None:
+        """Called before anything of the task is rendered, and again with its title."""
 
     def take(
         self, task: Task, label: str | None, destination: Destination, render: Callable[[OfferedFiles], Operation]
     ) -> Reply:
         """One call of a module whose conditions are true."""
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """A template is about to read something that earlier operations may change."""
 
-    def settle_for(self, variable: str) -> None:
+    def flush_for(self, variable: str) -> None:
         """A template is about to look up this variable."""

@@ -32,7 +32,7 @@ class Call:
     variables: dict[str, Any]
     label: str | None = None
     reply: Reply | None = None
-    speaks: bool = False
+    always_shown: bool = False
     facts_for: str | None = None  # another target, under delegate_facts
     arguments: dict[str, Any] = field(default_factory=dict)  # of a directive, for the walker to carry out
 
@@ -77,7 +77,7 @@ class TaskRun:
         has_failed = any(call.reply and call.reply.result.get("failed") for call in self.calls)
         may_fail_here = has_failed or not self.host_state.surely_has_handlers(self._notify)
         if self._is_urgent or (may_fail_here and not self._ignores_errors):
-            self._batch.settle()
+            self._batch.flush()
 
     def _promise(self) -> None:
         if self.task.register and self._batch.is_waiting:
@@ -134,7 +134,7 @@ class TaskRun:
 
     def _pause(self, written: Any, scope: Scope) -> None:
         if seconds := converted(SECONDS, "the pause", written, scope, 0):
-            self._batch.settle()
+            self._batch.flush()
             self.host_state.pool.checkpoint(seconds)
 
     def _read_keywords(self, scope: Scope) -> None:
@@ -186,7 +186,7 @@ class TaskRun:
         elif issubclass(spec, Module):
             self._send(call, spec, scope, has_conditions or attempt > 0)
         elif issubclass(spec, Action):
-            call.reply, call.speaks = calls.run_action(task, spec, scope, ActionHost(self.host_state))
+            call.reply, call.always_shown = calls.run_action(task, spec, scope, ActionHost(self.host_state))
             self._keep_variables(call, spec, scope)
         else:
             call.arguments, call.reply = parse_arguments(task, scope), Reply({"changed": False})
@@ -195,7 +195,7 @@ class TaskRun:
             self._apply_conditions(call)
 
     def _send_ignoring_unreachable(self, call: Call, module: type[Module], scope: Scope) -> None:
-        self._batch.settle()
+        self._batch.flush()
         try:
             self._send(call, module, scope, needs_reply=True)
         except ConnectionLost as lost:
@@ -227,7 +227,7 @@ class TaskRun:
         call.reply = None
         self._batch.send(operation, on_reply)
         if is_sent_now:
-            self._batch.settle()
+            self._batch.flush()
 
     def _operation(self, module: type[Module], scope: Scope, offers: OfferedFiles) -> Operation:
         operation = calls.operation_of(self.task, module, scope, offers, self._options)
@@ -243,7 +243,7 @@ class TaskRun:
             return
         keywords, memory = self.task.context.settings, self.host_state.variables.memory
         if setting(keywords, "delegate_facts", scope) and (delegate := setting(keywords, "delegate_to", scope)):
-            self._batch.settle()
+            self._batch.flush()
             call.facts_for, memory = delegate, self.host_state.variables.known.memory(delegate)
         if self._batch.is_waiting:
             self._batch.foreseen.update(variables)
@@ -307,7 +307,7 @@ class TaskRun:
         # An include is reported once it has been read, and once for each item.
         if (self.task.action == "meta" and status != "failed") or (self.task.included and status in ("ok", "changed")):
             return
-        items = [ItemResult(call.label, call.reply, call.speaks) for call in self.calls if call.reply]
+        items = [ItemResult(call.label, call.reply, call.always_shown) for call in self.calls if call.reply]
         if self._no_log:
             result, items = results.censored(result), [results.censored_item(item) for item in items]
         ignored = status == "failed" and self._ignores_errors

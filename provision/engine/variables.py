@@ -15,7 +15,7 @@ from provision.engine.sink import OperationSink
 from provision.playbook.model import Context, Role, Variables
 from provision.source.patterns import LOCAL_NAMES
 from provision.source.project import current_project
-from provision.templating.base_scope import Surroundings
+from provision.templating.base_scope import RunContext
 from provision.templating.scope import Scope
 
 # The release whose behaviour we follow, for playbooks that ask.
@@ -51,7 +51,7 @@ class _AssignedVariables(Mapping[str, Any]):
         self._memory, self._batch = memory, batch
 
     def __contains__(self, name: object) -> bool:
-        self._batch.settle_for(str(name))
+        self._batch.flush_for(str(name))
         return name in self._batch.foreseen or name in self._memory.assigned
 
     def __getitem__(self, name: str) -> Any:
@@ -60,19 +60,19 @@ class _AssignedVariables(Mapping[str, Any]):
         return self._batch.foreseen.get(name, self._memory.assigned.get(name))
 
     def __iter__(self) -> Iterator[str]:
-        self._batch.settle()
+        self._batch.flush()
         return iter(list(self._memory.assigned))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
 
-class _TargetSurroundings(Surroundings):
-    def __init__(self, pool: ConnectionPool, settle: Callable[[], None], route: Callable[[], TargetRoute]) -> None:
-        self._pool, self._settle, self._route = pool, settle, route
+class _TargetContext(RunContext):
+    def __init__(self, pool: ConnectionPool, flush: Callable[[], None], route: Callable[[], TargetRoute]) -> None:
+        self._pool, self._flush, self._route = pool, flush, route
 
-    def settle(self) -> None:
-        self._settle()
+    def flush(self) -> None:
+        self._flush()
 
     def login_env(self) -> Mapping[str, str] | None:
         with reaching_target():
@@ -85,13 +85,13 @@ class _TargetSurroundings(Surroundings):
 
 
 class _HostVars(Mapping[str, Scope]):
-    def __init__(self, known: RunVariables, playbook_dir: Path, settle: Callable[[], None]) -> None:
-        self._known, self._playbook_dir, self._settle = known, playbook_dir, settle
+    def __init__(self, known: RunVariables, playbook_dir: Path, flush: Callable[[], None]) -> None:
+        self._known, self._playbook_dir, self._flush = known, playbook_dir, flush
 
     def __getitem__(self, name: str) -> Scope:
         if name not in self:
             raise KeyError(name)
-        self._settle()
+        self._flush()
         return self._known.of_target(name, self._playbook_dir, {"hostvars": self})
 
     def __contains__(self, name: object) -> bool:
@@ -147,9 +147,7 @@ class RunVariables:
     def of_target(self, name: str, playbook_dir: Path | None, more: Variables) -> Scope:
         """What `hostvars[name]` holds."""
         layers = [more, *self.layers(name, playbook_dir)]
-        return Scope(
-            layers, surroundings=_TargetSurroundings(self.pool, lambda: None, lambda: self.route(name, layers, {}))
-        )
+        return Scope(layers, run_context=_TargetContext(self.pool, lambda: None, lambda: self.route(name, layers, {})))
 
     def destination(self, name: str, playbook_dir: Path | None = None) -> Destination:
         """Where a target's work runs outside any play. Raises InputError if its connection variables are wrong."""
@@ -177,11 +175,11 @@ class PlayVariables:
         self.of_play: list[Variables] = [of_play]  # vars_files go in front
         self.roles = roles  # those whose variables every task sees
         self._name, self._play, self._batch = name, play, batch
-        self.hostvars = _HostVars(known, play.playbook_dir, batch.settle)
+        self.hostvars = _HostVars(known, play.playbook_dir, batch.flush)
         self.magic: dict[str, Any] = {"hostvars": self.hostvars}
         self.refresh()
         self._ahead = _AssignedVariables(self.memory, batch)
-        self._surroundings = _TargetSurroundings(known.pool, batch.settle, self._route)
+        self._run_context = _TargetContext(known.pool, batch.flush, self._route)
 
     def refresh(self) -> None:
         """Read the inventory again, as a task may have changed the target's groups."""
@@ -219,7 +217,7 @@ class PlayVariables:
         ]
 
     def scope(self, context: Context) -> Scope:
-        return Scope(self.layers(context), context.search_path, self._surroundings)
+        return Scope(self.layers(context), context.search_path, self._run_context)
 
     def _route(self) -> TargetRoute:
         return self.known.route(self._name, self.layers(self._play), self._play.settings)

@@ -73,14 +73,14 @@ class Walker:
         self._read_vars_files(strict=False)
         try:
             yield from self._nodes(play.body, ())
-            self._batch.settle()
+            self._batch.flush()
             host_state.leave_blocks(None)
         except _EndHost:
             host_state.leave_blocks(None)
         except TaskFailed:
             if play.force_handlers or self._options.force_handlers:
                 yield from self._flush_handlers((len(play.body),))
-                host_state.batch.settle()
+                host_state.batch.flush()
             host_state.leave_blocks(None)
             raise
 
@@ -143,13 +143,13 @@ class Walker:
             failure = yield from self._catching(block.rescue, (*position, 1))
         yield from self._nodes(block.always, (*position, 2))
         if failure:
-            self._batch.settle()
+            self._batch.flush()
             raise failure
 
     def _catching(self, nodes: Sequence[Node], position: Position) -> Generator[NextTask, None, TaskFailed | None]:
         try:
             yield from self._nodes(nodes, position)
-            self._batch.settle()
+            self._batch.flush()
         except TaskFailed as failure:
             if failure.position[: len(position)] != position:
                 raise  # it was sent before this block began, so the block never did
@@ -162,7 +162,7 @@ class Walker:
             yield from self._flush_handlers(position)
             return
         if self.host_state.sink:
-            self.host_state.sink.begin_task(task, task.title)
+            self.host_state.sink.begin_task(task, None)
         alone, throttle, is_fatal = (self._keyword(task, name) for name in ("run_once", "throttle", "any_errors_fatal"))
         yield NextTask(position, bool(alone), throttle or 0)
         if self._shared.has_ended:
@@ -201,7 +201,7 @@ class Walker:
         if task.included is None:
             yield from self._meta(call.arguments["action"], position)
             return
-        self._batch.settle()  # an earlier task may write the file, and a role brings handlers and variables
+        self._batch.flush()  # an earlier task may write the file, and a role brings handlers and variables
         context = replace(task.included, parameters=(call.variables, *task.included.parameters))
         try:
             block = self._loader.expand(task, call.arguments, context, self.host_state.exports)
@@ -217,7 +217,7 @@ class Walker:
         if action == "flush_handlers":
             yield from self._flush_handlers(position)
         elif action != "noop":
-            self._batch.settle()
+            self._batch.flush()
         if action == "clear_facts":
             self.host_state.variables.memory.facts = {"ansible_facts": {}}
         elif action == "end_role":
@@ -249,7 +249,7 @@ class Walker:
 
     def _notified(self) -> set[Task]:
         if self._batch.may_notify:
-            self._batch.settle()
+            self._batch.flush()
         return self.host_state.notified
 
 

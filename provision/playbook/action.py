@@ -37,7 +37,7 @@ class Action(Spec):
         super().__init__(values)
         self.host = host
 
-    def speaks(self) -> bool:
+    def always_shown(self) -> bool:
         """Whether its result is shown even when all is well."""
         return False
 

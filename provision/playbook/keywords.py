@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from provision.agent.failure import BadArgument, did_you_mean
-from provision.agent.fields import ANY, BOOL, INT, TEXT, Choice, Kind, ListOf
+from provision.agent.fields import ANY, BOOL, INT, TEXT, Choice, Kind, ListOf, UmaskKind
 from provision.agent.module import UNKNOWN
 from provision.errors import InputError, Place
 from provision.playbook.action import check_variable_names
@@ -16,16 +16,6 @@ from provision.playbook.activation import Activate
 from provision.playbook.model import Context, Variables
 from provision.source.values import Map, kind_of, place_of
 from provision.templating.markers import is_template, templates_in
-
-
-class _Umask(Kind[int]):
-    name = "text"
-
-    def parse(self, value: Any) -> int:
-        text = str(getattr(value, "spelling", value))
-        if not re.fullmatch("0*[0-7]{1,3}", text):
-            raise BadArgument(f'expected octal digits such as "0007", got {value!r}')
-        return int(text, 8)
 
 
 class _Seconds(Kind[float]):
@@ -37,7 +27,7 @@ class _Seconds(Kind[float]):
         return float(value)
 
 
-UMASK, SECONDS = _Umask(), _Seconds()
+UMASK, SECONDS = UmaskKind(number_format="d"), _Seconds()
 
 # Of these, the innermost wins.
 SETTINGS: Mapping[str, Kind[Any]] = {

@@ -25,7 +25,7 @@ _LOCK_STEP_KEYWORDS = ("run_once", "delegate_to", "throttle", "any_errors_fatal"
 
 
 @dataclass
-class Review:
+class PlayAnalysis:
     problems: list[InputError] = field(default_factory=list)
     unsupported: list[InputError] = field(default_factory=list)  # unknown modules that may never be reached
     tasks: list[Task] = field(default_factory=list)  # with those of the includes whose names are known
@@ -41,8 +41,8 @@ def sees_other_targets(value: Any) -> bool:
     return any(_OTHER_TARGETS.search(text) for text in templates_in(value))
 
 
-def review_play(play: Play, loader: Loader, selection: Selection) -> Review:
-    review, exports = Review(), Exports(list(play.exports.roles), list(play.exports.handlers))
+def analyse_play(play: Play, loader: Loader, selection: Selection) -> PlayAnalysis:
+    review, exports = PlayAnalysis(), Exports(list(play.exports.roles), list(play.exports.handlers))
     pending = [(task, True) for task in reversed(tasks_in(play.body))] + [(task, False) for task in exports.handlers]
     seen: set[Place] = set()
     while pending:
@@ -72,7 +72,7 @@ def review_play(play: Play, loader: Loader, selection: Selection) -> Review:
     return review
 
 
-def _included(task: Task, loader: Loader, exports: Exports, review: Review) -> list[Task]:
+def _included(task: Task, loader: Loader, exports: Exports, review: PlayAnalysis) -> list[Task]:
     assert task.included
     names = [part.get(key) if isinstance(part, dict) else part for part in task.arguments for key in _NAMING]
     applied = [part["apply"] for part in task.arguments if isinstance(part, dict) and part.get("apply")]

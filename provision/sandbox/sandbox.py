@@ -45,7 +45,7 @@ class Sandbox:
             if self._closed:
                 raise Unreachable("the sandbox has been stopped")
             try:
-                account = open_account(site, endpoint.name, hosts[0], endpoint.user or _local_login() or "user")
+                account = open_account(site, endpoint.name, hosts[0], endpoint.user or _passwd_name() or "user")
                 if endpoint.connection == "local":
                     return dataclasses.replace(endpoint, environment=account.environment)
                 return self._served(dataclasses.replace(endpoint, hosts=hosts), account)
@@ -68,7 +68,7 @@ class Sandbox:
         return dataclasses.replace(
             endpoint,
             # OpenSSH refuses to start for a user id without a name, as containers often have.
-            connection=endpoint.connection if _local_login() and shutil.which("ssh") else "fabric",
+            connection=endpoint.connection if _passwd_name() and shutil.which("ssh") else "fabric",
             user=account.login,
             socket=access.socket,
             identity=access.identity,
@@ -95,7 +95,7 @@ def _site(settings: Map, folder: Path) -> Site:
     return SITES[name](folder)
 
 
-def _local_login() -> str | None:
+def _passwd_name() -> str | None:
     try:
         return pwd.getpwuid(os.getuid()).pw_name
     except KeyError:

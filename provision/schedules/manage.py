@@ -16,7 +16,7 @@ from provision.errors import AgentError, Place
 from provision.playbook.loader import Loader
 from provision.playbook.model import Context, Exports, Play
 from provision.playbook.tasks import read_task
-from provision.playbook.validation import Review
+from provision.playbook.validation import PlayAnalysis
 from provision.schedules import settings
 from provision.schedules.inspection import ScheduleListing, listing_of
 from provision.source.values import Map, Text
@@ -31,7 +31,7 @@ def schedule_play(title: str, names: Sequence[str], folder: Path, arguments: Map
     given.update({name: value for name, value in arguments.items() if value is not None})
     written.update({"name": title, Text("schedule", place): given})
     play = Play(place, "Schedule", "all", context, {}, (), (read_task(written, context),), Exports())
-    return PlannedPlay(play, Loader({}, []), Review(), list(names), in_step=False)
+    return PlannedPlay(play, Loader({}, []), PlayAnalysis(), list(names), in_step=False)
 
 
 class Schedules:

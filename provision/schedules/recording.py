@@ -63,9 +63,9 @@ class Recording:
             self._place, self._title = task.place, task.title
             self._refuse("rescue needs a controller; set schedule_on_failure to a command instead")
 
-    def begin_task(self, task: Task, title: str) -> None:
-        self._place, self._title = task.place, title
-        if task.action in ("pause", "add_host", "group_by"):
+    def begin_task(self, task: Task, title: str | None) -> None:
+        self._place, self._title = task.place, title or task.title
+        if title and task.action in ("pause", "add_host", "group_by"):
             self._refuse("it runs on the controller")
 
     def take(
@@ -91,14 +91,14 @@ class Recording:
             self._registered[task.register] = operation.name
         return Reply({"changed": False, "failed": False})
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         if self.steps:
             self._refuse(
                 "it reads what the tasks before it may change (a lookup, a file outside the project, the time or "
                 "hostvars); read that with set_fact ahead of them, or keep the file in files/"
             )
 
-    def settle_for(self, variable: str) -> None:
+    def flush_for(self, variable: str) -> None:
         if variable in _DATES:
             self._refuse(f"`{variable}` would stay today's date in every run; use a command such as `date` instead")
         if source := self._registered.get(variable):

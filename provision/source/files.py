@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from provision.errors import InputError, Place
-from provision.source.vault import unseal
+from provision.source.vault import decrypt_if_vault
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 
@@ -34,7 +34,7 @@ def read_text(path: Path, code_pages: Sequence[str] = ("cp1252",)) -> str:
         raise InputError(f"can't read it: {error.strerror}", place) from None
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB; split it", place)
-    text = _decode(unseal(data, place), code_pages, place)
+    text = _decode(decrypt_if_vault(data, place), code_pages, place)
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -19,10 +19,10 @@ class VaultText(Text):
     """A `!vault` value. It is decrypted on use, so a run that never uses it needs no password."""
 
     def decrypted(self) -> str:
-        return unseal(self.encode(), self.place).decode("utf-8", "surrogateescape")
+        return decrypt_if_vault(self.encode(), self.place).decode("utf-8", "surrogateescape")
 
 
-def unseal(data: bytes, place: Place, passwords: Sequence[Callable[[], bytes]] = ()) -> bytes:
+def decrypt_if_vault(data: bytes, place: Place, passwords: Sequence[Callable[[], bytes]] = ()) -> bytes:
     """The plain bytes of a vault; any other data as it is."""
     if not data.startswith(HEADER):
         return data

@@ -15,10 +15,10 @@ from provision.source.files import shown
 from provision.templating.markers import OMIT
 
 
-class Surroundings:
+class RunContext:
     """What a template may need from the run. These defaults suit a scope with no target behind it."""
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Wait for unfinished tasks. Called before anything that could see their effects."""
 
     def login_env(self) -> Mapping[str, str] | None:
@@ -35,15 +35,15 @@ class BaseScope(Mapping[str, Any]):
         self,
         layers: Sequence[Mapping[str, Any]],
         search_path: Sequence[Path] = (),
-        surroundings: Surroundings | None = None,
+        run_context: RunContext | None = None,
     ) -> None:
         self._layers = layers
         self.search_path = search_path  # where tasks' files are looked for: roles first, the playbook's folder last
-        self._surroundings = surroundings or Surroundings()
+        self._run_context = run_context or RunContext()
         self._rendering: list[int] = []
 
-    def settle(self) -> None:
-        self._surroundings.settle()
+    def flush(self) -> None:
+        self._run_context.flush()
 
     def written(self, name: str, default: Any = None) -> Any:
         """A variable's value before rendering."""

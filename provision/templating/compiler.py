@@ -13,7 +13,7 @@ import jinja2
 
 from provision.errors import Place, ProvisionError, TemplateError, UndefinedVariable
 from provision.source.files import shown
-from provision.source.vault import unseal
+from provision.source.vault import decrypt_if_vault
 from provision.templating.environment import Environment, as_text, error_text
 from provision.templating.markers import SCOPE, PathWithEmptyPart
 
@@ -177,7 +177,8 @@ def _with_final_newlines(rendered: str, source: str, newline: str) -> str:
 
 def render_file(path: Path, options: Mapping[str, Any], folders: tuple[Path, ...], scope: object) -> str:
     with explained("", Place(shown(path)), is_file=True):
-        source = unseal(path.read_bytes(), Place(shown(path))).decode("utf-8", "surrogateescape").replace("\r\n", "\n")
+        data = decrypt_if_vault(path.read_bytes(), Place(shown(path)))
+        source = data.decode("utf-8", "surrogateescape").replace("\r\n", "\n")
         settings = {name: value for name, value in options.items() if value is not None}
         if source.startswith(_HEADER):
             header, _, source = source.partition("\n")

@@ -14,7 +14,7 @@ from provision.templating.markers import SCOPE
 def after_pending_tasks(function: Callable[..., Any]) -> Callable[..., Any]:
     @jinja2.pass_context
     def waiting(context: Context, /, *arguments: Any, **options: Any) -> Any:
-        context.parent[SCOPE].settle()
+        context.parent[SCOPE].flush()
         return function(*arguments, **options)
 
     return waiting

@@ -28,7 +28,7 @@ class Scope(BaseScope):
     """Layers of variables, the first of which wins. Cheap to make; use each from one thread."""
 
     def overlaid(self, variables: Mapping[str, Any]) -> Scope:
-        return Scope([variables, *self._layers], self.search_path, self._surroundings)
+        return Scope([variables, *self._layers], self.search_path, self._run_context)
 
     def __getitem__(self, name: str) -> Any:
         value = self.written(name, _NOTHING)
@@ -51,7 +51,7 @@ class Scope(BaseScope):
             case "ansible_managed":
                 return current_project().ansible_managed
             case "ansible_host" | "ansible_connection" | "ansible_user":
-                return self._surroundings.connection().get(name) or fallback
+                return self._run_context.connection().get(name) or fallback
             case "ansible_search_path":
                 return list(map(str, self.search_path))
             case "vars":
@@ -107,7 +107,7 @@ class Scope(BaseScope):
 
     def _login_value(self, match: re.Match[str]) -> str:
         name = match.group(2) or match.group(3)
-        environment = self._surroundings.login_env() if name else None
+        environment = self._run_context.login_env() if name else None
         if environment is None:
             return match.group(1) or match.group()
         if not environment.get(name):
@@ -140,7 +140,7 @@ class Scope(BaseScope):
             return value
 
     def _now(self, utc: bool = False, fmt: str | None = None) -> Any:
-        self.settle()
+        self.flush()
         now = datetime.datetime.now(datetime.timezone.utc if utc else None).replace(tzinfo=None)
         return now.strftime(fmt) if fmt else now
 

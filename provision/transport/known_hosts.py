@@ -5,12 +5,12 @@ from __future__ import annotations
 import base64
 import binascii
 import hashlib
-import hmac
 import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from provision.agent.modules.known_hosts import hashed_host
 from provision.errors import Unreachable
 from provision.transport.attempt import Attempt
 from provision.transport.ssh_config import SshSettings
@@ -23,14 +23,9 @@ class KnownHostsEntry(NamedTuple):
     place: str
 
 
-def _hashed(name: str, salt: bytes) -> str:
-    digest = hmac.digest(salt, name.encode(), "sha1")
-    return f"|1|{base64.b64encode(salt).decode()}|{base64.b64encode(digest).decode()}"
-
-
 def _matches(patterns: str, name: str) -> bool:
     if patterns.startswith("|1|"):
-        return _hashed(name, base64.b64decode(patterns.split("|")[2])) == patterns
+        return hashed_host(name, base64.b64decode(patterns.split("|")[2])) == patterns
     hits = [
         pattern
         for pattern in patterns.lower().split(",")
@@ -126,7 +121,7 @@ class HostKeyVerifier:
                 raise Unreachable(f"the fabric transport can't check the key of {self._name} by {what}; use -c ssh")
 
     def _append(self, attempt: Attempt, kind: str, key: bytes) -> None:
-        name = _hashed(self._name, os.urandom(20)) if self._config.is_on("hashknownhosts") else self._name
+        name = hashed_host(self._name, os.urandom(20)) if self._config.is_on("hashknownhosts") else self._name
         for path in self._config.paths("userknownhostsfile")[:1]:
             try:
                 os.makedirs(os.path.dirname(path) or ".", 0o700, exist_ok=True)

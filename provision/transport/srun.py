@@ -64,7 +64,7 @@ class _StillQueued(Exception):
     pass
 
 
-class PendingReason:
+class PendingTimer:
     """How long a queued job has had a reason that may be final."""
 
     def __init__(self) -> None:
@@ -157,7 +157,7 @@ class SlurmJob:
         shell, dash_c, script, first_stage = starter.argv
         argv = [*srun, "--mpi=none", *request.flags(), *ours, shell, dash_c, _PROLOGUE + script, first_stage]
         self._pipe = pipe = RelayedPipe(outer, argv, outer.greeting().login_env)
-        pause, told, pending, printed = _FIRST_LOOK_SECONDS, "", PendingReason(), b""
+        pause, told, pending, printed = _FIRST_LOOK_SECONDS, "", PendingTimer(), b""
         next_look = time.monotonic() + pause
         # A site's wrapper around srun may print before there is a job.
         while not starter.has_begun(printed):

@@ -64,6 +64,11 @@ def test_what_would_wait_is_refused_by_name(tmp_path, task, reason):
     assert reason in str(refusal.value)
 
 
+def test_a_refused_task_is_named_as_a_run_would_name_it(tmp_path):
+    with pytest.raises(Unschedulable, match="the task 'Wait 5'"):
+        steps_of(tmp_path, [{"name": "Wait {{ 2 + 3 }}", "pause": {"seconds": 5}}])
+
+
 def test_a_result_is_unknown_in_later_plays_too(tmp_path):
     with pytest.raises(Unschedulable, match="the result of 'First'"):
         steps_of(tmp_path, [FIRST], [{"command": "echo {{ first.rc }}"}])

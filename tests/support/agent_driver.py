@@ -3,6 +3,7 @@
 import importlib
 import itertools
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -115,3 +116,13 @@ class Agent:
     def undo(self, run, check=False, **settings):
         self._start(**settings)
         return self.session.undo(run, check=check, diff=False)
+
+
+def comparable(reply):
+    """A reply without what depends on the moment, or on the filesystem's own choices."""
+    result = {name: value for name, value in reply.result.items() if name not in ("stat", "ansible_facts")}
+    if result.get("state") == "directory":
+        result.pop("size", None)
+    text = repr((result, reply.changes, reply.warnings, reply.attention))
+    text = re.sub(r"random-\w{8}", "random-", text)
+    return re.sub(r"\d{4}-\d\d-\d\d@[\d:]+~", "DATE~", text)

@@ -10,23 +10,23 @@ import pytest
 from provision.errors import Place, TemplateError
 from provision.source.values import Text
 from provision.source.yaml_reader import SourceWarning, parse_yaml
-from provision.templating.base_scope import Surroundings
+from provision.templating.base_scope import RunContext
 from provision.templating.lookups import run_lookup
 from provision.templating.markers import PathWithEmptyPart
 from provision.templating.scope import Scope
 
 
-def ask(expression, folder, surroundings=None, **variables):
-    return Scope([variables], [folder], surroundings).render(Text("{{ " + expression + " }}", Place("play.yml", 3, 5)))
+def ask(expression, folder, run_context=None, **variables):
+    return Scope([variables], [folder], run_context).render(Text("{{ " + expression + " }}", Place("play.yml", 3, 5)))
 
 
-class UnfinishedTask(Surroundings):
+class UnfinishedTask(RunContext):
     """A task that writes its files only once it is waited for."""
 
     def __init__(self, folder):
         self.folder = folder
 
-    def settle(self):
+    def flush(self):
         (self.folder / "made").mkdir(exist_ok=True)
         (self.folder / "made" / "new").write_text("key=value")
 

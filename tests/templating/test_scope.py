@@ -3,7 +3,7 @@ import pytest
 from provision.errors import TemplateError, UndefinedVariable
 from provision.source.values import LoginText
 from provision.source.yaml_reader import parse_yaml
-from provision.templating.base_scope import Surroundings
+from provision.templating.base_scope import RunContext
 from provision.templating.scope import Scope
 
 VARIABLES = r"""
@@ -125,7 +125,7 @@ def test_an_empty_path_component_is_marked(text, has_gap):
 
 
 def test_login_variables():
-    class LoggedIn(Surroundings):
+    class LoggedIn(RunContext):
         def login_env(self):
             return {"WORK": "/w {{ x }}"}
 

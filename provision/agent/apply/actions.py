@@ -65,14 +65,16 @@ class Action(Step[T]):
         raise NotImplementedError
 
 
-class SkipInPreview(Action[None]):
-    """A preview skips the rest of the task. A real run goes on."""
+class StopPreview(Action[None]):
+    """Ends a preview here, and reports that the task would do `what`. A real run continues."""
 
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
+    def __init__(self, *what: str, preview: Optional[Result] = None, skip: str = "") -> None:
+        """With `skip`, the task is reported as skipped for that reason."""
+        self._command = None if skip else shown_command(what)
+        self._result = {"skipped": True, "msg": skip} if skip else {**(preview or {}), "changed": True}
 
     def preview(self, context: PreviewContext) -> None:
-        raise EndOfPreview(None, {"skipped": True, "msg": self.reason})
+        raise EndOfPreview(self._command, self._result)
 
     def apply(self, context: StepContext) -> None:
         pass

@@ -12,10 +12,10 @@ from typing import ContextManager, Iterator
 from provision.agent import steps
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.apply.checks import refuse_home
-from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, Metadata, beside
+from provision.agent.steps import StepGenerator
 from provision.agent.view import View
 
 

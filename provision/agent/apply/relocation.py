@@ -19,16 +19,9 @@ from provision.agent.apply.source_removal import remove_source
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import NO_ROOM, Failure, ignoring
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside
+from provision.agent.system import trees
 from provision.agent.system.same_storage import require_apart
-from provision.agent.system.trees import (
-    copy_tree,
-    discard,
-    fingerprint,
-    first_difference,
-    first_missing,
-    require_movable,
-    under,
-)
+from provision.agent.system.trees import under
 
 
 class Relocator:
@@ -96,20 +89,20 @@ class Relocator:
 
     def stage(self, source: str, staged: str, before: str, moving: bool, only: Optional[Set[str]] = None) -> None:
         self.discard_staged(staged)
-        require_movable(self._view, source, copying=True, removing=moving, only=only)
+        trees.require_movable(self._view, source, copying=True, removing=moving, only=only)
         if self._files.clone(source, staged, only):
             return
-        copy_tree(self._files, self._view, source, staged, only)
+        trees.copy_tree(self._files, self._view, source, staged, only)
         names = [""] if only is None else sorted(only & set(self._files.names(source)))
-        differences = (first_difference(self._view, under(source, name), under(staged, name)) for name in names)
+        differences = (trees.first_difference(self._view, under(source, name), under(staged, name)) for name in names)
         difference = next(filter(None, differences), None)
-        if fingerprint(self._view, source) != before:
+        if trees.fingerprint(self._view, source) != before:
             raise Failure(f"{source} changed while it was copied, so it was left in place; run again when it is idle")
         if difference:
             raise Failure(f"the copy of {difference} came out different, so {source} was left in place")
 
     def discard_staged(self, staged: str) -> None:
-        discard(self._files, self._view, staged)
+        trees.discard(self._files, self._view, staged)
         self._files.remove(beside(staged, "new"))
 
     def swap(self, path: str, to: str, target: str, before: str, is_our_copy: bool) -> None:
@@ -120,14 +113,14 @@ class Relocator:
             self._files.rename(path, old)
         try:
             self._files.expire()
-            missing = first_missing(self._view, old, to, only=() if is_our_copy else None)
+            missing = trees.first_missing(self._view, old, to, only=() if is_our_copy else None)
             if missing:
                 raise Failure(
                     f"{missing} disappeared when {path} was renamed, so both are the same storage; nothing was moved"
                 )
             aside = self._files.fresh_entry(old)
             is_linked = is_file or self._link_if_room(path, target)  # first: the next check may take minutes
-            if aside is None or fingerprint(self._view, old) != before:
+            if aside is None or trees.fingerprint(self._view, old) != before:
                 raise Failure(
                     f"{path} changed while it was moved, so both copies were kept; when it is idle, "
                     f"run again with on_conflict: keep_local, or remove the older copy {to}"
@@ -177,7 +170,7 @@ class Relocator:
                     self._files.remove(old)
                 else:
                     self._files.rename(old, path)
-            elif self._files.entry(old) and first_difference(self._view, old, to, theirs_may_hold_more=True):
+            elif self._files.entry(old) and trees.first_difference(self._view, old, to, theirs_may_hold_more=True):
                 raise Failure(f"an interrupted move left {old}, which differs from {to}; merge or remove it")
             left = [name for name in (old, spent) if self._files.entry(name) and self._files.entry(to)]
             link = self._files.entry(path)

@@ -6,23 +6,12 @@ import time
 from typing import Dict, List, Mapping
 
 from provision.agent.apply.actions import ReadContext
+from provision.agent.envs import model
 from provision.agent.envs.clones import CloneCapturer, find_sources
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.file_audit import FileAudit
 from provision.agent.envs.hashes import HashCache
-from provision.agent.envs.model import (
-    ARCHIVE,
-    DAMAGE,
-    EDITED,
-    INDEX,
-    MAX_FILE_BYTES,
-    MISSING,
-    PACKAGED,
-    FileState,
-    PipPackage,
-    Snapshot,
-    SnapshotArchive,
-)
+from provision.agent.envs.model import FileState, PipPackage, Snapshot, SnapshotArchive
 from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.system.redact import MARK, is_secret_name, redact_url
@@ -47,9 +36,9 @@ def capture(packages: InstalledPackages, hashes: HashCache, context: ReadContext
     store = ContentStore(PathRewriter(places), hashes)
     audit = FileAudit(packages, list(sources.folders.values()), hashes, context.heartbeat)
     files = audit.deviations(store)
-    deviating = {file.path for file in files if file.state in DAMAGE}
+    deviating = {file.path for file in files if file.state in model.DAMAGE}
     hooks = [
-        store.describe(env.prefix, path, PACKAGED, claim.package)
+        store.describe(env.prefix, path, model.PACKAGED, claim.package)
         for path, claim in sorted(packages.claims.items())
         if (path.startswith("etc/") or path.endswith(".pth")) and HOOK.match(path)
         if path not in deviating and os.path.isfile(env.path(path))
@@ -82,10 +71,10 @@ def _embedded_files(
     package: PipPackage, packages: InstalledPackages, deviations: List[FileState], store: ContentStore
 ) -> List[FileState]:
     """A package that was built here can't be downloaded, so the snapshot holds its files: all, or none."""
-    if package.origin == INDEX or (package.origin == ARCHIVE and not package.url.startswith("file:")):
+    if package.origin == model.INDEX or (package.origin == model.ARCHIVE and not package.url.startswith("file:")):
         return []
     prefix = packages.env.prefix
-    damaged = {file.path for file in deviations if file.state in (EDITED, MISSING)}
+    damaged = {file.path for file in deviations if file.state in (model.EDITED, model.MISSING)}
     paths = [
         path
         for path in sorted(packages.pip_files[package.record])
@@ -93,9 +82,9 @@ def _embedded_files(
         if os.path.exists(os.path.join(prefix, path))
     ]
     sizes = [os.path.getsize(os.path.join(prefix, path)) for path in paths]
-    if sum(sizes) > min(store.room, MAX_PACKAGE_BYTES) or max(sizes, default=0) > MAX_FILE_BYTES:
+    if sum(sizes) > min(store.room, MAX_PACKAGE_BYTES) or max(sizes, default=0) > model.MAX_FILE_BYTES:
         return []
-    files = [store.describe(prefix, path, PACKAGED, package.name, verbatim=True) for path in paths]
+    files = [store.describe(prefix, path, model.PACKAGED, package.name, verbatim=True) for path in paths]
     return files if all(file.kept for file in files) else []
 
 

@@ -5,19 +5,10 @@ import re
 from typing import Dict, Iterator, List, NamedTuple, Tuple
 
 from provision.agent.apply.actions import ReadContext
+from provision.agent.envs import model
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.layout import read_text
-from provision.agent.envs.model import (
-    BUILT,
-    EDITABLE,
-    EDITED,
-    FOLDER,
-    MISSING,
-    UNTRACKED,
-    CapturedClone,
-    FileState,
-    PipPackage,
-)
+from provision.agent.envs.model import CapturedClone, FileState, PipPackage
 from provision.agent.failure import Failure, explain
 from provision.agent.filesystem import is_within
 from provision.agent.system.process import MAX_OUTPUT_BYTES
@@ -44,10 +35,10 @@ class SourceTrees(NamedTuple):
 def find_sources(packages: List[PipPackage], prefix: str, context: ReadContext) -> SourceTrees:
     sources = SourceTrees({}, {})
     for package in packages:
-        if package.origin not in (EDITABLE, FOLDER) or not os.path.isdir(package.url):
+        if package.origin not in (model.EDITABLE, model.FOLDER) or not os.path.isdir(package.url):
             continue
         real = os.path.realpath(package.url)
-        top = _top_of(real, context) or (real if package.origin == EDITABLE else "")
+        top = _top_of(real, context) or (real if package.origin == model.EDITABLE else "")
         if not top or top in (prefix, "/") or ".git" in top.lower().split("/"):
             continue
         name = next((name for name, folder in sources.folders.items() if folder == top), "")
@@ -88,7 +79,7 @@ class CloneCapturer:
             repository = find_clone(path)
             if repository is None:
                 os.listdir(path)
-                clone = self._with_files(clone, [(file, UNTRACKED) for file in self._files_under(path, "")])
+                clone = self._with_files(clone, [(file, model.UNTRACKED) for file in self._files_under(path, "")])
             else:
                 with safe_git(repository, self._context.view.environment, self._context.heartbeat) as git:
                     clone = self._with_work(self._with_history(clone, git), git)
@@ -139,14 +130,14 @@ class CloneCapturer:
             path = line[3:]
             full = os.path.join(clone.path, path)
             if not os.path.lexists(full):
-                files.update({path: MISSING} if line[0] != "A" else {})
+                files.update({path: model.MISSING} if line[0] != "A" else {})
             elif os.path.islink(full) or not os.path.isdir(full):
-                files.setdefault(path, UNTRACKED if "?" in line[:2] or "A" in line[:2] else EDITED)
+                files.setdefault(path, model.UNTRACKED if "?" in line[:2] or "A" in line[:2] else model.EDITED)
         for path in paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"):
             beside_code = os.path.exists(os.path.join(clone.path, os.path.dirname(path.rstrip("/")), "__init__.py"))
             is_entered = path.endswith("/") and (beside_code or path.endswith(".egg-info/"))
             inside = self._files_under(clone.path, path) if is_entered else [path]
-            files.update({name: BUILT for name in inside if _BUILT.search(name) and name not in files})
+            files.update({name: model.BUILT for name in inside if _BUILT.search(name) and name not in files})
         # Unlike `git diff`, this never refreshes the index.
         patch = git.output("diff-index", "--patch", "--no-ext-diff", "--no-textconv", "HEAD") if clone.commit else b""
         clone = clone._replace(patch=redact_url(patch[:MAX_PATCH_BYTES].decode("utf-8", "replace")))
@@ -172,13 +163,13 @@ class CloneCapturer:
             if not is_placeholder(os.path.basename(path))
             if not (holds_env and is_within(os.path.join(clone.path, path), self._prefix))
         ]
-        listed.sort(key=lambda file: (file[1] == UNTRACKED, not _BUILT.search(file[0]), file[0]))
+        listed.sort(key=lambda file: (file[1] == model.UNTRACKED, not _BUILT.search(file[0]), file[0]))
         files = []
         for path, state in listed[:MAX_FILES]:
             self._context.heartbeat.checkpoint(path)
-            if state == MISSING:
-                files.append(FileState(path, MISSING))
+            if state == model.MISSING:
+                files.append(FileState(path, model.MISSING))
             else:  # untracked checkpoints and data can be terabytes
-                files.append(self._store.describe(clone.path, path, state, hashed=state != UNTRACKED))
+                files.append(self._store.describe(clone.path, path, state, hashed=state != model.UNTRACKED))
         problem = f"only {MAX_FILES:,} of its untracked files are listed" if len(listed) > MAX_FILES else ""
         return clone._replace(files=sorted(files), problem=problem)

@@ -4,19 +4,8 @@ import collections
 import time
 from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 
-from provision.agent.envs.model import (
-    CLOSED,
-    EDITED,
-    INDEX,
-    MISSING,
-    NOT_EXECUTABLE,
-    REPLACED,
-    UNRECORDED,
-    CapturedClone,
-    FileState,
-    PipPackage,
-    Snapshot,
-)
+from provision.agent.envs import model
+from provision.agent.envs.model import CapturedClone, FileState, PipPackage, Snapshot
 from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.filesystem import DIRECTORY, LINK
 
@@ -120,25 +109,25 @@ class _Comparison:
                 yield found._replace(kind=CLONE, name=f"{name}: {found.name}")
 
     def _files(self, old: List[FileState], new: List[FileState], clone: str, patch: str) -> Iterator[Difference]:
-        before, after = ({file.path: file for file in files if file.state != REPLACED} for files in (old, new))
+        before, after = ({file.path: file for file in files if file.state != model.REPLACED} for files in (old, new))
         found = []
         for path in before.keys() | after.keys():
             was, now = before.get(path), after.get(path)
             if now is None:
                 gone = before[path]
-                is_repaired = gone.state in (EDITED, MISSING, CLOSED, NOT_EXECUTABLE)
+                is_repaired = gone.state in (model.EDITED, model.MISSING, model.CLOSED, model.NOT_EXECUTABLE)
                 change = f"no longer {gone.state}" if is_repaired else "removed"
                 found.append((2, Difference(FILE, path, change, "", clone or gone.package)))
             elif was is None or not self._is_same(was, now):
                 change = now.state if was is None or was.state != now.state else "changed"
                 shown = Difference(FILE, path, change, _file_details(now), clone or now.package, _patch_of(path, patch))
-                found.append((0 if now.package or now.state in (EDITED, MISSING) else 1, shown))
+                found.append((0 if now.package or now.state in (model.EDITED, model.MISSING) else 1, shown))
         return (difference for _, difference in sorted(found))
 
     def _is_same(self, was: FileState, now: FileState) -> bool:
         if (was.state, was.kind) != (now.state, now.kind):
             return False
-        if now.state in (MISSING, CLOSED, NOT_EXECUTABLE) or now.kind == DIRECTORY:
+        if now.state in (model.MISSING, model.CLOSED, model.NOT_EXECUTABLE) or now.kind == DIRECTORY:
             return True
         if now.kind == LINK:
             return self._same_text(was.target, now.target)
@@ -180,7 +169,7 @@ def _versions(snapshot: Snapshot, places: PathRewriter) -> Dict[Tuple[str, str],
 
 
 def _origin(package: PipPackage, places: PathRewriter) -> str:
-    if package.origin in (INDEX, UNRECORDED):
+    if package.origin in (model.INDEX, model.UNRECORDED):
         return ""
     revision = f"@{package.revision[:10]}" if package.origin == "vcs" else ""
     url = package.url if "://" in package.url else places.rewrite_text(package.url).replace("$PREFIX/src/", "clone ")
@@ -195,11 +184,11 @@ def _commits(before: CapturedClone, after: CapturedClone) -> str:
 
 def _file_details(file: FileState) -> str:
     extra: Optional[str] = None
-    if file.state == MISSING and file.kind == DIRECTORY:
+    if file.state == model.MISSING and file.kind == DIRECTORY:
         extra = f"a folder of {file.size:,} file{'s' * (file.size != 1)}"
     elif file.kind == LINK:
         extra = f"-> {file.target}"
-    elif file.state in (CLOSED, NOT_EXECUTABLE):
+    elif file.state in (model.CLOSED, model.NOT_EXECUTABLE):
         return f"mode {file.mode:04o}, owner {file.owner}"
     return ", ".join(filter(None, [extra, by_whom(file)]))
 

@@ -21,7 +21,6 @@ from provision.agent.schedules.summary import Summary, last_summary
 from provision.agent.system.disk import Disk
 from provision.agent.system.heartbeat import Heartbeat, TimedOut
 from provision.agent.system.locks import Lock
-from provision.agent.system.node import this_node
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import error_line
 from provision.agent.system.wire_text import to_wire
@@ -98,9 +97,9 @@ class _JobMain:
     ) -> None:
         schedule, started, last = self._schedule, time.time(), last_summary(self._schedule)
         since = max(added, last.since if last else 0) if self._is_by_hand else started
-        about = (schedule.name, schedule.playbook, schedule.target, schedule.at, schedule.via, this_node())
+        about = (schedule.name, schedule.playbook, schedule.target, schedule.at, schedule.via, os.uname().nodename)
         summary = Summary(*about, since, self._run, started, None, None, [], last.areas if last else [])
-        self._log.write(f"run {self._run} starts on {this_node()}" + ", by hand" * self._is_by_hand, [])
+        self._log.write(f"run {self._run} starts on {os.uname().nodename}" + ", by hand" * self._is_by_hand, [])
         self._save_summary(summary)
         with contextlib.suppress(OSError):
             with_timeout(lambda: publish(schedule, summary))

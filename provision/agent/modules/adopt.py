@@ -1,6 +1,6 @@
 import itertools
 import os
-from typing import Any, Generator, Optional
+from typing import Generator, Optional
 
 from provision.agent import steps
 from provision.agent.content import Content
@@ -8,7 +8,7 @@ from provision.agent.failure import Failure
 from provision.agent.fields import PATH, TEXT, Choice, default, required
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, beside, is_within
 from provision.agent.module import Module
-from provision.agent.steps import Notice, Step, Steps
+from provision.agent.steps import Notice, StepGenerator, Steps
 from provision.agent.system.trees import first_clash, first_difference, under
 from provision.agent.view import View
 
@@ -76,7 +76,7 @@ class Adopt(Module):
         name = path if view.entry(path, follow=False) else beside(path, "old")
         return None if view.kind(name, follow=False) in (None, LINK) else name
 
-    def _move(self, view: View, local: str, to: str) -> Generator[Step[Any], Any, Optional[str]]:
+    def _move(self, view: View, local: str, to: str) -> StepGenerator[Optional[str]]:
         compare = first_clash if self.on_conflict == "fail" else first_difference
         difference = compare(view, local, to) if view.entry(to) else None
         are_folders = view.kind(local) == view.kind(to) == DIRECTORY
@@ -98,7 +98,7 @@ class Adopt(Module):
         yield Notice(f"{self.path} and {self.to} differed; the {loser} copy is kept as {kept}")
         return kept
 
-    def _relink(self, view: View, other: str, to: str) -> Generator[Step[Any], Any, Optional[str]]:
+    def _relink(self, view: View, other: str, to: str) -> StepGenerator[Optional[str]]:
         """`path` is a link already, to `other`, which is not ours to move."""
         both = view.entry(other) and view.entry(to)
         if both and first_difference(view, other, to) is None:

@@ -4,9 +4,10 @@ import os
 from provision.agent.failure import Failure
 from provision.agent.fields import TEXT, Choice, default, required
 from provision.agent.module import Module
-from provision.agent.modules._shared.commands import output_fields, time_fields
+from provision.agent.modules._shared.commands import time_fields
 from provision.agent.protocol import ASYNC_FOLDER, Result
 from provision.agent.steps import Absent, Steps
+from provision.agent.system.program_errors import output_fields
 from provision.agent.view import View
 
 

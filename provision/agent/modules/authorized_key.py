@@ -1,7 +1,7 @@
 import os
 import pwd
 import re
-from typing import Any, Generator, List, NamedTuple, Optional, Tuple
+from typing import List, NamedTuple, Optional, Tuple
 
 from provision.agent import steps
 from provision.agent.failure import Failure
@@ -9,7 +9,7 @@ from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, 
 from provision.agent.modes import Mode
 from provision.agent.module import Module
 from provision.agent.modules._shared.files import describe
-from provision.agent.steps import Attrs, Step, Steps
+from provision.agent.steps import Attrs, StepGenerator, Steps
 from provision.agent.system.lines import Lines
 from provision.agent.view import View, user_name
 
@@ -123,7 +123,7 @@ class AuthorizedKey(Module):
             raise Failure(f"only root can change {self.user}'s keys; this account is {user_name(os.geteuid())}")
         return account.pw_dir, Attrs(uid=account.pw_uid, gid=account.pw_gid)
 
-    def _text(self) -> Generator[Step[Any], Any, str]:
+    def _text(self) -> StepGenerator[str]:
         if not self.key.startswith(("http://", "https://", "file://")):
             return self.key
         from provision.agent.tools.http.download import Download

@@ -4,12 +4,12 @@ from typing import Any, ClassVar, Dict, Mapping, Optional, Sequence
 
 from provision.agent import steps
 from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_empty
-from provision.agent.apply.programs import StepGenerator, missing
+from provision.agent.apply.programs import missing
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.filesystem import DIRECTORY, FILE
 from provision.agent.module import Module
-from provision.agent.steps import Steps
+from provision.agent.steps import StepGenerator, Steps
 from provision.agent.tools.conda.env_files import EnvSpec, read_description
 from provision.agent.tools.conda.install import CondaClient, ask_setting
 from provision.agent.tools.conda.locations import find_tool, is_conda_env, prefix_named

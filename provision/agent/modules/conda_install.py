@@ -1,21 +1,15 @@
 import os
 from typing import Any
 
-from provision.agent.apply.new_folder import (
-    NewFolder,
-    ScratchFile,
-    is_unfinished,
-    lock_new_folder,
-    require_empty,
-)
-from provision.agent.apply.programs import StepGenerator, missing, run_tool
+from provision.agent.apply.new_folder import NewFolder, ScratchFile, is_unfinished, lock_new_folder, require_empty
+from provision.agent.apply.programs import missing, run_tool
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, FileTransfer, Kind, optional, required
 from provision.agent.filesystem import FILE, beside
 from provision.agent.module import Module
 from provision.agent.protocol import Result
-from provision.agent.steps import Notice, Steps
+from provision.agent.steps import Notice, StepGenerator, Steps
 from provision.agent.tools.conda.locations import TOOLS, is_conda_env
 from provision.agent.tools.conda.terms import awaits_acceptance, terms_message
 from provision.agent.tools.http.checksum_lists import resolve_checksum

@@ -1,4 +1,5 @@
 import os
+import re
 from typing import Any, ClassVar, Dict, List, Mapping, Sequence
 
 from provision.agent import steps
@@ -63,7 +64,7 @@ class Copy(CopyingModule):
             raise Failure(f"can't copy {source.path} into itself, to {top}")
         if top != self.dest and view.kind(self.dest) not in (None, DIRECTORY):
             raise Failure(f"{self.dest} already exists as a {view.kind(self.dest)}")
-        is_dest, top, rest = top == self.dest, top.rstrip("/") or top, source.items
+        is_dest, top, rest = top == self.dest, re.sub(r"(/\.?)+(?=/|$)", "", top) or "/", source.items
         for _ in range(2):  # the journal or another run may create one of the folders during the first try
             missing = self._missing(view, top, rest, is_dest)
             created = yield from BatchCopy(missing, source.supply, self.options.validate)

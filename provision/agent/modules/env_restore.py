@@ -1,9 +1,8 @@
 import os
 from typing import ClassVar, Optional, Sequence
 
-from provision.agent.apply.actions import Action, StepContext
+from provision.agent.apply.actions import Action, StepContext, StopPreview
 from provision.agent.apply.new_folder import NewFolder, lock_new_folder, require_empty
-from provision.agent.apply.programs import StepGenerator, StopPreview
 from provision.agent.envs.archive import unpack
 from provision.agent.envs.check import run_check
 from provision.agent.envs.diff import SURROUNDINGS, differences
@@ -18,7 +17,7 @@ from provision.agent.module import Module
 from provision.agent.modules._shared.env_arguments import REFERENCE, REFERENCE_HELP, STORE_HELP
 from provision.agent.protocol import Result
 from provision.agent.sources import FILES
-from provision.agent.steps import Notice, Steps
+from provision.agent.steps import Notice, StepGenerator, Steps
 from provision.agent.system.heartbeat import TimedOut
 from provision.agent.view import View
 

@@ -5,7 +5,7 @@ from typing import Any, Iterator, Mapping, NamedTuple, Optional
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import BOOL, PATH, Controller, FileTransfer, Kind, default, required
+from provision.agent.fields import BOOL, PATH, Controller, FileTransfer, PathKind, default, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import Module
 from provision.agent.modules._shared.copying import md5_of
@@ -19,13 +19,8 @@ class _ControllerFile(NamedTuple):
     transfer: FileTransfer
 
 
-class _Destination(Kind[_ControllerFile]):
+class _Destination(PathKind[_ControllerFile]):
     """Computed on the controller from the task as written, so the target can't influence it."""
-
-    name = "path"
-
-    def parse(self, value: Any) -> str:
-        return PATH.parse(value)
 
     def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
         path, source, target = controller.project_path(value), arguments["src"], controller.target()

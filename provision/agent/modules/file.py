@@ -1,6 +1,6 @@
 import os
 import time
-from typing import Any, Generator, Mapping, Optional, Set
+from typing import Any, Mapping, Optional, Set
 
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
@@ -8,7 +8,7 @@ from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, 
 from provision.agent.filesystem import DIRECTORY, LINK, is_within
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._shared.files import FileModule, describe, state_of
-from provision.agent.steps import AS_IS, Attrs, Step, Steps
+from provision.agent.steps import AS_IS, Attrs, StepGenerator, Steps
 from provision.agent.view import View
 
 _TIME_FORMAT = "%Y%m%d%H%M.%S"
@@ -93,7 +93,7 @@ class File(FileModule):
     def _refusal(self, view: View, message: str) -> Failure:
         return Failure(message, path=self.path, **describe(view, self.path))
 
-    def _directory(self, view: View, found: str) -> Generator[Step[Any], Any, None]:
+    def _directory(self, view: View, found: str) -> StepGenerator[None]:
         if found == "link" and not self.follow:
             raise self._refusal(view, f"{self.path} already exists as a link")
         attrs = self.attrs
@@ -101,7 +101,7 @@ class File(FileModule):
         if self.recurse and attrs != AS_IS:
             yield from self._recurse(view, view.resolve(self.path), attrs)
 
-    def _recurse(self, view: View, top: str, attrs: Attrs) -> Generator[Step[Any], Any, None]:
+    def _recurse(self, view: View, top: str, attrs: Attrs) -> StepGenerator[None]:
         pending, seen = [(top, "")], {top}  # each folder with the link by which we left `top`, if we did
         reported: Set[str] = set()
         while pending:

@@ -2,7 +2,8 @@ import os
 from typing import Optional
 
 from provision.agent import steps
-from provision.agent.apply.programs import StopPreview, missing
+from provision.agent.apply.actions import StopPreview
+from provision.agent.apply.programs import missing
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE

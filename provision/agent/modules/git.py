@@ -5,12 +5,12 @@ from typing import Optional
 
 from provision.agent import steps
 from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_empty
-from provision.agent.apply.programs import StepGenerator, missing, require_program
+from provision.agent.apply.programs import missing, require_program
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.modules._shared.git_arguments import ARCHIVE_FORMATS, GitArguments
 from provision.agent.protocol import Result
-from provision.agent.steps import Notice, Steps, Umask
+from provision.agent.steps import Notice, StepGenerator, Steps, Umask
 from provision.agent.system.program_errors import require_success
 from provision.agent.system.shared_access import others_can_write
 from provision.agent.tools.git.client import GitClient, GitRevision

@@ -2,14 +2,13 @@ import os
 from typing import Any, ClassVar, List, Mapping, Optional, Union
 
 from provision.agent import steps
-from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, Kind, default, optional, required
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import Module
 from provision.agent.modules._shared.git_settings import changes_keeping_others
-from provision.agent.steps import Run, Steps
+from provision.agent.steps import Run, StepGenerator, Steps
 from provision.agent.system.program_errors import error_line
 from provision.agent.tools.git.client import GitClient
 from provision.agent.tools.git.sandbox import find_clone

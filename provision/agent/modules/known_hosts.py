@@ -29,7 +29,7 @@ class _Entry(NamedTuple):
         """By its name or its hash. A pattern also covers other hosts, so it doesn't count."""
         hashed = re.fullmatch(r"\|1\|([A-Za-z0-9+/]{27}=)\|\S+", self.hosts)
         if hashed:
-            return self.hosts == _hashed(host, base64.b64decode(hashed.group(1)))
+            return self.hosts == hashed_host(host, base64.b64decode(hashed.group(1)))
         return host == self.hosts.lower() or host in self.hosts.lower().split(",")
 
     def covers(self, host: str) -> bool:
@@ -42,7 +42,7 @@ def _parse(line: str) -> Optional[_Entry]:
     return _Entry(*match.groups("")) if match else None
 
 
-def _hashed(host: str, salt: bytes) -> str:
+def hashed_host(host: str, salt: bytes) -> str:
     digest = hmac.new(salt, os.fsencode(host), "sha1").digest()
     return "|1|" + "|".join(base64.b64encode(part).decode() for part in (salt, digest))
 
@@ -87,7 +87,7 @@ class KnownHosts(Module):
         if not self.hash_host or entry.hosts.startswith("|"):
             return entry
         # The salt follows from the entry, so that a preview shows the same line that the run writes.
-        return entry._replace(hosts=_hashed(host, hashlib.sha1(os.fsencode(host + entry.blob)).digest()))
+        return entry._replace(hosts=hashed_host(host, hashlib.sha1(os.fsencode(host + entry.blob)).digest()))
 
     def _edit(self, lines: Lines, keys: List[_Entry]) -> None:
         host = self.name.lower()

@@ -2,7 +2,7 @@ import os
 import re
 from typing import Any, List, Mapping
 
-from provision.agent.apply.actions import SkipInPreview
+from provision.agent.apply.actions import StopPreview
 from provision.agent.failure import BadArgument
 from provision.agent.fields import GROUP, MAPPING, TEXT, ListOf, default, optional
 from provision.agent.module import UNKNOWN, Module
@@ -52,7 +52,7 @@ class LoginCheck(Module):
     def run(self, view: View) -> Steps:
         before = Baseline.unpacked(self.before) if self.before else None
         has_tools = bool(before and any(digest.digests["tool"] for digest in before.logins.values()))
-        yield SkipInPreview("a preview changes nothing that a login could show")
+        yield StopPreview(skip="a preview changes nothing that a login could show")
         logins = yield from TryLogins(tools=has_tools)
         wanted, files = self._wanted(view), logins.files(view)
         states = {kind: state for kind, state in logins.states.items() if not state.fault}

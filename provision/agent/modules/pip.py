@@ -3,13 +3,13 @@ import re
 import shlex
 from typing import Any, ClassVar, List, Mapping, Optional, Sequence
 
-from provision.agent.apply.programs import UMASK, WORDS, StepGenerator, missing, require_program
+from provision.agent.apply.programs import WORDS, missing, require_program
 from provision.agent.failure import BadArgument
-from provision.agent.fields import BOOL, PATH, TEXT, Choice, Kind, default, optional
+from provision.agent.fields import BOOL, PATH, TEXT, Choice, Kind, UmaskKind, default, optional
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.protocol import Result
-from provision.agent.steps import Notice, Steps, Umask
+from provision.agent.steps import Notice, StepGenerator, Steps, Umask
 from provision.agent.system.redact import redact_url
 from provision.agent.tools.pip.install import PipClient
 from provision.agent.tools.pip.venvs import has_python, make_venv
@@ -56,7 +56,7 @@ class Pip(Module):
     virtualenv_python = optional(PATH, "The Python to make it from.")
     virtualenv_site_packages = default(BOOL, False, "A new venv also sees the packages of that Python.")
     break_system_packages = default(BOOL, False, "Install into a Python that is marked as externally managed.")
-    umask = optional(UMASK, "The umask of this task.")
+    umask = optional(UmaskKind(), "The umask of this task.")
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

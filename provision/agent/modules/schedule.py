@@ -3,13 +3,12 @@ import re
 from typing import Any, Dict, Mapping
 
 from provision.agent.failure import BadArgument
-from provision.agent.fields import MAPPING, PATH, Choice, Controller, Kind, default, optional
+from provision.agent.fields import MAPPING, Choice, Controller, Kind, PathKind, default, optional
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.schedules import install, requirements
 from provision.agent.schedules.job_file import job_file
 from provision.agent.schedules.schedule import NAME_PATTERN, Schedule, schedules_folder
 from provision.agent.steps import Steps
-from provision.agent.system.node import this_node
 from provision.agent.view import View
 
 
@@ -33,13 +32,8 @@ class _Name(Kind[str]):
         return str(value)
 
 
-class _Job(Kind[Dict[str, Any]]):
+class _Job(PathKind[Dict[str, Any]]):
     """A playbook, which the controller turns into the steps of a job."""
-
-    name = "path"
-
-    def parse(self, value: Any) -> str:
-        return PATH.parse(value)
 
     def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
         if arguments["state"] == "absent":
@@ -100,7 +94,7 @@ class ScheduleModule(Module):
             at=self.at,
             time=requirements.offset_time(view, self.at, job["spread"]),
             via=via,
-            node=this_node() if via == "cron" else "",
+            node=os.uname().nodename if via == "cron" else "",
             python=(yield from requirements.standalone_python(view, job["python_is_chosen"])),
             slurm=job["slurm"] if via == "sbatch" else [],
             environment=requirements.pinned_environment(view, job["variables"]),

@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import time
-from typing import Any, Generator, List, Set
+from typing import Any, List, Set
 
 from provision.agent.failure import BadArgument, did_you_mean, explain
 from provision.agent.fields import INT, PATH, TEXT, Kind, ListOf, default
@@ -13,7 +13,7 @@ from provision.agent.filesystem import DIRECTORY, FILE
 from provision.agent.module import Module
 from provision.agent.modules._shared import facts
 from provision.agent.protocol import Result
-from provision.agent.steps import Notice, Run, Step, Steps
+from provision.agent.steps import Notice, Run, StepGenerator, Steps
 from provision.agent.view import View
 
 _GATHERERS = {
@@ -93,7 +93,7 @@ class Setup(Module):
             chosen -= {"hardware"} if name == "all" else _MINIMUM if name == "min" else {name}
         return chosen.union(*(_SUBSETS[name] for name in asked if name not in ("all", "min")))
 
-    def _local(self, view: View) -> Generator[Step[Any], Any, Result]:
+    def _local(self, view: View) -> StepGenerator[Result]:
         found = {}
         is_open = view.kind(self.fact_path) == DIRECTORY and view.may(self.fact_path, os.R_OK | os.X_OK)
         for name in fnmatch.filter(view.names(self.fact_path), "[!.]*.fact") if is_open else []:

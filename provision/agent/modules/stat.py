@@ -4,14 +4,14 @@ import os
 import pwd
 import re
 import stat
-from typing import Any, Generator, Optional
+from typing import Any, Optional
 
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, Choice, default, required
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry
 from provision.agent.module import Module
 from provision.agent.protocol import Result
-from provision.agent.steps import Run, Step, Steps
+from provision.agent.steps import Run, StepGenerator, Steps
 from provision.agent.view import View
 
 ALGORITHMS = Choice("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
@@ -88,7 +88,7 @@ class Stat(Module):
             found.update((yield from self._attributes(view, entry)))
         return {"stat": found}
 
-    def _mime(self, view: View, entry: Entry, readable: bool) -> Generator[Step[Any], Any, Any]:
+    def _mime(self, view: View, entry: Entry, readable: bool) -> StepGenerator[Any]:
         if entry.kind != FILE or not entry.size:
             return f"inode/{_FORMATS[entry.format][1]}", "binary"
         # On stdin, since in check mode the file may not be on the disk.
@@ -97,7 +97,7 @@ class Stat(Module):
         match = re.match(r"(\S+); charset=(\S+)", output)
         return match.groups() if match else ("unknown", "unknown")
 
-    def _attributes(self, view: View, entry: Entry) -> Generator[Step[Any], Any, Result]:
+    def _attributes(self, view: View, entry: Entry) -> StepGenerator[Result]:
         has_flags = entry.kind in (FILE, DIRECTORY)
         output = (yield from _output_of(view, "lsattr", "-vd", view.resolve(self.path))) if has_flags else ""
         version, flags = output.split()[:2] if len(output.split()) > 2 else (None, "")
@@ -105,7 +105,7 @@ class Stat(Module):
         return {"version": version, "attr_flags": flags, "attributes": [_FLAGS[f] for f in flags if f in _FLAGS]}
 
 
-def _output_of(view: View, name: str, *arguments: str, stdin: Optional[bytes] = None) -> Generator[Step[Any], Any, str]:
+def _output_of(view: View, name: str, *arguments: str, stdin: Optional[bytes] = None) -> StepGenerator[str]:
     """What a program prints, or nothing if it is missing or fails."""
     program = view.which(name)
     ran = (yield from Run([program, *arguments], "/", stdin, reads=True)) if program else None

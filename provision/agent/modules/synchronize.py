@@ -1,5 +1,5 @@
 import os
-from typing import Any, ClassVar, Generator, List, Mapping, Optional, Sequence, Set
+from typing import Any, ClassVar, List, Mapping, Optional, Sequence, Set
 
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
@@ -9,14 +9,14 @@ from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.modules._shared.rsync_rules import RsyncOptions, Rule
 from provision.agent.modules._shared.sync_source import TREE, Plan, Source
-from provision.agent.steps import Attrs, Step, Steps
+from provision.agent.steps import Attrs, StepGenerator, Steps
 from provision.agent.system.removal import is_placeholder
 from provision.agent.system.trees import under
 from provision.agent.view import View
 
 _NO_EFFECT = "Has no effect, since files travel over the connection that is already open."
 _SECOND = 10**9
-_Steps = Generator[Step[Any], Any, None]
+_Steps = StepGenerator[None]
 
 
 class Synchronize(Module):

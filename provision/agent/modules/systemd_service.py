@@ -1,12 +1,12 @@
 import os
 import re
-from typing import Any, ClassVar, Generator, List, Mapping, Optional, Sequence, Tuple
+from typing import Any, ClassVar, List, Mapping, Optional, Sequence, Tuple
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, TEXT, Choice, default, optional
 from provision.agent.module import Module
 from provision.agent.protocol import Result
-from provision.agent.steps import Ran, Run, Step, Steps
+from provision.agent.steps import Ran, Run, StepGenerator, Steps
 from provision.agent.view import View
 
 # `is-enabled` succeeds for these, yet `enable` has work to do.
@@ -59,7 +59,7 @@ class SystemdService(Module):
             yield from self._do([verb, self.name or ""], result)
         return result
 
-    def _plan(self, view: View, is_fresh: bool = True) -> Generator[Step[Any], Any, Tuple[Result, List[str]]]:
+    def _plan(self, view: View, is_fresh: bool = True) -> StepGenerator[Tuple[Result, List[str]]]:
         """The task's result, and the systemctl commands that are needed."""
         result: Result = {"name": self.name, "status": {}, "changed": False}
         if self.name is None:
@@ -103,7 +103,7 @@ class SystemdService(Module):
         options += ["--no-block"] * self.no_block + ["--force"] * self.force
         return Run(["systemctl", *options, *words], "/", None, self._environment, preview is None, preview)
 
-    def _do(self, words: List[str], preview: Result) -> Generator[Step[Any], Any, None]:
+    def _do(self, words: List[str], preview: Result) -> StepGenerator[None]:
         self._accepted(" ".join(words), (yield from self._systemctl(words, preview)))
 
     def _accepted(self, what: str, ran: Ran) -> Ran:

@@ -1,7 +1,8 @@
 import os
 from typing import Any, ClassVar, List, Mapping, Sequence, Tuple
 
-from provision.agent.apply.programs import StopPreview, missing
+from provision.agent.apply.actions import StopPreview
+from provision.agent.apply.programs import missing
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import (
     BOOL,
@@ -10,8 +11,8 @@ from provision.agent.fields import (
     TEXT,
     Controller,
     FileTransfer,
-    Kind,
     ListOf,
+    PathKind,
     default,
     optional,
     required,
@@ -29,13 +30,8 @@ from provision.agent.tools.http.request import RequestOptions
 from provision.agent.view import View
 
 
-class _Archive(Kind[Source]):
+class _Archive(PathKind[Source]):
     """A file on the controller, or with `remote_src` only a path or URL."""
-
-    name = "path"
-
-    def parse(self, value: Any) -> str:
-        return PATH.parse(value)
 
     def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
         is_remote = arguments.get("remote_src") or arguments.get("copy") is False

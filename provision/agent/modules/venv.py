@@ -4,12 +4,12 @@ import re
 from typing import List, Optional
 
 from provision.agent import steps
-from provision.agent.apply.programs import StepGenerator, require_program
+from provision.agent.apply.programs import require_program
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, PATH, ListOf, optional, required
 from provision.agent.module import Module
-from provision.agent.steps import Run, Steps
+from provision.agent.steps import Run, StepGenerator, Steps
 from provision.agent.system.program_errors import require_success
 from provision.agent.tools.pip.venvs import make_venv
 from provision.agent.view import View

@@ -6,7 +6,7 @@ import struct
 import time
 from typing import Any, ClassVar, List, Mapping, Optional, Sequence, Set
 
-from provision.agent.apply.actions import SkipInPreview
+from provision.agent.apply.actions import StopPreview
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import INT, PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.module import Module
@@ -62,7 +62,7 @@ class WaitFor(Module):
     def run(self, view: View) -> Steps:
         started, subject = time.monotonic(), self.path or f"{self.host}:{self.port}"
         self._deadline = started + self.timeout
-        yield SkipInPreview("remote module (wait_for) does not support check mode")
+        yield StopPreview(skip="remote module (wait_for) does not support check mode")
         yield Sleep(self.delay + (0 if self.path or self.port else self.timeout), subject)
         groups = self._poll(view)
         while groups is None:

@@ -9,13 +9,7 @@ from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
-from provision.agent.tools.conda.locations import (
-    config_argv,
-    config_values,
-    find_tool,
-    is_conda_env,
-    prefix_named,
-)
+from provision.agent.tools.conda.locations import config_argv, config_values, find_tool, is_conda_env, prefix_named
 from provision.agent.view import View
 
 _MODULE_SCRIPTS = (

@@ -3,10 +3,9 @@
 import contextlib
 import signal
 import time
-from typing import Any, Callable, Iterator, Optional
+from typing import Iterator, Optional
 
-from provision.agent.steps import Steps
-from provision.agent.system.heartbeat import Heartbeat, TimedOut
+from provision.agent.system.heartbeat import Heartbeat
 
 _CPU_SECONDS = 0.25
 
@@ -41,20 +40,3 @@ class CpuTimer:
             self._ticks = None
             heartbeat.stop_if_due()
         self._ticks = heartbeat.ticks
-
-
-def stoppable(steps: Steps, heartbeat: Heartbeat) -> Steps:
-    """The same steps. Between them a module only reads, so there every tick is a safe place to stop."""
-    resume: Callable[[Any], Any] = steps.send
-    outcome: Any = None
-    with contextlib.closing(steps):
-        while True:
-            with heartbeat.reading():
-                try:
-                    step = resume(outcome)
-                except StopIteration as end:
-                    return end.value  # type: ignore[no-any-return]
-            try:
-                resume, outcome = steps.send, (yield step)
-            except (Exception, TimedOut) as error:
-                resume, outcome = steps.throw, error

@@ -6,15 +6,8 @@ import shlex
 from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Tuple
 
 from provision.agent import steps
-from provision.agent.apply.actions import (
-    Action,
-    EndOfPreview,
-    PreviewContext,
-    Read,
-    ReadContext,
-    StepContext,
-    shown_command,
-)
+from provision.agent.apply import actions
+from provision.agent.apply.actions import Action, EndOfPreview, Read, shown_command
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import Failure, again_if_stale, explain
 from provision.agent.filesystem import DIRECTORY, FileSystem
@@ -134,16 +127,16 @@ class AgentState:
 
 
 class _Loop:
-    def __init__(self, account: AgentState, operation: Operation, journal: Optional[Journal]) -> None:
-        self.account, self.operation = account, operation
-        files = account.files(operation)
-        self.view = account.view(files, operation.environment)
+    def __init__(self, state: AgentState, operation: Operation, journal: Optional[Journal]) -> None:
+        self.state, self.operation = state, operation
+        files = state.files(operation)
+        self.view = state.view(files, operation.environment)
         self.view.folder = operation.folder or self.view.home
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
-        self.context = StepContext(writer, account.heartbeat)
-        self.preview_context = PreviewContext(writer, account.heartbeat, account.crontabs) if operation.check else None
+        self.context, preview = actions.StepContext(writer, state.heartbeat), operation.check
+        self.preview_context = actions.PreviewContext(writer, state.heartbeat, state.crontabs) if preview else None
         self.locks = contextlib.ExitStack()
         self._has_run_something = False
         self.handlers: Dict[type, Callable[[Any], Any]] = {
@@ -169,10 +162,10 @@ class _Loop:
         try:
             is_background = self.operation.background and not self.operation.check
             run = self.run_in_background if is_background else self.run
-            result = again_if_stale(lambda: run(plan), self.account.disk.expire, lambda: not self.has_acted)
+            result = again_if_stale(lambda: run(plan), self.state.disk.expire, lambda: not self.has_acted)
         except EndOfPreview as end:
             if end.command is not None:
-                self.account.uncertain |= not self.operation.harmless
+                self.state.uncertain |= not self.operation.harmless
                 self.report.add("run", end.command)
             result = end.result
         except (Failure, TimedOut) as failure:
@@ -188,14 +181,14 @@ class _Loop:
         return {"changed": self.report.count > 0, "failed": False, **result}
 
     def _note_what_was_left(self) -> None:
-        disk = self.account.disk
+        disk = self.state.disk
         with contextlib.suppress(Failure, TimedOut):
             self.recorder.write_lost()
         while disk.leftovers:
             from provision.agent.apply.leftovers import note
 
-            with self.account.heartbeat.shielded():
-                self.report.warnings.append(note(disk, self.account.view(disk), *disk.leftovers.popitem()))
+            with self.state.heartbeat.shielded():
+                self.report.warnings.append(note(disk, self.state.view(disk), *disk.leftovers.popitem()))
 
     @property
     def has_acted(self) -> bool:
@@ -204,7 +197,7 @@ class _Loop:
 
     def before_change(self, path: str) -> None:
         if not self.operation.check:
-            self.account.guard().before_change(path)
+            self.state.guard().before_change(path)
 
     def run_in_background(self, plan: Callable[[View], Steps]) -> Result:
         """Only the program of `command` or `shell` goes on by itself. Other work is done now, and its result kept."""
@@ -224,30 +217,32 @@ class _Loop:
 
     def run(self, plan: Callable[[View], Steps], detach: Optional[Callable[[steps.Run], Result]] = None) -> Result:
         if self.operation.module:  # not for our own repairs, which may come in the middle of a block
-            self.account.activate(self.operation, self.view)
+            self.state.activate(self.operation, self.view)
         if self.preview_context:
-            self.preview_context.is_uncertain = self.account.uncertain
-        module = plan(self.view)
+            self.preview_context.is_uncertain = self.state.uncertain
+        module, heartbeat = plan(self.view), self.state.heartbeat
+        resume: Callable[[Any], Any] = module.send
+        outcome = None
         with self.locks, contextlib.closing(module):
-            try:
-                step = next(module)
-                while True:
-                    self.account.heartbeat.checkpoint(self.operation.name)
-                    if isinstance(step, steps.Run) and self.operation.check and not step.reads:
-                        raise EndOfPreview(shown_command(step.argv), step.preview)
-                    if detach and isinstance(step, steps.Run) and step.is_the_task:
-                        return detach(step)
-                    try:
-                        outcome = self.take(step)
-                    except (Failure, OSError, TimedOut) as error:
-                        step = module.throw(error)
-                    else:
-                        step = module.send(outcome)
-            except StopIteration as end:
-                return dict(end.value or {})
+            while True:
+                try:
+                    # Between its steps a module only reads, so there every tick is a safe place to stop.
+                    with heartbeat.reading() if self.operation.module else contextlib.ExitStack():
+                        step = resume(outcome)
+                except StopIteration as end:
+                    return dict(end.value or {})
+                heartbeat.checkpoint(self.operation.name)
+                if isinstance(step, steps.Run) and self.operation.check and not step.reads:
+                    raise EndOfPreview(shown_command(step.argv), step.preview)
+                if detach and isinstance(step, steps.Run) and step.is_the_task:
+                    return detach(step)
+                try:
+                    resume, outcome = module.send, self.take(step)
+                except (Failure, OSError, TimedOut) as error:
+                    resume, outcome = module.throw, error
 
     def take(self, step: steps.Step[Any]) -> Any:
-        disk = self.account.disk
+        disk = self.state.disk
         if not isinstance(step, (Read, Action, steps.Run)):
             return again_if_stale(lambda: self.handlers[type(step)](step), disk.expire)
         self._has_run_something = True
@@ -255,7 +250,8 @@ class _Loop:
             if isinstance(step, steps.Run):
                 return self.command(step)
             if isinstance(step, Read):
-                return step.read(ReadContext(self.view, self.report, self.account.heartbeat, not self.operation.check))
+                may_spool_nearby = not self.operation.check
+                return step.read(actions.ReadContext(self.view, self.report, self.state.heartbeat, may_spool_nearby))
             if self.preview_context:
                 return step.preview(self.preview_context)
             if step.irreversible:
@@ -284,9 +280,9 @@ class _Loop:
         (self.report.attention if step.attention else self.report.warnings).append(step.message)
 
     def sleep(self, step: steps.Sleep) -> None:
-        self.account.heartbeat.sleep(step.seconds, step.reason, step.before_retry)
+        self.state.heartbeat.sleep(step.seconds, step.reason, step.before_retry)
         if step.seconds:
-            self.account.disk.expire()
+            self.state.disk.expire()
 
     def set_umask(self, step: steps.Umask) -> None:
         os.umask(step.umask)
@@ -299,14 +295,14 @@ class _Loop:
             raise Failure(f"can't run in {cwd}: there is no such folder")
         if not step.reads:
             self.recorder.running(shown_command(step.argv))
-            self.account.guard().before_command()
+            self.state.guard().before_command()
         return cwd, {**self.view.environment, **step.environment, "PWD": os.path.normpath(cwd)}
 
     def command(self, step: steps.Run) -> Ran:
         from provision.agent.system.process import run_process
 
         cwd, environment = self.launching(step)
-        heartbeat = self.account.heartbeat
+        heartbeat = self.state.heartbeat
         show = (lambda line: None) if self.operation.no_log or step.reads else heartbeat.show
         ran = run_process(step.argv, cwd, environment, step.stdin, heartbeat, show)
         if not step.reads:

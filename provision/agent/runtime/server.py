@@ -14,7 +14,7 @@ from provision.agent.protocol import Operation, Reply, RunEnd, Settings, plain_r
 from provision.agent.runtime.file_transfer import LinkTransfer
 from provision.agent.runtime.frames import FrameError, Message
 from provision.agent.runtime.identity import is_own, own_name
-from provision.agent.runtime.interruption import CpuTimer, stoppable
+from provision.agent.runtime.interruption import CpuTimer
 from provision.agent.runtime.link import GAVE_UP, Link
 from provision.agent.runtime.loop import AgentState, Outcome
 from provision.agent.runtime.watchdog import Watchdog
@@ -24,7 +24,7 @@ from provision.agent.view import View, user_name
 
 
 class AgentServer:
-    account: AgentState
+    state: AgentState
 
     def __init__(self, link: Link, add_code: Callable[[bytes], None]) -> None:
         self._link, self._timer, self._guarding = link, CpuTimer(link.heartbeat), threading.Lock()
@@ -85,28 +85,27 @@ class AgentServer:
 
             self._strays = StrayProcesses()
             environment = login_environment(environment, sys.executable, self._link.heartbeat, self._strays)
-        self.account = AgentState(settings, environment, self._link.heartbeat)
-        started = {"type": "started", "home": self.account.home, "user": user_name(os.geteuid())}
+        self.state = AgentState(settings, environment, self._link.heartbeat)
+        started = {"type": "started", "home": self.state.home, "user": user_name(os.geteuid())}
         self._link.send({**started, "login_env": environment if settings.login_env else {}})
 
     def _batch(self, message: Message) -> None:
         failed_task = None
-        self.account.disk.expire()  # since the last batch, the playbook may have had other machines write here
+        self.state.disk.expire()  # since the last batch, the playbook may have had other machines write here
         for operation in (Operation(**fields) for fields in message["operations"]):
             if failed_task not in (None, operation.task):
                 break
             self._link.heartbeat.checkpoint(operation.name)
             with self._timer.in_task():
-                outcome = self.account.converge(operation, self._plan(operation))
+                outcome = self.state.converge(operation, self._plan(operation))
             try:
                 # The controller would refuse it only after we had gone on to the next tasks.
                 plain_result(outcome.result)
                 self._send_result(outcome)
             except (FrameError, ValueError) as error:
                 text = f"the module's result can't be sent: {error}"
-                outcome = outcome._replace(
-                    result={"changed": bool(outcome.result["changed"]), "failed": True, "msg": text}
-                )
+                failed = {"changed": bool(outcome.result["changed"]), "failed": True, "msg": text}
+                outcome = outcome._replace(result=failed)
                 self._send_result(outcome)
             if outcome.result["failed"] and operation.halts:
                 failed_task = operation.task
@@ -117,7 +116,7 @@ class AgentServer:
             module_name, _, class_name = operation.module.partition(":")
             module_class = getattr(importlib.import_module(module_name), class_name)
             steps: Steps = module_class.load(operation.arguments, view, LinkTransfer(self._link)).run(view)
-            return stoppable(steps, self._link.heartbeat)
+            return steps
 
         return plan
 
@@ -129,21 +128,21 @@ class AgentServer:
         self._link.send({"type": "result", **reply._asdict()})
 
     def _history(self, message: Message) -> None:
-        runs = importlib.import_module("provision.agent.undo.history").history(self.account.view(self.account.disk))
+        runs = importlib.import_module("provision.agent.undo.history").history(self.state.view(self.state.disk))
         self._link.send({"type": "answer", "value": runs})
 
     def _undo(self, message: Message) -> None:
         undo = importlib.import_module("provision.agent.runtime.undo_run")
-        self._send_result(undo.undo(self.account, message["run"], message["check"], message["diff"]))
+        self._send_result(undo.undo(self.state, message["run"], message["check"], message["diff"]))
 
     def _became(self, message: Message) -> None:
         """Note that part of this run is in another account's journal, so that undo follows it there."""
-        account, operation = self.account, Operation("", {}, name=f"as {message['user']}")
-        recorder = Recorder(account.journal, account.disk, account.view(account.disk), operation, self._last_report)
+        state, operation = self.state, Operation("", {}, name=f"as {message['user']}")
+        recorder = Recorder(state.journal, state.disk, state.view(state.disk), operation, self._last_report)
         recorder.note("became", user=message["user"])
 
     def _slurm(self, message: Message) -> None:
-        rpc = importlib.import_module("provision.agent.runtime.slurm_rpc").SlurmRpc(self._link, self.account)
+        rpc = importlib.import_module("provision.agent.runtime.slurm_rpc").SlurmRpc(self._link, self.state)
         self._handlers["slurm"] = rpc.answer
         rpc.answer(message)
 
@@ -152,15 +151,15 @@ class AgentServer:
 
     def _check_logins(self) -> None:
         """Also called while we wait: a link that died silently may take hours to close."""
-        if hasattr(self, "account") and self.account.guarded:
+        if hasattr(self, "account") and self.state.guarded:
             with self._guarding:
                 was_busy, self._link.busy = self._link.busy, True
-                self.account.guarded.check()
+                self.state.guarded.check()
                 self._link.busy = was_busy
 
     def _finish(self, message: Message) -> None:
         self._check_logins()
-        guard, journal = self.account.guarded, self.account.journal
+        guard, journal = self.state.guarded, self.state.journal
         failure = "\n".join(guard.failures) if guard else ""
         outcome = "failed" if failure else message["outcome"]
         undoable = journal is not None and journal.close(outcome, message["changed"])

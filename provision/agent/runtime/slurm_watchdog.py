@@ -2,12 +2,12 @@
 
 import contextlib
 import os
-import subprocess
 import threading
 import time
 from typing import Callable
 
 from provision.agent.runtime.link import Link
+from provision.agent.system.process import start_watchdog
 from provision.agent.tools.slurm.clients import SlurmClients
 
 _RELEASE_SECONDS = 30
@@ -50,16 +50,7 @@ class SlurmWatchdog:
 
     def __init__(self, link: Link, clients: SlurmClients, name: str, patience: float) -> None:
         self._heartbeat, self._is_over = link.heartbeat, threading.Event()
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, "provision-keeper", str(os.getuid()), name],
-            cwd="/",
-            env=clients.environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            bufsize=0,
-        )
+        self._watchdog = start_watchdog(_WATCHDOG, [str(os.getuid()), name], clients.environment)
         link.dependents.insert(0, self._trigger)  # ahead of the wait for srun, which a queued job would never end
         when_silent(link, patience, self._trigger, self._is_over)
 

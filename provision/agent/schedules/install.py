@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from typing import Any, Generator, Optional
+from typing import Optional
 
 from provision.agent import steps
 from provision.agent.content import Content
@@ -13,14 +13,13 @@ from provision.agent.schedules.requirements import cron_is_running, require_priv
 from provision.agent.schedules.schedule import JOB_FILE, MARKER, SETTINGS_FILE, NewerFormat, Schedule, dumps, is_overdue
 from provision.agent.schedules.slurm_chain import QueueNextJob
 from provision.agent.schedules.summary import last_summary
-from provision.agent.steps import Attrs, Notice, Step, WriteOptions
+from provision.agent.steps import Attrs, Notice, StepGenerator, WriteOptions
 from provision.agent.system.heartbeat import TimedOut
-from provision.agent.system.node import this_node
 from provision.agent.tools.cron.crontab import Crontab, NoCron
 from provision.agent.tools.cron.table import Table
 from provision.agent.view import View
 
-_Steps = Generator[Step[Any], Any, None]
+_Steps = StepGenerator[None]
 
 _FOLDER, _FILE, _IN_PLACE = Attrs(Mode(0o700)), Attrs(Mode(0o600)), WriteOptions(follow=False)
 
@@ -49,7 +48,7 @@ def waiting_since(view: View, schedule: Schedule) -> float:
     return max(settings.mtime_ns / 1e9 if settings else 0, last.since if last else 0)
 
 
-def choose_via(view: View, asked: Optional[str], old: Optional[Schedule]) -> Generator[Step[Any], Any, str]:
+def choose_via(view: View, asked: Optional[str], old: Optional[Schedule]) -> StepGenerator[str]:
     via = asked or (old.via if old else None)
     if via != "sbatch":
         try:
@@ -60,11 +59,13 @@ def choose_via(view: View, asked: Optional[str], old: Optional[Schedule]) -> Gen
                 raise Failure(f"{failure.message}; {remedy}") from None
             return "sbatch"
     elif not view.which("sbatch"):
-        raise Failure(f"there is no sbatch on {this_node()}; use --via cron, or set login_env if a login shell has it")
+        raise Failure(
+            f"there is no sbatch on {os.uname().nodename}; use --via cron, or set login_env if a login shell has it"
+        )
     return via or "cron"
 
 
-def add(view: View, wanted: Schedule, old: Optional[Schedule], job: bytes) -> Generator[Step[Any], Any, Schedule]:
+def add(view: View, wanted: Schedule, old: Optional[Schedule], job: bytes) -> StepGenerator[Schedule]:
     if any(character in "".join(wanted.argv) for character in "\\\n\r"):
         raise Failure(f"cron and Slurm can't be given a backslash or line break, as in {wanted.folder}; set state_dir")
     require_private(view, wanted.state_dir)
@@ -121,7 +122,7 @@ def _entry(name: str, line: Optional[str], detail: str = "") -> Crontab:
 def _add_trigger(schedule: Schedule) -> _Steps:
     if schedule.via == "sbatch":
         yield QueueNextJob(schedule, True)
-    elif schedule.node == this_node():
+    elif schedule.node == os.uname().nodename:
         tables = yield from _entry(schedule.name, schedule.cron_line, f"(daily at {schedule.time})")
         if tables.new != tables.old and cron_is_running() is False:
             yield Notice("no cron daemon is running on this machine, and nothing starts the job until one is")
@@ -129,7 +130,7 @@ def _add_trigger(schedule: Schedule) -> _Steps:
 
 def _remove_trigger(schedule: Schedule) -> _Steps:
     """Only cleanup: a trigger whose token is no longer in the home does nothing."""
-    if schedule.via == "cron" and schedule.node != this_node():
+    if schedule.via == "cron" and schedule.node != os.uname().nodename:
         yield Notice(f"the old entry stays in the crontab on {schedule.node}, where it now does nothing")
         return
     try:

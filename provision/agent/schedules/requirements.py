@@ -3,12 +3,11 @@
 import hashlib
 import os
 import sys
-from typing import Any, Dict, Generator, List, Optional
+from typing import Dict, List, Optional
 
 from provision.agent.failure import Failure
-from provision.agent.filesystem import Entry, is_within
-from provision.agent.steps import Run, Step
-from provision.agent.system.shared_access import is_private_group
+from provision.agent.steps import Run, StepGenerator
+from provision.agent.system.shared_access import shared_place
 from provision.agent.system.storage_identity import kernel_text
 from provision.agent.view import View, user_name
 
@@ -35,7 +34,7 @@ def pinned_environment(view: View, named: List[str]) -> Dict[str, str]:
     return {**pinned, "PATH": ":".join(dict.fromkeys(folders))}
 
 
-def standalone_python(view: View, is_chosen: bool) -> Generator[Step[Any], Any, str]:
+def standalone_python(view: View, is_chosen: bool) -> StepGenerator[str]:
     """A Python that starts without environment variables. The system's is preferred, as an env may be deleted."""
     candidates = [sys.executable] if is_chosen else [*_SYSTEM_PYTHONS, sys.executable]
     probe = "import sys,zlib,hashlib;sys.exit(sys.version_info<(3,6))"
@@ -50,28 +49,10 @@ def standalone_python(view: View, is_chosen: bool) -> Generator[Step[Any], Any, 
 
 def require_private(view: View, folder: str) -> None:
     """Whoever can write a folder above the job can swap it, and then runs code as this account."""
-    home, path = view.resolve(view.home), "/"
-    for name in folder.split("/"):
-        path = os.path.join(path, name)
-        entry = view.entry(path)
-        if entry is None:
-            return
-        # Like sshd, skip the folders above the home.
-        if (is_within(path, home) or not is_within(folder, home)) and _others_can_write(entry):
-            raise Failure(
-                f"others can write {path}, and so could replace the job and act as you; "
-                "run `chmod go-w` on it, or set another state_dir"
-            )
-        if entry.uid == os.geteuid() and not entry.mode & 0o011:
-            return
-
-
-def _others_can_write(folder: Entry) -> bool:
-    if folder.uid not in (0, os.geteuid()):
-        return True
-    if folder.mode & 0o1000:
-        return False
-    return bool(folder.mode & 0o002 or (folder.mode & 0o020 and not is_private_group(folder.gid)))
+    path = shared_place(view, folder, will_exist=True)
+    if path:
+        remedy = "run `chmod go-w` on it, or set another state_dir"
+        raise Failure(f"others can write {path}, and so could replace the job and act as you; {remedy}")
 
 
 def cron_is_running() -> Optional[bool]:

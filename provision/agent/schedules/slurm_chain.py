@@ -2,13 +2,13 @@
 
 import os
 import time
-from typing import Any, Generator, List, NamedTuple, Optional
+from typing import List, NamedTuple, Optional
 
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.failure import Failure, explain
 from provision.agent.journal.records import Record
 from provision.agent.schedules.schedule import Schedule
-from provision.agent.steps import Notice, Step
+from provision.agent.steps import Notice, StepGenerator
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import error_line
@@ -108,7 +108,7 @@ class QueueNextJob(Action[bool]):
         return True
 
 
-def revert_queue(record: Record) -> Generator[Step[Any], Any, None]:
+def revert_queue(record: Record) -> StepGenerator[None]:
     try:
         yield QueueNextJob(Schedule.of(record["schedule"], "the journal"), record["was_queued"])
     except Failure as failure:

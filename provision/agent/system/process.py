@@ -6,7 +6,7 @@ import select
 import signal
 import subprocess
 import time
-from typing import Callable, Dict, Iterator, List, Optional
+from typing import Callable, Dict, Iterator, List, Optional, Union
 
 from provision.agent.steps import Ran
 from provision.agent.system.heartbeat import Heartbeat
@@ -39,13 +39,13 @@ def run_process(
     argv: List[str],
     cwd: str,
     environment: Dict[str, str],
-    stdin: Optional[bytes],
+    stdin: Union[bytes, Iterator[bytes], None],
     heartbeat: Heartbeat,
     show: Optional[Callable[[str], None]] = None,
     sink: Optional[Callable[[bytes], None]] = None,
 ) -> Ran:
     """`show` gets the latest line now and then. `sink` gets all of stdout, of any size, in place of the result."""
-    started = time.time()
+    started, chunks = time.time(), iter([stdin]) if isinstance(stdin, bytes) else stdin or iter(())
     process = subprocess.Popen(
         argv,
         cwd=cwd,
@@ -58,26 +58,31 @@ def run_process(
     )
     with process, _watchdog_for(process.pid):
         try:
-            stdout, stderr = _exchange(process, stdin or b"", lambda: heartbeat.checkpoint(argv[0]), show, sink)
+            stdout, stderr = _exchange(process, chunks, lambda: heartbeat.checkpoint(argv[0]), show, sink)
         except BaseException:
             end_group(process)
             raise
     return Ran(process.returncode, stdout, stderr, started, time.time())
 
 
+def start_watchdog(script: str, arguments: List[str], environment: Dict[str, str]) -> "subprocess.Popen[bytes]":
+    """A shell that outlives us. The script waits on its stdin, which ends even if we are killed outright."""
+    return subprocess.Popen(
+        ["/bin/sh", "-c", script, "provision-watchdog", *arguments],
+        cwd="/",
+        env=environment,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        bufsize=0,
+    )
+
+
 @contextlib.contextmanager
 def _watchdog_for(group: int) -> Iterator[None]:
-    """If we are killed outright, a shell that waits on a pipe of ours ends the process group."""
     try:
-        watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, "provision-watchdog", str(group)],
-            cwd="/",
-            env={"PATH": "/usr/bin:/bin"},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        watchdog = start_watchdog(_WATCHDOG, [str(group)], {"PATH": "/usr/bin:/bin"})
     except OSError:  # at the process limit, run the command without a watchdog
         yield
         return
@@ -90,7 +95,7 @@ def _watchdog_for(group: int) -> Iterator[None]:
 
 def _exchange(
     process: "subprocess.Popen[bytes]",
-    stdin: bytes,
+    stdin: Iterator[bytes],
     checkpoint: Callable[[], None],
     show: Optional[Callable[[str], None]],
     sink: Optional[Callable[[bytes], None]],
@@ -98,7 +103,7 @@ def _exchange(
     assert process.stdout and process.stderr
     stdout, stderr = _Capture(), _Capture()
     reading = {process.stdout.fileno(): sink or stdout.add, process.stderr.fileno(): stderr.add}
-    unsent = memoryview(stdin)
+    unsent = memoryview(next(stdin, b""))
     if process.stdin:
         os.set_blocking(process.stdin.fileno(), False)
     exited_at, shown_at, latest = None, time.monotonic(), b""
@@ -119,7 +124,7 @@ def _exchange(
                 del reading[descriptor]
         for pipe in writable:
             try:
-                unsent = unsent[os.write(pipe.fileno(), unsent[:65536]) :]
+                unsent = unsent[os.write(pipe.fileno(), unsent[:65536]) :] or memoryview(next(stdin, b""))
             except BrokenPipeError:
                 unsent = unsent[:0]
             if not unsent:

@@ -1,10 +1,11 @@
-"""Saying what a failed program printed, without colours or the credentials in URLs."""
+"""What a program printed, for a result or a message. Messages have no colours, and no credentials in URLs."""
 
 import os
 import re
-from typing import Any
+from typing import Any, Callable
 
 from provision.agent.failure import Failure
+from provision.agent.protocol import Result
 from provision.agent.steps import Ran
 from provision.agent.system.redact import redact_url
 
@@ -32,3 +33,8 @@ def require_success(what: str, ran: Ran, **fields: Any) -> Ran:
     if ran.rc:
         raise failure_of(what, ran, **fields)
     return ran
+
+
+def output_fields(stdout: bytes, stderr: bytes, *, clean: Callable[[str], str] = str) -> Result:
+    texts = {"stdout": clean(os.fsdecode(stdout)), "stderr": clean(os.fsdecode(stderr))}
+    return {**texts, **{f"{name}_lines": text.splitlines() for name, text in texts.items()}}

@@ -5,9 +5,9 @@ import grp
 import os
 import stat
 import struct
-from typing import Iterator
+from typing import Iterator, Optional
 
-from provision.agent.filesystem import LINK, Entry, is_within
+from provision.agent.filesystem import LINK, Entry
 from provision.agent.view import View, user_name
 
 _NFS4_ACL, _POSIX_ACL = "system.nfs4_acl", "system.posix_acl_access"
@@ -17,21 +17,25 @@ _NFS4_WRITE = 0x2 | 0x4 | 0x40 | 0x40000 | 0x80000  # write, append, delete a ch
 
 
 def others_can_write(view: View, path: str, or_replace: bool = True) -> bool:
-    """With `or_replace`, a folder above `path` counts too. In a home that others can't enter, only owners count."""
+    return shared_place(view, path, or_replace) is not None
+
+
+def shared_place(view: View, path: str, or_replace: bool = True, will_exist: bool = False) -> Optional[str]:
+    """What others can write: `path`, or with `or_replace` a folder above it. In a private folder, only owners count."""
     home, trusted = view.resolve(view.home), (0, os.geteuid())
     for start in {view.resolve(path, follow=False), view.resolve(path)}:
         has_child = False  # whether the path below exists, since a sticky folder protects it
         for place in _upwards(start, home) if or_replace else [start]:
             entry = view.entry(place, follow=False)
             if entry and entry.uid not in trusted:
-                return True
+                return place
             is_guarded = entry is None or entry.kind == LINK or (has_child and entry.mode & stat.S_ISVTX)
             if entry and not is_guarded and _grants(view, place, entry, 0o022, _NFS4_WRITE):
-                top = view.entry(home) if is_within(place, home) else None
-                if top is None or _grants(view, home, top, 0o011, _NFS4_ENTER):
-                    return True
-            has_child = entry is not None
-    return False
+                tops = ((up, view.entry(up)) for up in _upwards(place, home) if up != place or up == home)
+                if all(_grants(view, up, top, 0o011, _NFS4_ENTER) for up, top in tops if top and top.uid in trusted):
+                    return place
+            has_child = will_exist or entry is not None
+    return None
 
 
 def _upwards(path: str, home: str) -> Iterator[str]:

@@ -48,10 +48,7 @@ def _decode(kind: Any, value: Any, where: str) -> Any:
         return kind(**{name: _decode(hints[name], value[name], lead + name) for name in hints if name in value})
     if kind is float and type(value) is int:
         return float(_decode(int, value, where))
-    if (
-        type(value) is not kind
-        or (kind is int and abs(value) >= 1 << 63)
-        or (kind is float and not math.isfinite(value))
-    ):
+    is_huge = (type(value) is int and abs(value) >= 1 << 63) or (type(value) is float and not math.isfinite(value))
+    if type(value) is not kind or is_huge:
         raise Malformed(f"{where or 'the top-level value'} has the wrong type")
     return value

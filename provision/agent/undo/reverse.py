@@ -17,12 +17,7 @@ from provision.agent.undo.read_only import ReadOnlyFolders
 from provision.agent.undo.state import Reversal, UndoState
 from provision.agent.view import View
 
-_TEMPORARY_ERRORS = (
-    *NO_ROOM,
-    errno.EIO,
-    errno.EROFS,
-    errno.ESTALE,
-)  # a later undo may succeed
+_TEMPORARY_ERRORS = (*NO_ROOM, errno.EIO, errno.EROFS, errno.ESTALE)  # a later undo may succeed
 
 
 class RunReverser:

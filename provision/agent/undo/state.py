@@ -1,13 +1,13 @@
 """The state of one undo: the records that are not undone yet, and the paths that stay."""
 
-from typing import Any, Dict, Generator, Iterable, List, Optional, Set, Tuple
+from typing import Dict, Iterable, List, Optional, Set, Tuple
 
 from provision.agent.filesystem import DIRECTORY, is_within
 from provision.agent.journal.records import Record
-from provision.agent.steps import Notice, Step
+from provision.agent.steps import Notice, StepGenerator
 from provision.agent.view import View
 
-Reversal = Generator[Step[Any], Any, None]
+Reversal = StepGenerator[None]
 
 
 class UndoState:

@@ -2,13 +2,13 @@
 
 import os
 import stat
-from typing import Any, Generator, Iterator, List, Sequence, Type
+from typing import Any, Iterator, List, Sequence, Type
 
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.failure import Failure
 from provision.agent.journal.records import Record
 from provision.agent.journal.report import Report
-from provision.agent.steps import Notice, Step
+from provision.agent.steps import Notice, StepGenerator
 from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.folders import Root
 from provision.agent.tools.walk.job import ACT, Order
@@ -20,7 +20,7 @@ from provision.agent.upkeep.perms_log import read_backwards
 from provision.agent.upkeep.perms_undo_job import CheckRestoreJob, RestoreJob
 
 
-def revert_perms(run_folder: str, record: Record) -> Generator[Step[Any], Any, None]:
+def revert_perms(run_folder: str, record: Record) -> StepGenerator[None]:
     for reason in (yield from RestorePerms(os.path.join(run_folder, record["log"]), record["roots"])):
         yield Notice(reason, attention=True)
 

@@ -50,7 +50,7 @@ def command() -> None:
 @click.option("--check-with", metavar="COMMAND", help="Run this in the env, and mark the snapshot good if it passes.")
 @_STORE
 @target_flags
-def snapshot(prefix: str, output: str | None, check_with: str | None, store: str | None, **given: Any) -> Exit:
+def snapshot(flags: Flags, prefix: str, output: str | None, check_with: str | None, store: str | None) -> Exit:
     """Add a snapshot of PREFIX to its history on the target. If the check fails, the exit code is 3.
 
     With PREFIX@last-good or PREFIX@DATE, fetch one from that history.
@@ -59,7 +59,6 @@ def snapshot(prefix: str, output: str | None, check_with: str | None, store: str
     Example:
       provision env snapshot '$TEAM_WORK/conda/prod' -o broken.snapshot -l lead@alpha
     """
-    flags = Flags.of(given)
     if not isinstance(open_source(prefix), str):
         raise InputError(f"{prefix} is a snapshot already; name an env's folder")
     if check_with and split(prefix)[1]:
@@ -73,7 +72,7 @@ def snapshot(prefix: str, output: str | None, check_with: str | None, store: str
         snapshot, check = exported.snapshot, exported.snapshot.check
         if output:
             save(output, exported.data)
-        target.warnings += _gaps(snapshot)
+        target.warnings += gaps(make_plan(SnapshotArchive(snapshot, {}), False))
         context.document.update(prefix=snapshot.prefix, time=snapshot.time, file=output, stored=exported.stored or None)
         context.document.update(check=check and check._asdict())
         context.show(env_lines.contents(snapshot))
@@ -85,16 +84,12 @@ def snapshot(prefix: str, output: str | None, check_with: str | None, store: str
     return context.run(work)
 
 
-def _gaps(snapshot: Snapshot) -> list[str]:
-    return list(gaps(make_plan(SnapshotArchive(snapshot, {}), False)))
-
-
 @command.command()
 @click.argument("old")
 @click.argument("new")
 @_STORE
 @target_flags
-def diff(old: str, new: str, store: str | None, **given: Any) -> Exit:
+def diff(flags: Flags, old: str, new: str, store: str | None) -> Exit:
     """Show the differences, most likely causes first; -v adds patches. If there are any, the exit code is 3.
 
     OLD and NEW are each a snapshot file, a live PREFIX, PREFIX@last-good or PREFIX@DATE. Two files need no target.
@@ -103,7 +98,7 @@ def diff(old: str, new: str, store: str | None, **given: Any) -> Exit:
     Example:
       provision env diff conda/prod@last-good conda/prod -l lead@alpha
     """
-    flags, first, second = Flags.of(given), open_source(old), open_source(new)
+    first, second = open_source(old), open_source(new)
 
     def compare(before: Snapshot, after: Snapshot) -> tuple[list[Difference], list[Line]]:
         found = differences(before, after)
@@ -141,14 +136,14 @@ def _plain(records: Sequence[Any]) -> list[dict[str, Any]]:
 @click.argument("prefix")
 @_STORE
 @target_flags
-def doctor(prefix: str, store: str | None, **given: Any) -> Exit:
+def doctor(flags: Flags, prefix: str, store: str | None) -> Exit:
     """List the problems of the env at PREFIX, and how to fix them. If there are any, the exit code is 3.
 
     \b
     Example:
       provision env doctor '$TEAM_WORK/conda/prod' -l new_user@alpha
     """
-    context = EnvContext(Flags.of(given), "doctor", store)
+    context = EnvContext(flags, "doctor", store)
 
     def work(target: EnvTarget) -> Exit:
         findings = target.doctor(prefix)
@@ -171,7 +166,7 @@ def doctor(prefix: str, store: str | None, **given: Any) -> Exit:
 )
 @_STORE
 @target_flags
-def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
+def restore(flags: Flags, snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
     """Build SNAPSHOT in a new prefix, with any faults that it has. If the result differs from it, the exit code is 3.
 
     SNAPSHOT is a file, a live PREFIX, PREFIX@last-good or PREFIX@DATE.
@@ -180,7 +175,7 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
     Example:
       provision env restore broken.snapshot --to '$SCRATCH/broken' -l lead@alpha
     """
-    flags, source = Flags.of(given), open_source(snapshot)
+    source = open_source(snapshot)
     request = RestoreOptions(to, given["pristine"], list(given["find_links"]), given["executable"], given["check_with"])
     context = EnvContext(flags, "restore", store, slurm=_slurm_value(given["slurm"]))
 
@@ -211,14 +206,16 @@ def restore(snapshot: str, to: str, store: str | None, **given: Any) -> Exit:
 @click.option("--slurm", metavar="JOB", default="false", help=f"Run the check in a job, {_SLURM}.")
 @click.option("-C", "--check", is_flag=True, help="Change nothing and run no check; show what would be switched.")
 @target_flags
-def promote(prefix: str, name: str, check_with: str | None, move_aside: bool, check: bool, **given: Any) -> Exit:
+def promote(
+    flags: Flags, prefix: str, name: str, check_with: str | None, move_aside: bool, check: bool, **given: Any
+) -> Exit:
     """Point the shared name at PREFIX, once its check passes. The old env stays, and `provision undo` goes back.
 
     \b
     Example:
       provision env promote conda/prod-fixed --as conda/prod -l lead@alpha
     """
-    context = EnvContext(Flags.of(given), "promote", check=check, slurm=_slurm_value(given["slurm"]))
+    context = EnvContext(flags, "promote", check=check, slurm=_slurm_value(given["slurm"]))
 
     def work(target: EnvTarget) -> Exit:
         switched, previous = target.promote(prefix, name, check_with, move_aside)

@@ -3,7 +3,6 @@ from __future__ import annotations
 import re
 import shlex
 import sys
-from typing import Any
 
 import click
 
@@ -23,7 +22,7 @@ from provision.inventory.ranges import fold
 @click.option("--job", metavar="ID", help="Run on every node of this Slurm job, such as 1728318 or 1728318_2.")
 @click.option("--output-dir", metavar="DIR", help="Also keep each node's or target's output here, in NAME.out.")
 @target_flags
-def command(words: tuple[str, ...], job: str | None, output_dir: str | None, **given: Any) -> Exit:
+def command(flags: Flags, words: tuple[str, ...], job: str | None, output_dir: str | None) -> Exit:
     """Run a command on the chosen targets, or on every node of a job. Identical output is shown once.
 
     A single word is a script for sh. Several words are a program and its arguments, passed as they are.
@@ -33,7 +32,6 @@ def command(words: tuple[str, ...], job: str | None, output_dir: str | None, **g
       provision exec -l lab -- df -h /tmp
       provision exec -l lead@alpha --job 1728318_2 -- 'py-spy dump --pid $(pgrep -n python)'
     """
-    flags = Flags.of(given)
     if not "".join(words).strip():
         raise InputError("exec needs a command, as in `provision exec -l new_user -- uptime`")
     if job is not None and not re.fullmatch(r"[0-9]{1,10}([_+][0-9]{1,10})?", job):

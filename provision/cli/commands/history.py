@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from typing import Any
-
 import click
 
 from provision.cli.context import CommandContext, options_of
@@ -15,14 +13,13 @@ from provision.inventory.ranges import fold
 
 @click.command("history")
 @target_flags
-def command(**given: Any) -> Exit:
+def command(flags: Flags) -> Exit:
     """List the runs recorded on each target, oldest first. With -v, also the tasks that changed something.
 
     \b
     Example:
       provision history -l new_user
     """
-    flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
     context, runs = CommandContext(flags, inventory, options_of(flags)), {}
     with context.connections() as pool:
@@ -30,15 +27,7 @@ def command(**given: Any) -> Exit:
         runs = history.runs
         history.read(and_finish=True)
     if flags.json:
-        unreachable = context.unreachable
-        targets = {
-            name: {
-                "runs": [run._asdict() for run in runs.get(name, [])],
-                "unreachable": name in unreachable,
-            }
-            for name in names
-        }
-        context.out.json({"targets": targets})
+        context.json_by_target(names, "runs", {name: [run._asdict() for run in runs[name]] for name in runs})
     else:
         _print(context.out, {name: runs[name] for name in names if name in runs}, flags.verbose > 0)
     return context.exit_code

@@ -19,14 +19,14 @@ _SECRET = re.compile(r"pass(word|wd|phrase)?$|secret|token", re.IGNORECASE)
 
 @click.command("inventory")
 @target_flags
-def command(**given: Any) -> Exit:
+def command(flags: Flags) -> Exit:
     """List the targets. With -v, also each variable and where it comes from. It connects to no target.
 
     \b
     Example:
       provision inventory -l new_user -v
     """
-    flags, terminal = Flags.of(given), Terminal(sys.stdout)
+    terminal = Terminal(sys.stdout)
     inventory, names = chosen_or_all(flags)
     described = {name: _describe(inventory, name) for name in names}
     if flags.json:

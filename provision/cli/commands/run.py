@@ -19,7 +19,7 @@ from provision.playbook.files import find_playbook
 from provision.playbook.model import tasks_in
 from provision.playbook.plays import Playbook, load_playbook
 from provision.playbook.selection import Selection
-from provision.playbook.validation import review_play
+from provision.playbook.validation import analyse_play
 
 
 @click.command("run")
@@ -36,7 +36,7 @@ from provision.playbook.validation import review_play
 @click.option("--force-handlers", is_flag=True, help="Run notified handlers even after a failure.")
 @click.option("--no-undo", is_flag=True, help="Keep no undo journal, for example when the home is full.")
 @target_flags
-def command(playbooks: tuple[str, ...], **given: Any) -> Exit:
+def command(flags: Flags, playbooks: tuple[str, ...], **given: Any) -> Exit:
     """Run PLAYBOOK: a path, a file in playbooks/, or a shipped one.
 
     \b
@@ -44,7 +44,7 @@ def command(playbooks: tuple[str, ...], **given: Any) -> Exit:
       provision run onboarding.yml -l new_user
       provision run onboarding.yml --me --check --diff
     """
-    flags, selection = Flags.of(given), Selection(_tags(given["tags"]), _tags(given["skip_tags"]))
+    selection = Selection(_tags(given["tags"]), _tags(given["skip_tags"]))
     playbook = " ".join(playbooks)
     as_given = {name: given[name] for name in ("check", "diff", "start_at_task", "force_handlers")}
     as_given["themselves"] = f"with: {shlex.join(['provision', 'run', *playbooks, '--me'])}"
@@ -78,7 +78,7 @@ def _flag_changes(summary: RunSummary, is_preview: bool) -> None:
 
 
 def _check_syntax(playbook: Playbook, name: str, selection: Selection, flags: Flags) -> Exit:
-    reviews = [review_play(play, loader, selection) for play, loader in playbook.plays]
+    reviews = [analyse_play(play, loader, selection) for play, loader in playbook.plays]
     unsupported = [error for review in reviews for error in review.unsupported]
     if problems := [problem for review in reviews for problem in review.problems]:
         raise InputErrors([*problems, *unsupported])

@@ -63,7 +63,7 @@ def _name(given: str) -> str:
 @_no_undo
 @target_flags
 def add(
-    playbook: str, at: str, name: str | None, via: str | None, check: bool, diff: bool, no_undo: bool, **given: Any
+    flags: Flags, playbook: str, at: str, name: str | None, via: str | None, check: bool, diff: bool, no_undo: bool
 ) -> Exit:
     """Install PLAYBOOK as a private job, or bring it up to date.
 
@@ -78,7 +78,7 @@ def add(
     Example:
       provision schedule add nightly.yml --at 03:00 --me
     """
-    flags, path = Flags.of(given), find_playbook(playbook)
+    path = find_playbook(playbook)
     at, name = _parsed(CLOCK, at, "--at"), _parsed(NAME, name_for(path.name) if name is None else name, "--name")
     options = options_of(flags, playbook=f"schedule add {name}", check=check, diff=diff, journal=not no_undo)
     loaded = load_playbook(path, options.extra_vars)
@@ -108,14 +108,14 @@ def add(
 @_diff
 @_no_undo
 @target_flags
-def remove(name: str, check: bool, diff: bool, no_undo: bool, **given: Any) -> Exit:
+def remove(flags: Flags, name: str, check: bool, diff: bool, no_undo: bool) -> Exit:
     """Remove a schedule. Its logs stay.
 
     \b
     Example:
       provision schedule remove nightly --me
     """
-    flags, name = Flags.of(given), _name(name)
+    name = _name(name)
     inventory, names = chosen_or_all(flags)
     options = options_of(flags, playbook=f"schedule remove {name}", check=check, diff=diff, journal=not no_undo)
     context = CommandContext(flags, inventory, options)
@@ -130,14 +130,14 @@ def remove(name: str, check: bool, diff: bool, no_undo: bool, **given: Any) -> E
 @command.command("run")
 @click.argument("name")
 @target_flags
-def run(name: str, **given: Any) -> Exit:
+def run(flags: Flags, name: str) -> Exit:
     """Run the installed job now, on the machine that you log in to.
 
     \b
     Example:
       provision schedule run nightly --me
     """
-    flags, name = Flags.of(given), _name(name)
+    name = _name(name)
     inventory, names = chosen_or_all(flags)
     options = options_of(flags)
     context = CommandContext(flags, inventory, options)
@@ -148,28 +148,20 @@ def run(name: str, **given: Any) -> Exit:
 
 @command.command("list")
 @target_flags
-def list_(**given: Any) -> Exit:
+def list_(flags: Flags) -> Exit:
     """List each target's schedules, with their last runs.
 
     \b
     Example:
       provision schedule list -l alpha
     """
-    flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
     context, surveys = CommandContext(flags, inventory, options_of(flags)), {}
     with context.connections() as pool:
         surveys = Schedules(pool, names).survey(with_team=False)
     if flags.json:
-        unreachable = context.unreachable
-        targets = {
-            name: {
-                "schedules": [schedule.document() for schedule in surveys[name].schedules] if name in surveys else [],
-                "unreachable": name in unreachable,
-            }
-            for name in names
-        }
-        context.out.json({"targets": targets})
+        documents = {name: [schedule.document() for schedule in survey.schedules] for name, survey in surveys.items()}
+        context.json_by_target(names, "schedules", documents)
     else:
         _print(context.out, surveys, flags.verbose > 0)
     return context.exit_code

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import asdict
-from typing import Any
 
 import click
 
@@ -20,7 +19,7 @@ from provision.schedules.status import MemberStatus, TeamStatus, teams
 
 @click.command("status")
 @target_flags
-def command(**given: Any) -> Exit:
+def command(flags: Flags) -> Exit:
     """Show the team's nightly upkeep: each area, each member's job, and who still has to act.
 
     It reads what the members' jobs have published, so your own login is enough; without -l, only that one is used,
@@ -30,7 +29,6 @@ def command(**given: Any) -> Exit:
     Example:
       provision status -l lead
     """
-    flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
     if flags.limit is None:
         with contextlib.suppress(InputError):

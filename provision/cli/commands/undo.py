@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from typing import Any
-
 import click
 
 from provision.cli.context import CommandContext, options_of
@@ -16,7 +14,7 @@ from provision.engine.history import RunHistory
 @click.option("-C", "--check", is_flag=True, help="Change nothing; show what would be undone.")
 @click.option("-D", "--diff", is_flag=True, help="Show how files change.")
 @target_flags
-def command(run: str | None, check: bool, diff: bool, **given: Any) -> Exit:
+def command(flags: Flags, run: str | None, check: bool, diff: bool) -> Exit:
     """Undo RUN, or each target's last run that changed something and is not yet undone.
 
     Commands, and files that were edited after the run, are not undone. They are listed, and the exit code is 3.
@@ -25,7 +23,6 @@ def command(run: str | None, check: bool, diff: bool, **given: Any) -> Exit:
     Example:
       provision undo -l new_user --check
     """
-    flags = Flags.of(given)
     inventory, names = chosen_or_all(flags)
     context = CommandContext(flags, inventory, options_of(flags, check=check, diff=diff))
     with context.connections() as pool:

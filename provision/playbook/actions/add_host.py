@@ -23,7 +23,7 @@ class AddHost(Action):
     open_ended = runs_once = changes_inventory = True
 
     def run(self, scope: Scope) -> Result:
-        scope.settle()
+        scope.flush()
         variables = {name: value for name, value in self.values.items() if name not in self.fields}
         name, groups = str(self.name), [str(group) for group in self.groups if group]
         if with_port := re.fullmatch(r"([^:]+):(\d+)", name):

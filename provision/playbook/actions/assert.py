@@ -22,7 +22,7 @@ class Assert(Action):
 
     as_written = ("that",)
 
-    def speaks(self) -> bool:
+    def always_shown(self) -> bool:
         return self.success_msg is not None and not self.quiet
 
     def run(self, scope: Scope) -> Result:

@@ -23,7 +23,7 @@ class Debug(Action):
 
     exclusive = (("msg", "var"),)
 
-    def speaks(self) -> bool:
+    def always_shown(self) -> bool:
         return True
 
     def run(self, scope: Scope) -> Result:

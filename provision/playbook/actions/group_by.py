@@ -19,7 +19,7 @@ class GroupBy(Action):
     changes_inventory = True
 
     def run(self, scope: Scope) -> Result:
-        scope.settle()
+        scope.flush()
         group, *parents = (name.replace(" ", "-") for name in (self.key, *self.parents))
         changed = self.host.join(scope.value("inventory_hostname"), [*parents, group], {})
         return {"changed": changed, "add_group": group, "parent_groups": parents}

@@ -37,7 +37,7 @@ class IncludeVars(Action):
     sets = "included"
 
     def run(self, scope: Scope) -> Result:
-        scope.settle()
+        scope.flush()
         files = [scope.find(self.file, "vars")] if self.file else self._files_in(scope.find(self.dir or "", "vars"))
         variables: dict[str, Any] = {}
         for file in files:
@@ -45,10 +45,7 @@ class IncludeVars(Action):
         variables = {self.name: variables} if self.name else variables
         if self.hash_behaviour == "merge":
             variables = combine({name: scope.written(name) for name in variables}, variables, recursive=True)
-        return {
-            "ansible_facts": variables,
-            "ansible_included_var_files": [str(file.absolute()) for file in files],
-        }
+        return {"ansible_facts": variables, "ansible_included_var_files": [str(file.absolute()) for file in files]}
 
     def _files_in(self, folder: Path) -> list[Path]:
         files = []

@@ -28,7 +28,7 @@ class Pause(Action):
     runs_once = True
 
     def run(self, scope: Scope) -> Result:
-        scope.settle()
+        scope.flush()
         start, answer = datetime.datetime.now(), None
         if self.seconds is None and self.minutes is None:
             answer = self.host.ask(f"{self.prompt or 'Press Enter to continue, or Ctrl-C to stop'}: ", self.echo)

@@ -11,7 +11,7 @@ from typing import Any
 
 from provision.errors import InputError, Place
 from provision.source.values import to_bytes, to_text
-from provision.source.vault import encrypt_vault, unseal
+from provision.source.vault import decrypt_if_vault, encrypt_vault
 
 _ANSIBLE_NAMESPACE = "361E6D51-FAEC-444A-9079-341386DA8E2E"
 _URL_PARTS = ("fragment", "hostname", "netloc", "password", "path", "port", "query", "scheme", "username")
@@ -76,7 +76,7 @@ def vault(data: Any, secret: Any, salt: Any = None, vault_id: str = "filter_defa
 
 def unvault(data: Any, secret: Any, vault_id: str = "filter_default") -> str:
     try:
-        return to_text(unseal(to_bytes(data), Place("unvault"), [lambda: to_bytes(secret)]))
+        return to_text(decrypt_if_vault(to_bytes(data), Place("unvault"), [lambda: to_bytes(secret)]))
     except InputError:
         raise ValueError("unvault can't decrypt this; check the secret, and that the text is a whole vault") from None
 

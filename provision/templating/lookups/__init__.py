@@ -1,7 +1,7 @@
 """Ansible's lookups: `lookup()`, `query()` and the `with_*` loops.
 
 Each takes the scope, the terms and its options as keywords, and gives its values. One that reads or runs
-anything calls scope.settle() first.
+anything calls scope.flush() first.
 """
 
 from __future__ import annotations

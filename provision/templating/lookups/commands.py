@@ -11,7 +11,7 @@ from provision.templating.base_scope import BaseScope
 
 
 def _outputs(scope: BaseScope, commands: list[Any]) -> Iterator[bytes]:
-    scope.settle()
+    scope.flush()
     folder = scope.search_path[-1] if scope.search_path else None
     return (output_of(["/bin/sh", "-c", str(command)], "the command", folder=folder) for command in commands)
 

@@ -16,7 +16,7 @@ import jinja2
 
 from provision.errors import Place
 from provision.source.files import MAX_FILE_BYTES, shown
-from provision.source.vault import unseal
+from provision.source.vault import decrypt_if_vault
 from provision.templating.base_scope import BaseScope
 from provision.templating.lookups.options import check_options, is_on
 
@@ -24,10 +24,10 @@ _STATES = {stat.S_IFLNK: "link", stat.S_IFDIR: "directory", stat.S_IFREG: "file"
 
 
 def file(scope: BaseScope, terms: list[Any], *, lstrip: bool = False, rstrip: bool = True) -> Iterator[str]:
-    scope.settle()
+    scope.flush()
     for term in terms:
         with open(scope.find(term, "files"), "rb") as opened:
-            data = unseal(opened.read(MAX_FILE_BYTES + 1), Place(str(term)))
+            data = decrypt_if_vault(opened.read(MAX_FILE_BYTES + 1), Place(str(term)))
         if len(data) > MAX_FILE_BYTES:
             raise ValueError(f"{term} is larger than the limit of {MAX_FILE_BYTES >> 20} MB; use the copy module")
         text = data.decode("utf-8", "surrogateescape")
@@ -53,7 +53,7 @@ def template(
     jinja2_native: bool | None = None,
 ) -> list[str]:
     """The result is always text, so convert_data and jinja2_native change nothing."""
-    scope.settle()
+    scope.flush()
     options = {
         "trim_blocks": is_on(trim_blocks),
         "variable_start_string": variable_start_string,
@@ -66,7 +66,7 @@ def template(
 
 
 def fileglob(scope: BaseScope, terms: list[Any]) -> Iterator[str]:
-    scope.settle()
+    scope.flush()
     for term in terms:
         folder, pattern = os.path.split(term)
         for base in scope.candidates(folder or ".", "files"):
@@ -81,7 +81,7 @@ def first_found(
     scope: BaseScope, terms: list[Any], *, files: Any = (), paths: Any = (), skip: bool = False, subfolder: str = ""
 ) -> list[str]:
     """`subfolder` is where the looping task keeps its files, such as "templates"; without it, any will do."""
-    scope.settle()
+    scope.flush()
     names: list[str] = []
     for term in _defined(terms) or [{}]:
         search = term if isinstance(term, Mapping) else {"files": term}
@@ -111,7 +111,7 @@ def _split(value: Any, separators: str) -> list[str]:
 
 def filetree(scope: BaseScope, terms: list[Any]) -> list[dict[str, Any]]:
     """Every entry below each folder, parents first. Where two folders have the same path, the first wins."""
-    scope.settle()
+    scope.flush()
     entries: dict[str, dict[str, Any]] = {}
     for term in terms:
         root = next((path for path in scope.candidates(term, "files") if path.is_dir()), None)

@@ -44,7 +44,7 @@ def password(
     ident: str | None = None,
     seed: Any = None,
 ) -> Iterator[str]:
-    scope.settle()
+    scope.flush()
     for term in terms:
         defaults = {"length": length, "chars": chars, "encrypt": encrypt, "ident": ident, "seed": seed}
         name, options = split_term(term, defaults)

@@ -15,7 +15,7 @@ from provision.templating.lookups.options import is_on, split_term
 
 
 def _text(scope: BaseScope, options: Mapping[str, Any]) -> str:
-    scope.settle()
+    scope.flush()
     path = scope.find(options["file"], "files")
     return path.read_text(options["encoding"]) if options["encoding"] else read_text(path)
 

@@ -31,7 +31,7 @@ def variables(scope: BaseScope, terms: list[Any], *, default: Any = None) -> Ite
 
 
 def varnames(scope: BaseScope, terms: list[Any]) -> list[str]:
-    scope.settle()
+    scope.flush()
     return [str(name) for pattern in map(compiled, _names(terms)) for name in scope if pattern.search(name)]
 
 

@@ -40,7 +40,7 @@ def url(
     timeout: float = 10,
     force: Any = False,
 ) -> Iterator[str]:
-    scope.settle()
+    scope.flush()
     sent = {"User-Agent": http_agent, **({"Cache-Control": "no-cache"} if is_on(force) else {}), **(headers or {})}
     options = RequestOptions(
         float(timeout),

@@ -22,9 +22,9 @@ def sources(tmp_path):
 @pytest.mark.parametrize("dest", ["team/new", "team/"])
 @pytest.mark.parametrize("arguments", [{}, {"mode": "u+x,o=", "directory_mode": "0750"}, {"group": TEAM}])
 def test_both_ways_leave_the_same_tree_and_undo_removes_it(any_agent, world, sources, dest, arguments):
-    # A path with a `.` in it, below a missing folder, is the one case that is copied entry by entry.
+    # A path with `..` in it, below a missing folder, is the one case that is copied entry by entry.
     left = []
-    for spelling, diff in (("more/./", False), ("more/", False), ("more/", True)):
+    for spelling, diff in (("more/../more/", False), ("more/", False), ("more/", True)):
         world.build({"team/": {"mode": "2775", "group": "team"}, "team/b/mine": "kept"})
         subprocess.run([need_program("setfacl", "acl"), "-dm", "g::rwx,u:1:r", world.path("team")], check=True)
         start = world.snapshot()
@@ -38,7 +38,7 @@ def test_both_ways_leave_the_same_tree_and_undo_removes_it(any_agent, world, sou
     assert left[0] == left[1] == left[2]
 
 
-@pytest.mark.parametrize("dest", ["~/t", "~/.local/share/t"])
+@pytest.mark.parametrize("dest", ["~/t", "~/.local/share/t", "~/a//b/./t"])
 def test_read_only_folders_are_copied_alike_with_any_flags(agent, world, sources, dest):
     task = {"copy": {"src": "tree/", "dest": dest, "directory_mode": "0555"}}
     changes = []

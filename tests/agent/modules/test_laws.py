@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from tests.support.agent_driver import module_named
+from tests.support.agent_driver import comparable, module_named
 from tests.support.case_files import CASES, KEYS, MODULES, changes_the_tree, for_cases, prepare, run_case
 from tests.support.needs import find_python36
 
@@ -99,16 +99,6 @@ def tree_of(world, before, changes, result):
             tree[re.sub(r"\$KEPT|\$BACKUP|\$PATH", lambda match: named[match.group()], name)] = entry
     world.build(tree)
     return world.snapshot()
-
-
-def comparable(reply):
-    """A reply without what depends on the moment, or on the filesystem's own choices."""
-    result = {name: value for name, value in reply.result.items() if name not in ("stat", "ansible_facts")}
-    if result.get("state") == "directory":
-        result.pop("size", None)
-    text = repr((result, reply.changes, reply.warnings, reply.attention))
-    text = re.sub(r"random-\w{8}", "random-", text)
-    return re.sub(r"\d{4}-\d\d-\d\d@[\d:]+~", "DATE~", text)
 
 
 def assert_holds(result, expected):

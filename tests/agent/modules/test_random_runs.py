@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.agent.modules.test_laws import comparable
+from tests.support.agent_driver import comparable
 from tests.support.world import TEAM
 
 SEEDS = int(os.environ.get("PROVISION_TEST_SEEDS", "200"))

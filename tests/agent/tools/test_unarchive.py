@@ -1,4 +1,3 @@
-import io
 import os
 import resource
 import subprocess
@@ -6,20 +5,9 @@ import tarfile
 
 import pytest
 
+from tests.support.files import tar
 from tests.support.local_target import tree
 from tests.support.needs import need_program
-
-
-def tar(path, *members):
-    """Each member is a name with its bytes, or with a type and a link's target."""
-    with tarfile.open(path, "w") as archive:
-        for name, *rest in members:
-            info, data = tarfile.TarInfo(name), rest[0] if len(rest) == 1 else b""
-            info.size, info.mode = len(data), 0o6755
-            if len(rest) == 2:
-                info.type, info.linkname = rest
-            archive.addfile(info, io.BytesIO(data))
-    return path
 
 
 @pytest.fixture

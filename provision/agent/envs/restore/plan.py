@@ -3,24 +3,13 @@
 import os
 from typing import Iterator, List, NamedTuple
 
+from provision.agent.envs import model
 from provision.agent.envs.findings import first_few
-from provision.agent.envs.model import (
-    CLOSED,
-    EDITABLE,
-    EDITED,
-    FOLDER,
-    MAX_FILE_BYTES,
-    MISSING,
-    NOT_EXECUTABLE,
-    REPLACED,
-    UNRECORDED,
-    PipPackage,
-    Snapshot,
-    SnapshotArchive,
-    pristine,
-)
+from provision.agent.envs.model import PipPackage, Snapshot, SnapshotArchive, pristine
 from provision.agent.envs.path_rewriting import PathRewriter, is_text
 from provision.agent.filesystem import FILE, SPECIAL
+
+_WITHOUT_CONTENT = (model.MISSING, model.REPLACED, model.CLOSED, model.NOT_EXECUTABLE)
 
 
 class RestorePlan(NamedTuple):
@@ -36,15 +25,15 @@ class RestorePlan(NamedTuple):
 
 def make_plan(archive: SnapshotArchive, is_pristine: bool) -> RestorePlan:
     snapshot = archive.snapshot
-    damaged = {file.package for file in snapshot.files if file.state in (EDITED, MISSING)} if is_pristine else set()
+    damaged = {file.package for file in snapshot.files if is_pristine and file.state in (model.EDITED, model.MISSING)}
     plan = RestorePlan(archive._replace(snapshot=pristine(snapshot)) if is_pristine else archive, [], [], [])
     for package in snapshot.pip:
-        if package.origin == UNRECORDED or not package.record.endswith(".dist-info"):
+        if package.origin == model.UNRECORDED or not package.record.endswith(".dist-info"):
             continue  # its files are among the stray ones
         if package.files and package.name not in damaged:
             plan.embedded.append(package)
         else:
-            (plan.built if package.origin in (FOLDER, EDITABLE) else plan.fetched).append(package)
+            (plan.built if package.origin in (model.FOLDER, model.EDITABLE) else plan.fetched).append(package)
     return plan
 
 
@@ -64,10 +53,10 @@ def gaps(plan: RestorePlan) -> Iterator[str]:
     snapshot, places = plan.snapshot, PathRewriter(plan.snapshot.places)
     files = [(file.path, file) for file in [*snapshot.files, *(f for package in plan.embedded for f in package.files)]]
     files += [(f"{clone.name}: {file.path}", file) for clone in snapshot.clones for file in clone.files]
-    files = [(name, file) for name, file in files if file.state not in (MISSING, REPLACED, CLOSED, NOT_EXECUTABLE)]
+    files = [(name, file) for name, file in files if file.state not in _WITHOUT_CONTENT]
     lost = [name for name, file in files if file.kind in (FILE, SPECIAL) and not file.kept]
     if lost:
-        yield f"not in the snapshot (over {MAX_FILE_BYTES >> 20} MB, over the total, or a key): {first_few(lost)}"
+        yield f"not in the snapshot (over {model.MAX_FILE_BYTES >> 20} MB, over the total, or a key): {first_few(lost)}"
     redacted = [name for name, file in files if file.redacted]
     if redacted:
         yield f"credentials were removed from {first_few(redacted)}"

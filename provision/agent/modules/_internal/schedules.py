@@ -20,7 +20,6 @@ from provision.agent.schedules.status_dir import read_board
 from provision.agent.schedules.summary import last_summary
 from provision.agent.steps import Ran, Steps
 from provision.agent.system.locks import EXPIRY_SECONDS
-from provision.agent.system.node import this_node
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import error_line
 from provision.agent.system.wire_text import from_wire
@@ -91,7 +90,7 @@ class _InspectSchedule(Read[Record]):
             waiting = Chain(schedule, context.heartbeat).waiting()
             if all(job.cannot_start for job in waiting):
                 return f"its Slurm job can't start ({waiting[0].reason})" if waiting else "no Slurm job is queued"
-        elif schedule.node == this_node():
+        elif schedule.node == os.uname().nodename:
             table = Table(Crontab(lambda text: text).current(context), MARKER)
             if table.job(schedule.name) != schedule.cron_line:
                 return f"its line in the crontab on {schedule.node} was removed or changed"

@@ -11,6 +11,7 @@ from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Ran, Run, Steps
 from provision.agent.system.heartbeat import TimedOut
+from provision.agent.system.program_errors import output_fields
 from provision.agent.view import View
 
 
@@ -80,14 +81,6 @@ def untrimmed_result(ran: Ran) -> Result:
     result = {"rc": ran.rc, **output_fields(ran.stdout, ran.stderr)}
     if ran.rc:
         raise Failure("non-zero return code", **result)
-    return result
-
-
-def output_fields(stdout: bytes, stderr: bytes) -> Result:
-    result: Result = {}
-    for name, data in (("stdout", stdout), ("stderr", stderr)):
-        result[name] = os.fsdecode(data)
-        result[f"{name}_lines"] = result[name].splitlines()
     return result
 
 

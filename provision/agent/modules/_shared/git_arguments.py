@@ -4,9 +4,9 @@ import os
 import shlex
 from typing import Any, Dict, List, Mapping
 
-from provision.agent.apply.programs import UMASK, WORDS
+from provision.agent.apply.programs import WORDS
 from provision.agent.failure import BadArgument
-from provision.agent.fields import BOOL, INT, PATH, TEXT, ListOf, default, optional, required
+from provision.agent.fields import BOOL, INT, PATH, TEXT, ListOf, UmaskKind, default, optional, required
 from provision.agent.module import Module
 from provision.agent.tools.git.client import GitRevision
 from provision.agent.view import View
@@ -41,7 +41,7 @@ class GitArguments(Module):
     accept_hostkey = default(BOOL, False, "Have ssh accept any host key, even a changed one.")
     accept_newhostkey = default(BOOL, False, "Have ssh accept the key of a host that it doesn't know.")
     executable = default(PATH, "git", "The git to run.")
-    umask = optional(UMASK, "The umask of this task. In a team folder, the default keeps the group's rights.")
+    umask = optional(UmaskKind(), "The umask of this task. In a team folder, the default keeps the group's rights.")
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

@@ -1,14 +1,11 @@
 """An archive's members, whatever its format. Listing them reads every byte, so damage shows before any is written."""
 
-import contextlib
 import functools
 import gzip
 import io
 import os
 import stat
-import subprocess
 import tarfile
-import threading
 import time
 import zipfile
 import zlib
@@ -17,9 +14,10 @@ from typing import IO, Callable, Dict, Iterable, Iterator, List, NamedTuple, Opt
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL
-from provision.agent.system.disk import write_all
 from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.system.process import run_process
 from provision.agent.system.spool import Spool
+from provision.agent.system.wire_text import from_wire
 from provision.agent.tools.archives.decompression import open_xz, zip_chunks
 
 MAX_HEADER_BYTES = 8 * 1024 * 1024  # of one member of a tar archive, with its attributes and its map of holes
@@ -142,9 +140,7 @@ def _tar_members(stream: _TarStream, heartbeat: Heartbeat) -> Iterator[Member]:
     files: Dict[str, Member] = {}
     for info in _tar_infos(archive, stream):
         # PAX names come decoded as UTF-8, even where the locale is ASCII.
-        info.name, info.linkname = (
-            os.fsdecode(t.encode("utf-8", "surrogateescape")) for t in (info.name, info.linkname)
-        )
+        info.name, info.linkname = from_wire([info.name, info.linkname])
         heartbeat.checkpoint(info.name)
         member = Member(info.name + "/" * info.isdir(), DIRECTORY if info.isdir() else SPECIAL, info.mode, info.mtime)
         if info.issym():
@@ -193,28 +189,9 @@ def _zip_members(file: IO[bytes], heartbeat: Heartbeat) -> Iterator[Member]:
 def _unzstd(file: IO[bytes], zstd: Optional[str], spool: Spool, heartbeat: Heartbeat) -> Spool:
     if zstd is None:
         raise Failure("a .tar.zst needs the program zstd, which is not on PATH")
-    pipe = subprocess.PIPE
-    with subprocess.Popen([zstd, "-dcq"], stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0) as process:
-        assert process.stdin and process.stdout and process.stderr
-        feeder = threading.Thread(target=_feed, args=(file, process.stdin), daemon=True)
-        feeder.start()
-        try:
-            for chunk in iter(functools.partial(process.stdout.read, CHUNK_BYTES), b""):
-                heartbeat.checkpoint("zstd")
-                spool.add(chunk)
-        except BaseException:
-            process.kill()
-            raise
-        finally:
-            feeder.join()
-        errors = os.fsdecode(process.stderr.read()).strip()
-    if process.returncode:
-        raise EOFError(errors)
-    return spool
-
-
-def _feed(file: IO[bytes], pipe: IO[bytes]) -> None:
     file.seek(0)
-    with contextlib.suppress(OSError), pipe:  # zstd reports what went wrong
-        for chunk in iter(lambda: file.read(CHUNK_BYTES), b""):
-            write_all(pipe.fileno(), chunk)
+    chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
+    ran = run_process([zstd, "-dcq"], "/", dict(os.environ), chunks, heartbeat, sink=spool.add)
+    if ran.rc:
+        raise EOFError(os.fsdecode(ran.stderr).strip())
+    return spool

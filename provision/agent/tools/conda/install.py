@@ -5,9 +5,9 @@ import os
 from typing import Dict, List, NamedTuple, Optional, Sequence
 from urllib.parse import unquote
 
-from provision.agent.apply.programs import StepGenerator, missing, run_tool
+from provision.agent.apply.programs import missing, run_tool
 from provision.agent.failure import Failure
-from provision.agent.steps import Notice, Run
+from provision.agent.steps import Notice, Run, StepGenerator
 from provision.agent.tools.conda.locations import TOOLS, config_argv, config_values, find_tool, is_conda_env
 from provision.agent.tools.conda.specs import name_in, parse_spec
 from provision.agent.tools.conda.terms import REFUSAL, awaits_acceptance, has_terms, terms_message

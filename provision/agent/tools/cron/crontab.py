@@ -2,14 +2,13 @@
 
 import os
 import re
-from typing import Any, Callable, Generator, List, NamedTuple, Optional
+from typing import Callable, List, NamedTuple, Optional
 
 from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.journal.records import Record
-from provision.agent.steps import Notice, Ran, Step
-from provision.agent.system.node import this_node
+from provision.agent.steps import Notice, Ran, StepGenerator
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import error_line
 from provision.agent.tools.cron.table import reverted
@@ -74,7 +73,7 @@ class Crontab(Action[Tables]):
 
     def _write(self, context: StepContext, tables: Tables) -> None:
         old, new = (None if table is None else os.fsdecode(table) for table in tables)
-        with context.recorder.announcing("crontab", node=this_node(), user=self.user, old=old, new=new):
+        with context.recorder.announcing("crontab", node=os.uname().nodename, user=self.user, old=old, new=new):
             ran = self._call(context, ["-r" if new is None else "-"], tables.new)
             if ran.rc:
                 raise Failure(f"crontab refused the new table and keeps the old one: {error_line(ran)}")
@@ -83,14 +82,14 @@ class Crontab(Action[Tables]):
         view = context.view
         program = view.which("crontab")
         if program is None:
-            raise NoCron(f"there is no crontab command on {this_node()}")
+            raise NoCron(f"there is no crontab command on {os.uname().nodename}")
         whose = ["-u", self.user] if self.user else []
         environment = {**view.environment, "LC_ALL": "C"}
         return run_process([program, *whose, *words], "/", environment, stdin, context.heartbeat)
 
 
-def revert_crontab(record: Record) -> Generator[Step[Any], Any, None]:
-    if record["node"] != this_node():
+def revert_crontab(record: Record) -> StepGenerator[None]:
+    if record["node"] != os.uname().nodename:
         yield Notice(f"not reverted: the crontab on {record['node']}; undo this run from that node", attention=True)
         return
     old, new = (os.fsencode(record[name] or "") for name in ("old", "new"))

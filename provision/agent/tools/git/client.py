@@ -4,10 +4,9 @@ import os
 import re
 from typing import Dict, List, NamedTuple, Optional, Sequence
 
-from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
 from provision.agent.protocol import Result
-from provision.agent.steps import Ran, Run, Sleep
+from provision.agent.steps import Ran, Run, Sleep, StepGenerator
 from provision.agent.system.mounts import mount_of
 from provision.agent.system.redact import redact_url
 from provision.agent.tools.git.command import GitCommand, subcommand

@@ -5,9 +5,9 @@ import re
 from typing import List, Sequence
 
 from provision.agent.apply.actions import Read, ReadContext
-from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content
 from provision.agent.failure import Failure
+from provision.agent.steps import StepGenerator
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import require_success
 from provision.agent.system.spool import Spool

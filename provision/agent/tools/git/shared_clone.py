@@ -6,10 +6,9 @@ import re
 from typing import ContextManager, Iterator, List, Optional, Sequence
 
 from provision.agent.apply.actions import Read, ReadContext
-from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
-from provision.agent.steps import Notice, Ran
+from provision.agent.steps import Notice, Ran, StepGenerator
 from provision.agent.system.redact import redact_url
 from provision.agent.tools.git.client import GitClient
 from provision.agent.tools.git.sandbox import ClonePaths, PrivateGitDir, find_clone, private_git_dir

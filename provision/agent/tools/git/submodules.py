@@ -7,10 +7,10 @@ import os
 from typing import Dict, List, NamedTuple, Optional
 
 from provision.agent import steps
-from provision.agent.apply.programs import StepGenerator
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
+from provision.agent.steps import StepGenerator
 from provision.agent.tools.git.client import GitClient
 from provision.agent.tools.git.sandbox import find_clone
 from provision.agent.tools.git.shared_clone import enter_clone

@@ -4,10 +4,9 @@ import os
 import time
 from typing import List, NamedTuple, Optional
 
-from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.steps import Notice
+from provision.agent.steps import Notice, StepGenerator
 from provision.agent.tools.git.client import GitClient, GitRevision
 from provision.agent.tools.git.submodules import update_submodules
 from provision.agent.view import View

@@ -5,8 +5,8 @@ import re
 from typing import Optional
 from urllib.parse import unquote, urlsplit
 
-from provision.agent.apply.programs import StepGenerator
 from provision.agent.failure import Failure
+from provision.agent.steps import StepGenerator
 from provision.agent.system.redact import redact_url
 from provision.agent.tools.http.checksums import Checksum
 from provision.agent.tools.http.download import Download

@@ -122,10 +122,7 @@ def _open_once(
 ) -> Any:
     parts = urlsplit(url)
     place = parts.netloc.rpartition("@")[2]
-    handlers: List[Any] = [
-        _NoFollow(),
-        urllib.request.ProxyHandler(_proxies(view, place) if options.use_proxy else {}),
-    ]
+    handlers: List[Any] = [_NoFollow(), urllib.request.ProxyHandler(_proxies(view, place) if options.use_proxy else {})]
     is_preemptive = options.force_basic_auth
     if login is None and options.use_netrc and "Authorization" not in headers:
         login, is_preemptive = _from_netrc(view, parts.hostname or ""), True

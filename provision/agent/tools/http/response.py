@@ -11,6 +11,7 @@ from provision.agent.content import CHUNK_BYTES
 from provision.agent.failure import Failure
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.spool import Spool
+from provision.agent.system.wire_text import from_wire
 
 
 class TransferError(Failure):
@@ -58,7 +59,7 @@ def gunzip(body: Spool, into: Spool, heartbeat: Heartbeat) -> Spool:
 def file_name(headers: Any, url: str) -> str:
     """Always a single path component, whatever the server sends."""
     for offered in (headers.get_filename() or "", unquote(urlsplit(url).path, errors="surrogateescape")):
-        name = os.fsdecode(os.path.basename(offered).encode("utf-8", "surrogateescape"))
+        name: str = from_wire(os.path.basename(offered))
         if name not in ("", ".", "..") and "\0" not in name:
             return name
     return "index.html"

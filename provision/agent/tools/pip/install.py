@@ -4,11 +4,10 @@ import json
 import os
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
-from provision.agent.apply.programs import StepGenerator, output_of
 from provision.agent.failure import Failure
 from provision.agent.protocol import Result
-from provision.agent.steps import Ran, Run
-from provision.agent.system.program_errors import failure_of
+from provision.agent.steps import Ran, Run, StepGenerator
+from provision.agent.system.program_errors import failure_of, output_fields
 from provision.agent.system.redact import redact_url
 from provision.agent.system.shared_access import others_can_write
 from provision.agent.tools.pip import probe
@@ -138,4 +137,4 @@ def _without_advice(stderr: bytes) -> bytes:
 
 
 def _result(argv: List[str], ran: Ran = _NOT_RUN) -> Result:
-    return {"cmd": [redact_url(word) for word in argv], **output_of(ran)}
+    return {"cmd": [redact_url(word) for word in argv], **output_fields(ran.stdout, ran.stderr, clean=redact_url)}

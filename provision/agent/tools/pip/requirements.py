@@ -1,6 +1,6 @@
 """What a pip command line asks for, as far as that can be judged without an index."""
 
-import codecs
+import json
 import os
 import re
 import shlex
@@ -8,6 +8,7 @@ from typing import Dict, Iterator, List, NamedTuple, Sequence, Tuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from provision.agent.filesystem import FILE
+from provision.agent.system.wire_text import from_wire
 from provision.agent.view import View
 
 # These decide where packages come from and how they are built, but not whether an installed one will do.
@@ -85,9 +86,7 @@ class PipRequest:
 
 def decoded(data: bytes) -> str:
     """pip and conda go by a byte order mark, such as PowerShell's `>` writes."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", "replace").encode("utf-8")
-    return os.fsdecode(data[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data)
+    return str(from_wire(data.decode(json.detect_encoding(data), "surrogateescape")))
 
 
 def included_files(text: str) -> Iterator[str]:

@@ -5,9 +5,10 @@ import os
 from typing import Optional, Sequence
 
 from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_folder, require_empty
-from provision.agent.apply.programs import StepGenerator, require_program, run_tool
+from provision.agent.apply.programs import require_program, run_tool
 from provision.agent.filesystem import is_within
 from provision.agent.protocol import Result
+from provision.agent.steps import StepGenerator
 from provision.agent.view import View
 
 

@@ -1,7 +1,0 @@
-"""The machine that the agent runs on."""
-
-import os
-
-
-def this_node() -> str:
-    return os.uname().nodename
