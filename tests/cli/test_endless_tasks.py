@@ -10,36 +10,13 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import PROVISION
+from tests.support.faults import ENDLESS_MODULE
 from tests.support.login_client import is_running, pid_in
 from tests.support.needs import need_python36
 from tests.support.waiting import wait_until
 
 PATTERN = r"^(\w+\s*)+="
 LINE = "a" * 50 + "\n"
-ENDLESS_MODULE = '''
-import itertools, os, time
-from provision.agent.failure import Failure
-from provision.agent.fields import TEXT, required
-from provision.agent.module import Query
-
-class Endless(Query):
-    """Never answers."""
-
-    how = required(TEXT, "In what way.")
-
-    def read(self, view):
-        with open(os.path.join(view.home, self.how), "w") as file:
-            file.write(str(os.getpid()))
-        if self.how == "blocked":
-            time.sleep(600)
-        if self.how == "deaf":
-            sum(itertools.repeat(0))  # one call, which lets neither threads nor signal handlers run
-        while True:
-            try:
-                view.entry(view.home) if self.how == "reading" else None
-            except (Failure, OSError):
-                pass
-'''
 SEARCHES = [
     {"lineinfile": {"path": "~/d/file", "regexp": PATTERN, "line": "x=1"}},
     {"replace": {"path": "~/d/file", "regexp": PATTERN, "replace": "x="}},

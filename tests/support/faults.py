@@ -151,3 +151,29 @@ def readable(world):
             paths = (Path(folder, name) for name in names)
             found.update({str(p): p.read_bytes() for p in paths if ".provision-" not in str(p) and p.is_file()})
     return found
+
+
+ENDLESS_MODULE = '''
+import itertools, os, time
+from provision.agent.failure import Failure
+from provision.agent.fields import TEXT, required
+from provision.agent.module import Query
+
+class Endless(Query):
+    """Never answers."""
+
+    how = required(TEXT, "In what way.")
+
+    def read(self, view):
+        with open(os.path.join(view.home, self.how), "w") as file:
+            file.write(str(os.getpid()))
+        if self.how == "blocked":
+            time.sleep(600)
+        if self.how == "deaf":
+            sum(itertools.repeat(0))  # one call, which lets neither threads nor signal handlers run
+        while True:
+            try:
+                view.entry(view.home) if self.how == "reading" else None
+            except (Failure, OSError):
+                pass
+'''

@@ -9,8 +9,8 @@ import sys
 import pytest
 import yaml
 
-from tests.cli.test_endless_tasks import ENDLESS_MODULE
 from tests.lab import Terminal
+from tests.support.faults import ENDLESS_MODULE
 from tests.support.files import write_files
 from tests.support.login_client import MENU, is_running, pid_in, public, sshd_above
 from tests.support.needs import need_program

@@ -17,7 +17,7 @@ import pytest
 from provision.agent.failure import Failure
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.tools.archives import reading
-from tests.agent.tools.test_unarchive import tar
+from tests.support.files import tar
 
 LARGE = 64 << 20
 METHODS = {"deflate": zipfile.ZIP_DEFLATED, "bzip2": zipfile.ZIP_BZIP2, "lzma": zipfile.ZIP_LZMA}
