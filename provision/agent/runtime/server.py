@@ -61,7 +61,7 @@ class AgentServer:
         except Cancelled:
             for wind_down in self._link.dependents:
                 wind_down()
-            if hasattr(self, "account"):
+            if hasattr(self, "state"):
                 self._link.heartbeat.cancelled = False
                 self._finish({"outcome": "interrupted", "changed": True})
         finally:
@@ -151,7 +151,7 @@ class AgentServer:
 
     def _check_logins(self) -> None:
         """Also called while we wait: a link that died silently may take hours to close."""
-        if hasattr(self, "account") and self.state.guarded:
+        if hasattr(self, "state") and self.state.guarded:
             with self._guarding:
                 was_busy, self._link.busy = self._link.busy, True
                 self.state.guarded.check()
