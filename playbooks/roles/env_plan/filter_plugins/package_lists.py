@@ -11,7 +11,7 @@ from provision.agent.failure import Failure
 from provision.agent.tools.conda.env_files import read_description
 from provision.agent.tools.pip.requirements import decoded, included_files
 from provision.errors import Place
-from provision.source.vault import unseal
+from provision.source.vault import decrypt_if_vault
 
 
 def package_lists(requirements: list[str], conda_file: str) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def _named_in(path: str, is_for_conda: bool) -> list[str]:
     """Not a URL, an absolute path or one with a variable: the target resolves those."""
     if not os.path.isfile(path):
         raise ValueError(f"there is no file {path} on the controller")
-    data = unseal(Path(path).read_bytes(), Place(path))
+    data = decrypt_if_vault(Path(path).read_bytes(), Place(path))
     try:
         text = "\n".join(read_description(path, data).pip) if is_for_conda else decoded(data)
     except Failure as failure:
