@@ -49,7 +49,7 @@ def standalone_python(view: View, is_chosen: bool) -> StepGenerator[str]:
 
 def require_private(view: View, folder: str) -> None:
     """Whoever can write a folder above the job can swap it, and then runs code as this account."""
-    path = shared_place(view, folder, will_exist=True)
+    path = shared_place(view, folder)
     if path:
         remedy = "run `chmod go-w` on it, or set another state_dir"
         raise Failure(f"others can write {path}, and so could replace the job and act as you; {remedy}")

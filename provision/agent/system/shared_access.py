@@ -17,11 +17,12 @@ _NFS4_WRITE = 0x2 | 0x4 | 0x40 | 0x40000 | 0x80000  # write, append, delete a ch
 
 
 def others_can_write(view: View, path: str, or_replace: bool = True) -> bool:
-    return shared_place(view, path, or_replace) is not None
+    """With `or_replace`, a folder above `path` counts too. In a home that others can't enter, only owners count."""
+    return shared_place(view, path, or_replace, is_our_own=False) is not None
 
 
-def shared_place(view: View, path: str, or_replace: bool = True, will_exist: bool = False) -> Optional[str]:
-    """What others can write: `path`, or with `or_replace` a folder above it. In a private folder, only owners count."""
+def shared_place(view: View, path: str, or_replace: bool = True, is_our_own: bool = True) -> Optional[str]:
+    """Which of them others can write. A folder of our own need not exist yet, and any private folder guards it."""
     home, trusted = view.resolve(view.home), (0, os.geteuid())
     for start in {view.resolve(path, follow=False), view.resolve(path)}:
         has_child = False  # whether the path below exists, since a sticky folder protects it
@@ -31,10 +32,12 @@ def shared_place(view: View, path: str, or_replace: bool = True, will_exist: boo
                 return place
             is_guarded = entry is None or entry.kind == LINK or (has_child and entry.mode & stat.S_ISVTX)
             if entry and not is_guarded and _grants(view, place, entry, 0o022, _NFS4_WRITE):
-                tops = ((up, view.entry(up)) for up in _upwards(place, home) if up != place or up == home)
+                # Teammates may reach a team's folder by another mount, whatever lies above it here.
+                above = (up for up in _upwards(place, home) if up == home or (is_our_own and up != place))
+                tops = ((up, view.entry(up)) for up in above)
                 if all(_grants(view, up, top, 0o011, _NFS4_ENTER) for up, top in tops if top and top.uid in trusted):
                     return place
-            has_child = will_exist or entry is not None
+            has_child = is_our_own or entry is not None
     return None
 
 
