@@ -6,7 +6,7 @@ import pytest
 
 from provision.agent.runtime.slurm_answers import JobState
 from provision.agent.tools.slurm.reasons import judge_reason
-from provision.transport.srun import PendingReason
+from provision.transport.srun import PendingTimer
 from tests.support.slurm_cluster import WHERE
 from tests.support.waiting import wait_until
 
@@ -57,7 +57,7 @@ def test_a_job_waits_for_drained_nodes(cluster):
     ],
 )
 def test_a_reason_is_final_once_it_has_lasted(partitions, reasons, final_at):
-    pending = PendingReason()
+    pending = PendingTimer()
     looks = {now: judge_reason(reason, partitions, "1", None) for now, reason in reasons.items()}
     assert [
         now for now, seen in looks.items() if pending.is_final(JobState("1", "PENDING", partitions, *seen), now)
