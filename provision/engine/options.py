@@ -43,6 +43,8 @@ class Options:
     check: bool = False
     diff: bool = False
     journal: bool = True
+    prune_key: str = ""  # names the playbook in the record of what it made; empty keeps no record
+    prune: bool = False
     selection: Selection = field(default_factory=Selection)
     start_at_task: str | None = None
     force_handlers: bool = False

@@ -30,6 +30,7 @@ KEYS = {
     "jump": "A jump host, as for ssh -J.",
     "state_dir": "Where the target keeps its journal.",
     "via": "Log in as this account, and reach each user's with sudo.",
+    "maintainers": "The users whose releases members accept. By default, whoever published first.",
     "sandbox": "Makes it a simulated cluster under .sandbox/.",
 }
 CONNECTIONS = ("ssh", "fabric", "local")
@@ -91,6 +92,8 @@ def _settings(entry: Map, path: Path, where: str) -> dict[str, Any]:
             if not isinstance(entry[key], bool):
                 raise InputError(f"{where}: login_env is true or false, with no quotes", entry.place_of_key(key))
             settings["provision_login_env"] = entry[key]
+        elif key == "maintainers":
+            settings["provision_maintainers"] = validation.texts(entry, key, where)
         elif key == "slurm":
             settings["provision_slurm"] = _slurm(entry, f"{where}: slurm")
         elif key in _AS_TYPED or key in _CHECKED:

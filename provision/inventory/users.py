@@ -16,6 +16,7 @@ KEYS = {
     "accounts": "The login on each cluster, or a list of clusters where it is the user's name.",
     "groups": "The user's groups.",
     "vars": "The user's variables, which override a cluster's.",
+    "left": "The user has left the team: `status` asks nothing of them, and they can't join.",
 }
 
 
@@ -51,4 +52,7 @@ def read_user(name: Text, body: object, path: Path, clusters: Collection[str]) -
         accounts[str(cluster)] = login if login and templated else validation.checked_login(word, cluster.place)
     groups = [validation.checked_name(group, "group") for group in validation.texts(entry, "groups", where)]
     variables = validation.variables(entry.get("vars"), f"{where}: vars", entry.place_of_key("vars"))
-    return UserEntry(name, path, accounts, groups, variables)
+    if not isinstance(entry.get("left", False), bool):
+        raise InputError(f"{where}: left is true or false, with no quotes", entry.place_of_key("left"))
+    left = {"provision_left": True} if entry.get("left") else {}
+    return UserEntry(name, path, accounts, groups, {**variables, **left})

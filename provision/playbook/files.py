@@ -10,6 +10,7 @@ import provision
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
 from provision.source.files import shown
+from provision.source.project import current_project
 from provision.source.values import place_of
 from provision.source.yaml_reader import load_yaml
 
@@ -28,7 +29,8 @@ def with_any_suffix(paths: Iterable[Path]) -> Path | None:
 
 
 def _playbook_folders() -> list[Path]:
-    return [Path(), Path("playbooks"), shipped("playbooks")]
+    root = current_project().root
+    return [root, root / "playbooks", shipped("playbooks")]
 
 
 def known_playbooks() -> list[str]:
@@ -36,7 +38,8 @@ def known_playbooks() -> list[str]:
 
 
 def find_playbook(name: str) -> Path:
-    found = with_any_suffix(folder / name for folder in _playbook_folders())
+    folders = [*([Path()] if "/" in name else []), *_playbook_folders()]
+    found = with_any_suffix(folder / name for folder in folders)
     if found is None:
         hint = did_you_mean(name, known_playbooks())
         raise InputError(f"there is no playbook '{name}' here, in playbooks/ or among the shipped ones{hint}")

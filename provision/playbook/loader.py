@@ -172,7 +172,11 @@ def _find_role(name: str, context: Context, place: Place) -> Path:
         *(role.path.parent for role in context.roles),
         context.playbook_dir,
     ]
-    folders += [Path("roles").absolute(), Path.home() / ".ansible/roles", shipped("playbooks") / "roles"]
+    folders += [
+        current_project().root.absolute() / "roles",
+        Path.home() / ".ansible/roles",
+        shipped("playbooks") / "roles",
+    ]
     for path in (folder / Path(name).expanduser() for folder in folders):
         if any((path / part).is_dir() for part in ("tasks", "meta", "defaults", "vars", "handlers")):
             return path

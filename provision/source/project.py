@@ -15,7 +15,9 @@ from typing import Any
 
 @dataclass
 class Project:
+    root: Path = Path()  # the current folder, or in a member's account the team's release
     vault_passwords: list[Callable[[], bytes]] = field(default_factory=list)  # each is asked only when needed
+    vault_refusal: str = ""  # if set, the error for any vault
     roles_path: list[Path] = field(default_factory=list)
     gathers_facts: bool = True  # for plays that don't say
     ansible_managed: str = "Ansible managed"

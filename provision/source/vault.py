@@ -26,6 +26,8 @@ def decrypt_if_vault(data: bytes, place: Place, passwords: Sequence[Callable[[],
     """The plain bytes of a vault; any other data as it is."""
     if not data.startswith(HEADER):
         return data
+    if refusal := current_project().vault_refusal:
+        raise InputError(refusal, place)
     header, _, body = data.partition(b"\n")
     if header.strip().split(b";")[1:3] not in ([b"1.1", b"AES256"], [b"1.2", b"AES256"]):
         raise InputError("this vault's format is unknown; rekey it with a current ansible-vault", place)
