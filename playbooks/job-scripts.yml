@@ -1,5 +1,5 @@
 # Writes an sbatch script with the site's settings, its helpers, and the folders that jobs assume.
-# roles/job_scripts/defaults/main.yml lists the variables.
+# `provision doc job_scripts` lists the variables.
 #
 #   provision run job-scripts.yml -l new_user
 #   provision run job-scripts.yml --me -e 'job_name=evaluate job_folder=~/evaluation'

@@ -1,5 +1,5 @@
 # Sets up an account: shell start-up, the team's variables and links, shared storage, keys, git, tmux and conda.
-# Variables switch each part on; each role's defaults/main.yml lists its own.
+# Variables switch each part on; `provision doc ROLE` lists those of a role.
 #
 #   provision run onboarding.yml -l new_user --check --diff
 #   provision run onboarding.yml -l new_user

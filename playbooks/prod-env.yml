@@ -9,11 +9,6 @@
   hosts: all
   gather_facts: false
   umask: "{{ prod_env_umask | default('0007') }}"
-  vars:
-    env_given: "{{ prod_env }}"
-    env_usual:
-      path: "{{ team_work | default('') and team_work ~ '/conda/' ~ prod_env.name | default('prod') }}"
-      start: "{{ team_start_script | default(team_work | default('') and team_work ~ '/start-prod') }}"
   tasks:
     - name: Say who builds it
       debug:

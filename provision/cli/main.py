@@ -27,7 +27,8 @@ _COMMANDS = {
     "status": "Show the team's upkeep, and who still has to act.",
     "inventory": "List the targets; with -v, their variables.",
     "init": "Make a starter project.",
-    "doc": "List the modules, or describe one.",
+    "doc": "List the modules and roles, or describe one.",
+    "eject": "Copy a shipped role into roles/, to change it.",
     "completion": "Print the Tab completion for bash, zsh or fish.",
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 from provision.agent.fields import Field, Kind
 from provision.agent.module import Spec
 from provision.cli.reference import ModuleHelp
-from provision.inventory import clusters, users
+from provision.inventory import clusters, roster_export, users
 from provision.playbook import keywords
 from provision.playbook.activation import Activate
 from provision.playbook.catalog import find_module, module_names
@@ -92,9 +92,11 @@ def inventory() -> Schema:
     properties = {
         "clusters": {"type": ["object", "null"], "additionalProperties": _closed(cluster)},
         "users": {
-            "description": "Users by name, or the path of a CSV roster.",
+            "description": "Users by name, the path of a CSV roster, or a roster with its columns.",
             "type": ["object", "string", "null"],
-            "additionalProperties": {**_closed(user), "required": ["accounts"]},
+            "if": {"required": ["roster"], "properties": {"roster": {"type": "string"}}},
+            "then": {**_closed(described(roster_export.KEYS), "string", "null"), "required": ["accounts"]},
+            "else": {"additionalProperties": {**_closed(user), "required": ["accounts"]}},
         },
     }
     return {"$schema": _DIALECT, "title": "A provision inventory of clusters and users", **_closed(properties)}

@@ -17,7 +17,7 @@ from provision.cli.prompts import ask_password
 from provision.cli.terminal import Terminal
 from provision.errors import InputError, Place
 from provision.source.files import shown
-from provision.source.project import Project, enter_project
+from provision.source.project import Project, current_project, enter_project
 from provision.source.yaml_reader import SourceWarning
 
 DEFAULT_INVENTORY = "inventory"
@@ -66,6 +66,12 @@ def apply_settings(given: dict[str, Any]) -> None:
             from provision.templating.plugins import load_plugins
 
             load_plugins(kind, folder)
+
+
+def read_roles_path() -> None:
+    """For a command that looks at roles and reaches no target."""
+    _show_warnings_plainly()
+    current_project().roles_path = [path.absolute() for path in AnsibleConfig().paths("roles_path")]
 
 
 def _password_from(source: str) -> Callable[[], bytes]:

@@ -23,10 +23,18 @@ def playbooks(context: click.Context, parameter: click.Parameter, prefix: str) -
     return [CompletionItem(name) for name in names] or [CompletionItem(prefix, type="file")]
 
 
-def modules(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
+def modules_and_roles(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
     from provision.playbook.catalog import module_names
+    from provision.playbook.roles import own_role_folders, role_names
 
-    return [name for name in module_names() if name.startswith(prefix)]
+    names = {*module_names(), *role_names(own_role_folders()), *shipped_roles(context, parameter, prefix)}
+    return sorted(name for name in names if name.startswith(prefix))
+
+
+def shipped_roles(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
+    from provision.playbook import roles
+
+    return [name for name in roles.role_names([roles.shipped_roles()]) if name.startswith(prefix)]
 
 
 def targets(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from provision.engine.options import Options
 from provision.engine.pool import ConnectionPool
 from provision.engine.routes import route_of
 from provision.engine.strategy import PlayStrategy
+from provision.engine.variable_check import CheckedPlay, Findings, check_variables
 from provision.engine.variables import RunVariables
 from provision.engine.vars_prompt import answers, check_answerable
 from provision.engine.walker import starts_at
@@ -24,6 +26,7 @@ from provision.playbook.plays import Playbook
 from provision.playbook.selection import SPECIAL_TAGS
 from provision.playbook.validation import PlayAnalysis, analyse_play, sees_other_targets
 from provision.source.values import place_of
+from provision.source.yaml_reader import SourceWarning
 from provision.templating.scope import Scope
 
 
@@ -62,11 +65,33 @@ def plan(playbook: Playbook, inventory: Inventory, chosen: Sequence[str] | None,
         )
         for name in targets:
             _check_route(name, play, inventory, options)
+    checked = [CheckedPlay(entry.play, entry.loader, entry.review, entry.targets) for entry in planned]
+    findings = check_variables(checked, inventory, options)
+    for misspelling in findings.misspellings:
+        warnings.warn(SourceWarning(str(misspelling)), stacklevel=1)
+    if findings.problems:
+        raise InputErrors(findings.problems)
     if not any(entry.targets for entry in planned):
         patterns = ", ".join(dict.fromkeys(f"'{play.hosts}'" for play, _ in playbook.plays))
         among = "in the inventory" if chosen is None else "among those chosen"
         raise InputError(f"no target {among} is in the playbook's hosts ({patterns}); see `provision inventory`")
     return planned
+
+
+def variable_findings(
+    playbook: Playbook,
+    reviews: list[PlayAnalysis],
+    inventory: Inventory,
+    chosen: Sequence[str] | None,
+    options: Options,
+) -> Findings:
+    """The check of roles' variables that `plan` makes, for a playbook that need not have targets."""
+    allowed = None if chosen is None else frozenset(chosen)
+    plays = [
+        CheckedPlay(play, loader, review, _targets(play, inventory, allowed, strict=False))
+        for (play, loader), review in zip(playbook.plays, reviews, strict=True)
+    ]
+    return check_variables(plays, inventory, options, without_targets=True)
 
 
 def _targets(play: Play, inventory: Inventory, allowed: frozenset[str] | None, strict: bool) -> list[str]:

@@ -161,7 +161,7 @@ class TaskRun:
             call.reply = results.skipped(condition)
             return
         self._read_keywords(scope)
-        self.host_state.tasks_run += 1
+        self.host_state.tasks_run += not task.is_silent
         self._notify += setting(task.context.settings, "notify", scope, [])
         if task.retry is None:
             self._attempt(call, scope)
@@ -305,7 +305,8 @@ class TaskRun:
     def _report(self, result: Result) -> None:
         status = status_of(result)
         # An include is reported once it has been read, and once for each item.
-        if (self.task.action == "meta" and status != "failed") or (self.task.included and status in ("ok", "changed")):
+        is_silent = self.task.action == "meta" or self.task.is_silent
+        if (is_silent and status != "failed") or (self.task.included and status in ("ok", "changed")):
             return
         items = [ItemResult(call.label, call.reply, call.always_shown) for call in self.calls if call.reply]
         if self._no_log:

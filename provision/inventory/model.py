@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
+from provision.inventory.additive import added_up
 from provision.inventory.login_text import with_login_text
 from provision.inventory.ranges import fold
 from provision.inventory.vars_folders import VarsFolders
@@ -77,7 +78,11 @@ class Inventory:
         """Everything that the inventory sets for a target, weakest first."""
         with self._lock:
             if (name, playbook_dir) not in self._layers:
-                self._layers[name, playbook_dir] = list(self._collect(self.target(name), playbook_dir))
+                layers = list(self._collect(self.target(name), playbook_dir))
+                sums = zip(layers, added_up(layer.values for layer in layers), strict=True)
+                self._layers[name, playbook_dir] = [
+                    layer if values is layer.values else Layer(layer.origin, values) for layer, values in sums
+                ]
             return list(self._layers[name, playbook_dir])
 
     def variables(self, name: str, playbook_dir: Path | None = None) -> dict[str, Any]:

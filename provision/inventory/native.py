@@ -78,15 +78,24 @@ def _users(document: Map, path: Path, clusters: Collection[str]) -> Iterator[Use
     if isinstance(users, str):
         from provision.inventory.roster import read_roster
 
-        roster = path.parent / Path(users).expanduser()
-        if not roster.is_file():
-            message = f"there is no roster {shown(roster)}; give its path from this file's folder"
-            raise InputError(message, validation.text(document, "users", "inventory").place)
-        yield from read_roster(roster, path, clusters)
+        yield from read_roster(_roster_path(validation.text(document, "users", "inventory"), path), path, clusters)
+        return
+    # A user may be called `roster`, but then has a mapping.
+    if isinstance(users, Map) and isinstance(users.get("roster"), str):
+        from provision.inventory.roster_export import read_export
+
+        yield from read_export(users, _roster_path(validation.text(users, "roster", "users"), path), path, clusters)
         return
     listed = validation.mapping(users, "users", "{new_user: {accounts: [alpha]}} or a CSV file's name", document.place)
     for name, body in validation.entries(validation.no_repeats(listed)):
         yield read_user(validation.checked_name(name, "user"), body, path, clusters)
+
+
+def _roster_path(written: Text, inventory: Path) -> Path:
+    roster = inventory.parent / Path(written).expanduser()
+    if not roster.is_file():
+        raise InputError(f"there is no roster {shown(roster)}; give its path from this file's folder", written.place)
+    return roster
 
 
 def _add_user(user: UserEntry, clusters: dict[str, ClusterEntry], builder: InventoryBuilder) -> None:

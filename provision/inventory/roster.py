@@ -27,22 +27,20 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _SPREADSHEET_DAMAGE = re.compile(r"[0-9]+([.,][0-9]+)?E\+[0-9]+|[0-9]+[.,]0+|#(N/A|REF!|NAME\?|VALUE!)|N/A|n/a")
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     place: Place
     cells: list[str]
 
 
 def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[UserEntry]:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise InputError("a roster must be a text file; save the sheet as CSV", Place(shown(path)))
-    header, rows = _table(read_text(path, _CODE_PAGES), shown(path), clusters)
+    header, rows = read_table(path, ["groups", *clusters], Text("name", Place(shown(path), 1)))
     columns = _columns(header, clusters)
     users, group_cells = [], []
     for row in rows:
         is_comment = row.cells[0].startswith(("#", "```")) and not header.cells[0].startswith("#")
         if _SPREADSHEET_DAMAGE.fullmatch(row.cells[0]) and is_comment:
             raise InputError(f"{row.cells[0]} is a spreadsheet error value; correct the cell", row.place)
-        if is_comment or list(map(_key, row.cells)) == list(map(_key, header.cells)):
+        if is_comment or list(map(heading_key, row.cells)) == list(map(heading_key, header.cells)):
             continue
         cells = _by_column(row, columns, len(header.cells))
         group_cells.append(Text(cells.pop("groups", ""), row.place))
@@ -53,7 +51,7 @@ def read_roster(path: Path, inventory: Path, clusters: Collection[str]) -> list[
             UserEntry(
                 checked_name(Text(name, row.place), "user"),
                 inventory,
-                {cluster: _login(cells[cluster], row.place) for cluster in clusters if cluster in cells},
+                {cluster: login_in(cells[cluster], row.place) for cluster in clusters if cluster in cells},
                 [checked_name(Text(group, row.place), "group") for group in groups],
             )
         )
@@ -90,23 +88,41 @@ def _warn_of_split_names(cells: list[Text]) -> None:
         warnings.warn(SourceWarning(message), stacklevel=1)
 
 
-def _table(text: str, file: str, clusters: Collection[str]) -> tuple[_Row, Iterator[_Row]]:
-    """The header and the delimiter are those that give `name` and the most other known headings."""
-    known, found = set(map(_key, ["groups", *clusters])), []
+def read_table(path: Path, known: Collection[str], name: Text, is_export: bool = False) -> tuple[Row, Iterator[Row]]:
+    """The header and the delimiter are those that give the heading `name` and the most other known ones."""
+    file = shown(path)
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError("a roster must be a text file; save the sheet as CSV", Place(file))
+    text, wanted = read_text(path, _CODE_PAGES), set(map(heading_key, known))
+    found, others = [], set()
     for delimiter in _DELIMITERS:
         rows = _rows(text, delimiter, file, strict=False)
         for index, row in enumerate(itertools.islice(rows, _MAX_TITLE_ROWS)):
-            if "name" in (headings := set(map(_key, row.cells))):
-                found.append((len(headings & known), -row.place.line, len(headings), delimiter, index))
+            others.update(row.cells)
+            if heading_key(name) in (headings := set(map(heading_key, row.cells))):
+                # With one column named, a title's words could pass for the header, which is wider.
+                width = sum(map(bool, row.cells)) * is_export
+                found.append((len(headings & wanted), width, -row.place.line, len(headings), delimiter, index))
     if not found:
-        remedy = "start it with a row such as name,groups,CLUSTER"
-        raise InputError(f"the roster has no column 'name'; {remedy}", Place(file, 1))
+        remedy = "; start it with a row such as name,groups,CLUSTER"
+        if is_export:
+            remedy = did_you_mean(name, others) or f"; give `columns: {{name: HEADING}}` a heading of {file}"
+        raise InputError(f"the roster has no column {name!r}{remedy}", name.place)
     *_, delimiter, index = max(found)
-    rows = itertools.islice(_rows(text, delimiter, file, strict=True), index, None)
+    # An export may hold addresses of several lines, which would look like the work of an open quote.
+    is_strict = not (is_export and _is_well_quoted(text, delimiter))
+    rows = itertools.islice(_rows(text, delimiter, file, is_strict), index, None)
     return next(rows), rows
 
 
-def _rows(text: str, delimiter: str, file: str, strict: bool) -> Iterator[_Row]:
+def _is_well_quoted(text: str, delimiter: str) -> bool:
+    try:
+        return bool(list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)))
+    except csv.Error:
+        return False
+
+
+def _rows(text: str, delimiter: str, file: str, strict: bool) -> Iterator[Row]:
     reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1
     try:
         for written in reader:
@@ -114,7 +130,7 @@ def _rows(text: str, delimiter: str, file: str, strict: bool) -> Iterator[_Row]:
             if strict and any(delimiter in cell and "\n" in cell for cell in written):
                 raise InputError("a quote in this row is not closed; close or remove it", Place(file, line))
             if any(cells):
-                yield _Row(Place(file, line), cells)
+                yield Row(Place(file, line), cells)
             line = reader.line_num + 1
     except csv.Error as error:
         if strict:
@@ -127,19 +143,19 @@ def _clean(cell: str) -> str:
     return cell[2:-1] if re.fullmatch(r'="[^"]*"', cell) else cell
 
 
-def _key(heading: str) -> str:
+def heading_key(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", heading.casefold())
 
 
-def _columns(header: _Row, clusters: Collection[str]) -> dict[int, str | None]:
+def _columns(header: Row, clusters: Collection[str]) -> dict[int, str | None]:
     """What each headed column holds; None for a column of notes."""
-    known = {"group": "groups"} | {_key(name): name for name in [*clusters, "name", "groups"]}
+    known = {"group": "groups"} | {heading_key(name): name for name in [*clusters, "name", "groups"]}
     columns: dict[int, str | None] = {}
     for index, heading in enumerate(header.cells):
         if heading.startswith("#"):
             columns[index] = None
         elif heading:
-            column = heading if heading in clusters else known.get(_key(heading))
+            column = heading if heading in clusters else known.get(heading_key(heading))
             if column is None:
                 _report_unknown_column(heading, known.values(), header.place)
             elif column in columns.values():
@@ -153,13 +169,13 @@ def _columns(header: _Row, clusters: Collection[str]) -> dict[int, str | None]:
 def _report_unknown_column(heading: str, known: Collection[str], place: Place) -> None:
     """A class list has columns such as email. But ignoring a misspelt heading would lose accounts."""
     remedy = f"if it holds notes, rename it to '#{heading}'"
-    if hint := did_you_mean(_key(heading), known):
+    if hint := did_you_mean(heading_key(heading), known):
         raise InputError(f"unknown column {heading!r}{hint}; {remedy}", place)
     message = f"{place}: the column {heading!r} is not read, as no cluster has that name; {remedy}"
     warnings.warn(SourceWarning(message), stacklevel=1)
 
 
-def _by_column(row: _Row, columns: dict[int, str | None], width: int) -> dict[str, str]:
+def _by_column(row: Row, columns: dict[int, str | None], width: int) -> dict[str, str]:
     cells = {}
     for index, cell in enumerate(row.cells):
         if cell and index not in columns:
@@ -170,7 +186,7 @@ def _by_column(row: _Row, columns: dict[int, str | None], width: int) -> dict[st
     return cells
 
 
-def _login(cell: str, place: Place) -> str:
+def login_in(cell: str, place: Place) -> str:
     if _SPREADSHEET_DAMAGE.fullmatch(cell):
         remedy = "format the column as text and type it again, or leave it empty for no account"
         raise InputError(f"{cell!r} is not a login; {remedy}", place)

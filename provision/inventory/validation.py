@@ -11,7 +11,7 @@ from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
 from provision.source.values import Map, Seq, Text, kind_of, place_of
 
-_NOT_IN_NAMES = re.compile(r"^[-.]|[,:@/\\\[\]{}()*?!&~\x00-\x1f\x7f-\x9f]")
+NOT_IN_NAMES = re.compile(r"^[-.]|[,:@/\\\[\]{}()*?!&~\x00-\x1f\x7f-\x9f]")
 _NOT_IN_WORDS = re.compile(r"^-|[\s\x00-\x1f\x7f-\x9f]")
 
 
@@ -84,7 +84,7 @@ def variables(value: object, what: str, place: Place) -> Map:
 def checked_name(name: Text, kind: str) -> Text:
     """The name of a user, cluster or group, which must be usable in patterns and as a file's name."""
     clean = re.sub("[ \u00a0]+", " ", unicodedata.normalize("NFC", name).strip())
-    if bad := _NOT_IN_NAMES.search(clean):
+    if bad := NOT_IN_NAMES.search(clean):
         remedy = "use letters, digits, '_', '-' and '.', starting with a letter or digit"
         raise InputError(f"the {kind} name {clean[:60]!r} can't have {bad[0]!r} at that position; {remedy}", name.place)
     if not clean or clean in ("all", "ungrouped"):

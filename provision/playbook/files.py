@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from provision.source.yaml_reader import load_yaml
 _SUFFIXES = ("", ".yml", ".yaml", ".json")
 
 
+@functools.cache
 def shipped(folder: str) -> Path:
     """Our own `playbooks` or `inventory`: inside the package when installed, beside it in a checkout."""
     package = Path(provision.__file__).parent

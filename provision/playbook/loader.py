@@ -3,26 +3,39 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place, UndefinedVariable
 from provision.playbook import keywords
 from provision.playbook.actions.import_role import ImportRole
+from provision.playbook.argument_specs import EntryPoint
 from provision.playbook.arguments import parse_arguments
-from provision.playbook.files import load_variables, shipped, with_any_suffix
+from provision.playbook.catalog import find_module
+from provision.playbook.files import with_any_suffix
 from provision.playbook.model import Block, Context, Exports, Node, Role, Task, Variables, tasks_in
+from provision.playbook.project_files import is_shipped
+from provision.playbook.roles import (
+    find_role,
+    offer_templates,
+    read_meta,
+    role_file,
+    role_name_in,
+    role_variables,
+    used_roles,
+)
 from provision.playbook.tasks import read_task
 from provision.source.files import shown
-from provision.source.project import current_project
 from provision.source.values import Map, place_of
 from provision.source.yaml_reader import load_yaml
 from provision.templating.markers import is_template
 from provision.templating.plugins import load_plugins_beside
 from provision.templating.scope import Scope
+
+T = TypeVar("T")
 
 MAX_INCLUDE_DEPTH = 50
 
@@ -32,14 +45,23 @@ class Loader:
 
     def __init__(self, extra_vars: Variables, play_vars: Sequence[Variables]) -> None:
         self._extra_vars, self.play_vars = extra_vars, play_vars
-        self._documents: dict[Path, Any] = {}
+        self._read: dict[tuple[Any, ...], Any] = {}
         self._reading = threading.Lock()
 
-    def _document(self, path: Path) -> Any:
+    def _once(self, read: Callable[..., T], *what: Any) -> T:
+        """Each file is read once, however often a role is named or a file included."""
         with self._reading:
-            if path not in self._documents:
-                self._documents[path] = load_yaml(path)
-            return self._documents[path]
+            if (read, *what) not in self._read:
+                self._read[(read, *what)] = read(*what)
+            found: T = self._read[(read, *what)]
+            return found
+
+    def _variables(self, role: Path, folder: str, stem: str, place: Place) -> Variables:
+        try:
+            return self._once(role_variables, role, folder, stem)
+        except InputError as error:
+            error.place = error.place or place
+            raise
 
     def static_scope(self, context: Context) -> Scope:
         """The variables that are known before any target is."""
@@ -114,13 +136,13 @@ class Loader:
         if len(context.files) >= MAX_INCLUDE_DEPTH:
             raise InputError(f"includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}; is there a cycle?", place)
         inner = replace(context, files=(path, *context.files))
-        return self.nodes(self._document(path), inner, exports, "a file of tasks", Place(shown(path), 1))
+        return self.nodes(self._once(load_yaml, path), inner, exports, "a file of tasks", Place(shown(path), 1))
 
-    def listed_role(self, written: Any, outer: Context, exports: Exports, fallback: Place) -> Block:
-        """An item of a play's `roles` or a role's `dependencies`."""
+    def listed_role(self, written: Any, outer: Context, exports: Exports, fallback: Place, apart: str = "") -> Block:
+        """An item of a play's `roles` or a role's `dependencies`. Those that differ in `apart` are no duplicates."""
         place = place_of(written, fallback)
         entry = written if isinstance(written, Map) else Map(place)
-        name = entry.get("role", entry.get("name")) if entry is written else written
+        name = role_name_in(written)
         if not isinstance(name, str):
             raise InputError("a role is given by its name, or as a mapping with `role: NAME`", place)
         parameters = {key: value for key, value in entry.items() if key not in {*keywords.INHERITED, "role", "name"}}
@@ -128,72 +150,84 @@ class Loader:
         context = replace(context, parameters=(parameters, *context.parameters))
         arguments = {"name": self.static_scope(context).render(name), "allow_duplicates": False}
         identity = repr([parameters, *(entry.get(key) for key in ("vars", "when", "tags"))])
-        return self.role(ImportRole(ImportRole.parse(arguments)), context, exports, place, identity)
+        return self.role(ImportRole(ImportRole.parse(arguments)), context, exports, place, identity + apart, parameters)
 
-    def role(self, wanted: ImportRole, outer: Context, exports: Exports, place: Place, identity: str = "") -> Block:
-        path = _find_role(wanted.name, outer, place)
+    def role(
+        self,
+        wanted: ImportRole,
+        outer: Context,
+        exports: Exports,
+        place: Place,
+        identity: str = "",
+        parameters: Variables | None = None,
+    ) -> Block:
+        path, replaced = find_role(wanted.name, outer, place)
+        if replaced and wanted.tasks_from != "main" and not with_any_suffix([path / "tasks" / wanted.tasks_from]):
+            path, replaced = replaced, None  # a project's own `links` need not know how offboarding removes them
         if len(outer.roles) >= MAX_INCLUDE_DEPTH:
             raise InputError(f"roles nest deeper than the limit of {MAX_INCLUDE_DEPTH}; is there a cycle?", place)
         load_plugins_beside(path)
-        defaults, variables = (
-            _role_variables(path, folder, stem, place)
-            for folder, stem in (("defaults", wanted.defaults_from), ("vars", wanted.vars_from))
-        )
-        role = Role(path.name, path, (defaults,), (variables,))
-        meta_file = _role_file(path, "meta", "main", place)
-        meta = load_variables(meta_file) if meta_file else {}
-        below = Exports([], exports.handlers)
-        dependencies = tuple(
-            self.listed_role(entry, replace(outer, roles=(role, *outer.roles)), below, place)
-            for entry in keywords.require_list(meta.get("dependencies"), "dependencies", place)
-        )
+        meta = self._once(read_meta, path)
+        entry = meta.entry_points.get(wanted.tasks_from)
+        if is_shipped(path) or any(declared.is_native for declared in meta.entry_points.values()):
+            offer_templates(path, outer)
+        defaults: tuple[Variables, ...] = (self._variables(path, "defaults", wanted.defaults_from, place),)
+        # The other shipped roles and playbooks still read the variables of a role that has been replaced.
+        read = [*([replaced] if replaced else []), *used_roles(entry.uses if entry else (), outer, place)]
+        defaults += (self._borrowed(read, place),) if read else ()
+        variables = self._variables(path, "vars", wanted.vars_from, place)
+        role = Role(path.name, path, defaults, (variables,))
+        below = Exports([], exports.handlers, (*exports.earlier, *exports.roles))
+        inner = replace(outer, roles=(role, *outer.roles))
+        dependencies = [
+            self.listed_role(written, inner, below, place)
+            for written in keywords.require_list(meta.settings.get("dependencies"), "dependencies", place)
+        ]
+        # One run of a needed role serves all the roles whose variables it can see.
+        private = [layer for layer in (*outer.parameters, *outer.variables) if layer]
+        apart = f"{role.name} {private}" if private or outer.is_included or not wanted.public else ""
+        for written in entry.needs if entry else ():
+            if role_name_in(written) not in {other.name for other in (*below.earlier, *below.roles)}:
+                dependencies.append(self.listed_role(written, inner, below, place, apart))
         role = replace(
             role,
-            defaults=(defaults, *(layer for needed in reversed(below.roles) for layer in needed.defaults)),
+            defaults=(*defaults, *(layer for needed in reversed(below.roles) for layer in needed.defaults)),
             variables=(variables, *(layer for needed in reversed(below.roles) for layer in needed.variables)),
         )
         if wanted.public:
             exports.roles.append(role)
         context = replace(outer, roles=(role, *outer.roles))
-        if handlers := _role_file(path, "handlers", wanted.handlers_from, place):
+        if handlers := role_file(path, "handlers", wanted.handlers_from, place):
             known = {handler.place for handler in exports.handlers}
             loaded = tasks_in(self._file(handlers, replace(context, when=()), exports, place))
             exports.handlers += [handler for handler in loaded if handler.place not in known]
-        tasks = _role_file(path, "tasks", wanted.tasks_from, place)
-        repeats = wanted.allow_duplicates or meta.get("allow_duplicates")
+        tasks = role_file(path, "tasks", wanted.tasks_from, place)
+        repeats = wanted.allow_duplicates or meta.settings.get("allow_duplicates")
         body = self._file(tasks, context, exports, place) if tasks else ()
+        if entry and wanted.rolespec_validate and (entry.options or not entry.is_native):
+            body = (_validation(entry, context, parameters or {}, place), *body)
         return Block((*dependencies, Block(body, role=role, once=None if repeats else f"{path} {identity}")))
 
-
-def _find_role(name: str, context: Context, place: Place) -> Path:
-    folders = [
-        context.playbook_dir / "roles",
-        *current_project().roles_path,
-        *(role.path.parent for role in context.roles),
-        context.playbook_dir,
-    ]
-    folders += [
-        current_project().root.absolute() / "roles",
-        Path.home() / ".ansible/roles",
-        shipped("playbooks") / "roles",
-    ]
-    for path in (folder / Path(name).expanduser() for folder in folders):
-        if any((path / part).is_dir() for part in ("tasks", "meta", "defaults", "vars", "handlers")):
-            return path
-    hint = did_you_mean(name, [path.name for folder in folders for path in folder.glob("*/")])
-    raise InputError(f"there is no role '{name}' in {shown(folders[0])}{hint}", place_of(name, place))
+    def _borrowed(self, roles: Sequence[Path], place: Place) -> Variables:
+        """The defaults and variables of other roles, as one layer. Later ones win."""
+        layers = (self._variables(role, folder, "main", place) for role in roles for folder in ("defaults", "vars"))
+        return {name: value for layer in layers for name, value in layer.items()}
 
 
-def _role_file(role: Path, folder: str, stem: str, place: Place) -> Path | None:
-    found = with_any_suffix([role / folder / stem])
-    if found is None and stem != "main":
-        raise InputError(f"the role {role.name} has no {folder}/{stem}", place)
-    return found
-
-
-def _role_variables(role: Path, folder: str, stem: str, place: Place) -> Variables:
-    if (role / folder / stem).is_dir():
-        files = sorted(file for file in (role / folder / stem).rglob("*") if file.suffix in (".yml", ".yaml", ".json"))
-        return {name: value for file in files for name, value in load_variables(file).items()}
-    file = _role_file(role, folder, stem, place)
-    return load_variables(file) if file else {}
+def _validation(entry: EntryPoint, context: Context, parameters: Variables, place: Place) -> Task:
+    """The task that Ansible puts at the start of a role."""
+    role = context.roles[0]
+    about = {"type": "role", "name": role.name, "argument_spec_name": entry.name, "path": str(role.path)}
+    arguments = {"argument_spec": entry, "validate_args_context": about}
+    summary = entry.short_description and f" - {entry.short_description}"
+    name = f"Validating arguments against arg spec '{entry.name}'{summary}"
+    return Task(
+        place=place,
+        name="Check the variables" if entry.is_native else name,
+        action="validate_argument_spec",
+        spec=find_module("validate_argument_spec"),
+        arguments=(arguments if entry.is_native else {**arguments, "provided_arguments": parameters},),
+        context=context if entry.is_native else replace(context, tags=context.tags | {"always"}),
+        written={},
+        is_silent=entry.is_native,
+    )

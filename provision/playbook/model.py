@@ -29,6 +29,8 @@ class Context:
     """
 
     playbook_dir: Path
+    playbook_dirs: tuple[Path, ...] = ()  # that one, and those of the playbooks that imported it
+    is_included: bool = False  # read at run time, so that the tasks before it never saw its roles' variables
     files: tuple[Path, ...] = ()  # the task files that led here, innermost first
     roles: tuple[Role, ...] = ()
     variables: tuple[Variables, ...] = ()
@@ -75,6 +77,7 @@ class Task:
     listen: tuple[str, ...] = ()
     included: Context | None = None  # for include_tasks and include_role: what the included tasks start from
     implied: bool = False  # fact gathering and handler flushes, which nobody wrote
+    is_silent: bool = False  # a role's check of its variables, which is shown and counted only if it fails
 
     def titled(self, name: str | None) -> str:
         prefix = f"{self.context.roles[0].name} : " if self.context.roles else ""
@@ -83,6 +86,10 @@ class Task:
     @property
     def title(self) -> str:
         return self.titled(self.name)
+
+    @property
+    def is_listed(self) -> bool:
+        return not (self.implied or self.is_silent)
 
     @property
     def start_names(self) -> list[str]:
@@ -109,6 +116,7 @@ class Exports:
 
     roles: list[Role] = field(default_factory=list)
     handlers: list[Task] = field(default_factory=list)
+    earlier: tuple[Role, ...] = ()  # for a role's dependencies, the roles that came before it
 
 
 class Question(NamedTuple):

@@ -47,7 +47,7 @@ def _plays(path: Path, outer: Context, extra_vars: Variables, depth: int) -> lis
     if not document:
         raise InputError("this playbook is empty; start a play with `- hosts: all`", start)
     load_plugins_beside(path.parent)
-    context, plays = replace(outer, playbook_dir=path.parent), []
+    context, plays = replace(outer, playbook_dir=path.parent, playbook_dirs=(path.parent, *outer.playbook_dirs)), []
     for written in (keywords.require_mapping(item, "a play", start) for item in document):
         imports = [key for key in written if short_name(str(key)) in ("import_playbook", "include")]
         if not imports:

@@ -156,4 +156,5 @@ def _retry(written: Map) -> Retry | None:
 def _included(written: Map, outer: Context, is_old: bool, inline: dict[Any, Any]) -> Context:
     """An include's condition and tags decide only whether it happens. Its variables become parameters."""
     context = keywords.inherit(outer, written, keywords.INHERITED - {"vars", "when", *(() if is_old else ("tags",))})
-    return replace(context, parameters=(inline, keywords.variables_of(written), *context.parameters))
+    parameters = (inline, keywords.variables_of(written), *context.parameters)
+    return replace(context, parameters=parameters, is_included=True)

@@ -23,6 +23,8 @@ class Project:
     ansible_managed: str = "Ansible managed"
     settings: dict[str, Any] = field(default_factory=dict)  # those in effect, under Ansible's names
     plugins: dict[str, dict[str, Callable[..., Any]]] = field(default_factory=lambda: {"filter": {}, "test": {}})
+    replaced_templates: dict[Path, Path] = field(default_factory=dict)  # the project's own, by the shipped one
+    shared_templates: list[Path] = field(default_factory=list)  # the folders that are searched last
     plugin_folders: set[Path] = field(default_factory=set)  # those already read
 
 

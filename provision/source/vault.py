@@ -15,6 +15,10 @@ from provision.source.values import Text
 HEADER = b"$ANSIBLE_VAULT;"
 
 
+class NoVaultPassword(InputError):
+    """A vault is needed, and no password was given."""
+
+
 class VaultText(Text):
     """A `!vault` value. It is decrypted on use, so a run that never uses it needs no password."""
 
@@ -43,7 +47,7 @@ def decrypt_if_vault(data: bytes, place: Place, passwords: Sequence[Callable[[],
             return padded[: -padded[-1]] if padded else padded
     if passwords:
         raise InputError("the vault password does not decrypt this; check it, or add another with --vault-id", place)
-    raise InputError("this is encrypted; give its password with --vault-password-file or --ask-vault-pass", place)
+    raise NoVaultPassword("this is encrypted; give its password with --vault-password-file or --ask-vault-pass", place)
 
 
 def encrypt_vault(plain: bytes, password: bytes, salt: bytes | None, label: str) -> str:

@@ -12,6 +12,7 @@ import jinja2
 
 from provision.errors import TemplateError
 from provision.source.files import shown
+from provision.source.project import current_project
 from provision.templating.markers import OMIT
 
 
@@ -68,7 +69,13 @@ class BaseScope(Mapping[str, Any]):
         """Where a task's file may be, in order. `folder` is such as "files" or "templates"."""
         path = Path(name).expanduser() if name == "~" or name.startswith("~/") else Path(name)
         bases = [base / inner for base in self.search_path or [Path.cwd()] for inner in (folder, "")]
-        return [path] if path.is_absolute() else list(dict.fromkeys(base / path for base in bases))
+        if path.is_absolute():
+            return [path]
+        if folder != "templates":
+            return list(dict.fromkeys(base / path for base in bases))
+        project = current_project()
+        found = (base / path for base in [*bases, *project.shared_templates])
+        return list(dict.fromkeys(project.replaced_templates.get(file, file) for file in found))
 
     def find(self, name: str, folder: str) -> Path:
         candidates = self.candidates(name, folder)

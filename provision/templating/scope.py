@@ -145,7 +145,8 @@ class Scope(BaseScope):
         return now.strftime(fmt) if fmt else now
 
     def _template_folders(self) -> tuple[Path, ...]:
-        return tuple(base / inner for base in self.search_path for inner in ("templates", ""))
+        own = (base / inner for base in self.search_path for inner in ("templates", ""))
+        return (*own, *current_project().shared_templates)
 
     def render_file(self, path: Path, options: Mapping[str, Any] | None = None) -> str:
         options = dict(options or {})

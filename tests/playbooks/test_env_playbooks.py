@@ -104,8 +104,7 @@ def test_a_real_folder_gives_way_only_when_told_to(target, channel):
 @pytest.mark.parametrize(
     ("wanted", "reason"),
     [
-        ({"clones": [{"name": "a", "repo": "r", "patch": "p"}]}, "unknown keys: patch"),
-        ({"clones": [{"name": "../a", "repo": "r"}]}, "needs a name"),
+        ({"clones": [{"name": "a"}]}, "needs a repo for each clone"),
         ({"conda": {"executable": "no-conda"}}, "no-conda is not a program"),
     ],
 )

@@ -41,11 +41,6 @@ def test_preview_edits_that_stay_and_undo(project):
 @pytest.mark.parametrize(
     ("variables", "messages"),
     [
-        ({"job_profile": "efaa", "job_name": "a/b", "job_workers": "$(x)"}, ["one of plain, efa", "a/b", "whole"]),
-        (
-            {"job_options": {"--nodes": 1, "comment": "a\nb"}, "job_exports": {"A B": 1}, "job_folder": "$WORK/x"},
-            ["without the leading dashes", "comment must be one line", "A B is not", "login_env"],
-        ),
         ({"job_folder": "~/unmounted/jobs/"}, ["no folder above ~/unmounted/jobs"]),
         ({"job_folder": "~", "job_name": "mine"}, ["~/mine.sbatch is a script of your own"]),
     ],

@@ -198,22 +198,6 @@ def test_own_links_and_lists_stay_and_differing_paths_are_reported(project):
             ],
         ),
         (ALPHA, {"default_project_command": "no-such-program -d team"}, ["no program no-such-program"]),
-        (
-            ALPHA,
-            {"shell_umask": 7, "team_store": "store", "shell_exports": {"A;B": 1}, "shell_aliases": {"a b": "c"}},
-            ['such as "0007"', "team_store must be a full path", "A;B is not", "a b is not"],
-        ),
-        (
-            ML01,
-            {
-                "team_work": "$TEAM_WORK",
-                "git_settings": {"user": {"name": "x"}},
-                "tmux_options": {"a; b": 1},
-                "conda_envs": [{"name": "../x"}],
-                "team_subfolders": "data",
-            },
-            ["set `login_env: true`", "user needs one value", "a; b is not", "each env has a name", "must be a list"],
-        ),
         (ML01, {"backups_storage": ""}, ["no folder ~/Backups: have the storage mounted"]),
         (ML01, {"backups": "~/plain", "backups_storage": ""}, ["~/plain is a plain folder"]),
         (ML01, {"backups_projects": "/no/zdata/projects"}, ["no folder /no/zdata"]),

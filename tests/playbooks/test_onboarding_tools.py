@@ -84,9 +84,9 @@ def test_links_may_lead_to_the_team_folders_that_the_run_makes(project):
 
 def test_mistakes_about_the_laptop_change_nothing(project):
     laptop = picture(project.sandbox / "laptop")
-    wrong = {"laptop_key": "~/.ssh/none", "laptop_code": "~/", "laptop_ssh_alias": "lab", "laptop_forwards": ["1\nX"]}
+    wrong = {"laptop_key": "~/.ssh/none", "laptop_code": "~/", "laptop_ssh_alias": "lab"}
     target = project.onboard("-l", "new_user:&lab", "-c", "local", "-t", "laptop", exits=2, **wrong)[ML01]
     [said] = [result["msg"] for result in tasks(target, "failed").values()]
-    wanted = ["make the key with ssh-keygen", "holds the whole home", "for new_user@ml02 too", "neither a port"]
+    wanted = ["make the key with ssh-keygen", "holds the whole home", "for new_user@ml02 too"]
     assert [message for message in wanted if message not in said] == []
     assert picture(project.sandbox / "laptop") == laptop

@@ -13,13 +13,17 @@ from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.selection import chosen_targets, open_inventory
 from provision.cli.terminal import Terminal
-from provision.engine.runner import InputErrors, PlannedPlay, plan, run_plays
+from provision.engine.options import Options
+from provision.engine.runner import InputErrors, PlannedPlay, plan, run_plays, variable_findings
 from provision.engine.summary import RunSummary
+from provision.engine.variable_check import Findings
+from provision.inventory.load import load_inventory
 from provision.playbook.files import find_playbook
 from provision.playbook.model import tasks_in
 from provision.playbook.plays import Playbook, load_playbook
 from provision.playbook.selection import Selection
-from provision.playbook.validation import analyse_play
+from provision.playbook.validation import PlayAnalysis, analyse_play
+from provision.source.vault import NoVaultPassword
 
 
 @click.command("run")
@@ -31,7 +35,7 @@ from provision.playbook.validation import analyse_play
 @click.option("--start-at-task", metavar="NAME", help="Skip the tasks before this one.")
 @click.option("--list-hosts", is_flag=True, help="List each play's targets, and stop.")
 @click.option("--list-tasks", "--list-tags", is_flag=True, help="List each play's tasks and tags, and stop.")
-@click.option("--syntax-check", is_flag=True, help="Check the playbook, and stop.")
+@click.option("--syntax-check", is_flag=True, help="Check the playbook and its roles' variables, and stop.")
 @click.option("--fail-on-change", is_flag=True, help="Exit with 3 if anything changes, or would.")
 @click.option("--force-handlers", is_flag=True, help="Run notified handlers even after a failure.")
 @click.option("--no-undo", is_flag=True, help="Keep no undo journal, for example when the home is full.")
@@ -52,7 +56,7 @@ def command(flags: Flags, playbooks: tuple[str, ...], **given: Any) -> Exit:
     each = [load_playbook(find_playbook(name), options.extra_vars) for name in playbooks]
     loaded = Playbook(each[0].path, [play for one in each for play in one.plays])
     if given["syntax_check"]:
-        return _check_syntax(loaded, playbook, selection, flags)
+        return _check_syntax(loaded, playbook, options, flags)
     inventory = open_inventory(flags, may_be_absent=loaded.is_local)
     planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
     if given["list_hosts"] or given["list_tasks"]:
@@ -77,10 +81,14 @@ def _flag_changes(summary: RunSummary, is_preview: bool) -> None:
             )
 
 
-def _check_syntax(playbook: Playbook, name: str, selection: Selection, flags: Flags) -> Exit:
-    reviews = [analyse_play(play, loader, selection) for play, loader in playbook.plays]
+def _check_syntax(playbook: Playbook, name: str, options: Options, flags: Flags) -> Exit:
+    reviews = [analyse_play(play, loader, options.selection) for play, loader in playbook.plays]
     unsupported = [error for review in reviews for error in review.unsupported]
     if problems := [problem for review in reviews for problem in review.problems]:
+        raise InputErrors([*problems, *unsupported])
+    findings = _variable_findings(playbook, reviews, options, flags)
+    unsupported += findings.doubts
+    if problems := [*findings.problems, *findings.misspellings]:
         raise InputErrors([*problems, *unsupported])
     terminal = Terminal(sys.stdout)
     if flags.json:
@@ -92,12 +100,24 @@ def _check_syntax(playbook: Playbook, name: str, selection: Selection, flags: Fl
     return Exit.DONE
 
 
+def _variable_findings(playbook: Playbook, reviews: list[PlayAnalysis], options: Options, flags: Flags) -> Findings:
+    """A project's CI may have no vault password, and a library of roles no inventory."""
+    if not any(review.role_checks for review in reviews):
+        return Findings()
+    try:
+        inventory = open_inventory(flags, may_be_absent=True)
+        return variable_findings(playbook, reviews, inventory, chosen_targets(inventory, flags), options)
+    except NoVaultPassword as error:
+        Terminal(sys.stderr).warning(f"{error} [the inventory's variables were not checked]")
+        return variable_findings(playbook, reviews, load_inventory([]), None, options)
+
+
 def _list(planned: list[PlannedPlay], with_hosts: bool, selection: Selection | None, flags: Flags) -> Exit:
     terminal, plays = Terminal(sys.stdout), []
     for entry in planned:
         play: dict[str, Any] = {"name": entry.play.name, **({"hosts": entry.targets} if with_hosts else {})}
         if selection:
-            tasks = [task for task in tasks_in(entry.play.body) if not task.implied and selection.admits(task)]
+            tasks = [task for task in tasks_in(entry.play.body) if task.is_listed and selection.admits(task)]
             play["tasks"] = [{"name": task.title, "tags": sorted(task.context.tags)} for task in tasks]
         plays.append(play)
     if flags.json:

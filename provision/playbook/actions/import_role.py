@@ -15,4 +15,5 @@ class ImportRole(Directive):
     defaults_from = default(TEXT, "main", "The file to read in its `defaults/`.")
     handlers_from = default(TEXT, "main", "The file to read in its `handlers/`.")
     allow_duplicates = default(BOOL, True, "Run it even if it has run in this play with the same parameters.")
+    rolespec_validate = default(BOOL, True, "Check its variables against its `meta/argument_specs.yml`.")
     public = default(BOOL, True, "Let the play's other tasks see its variables and defaults.")

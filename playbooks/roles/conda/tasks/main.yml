@@ -15,7 +15,7 @@
                   else [item.packages | default([]), ['pip'] if item.pip | default([]) else []] | flatten }}"
     channels: "{{ item.channels | default(omit) }}"
     file: "{{ item.file | default(omit) }}"
-  loop: "{{ conda_envs }}"
+  loop: "{{ conda_envs or [] }}"
   loop_control: {label: "{{ item.name }}"}
 
 - name: Add their pip packages

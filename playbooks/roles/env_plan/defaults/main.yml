@@ -1,2 +1,5 @@
-# Whether a real folder at the env's path may be moved aside, to make way for the link. Jobs that run from it break.
 env_replace_folder: false
+env_given: "{{ prod_env }}"
+env_usual:
+  path: "{{ team_work | default('') and team_work ~ '/conda/' ~ env_given.name | default('prod') }}"
+  start: "{{ team_start_script | default(team_work | default('') and team_work ~ '/start-prod') }}"

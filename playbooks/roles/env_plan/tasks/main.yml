@@ -1,23 +1,9 @@
+# What shows only once a personal env's changes are merged with the shared description.
 - name: Check the description
   assert:
-    that: env_problems == []
-    fail_msg: "The env's description {{ env_problems | join('; ') }}."
+    that: env_wanted.path is truthy and env_clones | rejectattr('repo') | list == []
+    fail_msg: "The env's description needs {{ 'a repo for each clone' if env_wanted.path else 'a path, or the variable team_work' }}."
     quiet: true
-  vars:
-    env_builds: "{{ env_wanted.clones | map(attribute='build', default={}) | select('mapping') | list }}"
-    env_unknown: >-
-      {{ env_given | reject('in', env_blank) | list
-         + env_wanted.conda | reject('in', env_conda_keys) | list
-         + env_wanted.clones | map('list') | flatten | reject('in', env_blank_clone) | list
-         + env_builds | map('list') | flatten | reject('in', env_build_keys) | list }}
-    env_names: "{{ env_wanted.clones | map(attribute='name', default='') | list }}"
-    env_problems: >-
-      {{ [env_unknown and 'has unknown keys: ' ~ env_unknown | join(', '),
-          not env_wanted.path and 'needs a path, or the variable team_work',
-          (env_names | reject('match', '[A-Za-z0-9][A-Za-z0-9_.-]*$') | list or env_clones | rejectattr('repo') | list)
-            and 'needs a name (letters, digits, _, . and -) and a repo for each clone',
-          env_wanted.variables | reject('match', '[A-Za-z_][A-Za-z0-9_]*$') | list and 'has an invalid name under `variables`; use letters, digits and _',
-         ] | select | list }}
 
 - name: Look at the env in use
   stat: {path: "{{ env_wanted.path | regex_replace('/+$', '') }}", get_checksum: false}

@@ -29,8 +29,6 @@ env_blank_clone:
   requirements: ""
   modules: []
   build: false
-env_conda_keys: [packages, channels, file, executable, install]
-env_build_keys: [variables, args, against, package]
 
 # The keys that don't decide what is in the env.
 env_outer_keys: [name, owner, mirror, path, start, variables, checks, pack, slurm, checks_slurm]

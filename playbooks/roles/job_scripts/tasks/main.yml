@@ -1,11 +1,3 @@
-- name: Check the variables
-  assert:
-    that: not problems
-    fail_msg: "{{ problems }}"
-    quiet: true
-  vars:
-    problems: "{{ lookup('template', 'problems.j2') | trim }}"
-
 # Making the folders above it could put a local folder in the place of storage that isn't mounted.
 - name: Look for the folder above the project
   stat: {path: "{{ job_folder | regex_replace('(.)/+$', '\\\\1') | dirname or '~' }}", follow: true}
@@ -49,7 +41,7 @@
   umask: "0027"
 
 - name: Write the job's settings
-  template: {src: env.sh.j2, dest: "{{ job_settings_file }}"}
+  template: {src: job.env.sh.j2, dest: "{{ job_settings_file }}"}
   umask: "0027"
 
 - name: Start the personal set-up script

@@ -1,3 +1,7 @@
+# For a playbook that has not asked at its start, as onboarding.yml does.
+- import_tasks: whose.yml
+  when: run_is_for_one_person is undefined
+
 # When a lead runs this for students, the lead's key, code and ssh config must not be used.
 - name: Say why the laptop tasks are skipped
   debug:
@@ -15,7 +19,7 @@
         fail_msg: "{{ problems }}"
         quiet: true
       vars:
-        problems: "{{ lookup('template', 'problems.j2') | trim }}"
+        problems: "{{ lookup('template', 'laptop_problems.j2') | trim }}"
 
     - name: Let the laptop's key log in
       authorized_key:

@@ -1,7 +1,7 @@
 # Ignores team_links and personal_links. Removes a link only if it still points to the path in the inventory.
 - name: Look at the links
   stat: {path: "~/{{ item.key }}", get_checksum: false, get_mime: false, get_attributes: false}
-  loop: "{{ links_team | combine(links_personal, home_links) | dict2items | selectattr('value') | list }}"
+  loop: "{{ links_team | combine(links_personal, links_listed) | dict2items | selectattr('value') | list }}"
   loop_control: {label: "~/{{ item.key }}"}
   register: links_seen
 

@@ -1,72 +1,6 @@
 # Only reads and checks. The other roles use `found` (following links) and `entries`
 # (not following links), both by path, so that all their changes are sent in one batch.
 
-- name: Check the variables
-  assert:
-    that: not problems
-    fail_msg: "{{ problems | trim }}"
-    quiet: true
-  vars:
-    problems: |-
-      {% for path in preflight_written_paths %}
-      {%   if path.value is not string or path.value is not match('/|~/|~$|[$]') %}
-      {{ path.key }} must be a full path, not {{ path.value }}.
-      {%   elif path.value is search('[$][{A-Za-z_]') %}
-      {{ path.key }} is {{ path.value }}: set `login_env: true` on the cluster to resolve it, or give the path itself.
-      {%   endif %}
-      {% endfor %}
-      {% if shell_umask != '' and (shell_umask is not string or shell_umask is not match('0?0[0-7]{2}\\Z')) %}
-      shell_umask is {{ shell_umask }}: write it in quotes, such as "0007", and leave the owner's permissions on (first digit 0).
-      {% endif %}
-      {% if team_group is truthy and team_group | string is match('-') %}
-      team_group is {{ team_group }}, which is not a valid group name.
-      {% endif %}
-      {% if [shell_exports, team_folders, shell_aliases, home_links] | reject('mapping') | list %}
-      shell_exports, team_folders, shell_aliases and home_links must each be a mapping, such as {NAME: value}.
-      {% else %}
-      {%   for name in shell_exports | combine(team_folders) if name is not string or name is not match('[A-Za-z_][A-Za-z0-9_]*\\Z') %}
-      {{ 'shell_exports' if name in shell_exports else 'team_folders' }}: {{ name }} is not a valid variable name; use letters, digits and _.
-      {%   endfor %}
-      {%   for name in shell_aliases if name is not string or name is not match('[A-Za-z0-9_.][A-Za-z0-9_.-]*\\Z') %}
-      shell_aliases: {{ name }} is not a valid alias name; use letters, digits, _, . and -.
-      {%   endfor %}
-      {% endif %}
-      {% if locate_indexes is string or pdshrc_modules is string %}
-      locate_indexes and pdshrc_modules must each be a list, such as [first, second].
-      {% endif %}
-      {% if git_settings is not mapping or tmux_options is not mapping %}
-      git_settings and tmux_options must each be a mapping, such as {pull.ff: only}.
-      {% else %}
-      {%   for name, value in git_settings.items() if value is none or [value] | flatten | select('mapping') | list %}
-      git_settings: {{ name }} needs one value, or a list of them; write whole names, such as user.name.
-      {%   endfor %}
-      {%   for name in tmux_options if name is not string or name is not match('@?[a-z][\\w-]*\\Z') %}
-      tmux_options: {{ name }} is not a valid option name; use letters, digits and -.
-      {%   endfor %}
-      {% endif %}
-      {% if team_subfolders and (team_subfolders is string or not team_work) %}
-      team_subfolders must be a list, such as [datasets], and needs team_work.
-      {% endif %}
-      {% if conda_envs and not conda_prefix %}
-      conda_envs needs a conda: set conda_installer, or conda_prefix.
-      {% endif %}
-      {% for env in conda_envs if env is not mapping or env.name | default('') | string is not match('\\w[\\w.-]*\\Z')
-           or env | difference(conda_env_keys) %}
-      {{ 'conda_envs is a list, and each env has a name and may have packages, channels, file and pip; not ' ~ env ~ '.' if loop.first else '' }}
-      {% endfor %}
-      {% if node_key | bool and (node_key_host ~ ' ' ~ node_key_port) is not match('[\\w.:-]+ [0-9]+\\Z') %}
-      node_key_host and node_key_port must be a host's name and a port, not {{ node_key_host }} and {{ node_key_port }}.
-      {% endif %}
-      {% if move_conda | bool and not conda_home %}
-      move_conda needs a place for ~/.conda: set personal_work, or conda_home.
-      {% endif %}
-      {% if move_conda | bool and backups %}
-      move_conda and backups would both move ~/.conda: switch one off.
-      {% endif %}
-      {% if backups_on_conflict not in ['fail', 'keep_shared', 'keep_local'] %}
-      backups_on_conflict is {{ backups_on_conflict }}: write fail, keep_shared or keep_local.
-      {% endif %}
-
 - name: Look at storage and start-up files
   stat: {path: "{{ item }}", follow: true, get_checksum: false, get_mime: false, get_attributes: false}
   loop: "{{ preflight_followed }}"
@@ -127,8 +61,8 @@
       {% for link in links_wanted if entries[link.path].exists and not entries[link.path].islnk %}
       {{ link.path }} already exists and should be a link to {{ link.to }}: move it, and run again.
       {% endfor %}
-      {% for name, to in home_links.items() if to and not found[to].exists and to | normpath not in links_new_folders %}
-      There is no {{ to }} for ~/{{ name }} to link to: correct home_links.
+      {% for name, to in links_listed.items() if to and not found[to].exists and to | normpath not in links_new_folders %}
+      There is no {{ to }} for ~/{{ name }} to link to: correct {{ 'extra_' * (name in extra_home_links) }}home_links.
       {% endfor %}
       {% if default_project_is_due and default_project_candidates | map('extract', found) | selectattr('exists') | list == [] %}
       There is no program {{ default_project_program }}: correct default_project_command, or set `login_env: true` if only login shells have it.

@@ -5,16 +5,10 @@ preflight_areas: >-
       'personal_work': personal_work, 'personal_scratch': personal_scratch, 'personal_store': personal_store}
      | dict2items | selectattr('value') | list }}
 
-# Paths that go into shell files as text, where no $VAR would be expanded.
-preflight_written_paths: >-
-  {{ (preflight_areas + {'gcloud_sdk': gcloud_sdk if gsutil | bool else '', 'conda_prefix': conda_prefix,
-                         'team_start_script': team_start_script} | dict2items)
-     | selectattr('value') | list }}
-
 # All the paths that the roles need, checked together: first following links, then without following them.
 preflight_followed: >-
   {{ (preflight_areas | map(attribute='value') | list + backups_storage_of_interest
-      + home_links.values() | select | list + default_project_candidates + team_subfolder_paths
+      + links_listed.values() | select | list + default_project_candidates + team_subfolder_paths
       + (tmux_files if tmux | bool else []) + ([node_key_host_key] if node_key | bool else [])
       + ([cargo_home ~ '/config'] if cargo | bool else [])
       + (['~/.conda', conda_home, conda_home | dirname] if move_conda | bool else []))

@@ -1,4 +1,3 @@
-# Paths that must lead to the same place on all of a person's machines in a cluster.
 # The sandbox's machines are folders on one, so their homes can't have the same path.
 same_paths: >-
   {{ ([] if provision_sandbox is defined else ['~']) + [backups] + (['~/projects'] if backups_projects else [])

@@ -9,20 +9,23 @@ shell_bashrc_word: "{{ '~' if not fresh_login.home_changes else shell_home_word 
 shell_name: "{{ ansible_env.SHELL | default(ansible_user_shell, true) | basename }}"
 shell_zsh_folder: "{{ fresh_login.zsh_folder }}"
 
+shell_all_exports: "{{ shell_exports | combine(extra_shell_exports) }}"
+shell_all_aliases: "{{ shell_aliases | combine(extra_shell_aliases) }}"
+
 shell_given_variables: >-
   {{ ({'PROD': team_work} | combine(lookup('template', 'team_variables.j2', convert_data=false) | from_json) if team_work else {})
-     | combine(shell_exports) }}
+     | combine(shell_all_exports) }}
 # The token is kept in HF_HOME, unless it has a place of its own.
 shell_variables: >-
-  {{ ({'HF_TOKEN_PATH': '~/.cache/huggingface/token'} if team_group and shell_exports.get('HF_HOME') else {})
+  {{ ({'HF_TOKEN_PATH': '~/.cache/huggingface/token'} if team_group and shell_all_exports.get('HF_HOME') else {})
      | combine(shell_given_variables) | dict2items | rejectattr('value', 'none') | items2dict }}
 shell_alias_names: >-
   {{ (['start-prod'] if team_start_script else []) + (['myjobs'] if slurm_helpers | bool else [])
-     + (['locate'] if locate_indexes else []) + shell_aliases | dict2items | rejectattr('value', 'none') | map(attribute='key') | list }}
+     + (['locate'] if locate_indexes else []) + shell_all_aliases | dict2items | rejectattr('value', 'none') | map(attribute='key') | list }}
 shell_switches: "{{ team_group is truthy and shell_switch_group | bool }}"
 
 # Tells a running shell that the settings are no longer those that it has read.
-shell_version: "v{{ ([fresh_login.variables, shell_aliases, slurm_helpers, gsutil] | string | hash('sha1'))[:8] }}"
+shell_version: "v{{ ([fresh_login.variables, shell_all_aliases, slurm_helpers, gsutil] | string | hash('sha1'))[:8] }}"
 
 # tcsh and fish get the umask, the variables and the group, where one is the login shell.
 shell_other: >-

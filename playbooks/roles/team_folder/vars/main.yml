@@ -1,4 +1,4 @@
-team_subfolder_paths: "{{ [team_work] | product(team_subfolders) | map('join', '/') | list }}"
+team_subfolder_paths: "{{ [team_work] | product(team_subfolders or []) | map('join', '/') | list }}"
 team_folder_may_be_made: "{{ is_team_member or not team_group }}"
 
 # With the folders above them: code/tools also makes code.

@@ -1,6 +1,4 @@
-# Whether to give tmux these global options. They go at the top of its file, so your own lines win.
 tmux: false
-
 tmux_options:
   mouse: true
   history-limit: 50000

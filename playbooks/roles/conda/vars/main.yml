@@ -1,1 +1,0 @@
-conda_env_keys: [name, packages, channels, file, pip]

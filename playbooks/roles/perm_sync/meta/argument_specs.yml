@@ -1,0 +1,20 @@
+argument_specs:
+  main:
+    short_description: Give the team's group, and group access, to all that the account owns in the team's areas.
+    description: The group is team_group. Without one, only modes are synced. `provision doc perms` has the details.
+    provision: {native: true, needs: [areas]}
+    options:
+      perms_dir_mode:
+        description: The permissions that folders get.
+      perms_file_mode:
+        description: The permissions that files get.
+      perms_exclude:
+        description: Patterns for what is left as it is.
+        type: list
+        provision: {or_one: true}
+      perms_hardlinks:
+        description: Which files with several names are changed, those whose names are all inside the area, or all.
+        choices: [inside, all]
+      walk_max_rate:
+        description: The most entries per second that a walk handles, to spare the metadata server. 0 sets no limit.
+        type: int
