@@ -13,8 +13,8 @@ from provision.playbook.roles import read_meta, role_names, shipped_roles
 from provision.playbook.validation import PlayAnalysis
 from provision.templating.markers import templates_in
 
-# A letter or two in a name of the usual length. `personal_home` and `personal_store` stay apart.
-_CLOSENESS = 0.85
+# A letter or two in a name of the usual length. `personal_home` is not `personal_store`, nor `team_workdir` `team_work`.
+_CLOSENESS, _MAX_EXTRA_LETTERS = 0.85, 2
 
 
 def find_misspellings(
@@ -38,6 +38,7 @@ def find_misspellings(
         for name in set(keys)
         if not name.startswith(("ansible_", "provision_"))
         and (close := difflib.get_close_matches(name.lower(), map(str, declared), 1, _CLOSENESS))
+        and abs(len(name) - len(close[0])) <= _MAX_EXTRA_LETTERS
     }
     if not meant:
         return []

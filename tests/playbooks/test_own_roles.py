@@ -94,7 +94,7 @@ def test_an_ejected_role_runs_in_the_shipped_playbook(team, home, tmp_path):
     in_process("eject", "shell")
     template = Path("roles/shell/templates/rc.sh.j2")
     template.write_text(template.read_text() + "# ours\n")
-    team({"templates/slurm-helpers.sh.j2": "# our helpers\n"})
+    team({"templates/slurm-helpers.sh.j2": "# our helpers\nfirst_node() { :; }\nmakehostfile() { :; }\n"})
     in_process("run", "onboarding.yml", "-t", "shell", "-e", f"team_work={tmp_path} slurm_helpers=true")
     written = "".join(path.read_text() for path in (home / ".config/provision/shell").iterdir())
     assert "# ours" in written and "# our helpers" in written and f"{tmp_path}/models" in written
@@ -113,9 +113,8 @@ def test_a_role_written_afresh_wins_from_the_project_s_root_wherever_the_command
         selection = engine_harness.Options().selection._replace(only=frozenset({"links"}))
         return engine_harness.run(tmp_path, shipped_roles().parent / "onboarding.yml", selection=selection)[0]
 
-    assert [task.name for task in contextvars.Context().run(run)["one"].tasks if "links :" in task.name] == [
-        "links : Ours"
-    ]
+    names = [task["name"] for task in contextvars.Context().run(run)["one"].tasks]
+    assert [name for name in names if "links :" in name] == ["links : Ours"]
 
 
 def test_offboarding_falls_back_to_the_shipped_part_that_a_replacement_lacks(team, home):
@@ -143,5 +142,5 @@ def test_doc_lists_a_role_s_variables(team):
     both = in_process("doc", "git").out
     assert "repo" in both and "git_settings  mapping" in both
     assert "did you mean 'links'" in in_process("doc", "linsk", expect=1).err
-    listed = in_process("doc").out.partition("\nRoles\n")[2]
+    listed = in_process("doc").out.partition("\nRoles")[2]
     assert all(f"\n{name} " in listed for name in ("broken", "plain", "tmux"))

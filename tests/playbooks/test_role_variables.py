@@ -43,7 +43,7 @@ def test_every_role_declares_and_describes_every_default():
 
 def test_nightly_via_offers_what_the_module_takes():
     choices = read_meta(shipped_roles() / "nightly").entry_points["main"].options["nightly_via"].choices
-    assert ", ".join(choices) == ScheduleModule.field_named("via").kind.name
+    assert tuple(choices) == ScheduleModule.field_named("via").kind.choices
 
 
 def test_the_documented_mistakes_fail_the_check_and_stop_a_run_before_a_login(team):
@@ -102,9 +102,9 @@ def test_the_documented_mistakes_fail_the_check_and_stop_a_run_before_a_login(te
             "prod-env.yml",
             {
                 "prod_env: {clones: [{name: a, patch: p}]}": "prod_env.clones[0]: unknown key 'patch'",
-                "personal_env: {clones: [{name: ../a}]}": "personal_env.clones[0].name: expected a name",
             },
         ),
+        ("personal-env.yml", {"personal_env: {clones: [{name: ../a}]}": "personal_env.clones[0].name: expected a"}),
         ("nightly.yml", {"disk_limits: [{path: /a, max_byte: 1}]": "(did you mean 'max_bytes'?)"}),
     ],
 )

@@ -35,7 +35,7 @@ argument_specs:
                   checksum: {description: "The installer's checksum, as sha256:HEX."}
           python: {description: The Python that a venv is made from.}
           pip: {<<: *list, description: The pip packages.}
-          requirements: {<<: *list, description: Requirements files on the controller.}
+          requirements: {description: Requirements files on the controller., type: list}
           pip_args: {description: More arguments for pip.}
           pip_conf: {description: Settings for the env's own pip.conf., type: dict}
           clones:
@@ -60,9 +60,9 @@ argument_specs:
                 options:
                   variables: {description: The build's variables., type: dict}
                   args: {<<: *list, description: More arguments for pip.}
-                  against: {<<: *list, description: The packages whose versions its wheel depends on.}
+                  against: {description: The packages whose versions its wheel depends on., type: list}
                   package: {description: "The package's name, for an editable build."}
-          checks: {<<: *list, description: Shell commands that must pass in the env.}
+          checks: {description: Shell commands that must pass in the env., type: list}
           slurm: {description: The job for each build., type: raw}
           checks_slurm: {description: The job for the checks., type: raw}
           start: {description: "The script to source. If it is empty, none is written.", type: path}
@@ -77,11 +77,12 @@ argument_specs:
         description: One's own changes to the shared env.
         type: raw
         options: *keys
+        provision: {when: env_own is defined}
       env_given:
         description: The description to build, for a playbook of your own. By default, prod_env.
         type: raw
         options: *keys
-        provision: {when: prod_env is undefined and personal_env is undefined}
+        provision: {when: env_own is undefined and env_given != prod_env | default(none)}
       env_usual:
         description: The `path` and `start` for a description that names none.
         type: raw
