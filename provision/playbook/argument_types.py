@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from provision.agent.failure import BadArgument
-from provision.agent.fields import BOOL
+from provision.agent.fields import BOOL, MODE
 
 
 class ValueType(NamedTuple):
@@ -109,6 +109,7 @@ def _variable_name(value: Any) -> str:
 
 FORMATS = {
     "full_path": ValueType("full path", "a full path, which starts with / or ~/", _full_path),
+    "mode": ValueType("mode", 'a mode such as g+rw or "0660"', MODE.parse),
     "time_of_day": ValueType("time of day", 'a time of day such as "03:00"', _time_of_day),
     "variable_name": ValueType("variable name", "a variable's name, of letters, digits and _", _variable_name),
 }

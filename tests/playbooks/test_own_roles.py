@@ -142,5 +142,5 @@ def test_doc_lists_a_role_s_variables(team):
     both = in_process("doc", "git").out
     assert "repo" in both and "git_settings  mapping" in both
     assert "did you mean 'links'" in in_process("doc", "linsk", expect=1).err
-    listed = in_process("doc").out.partition("\nRoles")[2]
-    assert all(f"\n{name} " in listed for name in ("broken", "plain", "tmux"))
+    listed = in_process("doc").out.partition("\nRoles\n")[2].splitlines()
+    assert {"broken", "plain", "tmux"} <= {line.partition(" ")[0] for line in listed}

@@ -105,7 +105,13 @@ def test_the_documented_mistakes_fail_the_check_and_stop_a_run_before_a_login(te
             },
         ),
         ("personal-env.yml", {"personal_env: {clones: [{name: ../a}]}": "personal_env.clones[0].name: expected a"}),
-        ("nightly.yml", {"disk_limits: [{path: /a, max_byte: 1}]": "(did you mean 'max_bytes'?)"}),
+        (
+            "nightly.yml",
+            {
+                "disk_limits: [{path: /a, max_byte: 1}]": "(did you mean 'max_bytes'?)",
+                "perms_dir_mode: g+rwz": "perms_dir_mode: expected a mode",
+            },
+        ),
     ],
 )
 def test_wrong_values_are_all_named_at_once(team, playbook, wrong):
@@ -128,6 +134,7 @@ authorized_keys: ssh-ed25519 AAAA
 laptop_ssh_alias: "{{ provision_user }}"
 laptop_forwards: [[6006], "1:gpu01:2"]
 team_areas: /work
+perms_file_mode: 0660
 updatedb: [{path: /a, index: /b, note: mine}]
 job_partition: [a, b]
 job_options: {exclusive: true, time: false, nodes: 2}

@@ -1,6 +1,7 @@
 argument_specs:
   check:
-    short_description: "The parts of offboarding.yml. This one stops a run that is for several people, and follows laptop's `whose`."
+    short_description: Stop an offboarding that is for several people.
+    description: This is the first part of offboarding.yml. It follows laptop's `whose`.
     provision: {native: true, uses: [preflight]}
     options:
       offboarding_several:

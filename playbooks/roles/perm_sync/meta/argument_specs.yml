@@ -6,8 +6,10 @@ argument_specs:
     options:
       perms_dir_mode:
         description: The permissions that folders get.
+        provision: {format: mode}
       perms_file_mode:
         description: The permissions that files get.
+        provision: {format: mode}
       perms_exclude:
         description: Patterns for what is left as it is.
         type: list
