@@ -140,7 +140,7 @@ class ArgumentCheck:
             return
         if value is None and is_required and self._is_native:
             yield where.expected(option.expected or "a value", value)
-        elif (self._is_native or not option.empty) and (value is None or value is False or value == ""):
+        elif (self._is_native or not option.empty) and _is_off(value, option.type, is_required):
             yield from self._empty(option, value, where)
         elif value is None and not is_required and option.default is None:
             yield from self._choice(option, value, where)
@@ -166,7 +166,7 @@ class ArgumentCheck:
             # The role gets the value as it was written, and would take text for a list of its letters.
             if option.or_one:
                 yield from self._single(option, option.elements or "raw", value, where)
-            elif value != {}:
+            else:
                 yield where.expected(TYPES["list"].expected, value)
             return
         items = _converted(TYPES["list"], option, value, where)
@@ -233,6 +233,12 @@ class ArgumentCheck:
             written = [name for name, inner in option.options.items() if keys.keys() & {name, *inner.aliases}]
             rendered = {name: self._rendered(value) for name, value in values.items()}
             yield from map(where.problem, _broken_relations(option.relations, written, rendered))
+
+
+def _is_off(value: Any, kind: str, is_required: bool) -> bool:
+    """An empty list is a good list, but as anything else it only says "none"."""
+    is_other_empty = (value == [] and kind != "list") or (value == {} and kind != "dict")
+    return value is None or value is False or value == "" or (is_other_empty and not is_required)
 
 
 def _converted(kind: ValueType, option: Option, value: Any, where: _Where) -> Any:

@@ -90,6 +90,8 @@ def test_the_documented_mistakes_fail_the_check_and_stop_a_run_before_a_login(te
             "job-scripts.yml",
             {
                 "job_profile: efaa": "one of plain, efa, uenv, course, got 'efaa' (did you mean 'efa'?)",
+                'job_account: "a\\nb"': "job_account: expected one line",
+                "job_setup:": "job_setup: expected a full path",
                 "job_name: a/b": "job_name: expected a name",
                 "job_workers: $(x)": "a whole number, 1 or more",
                 'job_options: {--nodes: 1, comment: "a\\nb"}': "job_options.comment: expected one line",
@@ -125,6 +127,11 @@ def test_values_that_always_worked_still_pass(team):
 team_group: 1234
 team_links: "yes"
 gsutil:
+conda_checksum: []
+locate_indexes: {}
+pdshrc: true
+pdshrc_module_scripts: not/used
+prod_env: {conda: [], pip_args: []}
 gcloud_sdk: not/used
 nightly_at: 3:30
 shell_umask: "027"
@@ -141,7 +148,8 @@ job_options: {exclusive: true, time: false, nodes: 2}
 team_store: "{{ ansible_env.STORE }}"
 """
     team(site(values))
-    assert in_process("run", "onboarding.yml", "nightly.yml", "job-scripts.yml", "--syntax-check").err == ""
+    playbooks = ("onboarding.yml", "nightly.yml", "job-scripts.yml", "prod-env.yml")
+    assert in_process("run", *playbooks, "--syntax-check").err == ""
 
 
 def test_the_shipped_inventories_pass(team):

@@ -16,10 +16,12 @@ argument_specs:
         provision: {pattern: '\w[\w.-]*', expected: "a name of letters, digits, _, . and -", empty: false}
       job_account:
         description: The Slurm account. If it is empty, Slurm chooses.
+        type: list
+        provision: &one_line {or_one: true, pattern: '[^\r\n]*', expected: one line of text}
       job_partition:
         description: The partition, or a list of them. If it is empty, Slurm chooses.
         type: list
-        provision: &one_line {or_one: true, pattern: '[^\r\n]*', expected: one line of text}
+        provision: *one_line
       job_options:
         description: "sbatch's long options, over the profile's, such as {nodes: 4, exclusive: true}. false drops one."
         type: dict
@@ -45,11 +47,11 @@ argument_specs:
       job_conda_prefix:
         description: The conda installation that activates it.
         type: path
-        provision: {format: full_path, when: job_conda_env}
+        provision: {format: full_path, empty: false, when: job_conda_env}
       job_setup:
         description: A personal script that the job reads last. It is made if it is missing, and never changed.
         type: path
-        provision: {format: full_path}
+        provision: {format: full_path, empty: false}
       job_workers:
         description: The worker processes of a task, which share its cores through OMP_NUM_THREADS in the uenv profile.
         type: int

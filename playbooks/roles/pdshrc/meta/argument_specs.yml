@@ -16,6 +16,7 @@ argument_specs:
         description: The scripts that may define `module`. The first that exists is read.
         type: list
         elements: path
+        provision: {when: pdshrc_modules}
       pdshrc_conda_prefix:
         description: The conda installation. If it is empty, the conda that a module provides is used.
         type: path
