@@ -6,7 +6,7 @@ What can't be known yet, such as a fact or a $VAR, is left to the task with whic
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -82,11 +82,14 @@ def check_variables(
     for play in plays:
         checks = [check for check in play.review.role_checks if options.selection.admits(check.task)]
         roles = [_RoleVariables(check, play, options, by_tasks, findings) for check in checks]
-        targets: Iterable[_Target | None] = (_target(name, play.play, inventory) for name in play.targets)
-        for target in (targets if play.targets else [None] * without_targets) if roles else ():
-            written.update((id(layer), layer) for layer in (target.layers if target else ()))
+        for name in play.targets if roles else ():
+            target = _target(name, play.play, inventory)
+            written.update((id(layer), layer) for layer in target.layers)
             for role in roles:
                 role.check(target)
+        if without_targets and not play.targets:
+            for role in roles:
+                role.check(None)
         written.update((id(layer), layer) for layer in play.loader.play_vars)
     reviews = [play.review for play in plays]
     findings.misspellings = find_misspellings(list(written.values()), reviews, by_tasks.names)

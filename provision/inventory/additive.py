@@ -21,4 +21,5 @@ def added_up(weakest_first: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str
                 message = f"{name} adds entries, so write it as {{name: value}}, not {kind_of(values[name])}"
                 raise InputError(f"{message}; each value may be a template", getattr(name, "place", None))
             sums[name] = totals[name] = {**totals.get(name, {}), **(values[name] or {})}
-        yield {**values, **sums} if sums else values
+        # A layer that gains nothing stays the one object that its targets share, so a release stores it once.
+        yield values if all(values[name] == total for name, total in sums.items()) else {**values, **sums}

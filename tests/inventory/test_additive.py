@@ -24,6 +24,15 @@ def test_a_target_rebuilt_from_its_layers_has_the_same_variables(load):
     assert rebuilt.variables(name) == inventory.variables(name)
 
 
+def test_targets_still_share_the_cluster_s_layer(load):
+    inventory = load({"site.yml": SITE})
+    first, second = (
+        next(layer.values for layer in inventory.layers(name) if "home_links" in layer.values)
+        for name in inventory.targets
+    )
+    assert first is second
+
+
 def test_what_can_t_be_added_up_is_refused(load):
     with pytest.raises(InputError, match=r"site.yml:2:37: extra_home_links adds entries, so write it as"):
         load({"site.yml": SITE.replace("{a: /1, b: /1}", "[a]")}).variables("lead@alpha")
