@@ -13,7 +13,7 @@ from provision.playbook.roles import read_meta, role_names, shipped_roles
 from provision.playbook.validation import PlayAnalysis
 from provision.templating.markers import templates_in
 
-# A letter or two in a name of the usual length. `personal_home` is not `personal_store`, nor `team_workdir` `team_work`.
+# A letter or two, so that `personal_home` is not taken for `personal_store`, nor `team_workdir` for `team_work`.
 _CLOSENESS, _MAX_EXTRA_LETTERS = 0.85, 2
 
 

@@ -16,7 +16,7 @@ TASKS = "- copy: {dest: ~/first, content: a}\n- copy: {dest: ~/second, content: 
 PRINTING = [
     *("--help", "--version", "run --help", "run play.yml", "run play.yml --json", "run play.yml --list-tasks"),
     *("undo --json", "history", "exec -l one -- echo hello", "env doctor --json -l one ~/none", "schedule list"),
-    *("status --json", "inventory", "init new", "doc", "completion bash"),
+    *("status --json", "inventory", "init new", "doc", "eject tmux", "completion bash"),
 ]
 
 
