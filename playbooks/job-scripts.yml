@@ -7,4 +7,5 @@
 - name: Job scripts
   hosts: all
   gather_facts: false
+  vars: {provision_prune: false}  # each run may be for another script
   roles: [job_scripts]

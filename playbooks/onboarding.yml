@@ -19,10 +19,10 @@
     - {role: preflight, tags: always}
     - {role: login_before, tags: shell}
     # The first change, since a full home has no room for the others until this is done.
-    - {role: conda_home, tags: conda_home, when: move_conda | bool}
+    - {role: conda_home, tags: conda_home, when: move_conda | bool, provision_prune: false}
     # Before backups: machines whose .profile was the same then still have the same, and their copies merge.
     - {role: shell, tags: shell}
-    - {role: team_folder, tags: team_folder}  # before the links, which may lead to its folders
+    - {role: team_folder, tags: team_folder, provision_prune: false}  # before the links, which may lead to its folders
     - {role: links, tags: links}
     - {role: cargo, tags: cargo, when: cargo | bool}
     - {role: pdshrc, tags: pdshrc, when: pdshrc | bool}
@@ -30,7 +30,8 @@
     - {role: keys, tags: keys, when: authorized_keys is truthy}
     # Like the shell's blocks, first in this machine's own copy; and then in the shared one.
     - {role: git, tags: git, when: backups is truthy and '.gitconfig' in backups_local}
-    - {role: backups, tags: backups, when: backups is truthy, backups_compared_later: true}
+    # Never pruned, since moved files are reached through its links, and other machines use its folders.
+    - {role: backups, tags: backups, when: backups is truthy, backups_compared_later: true, provision_prune: false}
     - {role: git, tags: git}
     - {role: same_paths, tags: same_paths, when: same_paths is truthy}
     - {role: nightly, tags: nightly, when: nightly_at is truthy}

@@ -8,6 +8,7 @@
   hosts: all
   gather_facts: false
   vars:
+    provision_prune: false  # earlier envs stay usable
     env_own: "{{ personal_env | default({}) }}"
     env_mirrored: >-
       {{ prod_env | default({}) | dict2items | rejectattr('key', 'in', ['path', 'start', 'owner', 'pack']) | items2dict

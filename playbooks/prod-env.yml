@@ -9,6 +9,8 @@
   hosts: all
   gather_facts: false
   umask: "{{ prod_env_umask | default('0007') }}"
+  vars:
+    provision_prune: false  # earlier envs stay usable
   tasks:
     - name: Say who builds it
       debug:

@@ -18,6 +18,7 @@
   hosts: all
   gather_facts: false
   vars:
+    provision_prune: false  # earlier envs stay usable
     shared: "{{ env_prefix | regex_replace('/+$', '') }}"
     building: "{{ env_slurm | default(provision_slurm is defined) }}"
     good: "{{ shared }}@{{ env_good | default('last-good') }}"

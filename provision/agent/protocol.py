@@ -74,6 +74,17 @@ class Change(NamedTuple):
     diff: str = ""
 
 
+class Claim(NamedTuple):
+    """Something that an operation asks for, whether or not it had to change it. journal/claims.py has the kinds."""
+
+    kind: str
+    path: str
+    name: str = ""
+    digest: str = ""  # of the state in which the operation left it; empty if that was not the operation's choice
+    made: bool = False  # it was not there before
+    replaces: str = ""  # the digest of the value whose place it took
+
+
 class Reply(NamedTuple):
     """The outcome of one operation: the module's result, and what the loop reports beside it."""
 
@@ -83,6 +94,7 @@ class Reply(NamedTuple):
     warnings: List[str] = []
     attention: List[str] = []
     uncertain: bool = False  # a preview that follows a command which it could not run
+    claims: List[Claim] = []
 
     @classmethod
     def failure(cls, message: str, **fields: Any) -> "Reply":
@@ -94,7 +106,11 @@ class Reply(NamedTuple):
         changes = [Change(*map(str, change)) for change in sent["changes"]]
         warnings, attention = ([str(text) for text in sent[kind]] for kind in ("warnings", "attention"))
         uncertain = bool(sent.get("uncertain"))
-        return cls(plain_result(sent["result"]), changes, int(sent["count"]), warnings, attention, uncertain)
+        claims = [
+            Claim(str(kind), str(path), str(name), str(digest), bool(made), str(replaces))
+            for kind, path, name, digest, made, replaces in sent.get("claims", [])
+        ]
+        return cls(plain_result(sent["result"]), changes, int(sent["count"]), warnings, attention, uncertain, claims)
 
 
 class RunEnd(NamedTuple):

@@ -48,6 +48,10 @@ class Connection:
         self._is_expected = False
         self.waits = 0
 
+    @property
+    def is_broken(self) -> bool:
+        return self._broken is not None
+
     def expect_work(self) -> None:
         """Log in while the caller goes on rendering. Whoever sends the work finds out how that went."""
 

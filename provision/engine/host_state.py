@@ -43,6 +43,8 @@ class HostPlayState:
             known, name, play.context, play.variables, self.exports.roles, sink or self.batch
         )
         self.notified: set[Task] = set()
+        self.claim_log = known.claim_logs.get(name)
+        self.includes: tuple[Task, ...] = ()  # those that the walk is in
         self._job_holders: list[Destination] = []  # may hold Slurm jobs
         self.tasks_run = 0  # not counting those skipped by a condition
         self.next_number = itertools.count().__next__

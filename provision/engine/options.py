@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +44,7 @@ class Options:
     diff: bool = False
     journal: bool = True
     prune_key: str = ""  # names the playbook in the record of what it made; empty keeps no record
+    prune_keys_by_play: Sequence[str] = ()  # in its place, if the plays come from several playbooks
     prune: bool = False
     selection: Selection = field(default_factory=Selection)
     start_at_task: str | None = None

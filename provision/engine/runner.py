@@ -12,6 +12,7 @@ from provision.agent.failure import did_you_mean
 from provision.engine.events import PlayStarted, RunNotice
 from provision.engine.options import Options
 from provision.engine.pool import ConnectionPool
+from provision.engine.pruning import Pruning
 from provision.engine.routes import route_of
 from provision.engine.strategy import PlayStrategy
 from provision.engine.variable_check import CheckedPlay, Findings, check_variables
@@ -139,19 +140,25 @@ def run_plays(planned: Sequence[PlannedPlay], pool: ConnectionPool) -> None:
     known = RunVariables(pool)
     for entry in planned:
         check_answerable(entry.play.questions if entry.targets else (), pool)
+    pruning = Pruning(known, [entry.play for entry in planned])
     try:
         for index in range(len(planned)):
-            if not _run_play(planned[index], planned[index + 1 :], known) or pool.interrupted.is_set():
+            later = planned[index + 1 :]
+            goes_on = _run_play(planned[index], later, known, pruning) and not pool.interrupted.is_set()
+            if not goes_on or not any(pruning.records(entry.play) for entry in later):
+                pruning.conclude_all(is_cut_short=not goes_on)
+            if not goes_on:
                 break
     finally:
         pool.finish_all()
 
 
-def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariables) -> bool:
+def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariables, pruning: Pruning) -> bool:
     """Whether the playbook goes on."""
     pool, play = known.pool, entry.play
     if entry.is_open:
         entry = entry._replace(targets=_targets(play, pool.inventory, entry.allowed, strict=False))
+    pruning.expect(play, entry.targets)
     if play.questions and entry.targets:
         given = answers(play.questions, entry.loader.static_scope(play.context), pool)
         play = replace(play, variables={**play.variables, **given})
@@ -163,6 +170,7 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
 
     def on_done(name: str) -> None:
         if not may_be_delegate and (name not in needed_later or name in pool.failed):
+            pruning.conclude(name)
             pool.finish(name)
 
     active = [name for name in entry.targets if name not in pool.failed]

@@ -16,6 +16,7 @@ from provision.engine.batch import ConnectionLost, Destination
 from provision.engine.events import ItemResult, Position, TaskFinished, status_of
 from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.routes import converted, setting
+from provision.engine.task_claims import TaskClaims
 from provision.errors import InputError, UndefinedVariable
 from provision.playbook.action import Action
 from provision.playbook.arguments import parse_arguments, spec_of
@@ -53,6 +54,7 @@ class TaskRun:
         self._no_log = bool(task.context.settings.get("no_log"))  # until it is rendered, assume the worst
         self._notify: list[str] = []
         self._destination: Destination | None = None
+        self._claims = TaskClaims(host_state, task)
 
     def start(self) -> None:
         """Render the task and queue it. It is finished at once only if what comes next depends on it."""
@@ -69,6 +71,7 @@ class TaskRun:
         self._queue_finish()
 
     def _queue_finish(self) -> None:
+        self._claims.mark_variables()
         is_unfinished = self._batch.is_waiting
         self._batch.then(self._finish)
         if is_unfinished:
@@ -97,11 +100,12 @@ class TaskRun:
             self._make(self.calls[0])
             return
         try:
-            values = loops.loop_values(task, task.loop, scope)
+            with self._claims.choosing_items():
+                values = loops.loop_values(task, task.loop, scope)
         except UndefinedVariable:
             # As in `loop: "{{ x }}"` with `when: x is defined`.
             try:
-                condition = scope.first_false(task.context.when)
+                condition = self._claims.first_false(scope)
             except UndefinedVariable:
                 condition = None
             if condition is None:
@@ -130,6 +134,7 @@ class TaskRun:
 
     def _ends_loop(self, call: Call) -> bool:
         conditions = as_list(self.task.loop.control.get("break_when")) if self.task.loop else ()
+        self._claims.is_decided &= not conditions
         return bool(conditions) and self._scope(call).first_false(conditions) is None
 
     def _pause(self, written: Any, scope: Scope) -> None:
@@ -153,7 +158,7 @@ class TaskRun:
     def _make(self, call: Call) -> None:
         task, scope = self.task, self._scope(call)
         try:
-            condition = scope.first_false(task.context.when)
+            condition = self._claims.first_false(scope)
         except InputError:
             self._read_keywords_if_possible(scope)
             raise
@@ -186,7 +191,8 @@ class TaskRun:
         elif issubclass(spec, Module):
             self._send(call, spec, scope, has_conditions or attempt > 0)
         elif issubclass(spec, Action):
-            call.reply, call.always_shown = calls.run_action(task, spec, scope, ActionHost(self.host_state))
+            with self._claims.setting_variables():
+                call.reply, call.always_shown = calls.run_action(task, spec, scope, ActionHost(self.host_state))
             self._keep_variables(call, spec, scope)
         else:
             call.arguments, call.reply = parse_arguments(task, scope), Reply({"changed": False})
@@ -215,9 +221,11 @@ class TaskRun:
             bool(delegate) or module.gives_facts or (bool(self.task.failed_when) and all(self.task.failed_when))
         )
         self._is_urgent |= module.delivers or not self.host_state.batches_to(self._destination)
+        note_claims = self._claims.receiver(None if delegate else self._destination, operation, scope)
 
         def on_reply(reply: Reply) -> None:
             call.reply = reply
+            note_claims(reply)
             if self.task.context.settings.get("async") and not operation.background:
                 reply.result.update(started=True, finished=True, ansible_job_id=f"j{self._number}")
             if not needs_reply and not is_sent_now:
@@ -275,6 +283,7 @@ class TaskRun:
 
     def _finish(self) -> None:
         result = self.result
+        self._claims.finish(bool(result.get("failed")))
         self.remember(self.host_state)
         if result.get("changed") and not result.get("failed"):
             try:

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from provision.engine.batch import Batch, Destination, reaching_target
+from provision.engine.claim_log import ClaimLog
+from provision.engine.observations import Reads
 from provision.engine.pool import ConnectionPool
 from provision.engine.routes import TargetRoute, become_of, route_of
 from provision.engine.sink import OperationSink
@@ -29,6 +31,7 @@ class StoredVariables:
     facts: dict[str, Any] = field(default_factory=lambda: {"ansible_facts": {}})
     included: dict[str, Any] = field(default_factory=dict)
     assigned: dict[str, Any] = field(default_factory=dict)
+    found: set[str] = field(default_factory=set)  # the variables that hold tasks' results, or depend on them
     has_started: bool = False  # whether --start-at-task has been met
 
     def learn(self, facts: Mapping[str, Any]) -> None:
@@ -47,11 +50,12 @@ def _affects_connection(name: str) -> bool:
 class _AssignedVariables(Mapping[str, Any]):
     """What tasks have assigned, as the task now being rendered will find it."""
 
-    def __init__(self, memory: StoredVariables, batch: Batch | OperationSink) -> None:
-        self._memory, self._batch = memory, batch
+    def __init__(self, memory: StoredVariables, batch: Batch | OperationSink, reads: Reads) -> None:
+        self._memory, self._batch, self._reads = memory, batch, reads
 
     def __contains__(self, name: object) -> bool:
         self._batch.flush_for(str(name))
+        self._reads.names.add(str(name))
         return name in self._batch.foreseen or name in self._memory.assigned
 
     def __getitem__(self, name: str) -> Any:
@@ -110,6 +114,7 @@ class RunVariables:
     def __init__(self, pool: ConnectionPool) -> None:
         self.pool = pool
         self._memories: dict[str, StoredVariables] = {}
+        self.claim_logs: dict[str, ClaimLog] = {}  # by target, if pruning records the present play
         options = pool.options
         self._magic = {
             "groups": pool.inventory.groups,
@@ -175,11 +180,19 @@ class PlayVariables:
         self.of_play: list[Variables] = [of_play]  # vars_files go in front
         self.roles = roles  # those whose variables every task sees
         self._name, self._play, self._batch = name, play, batch
-        self.hostvars = _HostVars(known, play.playbook_dir, batch.flush)
+        self.reads = Reads()
+        self.hostvars = _HostVars(known, play.playbook_dir, self._look_outside)
         self.magic: dict[str, Any] = {"hostvars": self.hostvars}
         self.refresh()
-        self._ahead = _AssignedVariables(self.memory, batch)
-        self._run_context = _TargetContext(known.pool, batch.flush, self._route)
+        self._ahead = _AssignedVariables(self.memory, batch, self.reads)
+        self._run_context = _TargetContext(known.pool, self._look_outside, self._route)
+
+    def _look_outside(self) -> None:
+        self._batch.flush()
+        self.reads.has_looked_outside = True
+
+    def has_read_results(self, with_system_facts: bool) -> bool:
+        return self.reads.has_results(self.memory.found, self.memory.facts, with_system_facts)
 
     def refresh(self) -> None:
         """Read the inventory again, as a task may have changed the target's groups."""

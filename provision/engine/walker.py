@@ -19,7 +19,7 @@ from provision.engine.task_run import Call, TaskRun
 from provision.errors import InputError
 from provision.playbook.files import load_variables
 from provision.playbook.loader import Loader
-from provision.playbook.model import Block, Node, Task
+from provision.playbook.model import Block, Node, Task, tasks_in
 from provision.playbook.plays import find_vars_file
 
 _MAX_HANDLER_ROUNDS = 100
@@ -75,6 +75,9 @@ class Walker:
             yield from self._nodes(play.body, ())
             self._batch.flush()
             host_state.leave_blocks(None)
+            if host_state.claim_log:
+                host_state.claim_log.expect(host_state.exports.handlers)
+                host_state.claim_log.unfinished_plays -= 1
         except _EndHost:
             host_state.leave_blocks(None)
         except TaskFailed:
@@ -211,7 +214,14 @@ class Walker:
         title = self.host_state.title_of(task, self.host_state.variables.scope(task.context))
         self.host_state.pool.emit(TaskFinished(self.host_state.name, position, title, "ok", {"changed": False}))
         included = [call.arguments.get(key) for key in ("file", "name", "tasks_from")]
-        yield from self._block(block, (*position, self._shared.number(repr(included))))
+        if self.host_state.claim_log:
+            self.host_state.claim_log.expect(tasks_in((block,)))
+        outer = self.host_state.includes
+        self.host_state.includes = (*outer, task)
+        try:
+            yield from self._block(block, (*position, self._shared.number(repr(included))))
+        finally:
+            self.host_state.includes = outer
 
     def _meta(self, action: str, position: Position) -> Walk:
         if action == "flush_handlers":

@@ -60,6 +60,7 @@ class Recorder:
         self.journal, self._files, self._view, self._operation, self._report = journal, files, view, operation, report
         self._memory = journal.memory if journal else None
         self._not_undoable = 0
+        self.is_hidden = operation.no_log
 
     @contextlib.contextmanager
     def replacing(self, path: str, before: Optional[Entry], after: Record, content: bool = True) -> Iterator[None]:
@@ -76,7 +77,7 @@ class Recorder:
     ) -> Iterator[None]:
         """Like `replacing`, for a file's content. A run keeps one old copy of a file, even if it edits it often."""
         extra, size = {}, 0
-        if block and not self._operation.no_log and not any(b"\0" in text for lines in block for text in lines):
+        if block and not self.is_hidden and not any(b"\0" in text for lines in block for text in lines):
             extra["block"] = {name: list(map(os.fsdecode, lines)) for name, lines in block._asdict().items()}
             size = sum(len(text) for lines in block for text in lines)
         is_edit = self._is_our_own(path, before, after)
@@ -158,7 +159,7 @@ class Recorder:
 
     def running(self, command: str) -> None:
         if not self._operation.harmless:
-            self.note("command", command="" if self._operation.no_log else command[:1000])
+            self.note("command", command="" if self.is_hidden else command[:1000])
 
     def note(self, kind: str, **fields: object) -> None:
         """Records what undo can only list or follow. If that fails, the task goes on with a warning."""
@@ -228,7 +229,7 @@ class Recorder:
         return None
 
     def _record(self, kind: str, **fields: object) -> Record:
-        hidden = {"hidden": True} if self._operation.no_log else {}
+        hidden = {"hidden": True} if self.is_hidden else {}
         return {"type": kind, "task": self._operation.name, **hidden, **fields}
 
     def _change(self, path: str, before: Optional[Entry], after: Optional[Record], content: bool) -> Record:

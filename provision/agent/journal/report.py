@@ -4,7 +4,7 @@ import os
 from typing import List, Optional
 
 from provision.agent.content import Content
-from provision.agent.protocol import Change
+from provision.agent.protocol import Change, Claim
 from provision.agent.system.lines import split_lines
 
 MAX_LISTED_CHANGES = 500
@@ -18,6 +18,7 @@ class Report:
         self.changes: List[Change] = []
         self.warnings: List[str] = []
         self.attention: List[str] = []
+        self.claims: List[Claim] = []
 
     def add(self, verb: str, path: str, detail: str = "", diff: str = "") -> None:
         self.count += 1

@@ -7,9 +7,12 @@ from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, BYTES, PATH, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE, LINK
+from provision.agent.journal import claims
+from provision.agent.journal.claims import Claimed
 from provision.agent.modules._shared.copying import md5_of
 from provision.agent.modules._shared.files import WritingModule, describe
 from provision.agent.modules._shared.patterns import REGEX
+from provision.agent.protocol import Claim
 from provision.agent.sources import FILES
 from provision.agent.steps import Steps
 from provision.agent.view import View
@@ -40,7 +43,9 @@ class Assemble(WritingModule):
         parts = [content.read() for content in contents]
         delimiter = re.sub(rb"\\(.)", lambda match: _ESCAPES.get(match.group(1), match.group()), self.delimiter or b"")
         whole = Content.of((delimiter and _ended(delimiter)).join([*map(_ended, parts[:-1]), *parts[-1:]]))
+        is_new = view.entry(self.dest, follow=False) is None
         written = yield from steps.File(self.dest, whole, self.attrs, self.options)
+        yield Claimed(Claim(claims.FILE, self.dest, digest=whole.sha1, made=is_new))
         result = {"src": self.src.path, "dest": self.dest, "checksum": whole.sha1, "md5sum": md5_of(view, self.dest)}
         backup = {"backup_file": written.backup_file} if written.backup_file else {}
         return {**result, **backup, "msg": "OK", **describe(view, self.dest, follow=True)}

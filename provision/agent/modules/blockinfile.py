@@ -4,9 +4,12 @@ from typing import Any, ClassVar, List, Mapping, Sequence, Tuple
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, Choice, default, optional
+from provision.agent.journal import claims
+from provision.agent.journal.claims import digest_of
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._shared.editing import EditingModule
 from provision.agent.modules._shared.patterns import LINE, REGEX
+from provision.agent.protocol import Claim
 from provision.agent.steps import BlockChange, Steps
 from provision.agent.system.lines import Lines, texts_of
 from provision.agent.view import View
@@ -72,6 +75,8 @@ class BlockInFile(EditingModule):
         before = [b""] if self.prepend_newline and start and lines.texts[start - 1] else []
         after = [b""] if self.append_newline and stop < len(lines) and lines.texts[stop] else []
         self.block_change = BlockChange(lines.texts[start:stop], [*before, begin, *texts_of(self.block), end, *after])
+        digest = digest_of(begin, *texts_of(self.block), end)
+        self.parts = [Claim(claims.BLOCK, self.path, os.fsdecode(begin + b"\n" + end), digest, made=not spans)]
         changed = lines.replace(start, stop, self.block_change.new)
         return "File created" if is_new else "Block inserted" if changed else ""
 

@@ -1,6 +1,6 @@
 import os
 import re
-from typing import Any, ClassVar, Dict, List, Mapping, Sequence
+from typing import Any, ClassVar, Dict, List, Mapping, Sequence, Set
 
 from provision.agent import steps
 from provision.agent.apply.batch_copy import BatchCopy, NewEntry
@@ -8,10 +8,13 @@ from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, BYTES, MODE, TEXT, default, optional
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL
+from provision.agent.journal import claims
+from provision.agent.journal.claims import Claimed, text_digest
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._shared.copying import CopyingModule
 from provision.agent.modules._shared.files import describe
+from provision.agent.protocol import Claim
 from provision.agent.sources import FILES, Item, Source
 from provision.agent.steps import Attrs, Steps
 from provision.agent.system.trees import under
@@ -71,6 +74,7 @@ class Copy(CopyingModule):
             rest = [item for item in rest if under(top, item.name) not in created]
             if len(created) == len(missing):
                 break
+        made = {item.name for item in source.items} - {item.name for item in rest}
         stale = {item.name for item in rest if self._is_stale(view, under(top, item.name), item)}
         # Knowing which files are needed lets them be fetched together.
         source.supply.expect([item.content for item in rest if item.content and item.name in stale])
@@ -89,9 +93,22 @@ class Copy(CopyingModule):
                 yield steps.File(path, item.content, attrs, self.options)
             elif attrs != steps.AS_IS:
                 yield steps.Attributes(path, attrs)
+        yield Claimed(*self._claims(top, source.items, made))
         if self.remote_src:
             return {"dest": top, "src": source.path, "checksum": None, "md5sum": None, **describe(view, top)}
         return {"dest": os.path.join(self.dest, ""), "src": source.path}
+
+    def _claims(self, top: str, items: List[Item], made: Set[str]) -> List[Claim]:
+        if len(items) > claims.MAX_PER_CALL:
+            return [Claim(claims.TREE, top)]
+        found = []
+        for item in items:
+            kind = {DIRECTORY: claims.FOLDER, LINK: claims.LINK}.get(item.kind, claims.FILE)
+            digest = ""
+            if item.kind != DIRECTORY and (self.force or item.name in made):
+                digest = item.content.sha1 if item.content else text_digest(item.target)
+            found.append(Claim(kind, under(top, item.name), digest=digest, made=item.name in made))
+        return found
 
     def _missing(self, view: View, top: str, items: List[Item], is_dest: bool) -> List[NewEntry]:
         missing: Dict[str, NewEntry] = {}  # by name; nothing below a missing folder needs looking for

@@ -5,10 +5,12 @@ from typing import Any, ClassVar, Mapping, Optional, Sequence
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
+from provision.agent.journal import claims
+from provision.agent.journal.claims import Claimed, text_digest
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.modules._shared.cron_times import TIMES, check_time
-from provision.agent.protocol import Result
+from provision.agent.protocol import Claim, Result
 from provision.agent.steps import Absent, Attrs, Edit, File, Notice, Steps
 from provision.agent.tools.cron.crontab import Crontab
 from provision.agent.tools.cron.table import Table
@@ -90,11 +92,20 @@ class Cron(Module):
         else:
             is_own = self.user in (user_name(os.geteuid()), view.environment.get("USER"))
             old, new = yield from Crontab(self._edit, None if is_own else self.user)
+            if self.state == "present" and (is_own or not self.user):
+                yield Claimed(self._claim(Table(old), Table(new)))
         if self.backup and new != old:
             copy = Content.of(old or b"")
             result["backup_file"] = os.path.join(view.home, f"crontab.{copy.sha1[:12]}~")
             yield File(result["backup_file"], copy, _PRIVATE)
         return {**result, "jobs": Table(new).jobs(), "envs": Table(new).variables()}
+
+    def _claim(self, old: Table, new: Table) -> Claim:
+        kind, find = (claims.CRON_VARIABLE, Table.variable) if self.env else (claims.CRON_JOB, Table.job)
+        line = find(new, self.name) or ""
+        # A job takes over an identical line that had no name.
+        is_new = find(old, self.name) is None and os.fsencode(line) not in (old.text() or b"").splitlines()
+        return Claim(kind, os.uname().nodename, self.name, text_digest(line), is_new)
 
     def _edit(self, text: Optional[bytes]) -> Optional[bytes]:
         table, job = Table(text), None if self.state == "absent" else (self.job or "").strip("\r\n")

@@ -6,8 +6,11 @@ from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, default, optional, required
 from provision.agent.filesystem import DIRECTORY, LINK, is_within
+from provision.agent.journal import claims
+from provision.agent.journal.claims import Claimed, digest_of, text_digest
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._shared.files import FileModule, describe, state_of
+from provision.agent.protocol import Claim
 from provision.agent.steps import AS_IS, Attrs, StepGenerator, Steps
 from provision.agent.view import View
 
@@ -80,6 +83,8 @@ class File(FileModule):
                 yield steps.Edit(self.path, lambda old: old or b"", self.attrs)
             else:
                 yield steps.Attributes(self.path, self.attrs, self.follow)
+            is_new = found == "absent"
+            yield Claimed(Claim(claims.FILE, self.path, digest=digest_of(b"") if is_new else "", made=is_new))
         else:
             found = state_of(view, self.path, self.follow)
             if state == "hard" and found != "hard":
@@ -98,6 +103,7 @@ class File(FileModule):
             raise self._refusal(view, f"{self.path} already exists as a link")
         attrs = self.attrs
         yield steps.Directory(self.path, attrs)
+        yield Claimed(Claim(claims.FOLDER, self.path, made=found == "absent"))
         if self.recurse and attrs != AS_IS:
             yield from self._recurse(view, view.resolve(self.path), attrs)
 
@@ -143,6 +149,8 @@ class File(FileModule):
             raise self._refusal(view, f"{self.path} would be a link to itself")
         attrs = self.attrs
         yield steps.Symlink(self.path, target, AS_IS if self.follow else attrs)
+        digest = text_digest(target) if self.src else ""
+        yield Claimed(Claim(claims.LINK, self.path, digest=digest, made=found == "absent"))
         if self.follow and attrs != AS_IS:
             if view.entry(self.path):
                 yield steps.Attributes(self.path, attrs)

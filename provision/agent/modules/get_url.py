@@ -7,10 +7,12 @@ from provision.agent.apply.programs import missing
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE
+from provision.agent.journal import claims
+from provision.agent.journal.claims import Claimed
 from provision.agent.modules._shared.copying import md5_of
 from provision.agent.modules._shared.files import describe
 from provision.agent.modules._shared.http_arguments import WebModule
-from provision.agent.protocol import Result
+from provision.agent.protocol import Claim, Result
 from provision.agent.steps import Steps, WriteOptions
 from provision.agent.system.heartbeat import TimedOut
 from provision.agent.system.redact import redact_url
@@ -48,6 +50,7 @@ class GetUrl(WebModule):
         result = {"url": redact_url(self.url), "dest": dest, "elapsed": 0, "checksum_dest": None, "checksum_src": None}
         if not is_folder and not self.force and self._is_up_to_date(view, checksum):
             yield steps.Attributes(dest, self.attrs)
+            yield Claimed(Claim(claims.FILE, dest))
             return {**result, "msg": "file already exists", **describe(view, dest, follow=True)}
         try:
             got = yield from Download(self.url, view.resolve(self.tmp_dest or folder), self.options)
@@ -57,7 +60,9 @@ class GetUrl(WebModule):
         dest = os.path.join(dest, got.name) if is_folder else dest
         result.update(dest=dest, src=result["url"], elapsed=got.seconds, status_code=got.status)
         result["msg"] = f"OK ({'unknown' if got.size is None else got.size} bytes)"
+        is_new = view.entry(dest, follow=False) is None
         if got.content is None:
+            yield Claimed(Claim(claims.FILE, dest))
             return (yield from self._predict(view, dest, got, checksum, result))
         if checksum:
             checksum.require(got.content, self.url, **{name: result[name] for name in ("url", "dest", "elapsed")})
@@ -65,6 +70,7 @@ class GetUrl(WebModule):
             checksum_src=got.content.sha1, checksum_dest=view.content(dest).sha1 if view.entry(dest) else None
         )
         written = yield from steps.File(dest, got.content, self.attrs, WriteOptions(backup=self.backup))
+        yield Claimed(Claim(claims.FILE, dest, digest=got.content.sha1, made=is_new))
         backup = {"backup_file": written.backup_file} if written.backup_file else {}
         return {**result, **backup, "md5sum": md5_of(view, dest), **describe(view, dest, follow=True)}
 

@@ -1,24 +1,23 @@
 import os
-from typing import Any, ClassVar, List, Mapping, Optional, Union
+from typing import Any, ClassVar, List, Mapping, Union
 
 from provision.agent import steps
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, Kind, default, optional, required
 from provision.agent.filesystem import DIRECTORY
+from provision.agent.journal import claims
+from provision.agent.journal.claims import Claimed, value_claims
 from provision.agent.module import Module
 from provision.agent.modules._shared.git_settings import changes_keeping_others
-from provision.agent.steps import Run, StepGenerator, Steps
+from provision.agent.protocol import Claim
+from provision.agent.steps import StepGenerator, Steps
 from provision.agent.system.program_errors import error_line
 from provision.agent.tools.git.client import GitClient
+from provision.agent.tools.git.config import canonical_name, changed_config, config_values
 from provision.agent.tools.git.sandbox import find_clone
 from provision.agent.tools.git.trust import require_no_redirect
 from provision.agent.view import View
-
-# git edits a private copy, so that the real file changes through the one writer, with preview and undo.
-_ON_A_COPY = """d=$(mktemp -d) || exit; trap 'rm -rf "$d"' EXIT
-cat > "$d/config" && git config --file "$d/config" "$@" && cat "$d/config"
-"""
 
 
 class _Values(Kind[Union[str, List[str]]]):
@@ -66,23 +65,25 @@ class GitConfig(Module):
         if not view.which("git"):
             raise Failure("git is not on the target's PATH; install it, or load its module")
         path = yield from self._path(view)
-        if (yield from self._changes(view, path)):
+        values = yield from config_values(view.read(path), self.name, path)
+        if self._changes(values):
             yield steps.Exclusive(path, follow=True)
-            changes = yield from self._changes(view, path)
-            if changes:
-                config = view.read(path) or b""
-                for change in changes:
-                    config = yield from _git(["sh", "-c", _ON_A_COPY, "sh", *change], config, path)
-                yield steps.File(path, Content.of(config))
-                return {"msg": "setting changed"}
-        return {"msg": "no setting to unset" if self.state == "absent" else ""}
+            values = yield from config_values(view.read(path), self.name, path)
+        changes, is_new_file = self._changes(values), view.entry(path) is None
+        if changes:
+            config = view.read(path) or b""
+            for change in changes:
+                config = yield from changed_config(config, change, path)
+            yield steps.File(path, Content.of(config))
+        if self.state == "present":
+            wanted, before = ([os.fsencode(value) for value in some] for some in (_listed(self.value), values))
+            replaces = any(change[0] == "--replace-all" for change in changes)
+            settings = value_claims(claims.GIT_SETTING, path, canonical_name(self.name), wanted, before, replaces)
+            yield Claimed(Claim(claims.EDITED_FILE, path, made=is_new_file and bool(changes)), *settings)
+        return {"msg": "setting changed" if changes else "no setting to unset" if self.state == "absent" else ""}
 
-    def _changes(self, view: View, path: str) -> StepGenerator[List[List[str]]]:
-        """The arguments of each `git config` that is needed to update the file."""
-        listed = yield from _git(
-            ["git", "config", "--file", "-", "-z", "--get-all", "--", self.name], view.read(path), path
-        )
-        values = os.fsdecode(listed).split("\0")[:-1]
+    def _changes(self, values: List[str]) -> List[List[str]]:
+        """The arguments of each `git config` that is needed to update a setting that has these values."""
         wanted = [] if self.state == "absent" else _listed(self.value)
         if not wanted and (self.state == "absent" or self.add_mode == "replace-all"):
             return [["--unset-all", "--", self.name]] if values else []
@@ -123,11 +124,3 @@ class GitConfig(Module):
 
 def _listed(value: Any) -> List[str]:
     return value if isinstance(value, list) else [value]
-
-
-def _git(argv: List[str], config: Optional[bytes], path: str) -> StepGenerator[bytes]:
-    ran = yield from Run(argv, "/", config, reads=True)
-    # A setting that isn't there gives 1, silently.
-    if ran.rc and (ran.rc != 1 or ran.stderr or argv[0] != "git"):
-        raise Failure(f"{path}: {error_line(ran)}", rc=ran.rc)
-    return ran.stdout

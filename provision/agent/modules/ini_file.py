@@ -1,12 +1,15 @@
-import re
-from typing import Any, ClassVar, Dict, List, Mapping, NamedTuple, Optional, Sequence
+import os
+from typing import Any, ClassVar, Dict, List, Mapping, Optional, Sequence
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, Choice, Kind, ListOf, default, optional, required
+from provision.agent.journal import claims
+from provision.agent.journal.claims import value_claims
 from provision.agent.modules._shared.editing import EditingModule
 from provision.agent.modules._shared.files import describe
 from provision.agent.modules._shared.patterns import LINE
 from provision.agent.steps import Steps
+from provision.agent.system.ini import active_settings, find_sections, find_settings
 from provision.agent.system.lines import Lines
 from provision.agent.view import View
 
@@ -32,12 +35,6 @@ class _Condition(Kind[Dict[str, Any]]):
             raise BadArgument(f"expected a mapping with option, and value or values, got {value!r}")
         values = value.get("values", value.get("value"))
         return {"option": _TEXT.parse(value["option"]), "values": [] if values is None else ListOf(_TEXT).parse(values)}
-
-
-class _Setting(NamedTuple):
-    line: int
-    is_active: bool
-    value: Optional[bytes]  # None without an equals sign
 
 
 class IniFile(EditingModule):
@@ -89,24 +86,27 @@ class IniFile(EditingModule):
     def edit(self, lines: Lines, is_new: bool) -> str:
         if not lines and self.state == "present" and (self.section or self.option):
             lines.insert(0, [b""])  # as Ansible starts a file
-        sections = [body for body in self._sections(lines) if self._qualifies(lines, body)]
+        sections = [body for body in find_sections(lines, self.section) if self._qualifies(lines, body)]
         if self.state == "absent":
             return self._remove(lines, sections[0]) if sections else ""
+        if self.option:
+            self._claim(lines, self.option)
         if not sections:
             return self._add_section(lines)
         return self._set(lines, sections[0], self.option) if self.option else ""
 
-    def _sections(self, lines: Lines) -> List[range]:
-        """The lines of each section of our name, without its heading."""
-        starts = [index for index, text in enumerate(lines.texts) if text.startswith(b"[")] + [len(lines)]
-        if not self.section:
-            return [range(starts[0])]
-        heading = re.compile(rb"\[\s*" + re.escape(self.section.strip()) + rb"\s*]")
-        return [range(start + 1, stop) for start, stop in zip(starts, starts[1:]) if heading.match(lines.texts[start])]
+    def _claim(self, lines: Lines, option: bytes) -> None:
+        name = os.fsdecode((self.section or b"").strip() + b"\n" + option.strip())
+        before = [setting.value or b"" for setting in active_settings(lines, self.section, option)]
+        wanted = [value.strip() for value in self._wanted or [b""]]
+        self.parts = value_claims(claims.INI_OPTION, self.path, name, wanted, before, self.exclusive_)
 
     def _qualifies(self, lines: Lines, body: range) -> bool:
         return all(
-            any(not need["values"] or found.value in need["values"] for found in _settings(lines, body, need["option"]))
+            any(
+                not need["values"] or found.value in need["values"]
+                for found in find_settings(lines, body, need["option"])
+            )
             for need in self.section_has_values or []
         )
 
@@ -127,7 +127,9 @@ class IniFile(EditingModule):
     def _set(self, lines: Lines, body: range, option: bytes) -> str:
         missing: List[Optional[bytes]] = [*self._wanted] or [None]
         found = [
-            setting for setting in _settings(lines, body, option) if setting.is_active or self.modify_inactive_option
+            setting
+            for setting in find_settings(lines, body, option)
+            if setting.is_active or self.modify_inactive_option
         ]
         changed, spare = False, []
         # An active line goes first, so that a commented-out copy is not enabled as well.
@@ -151,14 +153,8 @@ class IniFile(EditingModule):
     def _remove(self, lines: Lines, body: range) -> str:
         if not self.option:
             return "section removed" if lines.replace(body.start - bool(self.section), body.stop, []) else ""
-        active = [setting for setting in _settings(lines, body, self.option) if setting.is_active]
+        active = [setting for setting in find_settings(lines, body, self.option) if setting.is_active]
         to_remove = [setting.line for setting in active if self.exclusive_ or setting.value in self._wanted]
         for index in reversed(to_remove):
             lines.replace(index, index + 1, [])
         return "option changed" if to_remove else ""
-
-
-def _settings(lines: Lines, body: range, option: bytes) -> List[_Setting]:
-    pattern = re.compile(rb"[ \t]*([#;]?)[ \t]*" + re.escape(option.strip()) + rb"[ \t]*(?:=[ \t]*(.*))?")
-    matches = ((index, pattern.fullmatch(lines.texts[index])) for index in body)
-    return [_Setting(index, not match.group(1), match.group(2)) for index, match in matches if match]

@@ -3,6 +3,8 @@ from typing import Any, ClassVar, List, Mapping, Sequence
 
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, Choice, default, optional
+from provision.agent.journal import claims
+from provision.agent.journal.claims import value_claims
 from provision.agent.modules._shared.editing import EditingModule
 from provision.agent.modules._shared.patterns import LINE, REGEX
 from provision.agent.steps import Notice, Steps
@@ -67,14 +69,21 @@ class LineInFile(EditingModule):
         if self.backrefs:
             return self._expand(lines, self._pick(matches)) if matches else ""
         if not matches and not copies:
+            self._claim(wanted, [])
             lines.insert(self._place(lines), wanted)
             return "line added"
         # The line itself counts as a match, or each run would replace one more line.
         index = self._pick(sorted(matches + copies))
         if any(start <= index < start + size for start in copies):
+            self._claim(wanted, wanted)
             return ""
+        self._claim(wanted, [lines.texts[index]])
         lines.replace(index, index + 1, wanted)
         return "line replaced"
+
+    def _claim(self, wanted: List[bytes], before: List[bytes]) -> None:
+        """Of several lines, the user may have edited one, and the rest make no sense alone. So they are never ours."""
+        self.parts = value_claims(claims.LINE, self.path, "", wanted, before if len(wanted) == 1 else wanted, True)
 
     def _pick(self, indexes: List[int]) -> int:
         return indexes[0 if self.firstmatch else -1]

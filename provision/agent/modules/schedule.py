@@ -4,7 +4,10 @@ from typing import Any, Dict, Mapping
 
 from provision.agent.failure import BadArgument
 from provision.agent.fields import MAPPING, Choice, Controller, Kind, PathKind, default, optional
+from provision.agent.journal import claims
+from provision.agent.journal.claims import Claimed
 from provision.agent.module import UNKNOWN, Module
+from provision.agent.protocol import Claim
 from provision.agent.schedules import install, requirements
 from provision.agent.schedules.job_file import job_file
 from provision.agent.schedules.schedule import NAME_PATTERN, Schedule, schedules_folder
@@ -102,5 +105,6 @@ class ScheduleModule(Module):
             on_failure=job["on_failure"],
             status_dir=job["status_dir"] and os.path.join(view.home, view.expand(job["status_dir"])).rstrip("/"),
         )
+        yield Claimed(Claim(claims.SCHEDULE, folder, digest=install.schedule_digest(wanted), made=old is None))
         added = yield from install.add(view, wanted, old, job_file(job["code"], job["plan"]))
         return {field: getattr(added, field) for field in ("name", "at", "time", "via", "node")}

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Tuple
 
@@ -11,10 +12,11 @@ from provision.agent.apply.actions import Action, EndOfPreview, Read, shown_comm
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import Failure, again_if_stale, explain
 from provision.agent.filesystem import DIRECTORY, FileSystem
+from provision.agent.journal import claims
 from provision.agent.journal.recorder import Recorder
 from provision.agent.journal.report import Report
 from provision.agent.journal.store import Journal, PreviewJournal
-from provision.agent.protocol import Operation, Result, Settings
+from provision.agent.protocol import Claim, Operation, Result, Settings
 from provision.agent.steps import Ran, Steps
 from provision.agent.system.disk import Disk
 from provision.agent.system.heartbeat import Heartbeat, TimedOut
@@ -25,6 +27,8 @@ from provision.agent.view import View
 if TYPE_CHECKING:
     from provision.agent.guard.guard import Guard
     from provision.agent.runtime.activate import Activator
+
+_ON_A_PATH = (steps.File, steps.Edit, steps.Directory, steps.Symlink, steps.HardLink, steps.Attributes, steps.Adopted)
 
 
 class Outcome(NamedTuple):
@@ -156,6 +160,7 @@ class _Loop:
             steps.Notice: self.notice,
             steps.Sleep: self.sleep,
             steps.Umask: self.set_umask,
+            claims.Claimed: self.claim,
         }
 
     def result(self, plan: Callable[[View], Steps]) -> Result:
@@ -243,6 +248,8 @@ class _Loop:
 
     def take(self, step: steps.Step[Any]) -> Any:
         disk = self.state.disk
+        if isinstance(step, _ON_A_PATH) and len(self.report.claims) < claims.MAX_PER_CALL:
+            self.claim(claims.Claimed(Claim(claims.PATH, step.path)))
         if not isinstance(step, (Read, Action, steps.Run)):
             return again_if_stale(lambda: self.handlers[type(step)](step), disk.expire)
         self._has_run_something = True
@@ -275,6 +282,15 @@ class _Loop:
         self.writer.prepare_change(path)
         self.locks.enter_context(self.writer.files.locked(path))
         self.writer.files.expire()
+
+    def claim(self, step: claims.Claimed) -> None:
+        """Links in a path stay as written, so that it is the same in the next run wherever they lead by then."""
+        for claim in step.claims:
+            if claim.kind not in claims.CRON_ENTRIES:
+                claim = claim._replace(
+                    path=re.sub(r"(/\.?)+(?=/|$)", "", os.path.join(self.view.folder, claim.path)) or "/"
+                )
+            self.report.claims.append(claim)
 
     def notice(self, step: steps.Notice) -> None:
         (self.report.attention if step.attention else self.report.warnings).append(step.message)

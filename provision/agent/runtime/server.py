@@ -125,7 +125,7 @@ class AgentServer:
         reply = Reply(
             outcome.result, report.changes, report.count, report.warnings, report.attention, outcome.uncertain
         )
-        self._link.send({"type": "result", **reply._asdict()})
+        self._link.send({"type": "result", **reply._asdict(), "claims": report.claims})
 
     def _history(self, message: Message) -> None:
         runs = importlib.import_module("provision.agent.undo.history").history(self.state.view(self.state.disk))

@@ -42,6 +42,11 @@ def replaceable(view: View, folder: str) -> Optional[Schedule]:
         return None
 
 
+def schedule_digest(schedule: Schedule) -> str:
+    """Of what a person chooses when adding it."""
+    return Content.of(dumps([schedule.playbook, schedule.at, schedule.via])).sha1
+
+
 def waiting_since(view: View, schedule: Schedule) -> float:
     """When the schedule was added or last started, whichever is later."""
     settings, last = view.entry(os.path.join(schedule.folder, SETTINGS_FILE)), last_summary(schedule)

@@ -3,6 +3,7 @@ from __future__ import annotations
 import shlex
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -14,6 +15,7 @@ from provision.cli.flags import Flags, target_flags
 from provision.cli.selection import chosen_targets, open_inventory
 from provision.cli.terminal import Terminal
 from provision.engine.options import Options
+from provision.engine.pruning import prune_key_of
 from provision.engine.runner import InputErrors, PlannedPlay, plan, run_plays, variable_findings
 from provision.engine.summary import RunSummary
 from provision.engine.variable_check import Findings
@@ -38,6 +40,7 @@ from provision.source.vault import NoVaultPassword
 @click.option("--syntax-check", is_flag=True, help="Check the playbook and its roles' variables, and stop.")
 @click.option("--fail-on-change", is_flag=True, help="Exit with 3 if anything changes, or would.")
 @click.option("--force-handlers", is_flag=True, help="Run notified handlers even after a failure.")
+@click.option("--prune", is_flag=True, help="Remove what earlier runs made and the playbook no longer asks for.")
 @click.option("--no-undo", is_flag=True, help="Keep no undo journal, for example when the home is full.")
 @target_flags
 def command(flags: Flags, playbooks: tuple[str, ...], **given: Any) -> Exit:
@@ -50,11 +53,12 @@ def command(flags: Flags, playbooks: tuple[str, ...], **given: Any) -> Exit:
     """
     selection = Selection(_tags(given["tags"]), _tags(given["skip_tags"]))
     playbook = " ".join(playbooks)
-    as_given = {name: given[name] for name in ("check", "diff", "start_at_task", "force_handlers")}
+    as_given = {name: given[name] for name in ("check", "diff", "start_at_task", "force_handlers", "prune")}
     as_given["themselves"] = f"with: {shlex.join(['provision', 'run', *playbooks, '--me'])}"
     options = options_of(flags, playbook=playbook, journal=not given["no_undo"], selection=selection, **as_given)
     each = [load_playbook(find_playbook(name), options.extra_vars) for name in playbooks]
     loaded = Playbook(each[0].path, [play for one in each for play in one.plays])
+    options = replace(options, prune_keys_by_play=[prune_key_of(one.path) for one in each for _ in one.plays])
     if given["syntax_check"]:
         return _check_syntax(loaded, playbook, options, flags)
     inventory = open_inventory(flags, may_be_absent=loaded.is_local)

@@ -7,8 +7,11 @@ from provision.agent import steps
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, MODE, PATH, FileTransfer, Kind, default, optional, required
 from provision.agent.filesystem import DIRECTORY
+from provision.agent.journal import claims
+from provision.agent.journal.claims import Claimed
 from provision.agent.modes import Mode
 from provision.agent.modules._shared.files import WritingModule, describe
+from provision.agent.protocol import Claim
 from provision.agent.sources import Item
 from provision.agent.steps import Attrs, Steps
 from provision.agent.view import View
@@ -48,12 +51,15 @@ class CopyingModule(WritingModule):
                 yield steps.Directory(dest, Attrs(folder_mode, self.owner, self.group))
             dest = os.path.join(dest, os.path.basename(source))
         result = {"dest": dest, "src": source}
+        is_new = view.entry(dest, follow=False) is None
         if not self.force and view.entry(dest, self.follow):
+            yield Claimed(Claim(claims.FILE, dest))
             return result
         folder = os.path.dirname(view.resolve(dest, self.follow))
         if view.entry(folder) is None:
             raise Failure(f"Destination directory {folder} does not exist", checksum=content.sha1)
         written = yield from steps.File(dest, content, self.attrs_of(item), self.options)
+        yield Claimed(Claim(claims.FILE, dest, digest=content.sha1, made=is_new))
         if written.content_changed:
             result["md5sum"] = md5_of(view, dest) if content.size <= MAX_MD5_BYTES else None
         else:

@@ -1,13 +1,16 @@
 """Changing part of a file, and leaving every other byte as it is."""
 
 import os
-from typing import Optional
+from typing import Optional, Sequence
 
 from provision.agent import steps
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, required
 from provision.agent.filesystem import DIRECTORY
+from provision.agent.journal import claims
+from provision.agent.journal.claims import Claimed
 from provision.agent.modules._shared.files import WritingModule
+from provision.agent.protocol import Claim
 from provision.agent.steps import BlockChange, Steps
 from provision.agent.system.lines import Lines
 from provision.agent.view import View
@@ -20,6 +23,7 @@ class EditingModule(WritingModule):
     reports_attributes = True  # whether the message mentions a new mode, owner or group
     message = ""  # what the last edit did
     block_change: Optional[BlockChange] = None  # set if the last edit changed one block between markers
+    parts: Sequence[Claim] = ()  # what the last edit wants to be in the file
 
     path = required(PATH, "The file to edit.", aliases=("dest", "destfile", "name"))
 
@@ -42,6 +46,8 @@ class EditingModule(WritingModule):
         if before is None and view.entry(folder) is None and self.edit_bytes(None) is not None:
             yield steps.Directory(folder)
         written = yield from steps.Edit(self.path, self.edit_bytes, self.attrs, self.options, lambda: self.block_change)
+        if self.parts:
+            yield Claimed(Claim(claims.EDITED_FILE, self.path, made=before is None), *self.parts)
         after = view.entry(self.path) if self.reports_attributes and self.attrs != steps.AS_IS else None
         old = (before.mode, before.uid, before.gid) if before else (0o666 & ~view.umask, os.geteuid(), os.getegid())
         parts = [self.message]

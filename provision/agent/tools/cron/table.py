@@ -35,6 +35,10 @@ class Table:
                 return self._lines[index + 1]
         return None
 
+    def variable(self, name: str) -> Optional[str]:
+        """The lines that set it."""
+        return "\n".join(self._lines[index] for index in self._declarations(name)) or None
+
     def _markers(self, name: str) -> List[int]:
         return [index for index, line in enumerate(self._lines) if line == self._marker + name]
 

@@ -1,0 +1,59 @@
+"""What one playbook has asked for on one target in this run, and which of its tasks gave no answer."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from provision.agent.prune.update import Asked
+from provision.engine.batch import Destination
+from provision.playbook.model import Task
+
+_MARKS: WeakKeyDictionary[Task, list[str]] = WeakKeyDictionary()
+
+
+def marks_of(tasks: Iterable[Task]) -> list[str]:
+    """What finds tasks again in a later run: a task keeps one mark if it is renamed, and another if it is edited."""
+    return [mark for task in tasks for mark in _MARKS.get(task) or _MARKS.setdefault(task, _marks(task))]
+
+
+def _marks(task: Task) -> list[str]:
+    titles = task.start_names[::2] if task.name else []
+    texts = [*titles, repr((task.action, task.arguments, task.loop and task.loop.values))]
+    return [hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:10] for text in texts]
+
+
+@dataclass
+class AccountClaims:
+    destination: Destination
+    asked: list[Asked] = field(default_factory=list)
+
+
+class ClaimLog:
+    def __init__(self) -> None:
+        self.unfinished_plays = 0
+        self.accounts: dict[object, AccountClaims] = {}
+        self._tasks: set[Task] = set()
+        self._is_decided: dict[Task, bool] = {}
+
+    def expect(self, tasks: Iterable[Task]) -> None:
+        """A task that is never reached, such as a handler, keeps what it once made."""
+        self._tasks.update(tasks)
+
+    def account(self, destination: Destination) -> AccountClaims:
+        """Several connections can lead to one account, if tasks differ in a setting such as the umask."""
+        route, become = destination.connection.route, destination.become
+        login = (route.endpoint.connection == "local", route.endpoint.hosts, route.endpoint.port, route.endpoint.user)
+        key = (login, route.via and route.via.user, become and become.user, route.settings.state_dir)
+        return self.accounts.setdefault(key, AccountClaims(destination._replace(job_request=None)))
+
+    def note(self, task: Task, is_decided: bool) -> None:
+        """`is_decided`: the task asked for all that it wants."""
+        self._tasks.add(task)
+        self._is_decided[task] = is_decided and self._is_decided.get(task, True)
+
+    @property
+    def undecided(self) -> list[str]:
+        return sorted(set(marks_of(task for task in self._tasks if not self._is_decided.get(task))))

@@ -1,0 +1,29 @@
+"""Tells whether a condition or loop depends on what the run has found, or only on the playbook and inventory.
+
+A task that is skipped because of what was found may be skipped because its work is done, so that must not be pruned.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Reads:
+    """What templates have read since `clear`."""
+
+    names: set[str] = field(default_factory=set)
+    has_looked_outside: bool = False  # with a lookup, a test of a path, or hostvars
+
+    def clear(self) -> None:
+        self.names.clear()
+        self.has_looked_outside = False
+
+    def has_results(self, found: set[str], facts: Mapping[str, Any], with_system_facts: bool) -> bool:
+        """`found` names the variables that hold tasks' results. System facts are those that `setup` gathers."""
+        read_facts = (name for name in self.names if name in facts)
+        return not found.isdisjoint(self.names) or any(
+            with_system_facts or name == "ansible_local" or not name.startswith("ansible_") for name in read_facts
+        )
