@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from provision.agent.prune.update import Asked
 from provision.engine.batch import Destination
+from provision.errors import Place
 from provision.playbook.model import Task
 
 _MARKS: WeakKeyDictionary[Task, list[str]] = WeakKeyDictionary()
@@ -37,6 +38,7 @@ class ClaimLog:
         self.accounts: dict[object, AccountClaims] = {}
         self._tasks: set[Task] = set()
         self._is_decided: dict[Task, bool] = {}
+        self._run_in_full: dict[Place, list[Task]] = {}
 
     def expect(self, tasks: Iterable[Task]) -> None:
         """A task that is never reached, such as a handler, keeps what it once made."""
@@ -49,11 +51,20 @@ class ClaimLog:
         key = (login, route.via and route.via.user, become and become.user, route.settings.state_dir)
         return self.accounts.setdefault(key, AccountClaims(destination._replace(job_request=None)))
 
-    def note(self, task: Task, is_decided: bool) -> None:
+    def note(self, task: Task, is_decided: bool, was_skipped: bool) -> None:
         """`is_decided`: the task asked for all that it wants."""
         self._tasks.add(task)
         self._is_decided[task] = is_decided and self._is_decided.get(task, True)
+        if is_decided and not was_skipped:
+            self._run_in_full.setdefault(task.place, []).append(task)
 
     @property
     def undecided(self) -> list[str]:
-        return sorted(set(marks_of(task for task in self._tasks if not self._is_decided.get(task))))
+        tasks = (task for task in self._tasks if not self._is_decided.get(task) and not self._has_twin(task))
+        return sorted(set(marks_of(tasks)))
+
+    def _has_twin(self, task: Task) -> bool:
+        """Whether the task ran elsewhere with the same variables, as it does in a role that is listed twice."""
+        twins = (other.context for other in self._run_in_full.get(task.place, []) if other is not task)
+        own = (task.context.parameters, task.context.variables)
+        return any((other.parameters, other.variables) == own for other in twins)

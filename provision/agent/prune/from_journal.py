@@ -6,7 +6,6 @@ from typing import Dict, Iterator, NamedTuple, Optional, Tuple
 
 from provision.agent.failure import Failure
 from provision.agent.journal import claims
-from provision.agent.journal.claims import text_digest
 from provision.agent.journal.records import Record
 from provision.agent.journal.store import StoredRun, newest_first, stored_runs
 from provision.agent.protocol import Claim
@@ -38,14 +37,14 @@ class RunStates:
 
 class Origin(NamedTuple):
     run: str
-    digest: str
+    digest: str  # of a file
 
 
 class UnrecordedWork:
     """What a playbook made in runs that were interrupted, or older than the record. It knows no settings or lines."""
 
-    def __init__(self, view: View, playbook: str) -> None:
-        self._view, self._stem = view, _stem(playbook)
+    def __init__(self, view: View, playbook: str, this_run: str) -> None:
+        self._view, self._stem, self._this_run = view, _stem(playbook), this_run
         self._made: Optional[Dict[_Key, Origin]] = None
 
     def origin(self, claim: Claim) -> Optional[Origin]:
@@ -63,7 +62,8 @@ class UnrecordedWork:
     def _read(self) -> Dict[_Key, Origin]:
         made: Dict[_Key, Origin] = {}
         for part in stored_runs(self._view.resolve(self._view.state_dir)):
-            if self._stem in map(_stem, part.header.get("playbook", "").split()) and not part.undone:
+            is_same_playbook = self._stem in map(_stem, part.header.get("playbook", "").split())
+            if is_same_playbook and part.id != self._this_run and not part.undone:
                 with contextlib.suppress(Failure, OSError):  # what a damaged run made counts as not ours
                     for record in part.records():
                         _follow(made, record, part.id)
@@ -83,14 +83,14 @@ def _follow(made: Dict[_Key, Origin], record: Record, run: str) -> None:
         made.pop((_KINDS.get(record["before"] and record["before"]["kind"], ""), record["path"], ""), None)
     elif record["type"] == "change" and record["after"]["kind"] in _KINDS:
         after = record["after"]
-        digest = text_digest(after["target"]) if "target" in after else after.get("sha1", "")
-        note((_KINDS[after["kind"]], record["path"], ""), record["before"] is None, digest)
+        note((_KINDS[after["kind"]], record["path"], ""), record["before"] is None, after.get("sha1", ""))
     elif record["type"] == "crontab" and not record["user"]:
         old, new = (Table(os.fsencode(record[name] or "")) for name in ("old", "new"))
         for name in set(new.jobs()) - set(old.jobs()):
-            note((claims.CRON_JOB, record["node"], name), True, text_digest(new.job(name) or ""))
+            is_new = new.job(name) not in (record["old"] or "").splitlines()  # or it only got a name
+            note((claims.CRON_JOB, record["node"], name), is_new, "")
         for name in set(new.variables()) - set(old.variables()):
-            note((claims.CRON_VARIABLE, record["node"], name), True, text_digest(new.variable(name) or ""))
+            note((claims.CRON_VARIABLE, record["node"], name), True, "")
     lines = (
         list(filter(None, record["block"]["new"]))
         if record["type"] in ("change", "edited") and "block" in record

@@ -80,9 +80,6 @@ class Pruner:
             self._notices.append(Notice(f"{described(item)} is left over on {item.path}; use --prune on that node"))
 
     def _prune(self, item: Item) -> StepGenerator[None]:
-        if self._removes and item.kind in (claims.FILE, claims.EDITED_FILE, claims.GIT_SETTING):
-            is_there = self._view.entry(item.path) is not None
-            yield from [steps.Exclusive(item.path, follow=item.kind == claims.GIT_SETTING)] if is_there else []
         removal, obstacle = yield from examine(self._view, item)
         if not self._removes and (removal or obstacle or item.kind == claims.EDITED_FILE):
             if removal:

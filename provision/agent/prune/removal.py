@@ -5,7 +5,7 @@ import re
 from typing import Callable, NamedTuple, Optional
 
 from provision.agent import steps
-from provision.agent.content import Content
+from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY, FILE, LINK
 from provision.agent.guard.watched import is_only_key_file
 from provision.agent.journal import claims
@@ -106,7 +106,13 @@ def _git_setting(view: View, item: Item) -> StepGenerator[Verdict]:
     def removal() -> StepGenerator[None]:
         pattern = "^" + re.sub(r"[\\.\[(){*+?|^$]", r"\\\g<0>", ours[0]) + "$"  # --fixed-value needs git 2.30
         new = yield from changed_config(config, ["--unset", "--", item.name, pattern], item.path)
-        yield steps.File(item.path, Content.of(new))
+
+        def edit(now: Optional[bytes]) -> bytes:
+            if now != config:
+                raise Failure("another program has just changed that file; run this again")
+            return new
+
+        yield steps.Edit(item.path, edit)
 
     return Verdict(removal)
 

@@ -32,7 +32,7 @@ class RunOfPlaybook(NamedTuple):
 class RecordUpdate:
     def __init__(self, view: View, run: RunOfPlaybook) -> None:
         self._run, self._undecided = run, set(run.undecided)
-        self._states, self._unrecorded = RunStates(view), UnrecordedWork(view, run.playbook)
+        self._states, self._unrecorded = RunStates(view), UnrecordedWork(view, run.playbook, run.run)
         self.is_full = False
 
     def applied_to(self, old: Items) -> Items:
