@@ -36,13 +36,18 @@ class ClaimLog:
     def __init__(self) -> None:
         self.unfinished_plays = 0
         self.accounts: dict[object, AccountClaims] = {}
-        self._tasks: set[Task] = set()
+        self._plays_begun = 0
+        self._tasks: dict[Task, int] = {}  # with the number of the play
         self._is_decided: dict[Task, bool] = {}
-        self._run_in_full: dict[Place, list[Task]] = {}
+        self._run_in_full: dict[tuple[int, Place], list[Task]] = {}
+
+    def begin_play(self) -> None:
+        self._plays_begun += 1
+        self.unfinished_plays += 1
 
     def expect(self, tasks: Iterable[Task]) -> None:
         """A task that is never reached, such as a handler, keeps what it once made."""
-        self._tasks.update(tasks)
+        self._tasks.update(dict.fromkeys(tasks, self._plays_begun))
 
     def account(self, destination: Destination) -> AccountClaims:
         """Several connections can lead to one account, if tasks differ in a setting such as the umask."""
@@ -53,10 +58,10 @@ class ClaimLog:
 
     def note(self, task: Task, is_decided: bool, was_skipped: bool) -> None:
         """`is_decided`: the task asked for all that it wants."""
-        self._tasks.add(task)
+        self.expect([task])
         self._is_decided[task] = is_decided and self._is_decided.get(task, True)
         if is_decided and not was_skipped:
-            self._run_in_full.setdefault(task.place, []).append(task)
+            self._run_in_full.setdefault((self._plays_begun, task.place), []).append(task)
 
     @property
     def undecided(self) -> list[str]:
@@ -64,7 +69,8 @@ class ClaimLog:
         return sorted(set(marks_of(tasks)))
 
     def _has_twin(self, task: Task) -> bool:
-        """Whether the task ran elsewhere with the same variables, as it does in a role that is listed twice."""
-        twins = (other.context for other in self._run_in_full.get(task.place, []) if other is not task)
+        """Whether the task ran elsewhere in its play with the same variables, as it does in a role that is listed twice."""
+        same = self._run_in_full.get((self._tasks[task], task.place), [])
+        twins = (other.context for other in same if other is not task)
         own = (task.context.parameters, task.context.variables)
         return any((other.parameters, other.variables) == own for other in twins)

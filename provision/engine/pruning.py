@@ -52,7 +52,7 @@ class Pruning:
         tasks += [task for other in exempt for task in tasks_in(other.body)]
         for name in targets:
             log = self._logs.setdefault(name, {}).setdefault(key, ClaimLog())
-            log.unfinished_plays += 1
+            log.begin_play()
             log.expect(tasks)
             self._known.claim_logs[name] = log
 

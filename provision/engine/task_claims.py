@@ -22,7 +22,7 @@ class TaskClaims:
     def __init__(self, host_state: HostPlayState, task: Task) -> None:
         self._task, self._includes, self._log = task, host_state.includes, host_state.claim_log
         self._variables, self._is_preview = host_state.variables, host_state.pool.options.check
-        self._has_used_results = False
+        self._has_used_results = self._was_skipped = False
         self.is_decided = True
 
     def first_false(self, scope: Scope) -> Any:
@@ -36,6 +36,7 @@ class TaskClaims:
             self._has_used_results |= is_found
             if not holds:
                 self.is_decided &= not is_found
+                self._was_skipped = True
                 return condition
         return None
 
@@ -84,4 +85,4 @@ class TaskClaims:
 
     def finish(self, has_failed: bool) -> None:
         if self._log:
-            self._log.note(self._task, self.is_decided and not has_failed)
+            self._log.note(self._task, self.is_decided and not has_failed, self._was_skipped)

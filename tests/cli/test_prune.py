@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from tests.support.command import SAMPLES
+from provision.cli.main import invoke
+from tests.support.command import SAMPLES, Outcome
 from tests.support.files import write_files
 from tests.support.project import picture
 
@@ -29,10 +30,17 @@ LIVED_IN = {"rc": "mine\n", "ini": "[mine]\nb = 2\n", "git": "[safe]\n\tdirector
 
 
 @pytest.fixture
-def project(project):
-    """Its agent runs on the oldest Python that we have."""
-    if python := os.environ.get("PROVISION_TEST_PYTHON36"):
-        project.write({"inventory/group_vars/all.yml": f"ansible_python_interpreter: {python}\n"})
+def project(project, monkeypatch, capsys):
+    """The command runs in this process, which halves the cost of these many runs. The agent is a real process."""
+
+    def provision(*arguments, expect=0):
+        outcome = Outcome(invoke(arguments), *capsys.readouterr())
+        assert outcome.code == expect, outcome
+        return outcome
+
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setenv("HOME", str(project.home))
+    project.provision = provision
     project.write({"files/tree/inner/file": "text"})
     write_files(project.home, LIVED_IN)
     return project
@@ -124,7 +132,8 @@ def test_a_task_that_is_skipped_since_its_work_is_done_keeps_it(project):
     project.write({"once.yml": "- copy: {dest: ~/included, content: x}"})
     tasks = """\
 - {stat: {path: ~/guarded}, register: found}
-- set_fact: {missing: "{{ [] if found.stat.exists else ['looped'] }}", listed: "{{ names }}"}
+- set_fact: {missing: "{{ [] if found.stat.exists else ['looped'] }}"}
+- set_fact: {listed: "{{ names }}"}
 - {name: Guarded, copy: {dest: ~/guarded, content: x}, when: not found.stat.exists, notify: Handle}
 - {copy: {dest: "~/{{ item }}", content: x}, loop: "{{ missing }}"}
 - {include_tasks: once.yml, when: not found.stat.exists}
@@ -201,6 +210,8 @@ def test_an_undone_run_has_made_nothing_and_an_undone_change_is_still_ours(proje
 
 
 def test_the_journal_tells_what_a_run_without_a_record_made(project):
+    if python := os.environ.get("PROVISION_TEST_PYTHON36"):
+        project.write({"inventory/group_vars/all.yml": f"ansible_python_interpreter: {python}\n"})
     project.play(EVERY_KIND)
     project.run()
     (project.home / RECORD).unlink()

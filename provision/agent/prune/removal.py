@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Callable, NamedTuple, Optional
+from typing import Any, Callable, NamedTuple, Optional
 
 from provision.agent import steps
 from provision.agent.failure import Failure
@@ -66,7 +66,7 @@ def examine(view: View, item: Item) -> StepGenerator[Verdict]:
     return Verdict(_taking(steps.Edit(item.path, lambda old: old and file_parts.without(item, old))))
 
 
-def _taking(step: steps.Step[object]) -> Removal:
+def _taking(step: steps.Step[Any]) -> Removal:
     def removal() -> StepGenerator[None]:
         yield step
 
