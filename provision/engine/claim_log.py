@@ -69,7 +69,7 @@ class ClaimLog:
         return sorted(set(marks_of(tasks)))
 
     def _has_twin(self, task: Task) -> bool:
-        """Whether the task ran elsewhere in its play with the same variables, as it does in a role that is listed twice."""
+        """Whether it ran elsewhere in its play with the same variables, as in a role that is listed twice."""
         same = self._run_in_full.get((self._tasks[task], task.place), [])
         twins = (other.context for other in same if other is not task)
         own = (task.context.parameters, task.context.variables)
