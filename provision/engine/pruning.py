@@ -64,7 +64,7 @@ class Pruning:
         logs, options = self._logs.pop(name, {}), self._options
         is_partial = options.selection != Selection() or bool(options.start_at_task)
         is_complete = not (is_cut_short or is_partial or any(log.unfinished_plays for log in logs.values()))
-        if logs and options.prune and not is_complete and name not in self._pool.failed:
+        if logs and options.prune and not (is_complete or name in self._pool.failed or self._pool.interrupted.is_set()):
             self._pool.emit(Warned(name, "nothing was pruned, since only a part of the playbook was run"))
         try:
             self._record_and_prune(name, logs, is_complete and name not in self._pool.failed)

@@ -37,8 +37,12 @@ def core() -> frozenset[str]:
 
 
 def _compiled(name: str) -> CodeType | str:
-    """The core and our modules. Other files stay text, since some are run by another Python on the target."""
-    return code_of(name) if name in core() or name.startswith(f"{PACKAGE}.modules.") else source_of(name)
+    """The core, our modules and pruning. Other files stay text, since some are run by another Python on the target."""
+    return (
+        code_of(name)
+        if name in core() or name.startswith((f"{PACKAGE}.modules.", f"{PACKAGE}.prune."))
+        else source_of(name)
+    )
 
 
 def pack(names: frozenset[str], compiled: bool = False) -> bytes:

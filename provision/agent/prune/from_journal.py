@@ -1,14 +1,16 @@
 """What the journal adds to the prune record: which runs were undone, and what runs made without recording it."""
 
+import base64
 import contextlib
 import os
-from typing import Dict, Iterator, NamedTuple, Optional, Tuple
+from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 from provision.agent.failure import Failure
 from provision.agent.journal import claims
 from provision.agent.journal.records import Record
 from provision.agent.journal.store import StoredRun, newest_first, stored_runs
 from provision.agent.protocol import Claim
+from provision.agent.system.lines import Lines
 from provision.agent.tools.cron.table import Table
 from provision.agent.view import View
 
@@ -46,17 +48,30 @@ class UnrecordedWork:
     def __init__(self, view: View, playbook: str, this_run: str) -> None:
         self._view, self._stem, self._this_run = view, _stem(playbook), this_run
         self._made: Optional[Dict[_Key, Origin]] = None
+        self._rewrites: Dict[str, List[Tuple[StoredRun, Optional[Record]]]] = {}  # by path, with what was there before
 
     def origin(self, claim: Claim) -> Optional[Origin]:
         if claim.kind in claims.BY_VALUE:
             return None
         made = self._made = self._read() if self._made is None else self._made
-        if not made or claim.kind in claims.CRON_ENTRIES:
+        if not (made or self._rewrites) or claim.kind in claims.CRON_ENTRIES:
             return made.get((claim.kind, claim.path, claim.name))
         kind = {claims.EDITED_FILE: claims.FILE, claims.SCHEDULE: claims.FOLDER}.get(claim.kind, claim.kind)
         with contextlib.suppress(Failure, OSError):
             path = self._view.resolve(claim.path, follow=claim.kind in (claims.BLOCK, claims.EDITED_FILE))
-            return made.get((kind, path, claim.name))
+            return self._block_origin(path, claim) if kind == claims.BLOCK else made.get((kind, path, claim.name))
+        return None
+
+    def _block_origin(self, path: str, claim: Claim) -> Optional[Origin]:
+        """The last run that wrote the file while it lacked the block. Older journals don't name blocks."""
+        marker = os.fsencode(claim.name.partition("\n")[0])
+        for part, before in reversed(self._rewrites.get(path, [])):
+            if before is None:
+                return Origin(part.id, "")
+            blob = self._view.read(os.path.join(part.folder, before["blob"])) if "blob" in before else None
+            text = base64.b64decode(before["data"]) if "data" in before else blob
+            if text is not None and marker not in Lines(text).texts:
+                return Origin(part.id, "")
         return None
 
     def _read(self) -> Dict[_Key, Origin]:
@@ -67,6 +82,8 @@ class UnrecordedWork:
                 with contextlib.suppress(Failure, OSError):  # what a damaged run made counts as not ours
                     for record in part.records():
                         _follow(made, record, part.id)
+                        if record["type"] == "change" and "sha1" in (record["after"] or {}):
+                            self._rewrites.setdefault(record["path"], []).append((part, record["before"]))
         return made
 
 
@@ -91,10 +108,3 @@ def _follow(made: Dict[_Key, Origin], record: Record, run: str) -> None:
             note((claims.CRON_JOB, record["node"], name), is_new, "")
         for name in set(new.variables()) - set(old.variables()):
             note((claims.CRON_VARIABLE, record["node"], name), True, "")
-    lines = (
-        list(filter(None, record["block"]["new"]))
-        if record["type"] in ("change", "edited") and "block" in record
-        else []
-    )
-    if lines:
-        note((claims.BLOCK, record["path"], f"{lines[0]}\n{lines[-1]}"), not record["block"]["old"], "")
