@@ -15,13 +15,19 @@ from provision.playbook.model import Task
 _MARKS: WeakKeyDictionary[Task, list[str]] = WeakKeyDictionary()
 
 
-def marks_of(tasks: Iterable[Task]) -> list[str]:
-    """What finds tasks again in a later run: a task keeps one mark if it is renamed, and another if it is edited."""
-    return [mark for task in tasks for mark in _MARKS.get(task) or _MARKS.setdefault(task, _marks(task))]
+def marks_of(task: Task) -> list[str]:
+    """What finds a task again in a later run: it keeps one mark if it is renamed, and another if it is edited."""
+    return _MARKS.get(task) or _MARKS.setdefault(task, _marks(task))
+
+
+def unsteady_marks_of(task: Task) -> list[str]:
+    """For a task that read a variable which a later run may not set. That run can't tell that it held a result."""
+    return [f"{mark}?" for mark in marks_of(task)]
 
 
 def _marks(task: Task) -> list[str]:
-    titles = task.start_names[::2] if task.name else []
+    paths = [one[key] for one in task.arguments if isinstance(one, dict) for key in ("dest", "path") if key in one]
+    titles = task.start_names[::2] if task.name else [repr((task.action, path)) for path in paths]
     texts = [*titles, repr((task.action, task.arguments, task.loop and task.loop.values))]
     return [hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:10] for text in texts]
 
@@ -39,6 +45,7 @@ class ClaimLog:
         self._plays_begun = 0
         self._tasks: dict[Task, int] = {}  # with the number of the play
         self._is_decided: dict[Task, bool] = {}
+        self._left_something_out: set[Task] = set()
         self._run_in_full: dict[tuple[int, Place], list[Task]] = {}
 
     def begin_play(self) -> None:
@@ -60,13 +67,16 @@ class ClaimLog:
         """`is_decided`: the task asked for all that it wants."""
         self.expect([task])
         self._is_decided[task] = is_decided and self._is_decided.get(task, True)
+        if was_skipped or task.loop or task.included:
+            self._left_something_out.add(task)
         if is_decided and not was_skipped:
             self._run_in_full.setdefault((self._plays_begun, task.place), []).append(task)
 
     @property
-    def undecided(self) -> list[str]:
-        tasks = (task for task in self._tasks if not self._is_decided.get(task) and not self._has_twin(task))
-        return sorted(set(marks_of(tasks)))
+    def undecided(self) -> list[list[str]]:
+        """The marks of each task that may still want what it made."""
+        tasks = [task for task in self._tasks if not self._is_decided.get(task) and not self._has_twin(task)]
+        return [*map(marks_of, tasks), *map(unsteady_marks_of, self._left_something_out)]
 
     def _has_twin(self, task: Task) -> bool:
         """Whether it ran elsewhere in its play with the same variables, as in a role that is listed twice."""

@@ -44,7 +44,8 @@ class HostPlayState:
         )
         self.notified: set[Task] = set()
         self.claim_log = known.claim_logs.get(name)
-        self.includes: tuple[Task, ...] = ()  # those that the walk is in
+        self.include_marks: Sequence[str] = ()  # of the includes that the walk is in
+        self.is_reached_by_results = False  # as in a handler, or in a block with a rescue
         self._job_holders: list[Destination] = []  # may hold Slurm jobs
         self.tasks_run = 0  # not counting those skipped by a condition
         self.next_number = itertools.count().__next__

@@ -9,6 +9,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+# These depend on how the run was started, or on how other targets fared.
+ABOUT_THE_RUN = frozenset(
+    {"ansible_play_hosts", "ansible_play_hosts_all", "ansible_play_batch", "play_hosts"}
+    | {"ansible_limit", "ansible_run_tags", "ansible_skip_tags"}
+)
+
 
 @dataclass
 class Reads:
@@ -24,6 +30,20 @@ class Reads:
     def has_results(self, found: set[str], facts: Mapping[str, Any], with_system_facts: bool) -> bool:
         """`found` names the variables that hold tasks' results. System facts are those that `setup` gathers."""
         read_facts = (name for name in self.names if name in facts)
-        return not found.isdisjoint(self.names) or any(
+        if not (found.isdisjoint(self.names) and ABOUT_THE_RUN.isdisjoint(self.names)):
+            return True
+        return any(
             with_system_facts or name == "ansible_local" or not name.startswith("ansible_") for name in read_facts
         )
+
+
+class WatchedMagic(dict[str, Any]):
+    """The magic variables come before the layer that notes what is read, so they note it themselves."""
+
+    def __init__(self, variables: Mapping[str, Any], reads: Reads) -> None:
+        super().__init__(variables)
+        self._reads = reads
+
+    def __getitem__(self, name: str) -> Any:
+        self._reads.names.add(name)
+        return super().__getitem__(name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from provision.errors import AgentError, InputError, Interrupted, Unreachable
 from provision.playbook.files import shipped
 from provision.playbook.model import Play, tasks_in
 from provision.playbook.selection import Selection
+from provision.source.project import current_project
 
 TASK_NAME = "Prune what the playbook no longer asks for"
 
@@ -28,12 +29,15 @@ _POSITION: Position = (1 << 61,)  # after every task
 
 def prune_key_of(playbook: Path) -> str:
     """Two projects may each have a site.yml, and one must not prune what the other made."""
-    path = playbook.resolve()
-    return path.name if path.parent == shipped("playbooks").resolve() else str(path)
+    path, project = playbook.resolve(), current_project()
+    is_released = project.root != Path() and path.is_relative_to(project.root.resolve())
+    return path.name if is_released or path.parent == shipped("playbooks").resolve() else str(path)
 
 
 class Pruning:
-    def __init__(self, known: RunVariables, plays: Sequence[Play]) -> None:
+    def __init__(self, known: RunVariables, plays: Sequence[Play], open_plays: Container[Play]) -> None:
+        """The targets of `open_plays` may depend on results, as after `group_by`."""
+        self._open_plays = open_plays
         self._known, self._pool, self._options = known, known.pool, known.pool.options
         keys = self._options.prune_keys_by_play or [self._options.prune_key] * len(plays)
         self._keys = dict(zip(plays, keys, strict=True))
@@ -48,8 +52,9 @@ class Pruning:
         if not self.records(play):
             return
         key, tasks = self._keys[play], [*tasks_in(play.body), *play.exports.handlers]
-        exempt = [other for other, its_key in self._keys.items() if its_key == key and not self.records(other)]
-        tasks += [task for other in exempt for task in tasks_in(other.body)]
+        others = (other for other, its_key in self._keys.items() if its_key == key)
+        unsure = [other for other in others if other in self._open_plays or not self.records(other)]
+        tasks += [task for other in unsure for task in tasks_in(other.body)]
         for name in targets:
             log = self._logs.setdefault(name, {}).setdefault(key, ClaimLog())
             log.begin_play()

@@ -48,8 +48,13 @@ class InputErrors(InputError):
         super().__init__("\n".join(dict.fromkeys(map(str, errors))))
 
 
-def plan(playbook: Playbook, inventory: Inventory, chosen: Sequence[str] | None, options: Options) -> list[PlannedPlay]:
-    """Raises InputError for whatever can be known to be wrong. `chosen` is what -l or --me leaves."""
+def plan(
+    playbook: Playbook, inventory: Inventory, chosen: Sequence[str] | None, options: Options, strict: bool = False
+) -> list[PlannedPlay]:
+    """Raises InputError for whatever can be known to be wrong. `chosen` is what -l or --me leaves.
+
+    With `strict`, a variable that seems misspelt is an error too.
+    """
     reviews = [analyse_play(play, loader, options.selection) for play, loader in playbook.plays]
     if problems := [problem for review in reviews for problem in review.problems]:
         raise InputErrors(problems)
@@ -68,6 +73,8 @@ def plan(playbook: Playbook, inventory: Inventory, chosen: Sequence[str] | None,
             _check_route(name, play, inventory, options)
     checked = [CheckedPlay(entry.play, entry.loader, entry.review, entry.targets) for entry in planned]
     findings = check_variables(checked, inventory, options)
+    if strict and findings.misspellings:
+        raise InputErrors([*findings.problems, *findings.misspellings])
     for misspelling in findings.misspellings:
         warnings.warn(SourceWarning(str(misspelling)), stacklevel=1)
     if findings.problems:
@@ -140,7 +147,7 @@ def run_plays(planned: Sequence[PlannedPlay], pool: ConnectionPool) -> None:
     known = RunVariables(pool)
     for entry in planned:
         check_answerable(entry.play.questions if entry.targets else (), pool)
-    pruning = Pruning(known, [entry.play for entry in planned])
+    pruning = Pruning(known, [entry.play for entry in planned], {entry.play for entry in planned if entry.is_open})
     try:
         for index in range(len(planned)):
             later = planned[index + 1 :]

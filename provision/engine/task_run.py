@@ -54,7 +54,7 @@ class TaskRun:
         self._no_log = bool(task.context.settings.get("no_log"))  # until it is rendered, assume the worst
         self._notify: list[str] = []
         self._destination: Destination | None = None
-        self._claims = TaskClaims(host_state, task)
+        self.claims = TaskClaims(host_state, task)
 
     def start(self) -> None:
         """Render the task and queue it. It is finished at once only if what comes next depends on it."""
@@ -71,7 +71,7 @@ class TaskRun:
         self._queue_finish()
 
     def _queue_finish(self) -> None:
-        self._claims.mark_variables()
+        self.claims.mark_variables([call.reply for call in self.calls])
         is_unfinished = self._batch.is_waiting
         self._batch.then(self._finish)
         if is_unfinished:
@@ -100,12 +100,12 @@ class TaskRun:
             self._make(self.calls[0])
             return
         try:
-            with self._claims.choosing_items():
+            with self.claims.choosing_items(scope):
                 values = loops.loop_values(task, task.loop, scope)
         except UndefinedVariable:
             # As in `loop: "{{ x }}"` with `when: x is defined`.
             try:
-                condition = self._claims.first_false(scope)
+                condition = self.claims.first_false(scope)
             except UndefinedVariable:
                 condition = None
             if condition is None:
@@ -134,7 +134,7 @@ class TaskRun:
 
     def _ends_loop(self, call: Call) -> bool:
         conditions = as_list(self.task.loop.control.get("break_when")) if self.task.loop else ()
-        self._claims.is_decided &= not conditions
+        self.claims.is_decided &= not conditions
         return bool(conditions) and self._scope(call).first_false(conditions) is None
 
     def _pause(self, written: Any, scope: Scope) -> None:
@@ -158,7 +158,7 @@ class TaskRun:
     def _make(self, call: Call) -> None:
         task, scope = self.task, self._scope(call)
         try:
-            condition = self._claims.first_false(scope)
+            condition = self.claims.first_false(scope)
         except InputError:
             self._read_keywords_if_possible(scope)
             raise
@@ -191,11 +191,12 @@ class TaskRun:
         elif issubclass(spec, Module):
             self._send(call, spec, scope, has_conditions or attempt > 0)
         elif issubclass(spec, Action):
-            with self._claims.setting_variables():
+            with self.claims.rendering_arguments():
                 call.reply, call.always_shown = calls.run_action(task, spec, scope, ActionHost(self.host_state))
             self._keep_variables(call, spec, scope)
         else:
-            call.arguments, call.reply = parse_arguments(task, scope), Reply({"changed": False})
+            with self.claims.rendering_arguments():
+                call.arguments, call.reply = parse_arguments(task, scope), Reply({"changed": False})
         if call.reply:
             call.reply.result.update({"attempts": attempt} if attempt else {})
             self._apply_conditions(call)
@@ -221,7 +222,7 @@ class TaskRun:
             bool(delegate) or module.gives_facts or (bool(self.task.failed_when) and all(self.task.failed_when))
         )
         self._is_urgent |= module.delivers or not self.host_state.batches_to(self._destination)
-        note_claims = self._claims.receiver(None if delegate else self._destination, operation, scope)
+        note_claims = self.claims.receiver(None if delegate else self._destination, operation, scope)
 
         def on_reply(reply: Reply) -> None:
             call.reply = reply
@@ -283,7 +284,7 @@ class TaskRun:
 
     def _finish(self) -> None:
         result = self.result
-        self._claims.finish(bool(result.get("failed")))
+        self.claims.finish(bool(result.get("failed")))
         self.remember(self.host_state)
         if result.get("changed") and not result.get("failed"):
             try:

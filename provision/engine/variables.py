@@ -10,7 +10,7 @@ from typing import Any
 
 from provision.engine.batch import Batch, Destination, reaching_target
 from provision.engine.claim_log import ClaimLog
-from provision.engine.observations import Reads
+from provision.engine.observations import Reads, WatchedMagic
 from provision.engine.pool import ConnectionPool
 from provision.engine.routes import TargetRoute, become_of, route_of
 from provision.engine.sink import OperationSink
@@ -32,6 +32,7 @@ class StoredVariables:
     included: dict[str, Any] = field(default_factory=dict)
     assigned: dict[str, Any] = field(default_factory=dict)
     found: set[str] = field(default_factory=set)  # the variables that hold tasks' results, or depend on them
+    unsteady: set[str] = field(default_factory=set)  # those of them that another run may not set at all
     has_started: bool = False  # whether --start-at-task has been met
 
     def learn(self, facts: Mapping[str, Any]) -> None:
@@ -72,8 +73,13 @@ class _AssignedVariables(Mapping[str, Any]):
 
 
 class _TargetContext(RunContext):
-    def __init__(self, pool: ConnectionPool, flush: Callable[[], None], route: Callable[[], TargetRoute]) -> None:
-        self._pool, self._flush, self._route = pool, flush, route
+    def __init__(
+        self, pool: ConnectionPool, flush: Callable[[], None], route: Callable[[], TargetRoute], reads: Reads
+    ) -> None:
+        self._pool, self._flush, self._route, self._reads = pool, flush, route, reads
+
+    def note_outside_read(self) -> None:
+        self._reads.has_looked_outside = True
 
     def flush(self) -> None:
         self._flush()
@@ -152,7 +158,8 @@ class RunVariables:
     def of_target(self, name: str, playbook_dir: Path | None, more: Variables) -> Scope:
         """What `hostvars[name]` holds."""
         layers = [more, *self.layers(name, playbook_dir)]
-        return Scope(layers, run_context=_TargetContext(self.pool, lambda: None, lambda: self.route(name, layers, {})))
+        context = _TargetContext(self.pool, lambda: None, lambda: self.route(name, layers, {}), Reads())
+        return Scope(layers, run_context=context)
 
     def destination(self, name: str, playbook_dir: Path | None = None) -> Destination:
         """Where a target's work runs outside any play. Raises InputError if its connection variables are wrong."""
@@ -182,10 +189,10 @@ class PlayVariables:
         self._name, self._play, self._batch = name, play, batch
         self.reads = Reads()
         self.hostvars = _HostVars(known, play.playbook_dir, self._look_outside)
-        self.magic: dict[str, Any] = {"hostvars": self.hostvars}
+        self.magic = WatchedMagic({"hostvars": self.hostvars}, self.reads)
         self.refresh()
         self._ahead = _AssignedVariables(self.memory, batch, self.reads)
-        self._run_context = _TargetContext(known.pool, self._look_outside, self._route)
+        self._run_context = _TargetContext(known.pool, self._look_outside, self._route, self.reads)
 
     def _look_outside(self) -> None:
         self._batch.flush()
@@ -202,10 +209,11 @@ class PlayVariables:
     def layers(self, context: Context, as_target: str | None = None) -> list[Variables]:
         """Highest precedence first. With `as_target`, that target's own variables stand in for this one's."""
         roles = [*context.roles, *reversed(self.roles)]
-        magic = self.magic
+        magic: dict[str, Any] = self.magic
         if context.roles:
             role = context.roles[0]
-            magic = {**magic, "role_path": str(role.path), "role_name": role.name, "ansible_role_name": role.name}
+            magic = WatchedMagic(magic, self.reads)
+            magic.update(role_path=str(role.path), role_name=role.name, ansible_role_name=role.name)
             if parents := context.roles[1:]:
                 magic["ansible_parent_role_names"] = [parent.name for parent in parents]
                 magic["ansible_parent_role_paths"] = [str(parent.path) for parent in parents]

@@ -6,9 +6,10 @@ The walk is a generator that pauses before each task. Run straight through, the 
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import functools
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -122,7 +123,8 @@ class Walker:
         tasks_run = self.host_state.tasks_run
         try:
             if block.rescue or block.always:
-                yield from self._guarded(block, position)
+                with self._within(by_results=bool(block.rescue)):
+                    yield from self._guarded(block, position)
             else:
                 yield from self._nodes(block.body, position)
         except _EndRole:
@@ -131,6 +133,18 @@ class Walker:
         if block.once and self.host_state.tasks_run > tasks_run:
             self._roles_done.add(block.once)
             self._batch.unless_reached(functools.partial(self._roles_done.discard, block.once))
+
+    @contextlib.contextmanager
+    def _within(self, by_results: bool, include_marks: Sequence[str] | None = None) -> Iterator[None]:
+        """Tells pruning how the tasks in here are reached."""
+        state = self.host_state
+        outer = (state.is_reached_by_results, state.include_marks)
+        state.is_reached_by_results |= by_results
+        state.include_marks = include_marks or state.include_marks
+        try:
+            yield
+        finally:
+            state.is_reached_by_results, state.include_marks = outer
 
     def _guarded(self, block: Block, position: Position) -> Walk:
         self._rescues += bool(block.rescue)
@@ -192,7 +206,8 @@ class Walker:
             self._read_vars_files(strict=True)
         for index, call in enumerate(run.calls):
             if call.arguments:
-                yield from self._run_directive(task, call, (*position, index))
+                with self._within(run.claims.has_used_results, run.claims.marks):
+                    yield from self._run_directive(task, call, (*position, index))
 
     def _keyword(self, task: Task, name: str) -> Any:
         if name not in task.context.settings:
@@ -216,12 +231,7 @@ class Walker:
         included = [call.arguments.get(key) for key in ("file", "name", "tasks_from")]
         if self.host_state.claim_log:
             self.host_state.claim_log.expect(tasks_in((block,)))
-        outer = self.host_state.includes
-        self.host_state.includes = (*outer, task)
-        try:
-            yield from self._block(block, (*position, self._shared.number(repr(included))))
-        finally:
-            self.host_state.includes = outer
+        yield from self._block(block, (*position, self._shared.number(repr(included))))
 
     def _meta(self, action: str, position: Position) -> Walk:
         if action == "flush_handlers":
@@ -252,7 +262,9 @@ class Walker:
                     if handler in self._notified():
                         host_state.notified.remove(handler)
                         self._batch.unless_reached(functools.partial(host_state.notified.add, handler))
-                        yield from self._task(handler, (*position, round_number, self._shared.number(handler.place)))
+                        place = (*position, round_number, self._shared.number(handler.place))
+                        with self._within(by_results=True):
+                            yield from self._task(handler, place)
             raise InputError("the handlers keep notifying each other", next(iter(host_state.notified)).place)
         finally:
             self._is_flushing = False

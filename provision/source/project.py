@@ -10,12 +10,17 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from provision.agent.team.manifest import Manifest
 
 
 @dataclass
 class Project:
     root: Path = Path()  # the current folder, or in a member's account the team's release
+    release: Manifest | None = None  # in a member's account, where the inventory comes from
+    own_target: str = ""  # with a release
     vault_passwords: list[Callable[[], bytes]] = field(default_factory=list)  # each is asked only when needed
     vault_refusal: str = ""  # if set, the error for any vault
     roles_path: list[Path] = field(default_factory=list)

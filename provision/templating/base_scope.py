@@ -22,6 +22,9 @@ class RunContext:
     def flush(self) -> None:
         """Wait for unfinished tasks. Called before anything that could see their effects."""
 
+    def note_outside_read(self) -> None:
+        """For what the project doesn't hold, and no task can change."""
+
     def login_env(self) -> Mapping[str, str] | None:
         """The target's login variables, or None if there is no target to ask."""
         return None
@@ -45,6 +48,9 @@ class BaseScope(Mapping[str, Any]):
 
     def flush(self) -> None:
         self._run_context.flush()
+
+    def note_outside_read(self) -> None:
+        self._run_context.note_outside_read()
 
     def written(self, name: str, default: Any = None) -> Any:
         """A variable's value before rendering."""

@@ -156,6 +156,67 @@ def test_a_task_that_is_skipped_since_its_work_is_done_keeps_it(project):
     assert sorted(picture(project.home)) == sorted([*LIVED_IN, "kept", "exempt"])
 
 
+def test_a_result_counts_by_whichever_way_it_reaches_a_condition(project, monkeypatch):
+    def made(name, when):
+        return f'- {{copy: {{dest: ~/{name}, content: x}}, when: "{when}"}}\n'
+
+    project.write({"set.yml": "- set_fact: {included: true}", "vars.yml": "loaded: true", "True.yml": "[]"})
+    project.write({"False.yml": "- copy: {dest: ~/named, content: x}", "inner.yml": made("inner", "true")})
+    tasks = """\
+- {stat: {path: ~/named}, register: found}
+- block: [{command: test -e named}, {set_fact: {passed: true}}]
+  rescue: [{set_fact: {rescued: true}}]
+- {include_tasks: set.yml, when: not found.stat.exists}
+- {include_vars: vars.yml, when: not found.stat.exists}
+- {copy: {dest: ~/kept, content: x}, notify: Handle}
+- meta: flush_handlers
+- set_fact: {derived: "{{ rescued | default(false) }}", from_fact: "{{ ansible_env.SET is defined }}"}
+- group_by: {key: "was_{{ found.stat.exists }}"}
+- include_tasks: "{{ found.stat.exists }}.yml"
+- {include_tasks: inner.yml, when: included is defined}
+"""
+    tasks += "".join(made(name, f"{name} is defined") for name in ("rescued", "included", "loaded", "handled"))
+    tasks += made("passed", "passed is undefined") + made("derived", "derived") + made("fact", "from_fact")
+    tasks += made("group", "'was_False' in group_names") + made("env", "lookup('env', 'SET')")
+    tasks += made("limit", "ansible_limit is undefined") + made("switched", "is_on")
+    project.play("- setup:\n" + tasks, head="  handlers: [{name: Handle, set_fact: {handled: true}}]\n")
+    with (project.folder / "play.yml").open("a") as playbook:
+        playbook.write("\n- {hosts: was_False, gather_facts: false, tasks: [{copy: {dest: ~/play, content: x}}]}\n")
+    monkeypatch.setenv("SET", "1")
+    project.run("-e", '{"is_on": true}')
+    assert len(picture(project.home)) == len(LIVED_IN) + 15
+    monkeypatch.delenv("SET")
+    removed = pruned(project, "--prune", "-l", "one", "-e", '{"is_on": false}')["removed"]
+    assert removed == [f"the file {project.home}/switched"]
+
+
+def test_a_guarded_task_can_be_renamed_and_edited_in_turn(project):
+    tasks = "- {stat: {path: ~/a}, register: found}\n- {name: First, copy: {dest: ~/a, content: x}, when: GUARD}\n"
+    tasks = (tasks + "- {copy: {dest: ~/unnamed, content: x}, when: GUARD}").replace("GUARD", "not found.stat.exists")
+    for old, new in (("", ""), ("First", "Second"), ("content: x", "content: y"), ("Second", "Third")):
+        project.play(tasks := tasks.replace(old, new))
+        assert pruned(project, "--prune") is None
+
+
+def test_what_the_home_or_another_task_needs_stays(project, tmp_path):
+    write_files(tmp_path / "store", {"ssh/authorized_keys": "key\n", "env.sh": ""})
+    names = ("keys", "sourced", "exported", "linked", "free")
+    links = "".join(f"- file: {{path: ~/{name}, src: {tmp_path}/store, state: link}}\n" for name in names)
+    copy = "- copy: {src: ~/source, dest: ~/copied, remote_src: true}\n"
+    backup = "- copy: {src: ~/rc, dest: ~/saved, remote_src: true}\n"
+    project.play(links + "- copy: {dest: ~/source, content: x}\n" + copy + backup)
+    project.run()
+    write_files(project.home, {".bashrc": '. ~/sourced/env.sh\nexport HF_HOME="$HOME"/exported/hf\n# ~/free\n'})
+    (project.home / ".ssh").symlink_to("keys/ssh")
+    (project.home / ".conda").symlink_to("linked/conda")
+    project.play(copy)
+    result = pruned(project, "--prune")
+    assert result["removed"] == [f"the link {project.home}/free"]
+    assert (
+        f"the link {project.home}/keys stays, since {project.home}/.ssh/authorized_keys needs it" in result["warnings"]
+    )
+
+
 def test_what_two_playbooks_or_targets_ask_for_goes_with_the_last(project):
     project.write({"inventory/hosts.ini": "one\ntwo\n[all:vars]\nansible_connection=local\n"})
     project.play(LINK)

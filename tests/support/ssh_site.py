@@ -26,7 +26,9 @@ class Site:
         return ["-i", "site.json", "--ssh-config", str(self.lab.ssh_config)]
 
     def playbook(self, tasks, name="play.yml"):
-        (self.folder / name).write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+        """Each call's tasks stand alone, so what earlier ones made is not left over."""
+        play = {"hosts": "all", "gather_facts": False, "vars": {"provision_prune": False}, "tasks": tasks}
+        (self.folder / name).write_text(json.dumps([play]))
         return name
 
     def provision(self, *arguments, expect=0):

@@ -38,6 +38,8 @@ class Assemble(WritingModule):
     def run(self, view: View) -> Steps:
         if not self.src.items or self.src.items[0].kind != DIRECTORY:
             raise Failure(f"Source ({self.src.path}) {'is not a directory' if self.src.items else 'does not exist'}")
+        if self.remote_src:
+            yield Claimed(Claim(claims.PATH, self.src.path))
         contents = self._parts(view)
         self.src.supply.expect(contents)
         parts = [content.read() for content in contents]

@@ -45,8 +45,15 @@ class Copy(CopyingModule):
         if arguments.get("mode") == "preserve" and arguments.get("content", UNKNOWN) is not UNKNOWN:
             raise BadArgument('mode: `preserve` needs a `src`; with `content`, give a mode such as "0644"', "mode")
 
+    @property
+    def can_be_pruned(self) -> bool:
+        """A copy of the target's own file may be the last one."""
+        return not self.remote_src
+
     def run(self, view: View) -> Steps:
         source = self.src
+        if source and self.remote_src:
+            yield Claimed(Claim(claims.TREE, source.path))
         if source and not source.items:
             raise Failure(f"Source {source.path} not found")
         special = next((item for item in source.items if item.kind == SPECIAL), None) if source else None
@@ -99,7 +106,7 @@ class Copy(CopyingModule):
         return {"dest": os.path.join(self.dest, ""), "src": source.path}
 
     def _claims(self, top: str, items: List[Item], made: Set[str]) -> List[Claim]:
-        if len(items) > claims.MAX_PER_CALL:
+        if len(items) > claims.MAX_PER_CALL or not self.can_be_pruned:
             return [Claim(claims.TREE, top)]
         found = []
         for item in items:

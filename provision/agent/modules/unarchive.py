@@ -18,7 +18,9 @@ from provision.agent.fields import (
     required,
 )
 from provision.agent.filesystem import DIRECTORY, FILE, SPECIAL
+from provision.agent.journal import claims
 from provision.agent.modules._shared.files import FileModule, describe
+from provision.agent.protocol import Claim
 from provision.agent.sources import FILES, Source
 from provision.agent.steps import Notice, Steps
 from provision.agent.system.redact import redact_url
@@ -90,6 +92,7 @@ class Unarchive(FileModule):
             content = (yield from Download(source, folder, RequestOptions(validate_certs=self.validate_certs))).content
         elif view.kind(source) == FILE:
             content, path = view.content(source), source
+            yield claims.Claimed(Claim(claims.PATH, source))
         else:
             raise (yield from missing(f"Source '{source}' does not exist, or is not a file", "unpack", source))
         if content is None or isinstance(content, NotDownloaded):

@@ -9,6 +9,7 @@ from provision.agent.failure import Failure, explain
 from provision.agent.journal import claims
 from provision.agent.protocol import Change, Claim
 from provision.agent.prune.from_journal import RunStates
+from provision.agent.prune.link_users import user_of
 from provision.agent.prune.record import Item, Key, RewriteRecord, decode, encode, read_record, record_path
 from provision.agent.prune.removal import Removal, described, examine
 from provision.agent.prune.update import dropped_by
@@ -33,7 +34,9 @@ class Pruner:
         old = read_record(view)
         self._items = decode(old, record_path(view))
         wanted, states = StillWanted(view, self._items.values(), used), RunStates(view)
-        for item in sorted(dropped_by(self._items, self._playbook, self._target), key=_order):
+        dropped = dropped_by(self._items, self._playbook, self._target)
+        self._dropped_paths = {item.path for item in dropped if item.kind in (claims.LINK, claims.FILE)}
+        for item in sorted(dropped, key=_order):
             try:
                 yield from self._settle(item, wanted, states)
             except (Failure, OSError) as error:
@@ -81,6 +84,9 @@ class Pruner:
 
     def _prune(self, item: Item) -> StepGenerator[None]:
         removal, obstacle = yield from examine(self._view, item)
+        user = user_of(self._view, item.path, self._dropped_paths) if removal and item.kind == claims.LINK else None
+        if user:
+            removal, obstacle = None, f"{user} needs it"
         if not self._removes and (removal or obstacle or item.kind == claims.EDITED_FILE):
             if removal:
                 self._left_over.append(described(item))
@@ -144,3 +150,5 @@ class _EndRemoval(Action[None]):
                 changes[index] = Change("remove", described(item))
             elif item.kind in (*claims.FILE_PARTS, *claims.CRON_ENTRIES):
                 changes[index] = Change("remove", described(item), diff=changes[index].diff)
+            elif item.kind == claims.SCHEDULE and index == self._start:
+                changes[index] = Change("remove", described(item))

@@ -2,10 +2,10 @@
 
 import os
 import re
-from typing import Any, Callable, NamedTuple, Optional
+from typing import Any, Callable, List, NamedTuple, Optional
 
 from provision.agent import steps
-from provision.agent.failure import Failure
+from provision.agent.content import Content
 from provision.agent.filesystem import DIRECTORY, FILE, LINK
 from provision.agent.guard.watched import is_only_key_file
 from provision.agent.journal import claims
@@ -97,24 +97,20 @@ def _entry(view: View, item: Item) -> Verdict:
 
 
 def _git_setting(view: View, item: Item) -> StepGenerator[Verdict]:
-    config = view.read(item.path) or b""
-    values = yield from config_values(config, item.name, item.path)
-    ours = [value for value in values if text_digest(value) in item.digests]
-    if len(ours) != 1:
-        return Verdict(obstacle=_CHANGED if ours else "")
+    def our_values() -> StepGenerator[List[str]]:
+        values = yield from config_values(view.read(item.path), item.name, item.path)
+        return [value for value in values if text_digest(value) in item.digests]
 
     def removal() -> StepGenerator[None]:
-        pattern = "^" + re.sub(r"[\\.\[(){*+?|^$]", r"\\\g<0>", ours[0]) + "$"  # --fixed-value needs git 2.30
-        new = yield from changed_config(config, ["--unset", "--", item.name, pattern], item.path)
+        yield steps.Exclusive(item.path, follow=True)  # machines with homes of their own may share the file
+        for value in (yield from our_values())[:1]:
+            pattern = "^" + re.sub(r"[\\.\[(){*+?|^$]", r"\\\g<0>", value) + "$"  # --fixed-value needs git 2.30
+            unset = ["--unset", "--", item.name, pattern]
+            new = yield from changed_config(view.read(item.path) or b"", unset, item.path)
+            yield steps.File(item.path, Content.of(new))
 
-        def edit(now: Optional[bytes]) -> bytes:
-            if now != config:
-                raise Failure("another program has just changed that file; run this again")
-            return new
-
-        yield steps.Edit(item.path, edit)
-
-    return Verdict(removal)
+    ours = yield from our_values()
+    return Verdict(removal) if len(ours) == 1 else Verdict(obstacle=_CHANGED if ours else "")
 
 
 def _cron_entry(item: Item) -> StepGenerator[Verdict]:

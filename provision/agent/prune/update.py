@@ -26,12 +26,16 @@ class RunOfPlaybook(NamedTuple):
     target: str
     is_complete: bool
     asked: List[Asked]
-    undecided: List[str]  # marks of the tasks that may still want what they made, though they did not ask for it
+    undecided: List[List[str]]  # the marks of each task that may still want what it made, though it did not ask
 
 
 class RecordUpdate:
     def __init__(self, view: View, run: RunOfPlaybook) -> None:
-        self._run, self._undecided = run, set(run.undecided)
+        self._run = run
+        self._undecided: Dict[str, Set[str]] = {}  # by each of a task's marks, all of them
+        for marks in run.undecided:
+            for mark in marks:
+                self._undecided.setdefault(mark, set()).update(marks)
         self._states, self._unrecorded = RunStates(view), UnrecordedWork(view, run.playbook, run.run)
         self.is_full = False
 
@@ -75,11 +79,12 @@ class RecordUpdate:
         if item.ended or (tasks is None and not (own and run.is_complete)):
             return item
         askers = [asker for asker in item.askers if asker is not own]
+        # With their present marks, so that a task can be renamed in one run and edited in the next.
+        undecided = {new for old in (own.tasks if own else []) for new in self._undecided.get(old, ())}
         if tasks is not None:
-            tasks = tasks | self._undecided.intersection(own.tasks if own else [])
-            askers.append(Asker(run.playbook, run.target, sorted(tasks)))
-        elif own and not self._undecided.isdisjoint(own.tasks):
-            askers.append(own._replace(dropped=False))
+            askers.append(Asker(run.playbook, run.target, sorted(tasks | undecided)))
+        elif own and undecided:
+            askers.append(Asker(run.playbook, run.target, sorted(undecided.union(own.tasks))))
         elif own and item.made:
             askers.append(own._replace(dropped=True))
         return item._replace(askers=sorted(askers))

@@ -22,6 +22,7 @@ def _names(terms: list[Any]) -> list[str]:
 
 
 def env(scope: BaseScope, terms: list[Any], *, default: Any = "") -> list[Any]:
+    scope.note_outside_read()
     return [os.environ.get(name.strip(), default) for name in _names(terms)]
 
 

@@ -74,7 +74,7 @@
     block: if [ -r {{ shell_settings }}/{{ item.1 }} ]; then . {{ shell_settings }}/{{ item.1 }}; fi
   loop: "{{ shell_zsh_blocks }}"
   loop_control: {label: "{{ item.0 }}"}
-  when: shell_edit[item.0] is truthy
+  when: [shell_zsh | bool, "shell_edit[item.0] is truthy"]
 
 - name: Give every zsh the umask and variables
   blockinfile:
@@ -83,6 +83,7 @@
     marker: "# {mark} provision: every shell"
     block: if [ -r {{ shell_settings }}/env.sh ]; then . {{ shell_settings }}/env.sh; fi
   loop: "{{ shell_zshenv_files | map('extract', shell_edit) | select | list }}"
+  when: shell_zsh | bool
 
 - name: Give every tcsh or fish the umask and variables
   blockinfile:

@@ -37,6 +37,10 @@ class CopyingModule(WritingModule):
     force = default(BOOL, True, "Replace a file that differs. With false, only a missing file is written.")
     mode = optional(_ModeOrPreserve(), 'Permissions: such as "0644" or u=rw,g+r, or `preserve` for those of `src`.')
 
+    @property
+    def can_be_pruned(self) -> bool:
+        return True
+
     def attrs_of(self, item: Item) -> Attrs:
         return self.attrs._replace(mode=Mode(item.mode)) if self.mode is _PRESERVE else self.attrs
 
@@ -51,15 +55,15 @@ class CopyingModule(WritingModule):
                 yield steps.Directory(dest, Attrs(folder_mode, self.owner, self.group))
             dest = os.path.join(dest, os.path.basename(source))
         result = {"dest": dest, "src": source}
-        is_new = view.entry(dest, follow=False) is None
+        is_new, kind = view.entry(dest, follow=False) is None, claims.FILE if self.can_be_pruned else claims.PATH
         if not self.force and view.entry(dest, self.follow):
-            yield Claimed(Claim(claims.FILE, dest))
+            yield Claimed(Claim(kind, dest))
             return result
         folder = os.path.dirname(view.resolve(dest, self.follow))
         if view.entry(folder) is None:
             raise Failure(f"Destination directory {folder} does not exist", checksum=content.sha1)
         written = yield from steps.File(dest, content, self.attrs_of(item), self.options)
-        yield Claimed(Claim(claims.FILE, dest, digest=content.sha1, made=is_new))
+        yield Claimed(Claim(kind, dest, digest=content.sha1, made=is_new))
         if written.content_changed:
             result["md5sum"] = md5_of(view, dest) if content.size <= MAX_MD5_BYTES else None
         else:
