@@ -47,7 +47,7 @@ def read_export(settings: Map, path: Path, inventory: Path, clusters: Collection
     users: dict[str, UserEntry] = {}
     for row in _people(header, list(rows), columns[layout.name]):
         cells = {heading: "".join(row.cells[index : index + 1]) for heading, index in columns.items()}
-        user = _user(cells, layout, row.place, inventory)
+        user = _user(cells, layout, row.place, inventory, clusters)
         users[user.name] = _merged(users[user.name], user) if user.name in users else user
     if not users:
         raise InputError("the roster lists nobody; add a row for each user below this one", header.place)
@@ -116,7 +116,9 @@ def _people(header: Row, rows: list[Row], name_column: int) -> Iterator[Row]:
             yield row
 
 
-def _user(cells: dict[Text, str], layout: _Layout, place: Place, inventory: Path) -> UserEntry:
+def _user(
+    cells: dict[Text, str], layout: _Layout, place: Place, inventory: Path, clusters: Collection[str]
+) -> UserEntry:
     """A cell stays a plain `str`, so that it is never a template."""
     accounts = {}
     for cluster, heading in layout.logins.items():
@@ -126,6 +128,8 @@ def _user(cells: dict[Text, str], layout: _Layout, place: Place, inventory: Path
         if cells[heading]:
             accounts[cluster] = login_in(cells[heading], place).removeprefix("#")
     group = cells[layout.groups] if layout.groups else ""
+    if group in ("all", "ungrouped", *clusters):  # the inventory has a group of that name already
+        group += "_team"
     return UserEntry(
         _as_name(cells[layout.name].removeprefix("#"), "user", place),
         inventory,

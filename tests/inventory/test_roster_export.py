@@ -87,3 +87,8 @@ def test_a_user_may_still_be_called_roster(load):
 def test_mistakes_have_a_place_and_a_remedy(load, old, new, message):
     with pytest.raises(InputError, match=message):
         read(load, CLEAN.replace(old, new), SITE.replace(old, new))
+
+
+@pytest.mark.parametrize("team", ["all", "alpha"])
+def test_a_team_may_have_a_name_that_the_inventory_uses(load, team):
+    assert read(load, CLEAN.replace("Team 1", team))["student1@alpha"][1] == [f"{team}_team"]

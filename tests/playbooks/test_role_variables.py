@@ -66,6 +66,7 @@ def test_the_documented_mistakes_fail_the_check_and_stop_a_run_before_a_login(te
                 "team_group: -x": "team_group: expected a group's name",
                 "shell_exports: {A;B: 1}": "a variable's name, of letters, digits and _, got 'A;B'",
                 "extra_shell_aliases: {a b: c}": "extra_shell_aliases: expected an alias name",
+                "shell_aliases: {a: [b, c]}": "shell_aliases.a: expected one value",
                 "home_links: [a]": "home_links: expected a mapping",
                 "git_settings: {user: {name: x}}": "git_settings.user: expected one value",
                 "tmux: ture": "tmux: expected true or false",
@@ -126,6 +127,8 @@ def test_values_that_always_worked_still_pass(team):
     values = """\
 team_group: 1234
 team_links: "yes"
+extra_shell_exports: {A: 4, B: true, C: null, D: 1.5, E: ""}
+team_folders: {A: null, B: false}
 gsutil:
 conda_checksum: []
 locate_indexes: {}

@@ -19,6 +19,7 @@ argument_specs:
         type: dict
         provision: &variables
           keys: {format: variable_name}
+          values: {type: str, expected: one value}
       shell_exports:
         description: "More variables for every shell, as {NAME: value}. Values stay text, but for a leading ~/. A null drops one."
         type: dict
@@ -32,6 +33,7 @@ argument_specs:
         type: dict
         provision: &aliases
           keys: {pattern: "[A-Za-z0-9_.][A-Za-z0-9_.-]*", expected: "an alias name of letters, digits, _, . and -"}
+          values: {type: str, expected: one value}
       extra_shell_aliases:
         description: Adds to shell_aliases. The entries of a cluster, its groups and a user add up.
         type: dict
