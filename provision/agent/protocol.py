@@ -20,6 +20,7 @@ To the agent                            From the agent
 from typing import Any, Dict, Iterable, List, NamedTuple, Optional
 
 DEFAULT_STATE_DIR = "~/.local/state/provision"
+MEMBER_FOLDER = ".local/share/provision/team"  # in the home of somebody who has joined a team
 ASYNC_FOLDER = ".ansible_async"  # in the home, where playbooks expect it
 BEAT_SECONDS = 1.0
 ENDLESS_PATTERN = "it was still computing; check for a regular expression with nested repetition, such as (a+)+"

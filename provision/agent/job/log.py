@@ -7,6 +7,7 @@ import time
 from typing import Iterator, List
 
 from provision.agent.protocol import Reply
+from provision.agent.system.printable import printable
 
 MAX_BYTES = 512 * 1024
 OLD_LOGS = 4
@@ -22,7 +23,7 @@ class Log:
 
     def write(self, headline: str, details: List[str]) -> None:
         lines = [f"{time.strftime('%Y-%m-%d %H:%M:%S')} {headline}", *(f"    {line}" for line in details)]
-        data = os.fsencode("".join(_printable(line[:_LINE_CHARACTERS]) + "\n" for line in lines))[:MAX_BYTES]
+        data = os.fsencode("".join(printable(line[:_LINE_CHARACTERS]) + "\n" for line in lines))[:MAX_BYTES]
         with contextlib.suppress(OSError):
             if os.path.getsize(self.path) + len(data) > MAX_BYTES:
                 self._rotate()
@@ -34,11 +35,6 @@ class Log:
         for newer, older in reversed(list(zip(names, names[1:]))):
             with contextlib.suppress(FileNotFoundError):
                 os.replace(newer, older)
-
-
-def _printable(line: str) -> str:
-    """A teammate's file name must not control the terminal of whoever reads the log."""
-    return "".join(c if " " <= c < "\x7f" or c > "\x9f" or c == "\t" else ascii(c)[1:-1] for c in line)
 
 
 def details(reply: Reply) -> Iterator[str]:

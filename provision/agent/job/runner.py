@@ -12,12 +12,14 @@ from provision.agent.failure import Cancelled, Failure, explain
 from provision.agent.job.log import Log
 from provision.agent.job.run import ATTENTION, FAILED, INTERRUPTED, JobRun
 from provision.agent.job.storage_timeout import with_timeout
+from provision.agent.job.team_check import TeamCheck, check_team
+from provision.agent.protocol import Reply
 from provision.agent.runtime import frames
 from provision.agent.runtime.frames import Message
 from provision.agent.schedules.schedule import SETTINGS_FILE, Schedule, dumps
 from provision.agent.schedules.slurm_chain import Chain
 from provision.agent.schedules.status_dir import publish, replace_file
-from provision.agent.schedules.summary import Summary, last_summary
+from provision.agent.schedules.summary import TEAM_TASK, Summary, last_summary
 from provision.agent.system.disk import Disk
 from provision.agent.system.heartbeat import Heartbeat, TimedOut
 from provision.agent.system.locks import Lock
@@ -77,15 +79,28 @@ class _JobMain:
         broken_chain = self._extend_chain()
         try:
             with self._lock() as is_alone:
-                if is_alone:
-                    self._work(job_run, plan, add_code, added, broken_chain)
-                else:
+                team = check_team(schedule, plan, self._heartbeat) if is_alone else None
+                if team:
+                    self._log.write(TEAM_TASK, team.output)
+                if not is_alone:
                     job_run.note("Start", ATTENTION, "the last run is still going, so this one did nothing")
+                elif not (team and team.has_updated):
+                    self._work(job_run, plan, add_code, added, broken_chain, team)
+            if team and team.has_updated:
+                self._start_again()
         except Cancelled:
             return INTERRUPTED
         if job_run.exit in (FAILED, INTERRUPTED) and not (self._is_by_hand and job_run.exit == INTERRUPTED):
             self._run_on_failure(job_run)
         return job_run.exit
+
+    def _start_again(self) -> None:
+        """An update may have replaced this job, or removed it."""
+        self._report_step({"name": TEAM_TASK, "status": "changed", "reply": Reply({"changed": True})._asdict()})
+        path = os.path.join(self._schedule.folder, SETTINGS_FILE)
+        with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+            schedule = Schedule.parse(file.read(), path)
+            os.execv(schedule.python, [*schedule.argv, *(sys.argv[1:] if self._is_by_hand else [schedule.token])])
 
     def _work(
         self,
@@ -94,6 +109,7 @@ class _JobMain:
         add_code: Callable[[bytes], None],
         added: float,
         broken_chain: Optional[str],
+        team: Optional[TeamCheck],
     ) -> None:
         schedule, started, last = self._schedule, time.time(), last_summary(self._schedule)
         since = max(added, last.since if last else 0) if self._is_by_hand else started
@@ -103,6 +119,12 @@ class _JobMain:
         self._save_summary(summary)
         with contextlib.suppress(OSError):
             with_timeout(lambda: publish(schedule, summary))
+        if team and team.failure:
+            job_run.note(TEAM_TASK, FAILED, team.failure)
+        if team and team.held_back:
+            job_run.note(TEAM_TASK, ATTENTION, f"this job holds back its changes, as {team.held_back}")
+            for step in plan["steps"]:
+                step["operation"]["check"] = True
         job_run.work(plan, add_code)
         self._heartbeat.cancelled = False
         broken_chain = broken_chain and self._extend_chain()

@@ -4,6 +4,7 @@ import datetime
 import hashlib
 import json
 import os
+import re
 import shlex
 import time
 from typing import Any, Dict, List, NamedTuple, Optional
@@ -31,6 +32,13 @@ def loads(data: bytes) -> Any:
 
 def schedules_folder(state_dir: str) -> str:
     return os.path.join(state_dir, "schedules")
+
+
+def add_command(playbook: str, at: str, name: str) -> str:
+    """People will paste this, and a teammate may have written its parts, so it holds only plain words."""
+    playbook = playbook if re.fullmatch(NAME_PATTERN, playbook) else "PLAYBOOK"
+    named = [] if playbook.rpartition(".")[0] == name else ["--name", name]
+    return " ".join(map(shlex.quote, ["provision", "schedule", "add", playbook, "--at", at, *named, "--me"]))
 
 
 def is_overdue(via: str, since: float, now: float) -> bool:

@@ -6,7 +6,7 @@ import hashlib
 import os
 import stat
 import time
-from typing import Dict, Iterator, List, Optional
+from typing import Any, Callable, Dict, Iterator, List, Optional
 
 from provision.agent.failure import again_if_stale
 from provision.agent.filesystem import Metadata
@@ -61,8 +61,12 @@ def replace_file(path: str, data: bytes, mode: int) -> None:
 def publish(schedule: Schedule, summary: Summary) -> None:
     path = schedule.summary_file()
     if path:
-        _make_shared_folder(os.path.dirname(path))
-        replace_file(path, dumps(summary.public().record()), 0o644)
+        publish_file(path, dumps(summary.public().record()))
+
+
+def publish_file(path: str, data: bytes) -> None:
+    _make_shared_folder(os.path.dirname(path))
+    replace_file(path, data, 0o644)
 
 
 def claimed_by_twin(schedule: Schedule, work: List[str]) -> Optional[str]:
@@ -85,10 +89,14 @@ def claimed_by_twin(schedule: Schedule, work: List[str]) -> Optional[str]:
     return None
 
 
-def read_board(folder: str) -> List[Record]:
-    """Per file: its owner, and either its summary or why that is refused."""
+def _checked_summary(record: Any) -> Record:
+    return summary_of(record).record()
+
+
+def read_board(folder: str, suffix: str = ".json", check: Callable[[Any], Record] = _checked_summary) -> List[Record]:
+    """Per file: its owner, and either its summary or why that is refused. `check` raises ValueError to refuse."""
     with _opened(folder) as parent:
-        names = sorted(name for name in os.listdir(parent) if name.endswith(".json") and not name.startswith("."))
+        names = sorted(name for name in os.listdir(parent) if name.endswith(suffix) and not name.startswith("."))
         found: List[Record] = []
         spent: Dict[int, int] = {}
         for name in names:
@@ -102,14 +110,14 @@ def read_board(folder: str) -> List[Record]:
             spent[status.st_uid] = spent.get(status.st_uid, 0) + max(512, min(status.st_size, MAX_SUMMARY_BYTES))
             about: Record = {"file": name, "owner": user_name(status.st_uid), "written": status.st_mtime}
             try:
-                about["summary"] = again_if_stale(functools.partial(_read, parent, name, status)).record()
+                about["summary"] = check(again_if_stale(functools.partial(_read, parent, name, status)))
             except (OSError, ValueError) as error:
                 about["refused"] = error.strerror if isinstance(error, OSError) else str(error)
             found.append(about)
         return found
 
 
-def _read(parent: int, name: str, seen: os.stat_result) -> Summary:
+def _read(parent: int, name: str, seen: os.stat_result) -> Any:
     if not stat.S_ISREG(seen.st_mode):
         raise ValueError("it is not a regular file")
     with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent), "rb") as file:
@@ -121,7 +129,6 @@ def _read(parent: int, name: str, seen: os.stat_result) -> Summary:
         if status.st_size > MAX_SUMMARY_BYTES:
             raise ValueError("it is too large")
         try:
-            record = loads(file.read(MAX_SUMMARY_BYTES))
+            return loads(file.read(MAX_SUMMARY_BYTES))
         except (ValueError, RecursionError):
             raise ValueError("it is not a summary") from None
-    return summary_of(record)

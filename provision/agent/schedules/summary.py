@@ -16,6 +16,7 @@ from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.typed_json import Malformed, from_json
 
 FORMAT = 1
+TEAM_TASK = "Follow the team's releases"  # the first step of a member's job
 
 
 class Trouble(NamedTuple):

@@ -54,9 +54,16 @@ def _grants(view: View, path: str, entry: Entry, bits: int, nfs4_rights: int) ->
     xattrs = view.xattrs(path)
     if is_private_group(entry.gid) and not entry.mode & stat.S_ISGID and _POSIX_ACL not in xattrs:
         bits &= 0o007
-    if entry.mode & bits:
-        return True
-    acl, start = xattrs.get(_NFS4_ACL, b""), 4
+    return bool(entry.mode & bits) or _nfs4_grants(xattrs.get(_NFS4_ACL, b""), entry, nfs4_rights)
+
+
+def acl_lets_others_write(view: View, path: str, entry: Entry) -> bool:
+    """Beyond what the mode's bits show."""
+    return _nfs4_grants(view.xattrs(path).get(_NFS4_ACL, b""), entry, _NFS4_WRITE)
+
+
+def _nfs4_grants(acl: bytes, entry: Entry, nfs4_rights: int) -> bool:
+    start = 4
     while start + 16 <= len(acl):
         kind, flags, rights, length = struct.unpack_from(">4I", acl, start)
         who = os.fsdecode(acl[start + 16 : start + 16 + length]).partition("@")[0]

@@ -17,6 +17,8 @@ def to_json(value: Any) -> Any:
         defaults = value._field_defaults
         fields = zip(value._fields, value)
         return {name: to_json(item) for name, item in fields if name not in defaults or item != defaults[name]}
+    if isinstance(value, dict):
+        return {key: to_json(item) for key, item in value.items()}
     return [to_json(item) for item in value] if isinstance(value, list) else value
 
 
@@ -32,6 +34,8 @@ def _hints(kind: Any) -> Dict[str, Any]:
 
 
 def _decode(kind: Any, value: Any, where: str) -> Any:
+    if kind is Any:
+        return value
     origin = getattr(kind, "__origin__", None)
     arguments: Sequence[Any] = getattr(kind, "__args__", ())
     if type(None) in arguments:

@@ -4,7 +4,7 @@ leaving_schedules: "{{ provision_state_dir | default('~/.local/state/provision')
 
 # Every file that onboarding may have put a block in, with the end of that block's marker.
 leaving_blocks: >-
-  {{ fresh_login.with_blocks | product(['', ': every shell', ': interactive shells', ': shared profile', ': start of login', ': login shells']) | list
+  {{ fresh_login.with_blocks | product(['', ': every shell', ': interactive shells', ': shared profile', ': start of login', ': login shells', ': team']) | list
      + ['~/.pdshrc', '~/.tmux.conf', '~/.config/tmux/tmux.conf', '~/.ssh/config'] | product(['']) | list }}
 
 # Only the files that onboarding writes. Anything else in that folder belongs to the user.

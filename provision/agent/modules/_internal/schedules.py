@@ -22,7 +22,10 @@ from provision.agent.steps import Ran, Steps
 from provision.agent.system.locks import EXPIRY_SECONDS
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import error_line
+from provision.agent.system.typed_json import to_json
 from provision.agent.system.wire_text import from_wire
+from provision.agent.team.newest import newest_for
+from provision.agent.team.report import REPORT_SUFFIX, report_of
 from provision.agent.tools.cron.crontab import Crontab
 from provision.agent.tools.cron.table import Table
 from provision.agent.view import View, user_name
@@ -37,6 +40,7 @@ class ListSchedules(Module):
     """The account's own schedules, and what the team has published."""
 
     status_dir = optional(PATH, "The team's status folder.")
+    releases = optional(PATH, "Where the team's releases usually are.")
 
     def run(self, view: View) -> Steps:
         schedules = []
@@ -52,8 +56,14 @@ class ListSchedules(Module):
         if folder and (view.entry(folder, follow=False) or not view.entry(os.path.dirname(folder))):
             try:
                 found["board"] = read_board(folder)
+                found["reports"] = read_board(folder, REPORT_SUFFIX, lambda record: report_of(record)._asdict())
             except OSError as error:
                 found["board_error"] = f"can't read the status folder {folder}: {error.strerror}"
+        try:
+            usual = self.releases and os.path.normpath(os.path.join(view.home, self.releases))
+            found["release"] = to_json(newest_for(view, usual, folder)) if usual or folder else None
+        except Failure as failure:
+            found["release_error"] = failure.message
         return found
 
 
