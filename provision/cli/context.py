@@ -24,6 +24,7 @@ from provision.engine.options import DEFAULT_FORKS, Options
 from provision.engine.pool import ConnectionPool
 from provision.engine.summary import RunSummary
 from provision.inventory.model import Inventory
+from provision.source.project import current_project
 from provision.transport.connector import Connector
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
@@ -40,12 +41,21 @@ def options_of(flags: Flags, **more: Any) -> Options:
         forks=flags.forks or DEFAULT_FORKS,
         become=flags.become,
         become_user=flags.become_user,
-        extra_vars=extra_variables(flags.extra_vars),
+        extra_vars={**_published_variables(), **extra_variables(flags.extra_vars)},
         verbosity=flags.verbose,
         limit=flags.limit,
         operator=operator_name(),
         **more,
     )
+
+
+def _published_variables() -> dict[str, Any]:
+    """Those that were given to `publish` with -e."""
+    if (release := current_project().release) is None:
+        return {}
+    from provision.team.inventory_copy import decoded
+
+    return decoded(release.extra_vars)
 
 
 class _Dialer:
@@ -77,7 +87,7 @@ class CommandContext:
             return prompts.ask(prompt, echo)
 
     @contextlib.contextmanager
-    def pool(self) -> Iterator[ConnectionPool]:
+    def pool(self, *more_listeners: Listener) -> Iterator[ConnectionPool]:
         flags, options = self._flags, self._options
         if flags.ask_pass:
             options = replace(options, password=prompts.ask_password("SSH password: ", "-k"))
@@ -86,7 +96,7 @@ class CommandContext:
         options = replace(options, build_job=lambda *request: _build_job(pool, *request))
         _allow_many_files()
         reporter = Reporter(self.messages, options.check, -1 if flags.json else flags.verbosity)
-        listeners: list[Listener] = [self.summary, reporter]
+        listeners: list[Listener] = [self.summary, reporter, *more_listeners]
         with contextlib.ExitStack() as stack:
             sandbox = None
             if any(cluster.sandbox is not None for cluster in self._inventory.clusters.values()):
@@ -137,11 +147,11 @@ class CommandContext:
         lost = self.unreachable
         self.out.json({"targets": {name: {key: found.get(name, []), "unreachable": name in lost} for name in names}})
 
-    def conclude(self, run: str | None, offer_undo: bool = False) -> Exit:
-        """Print the recap or the JSON document."""
+    def conclude(self, run: str | None, offer_undo: bool = False, **more: Any) -> Exit:
+        """Print the recap, or the JSON document with `more` fields."""
         code = self.exit_code
         if self._flags.json:
-            self.out.json(recap.document(self.summary, run, self._options.check))
+            self.out.json({**recap.document(self.summary, run, self._options.check), **more})
         elif not self._flags.quiet or code:
             recap.print_recap(self.out, self.summary, time.monotonic() - self._started)
         if self.was_interrupted:
@@ -156,6 +166,8 @@ class CommandContext:
     def command_line(self, *words: str, targets: list[str]) -> str:
         """A command that reaches these targets as this one did."""
         flags, line = self._flags, ["provision", *words]
+        if targets == [current_project().own_target]:
+            return shlex.join(line)
         valued = {"-c": flags.connection, "--ssh-config": flags.ssh_config, "-u": flags.user}
         valued.update({"--private-key": flags.private_key, "--become-user": flags.become_user})
         line += [word for source in flags.inventory for word in ("-i", source)]

@@ -17,6 +17,7 @@ from provision.engine.events import TargetDone
 from provision.envs.target import EnvRequestFailed, EnvTarget
 from provision.errors import AgentError, InputError, Unreachable
 from provision.inventory.ranges import fold
+from provision.source.project import current_project
 
 
 class EnvContext:
@@ -25,8 +26,8 @@ class EnvContext:
     def __init__(
         self, flags: Flags, command: str, store: str | None = None, check: bool = False, slurm: Any = False
     ) -> None:
-        has_no_inventory = not (flags.inventory or flags.limit or flags.me or os.path.exists(DEFAULT_INVENTORY))
-        self._flags = flags = flags._replace(limit="localhost") if has_no_inventory else flags
+        has_inventory = flags.inventory or os.path.exists(DEFAULT_INVENTORY) or current_project().release
+        self._flags = flags = flags if has_inventory or flags.limit or flags.me else flags._replace(limit="localhost")
         inventory, names = chosen_or_all(flags)
         if len(names) != 1:
             raise InputError(f"env {command} needs exactly one target, but got {fold(names)}; add -l {names[0]}")

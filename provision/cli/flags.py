@@ -13,25 +13,25 @@ from provision.cli.settings import apply_settings
 
 
 class Flags(NamedTuple):
-    inventory: tuple[str, ...]
-    limit: str | None
-    me: bool
-    extra_vars: tuple[str, ...]
-    connection: str | None
-    ssh_config: str | None
-    user: str | None
-    private_key: str | None
-    ssh_common_args: str | None
-    ssh_extra_args: str | None
-    ask_pass: bool
-    timeout: int | None
-    forks: int | None
-    become: bool
-    become_user: str | None
-    ask_become_pass: bool
-    json: bool
-    verbose: int
-    quiet: bool
+    inventory: tuple[str, ...] = ()
+    limit: str | None = None
+    me: bool = False
+    extra_vars: tuple[str, ...] = ()
+    connection: str | None = None
+    ssh_config: str | None = None
+    user: str | None = None
+    private_key: str | None = None
+    ssh_common_args: str | None = None
+    ssh_extra_args: str | None = None
+    ask_pass: bool = False
+    timeout: int | None = None
+    forks: int | None = None
+    become: bool = False
+    become_user: str | None = None
+    ask_become_pass: bool = False
+    json: bool = False
+    verbose: int = 0
+    quiet: bool = False
 
     @property
     def verbosity(self) -> int:

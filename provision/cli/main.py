@@ -24,13 +24,16 @@ _COMMANDS = {
     "exec": "Run a command on targets, or on every node of a Slurm job.",
     "env": "Snapshot, compare, diagnose, restore and promote conda envs and venvs.",
     "schedule": "Add, list, run or remove daily jobs.",
-    "status": "Show the team's upkeep, and who still has to act.",
+    "publish": "Put a release of this project on the team's storage.",
+    "update": "Apply the team's newest release to your own account.",
+    "status": "Show who has the newest release, the team's upkeep, and who still has to act.",
     "inventory": "List the targets; with -v, their variables.",
     "init": "Make a starter project.",
     "doc": "List the modules and roles, or describe one.",
     "eject": "Copy a shipped role into roles/, to change it.",
     "completion": "Print the Tab completion for bash, zsh or fish.",
 }
+_HIDDEN = ("apply-release",)
 
 
 class _Commands(FlagsFirst):
@@ -38,9 +41,9 @@ class _Commands(FlagsFirst):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in (*_COMMANDS, *_HIDDEN):
             return None
-        command: click.Command = importlib.import_module(f"provision.cli.commands.{cmd_name}").command
+        command: click.Command = importlib.import_module(f"provision.cli.commands.{cmd_name.replace('-', '_')}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -48,7 +51,7 @@ class _Commands(FlagsFirst):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if args and args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+        if args and args[0] not in (*_COMMANDS, *_HIDDEN) and not args[0].startswith("-") and not ctx.resilient_parsing:
             from provision.agent.failure import did_you_mean
 
             is_playbook = args[0].endswith((".yml", ".yaml"))
@@ -68,11 +71,11 @@ def cli() -> None:
     """
 
 
-def invoke(arguments: Sequence[str]) -> int:
+def invoke(arguments: Sequence[str], release: str | None = None) -> int:
     from provision.errors import InputError, Interrupted, ProvisionError
 
     try:
-        code: Any = cli.main(list(arguments), "provision", standalone_mode=False)
+        code: Any = cli.main(list(arguments), "provision", standalone_mode=False, obj=release)
         return int(code or Exit.DONE)
     except click.ClickException as error:
         error.show()
@@ -82,6 +85,11 @@ def invoke(arguments: Sequence[str]) -> int:
     except ProvisionError as error:
         _print_error(str(error))
         return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.FAILED
+    except ModuleNotFoundError as error:
+        if release is None:
+            raise
+        _print_error(f"this needs {error.name}, which the team's copy of provision lacks; use a full install for it")
+        return Exit.BAD_INPUT
 
 
 def _print_error(message: str) -> None:
@@ -90,7 +98,8 @@ def _print_error(message: str) -> None:
     Terminal(sys.stderr).error(message)
 
 
-def main() -> None:
+def main(release: str | None = None) -> None:
+    """`release` is the folder of the unpacked release, if this is a member's command."""
     output = streams.replace_streams()
     if output is None:
         _print_error("standard output is closed, so nothing was done; to discard it, use >/dev/null")
@@ -101,7 +110,7 @@ def main() -> None:
             signal.signal(number, signal.default_int_handler)
     # Imports make many objects and no garbage, and at exit nothing needs collecting.
     gc.set_threshold(50_000)
-    code = invoke(sys.argv[1:])
+    code = invoke(sys.argv[1:], release)
     gc.freeze()
     sys.stdout.flush()
     if reason := output.loss():

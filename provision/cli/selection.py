@@ -17,11 +17,16 @@ from provision.inventory.model import Inventory
 from provision.inventory.ranges import fold
 from provision.playbook.files import load_variables
 from provision.playbook.key_values import split_pairs
+from provision.source.project import current_project
 from provision.source.values import Text
 from provision.source.yaml_reader import parse_yaml
 
 
 def open_inventory(flags: Flags, may_be_absent: bool = False) -> Inventory:
+    if release := current_project().release:
+        from provision.team.inventory_copy import inventory_of
+
+        return inventory_of(release)
     if flags.inventory or os.path.exists(DEFAULT_INVENTORY):
         return load_inventory(flags.inventory or [DEFAULT_INVENTORY])
     if not may_be_absent:
@@ -42,6 +47,8 @@ def chosen_targets(inventory: Inventory, flags: Flags) -> list[str] | None:
     chosen = None if flags.limit is None else inventory.select(flags.limit, Place("--limit"))
     if chosen == []:
         raise InputError(f"'{flags.limit}' selects no target; `provision inventory` lists them", Place("--limit"))
+    if (own := current_project().own_target) and (flags.me or chosen is None):
+        return [own]
     if not flags.me:
         return chosen
     login = operator_name()

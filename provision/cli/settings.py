@@ -11,7 +11,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import click
+
 from provision.agent.fields import BOOL, INT, TEXT, Choice
+from provision.agent.protocol import MEMBER_FOLDER
 from provision.cli.ansible_config import AnsibleConfig
 from provision.cli.prompts import ask_password
 from provision.cli.terminal import Terminal
@@ -26,6 +29,12 @@ DEFAULT_INVENTORY = "inventory"
 def apply_settings(given: dict[str, Any]) -> None:
     """Fills in the flags that were left out."""
     _show_warnings_plainly()
+    # The current folder may be a teammate's, so a member's command reads no project, inventory or ansible.cfg from it.
+    if not given["inventory"] and (release := click.get_current_context().obj):
+        from provision.team.member_project import enter_release
+
+        enter_release(Path(release))
+        return
     config = AnsibleConfig()
     # A personal default must not aim a project that has its own inventory at other machines.
     ignore_inventory = config.is_personal and not config.variable("inventory") and os.path.exists(DEFAULT_INVENTORY)
@@ -61,6 +70,14 @@ def apply_settings(given: dict[str, Any]) -> None:
         "DEFAULT_BECOME_USER": given["become_user"] or "root",
     }
     enter_project(project)
+    if (
+        not given["inventory"]
+        and not os.path.exists(DEFAULT_INVENTORY)
+        and os.path.isdir(os.path.expanduser(f"~/{MEMBER_FOLDER}"))
+    ):
+        from provision.team.member_project import use_joined_inventory
+
+        use_joined_inventory(project)
     for kind in ("filter", "test"):
         for folder in config.paths(f"{kind}_plugins"):
             from provision.templating.plugins import load_plugins

@@ -72,19 +72,25 @@ class Terminal:
         self.line(("warning: ", "magenta"), message)
 
     def table(self, rows: Sequence[Line], indent: str = "") -> None:
+        self.lines(self.aligned(rows, indent))
+
+    def aligned(self, rows: Sequence[Line], indent: str = "") -> list[Line]:
         """One span per cell. A cell too wide for its column pushes only its own row."""
 
         def width(cell: Span) -> int:
             return len(escape_controls(cell if isinstance(cell, str) else cell[0]))
 
         columns = range(max(map(len, rows), default=0))
-        widths = [min(44, max(width(row[index]) for row in rows if index < len(row))) for index in columns]
+        # A row's last cell pushes nothing, so it does not widen its column.
+        widths = [
+            min(44, max((width(row[index]) for row in rows if index + 1 < len(row)), default=0)) for index in columns
+        ]
 
         def padded(row: Line) -> Iterator[Span]:
             for cell, room in zip(row, widths, strict=False):
                 yield from (cell, " " * max(2, room - width(cell) + 2))
 
-        self.lines([indent, *padded(row)] for row in rows)
+        return [[indent, *padded(row)] for row in rows]
 
 
 def _json_safe(value: Any) -> Any:

@@ -44,6 +44,10 @@ def find_playbook(name: str) -> Path:
     found = with_any_suffix(folder / name for folder in folders)
     if found is None:
         hint = did_you_mean(name, known_playbooks())
+        if current_project().root != Path():
+            raise InputError(
+                f"the team's release has no playbook '{name}'{hint}; for one in this folder, write ./{name}"
+            )
         raise InputError(f"there is no playbook '{name}' here, in playbooks/ or among the shipped ones{hint}")
     return found.absolute()
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from provision.agent.protocol import Result
 from provision.agent.schedules.summary import Summary, summary_of
 from provision.agent.system.typed_json import Malformed, from_json
+from provision.agent.team.newest import Published
+from provision.agent.team.report import MemberReport
 from provision.errors import AgentError
 
 
@@ -36,6 +38,16 @@ class PublishedSummary(NamedTuple):
     refused: str = ""
 
 
+class PublishedReport(NamedTuple):
+    """Like a summary, it is only a statement by `owner`."""
+
+    file: str
+    owner: str
+    written: float
+    summary: MemberReport | None = None
+    refused: str = ""
+
+
 class ScheduleListing(NamedTuple):
     now: float  # by the target's clock
     login: str
@@ -43,6 +55,9 @@ class ScheduleListing(NamedTuple):
     board: list[PublishedSummary]
     board_error: str = ""
     status_dir: str | None = None
+    reports: list[PublishedReport] = []  # noqa: RUF012
+    release: Published | None = None
+    release_error: str = ""
 
 
 def listing_of(result: Result, status_dir: str | None) -> ScheduleListing:

@@ -21,7 +21,9 @@ from provision.playbook.model import Task
 from provision.playbook.plays import load_playbook
 from provision.playbook.selection import Selection
 from provision.schedules import settings
+from provision.schedules.job_inputs import WatchedInventory, rendered_from
 from provision.schedules.recording import Recording, Unschedulable, record
+from provision.source.project import current_project
 from provision.templating.scope import Scope
 from provision.transport import bundle
 
@@ -55,7 +57,9 @@ def build_job(
         become_user=become.user if become else None,
     )
     planned = plan(load_playbook(path, options.extra_vars), pool.inventory, [name], options)
-    recording = record(planned, name, pool.with_options(options))
+    recorder = pool.with_options(options)
+    recorder.inventory = watched = WatchedInventory(pool.inventory)
+    recording = record(planned, name, recorder)
     if not recording.steps:
         raise InputError(f"{path.name} has no task to run on {name}, so there is nothing to schedule")
     for layer in (*(entry.play.variables for entry in planned if name in entry.targets), options.extra_vars):
@@ -66,11 +70,13 @@ def build_job(
     named = set(_VARIABLE.findall(json.dumps([steps, on_failure], default=lambda raw_bytes: "")))
     named.update(_FOR_MODULES if any(step.operation.activations for step in recording.steps) else ())
     route = route_of(pool.inventory.target(name), scope, keywords, options)
+    release = current_project().release
+    team = {"team": rendered_from(release, name, path, planned, watched.names)} if release else {}
     return {
         "playbook": path.name,
         "target": name,
         "code": bundle.pack(closure([*_RUNTIME, *modules])),
-        "plan": frames.encode({"steps": steps, "files": _pinned_files(recording, path)}),
+        "plan": frames.encode({"steps": steps, "files": _pinned_files(recording, path), **team}),
         "variables": sorted(named),
         "python_is_chosen": route.endpoint.python is not None,
         "spread": settings.spread(scope),

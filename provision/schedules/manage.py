@@ -51,8 +51,11 @@ class Schedules:
         found: dict[str, ScheduleListing] = {}
 
         def look(name: str) -> None:
-            folder = settings.status_dir(self._known.of_target(name, None, {})) if with_team else None
-            result = self._ask(name, "ListSchedules", "reading schedules", status_dir=folder).result
+            scope = self._known.of_target(name, None, {})
+            folder, releases = (
+                (settings.status_dir(scope), settings.release_folder(scope)) if with_team else (None, None)
+            )
+            result = self._ask(name, "ListSchedules", "reading schedules", status_dir=folder, releases=releases).result
             if result.get("failed"):
                 raise AgentError(str(result.get("msg")))
             found[name] = listing_of(result, folder)

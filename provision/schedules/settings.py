@@ -8,6 +8,7 @@ from typing import Any
 from provision.agent.failure import did_you_mean
 from provision.agent.fields import INT, MAPPING, TEXT, ListOf
 from provision.agent.schedules.status_dir import STATUS_FOLDER
+from provision.agent.team.folder import DEFAULT_NAME
 from provision.engine.routes import variable
 from provision.errors import InputError
 from provision.templating.scope import Scope
@@ -35,8 +36,16 @@ def on_failure(scope: Scope) -> str | None:
 def status_dir(scope: Scope) -> str | None:
     if "schedule_status_dir" in scope:
         return variable(scope, TEXT, "schedule_status_dir") or None
+    return _in_first_area(scope, STATUS_FOLDER)
+
+
+def release_folder(scope: Scope) -> str | None:
+    return _in_first_area(scope, DEFAULT_NAME)
+
+
+def _in_first_area(scope: Scope, name: str) -> str | None:
     areas = variable(scope, ListOf(TEXT), "team_areas") or (variable(scope, TEXT, name) for name in _TEAM_AREAS)
-    return next((os.path.join(area, STATUS_FOLDER) for area in areas if area), None)
+    return next((os.path.join(area, name) for area in areas if area), None)
 
 
 def sbatch_flags(scope: Scope) -> list[str]:

@@ -1,41 +1,22 @@
-"""Who still has to act, from what each member's job has published.
-
-Only its owner can fix an entry, so a member is trusted about their own entries and their own job. What they report
-about others is shown under their name, until that other person, or the reader, has scanned again.
-"""
+"""Who still has to act, from what each member's account has published. Each finding stands under one person."""
 
 from __future__ import annotations
 
-import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from provision.agent.schedules.schedule import NAME_PATTERN, is_overdue
-from provision.agent.schedules.summary import Area, Summary
+from provision.agent.schedules.schedule import add_command, is_overdue
+from provision.agent.schedules.summary import TEAM_TASK, Area, Summary
+from provision.agent.team.newest import Published
+from provision.agent.team.report import MemberReport
 from provision.inventory.model import Inventory
+from provision.inventory.ranges import fold
+from provision.schedules.area_status import AreaStatus, area_status
 from provision.schedules.inspection import InstalledSchedule, ScheduleListing
+from provision.schedules.rollout import LEFT, NEVER, UPDATE, publish_command, rollout_of
 
-_SAME_NIGHT_SECONDS = 36 * 3600
-_NIGHTLY, _USUAL_TIME = "nightly.yml", "03:00"
-
-
-@dataclass(frozen=True)
-class WrongEntries:
-    owner: str
-    entries: int
-    seen_by: str
-    time: float
-
-
-@dataclass(frozen=True)
-class AreaStatus:
-    path: str
-    scanned: int
-    scanned_by: str
-    time: float
-    fixed: int  # by all members, in the latest night
-    wrong: list[WrongEntries]
+_NIGHTLY, _UPDATE_JOB, _USUAL_TIME = "nightly", "team-update", "03:00"
 
 
 @dataclass(frozen=True)
@@ -49,12 +30,34 @@ class JobStatus:
     troubles: list[str]
 
 
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    commands: list[str]  # which clear it, and which no earlier finding of that person has given
+
+
 @dataclass
 class MemberStatus:
     login: str
     user: str | None  # in the inventory
+    rollout: str = NEVER
+    revision: int | None = None
+    applied: float | None = None
+    follow: bool = False
+    detail: str = ""  # about the rollout
+    update_with: str = ""  # the command that makes them current
     jobs: list[JobStatus] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # but for the rollout
     commands: list[str] = field(default_factory=list)
+
+
+@dataclass
+class ReleaseStatus:
+    folder: str
+    revision: int
+    time: float
+    publisher: str
+    message: str
 
 
 @dataclass
@@ -64,43 +67,58 @@ class TeamStatus:
     status_dir: str | None
     readers: list[str]
     now: float
-    areas: list[AreaStatus]
-    members: list[MemberStatus]
-    findings: list[str]  # the reasons for exit 3
+    release: ReleaseStatus | None
+    areas: list[AreaStatus] = field(default_factory=list)
+    members: list[MemberStatus] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)  # all the reasons for exit 3
+    for_maintainers: list[str] = field(default_factory=list)  # those that are no one member's
 
 
 def teams(surveys: Mapping[str, ScheduleListing], inventory: Inventory) -> list[TeamStatus]:
     alike: dict[tuple[str | None, str | None], dict[str, ScheduleListing]] = {}
     for name, survey in surveys.items():
         alike.setdefault((inventory.target(name).cluster or name, survey.status_dir), {})[name] = survey
-    return [_TeamStatusBuilder(readers, inventory).team() for readers in alike.values()]
+    return [_TeamStatusBuilder(readers, inventory).build() for readers in alike.values()]
 
 
 class _TeamStatusBuilder:
     def __init__(self, readers: Mapping[str, ScheduleListing], inventory: Inventory) -> None:
         self._readers, self._inventory = readers, inventory
-        self._first = next(iter(readers.values()))
-        self._cluster = inventory.target(next(iter(readers))).cluster
-        self._is_sandbox = bool(self._cluster and inventory.clusters[self._cluster].sandbox is not None)
+        self._first, reader = next(iter(readers.values())), next(iter(readers))
+        self._cluster = inventory.target(reader).cluster
+        self._is_sandbox = "provision_sandbox" in inventory.variables(reader)
+        self._release: Published | None = next((one.release for one in readers.values() if one.release), None)
+        shown = ReleaseStatus(*self._release[:5]) if self._release else None
+        self._team = TeamStatus(self._first.status_dir, list(readers), self._first.now, shown)
         self._members: dict[str, MemberStatus] = {}
+        self._targets: dict[str, list[str]] = {}  # by login
         self._scans: dict[str, list[tuple[str, Area]]] = {}  # by path, with who scanned
-        self._findings: list[str] = []
-
-    def _account(self, target: str) -> str:
-        account = self._inventory.variables(target).get("ansible_user", "")
-        return str(getattr(account, "spelling", account))
+        self._scanning_jobs: dict[tuple[str, str], str] = {}  # by login and path
 
     def _author(self, owner: str, target: str) -> str:
         """All of the sandbox's accounts are one user, so there a file's owner tells nothing."""
-        return self._account(target) or owner if self._is_sandbox and target in self._inventory.targets else owner
+        is_known = self._is_sandbox and target in self._inventory.targets
+        return self._inventory.login(target) or owner if is_known else owner
 
     def _member(self, login: str) -> MemberStatus:
         return self._members.setdefault(login, MemberStatus(login, None))
 
-    def team(self) -> TeamStatus:
-        for name, target in self._inventory.targets.items():
-            if self._cluster and target.cluster == self._cluster and self._first.status_dir and self._account(name):
-                self._member(self._account(name)).user = target.user
+    def _for_maintainers(self, text: str) -> None:
+        if text not in self._team.for_maintainers[-1:]:
+            self._team.findings.append(text)
+            self._team.for_maintainers.append(text)
+
+    def _find(self, member: MemberStatus, sentence: str, text: str, commands: Sequence[str] = ()) -> None:
+        """`sentence` names the person. `text` is for the line below their name."""
+        if member.rollout != LEFT and all(text != finding.text for finding in member.findings):
+            new = [command for command in commands if command not in member.commands]
+            member.findings.append(Finding(text, new))
+            member.commands += new
+            self._team.findings.append(sentence)
+
+    def build(self) -> TeamStatus:
+        self._add_people()
+        self._add_rollouts()
         own = {(self._author(survey.login, name), name) for name, survey in self._readers.items()}
         for name, survey in self._readers.items():
             member = self._member(self._author(survey.login, name))
@@ -108,42 +126,106 @@ class _TeamStatusBuilder:
                 self._add_job(member, name, schedule)
         self._read_status_dir(own)
         readers = {login for login, _ in own}
-        areas = [_area_status(path, self._scans[path], readers) for path in sorted(self._scans)]
-        for area in areas:
+        self._team.areas = [area_status(path, self._scans[path], readers) for path in sorted(self._scans)]
+        for area in self._team.areas:
             for wrong in area.wrong:
-                self._findings.append(f"{wrong.owner} owns {wrong.entries:,} wrong entries in {area.path}")
-                member = self._member(wrong.owner)
-                member.commands.insert(0, "provision run perm-sync.yml --me")
-                member.commands += [] if member.jobs else [_add_command(_NIGHTLY, _USUAL_TIME, "nightly")]
-        for member in self._members.values():
-            member.commands = list(dict.fromkeys(member.commands))
-        members = sorted(self._members.values(), key=lambda member: member.user or member.login)
-        return TeamStatus(self._first.status_dir, list(self._readers), self._first.now, areas, members, self._findings)
+                self._add_wrong_entries(self._member(wrong.owner), wrong.entries, area.path, wrong.seen_by)
+        self._team.members = sorted(self._members.values(), key=lambda member: member.user or member.login)
+        return self._team
+
+    def _add_people(self) -> None:
+        published = set(self._release.targets if self._release else ())
+        for name, target in self._inventory.targets.items():
+            is_here = (self._cluster and target.cluster == self._cluster) or name in published
+            if is_here and (self._first.status_dir or self._release) and (login := self._inventory.login(name)):
+                member = self._member(login)
+                member.user = target.user
+                member.rollout = LEFT if self._inventory.variables(name).get("provision_left") is True else NEVER
+                self._targets.setdefault(login, []).append(name)
+
+    def _add_rollouts(self) -> None:
+        reports: dict[str, list[MemberReport]] = {}
+        for published in self._first.reports:
+            if (report := published.summary) is None:
+                self._ignore(published.owner, published.file, published.refused)
+            elif report.target in self._targets.get(login := self._author(published.owner, report.target), ()):
+                reports.setdefault(login, []).append(
+                    report._replace(applied=report.applied and min(report.applied, published.written))
+                )
+        if self._first.release_error and not self._release:
+            self._for_maintainers(self._first.release_error)
+        may_join, unpublished = set(self._release.targets if self._release else ()), []
+        for login, member in list(self._members.items()):
+            rollout = rollout_of(reports.get(login, []), self._release)
+            member.revision, member.applied, member.follow = rollout.revision, rollout.applied, rollout.follow
+            if member.rollout == LEFT or login not in self._targets:
+                continue
+            member.rollout, member.detail = rollout.state, rollout.detail
+            if rollout.for_maintainers:
+                self._for_maintainers(rollout.for_maintainers)
+            if self._release and may_join.isdisjoint(self._targets[login]):
+                unpublished.append(member.user or login)
+            elif rollout.command or rollout.detail:
+                member.update_with, member.commands = rollout.command, list(filter(None, [rollout.command]))
+                self._team.findings.append(f"{login} {rollout.sentence}")
+        if self._release and unpublished:
+            command = publish_command(self._release)
+            self._for_maintainers(f"the newest release doesn't have {fold(unpublished)}; run: {command}")
+
+    def _ignore(self, owner: str, file: str, reason: str) -> None:
+        sentence = f"{owner}'s {file} is ignored: {reason}"
+        if owner in self._targets:
+            # With no command: a teammate may have moved any file of theirs to this name.
+            self._find(self._member(owner), sentence, f"{file} in the status folder is ignored: {reason}")
+        else:
+            self._for_maintainers(sentence)
 
     def _read_status_dir(self, own: set[tuple[str, str]]) -> None:
-        self._findings += filter(None, [self._first.board_error])
+        if self._first.board_error:
+            self._for_maintainers(self._first.board_error)
         for published in self._first.board:
             if (summary := published.summary) is None:
-                self._findings.append(f"{published.owner}'s {published.file} is ignored: {published.refused}")
+                self._ignore(published.owner, published.file, published.refused)
             elif (login := self._author(published.owner, summary.target), summary.target) not in own:
                 self._add_job(self._member(login), summary.target, _as_published(summary, self._first.now))
 
     def _add_job(self, member: MemberStatus, target: str, schedule: InstalledSchedule) -> None:
-        last = schedule.last
-        troubles = [_trouble(*trouble) for trouble in last.troubles] if last else []
+        last, name = schedule.last, schedule.name
+        # The member's report says the rest, and an update by hand clears it there at once.
+        own = [trouble for trouble in last.troubles if trouble.task != TEAM_TASK] if last else []
+        troubles = [_trouble(*trouble) for trouble in own]
         if last and last.ended is None and schedule.state != "running":
             troubles.append("its last run never finished")
         started, code = (last.started, last.exit) if last else (None, None)
-        member.jobs.append(JobStatus(schedule.name, target, schedule.state, schedule.reason, started, code, troubles))
+        member.jobs.append(JobStatus(name, target, schedule.state, schedule.reason, started, code, troubles))
         if schedule.state in ("stopped", "overdue", "unknown"):
-            self._findings.append(f"{member.login}'s schedule {schedule.name} is {schedule.state}: {schedule.reason}")
-        if schedule.state in ("stopped", "overdue"):
-            member.commands.append(_add_command(schedule.playbook, schedule.at, schedule.name))
-        self._findings += [f"{member.login}'s schedule {schedule.name}: {trouble}" for trouble in troubles]
-        if last and (any(item.kind == "failed" for item in last.troubles) or last.ended is None) and troubles:
-            member.commands.append(shlex.join(["provision", "schedule", "run", schedule.name, "--me"]))
+            again = UPDATE if name == _UPDATE_JOB else add_command(schedule.playbook, schedule.at or _USUAL_TIME, name)
+            text = f"schedule {name} is {schedule.state}: {schedule.reason}"
+            self._find(member, f"{member.login}'s {text}", text, [] if schedule.state == "unknown" else [again])
+        for text in (f"schedule {name}: {trouble}" for trouble in troubles):
+            self._find(member, f"{member.login}'s {text}", text, [_run_command(name)])
         for area in last.areas if last else []:
             self._scans.setdefault(area.path, []).append((member.login, area))
+            self._scanning_jobs[member.login, area.path] = name
+
+    def _add_wrong_entries(self, member: MemberStatus, entries: int, path: str, seen_by: str) -> None:
+        """A job's run fixes them and tells the team so. A sync by hand would leave the finding until the night."""
+        job = self._scanning_jobs.get((member.login, path))
+        commands = [_run_command(job or _NIGHTLY)]
+        if job is None and all(one.name != _NIGHTLY for one in member.jobs):
+            variables = (
+                self._inventory.variables(self._targets[member.login][0]) if member.login in self._targets else {}
+            )
+            is_in_release = member.update_with and variables.get("nightly_at")
+            commands[:0] = [] if is_in_release else [add_command(f"{_NIGHTLY}.yml", _USUAL_TIME, _NIGHTLY)]
+        if self._targets and member.login not in self._targets:
+            commands, seen_by = [], f"{seen_by}; not in the inventory"
+        text = f"owns {entries:,} wrong entries in {path}"
+        self._find(member, f"{member.login} {text}", f"{text} (seen by {seen_by})", commands)
+
+
+def _run_command(schedule: str) -> str:
+    return shlex.join(["provision", "schedule", "run", schedule, "--me"])
 
 
 def _trouble(task: str, kind: str, message: str) -> str:
@@ -156,31 +238,3 @@ def _as_published(summary: Summary, now: float) -> InstalledSchedule:
     else:
         state, reason = "running" if summary.ended is None else "waiting", ""
     return InstalledSchedule(summary.name, state, reason, summary.playbook, summary.at, via=summary.via, last=summary)
-
-
-def _add_command(playbook: str, at: str, name: str) -> str:
-    """People will paste this, and a teammate wrote its parts, so it holds only plain words."""
-    playbook = playbook if re.fullmatch(NAME_PATTERN, playbook) else "PLAYBOOK"
-    named = [] if playbook.rpartition(".")[0] == name else ["--name", name]
-    return shlex.join(["provision", "schedule", "add", playbook, "--at", at or _USUAL_TIME, *named, "--me"])
-
-
-def _area_status(path: str, scans: list[tuple[str, Area]], readers: set[str]) -> AreaStatus:
-    scans = sorted(scans, key=lambda scan: scan[1].time)
-    recent = [scan for scan in scans if scans[-1][1].time - scan[1].time < _SAME_NIGHT_SECONDS]
-    by, shown = ([scan for scan in recent if scan[0] in readers] or recent)[-1]
-    wrong = {claim.owner: claim for claim in _standing_claims(scans, recent, readers)}
-    ranked = sorted(wrong.values(), key=lambda claim: (-claim.entries, claim.owner))
-    return AreaStatus(path, shown.scanned, by, shown.time, sum(area.fixed for _, area in recent), ranked)
-
-
-def _standing_claims(
-    scans: list[tuple[str, Area]], recent: list[tuple[str, Area]], readers: set[str]
-) -> Iterator[WrongEntries]:
-    """Least trusted first: others' before the reader's own, and older before newer."""
-    believed = [scan for scan in recent if scan[0] not in readers] + [scan for scan in scans if scan[0] in readers]
-    for login, area in believed:
-        for owner, entries in area.foreign.items():
-            later = (other for who, other in scans if who in (owner, *readers) and other.time > area.time)
-            if entries and next(later, None) is None:
-                yield WrongEntries(owner, entries, login, area.time)

@@ -7,6 +7,7 @@ from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.selection import chosen_or_all
 from provision.engine.history import RunHistory
+from provision.source.project import current_project
 
 
 @click.command("undo")
@@ -27,4 +28,8 @@ def command(flags: Flags, run: str | None, check: bool, diff: bool) -> Exit:
     context = CommandContext(flags, inventory, options_of(flags, check=check, diff=diff))
     with context.connections() as pool:
         RunHistory(pool, names).undo(run)
+    if current_project().release and not check:
+        from provision.team.member_project import announce_again
+
+        announce_again(context.messages.warning)
     return context.conclude(run)

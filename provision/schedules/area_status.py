@@ -1,0 +1,53 @@
+"""Who owns wrong entries in a team's area, from the scans that the members' jobs have published.
+
+Only its owner can fix an entry, so a member is trusted about their own. What they report about others is shown under
+their name, until that other person, or the reader, has scanned again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from provision.agent.schedules.summary import Area
+
+_SAME_NIGHT_SECONDS = 36 * 3600
+
+
+@dataclass(frozen=True)
+class WrongEntries:
+    owner: str
+    entries: int
+    seen_by: str
+    time: float
+
+
+@dataclass(frozen=True)
+class AreaStatus:
+    path: str
+    scanned: int
+    scanned_by: str
+    time: float
+    fixed: int  # by all members, in the latest night
+    wrong: list[WrongEntries]
+
+
+def area_status(path: str, scans: list[tuple[str, Area]], readers: set[str]) -> AreaStatus:
+    scans = sorted(scans, key=lambda scan: scan[1].time)
+    recent = [scan for scan in scans if scans[-1][1].time - scan[1].time < _SAME_NIGHT_SECONDS]
+    by, shown = ([scan for scan in recent if scan[0] in readers] or recent)[-1]
+    wrong = {claim.owner: claim for claim in _standing_claims(scans, recent, readers)}
+    ranked = sorted(wrong.values(), key=lambda claim: (-claim.entries, claim.owner))
+    return AreaStatus(path, shown.scanned, by, shown.time, sum(area.fixed for _, area in recent), ranked)
+
+
+def _standing_claims(
+    scans: list[tuple[str, Area]], recent: list[tuple[str, Area]], readers: set[str]
+) -> Iterator[WrongEntries]:
+    """Least trusted first: others' before the reader's own, and older before newer."""
+    believed = [scan for scan in recent if scan[0] not in readers] + [scan for scan in scans if scan[0] in readers]
+    for login, area in believed:
+        for owner, entries in area.foreign.items():
+            later = (other for who, other in scans if who in (owner, *readers) and other.time > area.time)
+            if entries and next(later, None) is None:
+                yield WrongEntries(owner, entries, login, area.time)

@@ -1,0 +1,100 @@
+"""All of a release that can be put together, and refused, before any login."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from provision.agent.failure import did_you_mean
+from provision.agent.fields import TEXT, ListOf
+from provision.agent.team.manifest import Member
+from provision.engine.options import Options
+from provision.engine.routes import variable
+from provision.engine.runner import InputErrors, plan
+from provision.errors import InputError, Place
+from provision.inventory.model import Inventory, Layer
+from provision.playbook.plays import Playbook
+from provision.source.project import current_project
+from provision.source.values import place_of
+from provision.team.inventory_copy import cluster_of, copy_of
+from provision.team.release_files import ProjectFiles
+from provision.team.secrets import SecretFinder
+from provision.templating.scope import Scope
+
+
+@dataclass(frozen=True)
+class Draft:
+    publisher: Member
+    cluster: str
+    is_sandbox: bool
+    members: list[Member]
+    layers: list[Layer]
+    maintainers: list[Member]  # empty if the inventory names none
+    project: ProjectFiles
+
+
+def publishers(inventory: Inventory, chosen: Sequence[str]) -> list[str]:
+    """One of the chosen targets for each cluster."""
+    by_cluster: dict[str, list[str]] = {}
+    for name in chosen:
+        by_cluster.setdefault(cluster_of(inventory, name), []).append(name)
+    for names in by_cluster.values():
+        if len({inventory.target(name).user or name for name in names}) > 1:
+            raise InputError(f"a release has one publisher; choose your own account, as in -l {names[0]}")
+    return [names[0] for names in by_cluster.values()]
+
+
+def draft_for(name: str, playbook: Playbook, inventory: Inventory, options: Options) -> Draft:
+    cluster, folder = cluster_of(inventory, name), playbook.path.parent
+    names = [target for target in inventory.targets if cluster_of(inventory, target) == cluster]
+    if name not in names:
+        raise InputError(f"{name} is not in the inventory; choose your own account on the cluster with -l")
+    members, layers = copy_of(inventory, names, folder)
+    scope = Scope([options.extra_vars, inventory.variables(name, folder)])
+    settings = ("publish_include", "publish_exclude", "publish_not_secret")
+    include, exclude, allowed = (variable(scope, ListOf(TEXT), key, default=[]) for key in settings)
+    finder, variables = SecretFinder(allowed), [*layers, Layer("--extra-vars", options.extra_vars)]
+    _refuse([found for layer in variables for found in finder.in_value(layer.values, "", Place(layer.origin))])
+    present = [member.target for member in members if not member.left]
+    planned = plan(playbook, inventory, present, options, strict=True)
+    project = ProjectFiles(playbook.path, exclude, _private_files())
+    project.add_included(include)
+    project.add_needs_of(task for entry in planned for task in entry.review.tasks)
+    project.add_mentioned([dict(layer.values) for layer in variables])
+    files = project.files.items()
+    _refuse([found for path, file in files for found in finder.in_file(path, os.fsdecode(file.data), file.document)])
+    publisher = next(member for member in members if member.target == name)
+    maintainers = [_maintainer(user, members) for user in scope.written("provision_maintainers") or []]
+    if maintainers and publisher.user not in [member.user for member in maintainers]:
+        who = ", ".join(member.user for member in maintainers)
+        raise InputError(
+            f"{publisher.user} is not a maintainer of {cluster}, so members would refuse the release; ask {who}"
+        )
+    is_sandbox = cluster in inventory.clusters and inventory.clusters[cluster].sandbox is not None
+    return Draft(publisher, cluster, is_sandbox, members, layers, maintainers, project)
+
+
+def _private_files() -> list[Path]:
+    settings = current_project().settings
+    named = [*settings.get("DEFAULT_HOST_LIST", []), settings.get("DEFAULT_VAULT_PASSWORD_FILE")]
+    return [Path(path) for path in named if path]
+
+
+def _refuse(secrets: list[InputError]) -> None:
+    if secrets:
+        advice = InputError(
+            "The whole team can read a release, so nothing was published. Move these out of the project. "
+            "List a name that is no secret in publish_not_secret, and a file that nobody needs in publish_exclude."
+        )
+        raise InputErrors([*secrets, advice])
+
+
+def _maintainer(user: str, members: list[Member]) -> Member:
+    found = next((member for member in members if user in (member.user, member.login)), None)
+    if found is None or found.left:
+        hint = did_you_mean(user, [member.user for member in members if not member.left])
+        reason = "has left the team" if found else f"has no account on this cluster{hint}"
+        raise InputError(f"maintainers: {user} {reason}", place_of(user, Place("inventory")))
+    return found
