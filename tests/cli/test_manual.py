@@ -1,26 +1,16 @@
-"""The manual says what is so. A block marked `sh` runs on a new sandbox; a line may end in `# exit N`."""
+"""The manual says what is so."""
 
 import importlib
-import os
 import re
 import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import click
 import pytest
 
 from provision.cli.main import cli
-from tests.support.command import ROOT, provision
+from tests.support.command import provision
+from tests.support.manual import PAGES, lines_in, run_page
 from tests.support.packages import base_python
-
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-
-
-def lines_in(page, kind):
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
-    return [line for marked, block in blocks if marked == kind for line in block.splitlines()]
 
 
 def commands(group=cli, words=()):
@@ -37,17 +27,12 @@ def parse(line):
     command.make_context("provision", words)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if lines_in(page, "sh")])
+# tests/playbooks/test_examples.py runs team.md, and checks its outcome too.
+@pytest.mark.parametrize("page", [page for page in PAGES if lines_in(page, "sh") and page != "team.md"])
 def test_commands_work_on_the_sandbox(page, tmp_path):
     if page.startswith("environments"):
         base_python()  # skips where no venv can be made
-    provision("init", cwd=tmp_path)
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    environment = {**os.environ, "PATH": path, "HOME": str(tmp_path), "PROVISION_USER": "new_user"}
-    for line in lines_in(page, "sh"):
-        done = subprocess.run(line, shell=True, cwd=tmp_path, env=environment, input="", capture_output=True, text=True)
-        expected = re.search(r"# exit (\d)", line)
-        assert done.returncode == (int(expected[1]) if expected else 0), f"{line}\n{done.stdout}{done.stderr}"
+    assert run_page(page, tmp_path)
 
 
 def test_commands_for_real_sites_have_our_flags():
@@ -85,6 +70,7 @@ def test_the_stated_limits_are_the_real_ones():
         inventory.builder:MAX_TARGETS inventory.builder:MAX_GROUP_DEPTH inventory.script:MAX_SECONDS
         playbook.loader:MAX_INCLUDE_DEPTH templating.filters.lists:MAX_ITEMS agent.runtime.frames:MAX_FRAME_BYTES
         agent.modules.slurp:MAX_BYTES agent.modules.uri:MAX_CONTENT_BYTES schedules.job:MAX_PINNED_BYTES
+        team.release_files:MAX_FILES
         agent.envs.archive:MAX_BYTES agent.tools.archives.decompression:MAX_DICTIONARY_BYTES
         agent.tools.archives.reading:MAX_NAME_BYTES agent.tools.archives.reading:MAX_LISTING_BYTES
         agent.tools.archives.reading:MAX_HEADER_BYTES

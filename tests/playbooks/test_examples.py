@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -12,6 +13,7 @@ from provision.sandbox.scripts import CLOUD_SDK, CONDA_INSTALLER, DEFAULT_PROJEC
 from tests.lab.slurm import Slurm
 from tests.lab.sshd import Sshd
 from tests.support.example_site import ExampleSite, login_variables, own, submit
+from tests.support.manual import lines_in, run_page
 from tests.support.needs import need_program
 from tests.support.packages import Channel, need_micromamba, wheel
 from tests.support.project import CHECKOUT, changed
@@ -71,6 +73,19 @@ def test_no_example_is_loaded_by_default_and_each_is_tested(tmp_path):
     assert "example.org" not in Sandboxed(tmp_path).provision("inventory").stdout
     examples = {path.stem for path in (CHECKOUT / "inventory/examples").iterdir()}
     assert {name for name in examples if f"test_{name}" not in globals()} == set()
+
+
+def test_team(tmp_path):
+    def general(lines):
+        return [re.sub(r"\S*/work/team|\d{4}-\d\d-\d\d|\d+ (scanned|fixed)", "_", line).split() for line in lines]
+
+    shown = run_page("team.md", tmp_path)[-1]
+    assert general(shown.splitlines()) == general(lines_in("team.md", "text"))
+    for user, is_current in (("lead", False), ("postdoc", True), ("student", True)):
+        home = tmp_path / ".sandbox/alpha/home" / user
+        assert (home / "team").is_symlink() and (home / "old-data").is_symlink() != is_current
+        assert ("squeue --me --long" in (home / ".config/provision/shell/rc.sh").read_text()) == is_current
+    assert not (tmp_path / ".sandbox/alpha/home/intern/team").is_symlink()
 
 
 def test_supercomputer(tmp_path, lab):

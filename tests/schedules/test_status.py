@@ -68,16 +68,18 @@ def test_the_lead_audits_and_each_owners_job_repairs(team, lab):
         ("nightly", "waiting", 3)
     ]
     assert {name: entry["commands"] for name, entry in members.items() if entry["commands"]} == {
-        "intern": ["provision run perm-sync.yml --me", "provision schedule add nightly.yml --at 03:00 --me"]
+        "intern": ["provision schedule add nightly.yml --at 03:00 --me", "provision schedule run nightly --me"]
     }
     shown = team.provision("status", "-l", "lead", expect=3).out
-    assert f"intern ({intern.name})  provision run perm-sync.yml --me" in shown
+    assert shown.count("owns 3 wrong entries") == 1 and "provision schedule run nightly --me" in shown
 
     shutil.copy(f"{lab.key}.pub", intern.home / ".ssh/authorized_keys")
-    team.provision("run", "perm-sync.yml", "--me", PROVISION_USER="intern")
+    for command in members["intern"]["commands"]:
+        team.provision(*command.split()[1:], PROVISION_USER="intern")
+    assert wrong(status(team, expect=0)[0]) == {}
     assert [team.fire(account=account) for account in (member, lead)] == [0, 0]
     found, members = status(team, expect=0)
-    assert (wrong(found), found["areas"][0]["fixed"], found["findings"]) == ({}, 0, [])
+    assert (wrong(found), found["areas"][0]["fixed"], found["findings"]) == ({}, 3, [])
 
     [published] = (team.area / ".provision-status").glob(f"{member.uid}.*")
     os.utime(published, (time.time() - 3 * 86400,) * 2)

@@ -7,10 +7,12 @@ import pytest
 
 from tests.support.project import Project
 
+IS_THOROUGH = bool(os.environ.get("PROVISION_TEST_BOTH_NFS"))
+
 
 def on_nfs(version):
     """Emulation is slow, so such a test takes one version, unless PROVISION_TEST_BOTH_NFS is set."""
-    versions = ["3", "4.2"] if os.environ.get("PROVISION_TEST_BOTH_NFS") else [version]
+    versions = ["3", "4.2"] if IS_THOROUGH else [version]
     return pytest.mark.parametrize("nfs", versions, indirect=True, ids="nfs{}".format)
 
 
@@ -32,5 +34,6 @@ class NfsProject(Project):
     def run_tasks(self, nodes, tasks, *arguments, **settings):
         """The targets of the JSON report of one play on these nodes."""
         play = {"hosts": [node.name for node in nodes], "gather_facts": False, "tasks": tasks}
+        play["vars"] = {"provision_prune": False}  # each call's tasks stand alone
         (self.folder / "play.yml").write_text(json.dumps([play], default=str))
         return self.play("play.yml", *arguments, **settings)

@@ -33,6 +33,7 @@ __all__ = [
     "base_python",
     "commit",
     "git",
+    "mirror_python",
     "need_micromamba",
     "offline_environment",
     "project",
@@ -51,6 +52,22 @@ print(json.dumps([os.path.realpath(sys.executable), platform.python_version(), w
 
 def need_micromamba():
     return shutil.which("micromamba", path=SYSTEM_PATH) or pytest.skip("needs micromamba (from conda-forge) on PATH")
+
+
+def mirror_python(folder):
+    """Makes folder/conda-forge a channel with the real packages of the Python 3.12 that .ci/run installs."""
+    records = [json.loads(path.read_text()) for path in Path("/opt/provision-py312/conda-meta").glob("*.json")]
+    if not records:
+        pytest.skip("needs Python 3.12 from conda-forge in /opt/provision-py312")
+    for subdir in {"noarch", *(record["subdir"] for record in records)}:
+        place, listed = folder / "conda-forge" / subdir, {"packages": {}, "packages.conda": {}}
+        place.mkdir(parents=True)
+        for record in (record for record in records if record["subdir"] == subdir):
+            shutil.copyfile(Path(record["extracted_package_dir"]).with_name(record["fn"]), place / record["fn"])
+            fields = ("name", "version", "build", "build_number", "depends", "subdir", "sha256", "size")
+            kind = "packages.conda" if record["fn"].endswith(".conda") else "packages"
+            listed[kind][record["fn"]] = {name: record[name] for name in fields}
+        (place / "repodata.json").write_text(json.dumps(listed))
 
 
 def base_python():

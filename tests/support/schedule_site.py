@@ -1,10 +1,12 @@
 """A team on one cluster of the lab, and a project folder from which to drive it."""
 
 import json
+import os
 import subprocess
 
 import yaml
 
+from provision.agent.filesystem import beside
 from tests.lab.cron import crontab
 from tests.support.command import provision
 
@@ -57,10 +59,10 @@ class Site:
         return json.loads(self.state(f"schedules/{name}/schedule.json", account).read_text())
 
     def last(self, account=None, name="job"):
-        """The summary of the last run, once that has ended."""
+        """The summary of the last run, once that has ended and given up its lock."""
         path = self.state(f"logs/{name}/last.json", account)
         summary = json.loads(path.read_text()) if path.exists() else None
-        return summary if summary and summary["ended"] else None
+        return summary if summary and summary["ended"] and not os.path.exists(beside(str(path), "lock")) else None
 
     def ticks(self):
         path = self.me.home / "ran"
