@@ -39,9 +39,9 @@ def known_playbooks() -> list[str]:
     return sorted({file.name for folder in _playbook_folders() for file in folder.glob("*.y*ml")})
 
 
-def find_playbook(name: str) -> Path:
+def find_playbook(name: str, first: Iterable[Path] = ()) -> Path:
     folders = [*([Path()] if "/" in name else []), *_playbook_folders()]
-    found = with_any_suffix(folder / name for folder in folders)
+    found = with_any_suffix([*first, *(folder / name for folder in folders)])
     if found is None:
         hint = did_you_mean(name, known_playbooks())
         if current_project().root != Path():

@@ -16,7 +16,7 @@ from provision.engine.pool import ConnectionPool
 from provision.engine.routes import become_of, route_of, setting
 from provision.engine.runner import plan
 from provision.errors import InputError
-from provision.playbook.files import find_playbook, with_any_suffix
+from provision.playbook.files import find_playbook
 from provision.playbook.model import Task
 from provision.playbook.plays import load_playbook
 from provision.playbook.selection import Selection
@@ -41,7 +41,7 @@ def build_job(
     name, keywords = str(scope["inventory_hostname"]), task.context.settings
     if setting(keywords, "delegate_to", scope):
         raise InputError("a schedule can't be delegated; add it in a play for that target", task.place)
-    path = with_any_suffix(scope.candidates(playbook, "")) or find_playbook(playbook)
+    path = find_playbook(playbook, scope.candidates(playbook, ""))
     become = become_of(scope, keywords, pool.options)
     # The job is the same however this run was asked for: in a preview, or for some tags only.
     options = replace(

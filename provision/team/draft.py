@@ -12,15 +12,19 @@ from provision.agent.fields import TEXT, ListOf
 from provision.agent.team.manifest import Member
 from provision.engine.options import Options
 from provision.engine.routes import variable
-from provision.engine.runner import InputErrors, plan
+from provision.engine.runner import InputErrors, plan, variable_findings
 from provision.errors import InputError, Place
 from provision.inventory.model import Inventory, Layer
-from provision.playbook.plays import Playbook
+from provision.playbook.files import find_playbook
+from provision.playbook.model import Task
+from provision.playbook.plays import Playbook, load_playbook
+from provision.playbook.validation import analyse_play
 from provision.source.project import current_project
 from provision.source.values import place_of
 from provision.team.inventory_copy import cluster_of, copy_of
 from provision.team.release_files import ProjectFiles
 from provision.team.secrets import SecretFinder
+from provision.templating.markers import is_template
 from provision.templating.scope import Scope
 
 
@@ -59,9 +63,12 @@ def draft_for(name: str, playbook: Playbook, inventory: Inventory, options: Opti
     _refuse([found for layer in variables for found in finder.in_value(layer.values, "", Place(layer.origin))])
     present = [member.target for member in members if not member.left]
     planned = plan(playbook, inventory, present, options, strict=True)
+    tasks = [task for entry in planned for task in entry.review.tasks]
+    for path in _scheduled_by(tasks):
+        tasks += _checked_tasks(load_playbook(path, options.extra_vars), inventory, present, options)
     project = ProjectFiles(playbook.path, exclude, _private_files())
     project.add_included(include)
-    project.add_needs_of(task for entry in planned for task in entry.review.tasks)
+    project.add_needs_of(tasks)
     project.add_mentioned([dict(layer.values) for layer in variables])
     files = project.files.items()
     _refuse([found for path, file in files for found in finder.in_file(path, os.fsdecode(file.data), file.document)])
@@ -74,6 +81,25 @@ def draft_for(name: str, playbook: Playbook, inventory: Inventory, options: Opti
         )
     is_sandbox = cluster in inventory.clusters and inventory.clusters[cluster].sandbox is not None
     return Draft(publisher, cluster, is_sandbox, members, layers, maintainers, project)
+
+
+def _scheduled_by(tasks: list[Task]) -> set[Path]:
+    schedules = (task for task in tasks if task.action == "schedule")
+    named = ((task, given.get("playbook")) for task in schedules for given in task.arguments if isinstance(given, dict))
+    return {
+        find_playbook(name, Scope([], task.context.search_path).candidates(name, ""))
+        for task, name in named
+        if isinstance(name, str) and not is_template(name)
+    }
+
+
+def _checked_tasks(playbook: Playbook, inventory: Inventory, names: list[str], options: Options) -> list[Task]:
+    """Unlike `plan`, this accepts a playbook that is for nobody, since it may be scheduled for nobody."""
+    reviews = [analyse_play(play, loader, options.selection) for play, loader in playbook.plays]
+    problems = [problem for review in reviews for problem in review.problems]
+    if problems := problems or variable_findings(playbook, reviews, inventory, names, options).problems:
+        raise InputErrors(problems)
+    return [task for review in reviews for task in review.tasks]
 
 
 def _private_files() -> list[Path]:

@@ -44,8 +44,8 @@ def test_joining_with_python_36_on_a_terminal_and_following_by_cron(own_lab, tmp
         assert wait_until(lambda: team.last(team.accounts["postdoc"], "team-update"), 120)["exit"] == 0
     assert (team.motto("postdoc"), team.rollout()["postdoc"]) == ("two", ("current", 2))
 
-    own = team.shell("postdoc", "cd /; provision history; provision status; provision env --help").out
-    assert "job.yml (release 2)" in own and "Release 2 by lead" in own and "snapshot" in own
+    own = team.shell("postdoc", "cd /; provision history; provision status").out
+    assert "job.yml (release 2)" in own and "Release 2 by lead" in own
     team.shell("postdoc", "cd /; provision undo")
     assert (team.motto("postdoc"), team.rollout()["postdoc"]) == ("one", ("behind", 1))
 
@@ -157,3 +157,5 @@ def test_join_mends_a_first_failure_and_a_damaged_copy(team):
     assert f"run {team.join}" in team.shell("postdoc", "provision history", expect=2).err
     team.shell("postdoc", f"{team.join} --yes")
     assert "job.yml (release 1)" in team.shell("postdoc", "provision history").out
+    env = "/usr/bin/python3 -m venv --without-pip v; cd /; provision env snapshot ~/v && provision env doctor ~/v"
+    assert "No findings" in team.shell("postdoc", env).out

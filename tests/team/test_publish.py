@@ -127,6 +127,9 @@ def test_the_next_publish_keeps_to_the_folder_and_the_playbook(team):
 def test_the_roles_variables_are_checked_as_by_syntax_check(team):
     refused = team.publish(playbook="onboarding.yml", expect=1, shell_alias={"a": "b"}, team_links="ture").err
     assert "did you mean 'shell_aliases'" in refused and "got 'ture'" in refused and not team.releases.exists()
+    del team.cluster["vars"]["shell_alias"]
+    refused = team.publish(playbook="onboarding.yml", expect=1, team_links=True, perms_dir_mode="g+rwz").err
+    assert "perms_dir_mode: expected a mode" in refused  # of nightly.yml, which onboarding.yml schedules
 
 
 def test_a_publish_that_is_cut_off_leaves_the_last_release_in_force(team):
