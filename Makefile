@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 
-.PHONY: demo test lint docs pictures lock bench record bytecode
+.PHONY: demo test test-all lint docs pictures lock bench record bytecode
 
 demo: .venv/installed bytecode
 	@rm -rf .sandbox
@@ -14,8 +14,13 @@ demo: .venv/installed bytecode
 	@echo; echo "To use the bare command: . .venv/bin/activate"
 
 # Many tests wait for a daemon or a clock, so each core takes two.
+PYTEST := $(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) * 2)) --maxprocesses 8 --dist worksteal -q
+
 test: .venv/installed-dev bytecode
-	$(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) * 2)) --maxprocesses 8 --dist worksteal -q $(TESTS)
+	$(PYTEST) -m "not thorough" $(TESTS)
+
+test-all: .venv/installed-dev bytecode
+	PROVISION_TEST_BOTH_NFS=1 $(PYTEST) $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

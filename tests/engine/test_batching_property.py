@@ -113,6 +113,7 @@ def outcome(folder, look_ahead):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.one_in(2)
 def test_batched_and_unbatched_runs_agree(tmp_path, seed):
     rng = random.Random(seed)
     line = {"lineinfile": {"path": "~/log", "line": "included {{ v }}", "create": True}}

@@ -142,6 +142,7 @@ def test_a_personal_venv_on_a_stack_is_packed(target, wheels):
     assert changed(target.play("personal-env.yml", variables=variables)) == []
 
 
+@pytest.mark.thorough
 def test_both_run_on_the_sandbox(tmp_path):
     base_python()  # skips where no venv can be made
     provision("init", "project", cwd=tmp_path)

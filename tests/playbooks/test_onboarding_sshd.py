@@ -63,6 +63,7 @@ def site(tmp_path, lab, sshd):
 
 @pytest.mark.parametrize("connection", ["ssh", "fabric"])
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
+@pytest.mark.one_in(3)
 def test_a_member_gets_everything(site, shell, connection):
     site = site(shell=shell, connection=connection)
     user, work = site.user, site.work

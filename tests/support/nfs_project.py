@@ -7,12 +7,10 @@ import pytest
 
 from tests.support.project import Project
 
-IS_THOROUGH = bool(os.environ.get("PROVISION_TEST_BOTH_NFS"))
-
 
 def on_nfs(version):
     """Emulation is slow, so such a test takes one version, unless PROVISION_TEST_BOTH_NFS is set."""
-    versions = ["3", "4.2"] if IS_THOROUGH else [version]
+    versions = ["3", "4.2"] if os.environ.get("PROVISION_TEST_BOTH_NFS") else [version]
     return pytest.mark.parametrize("nfs", versions, indirect=True, ids="nfs{}".format)
 
 

@@ -77,6 +77,7 @@ def test_a_server_that_drops_handshakes_is_tried_again(client, lab, account, mon
 
 
 @pytest.mark.parametrize("has_jump", [False, True])
+@pytest.mark.one_in(3)
 def test_many_names_for_one_strict_server(client, lab, account, has_jump):
     sshd, jump = lab.sshd("MaxStartups 2"), "none"
     if has_jump:

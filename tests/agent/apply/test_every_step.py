@@ -133,6 +133,7 @@ def scene(request, replay, tmp_path_factory):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.one_in(2)
 def test_a_run(scene, fault):
     for where, replies in scene.steps(FAULTS[fault], running(scene.operations)):
         scene.assert_whole(where)
@@ -149,6 +150,7 @@ def test_a_run(scene, fault):
 
 @pytest.mark.parametrize("fault", ["killed", "over quota"])
 @pytest.mark.parametrize("scene", list(SCENES)[1:], indirect=True)
+@pytest.mark.one_in(3)
 def test_its_undo(scene, fault):
     def run():
         scene.replay.healthy("first", running(scene.operations))

@@ -41,6 +41,7 @@ def assert_saved(site, outcome, *said):
         ("echo mounting; sleep 1000", ["hangs", "mounting"]),
     ],
 )
+@pytest.mark.one_in(2)
 def test_a_line_that_breaks_logins_is_taken_back(bash, line, said):
     outcome = bash.run([{"copy": {"dest": "~/notes", "content": "kept"}}, append("~/.bashrc", line)], expect=2)
     assert_saved(bash, outcome, *said)

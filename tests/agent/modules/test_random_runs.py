@@ -128,6 +128,7 @@ def test_adoptions_that_are_tangled_with_other_changes(agent, world, name):
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, 50))
+@pytest.mark.one_in(2)
 def test_check_predicts_the_run_and_undo_inverts_it(request, world, first):
     agent = request.getfixturevalue("old_agent" if first % 200 == 50 else "agent")
     for seed in range(first, first + 50):

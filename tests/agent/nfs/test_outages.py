@@ -3,6 +3,8 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.nfs_project import NfsProject, on_nfs
 from tests.support.project import tasks
 
@@ -12,6 +14,7 @@ def failure(target):
     return result["msg"]
 
 
+@pytest.mark.one_in(2)
 def test_a_quota_loses_nothing_and_adopt_is_the_cure(nfs, tmp_path):
     node, user = nfs.nodes[0], nfs.account()
     data = random.Random(0).randbytes(900_000)

@@ -92,6 +92,7 @@ def test_a_line_that_another_machine_appends_during_a_removal(nfs, user, project
 
 
 @on_nfs("3")
+@pytest.mark.thorough
 def test_four_machines_add_lines_to_one_file(nfs, user, project):
     nfs.write(user, {"list": "start\n"})
     add = {"lineinfile": {"path": "~/list", "line": "{{ inventory_hostname }} {{ item }}"}, "loop": list(range(15))}

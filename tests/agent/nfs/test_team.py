@@ -3,7 +3,9 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.nfs_project import IS_THOROUGH, on_nfs
+import pytest
+
+from tests.support.nfs_project import on_nfs
 from tests.support.project import Project
 
 PLAYBOOK = """
@@ -17,6 +19,7 @@ PLAYBOOK = """
 
 
 @on_nfs("3")
+@pytest.mark.thorough
 def test_publish_join_update_and_status(nfs, tmp_path):
     people = {name: nfs.account() for name in ("lead", "postdoc", "student", "intern")}
     nodes, (group, area) = dict(zip(people, nfs.nodes, strict=True)), nfs.team(*people.values())
@@ -39,16 +42,14 @@ def test_publish_join_update_and_status(nfs, tmp_path):
         node.allow_crontab()
     publish(links=["team", "old-data"], jobs="squeue")
     join = f"{area}/.provision/join --yes"
-    by_hand = ["lead", "postdoc"] if IS_THOROUGH else []  # each takes two minutes under emulation
-    each(student=f"{join} --follow", **dict.fromkeys(by_hand, join))
+    each(lead=join, postdoc=join, student=f"{join} --follow")
     publish(links=["team"], jobs="squeue --long")
     night = "crontab -l | grep job.pyz | cut -d' ' -f6- | sh"
-    each(student=night, **dict.fromkeys(by_hand[1:], ".local/bin/provision update --yes"))
+    each(student=night, postdoc=".local/bin/provision update --yes")
 
-    expected = {**dict.fromkeys(people, ("never", None)), "student": ("current", 2)}
-    expected |= {"lead": ("behind", 1), "postdoc": ("current", 2)} if by_hand else {}
+    expected = {"lead": ("behind", 1), "postdoc": ("current", 2), "student": ("current", 2), "intern": ("never", None)}
     [team] = json.loads(project.provision("status", "--json").stdout)["teams"]
     assert {member["user"]: (member["rollout"], member["revision"]) for member in team["members"]} == expected
-    for name in ("student", *by_hand):
+    for name in ("lead", "postdoc", "student"):
         home, is_current = nfs.picture(people[name].home), name != "lead"
         assert "team" in home and ("old-data" in home, b"--long" in home[".bashrc"][1]) == (not is_current, is_current)

@@ -83,6 +83,7 @@ def make_work(clone, origin, kind):
         ("ignored", "would be overwritten"),
     ],
 )
+@pytest.mark.one_in(2)
 def test_work_stops_an_update_and_force_saves_it_first(target, origin, clone, kind, explanation):
     make_work(clone, origin, kind)
     was, files = head(clone), {path: path.read_text() for path in clone.iterdir() if path.is_file()}

@@ -37,6 +37,7 @@ def peak_bytes(target):
 
 
 @pytest.mark.parametrize("method", [*METHODS, *PACKERS])
+@pytest.mark.one_in(2)
 def test_a_preview_and_a_run_take_little_memory(target, tmp_path, method):
     if method in METHODS:
         archive = zipped(tmp_path / "a", method, zeros=bytes(LARGE))

@@ -11,6 +11,7 @@ GALLERY = yaml.safe_load((HERE / "gallery.yml").read_text())
 
 
 @pytest.mark.parametrize("name", GALLERY)
+@pytest.mark.one_in(2)
 def test_logins_keep_all_they_had_and_get_the_settings(make_home, name):
     case = GALLERY[name]
     home, shell = make_home(**case), case.get("shell", "bash")

@@ -19,6 +19,7 @@ AWKWARD = 'it\'s "two"  $(touch ~/ran) `touch ~/ran` \\ \\\\ !x\nlines'
         ({}, {"PROD"}),
     ],
 )
+@pytest.mark.one_in(3)
 def test_a_null_drops_a_team_folder(make_home, folders, names):
     home = make_home({})
     home.onboarded("-t", "shell", team_folders=folders)
