@@ -44,7 +44,7 @@ def test_joining_with_python_36_on_a_terminal_and_following_by_cron(own_lab, tmp
         assert wait_until(lambda: team.last(team.accounts["postdoc"], "team-update"), 120)["exit"] == 0
     assert (team.motto("postdoc"), team.rollout()["postdoc"]) == ("two", ("current", 2))
 
-    own = team.shell("postdoc", "cd /; provision history; provision status").out
+    own = team.shell("postdoc", "cd /; provision history; provision status", expect=3).out
     assert "job.yml (release 2)" in own and "Release 2 by lead" in own
     team.shell("postdoc", "cd /; provision undo")
     assert (team.motto("postdoc"), team.rollout()["postdoc"]) == ("one", ("behind", 1))
