@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from provision.agent.schedules.schedule import add_command, is_overdue
 from provision.agent.schedules.summary import TEAM_TASK, Area, Summary
+from provision.agent.shared_walk.area_report import AreaReport
 from provision.agent.team.newest import Published
 from provision.agent.team.report import MemberReport
 from provision.inventory.model import Inventory
@@ -69,6 +70,7 @@ class TeamStatus:
     now: float
     release: ReleaseStatus | None
     areas: list[AreaStatus] = field(default_factory=list)
+    usage: list[AreaReport] = field(default_factory=list)
     members: list[MemberStatus] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)  # all the reasons for exit 3
     for_maintainers: list[str] = field(default_factory=list)  # those that are no one member's

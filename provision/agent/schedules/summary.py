@@ -17,6 +17,7 @@ from provision.agent.system.typed_json import Malformed, from_json
 
 FORMAT = 1
 TEAM_TASK = "Follow the team's releases"  # the first step of a member's job
+CHAIN_TASK = "Submit the next run"  # fails when a chain of Slurm jobs ends
 
 
 class Trouble(NamedTuple):
