@@ -1,15 +1,22 @@
-"""How long ago something was, and how a job's run ended, in words."""
+"""When something was, and how a job's run ended, in words."""
 
 from __future__ import annotations
 
+import time
+
 from provision.cli.terminal import Span
 
+LATEST_TIME = 2**33  # in the 23rd century; localtime() fails on much later ones
 _ENDINGS: dict[int | None, Span] = {
     0: ("ok", "green"),
     3: ("needs attention", "magenta"),
     130: ("cancelled", "red"),
     None: ("unfinished", "yellow"),
 }
+
+
+def day(moment: float, pattern: str = "%Y-%m-%d") -> str:
+    return time.strftime(pattern, time.localtime(moment)) if 0 <= moment < LATEST_TIME else "an unknown day"
 
 
 def ago(moment: float, now: float) -> str:
