@@ -6,11 +6,13 @@
 - name: Nightly upkeep
   hosts: all
   gather_facts: false
+  vars:
+    areas_are_nightly: true
   roles:
     - {role: areas, tags: always}
-    # Before the sync, which then also covers the packs that gc wrote.
-    - {role: git_gc, tags: git_gc}
+    # The team's one walk of each area. The next two roles take their clones and their figures from it.
     - {role: perm_sync, tags: perm_sync}
+    - {role: git_gc, tags: git_gc}
     - {role: disk_report, tags: disk_report}
     - {role: locate_index, tags: locate_index}
   tasks:

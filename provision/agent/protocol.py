@@ -21,6 +21,7 @@ from typing import Any, Dict, Iterable, List, NamedTuple, Optional
 
 DEFAULT_STATE_DIR = "~/.local/state/provision"
 MEMBER_FOLDER = ".local/share/provision/team"  # in the home of somebody who has joined a team
+STATUS_FOLDER = ".provision-status"  # in a team's first area, unless they choose another
 ASYNC_FOLDER = ".ansible_async"  # in the home, where playbooks expect it
 BEAT_SECONDS = 1.0
 ENDLESS_PATTERN = "it was still computing; check for a regular expression with nested repetition, such as (a+)+"
@@ -44,6 +45,7 @@ class Settings(NamedTuple):
     login_env: bool = False
     journal: bool = True
     check: bool = False  # the whole run is a preview
+    is_job: bool = False  # of a schedule
 
 
 class Operation(NamedTuple):

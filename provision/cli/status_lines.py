@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from provision.cli import job_text, member_text
 from provision.cli.terminal import Line, Span, Terminal
+from provision.cli.usage_lines import usage_lines
 from provision.inventory.ranges import fold
 from provision.schedules.status import MemberStatus, TeamStatus
 
@@ -19,21 +20,31 @@ _STYLES = {
 }
 
 
-def print_team(terminal: Terminal, team: TeamStatus) -> None:
+def print_team(terminal: Terminal, team: TeamStatus, is_verbose: bool) -> None:
     where = team.status_dir or "only your schedules: no status folder; set team_work or schedule_status_dir"
     terminal.line((fold(team.readers), "bold cyan"), "  ", (where, "dim"))
     if release := team.release:
         tally = ", ".join(f"{count} {state}" for state, count in member_text.tally(team).items())
         about = f"by {release.publisher}, {job_text.day(release.time)}" + f": {release.message}" * bool(release.message)
         terminal.line("  ", (f"Release {release.revision}", "bold"), f" {about}  ", (tally, "dim"))
-    for area in team.areas:
-        counted = f"{area.scanned:,} scanned, {area.fixed:,} fixed"
-        seen = f"by {area.scanned_by}, {job_text.ago(area.time, team.now)}"
-        terminal.line("  ", (area.path, "bold"), "  ", counted, "  ", (seen, "dim"))
+    terminal.lines(_areas(team, is_verbose))
     terminal.lines(["  ", (text, "bold magenta")] for text in team.for_maintainers)
     has_releases = member_text.has_releases(team)
     rows = terminal.aligned([_row(member, team.now, has_releases) for member in team.members], indent="  ")
     terminal.lines(line for member, row in zip(team.members, rows, strict=True) for line in (row, *_below(member)))
+
+
+def _areas(team: TeamStatus, is_verbose: bool) -> Iterator[Line]:
+    synced = {area.path: area for area in team.areas}
+    for path in sorted({*synced, *(area.path for area in team.usage)}):
+        if area := synced.get(path):
+            seen = f"by {area.scanned_by}, {job_text.ago(area.time, team.now)}"
+            yield ["  ", (path, "bold"), f"  {area.scanned:,} scanned, {area.fixed:,} fixed  ", (seen, "dim")]
+        for usage in (usage for usage in team.usage if usage.path == path):
+            if not area or (area.scanned_by, area.time) != (usage.walked_by, usage.time):
+                seen = f"measured by {usage.walked_by}, {job_text.ago(usage.time, team.now)}"
+                yield ["    ", (seen, "dim")] if area else ["  ", (path, "bold"), "  ", (seen, "dim")]
+            yield from usage_lines(usage, team.now, is_verbose)
 
 
 def _row(member: MemberStatus, now: float, has_releases: bool) -> Line:

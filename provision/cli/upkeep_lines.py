@@ -80,17 +80,28 @@ def _more(count: int, what: str = "more") -> Iterator[Line]:
 def _perms(report: UpkeepReport) -> Iterator[Line]:
     result = report.result
     counts = f"{_number(result['scanned']):,} scanned, {_number(result['fixed']):,}"
-    yield report.heading(f"{counts} {'to fix' if report.is_preview else 'fixed'}")
+    walk = result.get("walk")
+    source = f", from the walk by {walk['by']}" if walk and walk["from_list"] else ""
+    yield report.heading(f"{counts} {'to fix' if report.is_preview else 'fixed'}{source}")
+    groups = result.get("groups") or {}  # a job that an earlier release installed has none
     listed, by_change = report.examples(report.changes), dict[str, list[str]]()
     for change in listed:
         by_change.setdefault(change.detail, []).append(change.path)
     for detail, paths in by_change.items():
         yield [(f"  {detail}", "dim")]
         yield from ([f"    {report.short(path)}"] for path in paths)
-    yield from _more(result["fixed"] - len(listed) if listed else 0)
+    if listed and result["fixed"] > len(listed):
+        tops = [f"{_number(row['entries']):,} in {report.short(str(row['folder']))}" for row in groups.get("fixed", [])]
+        in_all = f"; in all, {', '.join(report.examples(tops))}" * (len(tops) > 1)
+        yield from _more(result["fixed"] - len(listed), f"more{in_all}")
     if foreign := sum(map(_number, result["foreign"].values())):
-        yield [f"  {foreign:,} for others to fix, such as"]
-        for entry in report.examples(result["sample"]["foreign"]):
+        yield [f"  {foreign:,} for others to fix"]
+        rows = groups.get("foreign", [])
+        for row in report.examples(rows):
+            where = f"{_number(row['entries']):,} in {report.short(str(row['folder']))}"
+            yield [f"    {row['owner']}: {where}", (f", such as {report.short(str(row['example']))}", "dim")]
+        yield from _more(foreign - sum(row["entries"] for row in report.examples(rows)) if rows else 0)
+        for entry in [] if rows else report.examples(result["sample"]["foreign"]):
             yield [f"    {report.short(str(entry['path']))}", (f" ({entry['owner']})", "dim")]
     if skipped := [f"{_number(count):,} {_REASONS.get(why, why)}" for why, count in result["skipped"].items()]:
         yield [(f"  left alone: {', '.join(skipped)}", "dim")]
@@ -120,7 +131,8 @@ def _git_gc(report: UpkeepReport) -> Iterator[Line]:
 def _disk_usage(report: UpkeepReport) -> Iterator[Line]:
     result = report.result
     size, inodes = _number(result["bytes"]), _number(result["inodes"])
-    yield report.heading(f"{size_text(size)} in {counted(inodes, 'inode')}")
+    source = f", from the walk by {result['walk']['by']}" if "walk" in result else ""
+    yield report.heading(f"{size_text(size)} in {counted(inodes, 'inode')}{source}")
     width = max(len("inodes"), len(f"{inodes:,}"))
     for heading, field, unlisted in (("folder", "path", _number(result["more_folders"])), ("owner", "owner", 0)):
         rows = sorted(result[f"{heading}s"], key=lambda row: (-_number(row["bytes"]), -_number(row["inodes"])))

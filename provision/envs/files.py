@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import tempfile
 from dataclasses import dataclass
 
 from provision.agent.envs.archive import MAX_BYTES, unpack
 from provision.agent.envs.model import Snapshot
 from provision.agent.envs.revisions import split
 from provision.agent.failure import Failure
-from provision.errors import InputError, ProvisionError
+from provision.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -37,32 +35,5 @@ def open_source(argument: str) -> SnapshotFile | str:
     return argument
 
 
-def require_writable(path: str) -> None:
-    """Before any login. An earlier snapshot may be replaced, and no other file."""
-    folder = os.path.dirname(os.path.realpath(path))
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise InputError(
-            f"can't write {path}: {folder} {'is read-only' if os.path.isdir(folder) else 'is not a folder'}"
-        )
-    if os.path.exists(path):
-        with contextlib.suppress(OSError):
-            if os.path.isfile(path):
-                with open(path, "rb") as file:
-                    start = file.read(64)
-                if not start or (start.startswith(b"PK") and b"snapshot.json" in start):
-                    return
-        raise InputError(f"{path} exists and is not a snapshot; choose another name")
-
-
-def save(path: str, data: bytes) -> None:
-    """Write the file atomically."""
-    real = os.path.realpath(path)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".provision-", dir=os.path.dirname(real)) as folder:
-            with open(os.path.join(folder, "new"), "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(file.name, real)
-    except OSError as error:
-        raise ProvisionError(f"can't write {path}: {error.strerror}") from None
+def is_snapshot(start: bytes) -> bool:
+    return start.startswith(b"PK") and b"snapshot.json" in start

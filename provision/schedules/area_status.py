@@ -1,7 +1,8 @@
 """Who owns wrong entries in a team's area, from the scans that the members' jobs have published.
 
 Only its owner can fix an entry, so a member is trusted about their own. What they report about others is shown under
-their name, until that other person, or the reader, has scanned again.
+their name, until that other person, or the reader, has scanned again. A job that took its list from a
+teammate's walk has looked only at its own entries.
 """
 
 from __future__ import annotations
@@ -35,10 +36,13 @@ class AreaStatus:
 def area_status(path: str, scans: list[tuple[str, Area]], readers: set[str]) -> AreaStatus:
     scans = sorted(scans, key=lambda scan: scan[1].time)
     recent = [scan for scan in scans if scans[-1][1].time - scan[1].time < _SAME_NIGHT_SECONDS]
-    by, shown = ([scan for scan in recent if scan[0] in readers] or recent)[-1]
+    walks = [scan for scan in recent if not scan[1].walked_by]
+    by, shown = ([scan for scan in walks if scan[0] in readers] or walks or recent)[-1]
     wrong = {claim.owner: claim for claim in _standing_claims(scans, recent, readers)}
     ranked = sorted(wrong.values(), key=lambda claim: (-claim.entries, claim.owner))
-    return AreaStatus(path, shown.scanned, by, shown.time, sum(area.fixed for _, area in recent), ranked)
+    return AreaStatus(
+        path, shown.scanned, shown.walked_by or by, shown.time, sum(area.fixed for _, area in recent), ranked
+    )
 
 
 def _standing_claims(
@@ -48,6 +52,6 @@ def _standing_claims(
     believed = [scan for scan in recent if scan[0] not in readers] + [scan for scan in scans if scan[0] in readers]
     for login, area in believed:
         for owner, entries in area.foreign.items():
-            later = (other for who, other in scans if who in (owner, *readers) and other.time > area.time)
-            if entries and next(later, None) is None:
+            later = ((who, other) for who, other in scans if other.time >= area.time and other is not area)
+            if entries and not any(who == owner or (who in readers and not other.walked_by) for who, other in later):
                 yield WrongEntries(owner, entries, login, area.time)

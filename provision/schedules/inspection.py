@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from provision.agent.protocol import Result
 from provision.agent.schedules.summary import Summary, summary_of
+from provision.agent.shared_walk.reporting import AreaAnswer
 from provision.agent.system.typed_json import Malformed, from_json
 from provision.agent.team.newest import Published
 from provision.agent.team.report import MemberReport
@@ -58,6 +59,11 @@ class ScheduleListing(NamedTuple):
     reports: list[PublishedReport] = []  # noqa: RUF012
     release: Published | None = None
     release_error: str = ""
+    walks: AreaAnswer | None = None
+
+    def public(self) -> ScheduleListing:
+        """Without the messages of the reader's own jobs, which may quote private output."""
+        return self._replace(schedules=[one._replace(last=one.last and one.last.public()) for one in self.schedules])
 
 
 def listing_of(result: Result, status_dir: str | None) -> ScheduleListing:
@@ -71,6 +77,13 @@ def listing_of(result: Result, status_dir: str | None) -> ScheduleListing:
     return survey._replace(
         status_dir=status_dir, board=[_without_future_dates(one, survey.now) for one in survey.board]
     )
+
+
+def answer_of(result: Result) -> AreaAnswer:
+    try:
+        return from_json(AreaAnswer, result.get("answer"))
+    except Malformed as error:
+        raise AgentError(f"the report on the team's areas is invalid ({error})") from None
 
 
 def _without_future_dates(published: PublishedSummary, now: float) -> PublishedSummary:

@@ -7,7 +7,7 @@ from typing import Any
 
 from provision.agent.failure import did_you_mean
 from provision.agent.fields import INT, MAPPING, TEXT, ListOf
-from provision.agent.schedules.status_dir import STATUS_FOLDER
+from provision.agent.protocol import STATUS_FOLDER
 from provision.agent.team.folder import DEFAULT_NAME
 from provision.engine.routes import variable
 from provision.errors import InputError
@@ -43,9 +43,13 @@ def release_folder(scope: Scope) -> str | None:
     return _in_first_area(scope, DEFAULT_NAME)
 
 
-def _in_first_area(scope: Scope, name: str) -> str | None:
+def team_areas(scope: Scope) -> list[str]:
     areas = variable(scope, ListOf(TEXT), "team_areas") or (variable(scope, TEXT, name) for name in _TEAM_AREAS)
-    return next((os.path.join(area, name) for area in areas if area), None)
+    return [area for area in areas if area]
+
+
+def _in_first_area(scope: Scope, name: str) -> str | None:
+    return next((os.path.join(area, name) for area in team_areas(scope)), None)
 
 
 def sbatch_flags(scope: Scope) -> list[str]:

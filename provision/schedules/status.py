@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from provision.agent.schedules.schedule import add_command, is_overdue
-from provision.agent.schedules.summary import TEAM_TASK, Area, Summary
+from provision.agent.schedules.summary import CHAIN_TASK, TEAM_TASK, Area, Summary, Trouble
 from provision.agent.shared_walk.area_report import AreaReport
 from provision.agent.team.newest import Published
 from provision.agent.team.report import MemberReport
+from provision.agent.upkeep.amounts import over_limit_text
 from provision.inventory.model import Inventory
 from provision.inventory.ranges import fold
+from provision.schedules.area_question import has_left
 from provision.schedules.area_status import AreaStatus, area_status
 from provision.schedules.inspection import InstalledSchedule, ScheduleListing
 from provision.schedules.rollout import LEFT, NEVER, UPDATE, publish_command, rollout_of
 
 _NIGHTLY, _UPDATE_JOB, _USUAL_TIME = "nightly", "team-update", "03:00"
+_BROKEN_CHAIN = "its job could not submit the next one; if compute nodes can't submit jobs here, scrontab is the way"
+_NAMED_FOLDERS = 3
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,7 @@ class _TeamStatusBuilder:
         self._members: dict[str, MemberStatus] = {}
         self._targets: dict[str, list[str]] = {}  # by login
         self._scans: dict[str, list[tuple[str, Area]]] = {}  # by path, with who scanned
+        self._over_limit: set[str] = set()  # folders; each is said once, and not by every job that has noticed
         self._scanning_jobs: dict[tuple[str, str], str] = {}  # by login and path
 
     def _author(self, owner: str, target: str) -> str:
@@ -121,6 +127,7 @@ class _TeamStatusBuilder:
     def build(self) -> TeamStatus:
         self._add_people()
         self._add_rollouts()
+        self._add_usage()
         own = {(self._author(survey.login, name), name) for name, survey in self._readers.items()}
         for name, survey in self._readers.items():
             member = self._member(self._author(survey.login, name))
@@ -130,8 +137,9 @@ class _TeamStatusBuilder:
         readers = {login for login, _ in own}
         self._team.areas = [area_status(path, self._scans[path], readers) for path in sorted(self._scans)]
         for area in self._team.areas:
-            for wrong in area.wrong:
+            for wrong in (one for one in area.wrong if not one.owner.isdigit() or one.owner in self._targets):
                 self._add_wrong_entries(self._member(wrong.owner), wrong.entries, area.path, wrong.seen_by)
+        self._add_left_entries()
         self._team.members = sorted(self._members.values(), key=lambda member: member.user or member.login)
         return self._team
 
@@ -142,7 +150,7 @@ class _TeamStatusBuilder:
             if is_here and (self._first.status_dir or self._release) and (login := self._inventory.login(name)):
                 member = self._member(login)
                 member.user = target.user
-                member.rollout = LEFT if self._inventory.variables(name).get("provision_left") is True else NEVER
+                member.rollout = LEFT if has_left(self._inventory, name) else NEVER
                 self._targets.setdefault(login, []).append(name)
 
     def _add_rollouts(self) -> None:
@@ -174,6 +182,30 @@ class _TeamStatusBuilder:
             command = publish_command(self._release)
             self._for_maintainers(f"the newest release doesn't have {fold(unpublished)}; run: {command}")
 
+    def _add_usage(self) -> None:
+        for answer in filter(None, (one.walks for one in self._readers.values())):
+            self._team.usage += answer.areas
+            for file, owner, reason in answer.refused:
+                self._ignore(owner, file, reason)
+        for area in self._team.usage:
+            for over in (one for one in area.forecasts if one.used > one.limit):
+                path = os.path.join(area.path, over.path).rstrip("/")
+                self._over_limit.add(path)
+                self._for_maintainers(over_limit_text(path, over.unit, over.used, over.limit))
+
+    def _add_left_entries(self) -> None:
+        """Only the site's administrators can change those, and it is for the lead to ask them."""
+        counts = {(area.path, one.owner): one.entries for area in self._team.areas for one in area.wrong}
+        counts.update({(area.path, one.owner): one.wrong for area in self._team.usage for one in area.left})
+        for (path, owner), entries in counts.items():
+            member = self._members.get(owner)
+            if entries and (member.rollout == LEFT if member else owner.isdigit()):
+                who = f"{owner}, who has left," if member else f"the deleted account {owner}"
+                remedy = (
+                    "for a list to send to the site's administrators, run: provision status --left-entries left.txt"
+                )
+                self._for_maintainers(f"{who} owns {entries:,} wrong entries in {path}; {remedy}")
+
     def _ignore(self, owner: str, file: str, reason: str) -> None:
         sentence = f"{owner}'s {file} is ignored: {reason}"
         if owner in self._targets:
@@ -195,7 +227,10 @@ class _TeamStatusBuilder:
         last, name = schedule.last, schedule.name
         # The member's report says the rest, and an update by hand clears it there at once.
         own = [trouble for trouble in last.troubles if trouble.task != TEAM_TASK] if last else []
-        troubles = [_trouble(*trouble) for trouble in own]
+        own = [one for one in own if one.over_limit not in self._over_limit]
+        if any(trouble.task == CHAIN_TASK for trouble in own) and schedule.state != "running":
+            schedule = schedule._replace(state="stopped", reason=_BROKEN_CHAIN)
+        troubles = [_trouble(trouble) for trouble in own if trouble.task != CHAIN_TASK]
         if last and last.ended is None and schedule.state != "running":
             troubles.append("its last run never finished")
         started, code = (last.started, last.exit) if last else (None, None)
@@ -223,14 +258,22 @@ class _TeamStatusBuilder:
         if self._targets and member.login not in self._targets:
             commands, seen_by = [], f"{seen_by}; not in the inventory"
         text = f"owns {entries:,} wrong entries in {path}"
-        self._find(member, f"{member.login} {text}", f"{text} (seen by {seen_by})", commands)
+        self._find(member, f"{member.login} {text}", f"{text} (seen by {seen_by}){self._where(member, path)}", commands)
+
+    def _where(self, member: MemberStatus, path: str) -> str:
+        rows = [
+            row for area in self._team.usage if area.path == path for row in area.wrong if row.owner == member.login
+        ]
+        named = [f"{row.entries:,} {'at its top' if row.folder == '.' else f'in {row.folder}'}" for row in rows]
+        return f": {', '.join(named[:_NAMED_FOLDERS])}" + ", ..." * (len(named) > _NAMED_FOLDERS) if named else ""
 
 
 def _run_command(schedule: str) -> str:
     return shlex.join(["provision", "schedule", "run", schedule, "--me"])
 
 
-def _trouble(task: str, kind: str, message: str) -> str:
+def _trouble(trouble: Trouble) -> str:
+    task, kind, message, _ = trouble
     return f"'{task}' {'failed' if kind == 'failed' else 'needs attention'}" + (f": {message}" if message else "")
 
 

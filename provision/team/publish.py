@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from provision.agent.member.install import ENGINE_START, unpack
-from provision.agent.protocol import Operation
-from provision.agent.schedules.status_dir import STATUS_FOLDER
+from provision.agent.protocol import STATUS_FOLDER, Operation
 from provision.agent.system.typed_json import Malformed, from_json, to_json
 from provision.agent.team.folder import JOIN
 from provision.agent.team.manifest import Archive, Interpreter, Maintainer, Manifest

@@ -8,7 +8,7 @@ from typing import Dict, List, Optional, Sequence, TypeVar
 
 from provision.agent.apply.writer import Writer
 from provision.agent.journal.report import Report
-from provision.agent.protocol import Result
+from provision.agent.protocol import Result, Settings
 from provision.agent.steps import Step
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.view import View
@@ -19,8 +19,11 @@ T = TypeVar("T")
 class ReadContext:
     """Long work must call `heartbeat.checkpoint` often."""
 
-    def __init__(self, view: View, report: Report, heartbeat: Heartbeat, may_spool_nearby: bool) -> None:
-        self.view, self.report, self.heartbeat, self._may_spool_nearby = view, report, heartbeat, may_spool_nearby
+    def __init__(
+        self, view: View, report: Report, heartbeat: Heartbeat, settings: Settings, may_spool_nearby: bool
+    ) -> None:
+        self.view, self.report, self.heartbeat, self.settings = view, report, heartbeat, settings
+        self._may_spool_nearby = may_spool_nearby
 
     def spool_folders(self, nearby: Optional[str]) -> List[Optional[str]]:
         """Where a large temporary file may go, best first. Even one with no name changes its folder's time."""
@@ -28,16 +31,18 @@ class ReadContext:
 
 
 class StepContext(ReadContext):
-    def __init__(self, writer: Writer, heartbeat: Heartbeat, may_spool_nearby: bool = True) -> None:
-        super().__init__(writer.view, writer.report, heartbeat, may_spool_nearby)
+    def __init__(self, writer: Writer, heartbeat: Heartbeat, settings: Settings, may_spool_nearby: bool = True) -> None:
+        super().__init__(writer.view, writer.report, heartbeat, settings, may_spool_nearby)
         self.writer, self.files, self.recorder = writer, writer.files, writer.recorder
 
 
 class PreviewContext(StepContext):
     """Its `files` are the overlay."""
 
-    def __init__(self, writer: Writer, heartbeat: Heartbeat, crontabs: Dict[Optional[str], Optional[bytes]]) -> None:
-        super().__init__(writer, heartbeat, may_spool_nearby=False)
+    def __init__(
+        self, writer: Writer, heartbeat: Heartbeat, settings: Settings, crontabs: Dict[Optional[str], Optional[bytes]]
+    ) -> None:
+        super().__init__(writer, heartbeat, settings, may_spool_nearby=False)
         self.crontabs = crontabs  # by user, as earlier tasks would have left them
         self.is_uncertain = False  # it follows a command which it could not run
 

@@ -17,6 +17,7 @@ from provision.agent.envs.model import SnapshotArchive
 from provision.agent.failure import Failure
 from provision.agent.filesystem import Metadata
 from provision.agent.journal.report import Report
+from provision.agent.system.disk import make_state_folder
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.typed_json import Malformed, from_json, to_json
 from provision.agent.view import View
@@ -132,10 +133,7 @@ class SnapshotHistory:
     def _make_folder(self) -> None:
         folder = self.folder
         if self._is_private:
-            state_dir = os.path.dirname(os.path.dirname(folder))
-            os.makedirs(os.path.dirname(state_dir), 0o755, exist_ok=True)
-            for private in (state_dir, os.path.dirname(folder)):
-                os.makedirs(private, 0o700, exist_ok=True)
+            make_state_folder(os.path.dirname(folder))
         os.makedirs(folder, exist_ok=True)
 
 

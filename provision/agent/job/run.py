@@ -13,7 +13,7 @@ from provision.agent.protocol import Operation, Reply, Result, Settings
 from provision.agent.runtime.frames import Message
 from provision.agent.schedules.schedule import Schedule
 from provision.agent.schedules.status_dir import claimed_by_twin
-from provision.agent.schedules.summary import Area, Trouble
+from provision.agent.schedules.summary import Area, Limit, Trouble
 from provision.agent.system.disk import Disk
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.storage_identity import storage_id
@@ -23,8 +23,8 @@ from provision.agent.view import View, user_name
 FAILED, ATTENTION, INTERRUPTED = 2, 3, 130
 
 _WORST_LAST = (0, ATTENTION, FAILED, INTERRUPTED)
-_PERMS = "provision.agent.modules.perms"
-_WALKS = (_PERMS, "provision.agent.modules.git_gc", "provision.agent.modules.disk_usage")
+_PERMS, _USAGE = "provision.agent.modules.perms", "provision.agent.modules.disk_usage"
+_WALKS = (_PERMS, "provision.agent.modules.git_gc", _USAGE)
 _HIDDEN = "(hidden by no_log)"
 
 
@@ -35,7 +35,9 @@ def _reply(result: Result, attention: Optional[str] = None) -> Reply:
 def _area(path: str, result: Result, check: bool) -> Area:
     """With `check`, the entries that the task would have fixed are reported as still wrong."""
     unfixed = {user_name(os.geteuid()): result["fixed"]} if check and result["fixed"] else {}
-    return Area(path, time.time(), result["scanned"], 0 if check else result["fixed"], {**result["foreign"], **unfixed})
+    walk = result.get("walk") or {"time": time.time(), "scanned": result["scanned"], "from_list": False}
+    fixed, foreign = 0 if check else result["fixed"], {**result["foreign"], **unfixed}
+    return Area(path, walk["time"], walk["scanned"], fixed, foreign, walk["by"] if walk["from_list"] else "")
 
 
 class JobRun:
@@ -49,7 +51,8 @@ class JobRun:
         report_step: Callable[[Message], None],
     ) -> None:
         self._schedule, self._log, self._heartbeat, self._report_step = schedule, log, heartbeat, report_step
-        self._settings = Settings(run, schedule.target, f"schedule {schedule.name}", schedule.state_dir, schedule.umask)
+        playbook = f"schedule {schedule.name}"
+        self._settings = Settings(run, schedule.target, playbook, schedule.state_dir, schedule.umask, is_job=True)
         # The jobs on all of an account's machines use one name for this run: its id, or the day when it was due.
         due = time.localtime(schedule.next_time(time.time() + 600 - 86400))
         self._occasion = run if is_by_hand else time.strftime("%Y-%m-%d", due)
@@ -58,6 +61,7 @@ class JobRun:
         self.exit = 0
         self.troubles: List[Trouble] = []
         self.areas: List[Area] = []
+        self.limits: List[Limit] = []
 
     def work(self, plan: Message, add_code: Callable[[bytes], None]) -> None:
         name = "Start"
@@ -89,7 +93,7 @@ class JobRun:
         except (AgentFailed, OSError) as error:
             self._close_agent()
             reply = Reply.failure(str(error))
-        result = reply.result
+        result, limited = reply.result, ""
         result.update(step["verdict"] if result.get("skipped") is not True else {})
         self._has_changed |= bool(result.get("changed"))
         if operation["no_log"]:
@@ -97,8 +101,11 @@ class JobRun:
             reply = _reply({**flags, "msg": _HIDDEN}, _HIDDEN if reply.attention else None)
         elif module == _PERMS and "scanned" in result and not result["failed"]:
             self.areas.append(_area(", ".join(paths), result, operation["check"]))
+        elif module == _USAGE and any(result.get(name) is not None for name in ("max_bytes", "max_inodes")):
+            self.limits.append(Limit(result["path"], result["max_bytes"], result["max_inodes"]))
+            limited = result["path"]
         label = None if operation["no_log"] else from_wire(step["label"])
-        self._report(name if label is None else f"{name} ({label})", reply, step["ignore_errors"])
+        self._report(name if label is None else f"{name} ({label})", reply, step["ignore_errors"], limited)
 
     def _paths(self, operation: Message) -> List[str]:
         environment = {**self._schedule.environment, **from_wire(operation["environment"] or {})}
@@ -158,7 +165,8 @@ class JobRun:
         self._report(name, _reply({}, message) if code == ATTENTION else Reply.failure(message), False)
         self.exit = max(self.exit, code, key=_WORST_LAST.index)
 
-    def _report(self, name: str, reply: Reply, ignore_errors: bool) -> None:
+    def _report(self, name: str, reply: Reply, ignore_errors: bool, limited: str = "") -> None:
+        """`limited` is a folder whose limit the step has checked."""
         result = reply.result
         status = next((flag for flag in ("failed", "skipped", "changed") if result.get(flag) is True), "ok")
         status = "ignored" if status == "failed" and ignore_errors else status
@@ -166,7 +174,7 @@ class JobRun:
         self._report_step({"name": name, "status": status, "reply": reply._asdict()})
         if status == "failed":
             self.troubles.append(Trouble(name, "failed", str(result.get("msg"))[:500]))
-        elif len(reply.attention) > bool(result.get("foreign")):  # others' entries are reported in `areas`
-            self.troubles.append(Trouble(name, "attention", "; ".join(reply.attention)[:500]))
+        elif reply.attention:
+            self.troubles.append(Trouble(name, "attention", "; ".join(reply.attention)[:500], limited))
         code = FAILED if status == "failed" else ATTENTION if reply.attention else 0
         self.exit = max(self.exit, code, key=_WORST_LAST.index)

@@ -1,10 +1,11 @@
 from provision.agent.fields import PATH, default, optional, required
 from provision.agent.module import Module
+from provision.agent.shared_walk.findings import ReadFindings
 from provision.agent.steps import Notice, Steps
 from provision.agent.tools.walk.limits import WalkLimits
-from provision.agent.upkeep.amounts import Amount, AtLeast, size_text
+from provision.agent.upkeep.amounts import INODES, SIZE, AtLeast, over_limit_text
 from provision.agent.upkeep.messages import find_root
-from provision.agent.upkeep.usage import MeasureUsage
+from provision.agent.upkeep.usage import MeasureUsage, usage_below
 from provision.agent.view import View
 
 
@@ -21,19 +22,24 @@ class DiskUsage(Module):
 
     path = required(PATH, "The folder to measure.")
     depth = default(AtLeast(0), 1, "How many levels of subfolders to list.")
-    max_bytes = optional(Amount("size", 1024, "500G"), "The limit on bytes. K, M, G, T and P are powers of 1024.")
-    max_inodes = optional(Amount("count", 1000, "500K"), "The limit on inodes. K and M are powers of 1000.")
+    max_bytes = optional(SIZE, "The limit on bytes. K, M, G, T and P are powers of 1024.")
+    max_inodes = optional(INODES, "The limit on inodes. K and M are powers of 1000.")
     workers = optional(AtLeast(1), "Processes on each node. By default one per core: at most 4, or a job's `cpus`.")
     max_rate = default(AtLeast(0), 0, "The maximum number of entries per second; 0 sets no limit.")
+    status_dir = optional(PATH, "Take the figures from the walk that `perms` has shared there in this run, if any.")
 
     def run(self, view: View) -> Steps:
         root = find_root(view, self.path, to_write=False)
-        result = yield from MeasureUsage(root, self.depth, WalkLimits(self.workers or 0, self.max_rate))
-        if self.max_bytes is not None and result["bytes"] > self.max_bytes:
-            used, limit = size_text(result["bytes"]), size_text(self.max_bytes)
-            yield Notice(f"{self.path} holds {used}, over its limit of {limit}", attention=True)
-        if self.max_inodes is not None and result["inodes"] > self.max_inodes:
-            yield Notice(
-                f"{self.path} holds {result['inodes']:,} inodes, over its limit of {self.max_inodes:,}", attention=True
-            )
+        found = (yield from ReadFindings(root.path, self.status_dir)) if self.status_dir else None
+        if found and not found.walks:
+            return {"skipped": True, "msg": f"the team's walk of {self.path} is still going"}
+        known = usage_below(found.walks[0].usage, found.path, self.depth) if found else None
+        rest = found.uncounted_folders() if found and known else []
+        result = yield from MeasureUsage(root, self.depth, WalkLimits(self.workers or 0, self.max_rate), known, rest)
+        result.update(max_bytes=self.max_bytes, max_inodes=self.max_inodes)
+        if found and known:
+            result["walk"] = {"by": found.walks[0].walker, "time": found.walks[0].time}
+        for unit, limit in (("bytes", self.max_bytes), ("inodes", self.max_inodes)):
+            if limit is not None and result[unit] > limit:
+                yield Notice(over_limit_text(self.path, unit, result[unit], limit), attention=True)
         return result

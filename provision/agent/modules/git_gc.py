@@ -1,8 +1,10 @@
 from provision.agent.fields import BOOL, PATH, default, optional, required
 from provision.agent.module import Module
+from provision.agent.shared_walk.findings import ReadFindings
 from provision.agent.steps import Steps
 from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.upkeep.amounts import AtLeast
+from provision.agent.upkeep.git_clones import CloneHints
 from provision.agent.upkeep.git_gc import PackClones
 from provision.agent.upkeep.messages import find_root
 from provision.agent.view import View
@@ -26,7 +28,10 @@ class GitGc(Module):
         BOOL, False, "Also drop old unreachable objects, reflog entries and lost worktrees, as plain `git gc` does."
     )
     workers = optional(AtLeast(1), "How many clones to pack at once. By default one per core, and at most 4.")
+    status_dir = optional(PATH, "Take the clones from the walk that `perms` has shared there in this run, if any.")
 
     def run(self, view: View) -> Steps:
         root = find_root(view, self.path, to_write=True)
-        return (yield from PackClones(root.path, self.depth, self.prune, WalkLimits(self.workers or 0)))
+        found = (yield from ReadFindings(root.path, self.status_dir)) if self.status_dir else None
+        hints = CloneHints(found.clone_places(), found.unseen_folders()) if found else None
+        return (yield from PackClones(root.path, self.depth, self.prune, WalkLimits(self.workers or 0), hints))

@@ -46,11 +46,22 @@ class Perms(Module):
     )
     workers = optional(AtLeast(1), "Processes on each node. By default one per core: at most 4, or a job's `cpus`.")
     max_rate = default(AtLeast(0), 0, "The maximum number of entries per second; 0 sets no limit.")
+    status_dir = optional(
+        PATH, "The team's status folder. With it, one member walks `path` each night, and the others take their lists."
+    )
+    measure = default(ListOf(PATH), [], "With `status_dir`, folders within `path` that `disk_usage` will ask about.")
+    measure_depth = default(AtLeast(0), 3, "With `status_dir`, the largest `depth` that `disk_usage` will ask for.")
+    wait = default(AtLeast(0), 60, "With `status_dir`, how many minutes to wait for a teammate's walk.")
+    own_walk_days = default(
+        AtLeast(0), 90, "With `status_dir`, the account walks by itself at least this often; 0 means only when needed."
+    )
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
         if arguments["path"] == []:
             raise BadArgument("path: the list is empty", "path")
+        if "status_dir" in arguments and arguments["path"] is not UNKNOWN and len(arguments["path"]) > 1:
+            raise BadArgument("with status_dir, path is one folder; use a loop for several", "path")
         if arguments["file_mode"] is not UNKNOWN and Mode(arguments["file_mode"]).apply(0o666, False, 0) & 0o6111:
             raise BadArgument(
                 "file_mode would make data files executable, setuid or setgid; "
@@ -71,7 +82,14 @@ class Perms(Module):
             self.group, self.dir_mode.spec, self.file_mode.spec, view.umask, exclude, (), (), self.acls == "all"
         )
         limits = WalkLimits(self.workers or 0, self.max_rate)
-        return (yield from SyncPerms(roots, policy, self.hardlinks == "all", limits))
+        sync = SyncPerms(roots, policy, self.hardlinks == "all", limits)
+        if not self.status_dir:
+            return (yield from sync)
+        from provision.agent.shared_walk.shared_sync import SharedSync
+        from provision.agent.shared_walk.turn import Patience
+
+        patience = Patience(60 * self.wait, self.own_walk_days)
+        return (yield from SharedSync(sync, self.status_dir.rstrip("/"), self.measure, self.measure_depth, patience))
 
 
 def _checked_root(view: View, path: str) -> Root:

@@ -41,7 +41,7 @@ class AgentState:
     """What lasts from one operation to the next: the environment, the journal and the overlay."""
 
     def __init__(self, settings: Settings, environment: Dict[str, str], heartbeat: Heartbeat) -> None:
-        self.environment, self.heartbeat = environment, heartbeat
+        self.settings, self.environment, self.heartbeat = settings, environment, heartbeat
         self.home = environment.get("HOME", "")
         if not os.path.isabs(self.home):
             raise Failure("$HOME is not set to an absolute path on the target; set it in the shell's start-up file")
@@ -55,7 +55,6 @@ class AgentState:
         self.preview_journal = PreviewJournal(self.state_dir, settings, self.disk) if settings.journal else None
         self.crontabs: Dict[Optional[str], Optional[bytes]] = {}  # like the overlay, for what is no file of ours
         self.uncertain = False
-        self._is_preview = settings.check
         self._has_recovered = False
         self._overlay: Optional[FileSystem] = None
         self._activator: Optional[Activator] = None
@@ -111,7 +110,7 @@ class AgentState:
         os.umask(self.umask)
         self.heartbeat.allow(operation.timeout)
         recovered = Report(False)
-        if not operation.check and not self._is_preview:
+        if not operation.check and not self.settings.check:
             # What lone check_mode tasks foresaw is out of date.
             self._overlay, self.crontabs, self.uncertain = None, {}, False
             if journaled and not self._has_recovered:
@@ -139,8 +138,9 @@ class _Loop:
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
-        self.context, preview = actions.StepContext(writer, state.heartbeat), operation.check
-        self.preview_context = actions.PreviewContext(writer, state.heartbeat, state.crontabs) if preview else None
+        shared = (writer, state.heartbeat, state.settings)
+        self.context = actions.StepContext(*shared)
+        self.preview_context = actions.PreviewContext(*shared, state.crontabs) if operation.check else None
         self.locks = contextlib.ExitStack()
         self._has_run_something = False
         self.handlers: Dict[type, Callable[[Any], Any]] = {
@@ -257,8 +257,9 @@ class _Loop:
             if isinstance(step, steps.Run):
                 return self.command(step)
             if isinstance(step, Read):
-                may_spool_nearby = not self.operation.check
-                return step.read(actions.ReadContext(self.view, self.report, self.state.heartbeat, may_spool_nearby))
+                state, may_spool_nearby = self.state, not self.operation.check
+                context = actions.ReadContext(self.view, self.report, state.heartbeat, state.settings, may_spool_nearby)
+                return step.read(context)
             if self.preview_context:
                 return step.preview(self.preview_context)
             if step.irreversible:

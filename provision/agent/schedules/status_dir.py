@@ -6,17 +6,17 @@ import hashlib
 import os
 import stat
 import time
-from typing import Any, Callable, Dict, Iterator, List, Optional
+from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, Optional
 
 from provision.agent.failure import again_if_stale
 from provision.agent.filesystem import Metadata
 from provision.agent.journal.records import Record
+from provision.agent.protocol import STATUS_FOLDER
 from provision.agent.schedules.schedule import Schedule, dumps, loads
 from provision.agent.schedules.summary import Summary, summary_of
 from provision.agent.system.disk import create_file, renamed_into_place, sync_and_close
 from provision.agent.view import user_name
 
-STATUS_FOLDER = ".provision-status"
 MAX_SUMMARY_BYTES = 256 * 1024
 MAX_BYTES_PER_OWNER = 4 * MAX_SUMMARY_BYTES
 
@@ -24,7 +24,7 @@ _CLAIM_SECONDS = 2 * 86400
 
 
 @contextlib.contextmanager
-def _opened(folder: str) -> Iterator[int]:
+def opened_folder(folder: str) -> Iterator[int]:
     """Refuses a link, with which a teammate could redirect our writes."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
@@ -33,7 +33,7 @@ def _opened(folder: str) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _make_shared_folder(folder: str) -> None:
+def make_shared_folder(folder: str) -> None:
     """Shares it with the parent folder's group. Permission syncs skip it, so its owner's job keeps it shared."""
     try:
         os.mkdir(folder, 0o700)
@@ -41,7 +41,7 @@ def _make_shared_folder(folder: str) -> None:
         if os.path.basename(folder) != STATUS_FOLDER:
             return
     above = os.stat(os.path.dirname(folder))
-    with _opened(folder) as descriptor:
+    with opened_folder(folder) as descriptor:
         found = os.fstat(descriptor)
         # A teammate may have renamed a private folder of ours to this name.
         is_new = not found.st_mode & 0o077 and not os.listdir(descriptor)
@@ -53,9 +53,14 @@ def _make_shared_folder(folder: str) -> None:
 
 def replace_file(path: str, data: bytes, mode: int) -> None:
     folder, name = os.path.split(path)
+    with opened_folder(folder) as parent:
+        replace_in(parent, name, [data], Metadata(mode=mode))
+
+
+def replace_in(folder: int, name: str, chunks: Iterable[bytes], metadata: Metadata) -> None:
     staged = f".{name}.{os.urandom(4).hex()}"  # random, so that no teammate can take the name first
-    with _opened(folder) as parent, renamed_into_place(parent, staged, name):
-        sync_and_close(create_file(staged, [data], Metadata(mode=mode), parent))
+    with renamed_into_place(folder, staged, name):
+        sync_and_close(create_file(staged, chunks, metadata, folder))
 
 
 def publish(schedule: Schedule, summary: Summary) -> None:
@@ -65,7 +70,7 @@ def publish(schedule: Schedule, summary: Summary) -> None:
 
 
 def publish_file(path: str, data: bytes) -> None:
-    _make_shared_folder(os.path.dirname(path))
+    make_shared_folder(os.path.dirname(path))
     replace_file(path, data, 0o644)
 
 
@@ -75,8 +80,8 @@ def claimed_by_twin(schedule: Schedule, work: List[str]) -> Optional[str]:
         return None
     prefix = f".claim.{os.geteuid()}."
     name = prefix + hashlib.sha1(dumps([schedule.environment.get("USER"), *work])).hexdigest()[:16]
-    _make_shared_folder(schedule.status_dir)
-    with _opened(schedule.status_dir) as folder:
+    make_shared_folder(schedule.status_dir)
+    with opened_folder(schedule.status_dir) as folder:
         for old in (old for old in os.listdir(folder) if old.startswith(prefix) and old != name):
             with contextlib.suppress(OSError):
                 if time.time() - os.lstat(old, dir_fd=folder).st_mtime > _CLAIM_SECONDS:
@@ -95,7 +100,7 @@ def _checked_summary(record: Any) -> Record:
 
 def read_board(folder: str, suffix: str = ".json", check: Callable[[Any], Record] = _checked_summary) -> List[Record]:
     """Per file: its owner, and either its summary or why that is refused. `check` raises ValueError to refuse."""
-    with _opened(folder) as parent:
+    with opened_folder(folder) as parent:
         names = sorted(name for name in os.listdir(parent) if name.endswith(suffix) and not name.startswith("."))
         found: List[Record] = []
         spent: Dict[int, int] = {}
@@ -118,6 +123,16 @@ def read_board(folder: str, suffix: str = ".json", check: Callable[[Any], Record
 
 
 def _read(parent: int, name: str, seen: os.stat_result) -> Any:
+    with open_statement(parent, name, seen, MAX_SUMMARY_BYTES) as file:
+        try:
+            return loads(file.read(MAX_SUMMARY_BYTES))
+        except (ValueError, RecursionError):
+            raise ValueError("it is not a summary") from None
+
+
+@contextlib.contextmanager
+def open_statement(parent: int, name: str, seen: os.stat_result, max_bytes: int) -> Iterator[IO[bytes]]:
+    """A file that only the owner in `seen` can have written. Raises ValueError, with the reason, for any other."""
     if not stat.S_ISREG(seen.st_mode):
         raise ValueError("it is not a regular file")
     with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent), "rb") as file:
@@ -126,9 +141,6 @@ def _read(parent: int, name: str, seen: os.stat_result) -> Any:
             raise ValueError("it was swapped while it was read")
         if status.st_mode & 0o022:
             raise ValueError("others can write it")
-        if status.st_size > MAX_SUMMARY_BYTES:
+        if status.st_size > max_bytes:
             raise ValueError("it is too large")
-        try:
-            return loads(file.read(MAX_SUMMARY_BYTES))
-        except (ValueError, RecursionError):
-            raise ValueError("it is not a summary") from None
+        yield file

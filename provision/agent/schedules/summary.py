@@ -13,7 +13,7 @@ from provision.agent.journal.records import Record
 from provision.agent.schedules.schedule import NAME_PATTERN, Schedule, loads
 from provision.agent.system.disk import Disk
 from provision.agent.system.heartbeat import Heartbeat
-from provision.agent.system.typed_json import Malformed, from_json
+from provision.agent.system.typed_json import Malformed, from_json, to_json
 
 FORMAT = 1
 TEAM_TASK = "Follow the team's releases"  # the first step of a member's job
@@ -24,6 +24,7 @@ class Trouble(NamedTuple):
     task: str
     kind: str  # failed or attention
     message: str  # empty in what is published, as it may quote private output
+    over_limit: str = ""  # the folder, if that is the trouble
 
 
 class Area(NamedTuple):
@@ -34,6 +35,13 @@ class Area(NamedTuple):
     scanned: int
     fixed: int
     foreign: Dict[str, int]  # wrong entries, by owner
+    walked_by: str = ""  # if it only fixed what that person's walk had listed; `time` and `scanned` are that walk's
+
+
+class Limit(NamedTuple):
+    path: str
+    max_bytes: Optional[int]
+    max_inodes: Optional[int]
 
 
 class Summary(NamedTuple):
@@ -50,10 +58,10 @@ class Summary(NamedTuple):
     exit: Optional[int]
     troubles: List[Trouble]
     areas: List[Area]
+    limits: List[Limit] = []  # noqa: RUF012
 
     def record(self) -> Record:
-        lists = {"troubles": [item._asdict() for item in self.troubles], "areas": [a._asdict() for a in self.areas]}
-        return {"format": FORMAT, **self._asdict(), **lists}
+        return {"format": FORMAT, **to_json(self)}
 
     def public(self) -> "Summary":
         return self._replace(troubles=[trouble._replace(message="") for trouble in self.troubles])
@@ -76,6 +84,7 @@ def _has_valid_values(summary: Summary) -> bool:
     words += [("failed|attention", trouble.kind) for trouble in summary.troubles]
     times = [summary.since, summary.started, summary.ended or 0, *(area.time for area in summary.areas)]
     counts = [count for area in summary.areas for count in (area.scanned, area.fixed, *area.foreign.values())]
+    counts += [count or 0 for limit in summary.limits for count in limit[1:]]
     return (
         all(re.fullmatch(pattern, word) for pattern, word in words)
         and all(0 <= time < 1e11 for time in times)

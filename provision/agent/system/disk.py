@@ -249,6 +249,14 @@ def create_file(name: str, chunks: Iterable[bytes], metadata: Metadata, folder: 
     return descriptor
 
 
+def make_state_folder(folder: str) -> None:
+    """A private folder directly in the state folder, which may be missing too."""
+    state_dir = os.path.dirname(folder)
+    os.makedirs(os.path.dirname(state_dir), 0o755, exist_ok=True)
+    for private in (state_dir, folder):
+        os.makedirs(private, 0o700, exist_ok=True)
+
+
 def sync_and_close(descriptor: int) -> None:
     try:
         os.fsync(descriptor)

@@ -23,7 +23,7 @@ class Lock:
         self._path = path
         self._heartbeat = heartbeat
         self.folder = beside(path, "lock")
-        self.holder = f"{_machine()}@{os.getpid()}@{os.urandom(4).hex()}"
+        self.holder = new_holder()
 
     def acquire(self) -> None:
         started, pause = time.monotonic(), 0.001
@@ -90,7 +90,7 @@ class Lock:
             if error.errno not in GONE:
                 raise
             return True
-        if not (holders and all(map(_has_exited, holders))):
+        if not (holders and all(map(has_exited, holders))):
             now = self._server_time()
             if now is None or now - touched <= (EXPIRY_SECONDS if holders else UNCLAIMED_SECONDS):
                 return False
@@ -142,6 +142,11 @@ def _machine() -> str:
         return name
 
 
+def new_holder() -> str:
+    """A name for this process that is never used again, and from which `has_exited` can tell that it is gone."""
+    return f"{_machine()}@{os.getpid()}@{os.urandom(4).hex()}"
+
+
 def process_mark(pid: int) -> str:
     """Identifies a running process even if its id is reused later. Empty if it is gone, or without /proc."""
     try:
@@ -152,7 +157,7 @@ def process_mark(pid: int) -> str:
         return ""
 
 
-def _has_exited(holder: str) -> bool:
+def has_exited(holder: str) -> bool:
     parts = holder.rsplit("@", 2)
     if len(parts) != 3 or parts[0] != _machine() or not parts[1].isdigit():
         return False

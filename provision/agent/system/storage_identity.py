@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import re
-from typing import NamedTuple, Optional
+from typing import List, NamedTuple, Optional
 
 from provision.agent.system.mounts import MOUNTINFO, mount_of
 from provision.agent.system.nfs_cache import NfsCache
@@ -48,6 +48,12 @@ def storage_id(real_path: str, inode: Optional[int], mounts: str = MOUNTINFO) ->
     is_shared = inode and _NETWORK.fullmatch(folder.kind)
     where = [folder.source] if is_shared else [os.uname().nodename, folder.boot_id, real_path]
     return hashlib.sha1(os.fsencode("\0".join([*where, str(inode)]))).hexdigest()[:16]
+
+
+def lasting_place(real_path: str) -> List[str]:
+    """Unlike `storage_id`, it outlasts a reboot and a restore, but differs between two names of one folder."""
+    folder = StorageIdentity.of(real_path, None)
+    return [folder.source if _NETWORK.fullmatch(folder.kind) else os.uname().nodename, real_path]
 
 
 def kernel_text(path: str) -> str:

@@ -36,9 +36,18 @@ class Amount(Kind[int]):
         return int(float(match.group(1)) * self._base**power)
 
 
+SIZE, INODES = Amount("size", 1024, "500G"), Amount("count", 1000, "500K")
+
+
 def size_text(size: float) -> str:
     unit = "B"
     for prefix in _PREFIXES:
         if abs(size) >= 1024:
             size, unit = size / 1024, f"{prefix}iB"
     return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+
+
+def over_limit_text(path: str, unit: str, used: int, limit: int) -> str:
+    if unit == "bytes":
+        return f"{path} holds {size_text(used)}, over its limit of {size_text(limit)}"
+    return f"{path} holds {used:,} inodes, over its limit of {limit:,}"

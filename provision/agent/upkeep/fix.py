@@ -31,9 +31,13 @@ class Fix(NamedTuple):
         return joined(self.folder, self.name)
 
     @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.old_mode)
+
+    @property
     def opens_folder(self) -> bool:
         """Whether its owner can enter it only afterwards."""
-        return stat.S_ISDIR(self.old_mode) and self.old_mode & 0o500 != 0o500 == self.new_mode & 0o500
+        return self.is_folder and self.old_mode & 0o500 != 0o500 == self.new_mode & 0o500
 
     @property
     def detail(self) -> str:

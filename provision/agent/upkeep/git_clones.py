@@ -1,15 +1,18 @@
 """Finding the clones under a folder, and seeing from their files alone what packing them would save."""
 
+import contextlib
+import functools
 import os
 import re
 import stat
-from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
+from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 from provision.agent.failure import ignoring
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.shared_access import others_can_write
 from provision.agent.tools.git.sandbox import ClonePaths, find_clone, first_line, is_true
 from provision.agent.tools.git.trust import GONE_OR_DENIED, values_in
+from provision.agent.upkeep.ranking import depth_of
 from provision.agent.view import View
 
 _LOOSE_OBJECT = re.compile(r"objects/[0-9a-f]{2}/[0-9a-f]{38,}")
@@ -22,13 +25,22 @@ class FoundClone(NamedTuple):
     clone: Optional[ClonePaths]  # None for a folder that we can't look into
 
 
-def find_checkouts(view: View, root: str, depth: int, heartbeat: Heartbeat) -> List[FoundClone]:
+class CloneHints(NamedTuple):
+    """Where a teammate says that it is enough to look. The paths are relative, and lead straight down."""
+
+    clones: Sequence[str]
+    folders: Sequence[str]  # to search
+
+
+def find_checkouts(
+    view: View, root: str, depth: int, heartbeat: Heartbeat, hints: Optional[CloneHints] = None
+) -> List[FoundClone]:
     """Each clone, linked worktree and submodule under `root`, and those that they have elsewhere.
 
     Links are not followed. A worktree whose files are gone is given by its folder in the repository.
     """
     found: Dict[str, FoundClone] = {}
-    pending = [(root, depth)]
+    pending = list(_hinted(root, depth, hints, heartbeat)) if hints else [(root, depth)]
     while pending:
         for one in _search(*pending.pop(), heartbeat):
             for path, clone in [one, *_linked_worktrees(one.clone)] if one.clone else [one]:
@@ -40,6 +52,34 @@ def find_checkouts(view: View, root: str, depth: int, heartbeat: Heartbeat) -> L
     with_files = {clone.git_dir for _, clone in found.values() if clone and clone.work_tree}
     kept = (one for one in found.values() if not one.clone or one.clone.work_tree or one.path not in with_files)
     return sorted(kept, key=lambda one: one.path)
+
+
+def _hinted(root: str, depth: int, hints: CloneHints, heartbeat: Heartbeat) -> Iterator[Tuple[str, int]]:
+    """Those of the hints to which a search from `root` would come, each with the levels to search below it."""
+    device = os.stat(f"{root}/.").st_dev
+
+    @functools.lru_cache(maxsize=1024)
+    def is_searched(path: str) -> bool:
+        clone = find_clone(path)
+        return not (clone and clone.work_tree is None) and os.access(path, os.R_OK | os.X_OK)
+
+    for paths, is_searched_below in ((hints.clones, False), (hints.folders, True)):
+        for names in (path.split("/") if path else [] for path in paths if depth_of(path) <= depth):
+            heartbeat.checkpoint(root)
+            with contextlib.suppress(OSError):
+                path = root
+                for name in names:
+                    found = os.lstat(os.path.join(path, name))
+                    if (
+                        name == ".git"
+                        or not stat.S_ISDIR(found.st_mode)
+                        or found.st_dev != device
+                        or not is_searched(path)
+                    ):
+                        break
+                    path = os.path.join(path, name)
+                else:
+                    yield path, depth - len(names) if is_searched_below else 0
 
 
 def by_repository(view: View, checkouts: List[FoundClone]) -> List[List[FoundClone]]:

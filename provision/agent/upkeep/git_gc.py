@@ -13,7 +13,7 @@ from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.tools.git.trust import require_no_redirect
 from provision.agent.tools.walk.limits import NICENESS, WalkLimits, cores, worker_count
 from provision.agent.upkeep.amounts import size_text
-from provision.agent.upkeep.git_clones import CloneState, FoundClone, by_repository, find_checkouts
+from provision.agent.upkeep.git_clones import CloneHints, CloneState, FoundClone, by_repository, find_checkouts
 from provision.agent.upkeep.git_pack import GcRunning, Packer
 from provision.agent.view import user_name
 
@@ -39,8 +39,8 @@ class _PackOutcome(NamedTuple):
 class PackClones(Action[Result]):
     """Every clone of ours under `root` is packed."""
 
-    def __init__(self, root: str, depth: int, prune: bool, pace: WalkLimits) -> None:
-        self.root, self.depth, self.prune, self.pace = root, depth, prune, pace
+    def __init__(self, root: str, depth: int, prune: bool, pace: WalkLimits, hints: Optional[CloneHints]) -> None:
+        self.root, self.depth, self.prune, self.pace, self.hints = root, depth, prune, pace, hints
 
     def preview(self, context: PreviewContext) -> Result:
         return self._collect(context, lambda packer: None)
@@ -59,7 +59,8 @@ class PackClones(Action[Result]):
 
     def _collect(self, context: ReadContext, pack: _Pack) -> Result:
         view, clones, outcomes = context.view, [], []
-        for first, *_ in by_repository(view, find_checkouts(view, self.root, self.depth, context.heartbeat)):
+        checkouts = find_checkouts(view, self.root, self.depth, context.heartbeat, self.hints)
+        for first, *_ in by_repository(view, checkouts):
             try:
                 if first.clone and first.clone.owner == os.geteuid():
                     require_no_redirect(view, first.clone, first.path)

@@ -7,7 +7,7 @@ from typing import Dict, List
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.tools.walk.folders import Root
-from provision.agent.tools.walk.tally import Tally
+from provision.agent.tools.walk.tally import SAMPLE_SIZE, Tally
 from provision.agent.view import View, group_name
 
 
@@ -27,13 +27,14 @@ def entries(count: int) -> str:
     return "1 entry" if count == 1 else f"{count:,} entries"
 
 
-def examples(tally: Tally, kind: str, field: str) -> List[Dict[str, str]]:
-    return [{"path": path, field: detail} for path, detail in tally.samples.get(kind, [])]
+def examples(tally: Tally, field: str, *kinds: str) -> List[Dict[str, str]]:
+    found = sorted(example for kind in kinds for example in tally.samples.get(kind, []))
+    return [{"path": path, field: detail} for path, detail in found[:SAMPLE_SIZE]]
 
 
-def such_as(tally: Tally, kind: str) -> str:
-    path, detail = tally.samples[kind][0]
-    return f"{':' if tally[kind] == 1 else ', such as'} {path} ({detail})"
+def such_as(tally: Tally, *kinds: str) -> str:
+    first = examples(tally, "detail", *kinds)[0]
+    return f"{':' if sum(tally[kind] for kind in kinds) == 1 else ', such as'} {first['path']} ({first['detail']})"
 
 
 def with_group_names(detail: str) -> str:

@@ -1,25 +1,33 @@
 """The workers' part of a permission sync. Scanning never writes: changes come back as orders, once they are logged."""
 
+import contextlib
 import errno
-import fnmatch
 import os
 import re
 import stat
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from provision.agent.modes import Mode
+from provision.agent.protocol import STATUS_FOLDER
 from provision.agent.tools.walk.folders import Folder, Opener, is_gone
 from provision.agent.tools.walk.job import ENTER, Order, Throttle, WalkJob
+from provision.agent.tools.walk.listing import Listing
 from provision.agent.tools.walk.tally import Tally
 from provision.agent.upkeep.acl import ATTRIBUTE, Acl
+from provision.agent.upkeep.exclusions import Exclusions
 from provision.agent.upkeep.fix import Fix, HandleOpener
 
 PRIVATE_FOLDERS = (".ssh", ".gnupg")
 RELEASES_MARKER = ".provision-releases"  # in a folder of a team's releases, which only its maintainers may write
-_PRIVATE_FILES = re.compile(
+PRIVATE_FILES = re.compile(
     r"id_.*|.*\.(pem|key)|\.?(netrc|token)|stored_tokens|credentials|\.(git-credentials|pypirc|pgpass|env)", re.DOTALL
 )
+_LEFT_OUT = "left out"  # a reason that is not reported
 _DELETED_BUT_OPEN = re.compile(r"\.nfs[0-9a-f]{16,}")
+_GIT_OBJECT = re.compile(
+    r"/objects/([0-9a-f]{2}/[0-9a-f]{38,62}|pack/(pack|multi-pack-index)-[0-9a-f]{40,64}\.[a-z]+"
+    r"|info/commit-graph(s/[^/]+)?)\Z"
+)
 
 
 class Policy(NamedTuple):
@@ -37,8 +45,12 @@ class Policy(NamedTuple):
     private_inodes: Sequence[Tuple[int, int]] = ()
 
 
-def _matcher(patterns: Sequence[str]) -> Optional[Callable[[str], Any]]:
-    return re.compile("|".join(map(fnmatch.translate, patterns))).match if patterns else None
+class Subfolder(NamedTuple):
+    """One that the sync covers."""
+
+    name: str
+    acl: Optional[bytes]
+    fix: Optional[Fix]  # ours
 
 
 def _holds_releases(folder: Folder, name: str, found: os.stat_result) -> bool:
@@ -60,84 +72,90 @@ class PermsJob(WalkJob):
         self._left_out = frozenset(policy.left_out)
         self._left_out_inodes = {tuple(pair) for pair in policy.left_out_inodes}
         self._private_inodes = {tuple(pair) for pair in policy.private_inodes}
-        self._by_name = _matcher([pattern for pattern in policy.exclude if "/" not in pattern])
-        self._by_path = _matcher([pattern for pattern in policy.exclude if "/" in pattern])
+        # What is published in the status folder is trusted only while nobody else can write it.
+        self._exclusions = Exclusions([*policy.exclude, STATUS_FOLDER], opener)
 
     def visit(self, folder: Folder, names: List[str], may_chdir: bool) -> List[str]:
-        if self._policy.exclude and names != ["."]:
-            names = [name for name in names if not self._is_excluded(folder, name)]
-        is_inside = may_chdir and folder.enter()
-        lstat = os.lstat if is_inside else folder.lstat
-        # Python has no getxattr relative to a descriptor, and going through /proc costs more than a stat.
-        has_acls, all_acls = self._policy.has_acls[folder.root], self._policy.all_acls
-        lists_xattrs, reads_acls = has_acls and all_acls and is_inside, has_acls and all_acls and not is_inside
-        gid, right = self._policy.gid, self._right_files
-        subfolders: List[str] = []
+        excluded = self._excluded(folder, names)
+        names = [name for name in names if name not in excluded] if excluded else names
+        subfolders = self._check(Listing(self, folder, names, may_chdir), len(names))
+        return [name for name, _, fix in subfolders if not (fix and self._must_fix_first(fix))]
+
+    def _excluded(self, folder: Folder, names: List[str]) -> Set[str]:
+        excluded = self._exclusions.among(folder, names)
+        if excluded:
+            self.tally.add("skipped:excluded", len(excluded))
+        return excluded
+
+    def _must_fix_first(self, fix: Fix) -> bool:
+        """Whether this is a folder that is entered only by `further_work`."""
+        return bool(fix.opens_folder and self._uid and fix.name != ".")
+
+    def _check(self, listing: Listing, scanned: int) -> List[Subfolder]:
+        """Finds what to fix."""
+        folder, policy, gid, right = listing.folder, self._policy, self._policy.gid, self._right_files
+        has_acls = policy.has_acls[folder.root]
+        with_acls = self._may_have_acls(listing) if has_acls and policy.all_acls else set()
+        subfolders: List[Subfolder] = []
         fixes: List[Fix] = []
-        for name in names:
+        for name, found in zip(listing.names, listing.found):
+            looks_right = found.st_mode in right and (found.st_gid == gid or gid is None)
+            if looks_right and name not in with_acls:
+                continue
             try:
-                found = lstat(name)
-                if reads_acls or (lists_xattrs and ATTRIBUTE in os.listxattr(name, follow_symlinks=False)):
-                    acl = folder.xattr(name, ATTRIBUTE)
-                elif found.st_mode in right and (found.st_gid == gid or gid is None):
-                    continue
-                else:
-                    acl = (
-                        folder.xattr(name, ATTRIBUTE) if has_acls and not all_acls and self._needs_acl(found) else None
-                    )
+                reads_acl = name in with_acls or (has_acls and not policy.all_acls and self._needs_acl(found))
+                acl = folder.xattr(name, ATTRIBUTE) if reads_acl else None
             except OSError as error:
                 self.note_error(folder.root, folder.path_of(name), error)
                 continue
-            is_folder = stat.S_ISDIR(found.st_mode)
-            if self._is_out_of_bounds(folder, name, found):
+            if looks_right and not acl:
                 continue
-            fix = self._fix_for(folder, name, found, acl)
-            if fix:
-                fixes.append(fix)
-            if is_folder and name != "." and not (fix and fix.opens_folder and self._uid):
-                subfolders.append(name)
-        self.tally.add("scanned", len(names))
+            reason = self._why_out_of_bounds(listing, name, found)
+            if reason == _LEFT_OUT:
+                scanned -= 1
+            elif reason:
+                self._skip(folder, name, reason)
+            else:
+                fix = self._fix_for(folder, name, found, acl)
+                fixes += [fix] if fix else []
+                subfolders += [Subfolder(name, acl, fix)] if stat.S_ISDIR(found.st_mode) and name != "." else []
+        self._count_scanned(folder, scanned)
         if fixes:
             self.tally.find(fixes)
         return subfolders
+
+    def _count_scanned(self, folder: Folder, count: int) -> None:
+        self.tally.add("scanned", count)
+
+    def _may_have_acls(self, listing: Listing) -> Set[str]:
+        """Python has no getxattr relative to a descriptor, and going through /proc costs more than a stat."""
+        if listing.is_inside:
+            listxattr = os.listxattr
+            with contextlib.suppress(OSError):
+                return {name for name in listing.names if ATTRIBUTE in listxattr(name, follow_symlinks=False)}
+        return set(listing.names)
 
     def _needs_acl(self, found: os.stat_result) -> bool:
         is_wrong = self._wanted_mode(found.st_mode) != found.st_mode or self._policy.gid not in (None, found.st_gid)
         return is_wrong or stat.S_ISDIR(found.st_mode)
 
-    def _is_excluded(self, folder: Folder, name: str) -> bool:
-        path = folder.path_of(name)
-        if not (self._by_name and self._by_name(name)) and not (
-            self._by_path and (self._by_path(path) or self._by_path(self.opener.full_path(folder.root, path)))
-        ):
-            return False
-        self.tally.add("skipped:excluded")
-        return True
-
     def _skip(self, folder: Folder, name: str, reason: str) -> None:
         self.tally.note(f"skipped:{reason}", self.opener.full_path(folder.root, folder.path_of(name)), reason)
 
-    def _is_out_of_bounds(self, folder: Folder, name: str, found: os.stat_result) -> bool:
-        kind = stat.S_IFMT(found.st_mode)
+    def _why_out_of_bounds(self, listing: Listing, name: str, found: os.stat_result) -> Optional[str]:
+        folder, kind = listing.folder, stat.S_IFMT(found.st_mode)
         if kind == stat.S_IFDIR and name != ".":
             inode = self._inode_of(folder, found)
             path = self.opener.full_path(folder.root, folder.path_of(name))
             if path in self._left_out or inode in self._left_out_inodes:
-                self.tally.add("scanned", -1)
-                return True
+                return _LEFT_OUT
             if name in PRIVATE_FOLDERS or inode in self._private_inodes:
-                self._skip(folder, name, "private")
-                return True
+                return "private"
         if kind == stat.S_IFDIR and found.st_mode & stat.S_ISVTX and _holds_releases(folder, name, found):
-            self.tally.add("scanned", -1)
-            return True
-        if self.opener.is_mount(folder, name, found):
-            self._skip(folder, name, "mount")
-            return True
-        if kind not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
-            self._skip(folder, name, "special")
-            return True
-        return False
+            return _LEFT_OUT
+        if listing.is_mount(name, found):
+            return "mount"
+        return None if kind in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK) else "special"
 
     def _inode_of(self, folder: Folder, found: os.stat_result) -> Optional[Tuple[int, int]]:
         devices = self._policy.devices
@@ -160,6 +178,8 @@ class PermsJob(WalkJob):
         gid = found.st_gid if self._policy.gid is None else self._policy.gid
         true_mode = Acl(stored_acl).true_mode(mode) if stored_acl else mode
         wanted = self._wanted_mode(true_mode)
+        if is_file and not true_mode & 0o222 and self._is_git_object(folder, name):
+            wanted &= ~0o222  # git never writes to one, and replacing it takes only the folder's permission
         if wanted == true_mode and gid == found.st_gid:
             return None
         if name.startswith(".nfs") and is_file and _DELETED_BUT_OPEN.fullmatch(name):  # it may have been a key
@@ -168,7 +188,7 @@ class PermsJob(WalkJob):
         if is_file and mode & 0o6000:
             self._skip(folder, name, "setid")
             return None
-        if is_file and not true_mode & 0o077 and _PRIVATE_FILES.fullmatch(name):
+        if is_file and not true_mode & 0o077 and PRIVATE_FILES.fullmatch(name):
             self._skip(folder, name, "private")
             return None
         old_acl = new_acl = ""
@@ -180,40 +200,78 @@ class PermsJob(WalkJob):
         fix = Fix(*where, mode, found.st_gid, old_acl, wanted, gid, new_acl)
         return fix if links > 1 or self.is_ours(fix) else None
 
+    def _is_git_object(self, folder: Folder, name: str) -> bool:
+        return bool(_GIT_OBJECT.search(f"{self.opener.roots[folder.root].path}/{folder.path_of(name)}"))
+
     def is_ours(self, fix: Fix) -> bool:
         """Counts it for its owner if not."""
         if self._uid in (0, fix.uid):
             return True
-        self.note(f"foreign:{fix.uid}", fix, str(fix.uid))
+        self._note_foreign(fix)
         return False
 
+    def _note_foreign(self, fix: Fix) -> None:
+        self.note(f"foreign:{fix.uid}", fix, str(fix.uid))
+
     def note(self, key: str, fix: Fix, detail: str) -> None:
-        self.tally.note(key, self.opener.full_path(fix.root, fix.path), detail)
+        path = fix.path
+        top = path.partition("/")[0] if fix.folder or (path and fix.is_folder) else "."
+        folder = f"{fix.root}/{top}" if key.startswith(("fixed", "foreign")) else None
+        self.tally.note(key, self.opener.full_path(fix.root, path), detail, folder)
+
+    def note_error(self, root: int, path: str, error: OSError) -> None:
+        if error.errno == errno.EACCES and self._owner_near(root, path) not in (None, self._uid):
+            self.tally.note("closed", self.opener.full_path(root, path), error.strerror or "")
+        else:
+            super().note_error(root, path, error)
+
+    def _owner_near(self, root: int, path: str) -> Optional[int]:
+        """Of the entry, or else of the folder that hides it."""
+        while path:
+            path, _, name = path.rpartition("/")
+            with contextlib.suppress(OSError):
+                return self.opener.by_path(root, path, to_read=False).lstat(name).st_uid
+        return None
 
     def act(self, items: List[Any]) -> List[Order]:
         finder, further = HandleOpener(self.opener), []
         for fix in map(Fix._make, items):
             self.throttle.spend(1)
+            is_done = False
             try:
-                self._apply(finder, fix)
+                is_done = self._apply(finder, fix)
             except OSError as error:
                 if is_gone(error):
                     self.note("skipped:vanished", fix, "vanished")
                 else:
                     self.note("errors", fix, error.strerror or "")
-            if fix.opens_folder and self._uid and fix.name != ".":
-                further.append([ENTER, fix.root, fix.path])
+            further += self.further_work(fix, is_done) if self._must_fix_first(fix) else []
         return further
 
-    def _apply(self, finder: HandleOpener, fix: Fix) -> None:
+    def count_only(self, fixes: List[Fix]) -> List[Order]:
+        """In a preview, what takes the place of `act`."""
+        further: List[Order] = []
+        for fix in fixes:
+            self.note("fixed", fix, fix.detail)
+            if fix.opens_folder and self._uid:
+                self.note("unreadable", fix, "unreadable until it is fixed")
+            elif self._must_fix_first(fix):
+                further += self.further_work(fix, False)
+        return further
+
+    def further_work(self, fix: Fix, is_done: bool) -> List[Order]:
+        return [[ENTER, fix.root, fix.path]]
+
+    def _apply(self, finder: HandleOpener, fix: Fix) -> bool:
+        """Whether the entry is right now."""
         with finder.handle(fix) as entry:
             found = entry.stat()
             is_same = (found.st_ino, found.st_uid) == (fix.inode, fix.uid)
             if is_same and (found.st_mode, found.st_gid, fix.old_acl) == (fix.new_mode, fix.new_gid, fix.new_acl):
-                return  # another run got there first
+                return True  # another run got there first
             if not is_same or found.st_mode != fix.old_mode or self._has_new_name(found, fix):
                 self.note("skipped:changed", fix, "changed")
-                return
+                return False
             if found.st_gid != fix.new_gid:
                 entry.set_group(fix.new_gid)
             # On some filesystems a new group costs a folder its setgid bit.
@@ -222,6 +280,7 @@ class PermsJob(WalkJob):
             if fix.new_mode & stat.S_ISGID and not entry.stat().st_mode & stat.S_ISGID:
                 raise OSError(errno.EPERM, "setgid was not kept; this account may not be in the folder's group")
         self.note("fixed", fix, fix.detail)
+        return True
 
     def _has_new_name(self, found: os.stat_result, fix: Fix) -> bool:
         return found.st_nlink > fix.links and not stat.S_ISDIR(found.st_mode)

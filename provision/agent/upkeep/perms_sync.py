@@ -5,14 +5,14 @@ import errno
 import functools
 import itertools
 import os
-from typing import Any, Callable, Iterator, List, Sequence, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Sequence, Tuple
 
 from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
 from provision.agent.journal.report import Report
 from provision.agent.protocol import Result
-from provision.agent.system.heartbeat import TimedOut
+from provision.agent.system.heartbeat import Heartbeat, TimedOut
 from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.external_sort import SortedLines
 from provision.agent.tools.walk.folders import HAS_PROC, Root
@@ -28,6 +28,7 @@ from provision.agent.upkeep.perms_log import LogWriter, announcing_sync
 from provision.agent.view import View, user_name
 
 _FixHandler = Callable[[PermsJob, List[Fix]], List[Order]]
+_LISTED_GROUPS = 20
 
 
 class SyncPerms(Action[Result]):
@@ -41,41 +42,47 @@ class SyncPerms(Action[Result]):
             if fixes and not job.tally["fixed"]:
                 with announcing_sync(context, self.roots, ""):  # later tasks must see the journal's folders
                     pass
-            for fix in fixes:
-                job.note("fixed", fix, fix.detail)
-                if fix.opens_folder and os.geteuid():
-                    job.note("unreadable", fix, "unreadable until it is fixed")
-            return []
+            return job.count_only(fixes)
 
         return self._sync(context, count, "to fix")
 
     def apply(self, context: StepContext) -> Result:
         def order(job: PermsJob, fixes: List[Fix]) -> List[Order]:
-            log.append(fixes)
+            log.append(self._for_undo(fixes))
             return [[ACT, batch] for batch in in_batches(fixes)]
 
         with contextlib.closing(LogWriter(context, self.roots)) as log:
             return self._sync(context, order, "fixed")
 
+    def _for_undo(self, fixes: List[Fix]) -> List[Fix]:
+        return fixes
+
+    def _new_walk(self, policy: Policy, heartbeat: Heartbeat) -> Walk:
+        return Walk(PermsJob, policy, self.roots, self.limits, heartbeat)
+
+    def _cover(self, walk: Walk, collector: "FixCollector", context: ReadContext) -> None:
+        """Look at the entries, and fix them."""
+        walk_roots(walk, context.view)
+        collector.finish()
+
     def _sync(self, context: ReadContext, handle: _FixHandler, verb: str) -> Result:
         report, policy = context.report, self._with_exclusions(context.view)
-        with Walk(PermsJob, policy, self.roots, self.limits, context.heartbeat) as walk:
-            walk.progress_line = lambda: _progress(walk.tally, verb)
+        with self._new_walk(policy, context.heartbeat) as walk:
+            tally, paths = walk.tally, [root.path for root in walk.job.opener.roots]
+            walk.progress_line = lambda: _progress(tally, verb)
             try:
-                _FixCollector(walk, handle, self.all_links, policy.devices).run(context.view)
+                self._cover(walk, FixCollector(walk, handle, self.all_links, policy.devices), context)
             except (Failure, TimedOut) as failure:
-                failure.fields.update(_result(self.roots, walk.tally))
+                failure.fields.update(_result(paths, tally))
                 raise
             finally:
-                _report_fixed(report, walk.tally)
-        tally, result = walk.tally, _result(self.roots, walk.tally)
+                _report_fixed(report, tally)
+        result = _result(paths, tally)
         report.warnings += walk.warnings()
-        if result["foreign"]:
-            owners = sorted(result["foreign"].items(), key=lambda owner: -owner[1])
-            named = ", ".join(f"{name} ({count:,})" for name, count in owners[:10]) + (", ..." if owners[10:] else "")
-            report.attention.append(f"only their owners can fix {entries(sum(result['foreign'].values()))}: {named}")
-        if tally["unreadable"]:
-            report.attention.append(f"could not read {entries(tally['unreadable'])}{such_as(tally, 'unreadable')}")
+        if context.settings.is_job:  # nobody could act on what is not theirs, and `status` tells its owner
+            report.attention += _unreadable(tally, "unreadable")
+        else:
+            report.attention += [*_foreign(result["foreign"]), *_unreadable(tally, "unreadable", "closed")]
         if tally["errors"]:
             raise Failure(f"could not change {entries(tally['errors'])}{such_as(tally, 'errors')}", **result)
         return result
@@ -111,6 +118,17 @@ def key_folders(view: View) -> List[str]:
     return [view.resolve(os.path.join(view.home, name)) for name in PRIVATE_FOLDERS]
 
 
+def _foreign(counts: Dict[str, int]) -> List[str]:
+    owners = sorted(counts.items(), key=lambda owner: -owner[1])
+    named = ", ".join(f"{name} ({count:,})" for name, count in owners[:10]) + (", ..." if owners[10:] else "")
+    return [f"only their owners can fix {entries(sum(counts.values()))}: {named}"] if owners else []
+
+
+def _unreadable(tally: Tally, *kinds: str) -> List[str]:
+    count = sum(tally[kind] for kind in kinds)
+    return [f"could not read {entries(count)}{such_as(tally, *kinds)}"] if count else []
+
+
 def _report_fixed(report: Report, tally: Tally) -> None:
     """Lists the sample, and counts the rest."""
     sample = tally.samples.get("fixed", [])
@@ -131,53 +149,74 @@ def _progress(tally: Tally, verb: str) -> str:
     return f"{tally['scanned']:,} scanned, {tally['fixed']:,} {verb}, {foreign:,} for others to fix"
 
 
-class _FixCollector:
+class FixCollector:
+    """Hands the walk's fixes on, but holds back those of hard-linked files."""
+
     def __init__(self, walk: Walk, handle: _FixHandler, all_links: bool, devices: Sequence[int]) -> None:
         assert isinstance(walk.job, PermsJob)
         self._walk, self._job, self._all_links = walk, walk.job, all_links
         self._order = functools.partial(handle, walk.job)
         self._linked, self._devices = SortedLines(), devices
-        walk.on_findings = self._on_findings
+        self.same_name: Callable[[str], str] = str  # paths for which it gives one text are one name of a file
+        self.claims_linked: Callable[[List[Fix]], bool] = lambda names: self._job.is_ours(names[0])
+        walk.on_findings = self.on_fixes
 
-    def run(self, view: View) -> None:
-        walk_roots(self._walk, view)
-        self._walk.run(self._orders_for_linked())
-
-    def _on_findings(self, findings: List[Any]) -> List[Order]:
+    def on_fixes(self, findings: List[Any]) -> List[Order]:
         fixes = []
         for fix in map(Fix._make, findings):
             if fix.links > 1:
-                self._linked.add(b"%x:%x " % (self._devices[fix.root], fix.inode) + encode(fix))
+                self._linked.add(b"%x:%x " % (self._devices[fix.root % len(self._devices)], fix.inode) + encode(fix))
             else:
                 fixes.append(fix)
         return self._order(fixes)
 
-    def _orders_for_linked(self) -> Iterator[Order]:
+    def finish(self) -> None:
         """Only after the whole walk is it known whether a file has a name outside the roots."""
+        self._walk.run(self._orders_for_linked())
+        del self.claims_linked  # its cycle would keep folders open
+
+    def _orders_for_linked(self) -> Iterator[Order]:
         fixes: List[Fix] = []
+        full_path = self._job.opener.full_path
         for _, lines in itertools.groupby(self._linked.drain(), lambda line: line[: line.index(b" ")]):
             self._walk.checkpoint()
-            fix = Fix(*decode(next(lines).partition(b" ")[2]))
-            if not self._all_links and 1 + sum(1 for _ in lines) < fix.links:  # noqa: B031
-                self._job.note("skipped:hardlink", fix, "hardlink")
-            elif self._job.is_ours(fix):
-                fixes.append(fix)
+            names = [Fix(*decode(line.partition(b" ")[2])) for line in lines]
+            inside = len({self.same_name(full_path(fix.root, fix.path)) for fix in names})
+            if not self._all_links and inside < names[0].links:
+                self._job.note("skipped:hardlink", names[0], "hardlink")
+            elif self.claims_linked(names):
+                fixes.append(names[0])
             if len(fixes) >= 2000:
                 yield from self._order(fixes)
                 fixes = []
         yield from self._order(fixes)
 
 
-def _result(roots: Sequence[Root], tally: Tally) -> Result:
-    fixed = [{**found, "change": with_group_names(found["change"])} for found in examples(tally, "fixed", "change")]
-    foreign = [{**found, "owner": user_name(int(found["owner"]))} for found in examples(tally, "foreign", "owner")]
-    reasons = {kind: examples(tally, kind, "reason") for kind in ("unreadable", "skipped")}
+def wrong_by_folder(tally: Tally, kind: str, roots: Sequence[str]) -> List[Result]:
+    """The entries of this kind, fixed or foreign, for each owner and top folder. The largest group is first."""
+    groups: Dict[Tuple[str, str], List[Any]] = {}
+    for name, (count, example) in tally.groups.items():
+        key, root, top = name.split("/", 2)
+        if key.partition(":")[0] == kind:
+            folder = os.path.normpath(os.path.join(roots[int(root)], top))
+            group = groups.setdefault((key.partition(":")[2] or str(os.geteuid()), folder), [0, example])
+            group[:] = group[0] + count, min(example, group[1])
+    names = {uid: user_name(int(uid)) for uid in {uid for uid, _ in groups}}
+    rows = [(-count, names[uid], folder, example) for (uid, folder), (count, example) in groups.items()]
+    return [{"owner": row[1], "folder": row[2], "entries": -row[0], "example": row[3]} for row in sorted(rows)]
+
+
+def _result(roots: Sequence[str], tally: Tally) -> Result:
+    fixed = [{**found, "change": with_group_names(found["change"])} for found in examples(tally, "change", "fixed")]
+    foreign = [{**found, "owner": user_name(int(found["owner"]))} for found in examples(tally, "owner", "foreign")]
+    unreadable, skipped = examples(tally, "reason", "unreadable", "closed"), examples(tally, "reason", "skipped")
     return {
-        "paths": [root.path for root in roots],
+        "paths": sorted(set(roots)),
         "scanned": tally["scanned"],
         "fixed": tally["fixed"],
         "foreign": {user_name(int(uid)): count for uid, count in tally.under("foreign").items()},
-        "unreadable": tally["unreadable"],
+        "unreadable": tally["unreadable"] + tally["closed"],
         "skipped": tally.under("skipped"),
-        "sample": {"fixed": fixed, "foreign": foreign, **reasons},
+        "sample": {"fixed": fixed, "foreign": foreign, "unreadable": unreadable, "skipped": skipped},
+        "groups": {kind: wrong_by_folder(tally, kind, roots)[:_LISTED_GROUPS] for kind in ("fixed", "foreign")},
     }

@@ -1,7 +1,6 @@
 """Reversing a permission sync from its log. An entry that has changed since stays as it is."""
 
 import os
-import stat
 from typing import Any, Iterator, List, Sequence, Type
 
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
@@ -80,4 +79,4 @@ class RestorePerms(Action[List[str]]):
 
 
 def _locks_owner_out(fix: Fix) -> bool:
-    return stat.S_ISDIR(fix.old_mode) and fix.old_mode & 0o500 != 0o500
+    return fix.is_folder and fix.old_mode & 0o500 != 0o500

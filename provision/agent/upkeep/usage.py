@@ -1,122 +1,101 @@
-"""Adds up what the workers measured, by folder and by owner."""
+"""Measuring a folder, and the result of `disk_usage`."""
 
-import heapq
-import itertools
 import os
-from typing import Any, Dict, Iterable, Iterator, List, NamedTuple
+from typing import Any, Dict, Iterable, List, Optional, Sequence, TypeVar
 
 from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.protocol import Result
 from provision.agent.tools.walk.coordinator import Walk
-from provision.agent.tools.walk.external_sort import SortedLines
 from provision.agent.tools.walk.folders import Root
-from provision.agent.tools.walk.job import Order
+from provision.agent.tools.walk.job import ENTER, Order
 from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.tools.walk.overlay_walk import walk_roots
-from provision.agent.tools.walk.tally import decode, encode
 from provision.agent.upkeep.messages import entries, examples, such_as
-from provision.agent.upkeep.usage_job import UsageJob
-from provision.agent.view import user_name
+from provision.agent.upkeep.ranking import depth_of
+from provision.agent.upkeep.usage_job import UsageJob, UsagePlan
+from provision.agent.upkeep.usage_records import FolderUsage, OwnerUsage, Usage
+from provision.agent.upkeep.usage_sums import LISTED_FOLDERS, UsageSums, by_bytes, by_inodes, is_below
 
-LISTED_FOLDERS = 100  # the largest by bytes, and as many by inodes
-_HELD_FOLDERS = 20000
-_BLOCK_BYTES = 512
-
-
-class _Row(NamedTuple):
-    name: str
-    bytes: int
-    inodes: int
+_Row = TypeVar("_Row", FolderUsage, OwnerUsage)
 
 
 class MeasureUsage(Read[Result]):
-    def __init__(self, root: Root, depth: int, limits: WalkLimits) -> None:
-        self.root, self.depth, self.limits = root, depth, limits
+    def __init__(
+        self, root: Root, depth: int, limits: WalkLimits, known: Optional[Usage] = None, rest: Sequence[str] = ()
+    ) -> None:
+        """With `known`, which has the root as its only measured folder, only the folders in `rest` are walked."""
+        self.root, self.depth, self.limits, self.known, self.rest = root, depth, limits, known, rest
 
     def read(self, context: ReadContext) -> Result:
-        with Walk(UsageJob, self.depth, [self.root], self.limits, context.heartbeat) as walk:
-            sums = _Sums(walk)
-            walk.on_findings, walk.progress_line = sums.on_findings, lambda: f"{walk.tally['scanned']:,} scanned"
-            walk_roots(walk, context.view)
-            sums.add_linked()
-            folders, tally = sums.largest_folders(), walk.tally
+        plan = UsagePlan([("", self.depth)], self.depth)
+        with Walk(UsageJob, plan, [self.root], self.limits, context.heartbeat) as walk:
+            sums, tally = UsageSums(walk, plan), walk.tally
+
+            def add(findings: List[Any]) -> List[Order]:
+                for finding in findings:
+                    sums.add(finding)
+                return []
+
+            walk.on_findings, walk.progress_line = add, lambda: f"{tally['scanned']:,} scanned"
+            if self.known:
+                walk.run([ENTER, 0, path] for path in self.rest)
+            else:
+                walk_roots(walk, context.view)
+            parts = [sums.usage(), *([self.known] if self.known else [])]
         context.report.warnings += walk.warnings()
-        owners = _by_size(_Row(user_name(uid), size, inodes) for uid, (size, inodes) in sums.owners.items())
         if tally["unreadable"]:
             context.report.warnings.append(
                 f"unreadable, so not counted: {entries(tally['unreadable'])}{such_as(tally, 'unreadable')}"
             )
+        closed, mounts = max(0, parts[-1].closed - len(self.rest)), sum(part.mounts for part in parts)
+        if closed:
+            context.report.warnings.append(f"closed to the group, so not counted: {closed:,} of the area's folders")
+        return {
+            **self._tables(parts),
+            "unreadable": tally["unreadable"] + closed,
+            "skipped": {**({"mount": mounts} if mounts else {}), **tally.under("skipped")},
+            "sample": {"unreadable": examples(tally, "reason", "unreadable")},
+        }
+
+    def _tables(self, parts: List[Usage]) -> Result:
+        owners = _added(row for part in parts for row in part.measured[0].owners)
+        rows = _added(row for part in parts for row in part.folders if 0 < depth_of(row.path) <= self.depth)
+        folders = sorted({*rows[:LISTED_FOLDERS], *sorted(rows, key=by_inodes)[:LISTED_FOLDERS]}, key=by_bytes)
+        count = max(len(rows), *(sum(part.measured[0].subfolders[: self.depth]) for part in parts))
         return {
             "path": self.root.path,
             "bytes": sum(row.bytes for row in owners),
             "inodes": sum(row.inodes for row in owners),
-            "folders": [_listed(row, path=os.path.join(self.root.path, row.name)) for row in folders],
-            "more_folders": sums.folder_count - len(folders),
-            "owners": [_listed(row, owner=row.name) for row in owners],
-            "unreadable": tally["unreadable"],
-            "skipped": tally.under("skipped"),
-            "sample": {"unreadable": examples(tally, "unreadable", "reason")},
+            "folders": [_listed(row, path=os.path.join(self.root.path, row.path)) for row in folders],
+            "more_folders": count - len(folders),
+            "owners": [_listed(row, owner=row.owner) for row in owners],
         }
+
+
+def usage_below(usage: Usage, path: str, depth: int) -> Optional[Usage]:
+    """As if the folder `path` were the root. None unless it was measured to that depth."""
+    for measured in usage.measured:
+        if measured.path == path and len(measured.subfolders) >= depth:
+            rows = [row._replace(path=below(row.path, path)) for row in usage.folders if is_below(row.path, path)]
+            # Of closed folders and mounts, only the area's counts are known.
+            counts = {"closed": 0, "mounts": 0} if path else {}
+            return usage._replace(folders=rows, measured=[measured._replace(path="")], **counts)  # type: ignore[arg-type]
+    return None
+
+
+def below(path: str, folder: str) -> str:
+    """`path`, which is within `folder`, relative to that."""
+    return path[len(folder) :].lstrip("/")
+
+
+def _added(rows: Iterable[_Row]) -> List[_Row]:
+    """One row for each name, largest first."""
+    sums: Dict[str, _Row] = {}
+    for row in rows:
+        old = sums.get(row[0])
+        sums[row[0]] = old._replace(bytes=old.bytes + row.bytes, inodes=old.inodes + row.inodes) if old else row
+    return sorted(sums.values(), key=by_bytes)
 
 
 def _listed(row: _Row, **name: str) -> Result:
     return {**name, "bytes": row.bytes, "inodes": row.inodes}
-
-
-def _by_size(rows: Iterable[_Row]) -> List[_Row]:
-    return sorted(rows, key=lambda row: (-row.bytes, -row.inodes, row.name))
-
-
-class _Sums:
-    def __init__(self, walk: Walk) -> None:
-        self._walk = walk
-        self.owners: Dict[int, List[int]] = {}
-        self.folder_count = 0
-        self._folders: Dict[str, List[int]] = {}
-        self._spilled, self._linked = SortedLines(), SortedLines()
-
-    def on_findings(self, findings: List[Any]) -> List[Order]:
-        for folder, uid, blocks, inodes, inode in findings:
-            if inode is None:
-                self._add(folder, uid, blocks, inodes)
-            else:
-                self._linked.add(b"%x " % inode + encode([folder, uid, blocks, inodes]))
-        return []
-
-    def add_linked(self) -> None:
-        """Each counts once, for the first of its folders in sort order."""
-        for _, lines in itertools.groupby(self._linked.drain(), lambda line: line[: line.index(b" ")]):
-            self._walk.checkpoint()
-            self._add(*decode(next(lines).partition(b" ")[2]))
-
-    def _add(self, folder: str, uid: int, blocks: int, inodes: int) -> None:
-        totals = [self.owners.setdefault(uid, [0, 0])]
-        while folder:
-            totals.append(self._folders.setdefault(folder, [0, 0]))
-            folder = folder.rpartition("/")[0]
-        for total in totals:
-            total[0] += blocks * _BLOCK_BYTES
-            total[1] += inodes
-        if len(self._folders) > _HELD_FOLDERS:
-            self._spill()
-
-    def _spill(self) -> None:
-        for name, total in self._folders.items():
-            self._spilled.add(encode([name, *total]))
-        self._folders = {}
-
-    def _all_folders(self) -> Iterator[_Row]:
-        self._spill()
-        for name, group in itertools.groupby(map(decode, self._spilled.drain()), lambda part: part[0]):
-            self._walk.checkpoint()
-            self.folder_count += 1
-            parts = list(group)
-            yield _Row(name, sum(part[1] for part in parts), sum(part[2] for part in parts))
-
-    def largest_folders(self) -> List[_Row]:
-        rows = self._all_folders()
-        kept: List[_Row] = []
-        for batch in iter(lambda: list(itertools.islice(rows, 5000)), []):
-            by_size = _by_size([*kept, *batch])
-            kept = list({*by_size[:LISTED_FOLDERS], *heapq.nlargest(LISTED_FOLDERS, by_size, lambda row: row.inodes)})
-        return _by_size(kept)

@@ -16,10 +16,11 @@ from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.groups import FlagsFirst
 from provision.cli.terminal import Line, Terminal, counted
-from provision.envs.files import SnapshotFile, open_source, require_writable, save
+from provision.envs.files import SnapshotFile, is_snapshot, open_source
 from provision.envs.target import EnvTarget, RestoreOptions
 from provision.errors import InputError, Place
 from provision.playbook.key_values import split_pairs
+from provision.source.output_files import require_writable, save
 
 _STORE = click.option("--store", metavar="FOLDER", help="Where snapshots are kept. Default: in the state folder.")
 _SLURM = 'as in --slurm "cpus=8 gres=gpu:1", or just true or false'
@@ -64,7 +65,7 @@ def snapshot(flags: Flags, prefix: str, output: str | None, check_with: str | No
     if check_with and split(prefix)[1]:
         raise InputError(f"--check-with needs a live env, but {prefix} is a stored snapshot; remove the @ part")
     if output:
-        require_writable(output)
+        require_writable(output, "a snapshot", is_snapshot)
     context = EnvContext(flags, "snapshot", store)
 
     def work(target: EnvTarget) -> Exit:

@@ -1,43 +1,66 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import click
 
+from provision.agent.shared_walk.owner_lists import MAX_LINES
+from provision.agent.system.typed_json import to_json
 from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
+from provision.cli.left_entries import is_left_entries_text, left_entries_text
 from provision.cli.selection import chosen_or_all, chosen_targets
 from provision.cli.status_lines import print_team
 from provision.errors import InputError
-from provision.schedules.manage import Schedules
+from provision.schedules.manage import LISTED_ENTRIES, Schedules
 from provision.schedules.status import teams
+from provision.source.output_files import require_writable, save
 
 
 @click.command("status")
+@click.option("--html", metavar="FILE", help="Also write one page with all of it, to send to the team.")
+@click.option("--left-entries", metavar="FILE", help="Also list what people who have left own, for the administrators.")
 @target_flags
-def command(flags: Flags) -> Exit:
-    """Show one row for each person: which release they have, how their job did, and what they have to run.
+def command(flags: Flags, html: str | None, left_entries: str | None) -> Exit:
+    """Show who is current, who has to run what, and what has grown in the team's areas.
 
     It reads what the members' accounts have published, so your own login is enough; without -l, only that one is used,
-    if you are in the inventory. If there are findings, the exit code is 3.
+    if you are in the inventory. It changes nothing. If there are findings, the exit code is 3.
 
     \b
-    Example:
+    Examples:
       provision status -l lead
+      provision status --html status.html
     """
+    if html is not None:
+        require_writable(html, "a page", lambda start: start.lower().startswith(b"<!doctype html"))
+    if left_entries is not None:
+        require_writable(left_entries, "such a list", is_left_entries_text)
     inventory, names = chosen_or_all(flags)
     if flags.limit is None:
         with contextlib.suppress(InputError):
             names = chosen_targets(inventory, flags._replace(me=True)) or names
     context, surveys = CommandContext(flags, inventory, options_of(flags)), {}
     with context.connections() as pool:
-        surveys = Schedules(pool, names).survey(with_team=True)
-    found = teams(surveys, inventory)
+        surveys = Schedules(pool, names).survey(True, MAX_LINES if left_entries else LISTED_ENTRIES)
+    found, written = teams(surveys, inventory), []
+    # With nothing read, an earlier file is worth more than an empty one.
+    if html and surveys:
+        from provision.cli.status_page.page import render_page
+
+        public = teams({name: survey.public() for name, survey in surveys.items()}, inventory)
+        save(html, render_page(public, context.unreachable).encode())
+        written.append(html)
+    if left_entries and surveys:
+        save(left_entries, left_entries_text(found).encode())
+        written.append(left_entries)
     if flags.json:
-        context.out.json({"teams": [asdict(team) for team in found], "unreachable": context.unreachable})
-    for team in [] if flags.json else found:
-        if team.findings or not flags.quiet:
-            print_team(context.out, team)
+        documents = [{**asdict(replace(team, usage=[])), "usage": to_json(team.usage)} for team in found]
+        context.out.json({"teams": documents, "unreachable": context.unreachable})
+    else:
+        for team in (team for team in found if team.findings or not flags.quiet):
+            print_team(context.out, team, flags.verbosity > 0)
+        context.out.lines([] if flags.quiet else [["Written to ", (path, "bold")] for path in written])
     return context.exit_code or (Exit.ATTENTION if any(team.findings for team in found) else Exit.DONE)

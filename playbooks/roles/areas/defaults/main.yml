@@ -3,3 +3,4 @@ clone_folders: "{{ areas_of_team[:1] }}"
 disk_limits: []
 updatedb: []
 folder: ""
+share_walks: true

@@ -30,6 +30,9 @@ argument_specs:
         options:
           path: {description: The folder to index., type: path, required: true}
           index: {description: The index file., type: path, required: true}
+      share_walks:
+        description: Whether nightly.yml takes part in the team's one walk of each area. If not, the account walks them all itself.
+        type: bool
       folder:
         description: For one run, work on this folder alone, as in -e folder=/work/team/datasets/new.
         type: path

@@ -1,5 +1,10 @@
 areas_of_team: "{{ [team_areas] | flatten }}"
 
+# Where the team shares its walks. It is empty where each account walks by itself.
+areas_status_dir: >-
+  {{ schedule_status_dir | default([areas_of_team[0], '.provision-status'] | path_join if areas_of_team else '')
+     if areas_are_nightly | default(false) and share_walks | bool and not folder else '' }}
+
 # Per job, its folders. Those with limits come first, so that they win over the same folder without.
 areas_wanted:
   gc: "{{ [folder] if folder else [clone_folders] | flatten }}"

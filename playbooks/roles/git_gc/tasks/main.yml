@@ -3,4 +3,5 @@
     path: "{{ item }}"
     depth: "{{ git_gc_depth }}"
     prune: "{{ git_gc_prune }}"
+    status_dir: "{{ areas_status_dir | default(omit, true) }}"
   loop: "{{ areas.gc }}"

@@ -88,6 +88,13 @@ def joined(folder: str, name: str) -> str:
     return folder if name == "." else f"{folder}/{name}" if folder else name
 
 
+def forget_cached_names(folder: int) -> None:
+    """An NFS client then lists the folder again, which also renews its entries' attributes, many to a call."""
+    if hasattr(os, "posix_fadvise"):
+        with contextlib.suppress(OSError):
+            os.posix_fadvise(folder, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def is_gone(error: OSError) -> bool:
     """Whether the entry was removed, or swapped for something else, since we saw it."""
     return error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ESTALE)
@@ -128,9 +135,7 @@ class Opener:
 
     def fresh_names(self, folder: Folder) -> Iterator[str]:
         if self.is_nfs(folder):
-            # The client then lists the folder again, which also renews its entries' attributes, many to a call.
-            with contextlib.suppress(OSError):
-                os.posix_fadvise(folder.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            forget_cached_names(folder.descriptor)
         return folder.names()
 
     def child(self, parent: Folder, name: str, to_read: bool = True) -> Folder:

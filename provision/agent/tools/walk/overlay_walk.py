@@ -39,8 +39,12 @@ class _OverlayFolder(Folder):
 
 
 def walk_roots(walk: Walk, view: View) -> None:
-    """Fails if a root went away, as what was in it would otherwise look like deleted files."""
     walk.run(orders_for(walk, view))
+    require_roots(walk, view)
+
+
+def require_roots(walk: Walk, view: View) -> None:
+    """Fails if a root went away, as what was in it would otherwise look like deleted files."""
     lost = [path for path, _ in walk.tally.samples.get("lost", [])]
     for root in walk.job.opener.roots:
         top = view.fresh_entry(root.path)

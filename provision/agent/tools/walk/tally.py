@@ -4,9 +4,10 @@ import bisect
 import json
 import os
 import threading
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Optional
 
 SAMPLE_SIZE = 20
+_MAX_GROUPS = 4000  # beyond that, the smaller half is dropped
 
 
 class Tally:
@@ -15,6 +16,7 @@ class Tally:
     def __init__(self) -> None:
         self.counts: Dict[str, int] = {}
         self.samples: Dict[str, List[List[str]]] = {}
+        self.groups: Dict[str, List[Any]] = {}  # by key and folder, with a slash between: a count and an example
         self.findings: List[Any] = []
         self._lock = threading.Lock()
 
@@ -30,10 +32,13 @@ class Tally:
         with self._lock:
             self.counts[key] = self.counts.get(key, 0) + count
 
-    def note(self, key: str, path: str, detail: str = "") -> None:
+    def note(self, key: str, path: str, detail: str = "", folder: Optional[str] = None) -> None:
+        """With `folder`, it is also counted for that."""
         with self._lock:
             self.counts[key] = self.counts.get(key, 0) + 1
             self._sample(key.partition(":")[0], [path, detail])
+            if folder is not None:
+                self._group(f"{key}/{folder}", 1, path)
 
     def find(self, findings: List[Any]) -> None:
         with self._lock:
@@ -45,6 +50,12 @@ class Tally:
             bisect.insort(sample, example)
             del sample[SAMPLE_SIZE:]
 
+    def _group(self, name: str, count: int, example: str) -> None:
+        if name not in self.groups and len(self.groups) >= _MAX_GROUPS:
+            self.groups = dict(sorted(self.groups.items(), key=lambda group: -group[1][0])[: _MAX_GROUPS // 2])
+        group = self.groups.setdefault(name, [0, example])
+        group[:] = group[0] + count, min(example, group[1])
+
     def take_findings(self) -> List[Any]:
         with self._lock:
             findings, self.findings = self.findings, []
@@ -52,8 +63,8 @@ class Tally:
 
     def drain(self) -> Dict[str, Any]:
         with self._lock:
-            drained = {"counts": self.counts, "samples": self.samples, "findings": self.findings}
-            self.counts, self.samples, self.findings = {}, {}, []
+            drained = {"counts": self.counts, "samples": self.samples, "groups": self.groups, "findings": self.findings}
+            self.counts, self.samples, self.groups, self.findings = {}, {}, {}, []
         return drained
 
     def merge(self, drained: Dict[str, Any]) -> None:
@@ -62,6 +73,8 @@ class Tally:
         for kind, examples in drained["samples"].items():
             for example in examples:
                 self._sample(kind, example)
+        for name, (count, example) in drained["groups"].items():
+            self._group(name, count, example)
         self.find(drained["findings"])
 
 
