@@ -1,10 +1,12 @@
 """What the suites share: a real sshd, the peers' own virtual environments, timing, and figures with their goals."""
 
+import contextlib
 import functools
 import os
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -103,6 +105,34 @@ def timed_with_memory(argv: Sequence[object]) -> tuple[float, float]:
     )
     seconds, output = timed([sys.executable, "-c", script, *argv])
     return seconds, int(output.split()[-1]) / 1024
+
+
+def peak_megabytes(work: Callable[[], object], uid: int, argument: bytes = b"") -> float:
+    """Of an account's processes, and those with `argument` on their command line. Each counts at its own peak."""
+    done, samples = threading.Event(), [0]
+
+    def watch() -> None:
+        while not done.wait(0.05):
+            samples.append(0)
+            for process in Path("/proc").glob("[0-9]*"):
+                with contextlib.suppress(OSError):
+                    if process.stat().st_uid == uid or (argument and argument in (process / "cmdline").read_bytes()):
+                        lines = (process / "status").read_text().splitlines()
+                        samples[-1] += sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        work()
+    finally:
+        done.set()
+        watcher.join()
+    return max(samples) * 1024 / 1e6
+
+
+def require(holds: bool, message: str) -> None:
+    if not holds:
+        raise SystemExit(message)
 
 
 def median(times: int, measure: Callable[[], float]) -> float:

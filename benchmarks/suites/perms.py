@@ -1,64 +1,18 @@
 """The permission sync over SSH: against find and chmod -R, with a slow filesystem, and its memory."""
 
-import contextlib
 import json
-import os
-import shlex
 import statistics
 import subprocess
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Bench, Figure, timed
-from tests.lab import Account
+from benchmarks.harness import Bench, Figure, peak_megabytes, require, timed
+from benchmarks.tree import Tree
 
-FILES_PER_FOLDER = 99
 ROUNDS = 3
 
 
-class Tree:
-    """Folders of 99 files, a hundred to a parent. One entry in a hundred gets the wrong group and mode."""
-
-    def __init__(self, bench: Bench, user: Account, entries: int) -> None:
-        self.bench, self.user, self.team = bench, user, bench.lab.group("team")
-        self.root = bench.lab.folder(group="team")
-        os.chown(self.root, user.uid, -1)
-        self.entries, self.wrong = 1, list[str]()
-        self.grow(entries)
-
-    def grow(self, entries: int) -> None:
-        umask = os.umask(0o002)
-        os.seteuid(self.user.uid)
-        try:
-            while self.entries < entries:
-                number = len(self.wrong)
-                folder = self.root / f"set{number // 100:03d}" / f"part{number % 100:02d}"
-                self.entries += 1 + FILES_PER_FOLDER + (not folder.parent.exists())
-                folder.mkdir(parents=True)
-                descriptor = os.open(folder, os.O_RDONLY)
-                for index in range(FILES_PER_FOLDER):
-                    os.mknod(f"sample-{index:05d}.json", 0o664, dir_fd=descriptor)
-                os.close(descriptor)
-                self.wrong.append(f"{folder}/sample-{number % FILES_PER_FOLDER:05d}.json")
-        finally:
-            os.seteuid(0)
-            os.umask(umask)
-
-    def spoil(self) -> None:
-        for path in self.wrong:
-            os.chown(path, -1, self.user.gid)
-            os.chmod(path, 0o644)
-        os.sync()
-
-    def over_ssh(self, command: str) -> tuple[float, str]:
-        return timed(self.bench.ssh(self.user, f"cd {shlex.quote(str(self.root))} && {command}"))
-
-    def find(self, expected: int) -> float:
-        seconds, found = self.over_ssh("find . ! -perm -g+rw -o ! -group team")
-        _require(len(found.splitlines()) == expected, f"find saw {len(found.splitlines())} wrong entries")
-        return seconds
-
+class SyncedTree(Tree):
     def sync(self, **arguments: str) -> float:
         playbook = self.bench.scratch / "sync.yml"
         task = {"perms": {"path": str(self.root), "group": "team", **arguments}}
@@ -70,47 +24,18 @@ class Tree:
             PYTHONPYCACHEPREFIX=str(self.bench.scratch / "bytecode"),
         )
         result = json.loads(out)["targets"][self.user.name]["tasks"][0]["result"]
-        _require((result["scanned"], result["fixed"]) == (self.entries, len(self.wrong)), f"perms said {result}")
-        mended = map(os.stat, self.wrong)
-        _require(all((one.st_gid, one.st_mode) == (self.team, 0o100664) for one in mended), "perms left wrong entries")
+        require((result["scanned"], result["fixed"]) == (self.entries, len(self.wrong)), f"perms said {result}")
+        self.require_fixed()
         return seconds
 
     def peak_megabytes(self) -> float:
-        """Of the controller, ssh, and all that the account runs on the target. Each counts at its own peak."""
+        """Of the controller, ssh, and all that the account runs on the target."""
         self.spoil()
-        done, samples = threading.Event(), [0]
-
-        def watch() -> None:
-            while not done.wait(0.05):
-                samples.append(_resident_kilobytes(self.user.uid, bytes(self.bench.lab.ssh_config)))
-
-        watcher = threading.Thread(target=watch)
-        watcher.start()
-        try:
-            self.sync()
-        finally:
-            done.set()
-            watcher.join()
-        return max(samples) * 1024 / 1e6
-
-
-def _require(holds: bool, message: str) -> None:
-    if not holds:
-        raise SystemExit(message)
-
-
-def _resident_kilobytes(uid: int, argument: bytes) -> int:
-    total = 0
-    for process in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if process.stat().st_uid == uid or argument in (process / "cmdline").read_bytes():
-                lines = (process / "status").read_text().splitlines()
-                total += sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))
-    return total
+        return peak_megabytes(self.sync, self.user.uid, bytes(self.bench.lab.ssh_config))
 
 
 def local_disk(bench: Bench, entries: int) -> Iterator[Figure]:
-    tree = Tree(bench, bench.lab.account(groups=["team"]), entries // 10)
+    tree = SyncedTree(bench, [bench.lab.account(groups=["team"])], entries // 10)
     small = tree.peak_megabytes()
     tree.grow(entries)
     large = tree.peak_megabytes()
@@ -141,12 +66,12 @@ def slow_filesystem(bench: Bench, entries: int) -> Iterator[Figure]:
     subprocess.run(["gcc", "-O2", "-shared", "-fPIC", "-o", shim, source, "-ldl"], check=True)
     shim.chmod(0o755)
     user.write(".bashrc", f"export LD_PRELOAD={shim}\n")
-    tree = Tree(bench, user, entries)
+    tree = SyncedTree(bench, [user], entries)
     tree.spoil()
     tree.sync()  # the first run compiles the controller's bytecode
     tree.spoil()
     find, sync = tree.find(len(tree.wrong)), tree.sync()
-    _require(find > entries / 1000, "the latency shim did not slow find")
+    require(find > entries / 1000, "the latency shim did not slow find")
     yield Figure(f"perms, {entries:,} entries, 1 ms added to each metadata call", sync, "s")
     yield Figure("  the same find", find, "s")
     yield Figure("  speed-up over find", find / sync, at_least=10)

@@ -114,7 +114,5 @@ class ListWriter:
                 self._lines.add(b"%08x" % uid + _line(TREE, path))
         for owner, lines in itertools.groupby(self._lines.drain(), lambda line: line[:8]):
             packer = zlib.compressobj(3)
-            yield (
-                int(owner, 16),
-                b"".join([*filter(None, (packer.compress(line[8:]) for line in lines)), packer.flush()]),
-            )
+            start = b"".join(filter(None, (packer.compress(line[8:]) for line in lines)))
+            yield int(owner, 16), start + packer.flush()

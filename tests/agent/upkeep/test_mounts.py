@@ -63,7 +63,9 @@ def test_a_bind_mount_leads_neither_out_of_a_root_nor_round_again(any_team):
 def test_a_root_that_goes_away_fails_the_walk(tmp_path, moment):
     root = tmp_path / "root"
     (root / "d").mkdir(parents=True)
-    with Walk(UsageJob, UsagePlan([("", 1)], 1), [Root(str(root), root.stat().st_ino)], WalkLimits(), Heartbeat()) as walk:
+    with Walk(
+        UsageJob, UsagePlan([("", 1)], 1), [Root(str(root), root.stat().st_ino)], WalkLimits(), Heartbeat()
+    ) as walk:
         walk.on_findings = lambda findings: shutil.rmtree(root, ignore_errors=True) or []
         if moment == "before":
             shutil.rmtree(root)
