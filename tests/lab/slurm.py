@@ -8,6 +8,7 @@ way in is a ProxyCommand in `lab.ssh_config`. Every client gets SLURM_CONF: with
         slurm.run("scancel", "7")                    # a client, as root or with `account=`; gives its stdout
         slurm.jobs(account)                          # [Job(id, name, state, reason, start)]
         slurm.start_now(job)                         # brings a job's --begin forward
+        slurm.set_clock("02:59:58")                  # the controller's time of day, by which scrontab's jobs start
 
 The nodes n1, n2... share one host name and filesystem; $SLURMD_NODENAME tells them apart, and only
 `slurm.folder / "own-disk"` is a different one on each. All are in the default partition `main`.
@@ -19,6 +20,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,6 +49,7 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=5
+ScronParameters=enable
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 NodeName=n[1-{nodes}] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[17001-{last_port}] {hardware} RealMemory=1000
 PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
@@ -179,6 +182,14 @@ class Slurm:
 
     def start_now(self, job):
         self.run("scontrol", "update", f"JobId={job.id}", "StartTime=now")
+
+    def set_clock(self, clock):
+        """Restarts the controller in a time zone where it is now HH:MM:SS. Slurm lets nobody move a scrontab job."""
+        hour, minute, second = map(int, clock.split(":"))
+        behind = (int(time.time()) - hour * 3600 - minute * 60 - second) % 86400
+        self.run("env", f"TZ=LAB{time.strftime('%H:%M:%S', time.gmtime(behind))}", "slurmctld")
+        # It reads sched_interval only in its first pass, which would otherwise come after a minute.
+        self.run("sbatch", "--chdir=/", "--output=/dev/null", "--wrap=true")
 
     def log(self):
         return "".join(path.read_text(errors="replace") for path in sorted(self.folder.glob("*.log")))

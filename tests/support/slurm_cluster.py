@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from tests.lab.scrontab import build_scrontab
 from tests.support.command import PROVISION
 from tests.support.schedule_site import Site
 from tests.support.waiting import wait_until
@@ -63,6 +64,21 @@ class Cluster(Site):
         """Put a site's script before one of Slurm's programs, which it finds in $real."""
         self.me.write(f"bin/{program}", f"#!/bin/sh\nreal={shutil.which(program)}\n{script}\n", 0o755)
         self.me.write(".bashrc", "PATH=~/bin:$PATH\n")
+
+    def install_scrontab(self):
+        """In the account's ~/bin. It may be wrapped later, so the program itself is `self.scrontab_program`."""
+        self.scrontab_program = self.me.home / "real/scrontab"
+        self.scrontab_program.parent.mkdir(0o755)
+        shutil.copy(build_scrontab(), self.scrontab_program)
+        self.wrap("scrontab", f'exec {self.scrontab_program} "$@"')
+
+    def scrontab(self, text=None):
+        """The account's table, or None. With `text`, it is installed first."""
+        if text is not None:
+            self.me.write("table", text)
+            self.slurm.run(self.scrontab_program, self.me.home / "table", account=self.me)
+        listed = self.slurm.run("sh", "-c", f"{self.scrontab_program} -l || true", account=self.me)
+        return None if listed.startswith("no crontab for") else listed
 
     def misreport(self, true_reason, reason):
         """As other versions of Slurm do. Each time adds a line to ~/looks."""
