@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from provision.agent.schedules.summary import CHAIN_TASK
 from tests.support.schedule_site import TICK, Site
 from tests.support.waiting import wait_until
 
@@ -88,3 +89,22 @@ def test_a_job_that_was_replaced_behind_its_back_ends_its_chain(site, slurm):
     slurm.start_now(old)
     wait_until(lambda: [job.id for job in slurm.jobs(site.me)] == [new.id])
     assert (site.ticks(), site.last()) == (0, None)
+
+
+def test_a_chain_that_cannot_submit_from_a_compute_node_names_scrontab(site, slurm):
+    refusal = "echo 'sbatch: error: Batch job submission failed: Access/permission denied' >&2; exit 1"
+    script = f'#!/bin/sh\nif mountpoint -q {slurm.folder}/own-disk; then {refusal}; fi\nexec /usr/bin/sbatch "$@"\n'
+    site.me.write("bin/sbatch", script, 0o755)
+    site.add()
+    run_next(slurm, site)
+    [trouble] = site.last()["troubles"]
+    assert (trouble["task"], site.last()["exit"], site.ticks()) == (CHAIN_TASK, 2, 1)
+    assert trouble["message"].startswith("the next job could not be submitted (")
+    assert "Access/permission denied" in trouble["message"]
+    assert trouble["message"].endswith("run: provision schedule add job.yml --at 03:00 --via scrontab --me")
+
+    site.provision("schedule", "run", "job")
+    [listed] = site.listed()
+    assert (listed["state"], listed["reason"]) == ("stopped", trouble["message"])
+    site.add()
+    assert site.listed()[0]["state"] == "waiting"

@@ -17,9 +17,9 @@ from provision.agent.protocol import Reply
 from provision.agent.runtime import frames
 from provision.agent.runtime.frames import Message
 from provision.agent.schedules.schedule import SETTINGS_FILE, Schedule, dumps
-from provision.agent.schedules.slurm_chain import Chain
+from provision.agent.schedules.slurm_chain import Chain, chain_ended
 from provision.agent.schedules.status_dir import publish, replace_file
-from provision.agent.schedules.summary import TEAM_TASK, Summary, last_summary
+from provision.agent.schedules.summary import CHAIN_TASK, TEAM_TASK, Summary, Trouble, last_summary
 from provision.agent.system.disk import Disk
 from provision.agent.system.heartbeat import Heartbeat, TimedOut
 from provision.agent.system.locks import Lock
@@ -84,6 +84,8 @@ class _JobMain:
                     self._log.write(TEAM_TASK, team.output)
                 if not is_alone:
                     job_run.note("Start", ATTENTION, "the last run is still going, so this one did nothing")
+                    if broken_chain:
+                        job_run.note(CHAIN_TASK, FAILED, broken_chain)
                 elif not (team and team.has_updated):
                     self._work(job_run, plan, add_code, added, broken_chain, team)
             if team and team.has_updated:
@@ -113,8 +115,11 @@ class _JobMain:
     ) -> None:
         schedule, started, last = self._schedule, time.time(), last_summary(self._schedule)
         since = max(added, last.since if last else 0) if self._is_by_hand else started
-        about = (schedule.name, schedule.playbook, schedule.target, schedule.at, schedule.via, os.uname().nodename)
-        summary = Summary(*about, since, self._run, started, None, None, [], last.areas if last else [])
+        via = "cron" if schedule.via == "cron" else "sbatch"  # a summary's readers know Slurm by this one name
+        about = (schedule.name, schedule.playbook, schedule.target, schedule.at, via, os.uname().nodename)
+        ended_before = self._ended_chain()
+        known = [Trouble(CHAIN_TASK, "failed", message) for message in (broken_chain, ended_before) if message]
+        summary = Summary(*about, since, self._run, started, None, None, known, last.areas if last else [])
         self._log.write(f"run {self._run} starts on {os.uname().nodename}" + ", by hand" * self._is_by_hand, [])
         self._save_summary(summary)
         with contextlib.suppress(OSError):
@@ -129,8 +134,9 @@ class _JobMain:
         self._heartbeat.cancelled = False
         broken_chain = broken_chain and self._extend_chain()
         if broken_chain:
-            job_run.note("Submit the next run", FAILED, f"{broken_chain}; the schedule has stopped, so add it again")
-        summary = summary._replace(ended=time.time(), exit=job_run.exit, troubles=job_run.troubles, areas=job_run.areas)
+            job_run.note(CHAIN_TASK, FAILED, broken_chain)
+        troubles = job_run.troubles + (known if ended_before else [])
+        summary = summary._replace(ended=time.time(), exit=job_run.exit, troubles=troubles, areas=job_run.areas)
         try:
             if Disk(self._heartbeat).fresh_entry(schedule.folder):  # another machine may have removed it meanwhile
                 with_timeout(lambda: publish(schedule, summary))
@@ -144,7 +150,7 @@ class _JobMain:
             replace_file(self._schedule.last_file, dumps(summary.record()), 0o600)
 
     def _extend_chain(self) -> Optional[str]:
-        """Submit the next run to Slurm. Returns the error, if that fails."""
+        """Submit the next run to Slurm. Returns what to tell the user, if that fails."""
         if self._is_by_hand or self._schedule.via != "sbatch":
             return None
         heartbeat = Heartbeat()
@@ -152,7 +158,16 @@ class _JobMain:
         try:
             Chain(self._schedule, heartbeat).extend()
         except (Failure, TimedOut) as failure:
-            return failure.message
+            return chain_ended(self._schedule, failure.message)
+        return None
+
+    def _ended_chain(self) -> Optional[str]:
+        """A run by hand replaces the last summary, which must go on saying why no job is queued."""
+        if self._is_by_hand and self._schedule.via == "sbatch":
+            heartbeat = Heartbeat()
+            heartbeat.allow(_HELPER_SECONDS)
+            with contextlib.suppress(Failure, TimedOut):
+                return Chain(self._schedule, heartbeat).why_ended()
         return None
 
     @contextlib.contextmanager

@@ -105,6 +105,7 @@ _BY_TYPE = {
     "lost": _object({"path": _TEXT, "reason": _TEXT}),
     "perms": _object({"path": _is_path, "roots": _list_of(_row(_is_path, _of(int))), "log": _is_name}),
     "crontab": _object({"node": _TEXT, **dict.fromkeys(("user", "old", "new"), _or_null(_TEXT))}),
+    "scrontab": _object({"task": _TEXT, "name": _is_name, "old": _list_of(_TEXT), "new": _list_of(_TEXT)}),
     "queue": _object({"task": _TEXT, "schedule": _of(dict), "was_queued": _FLAG}),
     "became": _object({"user": _TEXT}),
     "end": _object({"outcome": _TEXT}),

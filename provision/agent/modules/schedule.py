@@ -10,7 +10,7 @@ from provision.agent.module import UNKNOWN, Module
 from provision.agent.protocol import Claim
 from provision.agent.schedules import install, requirements
 from provision.agent.schedules.job_file import job_file
-from provision.agent.schedules.schedule import NAME_PATTERN, Schedule, schedules_folder
+from provision.agent.schedules.schedule import NAME_PATTERN, TRIGGERS, Schedule, schedules_folder
 from provision.agent.steps import Steps
 from provision.agent.view import View
 
@@ -64,7 +64,7 @@ class ScheduleModule(Module):
     playbook = optional(_Job(), "The playbook: beside this one, in playbooks/, or a shipped one.")
     at = optional(CLOCK, "HH:MM, by the target's clock. Each account adds a fixed offset of a few minutes.")
     name = optional(NAME, "What the schedule is called. The default is the playbook's name without its extension.")
-    via = optional(Choice("cron", "sbatch"), "What starts the job. The default is cron where there is one.")
+    via = optional(Choice(*TRIGGERS), "What starts the job. The default is cron where there is one.")
     vars = optional(MAPPING, "Variables for the playbook. It also gets the inventory's and those of -e.")
     state = default(Choice("present", "absent"), "present", "Whether the schedule should be there.")
 
@@ -99,7 +99,7 @@ class ScheduleModule(Module):
             via=via,
             node=os.uname().nodename if via == "cron" else "",
             python=(yield from requirements.standalone_python(view, job["python_is_chosen"])),
-            slurm=job["slurm"] if via == "sbatch" else [],
+            slurm=[] if via == "cron" else job["slurm"],
             environment=requirements.pinned_environment(view, job["variables"]),
             umask=view.umask,
             on_failure=job["on_failure"],

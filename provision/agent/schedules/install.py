@@ -8,13 +8,16 @@ from typing import Optional
 from provision.agent import steps
 from provision.agent.content import Content
 from provision.agent.failure import Failure
+from provision.agent.filesystem import beside
 from provision.agent.modes import Mode
 from provision.agent.schedules.requirements import cron_is_running, require_private
 from provision.agent.schedules.schedule import JOB_FILE, MARKER, SETTINGS_FILE, NewerFormat, Schedule, dumps, is_overdue
+from provision.agent.schedules.scrontab_entry import QueueEntry, SetEntry
 from provision.agent.schedules.slurm_chain import QueueNextJob
 from provision.agent.schedules.summary import last_summary
 from provision.agent.steps import Attrs, Notice, StepGenerator, WriteOptions
 from provision.agent.system.heartbeat import TimedOut
+from provision.agent.system.locks import EXPIRY_SECONDS
 from provision.agent.tools.cron.crontab import Crontab, NoCron
 from provision.agent.tools.cron.table import Table
 from provision.agent.view import View
@@ -53,8 +56,15 @@ def waiting_since(view: View, schedule: Schedule) -> float:
     return max(settings.mtime_ns / 1e9 if settings else 0, last.since if last else 0)
 
 
+def is_running(view: View, schedule: Schedule) -> bool:
+    lock = view.entry(beside(schedule.last_file, "lock"))
+    return lock is not None and time.time() - lock.mtime_ns / 1e9 < 2 * EXPIRY_SECONDS
+
+
 def choose_via(view: View, asked: Optional[str], old: Optional[Schedule]) -> StepGenerator[str]:
     via = asked or (old.via if old else None)
+    if via == "scrontab":
+        return via
     if via != "sbatch":
         try:
             yield Crontab(lambda table: table)
@@ -85,18 +95,23 @@ def add(view: View, wanted: Schedule, old: Optional[Schedule], job: bytes) -> St
         yield steps.Directory(folder, _FOLDER)
     # The trigger first: if it is refused, the schedule that was there goes on as it was.
     try:
-        yield from _add_trigger(wanted)
+        yield from _add_trigger(view, wanted, old)
     except (Failure, TimedOut):
         if not view.names(wanted.folder):
             yield steps.Absent(wanted.folder)
         raise
     for name, data in ((JOB_FILE, job), (SETTINGS_FILE, dumps(wanted.record()))):
         yield steps.File(os.path.join(wanted.folder, name), Content.of(data), _FILE, _IN_PLACE)
-    if old and old.token != wanted.token and not (old.via == wanted.via == "cron" and old.node == wanted.node):
+    if old and old.token != wanted.token and not _shares_entry(old, wanted):
         yield from _remove_trigger(old)
     if old and old.summary_file() != wanted.summary_file():
         yield from _remove_summary(old)
     return wanted
+
+
+def _shares_entry(old: Schedule, wanted: Schedule) -> bool:
+    """A table has one entry for each name, so the new one has replaced the old."""
+    return old.via == wanted.via != "sbatch" and old.node == wanted.node
 
 
 def _above_state_dir(view: View, state_dir: str) -> Attrs:
@@ -113,6 +128,12 @@ def remove(view: View, folder: str, old: Optional[Schedule]) -> _Steps:
     else:
         with contextlib.suppress(NoCron):
             yield _entry(os.path.basename(folder), None)
+        try:
+            yield SetEntry(os.path.basename(folder), [])
+        except NoCron:
+            pass
+        except Failure as failure:
+            yield Notice(f"if it has an entry in the scrontab, that stays, and now does nothing: {failure.message}")
 
 
 def _entry(name: str, line: Optional[str], detail: str = "") -> Crontab:
@@ -124,13 +145,38 @@ def _entry(name: str, line: Optional[str], detail: str = "") -> Crontab:
     return Crontab(edit, detail=detail)
 
 
-def _add_trigger(schedule: Schedule) -> _Steps:
+def _add_trigger(view: View, schedule: Schedule, old: Optional[Schedule]) -> _Steps:
     if schedule.via == "sbatch":
         yield QueueNextJob(schedule, True)
+    elif schedule.via == "scrontab":
+        yield from _add_to_scrontab(view, schedule, old)
     elif schedule.node == os.uname().nodename:
         tables = yield from _entry(schedule.name, schedule.cron_line, f"(daily at {schedule.time})")
         if tables.new != tables.old and cron_is_running() is False:
             yield Notice("no cron daemon is running on this machine, and nothing starts the job until one is")
+
+
+def _add_to_scrontab(view: View, schedule: Schedule, old: Optional[Schedule]) -> _Steps:
+    try:
+        yield QueueEntry(schedule)
+    except Failure as failure:
+        # A job that follows a team's releases adds the schedules again, from a node that may not reach Slurm.
+        if old and old.token == schedule.token and _has_running_job(view, os.path.dirname(schedule.folder)):
+            yield Notice(f"its entry in the scrontab needs no change, but could not be checked: {failure.message}")
+        elif isinstance(failure, NoCron):
+            hint = "" if view.which("scrontab") else ", or set login_env if a login shell has it"
+            raise Failure(f"{failure.message}; use --via sbatch or --via cron{hint}") from None
+        else:
+            raise
+
+
+def _has_running_job(view: View, folder: str) -> bool:
+    for name in view.names(folder):
+        with contextlib.suppress(Failure, OSError):
+            schedule = installed(view, os.path.join(folder, name))
+            if schedule and is_running(view, schedule):
+                return True
+    return False
 
 
 def _remove_trigger(schedule: Schedule) -> _Steps:
@@ -139,7 +185,10 @@ def _remove_trigger(schedule: Schedule) -> _Steps:
         yield Notice(f"the old entry stays in the crontab on {schedule.node}, where it now does nothing")
         return
     try:
-        yield QueueNextJob(schedule, False) if schedule.via == "sbatch" else _entry(schedule.name, None)
+        if schedule.via == "sbatch":
+            yield QueueNextJob(schedule, False)
+        else:
+            yield SetEntry(schedule.name, []) if schedule.via == "scrontab" else _entry(schedule.name, None)
     except Failure as failure:
         yield Notice(f"the old trigger stays, and now does nothing: {failure.message}")
 

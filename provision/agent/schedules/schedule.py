@@ -12,13 +12,16 @@ from typing import Any, Dict, List, NamedTuple, Optional
 from provision.agent.failure import Failure
 from provision.agent.journal.records import Record
 
-FORMAT = 1
+FORMAT = 2
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 MARKER = "#provision: "
 SETTINGS_FILE, JOB_FILE = "schedule.json", "job.pyz"
 
 # A day, and time for a change of the clocks or for a wait in the queue.
-_OVERDUE_HOURS = {"cron": 26, "sbatch": 36}
+_OVERDUE_HOURS = {"cron": 26, "sbatch": 36, "scrontab": 36}
+# The lowest format that holds each. A reader of format 1 would call a scrontab schedule damaged, and replace it.
+_FORMATS = {"cron": 1, "sbatch": 1, "scrontab": 2}
+TRIGGERS = tuple(_FORMATS)
 
 
 def dumps(record: Any) -> bytes:
@@ -34,11 +37,12 @@ def schedules_folder(state_dir: str) -> str:
     return os.path.join(state_dir, "schedules")
 
 
-def add_command(playbook: str, at: str, name: str) -> str:
+def add_command(playbook: str, at: str, name: str, via: str = "") -> str:
     """People will paste this, and a teammate may have written its parts, so it holds only plain words."""
     playbook = playbook if re.fullmatch(NAME_PATTERN, playbook) else "PLAYBOOK"
     named = [] if playbook.rpartition(".")[0] == name else ["--name", name]
-    return " ".join(map(shlex.quote, ["provision", "schedule", "add", playbook, "--at", at, *named, "--me"]))
+    flags = ["--at", at, *named, *(["--via", via] if via else []), "--me"]
+    return " ".join(map(shlex.quote, ["provision", "schedule", "add", playbook, *flags]))
 
 
 def is_overdue(via: str, since: float, now: float) -> bool:
@@ -54,9 +58,9 @@ class Schedule(NamedTuple):
     at: str  # as asked
     time: str  # with the account's offset
     via: str
-    node: str  # whose crontab holds the entry; empty for sbatch
+    node: str  # whose crontab holds the entry; empty for Slurm
     python: str
-    slurm: List[str]  # flags for sbatch
+    slurm: List[str]  # flags for sbatch or scrontab
     environment: Dict[str, str]
     umask: int
     on_failure: Optional[str]
@@ -69,7 +73,7 @@ class Schedule(NamedTuple):
             raise NewerFormat(f"{source} has format {found}, and this version reads {FORMAT}; upgrade provision")
         try:
             schedule = cls(*(record[name] for name in cls._fields))
-            if found != FORMAT or schedule.via not in _OVERDUE_HOURS:
+            if found != _FORMATS[schedule.via]:
                 raise ValueError(found)
             schedule.next_time(0)
         except (KeyError, TypeError, ValueError, AttributeError):
@@ -85,7 +89,7 @@ class Schedule(NamedTuple):
         return cls.of(record, source)
 
     def record(self) -> Record:
-        return {"format": FORMAT, "token": self.token, **self._asdict()}
+        return {"format": _FORMATS[self.via], "token": self.token, **self._asdict()}
 
     @property
     def token(self) -> str:
@@ -103,9 +107,13 @@ class Schedule(NamedTuple):
         return f"test ! -f {shlex.quote(self.argv[-1])} || " + " ".join(map(shlex.quote, [*self.argv, self.token]))
 
     @property
-    def cron_line(self) -> str:
+    def cron_time(self) -> str:
         hour, minute = map(int, self.time.split(":"))
-        return f"{minute} {hour} * * * " + self.command.replace("%", "\\%")
+        return f"{minute} {hour} * * *"
+
+    @property
+    def cron_line(self) -> str:
+        return f"{self.cron_time} " + self.command.replace("%", "\\%")
 
     @property
     def job_name(self) -> str:
@@ -119,6 +127,10 @@ class Schedule(NamedTuple):
     def logs(self) -> str:
         """Outside `folder`, so that the job's output never prevents undoing its installation."""
         return os.path.join(self.state_dir, "logs", self.name)
+
+    @property
+    def slurm_output(self) -> str:
+        return os.path.join(self.state_dir, f"{self.name}.slurm.out")
 
     @property
     def last_file(self) -> str:

@@ -2,36 +2,36 @@
 
 import os
 import time
-from typing import List, NamedTuple, Optional
+from typing import List, Optional
 
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.failure import Failure, explain
 from provision.agent.journal.records import Record
-from provision.agent.schedules.schedule import Schedule
+from provision.agent.schedules.schedule import Schedule, add_command
+from provision.agent.schedules.slurm_queue import QueuedJob, queued_jobs, slurm_environment, why_none_starts
+from provision.agent.schedules.summary import CHAIN_TASK, last_summary
 from provision.agent.steps import Notice, StepGenerator
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import error_line
-from provision.agent.tools.slurm.clients import SlurmClients
-from provision.agent.tools.slurm.reasons import judge_reason
 
 # A node's clock may lag the controller's, and "the next 03:00" would then be today's again.
 _CLOCK_SKEW_SECONDS = 600
-_HELD = ("JobHeld", "launch failed")
+_REASON_LENGTH = 200  # a summary cuts a message short, and the remedy comes last
 
 
-class PendingJob(NamedTuple):
-    id: str
-    reason: str
-    cannot_start: bool = False
+def chain_ended(schedule: Schedule, reason: str) -> str:
+    command = add_command(schedule.playbook, schedule.at, schedule.name, "scrontab")
+    return (
+        f"the next job could not be submitted ({reason[:_REASON_LENGTH]}); "
+        f"if compute nodes can't submit jobs here, run: {command}"
+    )
 
 
 class Chain:
     def __init__(self, schedule: Schedule, heartbeat: Heartbeat) -> None:
         self._schedule, self._heartbeat = schedule, heartbeat
-        # Every job in the chain inherits sbatch's environment, and SBATCH_* or SQUEUE_* would change the request.
-        wanted = ("HOME", "USER", "LOGNAME", "PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER")
-        self._environment = {name: value for name, value in schedule.environment.items() if name in wanted}
+        self._environment = slurm_environment(schedule)
 
     def _call(self, program: str, words: List[str], stdin: Optional[bytes] = None) -> None:
         try:
@@ -41,32 +41,30 @@ class Chain:
         if ran.rc:
             raise Failure(f"{program} failed: {error_line(ran)}")
 
-    def waiting(self) -> List[PendingJob]:
-        ours = [f"--user={os.geteuid()}", f"--name={self._schedule.job_name}", "--states=PENDING"]
-        clients, jobs = SlurmClients(self._environment, self._heartbeat), []
-        try:
-            for number, submitted, partitions, nodes, said in clients.queue("iVPDr", *ours):
-                reason, final_after = judge_reason(said, partitions, nodes, clients)
-                is_final = final_after is not None and self._has_lasted(final_after, submitted)
-                jobs.append(PendingJob(number, reason, is_final or reason.startswith(_HELD)))
-        except Failure as failure:
-            raise Failure(f"can't read Slurm's queue: {failure.message}") from None
-        return jobs
+    def waiting(self) -> List[QueuedJob]:
+        return [job for job in queued_jobs(self._schedule, self._heartbeat) if job.is_waiting]
 
-    def _has_lasted(self, seconds: int, submitted: str) -> bool:
-        """We check only once. A temporary reason appears when the job is submitted, or when it becomes due."""
-        now, since = time.time(), int(submitted) if submitted.isdigit() else 0
-        due = self._schedule.next_time(since)
-        return now - (due if due <= now else since) >= seconds
+    def why_ended(self) -> Optional[str]:
+        """What the last job said, if it could not submit its successor and nobody has since."""
+        last = last_summary(self._schedule)
+        said = next((trouble.message for trouble in last.troubles if trouble.task == CHAIN_TASK), "") if last else ""
+        if not said or self.waiting():
+            return None
+        # A job that an earlier release installed gave only the reason and this advice.
+        reason, is_earlier, _ = said.partition("; the schedule has stopped, so add it again")
+        return chain_ended(self._schedule, reason) if is_earlier else said
+
+    def why_stopped(self) -> Optional[str]:
+        return self.why_ended() or why_none_starts(self.waiting())
 
     def submit(self, begin: Optional[str] = None) -> None:
         schedule = self._schedule
-        output = os.path.join(schedule.state_dir, f"{schedule.name}.slurm.out").replace("%", "%%")
+        output = schedule.slurm_output.replace("%", "%%")
         ours = [f"--job-name={schedule.job_name}", f"--begin={begin or schedule.time}", "--dependency=singleton"]
         ours += ["--nodes=1", "--ntasks=1", "--export=ALL", "--chdir=/", f"--output={output}", "--open-mode=truncate"]
         self._call("sbatch", [*schedule.slurm, *ours], os.fsencode(f"#!/bin/sh\n{schedule.command}\n"))
 
-    def cancel(self, jobs: List[PendingJob]) -> None:
+    def cancel(self, jobs: List[QueuedJob]) -> None:
         if jobs:
             self._call("scancel", [job.id for job in jobs])
 
@@ -99,7 +97,7 @@ class QueueNextJob(Action[bool]):
             chain.cancel([job for job in waiting if job not in kept])
         return self._report(context)
 
-    def _is_right(self, waiting: List[PendingJob]) -> bool:
+    def _is_right(self, waiting: List[QueuedJob]) -> bool:
         return [job.cannot_start for job in waiting] == ([False] if self.is_wanted else [])
 
     def _report(self, context: StepContext) -> bool:

@@ -26,7 +26,7 @@ def history(view: View) -> List[Result]:
             summary["outcome"] = "unreadable"
             continue
         kinds = [record["type"] for record in records]
-        summary["changes"] += sum(kind in ("lost", "crontab", "queue", *PATH_RECORDS) for kind in kinds)
+        summary["changes"] += sum(kind in ("lost", "crontab", "scrontab", "queue", *PATH_RECORDS) for kind in kinds)
         for log in (record["log"] for record in records if record["type"] == "perms"):
             from provision.agent.upkeep.perms_log import count_logged
 

@@ -76,6 +76,10 @@ class RunReverser:
             from provision.agent.tools.cron.crontab import revert_crontab
 
             yield from revert_crontab(record)
+        elif kind == "scrontab":
+            from provision.agent.schedules.scrontab_entry import revert_entry
+
+            yield from revert_entry(record)
         elif kind == "queue":
             from provision.agent.schedules.slurm_chain import revert_queue
 

@@ -9,6 +9,7 @@ import click
 
 from provision.agent.failure import BadArgument
 from provision.agent.modules.schedule import CLOCK, NAME, name_for
+from provision.agent.schedules.schedule import TRIGGERS
 from provision.cli import job_text, tab_completion
 from provision.cli.context import CommandContext, options_of
 from provision.cli.exits import Exit
@@ -57,7 +58,11 @@ def _name(given: str) -> str:
 @click.argument("playbook", shell_complete=tab_completion.playbooks)
 @click.option("--at", required=True, metavar="HH:MM", help="The time of day, by the target's clock.")
 @click.option("--name", metavar="NAME", help="What to call it. Default: the playbook's name.")
-@click.option("--via", type=click.Choice(["cron", "sbatch"]), help="Default: cron where there is one.")
+@click.option(
+    "--via",
+    type=click.Choice(TRIGGERS),
+    help="Default: cron where there is one. Use scrontab where compute nodes can't submit jobs.",
+)
 @_check
 @_diff
 @_no_undo
@@ -72,7 +77,7 @@ def add(
       schedule_spread      each account starts up to this many minutes late (30)
       schedule_on_failure  a shell command to call when a step fails
       schedule_status_dir  where the team publishes summaries
-      schedule_slurm       settings for sbatch, such as {time: "4:00:00"}
+      schedule_slurm       settings for Slurm, such as {time: "4:00:00"}
 
     \b
     Example:

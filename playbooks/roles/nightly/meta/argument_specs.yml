@@ -9,8 +9,8 @@ argument_specs:
         description: When it runs, such as "03:00". If it is empty, onboarding.yml schedules nothing.
         provision: {format: time_of_day, empty: false}
       nightly_via:
-        description: What starts it. By default, cron where there is one.
-        choices: [cron, sbatch]
+        description: What starts it. By default, cron where there is one. Use scrontab where compute nodes can't submit jobs.
+        choices: [cron, sbatch, scrontab]
       schedule_spread:
         description: Over how many minutes the accounts' jobs are spread.
         type: int
@@ -20,5 +20,5 @@ argument_specs:
         description: The folder where the job publishes its summary. By default it is in the first team area.
         type: path
       schedule_slurm:
-        description: Slurm settings for a job that sbatch starts, over the cluster's.
+        description: Slurm settings for a job that sbatch or scrontab starts, over the cluster's.
         type: raw

@@ -8,18 +8,17 @@ from typing import List, Optional, Tuple
 from provision.agent.apply.actions import Action, Read, ReadContext, StepContext
 from provision.agent.failure import Failure, did_you_mean
 from provision.agent.fields import PATH, TEXT, optional, required
-from provision.agent.filesystem import beside
 from provision.agent.journal.records import Record
 from provision.agent.module import Module
 from provision.agent.protocol import Result
-from provision.agent.schedules.install import installed, waiting_since
+from provision.agent.schedules.install import installed, is_running, waiting_since
 from provision.agent.schedules.requirements import require_private
 from provision.agent.schedules.schedule import MARKER, Schedule, is_overdue, schedules_folder
+from provision.agent.schedules.scrontab_entry import why_entry_stopped
 from provision.agent.schedules.slurm_chain import Chain
 from provision.agent.schedules.status_dir import read_board
 from provision.agent.schedules.summary import last_summary
 from provision.agent.steps import Ran, Steps
-from provision.agent.system.locks import EXPIRY_SECONDS
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import error_line
 from provision.agent.system.typed_json import to_json
@@ -80,7 +79,6 @@ class _InspectSchedule(Read[Record]):
 
     def _state(self, context: ReadContext) -> Tuple[str, str]:
         schedule, view = self._schedule, context.view
-        lock = view.entry(beside(schedule.last_file, "lock"))
         try:
             stop = self._why_stopped(context)
         except Failure as failure:
@@ -89,7 +87,7 @@ class _InspectSchedule(Read[Record]):
             return "stopped", stop
         if is_overdue(schedule.via, waiting_since(view, schedule), time.time()):
             return "overdue", f"{f'cron on {schedule.node}' if schedule.node else 'Slurm'} has not started it in time"
-        return "running" if lock and time.time() - lock.mtime_ns / 1e9 < 2 * EXPIRY_SECONDS else "waiting", ""
+        return "running" if is_running(view, schedule) else "waiting", ""
 
     def _why_stopped(self, context: ReadContext) -> Optional[str]:
         schedule = self._schedule
@@ -97,10 +95,10 @@ class _InspectSchedule(Read[Record]):
             if context.view.entry(needed) is None:
                 return f"{needed} no longer exists"
         if schedule.via == "sbatch":
-            waiting = Chain(schedule, context.heartbeat).waiting()
-            if all(job.cannot_start for job in waiting):
-                return f"its Slurm job can't start ({waiting[0].reason})" if waiting else "no Slurm job is queued"
-        elif schedule.node == os.uname().nodename:
+            return Chain(schedule, context.heartbeat).why_stopped()
+        if schedule.via == "scrontab":
+            return why_entry_stopped(schedule, context)
+        if schedule.node == os.uname().nodename:
             table = Table(Crontab(lambda text: text).current(context), MARKER)
             if table.job(schedule.name) != schedule.cron_line:
                 return f"its line in the crontab on {schedule.node} was removed or changed"

@@ -1,1 +1,1 @@
-"""An account's crontab."""
+"""An account's crontab, and its table in Slurm's scrontab."""

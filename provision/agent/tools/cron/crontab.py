@@ -36,31 +36,38 @@ class Crontab(Action[Tables]):
     ) -> None:
         self.edit, self.user, self._detail = edit, user, detail
         self._title = f"the crontab of {user}" if user else "the crontab"
+        self._key = user  # among a preview's tables
 
     def preview(self, context: PreviewContext) -> Tables:
-        old = context.crontabs[self.user] if self.user in context.crontabs else self.current(context)
+        is_planned = self._key in context.crontabs
+        old = context.crontabs[self._key] if is_planned else self.current(context)
         tables = Tables(old, self.edit(old))
-        context.crontabs[self.user] = tables.new
-        return self._reported(context, tables)
+        if tables.new != tables.old if is_planned else self._needs_writing(context, tables):
+            context.crontabs[self._key] = tables.new
+            self._report(context, tables)
+        return tables
 
     def apply(self, context: StepContext) -> Tables:
         tables, view = self._compare(context), context.view
-        if tables.new != tables.old:
+        if self._needs_writing(context, tables):
             with context.files.locked(view.resolve(f"{view.home}/.crontab", follow=False)):
                 tables = self._compare(context)
-                if tables.new != tables.old:
+                if self._needs_writing(context, tables):
                     self._write(context, tables)
-        return self._reported(context, tables)
+                    self._report(context, tables)
+        return tables
 
     def _compare(self, context: ReadContext) -> Tables:
         old = self.current(context)
         return Tables(old, self.edit(old))
 
-    def _reported(self, context: StepContext, tables: Tables) -> Tables:
-        if tables.new != tables.old:
-            old, new = (Content.of(table or b"") for table in tables)
-            context.report.add("update", self._title, self._detail, context.report.diff(old, new, private=True))
-        return tables
+    def _needs_writing(self, context: ReadContext, tables: Tables) -> bool:
+        return tables.new != tables.old
+
+    def _report(self, context: StepContext, tables: Tables) -> None:
+        old, new = (Content.of(table or b"") for table in tables)
+        diff = context.report.diff(old, new, private=True) if tables.new != tables.old else ""
+        context.report.add("update", self._title, self._detail, diff)
 
     def current(self, context: ReadContext) -> Optional[bytes]:
         ran = self._call(context, ["-l"])

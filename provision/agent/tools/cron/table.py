@@ -13,6 +13,10 @@ _VARIABLE = re.compile(r"([^\s#=]+)\s*=")
 _JOB = re.compile(r"#?\s*(@\w+\s|[\d*]\S*\s+[\d*]\S*\s+\S+\s+\S+\s+\S+\s)")
 
 
+def is_variable(line: str) -> bool:
+    return bool(_VARIABLE.match(line))
+
+
 class Table:
     def __init__(self, text: Optional[bytes], marker: str = ANSIBLES_MARKER) -> None:
         self._lines = [os.fsdecode(line.rstrip(b"\n")) for line in split_lines(text or b"")]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Dict, List, NamedTuple
+from typing import Dict, List, NamedTuple, Optional
 
 from provision.agent.failure import Failure
 from provision.agent.steps import Ran
@@ -64,9 +64,9 @@ class SlurmClients:
         """For callers that start it themselves, with the account's variables."""
         return ["/usr/bin/env", *(word for name in self.unset for word in ("-u", name)), self.path(program)]
 
-    def run(self, program: str, *arguments: str, **variables: str) -> Ran:
+    def run(self, program: str, *arguments: str, stdin: Optional[bytes] = None, **variables: str) -> Ran:
         argv, environment = [self.path(program), *arguments], {**self.environment, **variables}
-        return run_process(argv, "/", environment, None, self._heartbeat)
+        return run_process(argv, "/", environment, stdin, self._heartbeat)
 
     def _output(self, program: str, *arguments: str) -> str:
         """A site's wrapper around the program may add lines of its own."""
@@ -96,7 +96,11 @@ class SlurmClients:
             raise Failure(f"scontrol can't list the nodes {folded}: {slurm_error(os.fsdecode(ran.stderr))}")
         return re.findall(r"^\w[\w.-]*$", os.fsdecode(ran.stdout), re.M)
 
+    def release(self, program: str) -> Optional[int]:
+        """Its year, such as 22 for Slurm 22.05."""
+        version = re.search(rb"^slurm\S* (\d+)\.\d+", self.run(program, "--version").stdout, re.M)
+        return int(version.group(1)) if version else None
+
     def sharing(self) -> List[str]:
         """Before 22.05, --overlap shares only CPUs, and a step would wait for the GPUs and memory of a busy job."""
-        version = re.search(rb"^slurm\S* (\d+)\.\d+", self.run("srun", "--version").stdout, re.M)
-        return ["--gres=none", "--mem=0"] if version and int(version.group(1)) < 22 else []
+        return ["--gres=none", "--mem=0"] if (self.release("srun") or 22) < 22 else []
