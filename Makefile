@@ -34,6 +34,7 @@ docs: .venv/installed
 
 pictures: .venv/installed
 	$(BIN)/python scripts/pictures.py
+	$(BIN)/python -m scripts.status_picture
 
 # The versions for development, on every Python that we support. Needs uv.
 lock:

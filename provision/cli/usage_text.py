@@ -15,7 +15,7 @@ def bounded(number: float) -> float:
 
 
 def number_text(number: float, unit: str = "bytes") -> str:
-    """`1.5 GiB`, or `1,200` where a heading names the inodes."""
+    """`1.5 GiB`, or `1,200` for any other unit."""
     return size_text(bounded(number)) if unit == "bytes" else f"{round(bounded(number)):,}"
 
 

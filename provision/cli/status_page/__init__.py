@@ -1,0 +1,1 @@
+"""The page that `provision status --html` writes. Only that flag should import it."""
