@@ -105,7 +105,10 @@ def _install_programs(site: Site, shell: str) -> None:
         "python3": scripts.forwarding(os.path.realpath(sys.executable)),
         # The real ones would act on the caller's account, or on another.
         "crontab": scripts.CRONTAB.format(folder=quoted(site.folder)),
-        **{name: scripts.refusing(f"{name}: the sandbox has no Slurm") for name in ("sbatch", "squeue", "scancel")},
+        **{
+            name: scripts.refusing(f"{name}: the sandbox has no Slurm")
+            for name in ("sbatch", "squeue", "scancel", "scrontab")
+        },
         "sudo": scripts.refusing("sudo: the sandbox has no sudo"),
         **site.programs(),
     }

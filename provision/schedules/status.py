@@ -21,7 +21,6 @@ from provision.schedules.inspection import InstalledSchedule, ScheduleListing
 from provision.schedules.rollout import LEFT, NEVER, UPDATE, publish_command, rollout_of
 
 _NIGHTLY, _UPDATE_JOB, _USUAL_TIME = "nightly", "team-update", "03:00"
-_BROKEN_CHAIN = "its job could not submit the next one; if compute nodes can't submit jobs here, scrontab is the way"
 _NAMED_FOLDERS = 3
 
 
@@ -227,18 +226,20 @@ class _TeamStatusBuilder:
         last, name = schedule.last, schedule.name
         # The member's report says the rest, and an update by hand clears it there at once.
         own = [trouble for trouble in last.troubles if trouble.task != TEAM_TASK] if last else []
-        own = [one for one in own if one.over_limit not in self._over_limit]
-        if any(trouble.task == CHAIN_TASK for trouble in own) and schedule.state != "running":
-            schedule = schedule._replace(state="stopped", reason=_BROKEN_CHAIN)
-        troubles = [_trouble(trouble) for trouble in own if trouble.task != CHAIN_TASK]
+        troubles = [_trouble(one) for one in own if one.task != CHAIN_TASK and one.over_limit not in self._over_limit]
         if last and last.ended is None and schedule.state != "running":
             troubles.append("its last run never finished")
         started, code = (last.started, last.exit) if last else (None, None)
         member.jobs.append(JobStatus(name, target, schedule.state, schedule.reason, started, code, troubles))
         if schedule.state in ("stopped", "overdue", "unknown"):
             again = UPDATE if name == _UPDATE_JOB else add_command(schedule.playbook, schedule.at or _USUAL_TIME, name)
-            text = f"schedule {name} is {schedule.state}: {schedule.reason}"
-            self._find(member, f"{member.login}'s {text}", text, [] if schedule.state == "unknown" else [again])
+            commands, reason = [] if schedule.state == "unknown" else [again], schedule.reason
+            if schedule.state == "stopped" and schedule.via == "sbatch" and _has_broken_chain(last):
+                # The run tells the team that it is repaired.
+                commands = [add_command(schedule.playbook, schedule.at, name, "scrontab"), _run_command(name)]
+                reason = reason.removesuffix(f": {commands[0]}")
+            text = f"schedule {name} is {schedule.state}: {reason}"
+            self._find(member, f"{member.login}'s {text}", text, commands)
         for text in (f"schedule {name}: {trouble}" for trouble in troubles):
             self._find(member, f"{member.login}'s {text}", text, [_run_command(name)])
         for area in last.areas if last else []:
@@ -277,8 +278,14 @@ def _trouble(trouble: Trouble) -> str:
     return f"'{task}' {'failed' if kind == 'failed' else 'needs attention'}" + (f": {message}" if message else "")
 
 
+def _has_broken_chain(summary: Summary | None) -> bool:
+    return summary is not None and any(trouble.task == CHAIN_TASK for trouble in summary.troubles)
+
+
 def _as_published(summary: Summary, now: float) -> InstalledSchedule:
-    if is_overdue(summary.via, summary.since, now):
+    if _has_broken_chain(summary):
+        state, reason = "stopped", "the next job could not be submitted; if compute nodes can't submit jobs here, run"
+    elif is_overdue(summary.via, summary.since, now):
         state, reason = "overdue", f"{'cron' if summary.via == 'cron' else 'Slurm'} has not started it in time"
     else:
         state, reason = "running" if summary.ended is None else "waiting", ""

@@ -145,7 +145,7 @@ def test_the_stored_formats_of_version_1_still_open():
 def test_a_newer_schedule_is_left_alone_and_a_damaged_one_replaced(site):
     site.add()
     settings = site.state("schedules/job/schedule.json")
-    settings.write_text(json.dumps({**site.stored(), "format": 2}))
+    settings.write_text(json.dumps({**site.stored(), "format": 3}))
     assert "upgrade provision" in site.add(expect=2).out
     settings.chmod(0o660)
     assert "is not private" in site.listed()[0]["reason"]

@@ -136,7 +136,8 @@ class _JobMain:
         if broken_chain:
             job_run.note(CHAIN_TASK, FAILED, broken_chain)
         troubles = job_run.troubles + (known if ended_before else [])
-        summary = summary._replace(ended=time.time(), exit=job_run.exit, troubles=troubles, areas=job_run.areas)
+        summary = summary._replace(ended=time.time(), exit=job_run.exit, troubles=troubles)
+        summary = summary._replace(areas=job_run.areas, limits=job_run.limits)
         try:
             if Disk(self._heartbeat).fresh_entry(schedule.folder):  # another machine may have removed it meanwhile
                 with_timeout(lambda: publish(schedule, summary))
