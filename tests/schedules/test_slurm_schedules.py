@@ -106,5 +106,12 @@ def test_a_chain_that_cannot_submit_from_a_compute_node_names_scrontab(site, slu
     site.provision("schedule", "run", "job")
     [listed] = site.listed()
     assert (listed["state"], listed["reason"]) == ("stopped", trouble["message"])
-    site.add()
-    assert site.listed()[0]["state"] == "waiting"
+    site.accounts["lead"] = site.lab.account(groups=["team"])
+    site.configure()
+    for reader in ("member", "lead"):
+        [team] = site.provision("status", "--json", "-l", reader, expect=3).json["teams"]
+        [finding] = [finding for member in team["members"] for finding in member["findings"]]
+        assert "the next job could not be submitted" in finding["text"] and "scrontab" not in finding["text"]
+        assert finding["commands"][0] == "provision schedule add job.yml --at 03:00 --via scrontab --me"
+    site.add("-l", "member")
+    site.provision("status", "-l", "member")

@@ -55,17 +55,19 @@ def test_the_lead_audits_and_each_owners_job_repairs(team, lab):
         account.write(".ssh/authorized_keys", "", 0o600)
 
     with Cron(lab, "03:10"):
-        assert wait_until(lambda: team.last(lead, "nightly"))["exit"] == 3
+        assert (
+            wait_until(lambda: team.last(lead, "nightly"))["exit"] == 0
+        )  # the others' entries are not for the lead to fix
     found, members = status(team)
     assert wrong(found) == {member.name: 2, intern.name: 3}
     assert [(area["path"], area["scanned"], area["fixed"]) for area in found["areas"]] == [(str(team.area), 7, 1)]
     assert "intern-2" in subprocess.check_output(["plocate", "-d", team.area / "lib/work.db", "intern"], text=True)
 
-    assert team.fire(account=member) == 3
+    assert team.fire(account=member) == 0
     found, members = status(team)
     assert (wrong(found), found["areas"][0]["fixed"]) == ({intern.name: 3}, 3)
     assert [(job["name"], job["state"], job["exit"]) for job in members["member"]["jobs"]] == [
-        ("nightly", "waiting", 3)
+        ("nightly", "waiting", 0)
     ]
     assert {name: entry["commands"] for name, entry in members.items() if entry["commands"]} == {
         "intern": ["provision schedule add nightly.yml --at 03:00 --me", "provision schedule run nightly --me"]
@@ -81,7 +83,7 @@ def test_the_lead_audits_and_each_owners_job_repairs(team, lab):
     found, members = status(team, expect=0)
     assert (wrong(found), found["areas"][0]["fixed"], found["findings"]) == ({}, 3, [])
 
-    [published] = (team.area / ".provision-status").glob(f"{member.uid}.*")
+    [published] = (team.area / ".provision-status").glob(f"{member.uid}.*.json")
     os.utime(published, (time.time() - 3 * 86400,) * 2)
     found, members = status(team)
     assert members["member"]["jobs"][0]["state"] == "overdue"

@@ -31,7 +31,8 @@ def test_a_forged_list_changes_only_what_a_whole_walk_would(site, lab):
     member.write(mounted / "f", "", 0o600)
     site.make_right("member", "a/"), site.make_right("member", "a/b/")
     commit = "git -c user.name=t -c user.email=t@example.org commit -q --allow-empty -m one"
-    script = f"PATH=/usr/bin; umask 002; for at in {secret.parent}/clone {site.area}/a/b/deep; do git init -q $at; cd $at; {commit}; done"
+    places = f"{secret.parent}/clone {site.area}/a/b/deep"
+    script = f"PATH=/usr/bin; umask 002; for at in {places}; do git init -q $at; cd $at; {commit}; done"
     subprocess.run(site.as_account(script, member), check=True)
     site.add_jobs("member", "intern", perms_exclude=["patients"], git_gc_depth=2)
     site.run_job("member"), site.run_job("intern"), site.run_job("intern")

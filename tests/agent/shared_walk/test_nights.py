@@ -30,7 +30,7 @@ def wrong(site):
 def everything_published(site):
     """With every compressed block unpacked."""
     text = b""
-    for data in (path.read_bytes() for path in site.status_dir.iterdir()):
+    for data in (path.read_bytes() for path in site.status_dir.iterdir() if not path.is_symlink()):
         text += data
         for start in (index for index, byte in enumerate(data) if byte == 0x78):
             try:
@@ -59,7 +59,7 @@ def test_one_walks_and_the_others_fix_their_lists(lab, sshd, tmp_path):
 
     sync, gc, limited, usage = site.run_job("lead")
     assert (sync["fixed"], sync["foreign"], sync["attention"]) == (3, {member.name: 3, intern.name: 1}, [])
-    assert (gc["clones"], limited["inodes"], limited["walk"]["by"]) == (1, 305, lead.name)
+    assert (gc["clones"], limited["inodes"], limited["walk"]["by"]) == (1, 304, lead.name)
     assert {row["path"]: row["bytes"] for row in usage["folders"]}[f"{site.area}/opened"] > 50_000
     entries = ["closed", "data/twin", "data/\udcff é\n", "twin"]
     assert site.read_walk("lead")[2][member.name] == (entries, ["closed"], [], ["clone"])

@@ -194,6 +194,30 @@ def test_the_outcome_names_the_folder_once_and_a_few_entries_below_it(team):
         f"  group {team.lead.name} -> team, mode 0600 -> 0660",
         *("    d/0/f0", "    d/0/f1", "    d/0/f2"),
         "  and 3 more",
-        "  1 for others to fix, such as",
-        f"    theirs ({team.member.name})",
+        "  1 for others to fix",
+        f"    {team.member.name}: 1 in ., such as theirs",
     ]
+
+
+def test_gits_read_only_objects_are_right_once_the_group_can_read_them(team):
+    need_program("git")
+    commit = "git -c user.name=t -c user.email=t@example.org commit -q --allow-empty -m"
+    team.shell(f"umask 002; git init -q r; cd r; {commit} 1; git gc -q; {commit} 2", team.member)
+    assert team.run("perms")["foreign"] == {}
+
+    team.shell("chmod 400 r/.git/objects/??/*; touch r/data; chmod 444 r/data", team.member)
+    [loose] = team.area.glob("r/.git/objects/??/*")
+    assert team.run("perms", user=team.member)["fixed"] == 2
+    assert (access(loose)[0], access(team.area / "r/data")[0]) == (0o440, 0o464)
+
+
+def test_wrong_entries_are_grouped_by_owner_and_top_folder(team):
+    count = team.fill("a", 3, 10)
+    team.make("z/", owner=team.member), team.make("z/f"), team.make("z/g"), team.make("top")
+    result = team.run("perms", user=team.member, expect=3)
+    assert [tuple(row.values()) for row in result["groups"]["foreign"]] == [
+        (team.lead.name, f"{team.area}/a", count, f"{team.area}/a"),
+        (team.lead.name, f"{team.area}/z", 2, f"{team.area}/z/f"),
+        (team.lead.name, str(team.area), 1, f"{team.area}/top"),
+    ]
+    assert [(row["owner"], row["entries"]) for row in result["groups"]["fixed"]] == [(team.member.name, 1)]
