@@ -74,9 +74,12 @@ def test_the_stated_limits_are_the_real_ones():
         agent.envs.archive:MAX_BYTES agent.tools.archives.decompression:MAX_DICTIONARY_BYTES
         agent.tools.archives.reading:MAX_NAME_BYTES agent.tools.archives.reading:MAX_LISTING_BYTES
         agent.tools.archives.reading:MAX_HEADER_BYTES
+        agent.shared_walk.walk_file:MAX_FILE_BYTES agent.shared_walk.packing:MAX_RECORD_BYTES
         agent.system.process:MAX_OUTPUT_BYTES agent.journal.report:MAX_DIFF_BYTES
         agent.journal.report:MAX_LISTED_CHANGES agent.journal.retention:RESERVE_BYTES agent.journal.retention:RUN_BYTES
         agent.journal.recorder:MAX_UNDO_ENTRIES agent.upkeep.perms_log:MAX_BYTES
+        agent.shared_walk.owner_lists:MAX_LINES agent.shared_walk.owner_lists:MAX_BYTES
+        agent.shared_walk.owner_lists:MAX_TOTAL_BYTES agent.shared_walk.owner_lists:MAX_OWNERS
     """
     pairs = [source.split(":") for source in sources.split()]
     real = [getattr(importlib.import_module(f"provision.{module}"), name) for module, name in pairs]
