@@ -1,29 +1,42 @@
 """What a night costs a team: its metadata calls, on a local disk and on NFS, and the time of its one walk."""
 
 import json
+import shlex
 import statistics
 from collections.abc import Iterator
 
 from benchmarks.harness import PROVISION, Bench, Figure, require, timed
 from benchmarks.nightly_team import NightlyTeam
+from provision.agent.tools.walk.limits import cores
+from provision.cli.status_page.page import render_page
 from tests.lab.nfs import Guest, NfsSite
+from tests.support.team_statuses import worst_team
 
 MEMBERS, ENTRIES, ROUNDS = 25, 1_000_000, 5
 NFS_MEMBERS, NFS_FOLDERS = 4, 100
+BARE_CALLS = """
+import glob, os, sys
+for folder in [path for top in sys.argv[1:] for path in glob.glob(os.path.abspath(top) + "/*")]:
+    os.chdir(folder)
+    names = os.listdir()
+    list(map(os.lstat, names)), list(map(os.listxattr, names))
+"""
 
 
 def local_disk(bench: Bench) -> Iterator[Figure]:
     team = NightlyTeam(bench, MEMBERS, ENTRIES)
     tree, walker = team.tree, team.members[0]
-    finds, walks = [], []
+    finds, walks, floors = [], [], []
     for _ in range(ROUNDS):
         tree.spoil()
         finds.append(tree.find(len(tree.wrong)))
         walks.append(team.run_job(walker))
         team.require_walked()
+        floors.append(tree.over_ssh(f"ls | xargs -P{cores()} -n25 python3 -ISc {shlex.quote(BARE_CALLS)}")[0])
     find, walk = statistics.median(finds), statistics.median(walks)
     yield Figure(f"the walker's whole job, {ENTRIES:,} entries, 1% wrong", walk, "s")
     yield Figure("  its time over that of a read-only find", walk / find, at_most=1.3)
+    yield Figure("  the same for its two calls per entry alone, from Python", statistics.median(floors) / find)
     tree.spoil()
     yield Figure("  the memory of all its processes", team.walker_megabytes(), "MB", at_most=150)
 
@@ -36,6 +49,8 @@ def local_disk(bench: Bench) -> Iterator[Figure]:
     page = bench.scratch / "status.html"
     team.provision("status", "--html", page, by=[walker])
     yield Figure("the page for this team", page.stat().st_size / 1e6, "MB", at_most=2)
+    largest = render_page([worst_team()]).encode()
+    yield Figure("  for 500 members and 30 areas with the longest names", len(largest) / 1e6, "MB", at_most=2)
     team.add_jobs([walker], "-e", "share_walks=false")
     tree.spoil()
     yield Figure(
