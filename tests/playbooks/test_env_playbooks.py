@@ -112,6 +112,7 @@ def test_mistakes_are_named(target, wanted, reason):
     assert reason in failure(target.play("prod-env.yml", variables={"prod_env": {"path": "~/p", **wanted}}, expect=2))
 
 
+@pytest.mark.thorough
 def test_a_personal_env_mirrors_the_shared_one(target, channel, tmp_path):
     need_micromamba()
     commit(project(tmp_path / "lib", "lib", "0.1"))
@@ -158,6 +159,7 @@ def test_both_run_on_the_sandbox(tmp_path):
     assert said.stdout.startswith("True ") and said.stdout.endswith("/team/modules\n"), said.stderr
 
 
+@pytest.mark.thorough
 def test_every_list_of_packages_is_built_with_what_it_includes(target, channel, tmp_path):
     need_micromamba()
     files = {

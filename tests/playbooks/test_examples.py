@@ -75,6 +75,7 @@ def test_no_example_is_loaded_by_default_and_each_is_tested(tmp_path):
     assert {name for name in examples if f"test_{name}" not in globals()} == set()
 
 
+@pytest.mark.thorough
 def test_team(tmp_path):
     def general(lines):
         return [re.sub(r"\S*/work/team|\d{4}-\d\d-\d\d|\d+ (scanned|fixed)", "_", line).split() for line in lines]
@@ -190,6 +191,7 @@ def test_cloud(tmp_path, lab):
         assert "OverSubscribe=NO" in slurm.run("scontrol", "show", "job", "1")
 
 
+@pytest.mark.thorough
 def test_uenv(tmp_path, lab):
     need_program("mksquashfs", "squashfs-tools")
     user, stack = person(lab, "nuser"), lab.folder(mode=0o755)
@@ -219,6 +221,7 @@ def test_uenv(tmp_path, lab):
         assert (scratch / "venv.sqsh").is_file()
 
 
+@pytest.mark.thorough
 def test_course(tmp_path, lab):
     student = person(lab, "student1", groups=["team01"], password="first time", authorized=False)
     mate = person(lab, "student2", groups=["team01"])

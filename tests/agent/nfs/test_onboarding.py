@@ -77,6 +77,7 @@ def test_a_preview_a_run_a_rerun_and_an_undo_each_on_another_node(nfs, tmp_path)
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
 @on_nfs("3")
+@pytest.mark.thorough
 def test_four_nodes_at_once_while_programs_run_from_the_conda_folder(nfs, tmp_path, seed):
     site = LivedIn(tmp_path, nfs, seed)
     # On every node, since any of them may be the one that moves the folder.

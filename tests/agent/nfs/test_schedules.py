@@ -10,6 +10,7 @@ from tests.support.nfs_project import NfsProject
 
 
 @pytest.mark.parametrize("nfs", ["3"], indirect=True, ids=["nfs3"])
+@pytest.mark.thorough
 def test_twins_walk_an_idle_automount_once_and_a_job_that_was_removed_publishes_nothing(nfs, tmp_path):
     need_program("crontab", "cron")
     nodes, user = nfs.nodes[:2], nfs.account()

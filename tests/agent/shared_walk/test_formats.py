@@ -1,6 +1,7 @@
 """Walks and histories as bytes: bounded, and refused with a reason whatever is wrong with them."""
 
 import io
+import itertools
 import json
 import random
 import zlib
@@ -116,8 +117,8 @@ def test_two_years_of_walks_leave_a_year_in_bounded_space():
             start + (step + 6) * DAY / 4,
         )
     ages = [(kept[-1].time - one.time) / DAY for one in kept]
-    assert 365 < ages[0] < 372 and max(old - new for old, new in zip(ages, ages[1:], strict=False)) <= 1
+    assert 365 < ages[0] < 372 and max(old - new for old, new in itertools.pairwise(ages)) <= 1
     detailed = [age for age, one in zip(ages, kept, strict=True) if one.owners and one.folders]
-    assert detailed[0] > 358 and max(old - new for old, new in zip(detailed, detailed[1:], strict=False)) <= 8
+    assert detailed[0] > 358 and max(old - new for old, new in itertools.pairwise(detailed)) <= 8
     assert len(encoded(History("key", kept))) < MAX_RECORD_BYTES
     assert read_history(io.BytesIO(history_bytes(History("key", kept)))).measurements == kept
