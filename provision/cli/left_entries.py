@@ -16,7 +16,8 @@ from provision.schedules.status import TeamStatus
 _OPENING = (
     "# The entries below belong to people who have left our team, so only you can change them.",
     "# Please give them to one of us. Our nightly job then sets their group and their modes.",
-    "# Each line without a # is one path, quoted as for bash.",
+    "# Each line without a # is one path, quoted as for bash. A folder stands for what that person owns in it.",
+    "# For each of them, a find command gives the complete list.",
 )
 _NOTHING = "# The last walks found nothing that belongs to somebody who has left."
 
@@ -51,18 +52,14 @@ def _of_person(area: AreaReport, remaining: Remaining) -> Iterator[str]:
     yield from ("", f"# {remaining.owner} owns {owned} in {area.path}, as {area.walked_by} found on {day(area.time)}.")
     yield f"# {_find(area.path, remaining.owner)}"
     shown = f", of which {len(remaining.entries):,} follow" * (len(remaining.entries) < remaining.wrong)
+    named = {*remaining.entries, *remaining.folders}
     sections = (
         (f"{remaining.wrong:,} have a wrong group or mode{shown}", remaining.entries),
         ("These folders are closed to us, or hold too many such entries to list", remaining.folders),
+        ("These are their largest other folders", [row.path for row in remaining.largest if row.path not in named]),
     )
     for heading, paths in sections:
         yield from [f"# {heading}:", *(_quoted(os.path.join(area.path, path)) for path in paths)] if paths else []
-    if remaining.largest:
-        yield "# Their largest folders:"
-        yield from (
-            f"#   {amount_text(row.bytes):>10}  {_quoted(os.path.join(area.path, row.path))}"
-            for row in remaining.largest
-        )
 
 
 def _find(path: str, owner: str) -> str:

@@ -38,5 +38,6 @@ def jobs(member: MemberStatus, when: Callable[[float], str]) -> tuple[str, bool]
     )
     ran = "has not run yet" if job.last_run is None else f"ran {when(job.last_run)}"
     text = f"{job.name} {ran if job.state == 'waiting' else f'is {job.state}'}"
+    text += {2: " and failed", 3: " and needs attention"}.get(job.exit or 0, "") * bool(job.troubles)
     others = len(member.jobs) - 1
     return text + f" (+{others})" * bool(others), bool(job.troubles or job.reason)

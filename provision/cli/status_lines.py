@@ -41,7 +41,7 @@ def _areas(team: TeamStatus, is_verbose: bool) -> Iterator[Line]:
             seen = f"by {area.scanned_by}, {job_text.ago(area.time, team.now)}"
             yield ["  ", (path, "bold"), f"  {area.scanned:,} scanned, {area.fixed:,} fixed  ", (seen, "dim")]
         for usage in (usage for usage in team.usage if usage.path == path):
-            if not area or (area.scanned_by, area.time) != (usage.walked_by, usage.time):
+            if not area or area.time != usage.time:
                 seen = f"measured by {usage.walked_by}, {job_text.ago(usage.time, team.now)}"
                 yield ["    ", (seen, "dim")] if area else ["  ", (path, "bold"), "  ", (seen, "dim")]
             yield from usage_lines(usage, team.now, is_verbose)

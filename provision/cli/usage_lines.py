@@ -90,3 +90,4 @@ def _remaining(remaining: Remaining, rows: int | None) -> Iterator[Line]:
     ]
     paths = remaining.entries or [row.path for row in remaining.largest]
     yield from ([f"  {path or '.'}"] for path in paths[:rows])
+    yield [("  --left-entries FILE writes a list for the site's administrators", "dim")]

@@ -21,13 +21,20 @@ def has_left(inventory: Inventory, target: str) -> bool:
     return inventory.variables(target).get("provision_left") is True
 
 
-def area_question(listing: ScheduleListing, scope: Scope, left: list[str], max_entries: int) -> AreaQuestion:
-    """The limits of the reader's inventory count first, then those of their own jobs, then those of the others'."""
+def area_question(
+    listing: ScheduleListing, scope: Scope, left: list[str], max_entries: int
+) -> tuple[AreaQuestion, str]:
+    """With what is wrong in the inventory's limits. Those count first, then the reader's jobs', then the others'."""
     assert listing.status_dir
     published = sorted((one.summary for one in listing.board if one.summary), key=lambda summary: -summary.started)
     summaries: list[Summary] = [*(one.last for one in listing.schedules if one.last), *published]
     reported = list(dict.fromkeys(limit for summary in summaries for limit in summary.limits))[:_MAX_JOB_LIMITS]
-    return AreaQuestion(listing.status_dir, settings.team_areas(scope), _limits(scope), reported, left, max_entries)
+    question = AreaQuestion(listing.status_dir, [], [], reported, left, max_entries)
+    try:
+        question = question._replace(areas=settings.team_areas(scope))
+        return question._replace(own_limits=_limits(scope)), ""
+    except InputError as error:
+        return question, f"the inventory's limits are ignored: {error}"
 
 
 def _limits(scope: Scope) -> list[Limit]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from provision.agent.schedules.summary import Area
 
-_SAME_NIGHT_SECONDS = 36 * 3600
+_DAY_SECONDS, _SAME_NIGHT_SECONDS = 24 * 3600, 36 * 3600
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,8 @@ def area_status(path: str, scans: list[tuple[str, Area]], readers: set[str]) -> 
     by, shown = ([scan for scan in walks if scan[0] in readers] or walks or recent)[-1]
     wrong = {claim.owner: claim for claim in _standing_claims(scans, recent, readers)}
     ranked = sorted(wrong.values(), key=lambda claim: (-claim.entries, claim.owner))
-    return AreaStatus(
-        path, shown.scanned, shown.walked_by or by, shown.time, sum(area.fixed for _, area in recent), ranked
-    )
+    time, fixed = min(shown.walk_time or shown.time, shown.time), sum(area.fixed for _, area in recent)
+    return AreaStatus(path, shown.scanned, shown.walked_by or by, time, fixed, ranked)
 
 
 def _standing_claims(
@@ -51,7 +50,10 @@ def _standing_claims(
     """Least trusted first: others' before the reader's own, and older before newer."""
     believed = [scan for scan in recent if scan[0] not in readers] + [scan for scan in scans if scan[0] in readers]
     for login, area in believed:
+        # An older job counts git's objects, which a newer one leaves as they are, so the owner's last night stands.
+        newer = {who for who, other in scans if other.walk_time and other.time > area.time - _DAY_SECONDS}
         for owner, entries in area.foreign.items():
             later = ((who, other) for who, other in scans if other.time >= area.time and other is not area)
-            if entries and not any(who == owner or (who in readers and not other.walked_by) for who, other in later):
+            is_cleared = any(who == owner or (who in readers and not other.walked_by) for who, other in later)
+            if entries and not is_cleared and (area.walk_time or owner not in newer):
                 yield WrongEntries(owner, entries, login, area.time)

@@ -60,6 +60,7 @@ class ScheduleListing(NamedTuple):
     release: Published | None = None
     release_error: str = ""
     walks: AreaAnswer | None = None
+    limits_error: str = ""
 
     def public(self) -> ScheduleListing:
         """Without the messages of the reader's own jobs, which may quote private output."""

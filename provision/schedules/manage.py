@@ -73,9 +73,9 @@ class Schedules:
             # One reader of a status folder is enough, and all of a large team may have been chosen.
             if folder and not listing.board_error and asked.setdefault((cluster or name, folder), name) == name:
                 logins = [inventory.login(one) for one in gone if inventory.target(one).cluster == cluster]
-                question = to_json(area_question(listing, scope, list(filter(None, logins)), max_entries))
-                result = self._read(name, "areas:ReportAreas", "reading usage", question=question)
-                listing = listing._replace(walks=answer_of(result))
+                question, problem = area_question(listing, scope, list(filter(None, logins)), max_entries)
+                result = self._read(name, "areas:ReportAreas", "reading usage", question=to_json(question))
+                listing = listing._replace(walks=answer_of(result), limits_error=problem)
             found[name] = listing
 
         self._pool.each_target(self._names, look, finish=True)

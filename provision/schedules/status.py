@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from provision.agent.filesystem import is_within
 from provision.agent.schedules.schedule import add_command, is_overdue
 from provision.agent.schedules.summary import CHAIN_TASK, TEAM_TASK, Area, Summary, Trouble
 from provision.agent.shared_walk.area_report import AreaReport
@@ -182,6 +183,8 @@ class _TeamStatusBuilder:
             self._for_maintainers(f"the newest release doesn't have {fold(unpublished)}; run: {command}")
 
     def _add_usage(self) -> None:
+        for problem in filter(None, (one.limits_error for one in self._readers.values())):
+            self._for_maintainers(problem)
         for answer in filter(None, (one.walks for one in self._readers.values())):
             self._team.usage += answer.areas
             for file, owner, reason in answer.refused:
@@ -207,7 +210,7 @@ class _TeamStatusBuilder:
 
     def _ignore(self, owner: str, file: str, reason: str) -> None:
         sentence = f"{owner}'s {file} is ignored: {reason}"
-        if owner in self._targets:
+        if owner in self._targets and self._member(owner).rollout != LEFT:
             # With no command: a teammate may have moved any file of theirs to this name.
             self._find(self._member(owner), sentence, f"{file} in the status folder is ignored: {reason}")
         else:
@@ -226,7 +229,7 @@ class _TeamStatusBuilder:
         last, name = schedule.last, schedule.name
         # The member's report says the rest, and an update by hand clears it there at once.
         own = [trouble for trouble in last.troubles if trouble.task != TEAM_TASK] if last else []
-        troubles = [_trouble(one) for one in own if one.task != CHAIN_TASK and one.over_limit not in self._over_limit]
+        troubles = [_trouble(one) for one in own if one.task != CHAIN_TASK and not self._is_shared_limit(member, one)]
         if last and last.ended is None and schedule.state != "running":
             troubles.append("its last run never finished")
         started, code = (last.started, last.exit) if last else (None, None)
@@ -245,6 +248,17 @@ class _TeamStatusBuilder:
         for area in last.areas if last else []:
             self._scans.setdefault(area.path, []).append((member.login, area))
             self._scanning_jobs[member.login, area.path] = name
+
+    def _is_shared_limit(self, member: MemberStatus, trouble: Trouble) -> bool:
+        """If so, it is said once, and to the maintainers: running the job again would not clear it."""
+        path = trouble.over_limit
+        if not (path and any(is_within(path, area.path) for area in self._team.usage)):
+            return False
+        if path not in self._over_limit:
+            self._over_limit.add(path)
+            counted = f"the job of {member.login}, which also counts their closed folders"
+            self._for_maintainers(f"{path} is over its limit, according to {counted}")
+        return True
 
     def _add_wrong_entries(self, member: MemberStatus, entries: int, path: str, seen_by: str) -> None:
         """A job's run fixes them and tells the team so. A sync by hand would leave the finding until the night."""

@@ -4,8 +4,12 @@ import os
 import subprocess
 import time
 
+import pytest
+
+from provision.agent.schedules.summary import Area
 from provision.agent.shared_walk.history import DAY, history_bytes, read_history
-from provision.agent.shared_walk.owner_lists import ENTRY
+from provision.agent.shared_walk.owner_lists import ENTRY, TREE
+from provision.schedules.area_status import area_status
 from tests.support.nightly_site import NightlySite
 
 MIB = 1 << 20
@@ -54,6 +58,31 @@ def test_status_says_what_grew_and_when_the_limit_is_reached(lab, sshd, tmp_path
     assert "exists and is not a page" in refused.err
 
 
+def test_a_limit_that_only_the_owner_can_see_exceeded_and_one_that_makes_no_sense(lab, sshd, tmp_path):
+    site = NightlySite(lab, sshd, tmp_path)
+    closed, member = site.make("member", "closed/", 0o700), site.accounts["member"]
+    site.make("member", "closed/large", size=2 * MIB)
+    limits = [{"path": str(path), "max_bytes": "1M"} for path in (site.area, closed)]
+    site.add_jobs("member", perms_exclude=["closed"], disk_limits=limits)
+    site.run_job("member", expect=3)
+    site.write("inventory/group_vars/lead.yml", {"disk_limits": [{"path": "/x", "max_bytes": "lots"}]})
+
+    team = site.status()
+    assert [one["path"] for one in team["usage"][0]["forecasts"] if not one["is_filesystem"]] == [""]
+    ignored, *over = team["findings"]
+    assert ignored.startswith("the inventory's limits are ignored: disk_limits:") and "lots" in ignored
+    said = f" is over its limit, according to the job of {member.name}, which also counts their closed folders"
+    assert over == [f"{path}{said}" for path in (site.area, closed)]
+    assert not any(".provision-status" in row["path"] for row in team["usage"][0]["folders"])
+
+
+@pytest.mark.parametrize(("hour", "walk_time", "stands"), [(1, 0, False), (3, 0, False), (30, 0, True), (3, 1, True)])
+def test_an_older_jobs_count_gives_way_to_the_owners_night(hour, walk_time, stands):
+    scans = [("member", Area("/a", 2 * 3600, 9, 1, {}, "lead", 1))]
+    scans += [("intern", Area("/a", hour * 3600, 9, 0, {"member": 1}, "", walk_time))]
+    assert bool(area_status("/a", scans, {"lead"}).wrong) == stands
+
+
 def test_those_who_have_left_are_a_list_for_the_administrators(lab, sshd, tmp_path):
     site = NightlySite(lab, sshd, tmp_path)
     lead, _, intern = site.accounts.values()
@@ -61,9 +90,12 @@ def test_those_who_have_left_are_a_list_for_the_administrators(lab, sshd, tmp_pa
     wrong = [site.make("intern", name) for name in ("theirs/", "theirs/a b", odd, "closed/")]
     wrong[-1].chmod(0o700)
     deleted, others = site.make("member", "deleted"), site.make_right("member", "members")
+    right = site.make_right("intern", "right/")
     os.chown(deleted, 4_000_123, -1)
     site.write("inventory/group_vars/intern.yml", {"provision_left": True})
     site.add_jobs("lead")
+    assert "left.txt was not written" in site.provision("status", "--left-entries", "left.txt", expect=3).out
+    assert "both name x" in site.provision("status", "--left-entries", "./x", "--html", "x", expect=1).err
     site.run_job("lead")
 
     def listed():
@@ -74,12 +106,13 @@ def test_those_who_have_left_are_a_list_for_the_administrators(lab, sshd, tmp_pa
         return shown, set(os.fsdecode(subprocess.check_output(["bash", "-c", script], cwd=tmp_path)).split("\0")[:-1])
 
     shown, paths = listed()
-    assert paths == {*map(str, wrong), str(deleted)}
+    assert paths == {*map(str, wrong), str(deleted), str(right)}
     assert f"{intern.name}, who has left, owns 4 wrong entries in {site.area}; for a list" in shown
     assert "the deleted account 4000123 owns 1 wrong" in shown and "provision schedule" not in shown
 
     # The list is a teammate's word, and the administrators will act on it.
     (site.area / "link").symlink_to(intern.write("private/notes", "").parent)
-    site.forge("lead", [("intern", ENTRY, path) for path in ("link/notes", others.name, "gone", "theirs/a b")])
-    assert listed()[1] == {str(wrong[1])}
+    paths = ("link/notes", others.name, "gone", "theirs/a b", site.make_right("member", "folder/").name)
+    site.forge("lead", [("intern", kind, path) for path in paths for kind in (ENTRY, TREE)])
+    assert listed()[1] == {*map(str, (wrong[0], wrong[1], wrong[3], right))}
     assert lead.name in (tmp_path / "left.txt").read_text()

@@ -17,6 +17,7 @@ class NightlySite(Site):
         need_program("crontab", "cron")
         super().__init__(lab, sshd, folder, users, **cluster)
         self.status_dir, self.gid, self.day = self.area / ".provision-status", lab.group("team"), 0
+        self.speed = 1
 
     def add_jobs(self, *users, **variables):
         limit = ["-l", ",".join(users)] if users else []
@@ -35,7 +36,8 @@ class NightlySite(Site):
 
     def start_job(self, user):
         job = self.state("schedules/nightly/job.pyz", self.accounts[user])
-        clock = f"NO_FAKE_STAT=1 {need_program('faketime')} -f +{self.day}d" * bool(self.day)
+        clock = f"NO_FAKE_STAT=1 {need_program('faketime')} -f '+{self.day}d x{self.speed}'"
+        clock *= bool(self.day or self.speed > 1)
         python = self.stored(self.accounts[user], "nightly")["python"]
         argv = self.as_account(
             f"exec env {clock} {python} -I -S {job} --now run-{os.urandom(4).hex()}", self.accounts[user]

@@ -35,9 +35,9 @@ def _reply(result: Result, attention: Optional[str] = None) -> Reply:
 def _area(path: str, result: Result, check: bool) -> Area:
     """With `check`, the entries that the task would have fixed are reported as still wrong."""
     unfixed = {user_name(os.geteuid()): result["fixed"]} if check and result["fixed"] else {}
-    walk = result.get("walk") or {"time": time.time(), "scanned": result["scanned"], "from_list": False}
+    walk = result.get("walk") or {"by": "", "time": time.time(), "scanned": result["scanned"], "from_list": False}
     fixed, foreign = 0 if check else result["fixed"], {**result["foreign"], **unfixed}
-    return Area(path, walk["time"], walk["scanned"], fixed, foreign, walk["by"] if walk["from_list"] else "")
+    return Area(path, time.time(), walk["scanned"], fixed, foreign, walk["by"] * walk["from_list"], walk["time"])
 
 
 class JobRun:

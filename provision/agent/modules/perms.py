@@ -51,7 +51,7 @@ class Perms(Module):
     )
     measure = default(ListOf(PATH), [], "With `status_dir`, folders within `path` that `disk_usage` will ask about.")
     measure_depth = default(AtLeast(0), 3, "With `status_dir`, the largest `depth` that `disk_usage` will ask for.")
-    wait = default(AtLeast(0), 60, "With `status_dir`, how many minutes to wait for a teammate's walk.")
+    wait = default(AtLeast(0), 60, "With `status_dir`, how many minutes a run waits for teammates' walks, in all.")
     own_walk_days = default(
         AtLeast(0), 90, "With `status_dir`, the account walks by itself at least this often; 0 means only when needed."
     )

@@ -35,7 +35,8 @@ class Area(NamedTuple):
     scanned: int
     fixed: int
     foreign: Dict[str, int]  # wrong entries, by owner
-    walked_by: str = ""  # if it only fixed what that person's walk had listed; `time` and `scanned` are that walk's
+    walked_by: str = ""  # if it only fixed what that person's walk had listed; `scanned` is that walk's
+    walk_time: float = 0  # when that walk, or its own, ended; 0 from a job that counts git's read-only objects as wrong
 
 
 class Limit(NamedTuple):
@@ -83,6 +84,7 @@ def _has_valid_values(summary: Summary) -> bool:
     words = [(NAME_PATTERN, summary.name), ("[0-9]{2}:[0-9]{2}", summary.at), ("cron|sbatch", summary.via)]
     words += [("failed|attention", trouble.kind) for trouble in summary.troubles]
     times = [summary.since, summary.started, summary.ended or 0, *(area.time for area in summary.areas)]
+    times += [area.walk_time for area in summary.areas]
     counts = [count for area in summary.areas for count in (area.scanned, area.fixed, *area.foreign.values())]
     counts += [count or 0 for limit in summary.limits for count in limit[1:]]
     return (

@@ -14,7 +14,7 @@ from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.storage_identity import lasting_place
 from provision.agent.tools.walk.folders import Root
 from provision.agent.tools.walk.tally import encode
-from provision.agent.upkeep.acl import ATTRIBUTE, group_can_list
+from provision.agent.upkeep.acl import ATTRIBUTE, group_access, group_can_list
 from provision.agent.upkeep.exclusions import has_wildcard
 from provision.agent.upkeep.perms_job import Policy
 from provision.agent.view import View, group_name
@@ -46,8 +46,8 @@ def shared_area(view: View, root: Root, status_dir: str, policy: Policy, all_lin
     above = os.path.dirname(root.path)
     while not is_within(folder, above):  # whoever reads the status folder has passed the rest
         entry = view.entry(above)
-        if entry and not entry.mode & 0o011:
-            raise Failure(f"only its owner can enter {above}")
+        if entry and not group_access(gid, entry.mode, entry.gid, view.xattrs(above).get(ATTRIBUTE)) & 1:
+            raise Failure(f"the group {group_name(gid)} can't enter {above}")
         above = os.path.dirname(above)
     rules: List[Any] = [gid, policy.gid, all_links, policy.all_acls, _patterns(root.path, policy)]
     rules += [_effect(Mode(policy.dir_mode), True, policy.umask), _effect(Mode(policy.file_mode), False, policy.umask)]

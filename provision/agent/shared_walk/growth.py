@@ -63,12 +63,15 @@ def _largest_first(grown: Grown) -> Tuple[int, int, str]:
 def forecast(
     history: List[Measurement], now: Measurement, path: str, unit: int, limit: int, is_filesystem: bool
 ) -> Optional[Forecast]:
-    """At the rate of the last week, or of as much of it as is known. None for a folder that was not measured."""
+    """At the rate of the last week, or since a clean-up in it. None for a folder that was not measured."""
     used = _amount(now, path, unit)
     if used is None:
         return None
     known = [one for one in history if now.time - one.time > DAY / 2 and _amount(one, path, unit) is not None]
     before = min(known, key=lambda one: abs(now.time - 7 * DAY - one.time), default=None)
+    week = [one for one in known if before and one.time >= before.time]
+    lowest = min(week, key=lambda one: _amount(one, path, unit) or 0, default=None)
+    before = lowest if lowest and (_amount(lowest, path, unit) or 0) < used else before
     rate = (used - (_amount(before, path, unit) or 0)) * DAY / (now.time - before.time) if before else None
     days = (limit - used) / rate if rate and rate > 0 and used <= limit else None
     reached = now.time + days * DAY if days is not None and days < _HORIZON_DAYS else None

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import stat
 from typing import Iterator, List, Optional
 
 from provision.agent.shared_walk.area_report import Remaining
@@ -15,7 +14,7 @@ from provision.agent.upkeep.usage_records import FolderUsage, OwnerUsage, Usage
 from provision.agent.upkeep.usage_sums import is_below
 from provision.agent.view import user_name
 
-_LARGEST = 10
+_LARGEST = 100
 
 
 def remaining_of(
@@ -27,25 +26,24 @@ def remaining_of(
     for row in usage.folders[1:]:
         if row.owner == name and len(largest) < _LARGEST and not any(is_below(row.path, one.path) for one in largest):
             largest.append(row)
-    entries: List[str] = []
-    folders: List[str] = []
-    if root:
-        opener = Opener([root])
-        entries = list(_still_there(opener, listed.entries[:limit], name, heartbeat))
-        folders = list(_still_there(opener, listed.closed[:limit], name, heartbeat))
-        folders += _still_there(opener, listed.trees[:limit], None, heartbeat)
-    return Remaining(name, owner.bytes, owner.inodes, walk.header.foreign.get(name, 0), entries, folders, largest)
+
+    def checked(paths: List[str]) -> List[str]:
+        return list(_still_theirs(Opener([root]), paths[:limit], name, heartbeat)) if root else []
+
+    theirs = set(checked([row.path for row in largest]))
+    entries, folders = checked(listed.entries), checked(listed.closed + listed.trees)
+    wrong, largest = walk.header.foreign.get(name, 0), [row for row in largest if row.path in theirs]
+    return Remaining(name, owner.bytes, owner.inodes, wrong, entries, folders, largest)
 
 
-def _still_there(opener: Opener, paths: List[str], owner: Optional[str], heartbeat: Heartbeat) -> Iterator[str]:
-    """Those that are reached without a link, and that belong to `owner` if one is given."""
+def _still_theirs(opener: Opener, paths: List[str], owner: str, heartbeat: Heartbeat) -> Iterator[str]:
+    """Those that are reached without a link or a mount, and that belong to `owner`."""
     name_of = functools.lru_cache(maxsize=None)(user_name)
     for parent, alike in itertools.groupby(paths, parent_of):
         with contextlib.suppress(OSError):
-            folder = opener.by_path(0, parent, to_read=False)
+            folder = opener.on_same_filesystem(0, parent)
             for path in alike:
                 heartbeat.checkpoint(opener.roots[0].path)
                 with contextlib.suppress(OSError):
-                    found = folder.lstat(path.rpartition("/")[2] or ".")
-                    if name_of(found.st_uid) == owner if owner else stat.S_ISDIR(found.st_mode):
+                    if name_of(folder.lstat(path.rpartition("/")[2] or ".").st_uid) == owner:
                         yield path

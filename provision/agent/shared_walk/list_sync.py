@@ -1,5 +1,6 @@
 """The part of those who don't walk: syncing what a teammate's walk has listed for them."""
 
+import functools
 import itertools
 import unicodedata
 from typing import Any, Iterable, Iterator, List
@@ -9,9 +10,10 @@ from provision.agent.shared_walk.list_job import LOOK, ListJob
 from provision.agent.shared_walk.owner_lists import OwnerList, is_under
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.tools.walk.coordinator import Walk, root_orders
+from provision.agent.tools.walk.folders import Opener
 from provision.agent.tools.walk.job import ACT, Order
 from provision.agent.tools.walk.overlay_walk import require_roots
-from provision.agent.upkeep.fix import in_batches
+from provision.agent.upkeep.fix import Fix, in_batches
 from provision.agent.upkeep.perms_job import Policy
 from provision.agent.upkeep.perms_sync import FixCollector, SyncPerms
 from provision.agent.upkeep.ranking import parent_of
@@ -28,14 +30,30 @@ class ListSync(SyncPerms):
         return Walk(ListJob, policy, self.roots, self.limits, heartbeat)
 
     def _cover(self, walk: Walk, collector: FixCollector, context: ReadContext) -> None:
-        # One name in two spellings must not pass for all the names of a file that has another outside.
-        collector.same_name = lambda path: unicodedata.normalize("NFKD", path.casefold())
+        collector.count_names = functools.partial(_count_names, walk.job.opener)
         trees = self._listed.to_walk()
         covered = set(trees)
         entries = (path for path in self._listed.entries if not (covered and is_under(path, covered)))
         walk.run(root_orders(0) if trees == [""] else itertools.chain(_orders(entries, False), _orders(trees, True)))
         require_roots(walk, context.view)
         collector.finish()
+
+
+def _count_names(opener: Opener, names: List[Fix]) -> int:
+    """Where case is ignored, one name in two spellings must not pass for all the names of a file."""
+    paths = {fix.path for fix in names}
+    if len({unicodedata.normalize("NFKD", path.casefold()) for path in paths}) == len(paths):
+        return len(paths)
+    return sum(_is_spelt_so(opener, path) for path in paths)
+
+
+def _is_spelt_so(opener: Opener, path: str) -> bool:
+    try:
+        while path and path.rpartition("/")[2] in opener.by_path(0, parent_of(path)).names():
+            path = parent_of(path)
+    except OSError:
+        return False
+    return not path
 
 
 def _orders(paths: Iterable[str], descends: bool) -> Iterator[Order]:

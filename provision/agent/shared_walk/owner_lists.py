@@ -11,6 +11,7 @@ from provision.agent.upkeep.ranking import parent_of
 
 # The first letter of a line.
 ENTRY, CLOSED, TREE, CLONE = "e", "c", "t", "g"
+EVERYONE = 0xFFFFFFFF  # no account has this id; its list is part of every member's
 
 MAX_LINES, MAX_BYTES = 100_000, 12 * 1024 * 1024  # for one owner
 MAX_TOTAL_BYTES = 48 * 1024 * 1024

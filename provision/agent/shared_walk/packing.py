@@ -6,6 +6,7 @@ from typing import IO, Any, Type, TypeVar
 
 from provision.agent.system.typed_json import Malformed, from_json, to_json
 from provision.agent.tools.walk.tally import decode, encode
+from provision.agent.upkeep.usage_records import Usage
 
 T = TypeVar("T")
 
@@ -61,9 +62,11 @@ def unpack(kind: Type[T], block: bytes) -> T:
 
 
 def _is_sane(value: Any) -> bool:
-    """Counts are not negative, but for a -1 that means unknown, and every float is a date."""
+    """Counts are not negative, but for free space that is unknown, and every float is a date."""
+    if isinstance(value, Usage):
+        value = value._replace(free_bytes=0, free_inodes=0)
     if isinstance(value, int):
-        return value >= -1
+        return value >= 0
     if isinstance(value, float):
         return 0 <= value < 1e11
     if isinstance(value, tuple) and not is_relative_path(getattr(value, "path", "")):

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import time
-from typing import IO, Callable, Dict, List, NamedTuple, Optional, TypeVar
+from typing import IO, Callable, Dict, List, NamedTuple, Optional, Tuple, TypeVar
 
 from provision.agent.failure import again_if_stale
 from provision.agent.filesystem import Metadata
@@ -14,6 +14,7 @@ from provision.agent.shared_walk.history import (
     DAY,
     KEPT_DAYS,
     History,
+    Measurement,
     history_bytes,
     measurement_of,
     read_history,
@@ -80,7 +81,9 @@ def read_file(folder: int, file: PublishedFile, read: Callable[[IO[bytes]], T], 
         return None
     except (OSError, ValueError) as error:
         refusal = Refused(file.name, file.owner, str(error.strerror if isinstance(error, OSError) else error))
-        refused += [refusal] if refusal not in refused else []
+        # An outdated walk is no loss, and in a sticky folder only its owner could remove it.
+        is_outdated = file.suffix == WALK_SUFFIX and time.time() - file.status.st_mtime > USEFUL_SECONDS
+        refused += [] if is_outdated or refusal in refused else [refusal]
         return None
 
 
@@ -91,7 +94,17 @@ def publish_walk(area: SharedArea, header: WalkHeader, lists: ListWriter, usage:
 
 def extend_history(area: SharedArea, usage: Usage, now: float) -> Optional[str]:
     """Returns what was wrong with the history so far, if anything."""
-    name, problem, earlier = area.own_file(HISTORY_SUFFIX), None, []
+    earlier, problem = own_history(area)
+    if earlier is not None:
+        history = History(area.key, thinned([*earlier, measurement_of(usage, now)], now))
+        with opened_folder(area.status_dir) as folder:
+            replace_in(folder, area.own_file(HISTORY_SUFFIX), [history_bytes(history)], _for_group(area))
+    return problem
+
+
+def own_history(area: SharedArea) -> Tuple[Optional[List[Measurement]], Optional[str]]:
+    """With what is wrong with it. A damaged one is set aside, and one that must not be replaced gives None."""
+    name = area.own_file(HISTORY_SUFFIX)
     with opened_folder(area.status_dir) as folder:
         try:
             seen = os.lstat(name, dir_fd=folder)
@@ -99,20 +112,16 @@ def extend_history(area: SharedArea, usage: Usage, now: float) -> Optional[str]:
                 history = read_history(file)
             if seen.st_uid != os.geteuid() or history.key != area.key:
                 raise ValueError("it is not this account's history of this area")
-            earlier = history.measurements
+            return history.measurements, None
         except FileNotFoundError:
-            pass
+            return [], None
         except NewerFormat as error:
-            return f"{name} in the status folder was not extended: {error}"
+            return None, f"{name} in the status folder is not extended: {error}"
         except (PermissionError, ValueError) as error:
             os.rename(name, f"{name}.refused", src_dir_fd=folder, dst_dir_fd=folder)
             reason = error.strerror if isinstance(error, OSError) else error
-            problem = (
-                f"{name} in the status folder is refused ({reason}); it is kept as {name}.refused, and a new one begins"
-            )
-        history = History(area.key, thinned([*earlier, measurement_of(usage, now)], now))
-        replace_in(folder, name, [history_bytes(history)], _for_group(area))
-    return problem
+            kept = f"it is kept as {name}.refused, and a new one begins"
+            return [], f"{name} in the status folder is refused ({reason}); {kept}"
 
 
 def _for_group(area: SharedArea) -> Metadata:

@@ -27,6 +27,7 @@ class Reliance(NamedTuple):
     walks: Dict[str, float]  # by walker, the account included: when the newest one that it has acted on began
     run: str = ""  # the last one, whose later tasks read the same walks
     files: List[str] = []  # noqa: RUF012 - those walks, newest first
+    waited: float = 0  # seconds, in that run; all its areas share one allowance, as a Slurm job has a time limit
 
     def with_walks(self, walks: Dict[str, float], me: str) -> "Reliance":
         ranked = sorted({**self.walks, **walks}.items(), key=lambda walk: (walk[0] != me, -walk[1]))

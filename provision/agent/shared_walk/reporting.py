@@ -143,7 +143,7 @@ class ReadAreas(Read[AreaAnswer]):
         limits: Dict[Tuple[str, int], int] = {}
         for path, max_bytes, max_inodes in self._limits:
             for unit, amount in enumerate((max_bytes, max_inodes)) if is_within(path, area) else ():
-                if amount is not None:
+                if amount is not None and below(path, area.rstrip("/")) not in usage.unmeasured:
                     limits.setdefault((below(path, area.rstrip("/")), unit), amount)
         yield from filter(
             None, (forecast(history, now, *place, amount, False) for place, amount in sorted(limits.items()))

@@ -14,7 +14,8 @@ from provision.agent.shared_walk.area import WALK_SUFFIX, SharedArea, answers, s
 from provision.agent.shared_walk.claim import WalkClaim
 from provision.agent.shared_walk.list_sync import ListSync
 from provision.agent.shared_walk.owner_lists import merged
-from provision.agent.shared_walk.reliance import Reliance, load_reliance, save_reliance
+from provision.agent.shared_walk.published import own_history
+from provision.agent.shared_walk.reliance import Reliance, load_reliance, save_reliance, used_in_run
 from provision.agent.shared_walk.team_walk import TeamWalk
 from provision.agent.shared_walk.turn import Patience, Turn, TurnTaker
 from provision.agent.shared_walk.walk_file import WalkHeader
@@ -63,9 +64,13 @@ class SharedSync(Action[Result]):
                 reliance = load_reliance(view, area, time.time())._replace(run="", files=[])
                 save_reliance(view, reliance)  # without it, a forged list would be believed for ever
                 make_shared_folder(area.status_dir)
-                claim, taker = WalkClaim(area, context.heartbeat), TurnTaker(area, reliance, self._patience, context)
+                waited = sum(other.waited for other in used_in_run(view, context.settings.run))
+                patience = self._patience._replace(wait_seconds=self._patience.wait_seconds - waited)
+                claim, taker = WalkClaim(area, context.heartbeat), TurnTaker(area, reliance, patience, context)
                 held.callback(claim.release)
+                started = time.monotonic()
                 turn = taker.wait(claim)
+                reliance = reliance._replace(waited=time.monotonic() - started)
             except (Failure, OSError) as error:
                 reason = error.message if isinstance(error, Failure) else explain(error)
                 report.warnings.append(f"the walk of {self._sync.roots[0].path} is not shared with the team: {reason}")
@@ -79,6 +84,8 @@ class SharedSync(Action[Result]):
                     report.warnings.append(text)
             if turn.walks_itself:
                 return self._walk(area, reliance, context, run)
+        with contextlib.suppress(OSError):
+            report.warnings += filter(None, [own_history(area)[1]])
         files = [walk.file for walk in turn.unused or turn.usable]
         self._remember(reliance, {}, files, context)
         if not turn.unused:

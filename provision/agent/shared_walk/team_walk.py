@@ -2,12 +2,12 @@
 
 import os
 import time
-from typing import Any, List, Optional, Sequence
+from typing import Any, List, Optional, Sequence, Set
 
 from provision.agent.apply.actions import ReadContext
 from provision.agent.shared_walk.area import SharedArea
 from provision.agent.shared_walk.area_report import WrongFolder
-from provision.agent.shared_walk.owner_lists import ENTRY, MAX_OWNERS, ListWriter
+from provision.agent.shared_walk.owner_lists import CLOSED, ENTRY, MAX_OWNERS, ListWriter
 from provision.agent.shared_walk.published import extend_history, publish_walk, remove_outdated
 from provision.agent.shared_walk.walk_file import WalkHeader
 from provision.agent.shared_walk.walk_job import LISTED, SYNCED, TeamWalkJob
@@ -22,7 +22,7 @@ from provision.agent.upkeep.perms_sync import FixCollector, SyncPerms, wrong_by_
 from provision.agent.upkeep.ranking import depth_of
 from provision.agent.upkeep.usage_job import UsagePlan
 from provision.agent.upkeep.usage_records import Usage
-from provision.agent.upkeep.usage_sums import UsageSums
+from provision.agent.upkeep.usage_sums import UsageSums, is_below
 from provision.agent.view import user_name
 
 _TREE_DEPTH = 6
@@ -51,7 +51,8 @@ class TeamWalk(SyncPerms):
 
     def _cover(self, walk: Walk, collector: FixCollector, context: ReadContext) -> None:
         started, sums, lists = time.time(), UsageSums(walk, self._usage_plan), ListWriter()
-        is_ours = collector.claims_linked
+        is_ours, measured = collector.claims_linked, [path for path, _ in self._usage_plan.measured if path]
+        unmeasured: Set[str] = set()
 
         def on_findings(findings: List[Any]) -> List[Order]:
             fixes, orders = [], []
@@ -59,6 +60,8 @@ class TeamWalk(SyncPerms):
                 kind = finding[0]
                 if kind == LISTED:
                     lists.add(*finding[1:])
+                    if finding[2] == CLOSED:
+                        unmeasured.update(path for path in measured if is_below(path, finding[3]))
                 elif kind == ENTER:
                     orders.append(finding)
                 elif isinstance(kind, str):
@@ -79,7 +82,7 @@ class TeamWalk(SyncPerms):
         walk.run(root_orders(SYNCED))
         require_roots(walk, context.view)
         collector.finish()
-        usage = sums.usage()
+        usage = sums.usage()._replace(unmeasured=sorted(unmeasured))
         self.header = self._header(walk.tally, started, lists)
         self._publish(self.header, lists, usage, context)
 

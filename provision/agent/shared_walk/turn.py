@@ -94,7 +94,7 @@ class TurnTaker:
             if not is_ours or not -CLOCK_SKEW_SECONDS < now - header.ended < USEFUL_SECONDS:
                 return None
             walk.usage()  # the tasks that follow count on it
-            return PublishedWalk("", walk.walker, header, walk.list_of(self._me))
+            return PublishedWalk("", walk.walker, header, walk.work_of(self._me))
 
         with opened_folder(area.status_dir) as folder:
             for file in list_files(folder, area.key):

@@ -6,7 +6,7 @@ import zlib
 from typing import IO, Dict, Iterator, List, NamedTuple
 
 from provision.agent.shared_walk.area_report import WrongFolder
-from provision.agent.shared_walk.owner_lists import ListWriter, OwnerList, read_list
+from provision.agent.shared_walk.owner_lists import EVERYONE, ListWriter, OwnerList, read_list
 from provision.agent.shared_walk.packing import (
     DAMAGED,
     MAX_RECORD_BYTES,
@@ -46,7 +46,7 @@ def file_chunks(header: WalkHeader, lists: ListWriter, usage: Usage) -> Iterator
     offset, places = len(first_line(_KIND)), {}
     yield first_line(_KIND)
     for uid, block in lists.blocks():
-        places[user_name(uid)] = [offset, len(block)]
+        places["" if uid == EVERYONE else user_name(uid)] = [offset, len(block)]
         offset += len(block)
         yield block
     block = zlib.compress(_fitted(usage), 3)
@@ -92,6 +92,11 @@ class WalkFile:
         if owner in self.header.lists:
             return read_list(self._block(self.header.lists[owner]))
         return OwnerList([], [], [] if self.header.has_all_owners else [""], [])
+
+    def work_of(self, member: str) -> OwnerList:
+        """Their own list, and the folders that everyone has to try."""
+        own, shared = self.list_of(member), self.list_of("").trees if "" in self.header.lists else []
+        return own._replace(trees=own.trees + shared)
 
     def usage(self) -> Usage:
         usage = unpack(Usage, self._block(self.header.usage))

@@ -3,7 +3,7 @@
 import os
 from typing import Any, List, Optional
 
-from provision.agent.shared_walk.owner_lists import CLONE, CLOSED, ENTRY
+from provision.agent.shared_walk.owner_lists import CLONE, CLOSED, ENTRY, EVERYONE, TREE
 from provision.agent.tools.walk.folders import Folder, Opener, is_gone
 from provision.agent.tools.walk.job import ENTER, Order, Throttle
 from provision.agent.tools.walk.listing import Listing
@@ -16,7 +16,7 @@ from provision.agent.upkeep.usage_job import UsageCounter
 # The walk has the area as each of three roots. An order names its root, so a folder hands its treatment down.
 SYNCED = 0  # synced, measured and published
 MEASURED = 1  # left out of the sync, but measured and published
-PRIVATE = 2  # our own, and closed to the group: only synced
+PRIVATE = 2  # closed to the group: only synced, as far as this account can enter it
 
 LISTED = "listed"  # a finding: [LISTED, uid, kind of line, path]
 
@@ -62,7 +62,9 @@ class TeamWalkJob(PermsJob):
             return False
         if not group_can_list(self._group, found.st_mode, found.st_gid, acl):
             self._note_closed(found.st_uid, path)
-            self.tally.find([[ENTER, PRIVATE, path]] if synced and self._uid in (0, found.st_uid) else [])
+            self.tally.find([[ENTER, PRIVATE, path]] if synced else [])
+            # Some members can write in it, by an ACL or as another group, and so may own entries there.
+            self.tally.find([[LISTED, EVERYONE, TREE, path]] if synced and found.st_mode & 0o022 else [])
             return False
         if synced is None and folder.root == SYNCED:
             self.tally.find([[ENTER, MEASURED, path]])

@@ -46,7 +46,12 @@ class Acl:
 
 def group_can_list(gid: int, mode: int, owning_gid: int, acl: Optional[bytes]) -> bool:
     """Whether every member of a group can list and enter a folder."""
+    return group_access(gid, mode, owning_gid, acl) & 5 == 5
+
+
+def group_access(gid: int, mode: int, owning_gid: int, acl: Optional[bytes]) -> int:
+    """The rwx bits that every member of a group has."""
     bits = Acl(acl).group_bits(gid, owning_gid) if acl else mode >> 3 if owning_gid == gid else None
     if bits is None:  # some of them may be in the folder's own group too, and then get its rights instead
         bits = mode & (Acl(acl).true_mode(mode) if acl else mode) >> 3
-    return bits & 5 == 5
+    return bits & 7

@@ -157,7 +157,7 @@ class FixCollector:
         self._walk, self._job, self._all_links = walk, walk.job, all_links
         self._order = functools.partial(handle, walk.job)
         self._linked, self._devices = SortedLines(), devices
-        self.same_name: Callable[[str], str] = str  # paths for which it gives one text are one name of a file
+        self.count_names: Callable[[List[Fix]], int] = self._count_names
         self.claims_linked: Callable[[List[Fix]], bool] = lambda names: self._job.is_ours(names[0])
         walk.on_findings = self.on_fixes
 
@@ -173,16 +173,17 @@ class FixCollector:
     def finish(self) -> None:
         """Only after the whole walk is it known whether a file has a name outside the roots."""
         self._walk.run(self._orders_for_linked())
-        del self.claims_linked  # its cycle would keep folders open
+        del self.claims_linked, self.count_names  # their cycles would keep folders open
+
+    def _count_names(self, names: List[Fix]) -> int:
+        return len({self._job.opener.full_path(fix.root, fix.path) for fix in names})
 
     def _orders_for_linked(self) -> Iterator[Order]:
         fixes: List[Fix] = []
-        full_path = self._job.opener.full_path
         for _, lines in itertools.groupby(self._linked.drain(), lambda line: line[: line.index(b" ")]):
             self._walk.checkpoint()
             names = [Fix(*decode(line.partition(b" ")[2])) for line in lines]
-            inside = len({self.same_name(full_path(fix.root, fix.path)) for fix in names})
-            if not self._all_links and inside < names[0].links:
+            if not self._all_links and self.count_names(names) < names[0].links:
                 self._job.note("skipped:hardlink", names[0], "hardlink")
             elif self.claims_linked(names):
                 fixes.append(names[0])

@@ -1,7 +1,8 @@
 """Measuring a folder, and the result of `disk_usage`."""
 
+import contextlib
 import os
-from typing import Any, Dict, Iterable, List, Optional, Sequence, TypeVar
+from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence, TypeVar
 
 from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.protocol import Result
@@ -38,7 +39,7 @@ class MeasureUsage(Read[Result]):
 
             walk.on_findings, walk.progress_line = add, lambda: f"{tally['scanned']:,} scanned"
             if self.known:
-                walk.run([ENTER, 0, path] for path in self.rest)
+                walk.run(self._orders_for_rest(walk))
             else:
                 walk_roots(walk, context.view)
             parts = [sums.usage(), *([self.known] if self.known else [])]
@@ -56,6 +57,13 @@ class MeasureUsage(Read[Result]):
             "skipped": {**({"mount": mounts} if mounts else {}), **tally.under("skipped")},
             "sample": {"unreadable": examples(tally, "reason", "unreadable")},
         }
+
+    def _orders_for_rest(self, walk: Walk) -> Iterator[Order]:
+        for path in self.rest:
+            walk.checkpoint()
+            with contextlib.suppress(OSError):
+                walk.job.opener.on_same_filesystem(0, path)
+                yield [ENTER, 0, path]
 
     def _tables(self, parts: List[Usage]) -> Result:
         owners = _added(row for part in parts for row in part.measured[0].owners)
@@ -75,7 +83,7 @@ class MeasureUsage(Read[Result]):
 def usage_below(usage: Usage, path: str, depth: int) -> Optional[Usage]:
     """As if the folder `path` were the root. None unless it was measured to that depth."""
     for measured in usage.measured:
-        if measured.path == path and len(measured.subfolders) >= depth:
+        if measured.path == path and path not in usage.unmeasured and len(measured.subfolders) >= depth:
             rows = [row._replace(path=below(row.path, path)) for row in usage.folders if is_below(row.path, path)]
             # Of closed folders and mounts, only the area's counts are known.
             counts = {"closed": 0, "mounts": 0} if path else {}

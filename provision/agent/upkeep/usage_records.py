@@ -57,3 +57,4 @@ class Usage(NamedTuple):
     mounts: int
     free_bytes: int  # on the filesystem; -1 if it doesn't say
     free_inodes: int
+    unmeasured: List[str] = []  # noqa: RUF012 - those of `measured` that are closed, or lie in a closed folder

@@ -6,6 +6,7 @@ import os
 import time
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
+from provision.agent.protocol import STATUS_FOLDER
 from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.external_sort import SortedLines
 from provision.agent.tools.walk.tally import decode, encode
@@ -86,7 +87,10 @@ class UsageSums:
         self._large: Dict[int, List[Any]] = {}  # by inode
 
     def add(self, finding: List[Any]) -> None:
-        if finding[0] == LINKED:
+        if self._plan.finds_candidates and is_below(finding[1], STATUS_FOLDER):
+            if finding[0] != LARGE:  # it counts, but is no place to look for growth or for what might go
+                self._add("", finding[2], finding[3], finding[4], 0, 0, 0)
+        elif finding[0] == LINKED:
             self._linked.add(b"%x " % finding[-1] + encode(finding[1:-1]))
         elif finding[0] == LARGE:
             self._large[finding[-1]] = min(finding, self._large.get(finding[-1], finding))

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from dataclasses import asdict, replace
 
 import click
@@ -34,6 +35,8 @@ def command(flags: Flags, html: str | None, left_entries: str | None) -> Exit:
       provision status -l lead
       provision status --html status.html
     """
+    if html and left_entries and os.path.realpath(html) == os.path.realpath(left_entries):
+        raise InputError(f"--html and --left-entries both name {html}; give each a file of its own")
     if html is not None:
         require_writable(html, "a page", lambda start: start.lower().startswith(b"<!doctype html"))
     if left_entries is not None:
@@ -53,7 +56,10 @@ def command(flags: Flags, html: str | None, left_entries: str | None) -> Exit:
         public = teams({name: survey.public() for name, survey in surveys.items()}, inventory)
         save(html, render_page(public, context.unreachable).encode())
         written.append(html)
-    if left_entries and surveys:
+    is_unlisted = left_entries and not any(team.areas or team.usage for team in found)
+    if is_unlisted:
+        context.messages.warning(f"{left_entries} was not written, as no job has reported on an area yet")
+    elif left_entries:
         save(left_entries, left_entries_text(found).encode())
         written.append(left_entries)
     if flags.json:
@@ -63,4 +69,4 @@ def command(flags: Flags, html: str | None, left_entries: str | None) -> Exit:
         for team in (team for team in found if team.findings or not flags.quiet):
             print_team(context.out, team, flags.verbosity > 0)
         context.out.lines([] if flags.quiet else [["Written to ", (path, "bold")] for path in written])
-    return context.exit_code or (Exit.ATTENTION if any(team.findings for team in found) else Exit.DONE)
+    return context.exit_code or (Exit.ATTENTION if is_unlisted or any(team.findings for team in found) else Exit.DONE)

@@ -28,7 +28,7 @@ def test_a_forged_list_changes_only_what_a_whole_walk_would(site, lab):
     for name in hidden:
         site.make("member", name, 0o4700 if name == "suid" else 0o600)
     mounted = lab.tmpfs(site.area / "mount", owner=member)
-    member.write(mounted / "f", "", 0o600)
+    member.write(mounted / "f", "x" * 300_000, 0o600)
     site.make_right("member", "a/"), site.make_right("member", "a/b/")
     commit = "git -c user.name=t -c user.email=t@example.org commit -q --allow-empty -m one"
     places = f"{secret.parent}/clone {site.area}/a/b/deep"
@@ -46,7 +46,8 @@ def test_a_forged_list_changes_only_what_a_whole_walk_would(site, lab):
         clones = [("member", CLONE, path) for path in ("link/clone", "a/b/deep")]
         site.forge("intern", [*(("member", kind, path) for path in paths for kind in kinds), *clones])
         honest.chmod(0o600)
-        sync, gc, _ = site.run_job("member")
+        sync, gc, usage = site.run_job("member")
+        assert usage["bytes"] < 300_000
         assert (sync["walk"]["from_list"], sync["fixed"], access(honest)[0], gc["clones"]) == (True, 1, 0o660, 0)
         assert [listing(folder, ctimes=True) for folder in (secret.parent, mounted)] == before
         assert {name: access(site.area / name) for name in modes} == modes
@@ -90,8 +91,12 @@ def test_a_damaged_walk_or_history_is_refused_with_a_finding(site):
     assert f"{member.name}'s {history.name} is ignored: it is damaged" in team["findings"]
 
     damaged = history.read_bytes()
-    assert not site.walks("member")
-    assert f"it is kept as {history.name}.refused" in site.run_job("member", expect=3)[0]["attention"][-1]
+    site.write("inventory/group_vars/member.yml", {"provision_left": True})
+    assert f"{member.name}'s {history.name} is ignored: it is damaged" in site.status()["for_maintainers"]
+    (site.folder / "inventory/group_vars/member.yml").unlink()
+    os.utime(walk, (1e9, 1e9))  # by now it is no loss
+    sync = site.run_job("member")[0]
+    assert sync["walk"]["from_list"] and f"it is kept as {history.name}.refused" in sync["warnings"][-1]
     assert history.with_name(f"{history.name}.refused").read_bytes() == damaged
     assert not any("ignored" in text for text in site.status()["findings"] if "needs attention" not in text)
 

@@ -68,7 +68,7 @@ def test_an_oversized_list_is_refused(data):
 
 
 @pytest.mark.parametrize(
-    "change", ['"path":"../x"', '"bytes":-5', '"bytes":1e3', '"changed":1e300', '"changed":NaN', r'"owner":"\ud800"']
+    "change", ['"path":"../x"', '"bytes":-1', '"bytes":1e3', '"changed":1e300', '"changed":NaN', r'"owner":"\ud800"']
 )
 def test_a_made_up_value_is_refused(change):
     row = encoded(FolderUsage("a", "b", 1, 1, 0.0, 0.0)).decode().replace("}", f",{change}}}")

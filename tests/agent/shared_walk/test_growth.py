@@ -54,6 +54,11 @@ def test_a_forecast_goes_on_at_the_rate_of_the_last_week():
     assert forecast(history, now, "unknown", 0, 1500, False) is None
 
 
+def test_a_clean_up_does_not_hide_the_growth_since():
+    *history, now = (night(day, a=size) for day, size in enumerate([95, 95, 20, 35, 50, 65, 80, 95]))
+    assert forecast(history, now, "", 0, 110, False)[4:6] == (15, 8 * DAY)
+
+
 def test_two_teammates_who_take_turns_are_trusted_only_until_an_own_walk_is_due():
     reliance, own = Reliance("/area", "key", 0, {}), []
     for day in range(1, 30):

@@ -1,5 +1,6 @@
 """Real accounts' jobs share one walk."""
 
+import json
 import os
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import zlib
 
 import pytest
 
+from tests.agent.shared_walk.test_formats import whole
 from tests.support.needs import need_program, need_python36
 from tests.support.nightly_site import NightlySite
 from tests.support.team import access, listing
@@ -108,11 +110,38 @@ def test_nothing_is_published_from_inside_a_folder_that_the_group_cant_list(site
 
 def test_an_area_that_the_group_cant_reach_is_not_shared(site):
     private = site.me.write("private/area/f", "").parent
-    private.parent.chmod(0o700)
+    private.parent.chmod(0o750)  # for the account's own group
     site.add_jobs("lead", team_areas=[str(site.area), str(private)])
     _, sync, *_ = site.run_job("lead")
-    assert f"not shared with the team: only its owner can enter {private.parent}" in sync["warnings"][0]
+    assert f"not shared with the team: the group team can't enter {private.parent}" in sync["warnings"][0]
     assert (sync["fixed"], len(list(site.status_dir.glob("*.walk")))) == (2, 1)
+
+
+def test_entries_in_an_absent_members_closed_folder_and_links_that_differ_in_case_are_fixed(site):
+    need_program("setfacl", "acl")
+    lead, member, _ = site.accounts.values()
+    folder = site.make("intern", "ours/", 0o700, gid=site.gid)
+    subprocess.run(["setfacl", "-m", f"u:{lead.uid}:rwx,u:{member.uid}:rwx", folder], check=True)
+    site.make("lead", "ours/secret-a"), site.make("member", "ours/secret-b")
+    os.link(site.make("member", "Makefile"), site.area / "makefile")
+    site.add_jobs("lead", "member")
+    assert [site.walks(user) for user in ("lead", "member")] == [True, False]
+    assert wrong(site) == ["ours"] and b"secret" not in everything_published(site)
+
+
+@pytest.mark.thorough
+def test_the_areas_of_one_run_share_the_time_for_waiting(site, lab):
+    areas = [str(site.area), str(lab.folder(group="team"))]
+    site.add_jobs("lead", "member", walk_wait=1, team_areas=areas)
+    site.run_job("lead"), site.run_job("member")
+    for path in site.status_dir.glob("*.walk"):
+        claim = f".walking.{path.name.split('.')[1]}.{whole(path)[0].rules}.far@1@0"
+        site.accounts["intern"].write(site.status_dir / claim, "")
+    site.speed = 30
+    assert [sync["skipped"] for sync in site.run_job("member")[:2]] == [True, True]
+    records = site.state("walks", site.accounts["member"]).iterdir()
+    first, second = sorted((json.loads(path.read_text())["waited"] for path in records), reverse=True)
+    assert first >= 60 > 2 * second
 
 
 def claims(site):

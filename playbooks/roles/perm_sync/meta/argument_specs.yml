@@ -21,7 +21,7 @@ argument_specs:
         description: The most entries per second that a walk handles, to spare the metadata server. 0 sets no limit.
         type: int
       walk_wait:
-        description: In nightly.yml, how many minutes to wait for a teammate's walk.
+        description: In nightly.yml, how many minutes to wait for teammates' walks, for all areas together.
         type: int
       own_walk_days:
         description: In nightly.yml, the account walks each area itself at least this often. With 0, it does so only when needed.

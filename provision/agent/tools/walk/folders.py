@@ -2,12 +2,11 @@
 
 import contextlib
 import errno
-import functools
 import operator
 import os
 import stat
 import sys
-from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence, Set
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence, Set
 
 from provision.agent.system.mounts import mount_table
 
@@ -36,7 +35,6 @@ class Folder:
         self.path = path  # relative to the root, which itself is ""
         self.device = device  # the root's
         self.descriptor, self._registry = descriptor, registry
-        self.lstat: Callable[[str], os.stat_result] = functools.partial(os.lstat, dir_fd=descriptor)
         registry.add(descriptor)
 
     def __del__(self) -> None:
@@ -45,6 +43,9 @@ class Folder:
 
     def path_of(self, name: str) -> str:
         return joined(self.path, name)
+
+    def lstat(self, name: str) -> os.stat_result:
+        return os.lstat(name, dir_fd=self.descriptor)
 
     def enter(self) -> bool:
         """Make it the working directory, where a bare name is the quickest way to an entry."""
@@ -149,6 +150,15 @@ class Opener:
         for name in above:
             folder = self.child(folder, name, to_read=False)
         return self.child(folder, last, to_read)
+
+    def on_same_filesystem(self, root: int, path: str) -> Folder:
+        """For a path that somebody else has named. Raises OSError unless a walk would come to that folder."""
+        folder = self._top(root)
+        for name in filter(None, path.split("/")):
+            if self.is_mount(folder, name, folder.lstat(name)):
+                raise OSError(errno.EXDEV, "it is on another filesystem", self.full_path(root, path))
+            folder = self.child(folder, name, to_read=False)
+        return folder
 
     def _top(self, root: int) -> Folder:
         top = self._tops[root]

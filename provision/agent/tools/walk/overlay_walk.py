@@ -14,7 +14,7 @@ from provision.agent.view import View
 
 class _OverlayFolder(Folder):
     def __init__(self, view: View, root: int, path: str, full_path: str, device: int) -> None:
-        self.root, self.path, self.device, self.lstat = root, path, device, self._lstat
+        self.root, self.path, self.device = root, path, device
         self._view, self._full_path = view, full_path
 
     def __del__(self) -> None:
@@ -23,7 +23,7 @@ class _OverlayFolder(Folder):
     def _at(self, name: str) -> str:
         return os.path.normpath(os.path.join(self._full_path, name))
 
-    def _lstat(self, name: str) -> os.stat_result:
+    def lstat(self, name: str) -> os.stat_result:
         entry = self._view.entry(self._at(name), follow=False)
         if entry is None:
             raise os_error(errno.ENOENT, self._at(name))
