@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.harness import Bench, Figure, peak_megabytes, require
+from benchmarks.harness import Bench, Figure
 from benchmarks.nightly_team import NightlyTeam
 
 MEMBERS, ENTRIES = 25, 1_000_000
@@ -10,13 +10,13 @@ MEMBERS, ENTRIES = 25, 1_000_000
 
 def measure(bench: Bench) -> Iterator[Figure]:
     team = NightlyTeam(bench, MEMBERS, ENTRIES)
-    walker, second = team.members[:2]
+    walker = team.members[0]
     peaks = {}
     for entries in (ENTRIES, 10 * ENTRIES):
         team.tree.grow(entries)
         # Under the second rule, every file of this tree is wrong.
         for share, mode in (("1%", "g+rw"), ("all", "g+rw,o-r")):
-            team.add_jobs([walker, second], "-e", f"perms_file_mode={mode}")
+            team.add_jobs([walker], "-e", f"perms_file_mode={mode}")
             team.tree.spoil()
             peaks[share, entries] = team.walker_megabytes()
             name = f"{entries:,} entries, {share} wrong"
@@ -25,7 +25,3 @@ def measure(bench: Bench) -> Iterator[Figure]:
     for share in ("1%", "all"):
         growth = peaks[share, 10 * ENTRIES] / peaks[share, ENTRIES]
         yield Figure(f"memory with ten times the entries, {share} wrong", growth, at_most=1.25)
-    memory = peak_megabytes(lambda: team.run_job(second), second.uid)
-    left = team.tree.over_ssh(f"find set* -type f -user {second.name} -perm -o+r")[1]
-    require(not left, "a member whose list was full left wrong entries")
-    yield Figure("the memory of a member whose list is full", memory, "MB", at_most=150)

@@ -68,7 +68,8 @@ class ReadFindings(Read[Optional[WalkFindings]]):
     def _walks(self, area: Reliance, status_dir: str) -> List[_Walk]:
         def read(file: IO[bytes]) -> Optional[_Walk]:
             walk = WalkFile(file)
-            found = _Walk(walk.walker, walk.header.ended, walk.usage(), walk.work_of(user_name(os.geteuid())))
+            mine = walk.work_of(user_name(os.geteuid()))._replace(entries=[])
+            found = _Walk(walk.walker, walk.header.ended, walk.usage(), mine)
             return found if walk.header.key == area.key else None
 
         with opened_folder(status_dir) as folder:

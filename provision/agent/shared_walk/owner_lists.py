@@ -1,5 +1,6 @@
 """What a walk leaves for each owner to do, in bounded space."""
 
+import io
 import itertools
 import os
 import zlib
@@ -47,6 +48,8 @@ def is_under(path: str, folders: Set[str]) -> bool:
 
 
 def merged(lists: List[OwnerList]) -> OwnerList:
+    if len(lists) == 1:
+        return lists[0]
     return OwnerList(*(sorted({path for one in lists for path in one[field]}) for field in range(4)))
 
 
@@ -56,8 +59,8 @@ def read_list(block: bytes) -> OwnerList:
     if data.count(b"\n") > MAX_LINES + _MAX_TREES:
         raise ValueError(TOO_LARGE)
     paths: Dict[str, List[str]] = {ENTRY: [], CLOSED: [], TREE: [], CLONE: []}
-    for line in os.fsdecode(data).split("\n")[:-1]:
-        path = line[1:].replace("\0", "\n")
+    for line in map(os.fsdecode, io.BytesIO(data)):
+        path = line[1:-1].replace("\0", "\n")
         if line[:1] not in paths or not is_relative_path(path):
             raise ValueError(DAMAGED)
         paths[line[0]].append(path)

@@ -1,6 +1,7 @@
 """Runs a walk: in this process while the tree looks small, then in worker processes."""
 
 import contextlib
+import itertools
 import select
 import time
 from collections import deque
@@ -19,6 +20,7 @@ from provision.agent.tools.walk.tally import Tally
 
 _SINGLE_PROCESS_SECONDS = 0.02  # a tree that takes less is not worth a worker
 _SHOW_SECONDS = 0.25
+_FED_ORDERS = 8  # each has hundreds of entries, whose findings all wait in memory
 
 
 def root_orders(root: int) -> List[Order]:
@@ -131,7 +133,7 @@ class Walk:
             self._spare.extend(self._scanner.share(keep_half=False))
         if self._spare:
             return [self._spare.popleft() for _ in range(-(-len(self._spare) // idle_workers))]
-        return [order for _, order in zip(range(64), feed)]
+        return list(itertools.islice(feed, _FED_ORDERS))
 
     def _poll(self, seconds: float) -> bool:
         """Whether any worker sent something."""
