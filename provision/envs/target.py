@@ -67,17 +67,17 @@ class EnvTarget:
         self._destination, scope = known.destination(name), Scope(known.layers(name, None))
         is_sandboxed = bool(target.cluster) and pool.inventory.clusters[target.cluster or ""].sandbox is not None
         self._is_here = self._destination.connection.route.endpoint.connection == "local" and not is_sandboxed
-        self._store = store and self._path(store)
+        self.store = store and self.path(store)
         self._job = request_of("provision_slurm" in scope if slurm is None else slurm, scope, scope, None)
         self.warnings: list[str] = []  # for the caller to show and clear
 
-    def _path(self, path: str) -> str:
+    def path(self, path: str) -> str:
         """On this machine a relative path starts here, and elsewhere at the home."""
         if not path:
             raise InputError("a path is empty; is a variable in it unset?")
         return os.path.join(os.getcwd(), path) if self._is_here and not path.startswith(("~", "$")) else path
 
-    def _ask(self, doing: str, module: str, in_job: bool = False, **arguments: Any) -> Result:
+    def ask(self, doing: str, module: str, in_job: bool = False, **arguments: Any) -> Result:
         def show(output: str) -> None:
             self._pool.emit(Activity(self._name, doing, output))
 
@@ -98,46 +98,46 @@ class EnvTarget:
         return result
 
     def export(self, reference: str, whole: bool = False, remember: bool = False, check: str | None = None) -> Exported:
-        given = {"store": self._store, "remember": remember, "whole": whole, "check_with": check}
-        result = self._ask(f"Read {reference}", _EXPORT, False, reference=self._path(reference), **given)
+        given = {"store": self.store, "remember": remember, "whole": whole, "check_with": check}
+        result = self.ask(f"Read {reference}", _EXPORT, False, reference=self.path(reference), **given)
         try:
-            data = base64.b64decode(_typed(str, result, "file")) if whole else b""
+            data = base64.b64decode(typed(str, result, "file")) if whole else b""
             snapshot = unpack(data, "what it sent").snapshot if whole else snapshot_from(result.get("snapshot"))
         except (Failure, Malformed, ValueError) as error:
             raise AgentError(f"the target's snapshot is invalid: {error}") from None
-        return Exported(snapshot, _typed(str, result, "stored"), data)
+        return Exported(snapshot, typed(str, result, "stored"), data)
 
     def doctor(self, prefix: str) -> list[EnvFinding]:
         module = "provision.agent.modules.env_doctor:EnvDoctor"
-        result = self._ask(f"Examine {prefix}", module, prefix=self._path(prefix), store=self._store)
-        return _typed(list[EnvFinding], result, "findings")
+        result = self.ask(f"Examine {prefix}", module, prefix=self.path(prefix), store=self.store)
+        return typed(list[EnvFinding], result, "findings")
 
     def download(self, source: SnapshotFile | str, options: RestoreOptions) -> None:
-        given: dict[str, Any] = {"to": self._path(options.to), "pristine": options.pristine, "phase": "download"}
+        given: dict[str, Any] = {"to": self.path(options.to), "pristine": options.pristine, "phase": "download"}
         given.update(
-            find_links=list(map(self._path, options.find_links)), executable=options.executable, store=self._store
+            find_links=list(map(self.path, options.find_links)), executable=options.executable, store=self.store
         )
         if isinstance(source, str):
-            result = self._ask(f"Download for {options.to}", _RESTORE, snapshot=self._path(source), **given)
+            result = self.ask(f"Download for {options.to}", _RESTORE, snapshot=self.path(source), **given)
         else:
-            result = self._ask(f"Download for {options.to}", _RESTORE_SENT, data=source.data, **given)
+            result = self.ask(f"Download for {options.to}", _RESTORE_SENT, data=source.data, **given)
         if result.get("finished"):
             raise EnvRequestFailed(f"{options.to} already holds a restore of this snapshot, and was left as it is")
 
     def build(self, options: RestoreOptions) -> Restored:
-        given = {"to": self._path(options.to), "phase": "build", "check_with": options.check_with}
-        result = self._ask(f"Build {options.to}", _RESTORE, True, **given)
-        found = (_typed(list[Difference], result, name) for name in ("differences", "surroundings"))
-        return Restored(next(found), next(found), _typed(Check, result, "check") if result.get("check") else None)
+        given = {"to": self.path(options.to), "phase": "build", "check_with": options.check_with}
+        result = self.ask(f"Build {options.to}", _RESTORE, True, **given)
+        found = (typed(list[Difference], result, name) for name in ("differences", "surroundings"))
+        return Restored(next(found), next(found), typed(Check, result, "check") if result.get("check") else None)
 
     def promote(self, prefix: str, name: str, check: str | None, move_aside: bool) -> tuple[bool, str | None]:
         """Whether the name was switched, and what it pointed to before."""
-        given = {"prefix": self._path(prefix), "as": self._path(name), "check_with": check, "move_aside": move_aside}
-        result = self._ask(f"Promote {prefix}", "provision.agent.modules.env_promote:EnvPromote", True, **given)
-        return bool(result.get("changed")), _typed(str, result, "previous") if result.get("previous") else None
+        given = {"prefix": self.path(prefix), "as": self.path(name), "check_with": check, "move_aside": move_aside}
+        result = self.ask(f"Promote {prefix}", "provision.agent.modules.env_promote:EnvPromote", True, **given)
+        return bool(result.get("changed")), typed(str, result, "previous") if result.get("previous") else None
 
 
-def _typed(kind: type[T], result: Result, name: str) -> T:
+def typed(kind: type[T], result: Result, name: str) -> T:
     try:
         return from_json(kind, result.get(name), name)
     except Malformed as error:

@@ -78,8 +78,10 @@ def _wanted(snapshot: Snapshot) -> Set[str]:
 
 def fingerprint(snapshot: Snapshot) -> str:
     """The same for two snapshots of an env that did not change, whenever and by whom they were taken."""
-    clones = [clone._replace(bundle="") for clone in snapshot.clones]
-    steady = snapshot._replace(time=0, host="", user="", check=None, clones=clones)
+    clones = [clone._replace(bundle="", recent=[], moved_by="", moved_at=0) for clone in snapshot.clones]
+    conda = [package._replace(installed_by="", installed_at=0) for package in snapshot.conda]
+    pip = [package._replace(installed_by="", installed_at=0) for package in snapshot.pip]
+    steady = snapshot._replace(time=0, host="", user="", check=None, clones=clones, conda=conda, pip=pip)
     return hashlib.sha256(json.dumps(to_json(steady), sort_keys=True).encode()).hexdigest()
 
 
@@ -87,7 +89,9 @@ def snapshot_from(manifest: Any) -> Snapshot:
     """Raises Malformed for any value that could lead out of a prefix, or be taken for a program's option."""
     snapshot = from_json(Snapshot, manifest)
     _match("kind", f"{CONDA}|{VENV}", [snapshot.kind])
-    _match("time", r"\d{1,11}", map(str, [snapshot.time, *(file.mtime for file in all_files(snapshot))]))
+    times = [snapshot.time, *(file.mtime for file in all_files(snapshot)), *(one.moved_at for one in snapshot.clones)]
+    times += [*(one.installed_at for one in snapshot.conda), *(one.installed_at for one in snapshot.pip)]
+    _match("time", r"\d{1,11}", map(str, times))
     _match("folder", r"/[^\0]+", [snapshot.prefix, *snapshot.places, *(clone.path for clone in snapshot.clones)])
     _match("link", r"[^\0]*", [*snapshot.links.values(), *(file.target for file in all_files(snapshot))])
     _match("variable", r"\w+=[^\0]*", [f"{name}={value}" for name, value in snapshot.variables.items()])
@@ -102,7 +106,7 @@ def snapshot_from(manifest: Any) -> Snapshot:
         _match("URL", r"([^-\0][^\0]*)?", [package.url])
         _inside([package.record, package.subdirectory or "x"])
     for clone in snapshot.clones:
-        _match("commit", _COMMIT, [*clone.bases, *filter(None, [clone.commit])])
+        _match("commit", _COMMIT, [*clone.bases, *filter(None, [clone.commit]), *(one.commit for one in clone.recent)])
         _match("remote or branch", r"([^-\0][^\0]*)?", [clone.remote, clone.branch])
         _inside([clone.name])
     _inside([*snapshot.links, *filter(None, snapshot.places.values()), *(file.path for file in all_files(snapshot))])

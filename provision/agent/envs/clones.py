@@ -8,7 +8,8 @@ from provision.agent.apply.actions import ReadContext
 from provision.agent.envs import model
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.layout import read_text
-from provision.agent.envs.model import CapturedClone, FileState, PipPackage
+from provision.agent.envs.model import CapturedClone, Commit, FileState, PipPackage
+from provision.agent.envs.reflog import head_moves
 from provision.agent.failure import Failure, explain
 from provision.agent.filesystem import is_within
 from provision.agent.system.process import MAX_OUTPUT_BYTES
@@ -21,6 +22,7 @@ CLONES_FOLDER = "src"
 MAX_FILES = 10000  # per clone
 MAX_UNPUSHED = 1000
 MAX_PATCH_BYTES = 256 * 1024
+_RECENT_COMMITS, _FILES_OF_COMMIT = 50, 30
 
 # Build products that git ignores, but that an editable install needs.
 _BUILT = re.compile(r"\.(so(\.\d+)*|dylib|pyd|py)$|\.egg-info/")
@@ -68,6 +70,15 @@ def _top_of(folder: str, context: ReadContext) -> str:
     return ""
 
 
+def _recent_commits(git: DirectGit) -> Iterator[Commit]:
+    options = ["--first-parent", "-m", "--name-only", "--no-renames", "-z", "--format=%x01%H%x00%an%x00%s"]
+    listed = os.fsdecode(git.run("log", f"-{_RECENT_COMMITS}", *options, "HEAD", "--").stdout)
+    for fields in (entry.split("\0") for entry in f"\0{listed}".split("\0\1")[1:]):
+        if len(fields) > 2 and re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", fields[0]):
+            files = [name.lstrip("\n") for name in fields[3 : 3 + _FILES_OF_COMMIT] if name.strip()]
+            yield Commit(fields[0], redact_url(fields[2])[:200], fields[1][:100], files)
+
+
 class CloneCapturer:
     def __init__(self, prefix: str, store: ContentStore, context: ReadContext) -> None:
         self._prefix, self._store, self._context = prefix, store, context
@@ -113,6 +124,9 @@ class CloneCapturer:
         clone = clone._replace(
             commit=commit, subject=redact_url(subject), unpushed=ahead[:MAX_UNPUSHED], bases=[commit]
         )
+        moves = [move for move in head_moves(clone.path) if move.new == commit]
+        clone = clone._replace(recent=list(_recent_commits(git)))
+        clone = clone._replace(moved_by=moves[-1].by, moved_at=moves[-1].time) if moves else clone
         if not 0 < len(ahead) <= MAX_UNPUSHED:
             return clone
         bundle = git.run("bundle", "create", "-", *unpushed[:-1])

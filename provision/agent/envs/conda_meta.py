@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any, Dict, List, NamedTuple, Set
 
-from provision.agent.envs.layout import names_in, read_bytes
+from provision.agent.envs.layout import names_in, read_bytes, written
 from provision.agent.envs.model import CondaPackage
 from provision.agent.system.redact import redact_url
 
@@ -23,6 +23,8 @@ def read_conda_records(prefix: str) -> List[CondaRecord]:
     records = []
     for name in names:
         package = CondaPackage(*name[: -len(".json")].rsplit("-", 2))  # type: ignore[arg-type]
+        by, at = written(os.path.join(folder, name))
+        package = package._replace(installed_by=by, installed_at=at)
         try:
             records.append(_record(package, json.loads(read_bytes(os.path.join(folder, name)).decode("utf-8"))))
         except OSError as error:
@@ -46,7 +48,11 @@ def _record(package: CondaPackage, meta: Dict[str, Any]) -> CondaRecord:
             hashes[path] = str(entry.get("sha256_in_prefix") or as_packaged or "")
             if entry.get("path_type") == "softlink":
                 links.add(path)
-    package = package._replace(
+    return CondaRecord(with_record(package, meta), hashes, links)
+
+
+def with_record(package: CondaPackage, meta: Dict[str, Any]) -> CondaPackage:
+    return package._replace(
         url=redact_url(str(meta.get("url") or "")),
         channel=redact_url(str(meta.get("channel") or "")),
         sha256=_hex(meta.get("sha256")),
@@ -54,7 +60,6 @@ def _record(package: CondaPackage, meta: Dict[str, Any]) -> CondaRecord:
         depends=[str(spec) for spec in meta.get("depends") or []],
         cache=os.path.dirname(meta.get("package_tarball_full_path") or ""),
     )
-    return CondaRecord(package, hashes, links)
 
 
 def _hex(value: Any) -> str:

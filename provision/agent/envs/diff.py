@@ -1,15 +1,27 @@
 """What differs between two snapshots, likeliest causes first."""
 
 import collections
+import itertools
+import re
 import time
 from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 from provision.agent.envs import model
-from provision.agent.envs.model import CapturedClone, FileState, PipPackage, Snapshot
+from provision.agent.envs.model import (
+    CLONE,
+    FILE,
+    MODULE,
+    PACKAGE,
+    PYTHON,
+    VARIABLE,
+    CapturedClone,
+    FileState,
+    PipPackage,
+    Snapshot,
+)
 from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.filesystem import DIRECTORY, LINK
 
-PYTHON, PACKAGE, CLONE, FILE, MODULE, VARIABLE = "python", "package", "clone", "file", "module", "variable"
 SURROUNDINGS = (MODULE, VARIABLE)  # not part of the env itself
 
 
@@ -20,6 +32,8 @@ class Difference(NamedTuple):
     detail: str = ""
     group: str = ""  # the package or clone that a file belongs to
     patch: str = ""
+    by: str = ""  # who made it so, and when, where that is known
+    time: int = 0
 
 
 def differences(old: Snapshot, new: Snapshot) -> List[Difference]:
@@ -30,8 +44,13 @@ def when(seconds: int) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
-def by_whom(file: FileState) -> str:
-    return f"by {file.owner}, {when(file.mtime)}" if file.owner else ""
+def by_whom(name: str, seconds: int) -> str:
+    return ", ".join(filter(None, [name and f"by {name}", when(seconds) if seconds else ""]))
+
+
+def unrecorded(old: Snapshot, new: Snapshot) -> List[str]:
+    """What the comparison could not cover."""
+    return [f"{word}: {note}" for word, snapshot in (("old", old), ("new", new)) for note in snapshot.notes]
 
 
 class _InstalledVersion(NamedTuple):
@@ -54,8 +73,11 @@ class _Comparison:
 
     def all(self) -> Iterator[Difference]:
         yield from self._python()
-        packages = sorted(self._packages(), key=lambda found: (found.change == "added", found.name))
-        yield from packages
+        installed = {one.name: (one.installed_by, one.installed_at) for one in self._new.conda}
+        installed.update({one.name: (one.installed_by, one.installed_at) for one in self._new.pip})
+        for found in sorted(self._packages(), key=lambda found: (found.change == "added", found.name)):
+            by, at = installed.get(found.name, ("", 0)) if found.change != "removed" else ("", 0)
+            yield found._replace(by=by, time=at)
         yield from self._clones()
         yield from self._files(self._old.files, self._new.files, "", "")
         if [package[:3] for package in self._old.conda] == [package[:3] for package in self._new.conda]:
@@ -104,9 +126,11 @@ class _Comparison:
             if after.problem != before.problem:
                 yield Difference(CLONE, name, "unreadable" if after.problem else "readable", after.problem)
             if before.commit != after.commit:
-                yield Difference(CLONE, name, "moved", _commits(before, after))
+                shown = _commits(before, after), "", _commit_files(before, after)
+                yield Difference(CLONE, name, "moved", *shown, after.moved_by, after.moved_at)
             for found in self._files(before.files, after.files, name, after.patch):
-                yield found._replace(kind=CLONE, name=f"{name}: {found.name}")
+                if not (found.change == "changed" and _is_carried_over(found.name, before, after)):
+                    yield found._replace(kind=CLONE, name=f"{name}: {found.name}")
 
     def _files(self, old: List[FileState], new: List[FileState], clone: str, patch: str) -> Iterator[Difference]:
         before, after = ({file.path: file for file in files if file.state != model.REPLACED} for files in (old, new))
@@ -121,6 +145,11 @@ class _Comparison:
             elif was is None or not self._is_same(was, now):
                 change = now.state if was is None or was.state != now.state else "changed"
                 shown = Difference(FILE, path, change, _file_details(now), clone or now.package, _patch_of(path, patch))
+                shown = (
+                    shown._replace(by=now.owner, time=now.mtime)
+                    if by_whom(now.owner, now.mtime) in shown.detail
+                    else shown
+                )
                 found.append((0 if now.package or now.state in (model.EDITED, model.MISSING) else 1, shown))
         return (difference for _, difference in sorted(found))
 
@@ -182,6 +211,25 @@ def _commits(before: CapturedClone, after: CapturedClone) -> str:
     return f'{before.commit[:10] or "none"} -> {after.commit[:10] or "none"} "{after.subject}"{branches}{unpushed}'
 
 
+def _commit_files(before: CapturedClone, after: CapturedClone) -> str:
+    """The commits that came, and those that went, each with its files."""
+    lines = []
+    for sign, clone, other in (("+", after, before), ("-", before, after)):
+        shared = {other.commit, *(one.commit for one in other.recent)}
+        for one in itertools.takewhile(lambda one: one.commit not in shared, clone.recent):  # noqa: B023
+            lines += [
+                f'{sign}{one.commit[:10]} "{one.subject}" by {one.author}',
+                *(f"    {name}" for name in one.files),
+            ]
+    return "\n".join(lines)
+
+
+def _is_carried_over(path: str, before: CapturedClone, after: CapturedClone) -> bool:
+    """Whether the file differs only by the commits, and has the same edit, as after `git pull --autostash`."""
+    old, new = (re.findall(r"(?m)^[-+].*", _patch_of(path, clone.patch)) for clone in (before, after))
+    return before.commit != after.commit and bool(old) and old == new
+
+
 def _file_details(file: FileState) -> str:
     extra: Optional[str] = None
     if file.state == model.MISSING and file.kind == DIRECTORY:
@@ -190,7 +238,7 @@ def _file_details(file: FileState) -> str:
         extra = f"-> {file.target}"
     elif file.state in (model.CLOSED, model.NOT_EXECUTABLE):
         return f"mode {file.mode:04o}, owner {file.owner}"
-    return ", ".join(filter(None, [extra, by_whom(file)]))
+    return ", ".join(filter(None, [extra, by_whom(file.owner, file.mtime)]))
 
 
 def _patch_of(path: str, patch: str) -> str:

@@ -9,7 +9,7 @@ import re
 from typing import Dict, List, NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from provision.agent.envs.layout import names_in, read_text
+from provision.agent.envs.layout import names_in, read_text, written
 from provision.agent.envs.model import ARCHIVE, EDITABLE, FOLDER, UNRECORDED, VCS, PipPackage
 from provision.agent.system.redact import redact_url
 
@@ -39,7 +39,14 @@ def read_dists(prefix: str, site: str) -> List[Dist]:
             found.append(dist._replace(package=dist.package._replace(origin=UNRECORDED)))
         elif name.endswith(".egg-link"):
             found.append(_linked(record, path))
-    return found
+    return [dist._replace(package=_with_author(dist.package, prefix)) for dist in found]
+
+
+def _with_author(package: PipPackage, prefix: str) -> PipPackage:
+    """uv links most files from its cache, where they keep their time. Every installer writes RECORD anew."""
+    path = os.path.join(prefix, package.record)
+    by, at = written(f"{path}/RECORD" if os.path.isfile(f"{path}/RECORD") else path)
+    return package._replace(installed_by=by, installed_at=at)
 
 
 def _egg_metadata(path: str) -> str:

@@ -171,7 +171,7 @@ class _Doctor:
 def _with_details(file: FileState) -> str:
     if file.state == MISSING:
         return f"{file.path}/ ({file.size:,} files)" if file.kind == DIRECTORY else file.path
-    return f"{file.path} ({by_whom(file)})"
+    return f"{file.path} ({by_whom(file.owner, file.mtime)})"
 
 
 def _marker_facts(version: str) -> Dict[str, str]:

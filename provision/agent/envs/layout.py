@@ -1,14 +1,18 @@
 """Where things are in a conda env or a venv, found without running anything."""
 
+import functools
 import os
 import re
 import stat
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Tuple
 
 from provision.agent.envs.model import CONDA, VENV, Interpreter
 from provision.agent.failure import Failure
+from provision.agent.view import user_name
 
 RESTORE_MARK = ".provision-restored"
+
+_owner_name = functools.lru_cache(maxsize=None)(user_name)
 
 
 def read_bytes(path: str) -> bytes:
@@ -32,6 +36,15 @@ def names_in(folder: str) -> List[str]:
         return sorted(os.listdir(folder))
     except (OSError, ValueError):
         return []
+
+
+def written(path: str) -> Tuple[str, int]:
+    """Its owner and its modification time."""
+    try:
+        found = os.lstat(path)
+    except (OSError, ValueError):
+        return "", 0
+    return _owner_name(found.st_uid), min(max(0, int(found.st_mtime)), 1 << 33)
 
 
 def kind_of(prefix: str) -> Optional[str]:

@@ -2,12 +2,16 @@
 
 # ruff: noqa: RUF012  # the empty defaults are never changed
 
+import re
 from typing import Dict, List, NamedTuple, Optional
 
 CONDA, VENV = "conda", "venv"
 
 MAX_FILE_BYTES = 16 * 1024 * 1024  # whose content a snapshot holds
 MAX_TOTAL_BYTES = 128 * 1024 * 1024
+
+# What a difference, an event or a culprit is about.
+PYTHON, PACKAGE, CLONE, FILE, MODULE, VARIABLE = "python", "package", "clone", "file", "module", "variable"
 
 # How a file compares with its package's record.
 PACKAGED = "packaged"  # as recorded
@@ -24,6 +28,11 @@ UNTRACKED, BUILT = "untracked", "built"
 # Where a pip package came from.
 INDEX, ARCHIVE, VCS, FOLDER, EDITABLE = "index", "archive", "vcs", "folder", "editable"
 UNRECORDED = "unrecorded"  # it has no RECORD, so its files count as stray
+
+_MADE_WITH_ENV = re.compile(
+    r"bin/((python|pypy)[\d.]*t?|\U0001d70bthon|([Aa]ctivate|deactivate|pydoc)(_this)?(\.\w+)?)|pyvenv\.cfg|lib64"
+    r"|\.gitignore|CACHEDIR\.TAG|.*/site-packages/_virtualenv\.(py|pth)|conda-meta/(pixi\w*|\.pixi-.*|initial-state\..*)"
+)
 
 
 class FileState(NamedTuple):
@@ -52,6 +61,8 @@ class CondaPackage(NamedTuple):
     md5: str = ""
     depends: List[str] = []
     cache: str = ""  # the folder that its archive was downloaded to
+    installed_by: str = ""
+    installed_at: int = 0
 
 
 class PipPackage(NamedTuple):
@@ -66,6 +77,15 @@ class PipPackage(NamedTuple):
     digest: str = ""  # of the hashes of its importable files
     over: str = ""  # the conda package that it was installed over
     files: List[FileState] = []  # its intact files, if no index has it and they all fit
+    installed_by: str = ""
+    installed_at: int = 0
+
+
+class Commit(NamedTuple):
+    commit: str
+    subject: str
+    author: str
+    files: List[str]  # the first few
 
 
 class CapturedClone(NamedTuple):
@@ -81,6 +101,9 @@ class CapturedClone(NamedTuple):
     patch: str = ""
     files: List[FileState] = []
     problem: str = ""  # why it was not fully captured
+    recent: List[Commit] = []  # newest first, along first parents
+    moved_by: str = ""  # to `commit`, as the reflog has it
+    moved_at: int = 0
 
 
 class Interpreter(NamedTuple):
@@ -113,6 +136,7 @@ class Snapshot(NamedTuple):
     modules: List[str] = []
     variables: Dict[str, str] = {}
     check: Optional[Check] = None
+    notes: List[str] = []  # what it can't tell, if it was worked out and not taken
 
 
 class SnapshotArchive(NamedTuple):
@@ -123,6 +147,11 @@ class SnapshotArchive(NamedTuple):
 def all_files(snapshot: Snapshot) -> List[FileState]:
     of_packages = [file for package in snapshot.pip for file in package.files]
     return [*snapshot.files, *snapshot.hooks, *of_packages, *(file for c in snapshot.clones for file in c.files)]
+
+
+def is_part_of_env(file: FileState) -> bool:
+    """Whether it is one of the files that venv, uv or pixi make with an env, and that no package lists."""
+    return file.state == STRAY and bool(_MADE_WITH_ENV.fullmatch(file.path))
 
 
 def pristine(snapshot: Snapshot) -> Snapshot:

@@ -7,14 +7,19 @@ from typing import List, Optional, Tuple
 from provision.agent.apply.actions import Read, ReadContext
 from provision.agent.envs.archive import MAX_BYTES, unpack
 from provision.agent.envs.capture import capture
+from provision.agent.envs.earlier_state import earlier_state
 from provision.agent.envs.history import HistoryEntry, SnapshotHistory
-from provision.agent.envs.layout import Env, read_bytes
-from provision.agent.envs.model import SnapshotArchive
+from provision.agent.envs.layout import Env, kind_of, read_bytes
+from provision.agent.envs.model import CONDA, SnapshotArchive
 from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.revisions import LAST_GOOD, end_of, split
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
 from provision.agent.view import View
+
+
+class _NoSnapshot(Failure):
+    pass
 
 
 def open_env(name: str, context: ReadContext) -> Env:
@@ -40,10 +45,24 @@ def load(reference: str, store: Optional[str], context: ReadContext) -> Snapshot
     name, revision = split(reference)
     path = os.path.join(context.view.folder, name)
     if revision:
-        return _read(_stored_file(path, revision, SnapshotHistory.of(path, store, context.view), context.view))
+        try:
+            return _read(_stored_file(path, revision, SnapshotHistory.of(path, store, context.view), context.view))
+        except _NoSnapshot:
+            earlier = _from_conda_history(name, revision, store, context)
+            if earlier is None:
+                raise
+            return earlier
     if context.view.kind(path) == FILE and os.path.isfile(path):
         return _read(path)
     return LiveEnv(name, store, context).archive
+
+
+def _from_conda_history(name: str, date: str, store: Optional[str], context: ReadContext) -> Optional[SnapshotArchive]:
+    if date == LAST_GOOD or kind_of(os.path.join(context.view.folder, name)) != CONDA:
+        return None
+    now, caches = LiveEnv(name, store, context).archive, context.view.environment.get("CONDA_PKGS_DIRS", "").split(",")
+    earlier = earlier_state(now.snapshot, end_of(date), caches)
+    return earlier and now._replace(snapshot=earlier)
 
 
 class LoadSnapshot(Read[SnapshotArchive]):
@@ -74,7 +93,7 @@ def _stored_file(path: str, revision: str, history: SnapshotHistory, view: View)
         known = [pair for pair in known if pair[1].prefix in alike]
         known.sort(key=lambda pair: pair[1].time)
     if not known:
-        raise Failure(
+        raise _NoSnapshot(
             f"there is no snapshot of {path} in {os.path.dirname(history.folder)}; "
             "take one with `provision env snapshot`, or name the store that holds them"
         )
@@ -84,4 +103,4 @@ def _stored_file(path: str, revision: str, history: SnapshotHistory, view: View)
     oldest = f"the oldest is of {datetime.datetime.fromtimestamp(known[0][1].time):%Y-%m-%dT%H:%M:%S}"
     if revision == LAST_GOOD:
         raise Failure(f"no snapshot of {path} has passed a check; choose one by date ({oldest})")
-    raise Failure(f"there is no snapshot of {path} as early as {revision}; {oldest}")
+    raise _NoSnapshot(f"there is no snapshot of {path} as early as {revision}; {oldest}")

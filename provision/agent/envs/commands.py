@@ -1,0 +1,46 @@
+"""The commands that we tell people to run on an env. They are only shown, and every value in them is quoted."""
+
+import os
+import shlex
+
+from provision.agent.envs.model import ARCHIVE, EDITABLE, FOLDER, VCS, CondaPackage, PipPackage, Snapshot
+
+
+class EnvCommands:
+    def __init__(self, snapshot: Snapshot, name: str = "", conda: str = "conda") -> None:
+        """`name` is the path by which people know the env, and `conda` the program that they have."""
+        self._name, self._conda = name or snapshot.prefix, shlex.quote(os.path.basename(conda))
+        self._python = shlex.quote(f"{self._name}/bin/python")
+        has_pip = "pip" in {package.name for package in snapshot.pip} | {package.name for package in snapshot.conda}
+        self._uses_uv = not has_pip and any(package.installer == "uv" for package in snapshot.pip)
+
+    def pip(self, verb: str, *words: str) -> str:
+        quoted = " ".join(map(shlex.quote, words))
+        if self._uses_uv:
+            return f"uv pip {verb} --python {self._python} {quoted}"
+        return f"{self._python} -m pip {verb} {quoted}"
+
+    def pip_uninstall(self, name: str) -> str:
+        return self.pip("uninstall", *[] if self._uses_uv else ["-y"], name)
+
+    def pip_reinstall(self, package: PipPackage) -> str:
+        """That very version, from where it came, and nothing else."""
+        return self.pip(
+            "install", "--force-reinstall", "--no-deps", *["-e"] * (package.origin == EDITABLE), source_of(package)
+        )
+
+    def conda(self, verb: str, *words: str) -> str:
+        return " ".join([self._conda, verb, "-p", *map(shlex.quote, [self._name, *words])])
+
+    def conda_reinstall(self, package: CondaPackage) -> str:
+        return self.conda("install", "--force-reinstall", "=".join(package[:3]))
+
+
+def source_of(package: PipPackage) -> str:
+    """As pip takes it."""
+    inner = f"#subdirectory={package.subdirectory}" * bool(package.subdirectory)
+    if package.origin == VCS:
+        return f"git+{package.url}@{package.revision}{inner}"
+    if package.origin in (ARCHIVE, FOLDER, EDITABLE):
+        return package.url + inner
+    return f"{package.name}=={package.version}"

@@ -1,0 +1,1 @@
+"""The `provision env` commands, one in each file, and what they share."""
