@@ -66,7 +66,7 @@ def _conda_events(snapshot: Snapshot) -> Iterator[Event]:
         )
 
 
-def _author(revision: Revision, installed: Dict[Tuple[object, ...], CondaPackage]) -> str:
+def _author(revision: Revision, installed: Dict[Tuple[str, str, str], CondaPackage]) -> str:
     """The history names nobody, but the records that a command wrote belong to whoever ran it."""
     records = filter(None, (installed.get(package[:3]) for package in revision.added))
     owners = [one.installed_by for one in records if abs(one.installed_at - revision.time) < _SAME_COMMAND_SECONDS]
