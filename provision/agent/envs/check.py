@@ -5,15 +5,25 @@ import shlex
 
 from provision.agent.apply.actions import ReadContext
 from provision.agent.envs.activation import hook_lines, variables_before_hooks
+from provision.agent.envs.history import SnapshotHistory
 from provision.agent.envs.layout import Env
 from provision.agent.envs.model import Check
 from provision.agent.failure import Failure
 from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import last_lines
-from provision.agent.system.redact import redact_settings
+from provision.agent.system.redact import MARK, redact_settings
+from provision.agent.view import View
 
 _ACTIVATED = "@provision-activated@"
 _MAX_OUTPUT_BYTES = 8000  # that a snapshot keeps
+
+
+def last_check(name: str, view: View) -> str:
+    """Empty if there is none. Only from the private store: in a shared one, a teammate could have written it."""
+    checks = [stored.check for stored in SnapshotHistory.of(name, None, view).snapshots() if stored.check]
+    if checks and MARK in checks[-1]:
+        raise Failure("the last snapshot's check held a credential, which was not stored; give the check again")
+    return checks[-1] if checks else ""
 
 
 def run_check(env: Env, command: str, python_problem: str, context: ReadContext) -> Check:

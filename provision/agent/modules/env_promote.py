@@ -2,8 +2,7 @@ import itertools
 import os
 
 from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
-from provision.agent.envs.check import run_check
-from provision.agent.envs.history import SnapshotHistory
+from provision.agent.envs.check import last_check, run_check
 from provision.agent.envs.layout import Env, kind_of
 from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.references import open_env
@@ -13,7 +12,6 @@ from provision.agent.fields import BOOL, PATH, TEXT, default, optional, required
 from provision.agent.filesystem import DIRECTORY, LINK, is_within
 from provision.agent.module import Module
 from provision.agent.steps import Exclusive, Notice, Renamed, Steps, Symlink
-from provision.agent.system.redact import MARK
 from provision.agent.view import View, group_name
 
 _DEFAULT_CHECK = "python -c pass"
@@ -102,18 +100,12 @@ class _VerifyEnv(Action[None]):
     def apply(self, context: StepContext) -> None:
         env = self._usable_env(context)
         python = InstalledPackages(env).interpreter()
-        command = self.check_with or self._last_check(context) or (_DEFAULT_CHECK if python.version else "true")
+        command = (
+            self.check_with or last_check(self.name, context.view) or (_DEFAULT_CHECK if python.version else "true")
+        )
         check = run_check(env, command, python.problem, context)
         if not check.passed:
             printed = "".join(f"\n  | {line}" for line in check.output.splitlines() if not line.startswith("Traceback"))
             raise Failure(f"{self.as_} was not switched, since `{check.command}` fails in {self.prefix}{printed}")
         if command == _DEFAULT_CHECK and not self.check_with:
             context.report.warnings.append("no check command is recorded, so the only check was that Python starts")
-
-    def _last_check(self, context: ReadContext) -> str:
-        """Only from the private store: in a shared one, a teammate could have written the command."""
-        history = SnapshotHistory.of(self.name, None, context.view)
-        checks = [stored.check for stored in history.snapshots() if stored.check]
-        if checks and MARK in checks[-1]:
-            raise Failure("the last snapshot's check held a credential, which was not stored; give the check again")
-        return checks[-1] if checks else ""
