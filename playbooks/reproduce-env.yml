@@ -5,6 +5,7 @@
 #   env_prefix         the env, or the link that people know it by
 #   env_good           which snapshot to go back to: last-good (the default) or a date
 #   env_check          a command to try in both copies; promotion defaults to the last snapshot's
+#   env_bisect         true to find the changes that make the check fail, and the commands that take them back
 #   env_broken_prefix  where the copies go; by default beside the env, with the date and time in their names
 #   env_good_prefix
 #   env_promote        true to point env_prefix at the good copy once it passes its check
@@ -12,7 +13,7 @@
 #   env_slurm          the job in which the copies are built and checked; by default one if the cluster sets `slurm`
 #   env_store          the folder of snapshot histories, if not the account's own
 #
-# With --tags explain it only reads.
+# With --tags explain it changes no env, and makes no copy that lasts.
 
 - name: Reproduce a broken env
   hosts: all
@@ -57,6 +58,31 @@
           {{ finding.kind }}: {{ finding.cause }}
             fix: {{ finding.fix }}
           {% endfor %}
+
+    - name: Bisect
+      tags: explain
+      when: env_bisect | default(false) | bool and drift.differences | length > 0
+      block:
+        - name: Download for the trials
+          env_bisect:
+            <<: &ends
+              good: "{{ good }}"
+              bad: "{{ shared }}"
+              check_with: "{{ env_check | default(omit) }}"
+            store: "{{ env_store | default(omit) }}"
+            find_links: "{{ env_find_links | default(omit) }}"
+            phase: download
+
+        - name: Run the trials
+          env_bisect: {<<: *ends, phase: trials}
+          slurm: "{{ building }}"
+          register: bisected
+          ignore_errors: true  # it says why, and the good copy is still wanted
+
+        - name: What broke it
+          when: bisected.verified | default(false)
+          debug:
+            msg: "{{ (bisected.summary + ['To take it back:'] * (bisected.commands != []) + bisected.commands) | join('\n') }}"
 
     - name: Rebuild
       when: drift.differences | rejectattr('kind', 'in', ['module', 'variable']) | list | length > 0

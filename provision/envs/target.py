@@ -32,6 +32,10 @@ _RESTORE_SENT = "provision.agent.modules._internal.env_restore_file:RestoreSent"
 class EnvRequestFailed(Exception):
     """The target could not do it, and says why."""
 
+    def __init__(self, message: str, result: Result | None = None) -> None:
+        super().__init__(message)
+        self.result = result or {}
+
 
 @dataclass(frozen=True)
 class Exported:
@@ -94,7 +98,7 @@ class EnvTarget:
         self.warnings += reply.warnings
         if result.get("failed"):
             trace = f"\n{result['exception']}" if self._pool.options.verbosity and "exception" in result else ""
-            raise EnvRequestFailed(f"{result.get('msg')}{trace}")
+            raise EnvRequestFailed(f"{result.get('msg')}{trace}", result)
         return result
 
     def export(self, reference: str, whole: bool = False, remember: bool = False, check: str | None = None) -> Exported:

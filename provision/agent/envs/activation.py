@@ -4,7 +4,7 @@ import glob
 import json
 import os
 import shlex
-from typing import Dict, List
+from typing import Dict, List, Sequence
 
 from provision.agent.failure import Failure
 from provision.agent.system.heartbeat import Heartbeat
@@ -18,6 +18,18 @@ Variables = Dict[str, str]
 
 _SET_BY_ANY_SHELL = ("_", "SHLVL", "PWD", "OLDPWD")
 _UNSET = ("PYTHONHOME", "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT")
+_MODULE_SCRIPTS = (
+    *("/etc/profile.d/lmod.sh", "/etc/profile.d/z00_lmod.sh", "/etc/profile.d/modules.sh"),
+    *("/usr/share/lmod/lmod/init/bash", "/usr/share/Modules/init/bash", "/usr/share/modules/init/bash"),
+)
+# `module` is a shell function, which only login shells have for certain.
+_FIND_MODULE = f"""
+for provision_script in "${{MODULESHOME:-/nonexistent}}/init/bash" {" ".join(_MODULE_SCRIPTS)}; do
+    type module >/dev/null 2>&1 && break
+    [ -r "$provision_script" ] && . "$provision_script"
+done
+"""
+_NO_MODULE = "there is no `module` command; add the site's script for it to `source`"
 
 
 def variables_before_hooks(view: View, prefix: str) -> Variables:
@@ -41,6 +53,13 @@ def run_hooks(view: View, prefix: str, variables: Variables, heartbeat: Heartbea
 def checked_line(command: str, message: str) -> str:
     """A line for `variables_after` that fails with `message` if the command does."""
     return f"{command} || {{ printf '\\nprovision: %s\\n' {shlex.quote(message)}; exit 1; }}; set +eu"
+
+
+def module_lines(loaded: Sequence[str], unloaded: Sequence[str] = ()) -> List[str]:
+    """Lines for `variables_after`."""
+    lines = [f"module unload {shlex.quote(name)}" for name in unloaded]
+    lines += [checked_line(f"module load {shlex.quote(name)}", f"the module {name} can't be loaded") for name in loaded]
+    return [_FIND_MODULE, checked_line("type module >/dev/null 2>&1", _NO_MODULE), *lines] if lines else []
 
 
 def variables_after(lines: List[str], view: View, variables: Variables, heartbeat: Heartbeat) -> Variables:

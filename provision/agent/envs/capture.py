@@ -62,7 +62,7 @@ def capture(packages: InstalledPackages, hashes: HashCache, context: ReadContext
         links=audit.links,
         hooks=hooks,
         modules=list(filter(None, environment.get("LOADEDMODULES", "").split(":"))),
-        variables=_variables(environment),
+        variables=recorded_variables(environment),
     )
     return SnapshotArchive(snapshot, store.contents)
 
@@ -88,7 +88,7 @@ def _embedded_files(
     return files if all(file.kept for file in files) else []
 
 
-def _variables(environment: Mapping[str, str]) -> Dict[str, str]:
+def recorded_variables(environment: Mapping[str, str]) -> Dict[str, str]:
     return {
         name: MARK if is_secret_name(name) else redact_url(value)
         for name, value in sorted(environment.items())

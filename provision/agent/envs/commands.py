@@ -4,6 +4,7 @@ import os
 import shlex
 
 from provision.agent.envs.model import ARCHIVE, EDITABLE, FOLDER, VCS, CondaPackage, PipPackage, Snapshot
+from provision.agent.system.redact import without_marks
 
 
 class EnvCommands:
@@ -32,8 +33,17 @@ class EnvCommands:
     def conda(self, verb: str, *words: str) -> str:
         return " ".join([self._conda, verb, "-p", *map(shlex.quote, [self._name, *words])])
 
-    def conda_reinstall(self, package: CondaPackage) -> str:
-        return self.conda("install", "--force-reinstall", "=".join(package[:3]))
+    def conda_install(self, *packages: CondaPackage) -> str:
+        """Those very builds, from the channels that they came from."""
+        urls = (without_marks(package.url) for package in packages if package.url.count("/") > 3)
+        channels = [
+            word for channel in dict.fromkeys(url.rsplit("/", 2)[0] for url in urls) for word in ("-c", channel)
+        ]
+        return self.conda("install", *channels, *("=".join(package[:3]) for package in packages))
+
+    def conda_reinstall(self, *packages: CondaPackage) -> str:
+        """Only for what is installed: with this flag, micromamba keeps the present version whatever it is asked for."""
+        return self.conda("install", "--force-reinstall", *("=".join(package[:3]) for package in packages))
 
 
 def source_of(package: PipPackage) -> str:

@@ -13,7 +13,7 @@ from provision.agent.envs.layout import minor_of
 from provision.agent.envs.model import CLOSED, EDITABLE, EDITED, MISSING, STRAY, FileState, Snapshot
 from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.shadowing import ImportPaths
-from provision.agent.envs.versions import applies, parse_requirement, satisfies
+from provision.agent.envs.versions import applies, marker_facts, parse_requirement, satisfies
 from provision.agent.filesystem import DIRECTORY, is_within
 from provision.agent.tools.conda.specs import parse_spec
 from provision.agent.view import View, group_name
@@ -125,7 +125,7 @@ class _Doctor:
         elsewhere = [dist for folder in other_folders for dist in read_dists(folder, "")]
         versions = {dist.package.name: dist.package.version for dist in [*elsewhere, *self._packages.dists]}
         versions.update({package.name: package.version for package in self._snapshot.pip})
-        facts = _marker_facts(self._snapshot.python.version)
+        facts = marker_facts(self._snapshot.python.version)
         for dist in self._packages.pip:
             for wanted in filter(None, map(parse_requirement, dist.requires)):
                 there = versions.get(canonical(wanted.name))
@@ -172,12 +172,3 @@ def _with_details(file: FileState) -> str:
     if file.state == MISSING:
         return f"{file.path}/ ({file.size:,} files)" if file.kind == DIRECTORY else file.path
     return f"{file.path} ({by_whom(file.owner, file.mtime)})"
-
-
-def _marker_facts(version: str) -> Dict[str, str]:
-    system = os.uname()
-    full = version if version.count(".") == 2 else f"{version}.99"
-    facts = {"python_version": minor_of(version), "python_full_version": full, "implementation_version": full}
-    facts.update(os_name="posix", sys_platform=system.sysname.lower(), platform_system=system.sysname, extra="")
-    facts.update(platform_machine=system.machine, platform_release=system.release, platform_version=system.version)
-    return {**facts, "implementation_name": "cpython", "platform_python_implementation": "CPython"}

@@ -6,8 +6,11 @@ tools/conda/specs.py.
 
 import ast
 import operator
+import os
 import re
 from typing import Any, Callable, Dict, Mapping, NamedTuple, Optional, Tuple
+
+from provision.agent.envs.layout import minor_of
 
 _VERSION = re.compile(
     r"v?(?:(\d+)!)?(\d+(?:\.\d+)*)(?:[-_.]?(alpha|a|beta|b|preview|pre|c|rc)[-_.]?(\d*))?"
@@ -87,6 +90,15 @@ def _meets(text: str, sign: str, wanted: str) -> bool:
     if sign == ">" and version[:2] == bound[:2] and bound[2:] == (-1, _LAST):
         return False  # nor is 2.0.post1 above it
     return _ORDERS[sign](version, bound)
+
+
+def marker_facts(version: str) -> Dict[str, str]:
+    system = os.uname()
+    full = version if version.count(".") == 2 else f"{version}.99"
+    facts = {"python_version": minor_of(version), "python_full_version": full, "implementation_version": full}
+    facts.update(os_name="posix", sys_platform=system.sysname.lower(), platform_system=system.sysname, extra="")
+    facts.update(platform_machine=system.machine, platform_release=system.release, platform_version=system.version)
+    return {**facts, "implementation_name": "cpython", "platform_python_implementation": "CPython"}
 
 
 def applies(marker: str, facts: Mapping[str, str]) -> bool:

@@ -4,26 +4,20 @@ import os
 import shlex
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
-from provision.agent.envs.activation import Variables, checked_line, run_hooks, variables_after, variables_before_hooks
+from provision.agent.envs.activation import (
+    Variables,
+    checked_line,
+    module_lines,
+    run_hooks,
+    variables_after,
+    variables_before_hooks,
+)
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.process import run_process
 from provision.agent.tools.conda.locations import config_argv, config_values, find_tool, is_conda_env, prefix_named
 from provision.agent.view import View
-
-_MODULE_SCRIPTS = (
-    *("/etc/profile.d/lmod.sh", "/etc/profile.d/z00_lmod.sh", "/etc/profile.d/modules.sh"),
-    *("/usr/share/lmod/lmod/init/bash", "/usr/share/Modules/init/bash", "/usr/share/modules/init/bash"),
-)
-# `module` is a shell function, which only login shells have for certain.
-_FIND_MODULE = f"""
-for provision_script in "${{MODULESHOME:-/nonexistent}}/init/bash" {" ".join(_MODULE_SCRIPTS)}; do
-    type module >/dev/null 2>&1 && break
-    [ -r "$provision_script" ] && . "$provision_script"
-done
-"""
-_NO_MODULE = "there is no `module` command; add the site's script for it to `source`"
 
 
 class Activation(NamedTuple):
@@ -105,10 +99,7 @@ class _ActivationShell:
             if not _is_on_disk(self._view, path):
                 raise _ScriptNotOnDisk()
             lines.append(checked_line(f". {shlex.quote(path)}", f"{path} failed"))
-        if activation.modules:
-            lines += [_FIND_MODULE, checked_line("type module >/dev/null 2>&1", _NO_MODULE)]
-        for name in activation.modules:
-            lines.append(checked_line(f"module load {shlex.quote(name)}", f"the module {name} can't be loaded"))
+        lines += module_lines(activation.modules)
         self.variables = variables_after(lines, self._view, self.variables, self._heartbeat)
 
     def _enter_env(self, activation: Activation) -> None:

@@ -1,5 +1,6 @@
 import click
 
+from provision.cli.env.bisect import bisect
 from provision.cli.env.diff import diff
 from provision.cli.env.doctor import doctor
 from provision.cli.env.promote import promote
@@ -15,6 +16,7 @@ from provision.cli.groups import FlagsFirst
         snapshot,
         diff,
         doctor,
+        bisect,
         restore,
         promote,
     ],

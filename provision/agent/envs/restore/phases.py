@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from typing import List, NamedTuple, Optional, Set, Tuple
+from typing import List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from provision.agent.apply.actions import StepContext
 from provision.agent.envs.archive import fingerprint, pack, unpack
@@ -50,6 +50,7 @@ def progress_of(prefix: str) -> Optional[RestoreProgress]:
 class PackageSources(NamedTuple):
     conda: Optional[str]  # the program
     folders: List[str]  # with conda archives and wheels
+    envs: Sequence[str] = ()
 
 
 def download(

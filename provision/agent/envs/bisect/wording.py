@@ -1,0 +1,42 @@
+"""A bisect's answer in sentences."""
+
+from typing import Iterator
+
+from provision.agent.envs.bisect.changes import COMMIT, Change
+from provision.agent.envs.bisect.trials import Verdict
+from provision.agent.envs.diff import when
+from provision.agent.envs.findings import first_few
+from provision.agent.envs.model import FILE, MODULE, PACKAGE, PYTHON
+
+
+def sentences(verdict: Verdict) -> Iterator[str]:
+    for number, cause in enumerate(verdict.causes):
+        also = " too" * bool(number)
+        if cause[1:]:
+            yield f"These {len(cause)} changes break the check together{also}:"
+            yield from (f"  {_described(change)}" for change in cause)
+        else:
+            yield f"This change breaks the check{also}: {_described(cause[0])}."
+    if verdict.dependents:
+        named = first_few([_named(change) for change in verdict.dependents])
+        yield f"These depend on that, and must go back with it: {named}."
+
+
+def _named(change: Change) -> str:
+    if change.kind == COMMIT:
+        return f"the commit {change.new[:10]} of {change.name}"
+    return change.name if change.kind == PACKAGE else f"the {change.kind} {change.name}"
+
+
+def _described(change: Change) -> str:
+    if change.kind == COMMIT:
+        what, verb = f"{_named(change)}, {change.detail}", "checked out"
+    elif change.kind == FILE:
+        what, verb = f"{change.name} ({change.old or 'absent'} -> {change.new or 'absent'})", "written"
+    else:
+        name = "Python" if change.kind == PYTHON else _named(change)
+        old, new = (value or ("absent" if change.kind in (PACKAGE, MODULE) else "unset") for value in change[2:4])
+        what, verb = f"{name} {old} -> {new}", "installed" + f" with {change.detail}" * bool(change.detail)
+        what += ", with all packages" * (change.kind == PYTHON)
+    author = f" by {change.by}" * bool(change.by) + (f" on {when(change.time)}" if change.time else "")
+    return f"{what}, {verb}{author}" if author else what
