@@ -16,16 +16,12 @@
     - {role: disk_report, tags: disk_report}
     - {role: locate_index, tags: locate_index}
   tasks:
-    # So that `provision env diff PREFIX@last-good PREFIX` has a snapshot to compare with when the env breaks.
+    # So that `provision env diff PREFIX@last-good PREFIX` has a snapshot to compare with, for anybody in the team.
     - name: Snapshot the production env
       tags: env_snapshot
       when: prod_env is defined and prod_env.owner | default('all') in ['all'] + group_names
-      env_snapshot:
-        prefix: "{{ prod_env.path | default(team_work ~ '/conda/' ~ prod_env.name | default('prod')) }}"
-        check_with: >-
-          {% for check in prod_env.checks | default(['python -c pass'], true) -%}
-          {{ ' && ' * (not loop.first) }}{{ check if loop.length == 1 else 'sh -c ' ~ check | quote }}
-          {%- endfor %}
-        must_exist: false
+      env_record:
+        path: "{{ prod_env.path | default(team_work ~ '/conda/' ~ prod_env.name | default('prod')) }}"
+        checks: "{{ prod_env.checks | default([], true) }}"
       activate: {source: "{{ prod_env.source | default([]) }}", modules: "{{ prod_env.modules | default([]) }}"}
       environment: "{{ prod_env.variables | default({}) }}"

@@ -9,9 +9,10 @@
   gather_facts: false
   vars:
     provision_prune: false  # earlier envs stay usable
+    env_is_shared: false
     env_own: "{{ personal_env | default({}) }}"
     env_mirrored: >-
-      {{ prod_env | default({}) | dict2items | rejectattr('key', 'in', ['path', 'start', 'owner', 'pack']) | items2dict
+      {{ prod_env | default({}) | dict2items | rejectattr('key', 'in', ['path', 'start', 'owner', 'pack', 'on_findings']) | items2dict
          if env_own.mirror | default(true) else {} }}
     env_given: "{{ env_mirrored | combine(env_own, recursive=true, list_merge='append_rp') }}"
     env_usual:

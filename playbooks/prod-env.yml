@@ -3,6 +3,7 @@
 #
 #   provision run prod-env.yml -l lead --check
 #   provision run prod-env.yml -l lead
+#   provision run prod-env.yml -l lead -e env_upgrade=numpy,pandas      # or all; other versions are kept
 #   provision undo -l lead            # the shared name goes back to the version before
 
 - name: Production environment

@@ -3,6 +3,7 @@
 Like the journal, they are provision's own state: undo neither removes a snapshot nor brings one back.
 """
 
+import contextlib
 import hashlib
 import json
 import os
@@ -24,6 +25,8 @@ from provision.agent.view import View
 
 FORMAT = 1
 DEFAULT_KEEP = 30
+
+SHARED_ENDING = ".history"
 
 _INDEX, _HASHES = "index.json", "hashes"
 
@@ -51,6 +54,8 @@ class _Addition(NamedTuple):
 
 
 class SnapshotHistory:
+    is_shared = False
+
     def __init__(self, folder: str, is_private: bool, view: View) -> None:
         self._given_folder, self._is_private, self._view = folder, is_private, view
         self.folder = view.resolve(folder)
@@ -112,29 +117,80 @@ class SnapshotHistory:
     ) -> HistoryEntry:
         """Stores the snapshot unless it equals the latest one."""
 
-        def write(path: str, data: bytes) -> None:
-            context.files.write_file(path, Content.of(data), Metadata(0o600 if self._is_private else None))
-
         self._view.resolve(self._given_folder, to_write=True)
         self._make_folder()
         with context.files.locked(os.path.join(self.folder, _INDEX)):
             addition = self.plan(context.report, archive, keep)
             if addition.is_new:
-                write(self.file(addition.latest), pack(archive))
+                self._write(context, self.file(addition.latest), pack(archive))
             if addition.new_index:
-                write(os.path.join(self.folder, _INDEX), json.dumps(to_json(addition.new_index)).encode())
+                index = json.dumps(to_json(addition.new_index)).encode()
+                self._write(context, os.path.join(self.folder, _INDEX), index)
             for file in addition.dropped:
                 context.files.remove(file)
-            cached = hashes.serialized()
-            if cached:
-                write(os.path.join(self.folder, _HASHES), cached)
+            self.save_hashes(context, hashes)
         return addition.latest
+
+    def save_hashes(self, context: StepContext, hashes: HashCache) -> None:
+        cached = hashes.serialized()
+        if cached:
+            self._make_folder()
+            self._write(context, os.path.join(self.folder, _HASHES), cached)
+
+    def take_hashes(self, other: "SnapshotHistory") -> None:
+        """From a version that the link has just moved to, which saves reading all its files again."""
+        if other.folder != self.folder and names_in(other.folder) == [_HASHES]:
+            with contextlib.suppress(OSError):
+                self._make_folder()
+                os.replace(os.path.join(other.folder, _HASHES), os.path.join(self.folder, _HASHES))
+                os.rmdir(other.folder)
+
+    def _write(self, context: StepContext, path: str, data: bytes) -> None:
+        context.files.write_file(path, Content.of(data), Metadata(0o600 if self._is_private else None))
 
     def _make_folder(self) -> None:
         folder = self.folder
         if self._is_private:
             make_state_folder(os.path.dirname(folder))
         os.makedirs(folder, exist_ok=True)
+
+
+class SharedHistory(SnapshotHistory):
+    """NAME.history, beside the env. Teammates can write there, so it holds neither checks nor a cache of hashes."""
+
+    is_shared = True
+
+    def __init__(self, name: str, view: View) -> None:
+        self._name = view.resolve(name, follow=False)
+        super().__init__(self._name + SHARED_ENDING, False, view)
+
+    def add(
+        self, context: StepContext, archive: SnapshotArchive, hashes: HashCache, keep: Optional[int]
+    ) -> HistoryEntry:
+        check = archive.snapshot.check
+        snapshot = archive.snapshot._replace(check=check and check._replace(command="", output=""))
+        return super().add(context, archive._replace(snapshot=snapshot), hashes, keep)
+
+    def save_hashes(self, context: StepContext, hashes: HashCache) -> None:
+        pass
+
+    def _write(self, context: StepContext, path: str, data: bytes) -> None:
+        context.files.write_file(path, Content.of(data), access_like(self._name, 0o664))
+
+    def _make_folder(self) -> None:
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(self.folder, 0o700)
+            access = access_like(self._name, 0o2775)
+            os.chown(self.folder, -1, -1 if access.gid is None else access.gid)
+            os.chmod(self.folder, access.mode or 0o700)
+
+
+def access_like(env: str, bits: int) -> Metadata:
+    """Whoever can read an env can read its snapshots, whatever the umask of the job that took them."""
+    found = os.stat(env)
+    if os.geteuid() == 0 or found.st_gid in (os.getegid(), *os.getgroups()):
+        return Metadata((found.st_mode | 0o700) & bits, gid=found.st_gid)
+    return Metadata((found.st_mode & 0o005 | (found.st_mode & 0o005) << 3 | 0o700) & bits)
 
 
 def _with_latest(earlier: List[HistoryEntry], archive: SnapshotArchive) -> List[HistoryEntry]:

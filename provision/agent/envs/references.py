@@ -2,20 +2,19 @@
 
 import datetime
 import os
-from typing import List, Optional, Tuple
+from typing import Optional
 
 from provision.agent.apply.actions import Read, ReadContext
-from provision.agent.envs.archive import MAX_BYTES, unpack
 from provision.agent.envs.capture import capture
 from provision.agent.envs.earlier_state import earlier_state
-from provision.agent.envs.history import HistoryEntry, SnapshotHistory
-from provision.agent.envs.layout import Env, kind_of, read_bytes
+from provision.agent.envs.history import SnapshotHistory
+from provision.agent.envs.layout import Env, kind_of
 from provision.agent.envs.model import CONDA, SnapshotArchive
 from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.revisions import LAST_GOOD, end_of, split
+from provision.agent.envs.stored import StoredSnapshot, as_used, read_archive, stored_snapshots
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
-from provision.agent.view import View
 
 
 class _NoSnapshot(Failure):
@@ -46,14 +45,14 @@ def load(reference: str, store: Optional[str], context: ReadContext) -> Snapshot
     path = os.path.join(context.view.folder, name)
     if revision:
         try:
-            return _read(_stored_file(path, revision, SnapshotHistory.of(path, store, context.view), context.view))
+            return as_used(_stored_file(path, revision, store, context), reference, context)
         except _NoSnapshot:
             earlier = _from_conda_history(name, revision, store, context)
             if earlier is None:
                 raise
             return earlier
     if context.view.kind(path) == FILE and os.path.isfile(path):
-        return _read(path)
+        return read_archive(path)
     return LiveEnv(name, store, context).archive
 
 
@@ -73,33 +72,17 @@ class LoadSnapshot(Read[SnapshotArchive]):
         return load(self.reference, self.store, context)
 
 
-def _read(path: str) -> SnapshotArchive:
-    return unpack(read_bytes(path) if os.path.getsize(path) <= MAX_BYTES else b"", path)
-
-
-def _is_same(view: View, recorded: str, real: str) -> bool:
-    try:
-        return view.is_same(recorded, real)
-    except OSError:  # we may have no access to someone else's env
-        return False
-
-
-def _stored_file(path: str, revision: str, history: SnapshotHistory, view: View) -> str:
-    known: List[Tuple[SnapshotHistory, HistoryEntry]] = [(history, stored) for stored in history.snapshots()]
-    if not known:  # it may have been snapshotted under another name
-        real = os.path.realpath(path)
-        known = [(other, one) for other in history.neighbours() for one in other.snapshots()]
-        alike = {prefix for prefix in {one.prefix for _, one in known} if _is_same(view, prefix, real)}
-        known = [pair for pair in known if pair[1].prefix in alike]
-        known.sort(key=lambda pair: pair[1].time)
+def _stored_file(path: str, revision: str, store: Optional[str], context: ReadContext) -> StoredSnapshot:
+    known = stored_snapshots(path, store, context)
     if not known:
+        history = SnapshotHistory.of(path, store, context.view)
         raise _NoSnapshot(
             f"there is no snapshot of {path} in {os.path.dirname(history.folder)}; "
             "take one with `provision env snapshot`, or name the store that holds them"
         )
     fitting = [pair for pair in known if (pair[1].good if revision == LAST_GOOD else pair[1].time <= end_of(revision))]
     if fitting:
-        return fitting[-1][0].file(fitting[-1][1])
+        return fitting[-1]
     oldest = f"the oldest is of {datetime.datetime.fromtimestamp(known[0][1].time):%Y-%m-%dT%H:%M:%S}"
     if revision == LAST_GOOD:
         raise Failure(f"no snapshot of {path} has passed a check; choose one by date ({oldest})")

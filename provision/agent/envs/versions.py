@@ -110,3 +110,7 @@ def _evaluate(node: ast.AST, facts: Mapping[str, str]) -> Any:
     if _parse(left) and _parse(right.rstrip(".*")):
         return _meets(left, _SIGNS[type(sign)], right)
     return _ORDERS[_SIGNS[type(sign)]](left, right)
+
+
+def is_version(text: str) -> bool:
+    return _parse(text) is not None

@@ -9,6 +9,7 @@ from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import PATH, TEXT, Choice, ListOf, default, optional
 from provision.agent.filesystem import DIRECTORY, FILE
 from provision.agent.module import Module
+from provision.agent.modules._shared.exact_versions import CONDA_BUILDS, PIP_VERSIONS
 from provision.agent.steps import StepGenerator, Steps
 from provision.agent.tools.conda.env_files import EnvSpec, read_description
 from provision.agent.tools.conda.install import CondaClient, ask_setting
@@ -40,6 +41,8 @@ class CondaEnv(Module):
         "present",
         "`latest` always asks the solver. `absent` removes `packages`, or without that argument the whole env.",
     )
+    prefer = default(CONDA_BUILDS, [], "NAME=VERSION=BUILD to take, if it is needed. One that conflicts gives way.")
+    prefer_pip = default(PIP_VERSIONS, [], "The same for the pip packages in `file`, as NAME==VERSION.")
     executable = optional(PATH, "The program. The default is the first of mamba, micromamba and conda on PATH.")
 
     @classmethod
@@ -108,7 +111,7 @@ class CondaEnv(Module):
         if wanted.urls:
             yield from conda.install_explicit(self.file or "")
         else:
-            yield from conda.install(wanted.specs, wanted.channels)
+            yield from conda.install(wanted.specs, wanted.channels, self.prefer)
 
     def _finish(self, view: View, prefix: str, wanted: EnvSpec) -> StepGenerator[bool]:
         """The parts of an environment.yml that aren't conda packages."""
@@ -118,9 +121,8 @@ class CondaEnv(Module):
             python = os.path.join(view.resolve(prefix, to_write=True), "bin/python")
             pip = PipClient(view, python, os.path.dirname(view.resolve(self.file or "")), alone)
             options = ["--upgrade"] if self.state == "latest" else []
-            changed = (
-                yield from pip.install([word for line in wanted.pip for word in words_of(line)], options)
-            ).changed
+            words = [word for line in wanted.pip for word in words_of(line)]
+            changed = (yield from pip.install(words, options, prefer=self.prefer_pip)).changed
         if wanted.variables:
             state = os.path.join(prefix, "conda-meta/state")
             changed |= (yield from steps.Edit(state, lambda old: _with_variables(old, wanted.variables))).changed

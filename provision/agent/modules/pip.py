@@ -8,6 +8,7 @@ from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, Kind, UmaskKind, default, optional
 from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import UNKNOWN, Module
+from provision.agent.modules._shared.exact_versions import PIP_VERSIONS
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, StepGenerator, Steps, Umask
 from provision.agent.system.redact import redact_url
@@ -47,6 +48,7 @@ class Pip(Module):
     state = default(Choice(*_OPTIONS), "present", "With `latest` and `forcereinstall`, pip always runs.")
     editable = default(BOOL, False, "Install each of `name` as editable.")
     extra_args = default(WORDS, "", "More arguments for pip.")
+    prefer = default(PIP_VERSIONS, [], "NAME==VERSION to take, if it is needed. One that conflicts gives way.")
     chdir = optional(PATH, "The folder to run in. The default is the home.")
     executable = optional(PATH, "The pip to run. The default is `-m pip` with the active env's Python, or python3.")
     virtualenv = optional(PATH, "A venv or conda env to install into. A missing one is made.")
@@ -85,8 +87,11 @@ class Pip(Module):
                 return result
             is_new = yield from make_venv(view, virtualenv, self._venv_command(view), result)
         pip = yield from self._installer(view, virtualenv)
-        change = pip.uninstall if self.state == "absent" else pip.install
-        done = yield from change(self._words(view), [*_OPTIONS[self.state], *shlex.split(self.extra_args)], result)
+        words, options = self._words(view), [*_OPTIONS[self.state], *shlex.split(self.extra_args)]
+        if self.state == "absent":
+            done = yield from pip.uninstall(words, options, result)
+        else:
+            done = yield from pip.install(words, options, result, self.prefer)
         return {**result, **done.result, "changed": done.changed or is_new}
 
     def _words(self, view: View) -> List[str]:

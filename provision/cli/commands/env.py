@@ -2,6 +2,8 @@ import click
 
 from provision.cli.env.diff import diff
 from provision.cli.env.doctor import doctor
+from provision.cli.env.export import export
+from provision.cli.env.history import history
 from provision.cli.env.promote import promote
 from provision.cli.env.restore import restore
 from provision.cli.env.snapshot import snapshot
@@ -17,6 +19,8 @@ from provision.cli.groups import FlagsFirst
         doctor,
         restore,
         promote,
+        history,
+        export,
     ],
 )
 def command() -> None:

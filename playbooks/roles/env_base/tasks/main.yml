@@ -32,6 +32,8 @@
         packages: "{{ item.packages | default(omit) }}"
         file: "{{ item.file | default(omit) }}"
         channels: "{{ env_wanted.conda.channels | default([]) }}"
+        prefer: "{{ env_locked.conda }}"
+        prefer_pip: "{{ env_locked.pip }}"
         executable: "{{ env_wanted.conda.executable | default(env_conda.executable | default(omit)) }}"
       loop: >-
         {{ ([{'file': env_own_work ~ '/files/' ~ env_lists.conda}] if env_lists.conda else [])
@@ -56,9 +58,9 @@
   activate: "{{ env_activation }}"
   block:
     - name: Install the pip packages
-      pip: {name: "{{ env_wanted.pip }}", extra_args: "{{ env_wanted.pip_args }}"}
+      pip: {name: "{{ env_wanted.pip }}", prefer: "{{ env_locked.pip }}", extra_args: "{{ env_wanted.pip_args }}"}
       when: env_wanted.pip != []
 
     - name: Install the requirements
-      pip: {requirements: "{{ env_own_work }}/files/{{ item }}", extra_args: "{{ env_wanted.pip_args }}"}
+      pip: {requirements: "{{ env_own_work }}/files/{{ item }}", prefer: "{{ env_locked.pip }}", extra_args: "{{ env_wanted.pip_args }}"}
       loop: "{{ env_lists.requirements }}"

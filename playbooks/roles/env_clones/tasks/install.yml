@@ -4,13 +4,18 @@
   activate: "{{ env_clone_activation }}"
   block:
     - name: Install what {{ clone.name }} requires
-      pip: {requirements: "{{ clone.requirements }}", chdir: "{{ env_source }}", extra_args: "{{ env_wanted.pip_args }}"}
+      pip:
+        requirements: "{{ clone.requirements }}"
+        chdir: "{{ env_source }}"
+        prefer: "{{ env_locked.pip }}"
+        extra_args: "{{ env_wanted.pip_args }}"
       when: clone.requirements != ''
 
     - name: Install {{ clone.name }}
       pip:
         name: ["{{ env_source }}{{ env_extras }}"]
         editable: "{{ clone.editable }}"
+        prefer: "{{ env_locked.pip }}"
         extra_args: "{{ env_wanted.pip_args }} --verbose --log {{ env_log | quote }}"
       when: not env_is_heavy
 
@@ -69,4 +74,5 @@
     - name: Install {{ clone.name }} with its dependencies
       pip:
         name: ["{{ env_build.package if clone.editable else env_wheel.stdout or env_wheel_folder }}{{ env_extras }}"]
+        prefer: "{{ env_locked.pip }}"
         extra_args: "{{ env_wanted.pip_args }}"

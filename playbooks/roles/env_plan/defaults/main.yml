@@ -1,4 +1,7 @@
 env_replace_folder: false
+env_upgrade: []
+env_accept_drift: false
+env_is_shared: true
 env_given: "{{ prod_env }}"
 env_usual:
   path: "{{ team_work | default('') and team_work ~ '/conda/' ~ env_given.name | default('prod') }}"

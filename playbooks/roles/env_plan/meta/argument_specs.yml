@@ -72,7 +72,11 @@ argument_specs:
             provision:
               keys: {format: variable_name}
           pack: {description: Whether to pack the env with mksquashfs too., type: bool}
-          revision: {description: Change it to build afresh., type: raw}
+          revision: {description: "Change it to build afresh, with the newest releases.", type: raw}
+          lock: {description: Whether a new version keeps the package versions of the one in use., type: bool}
+          on_findings:
+            description: What the doctor's findings in a new version do. Only `stop` keeps the link where it is.
+            choices: [stop, attention, warn]
       personal_env:
         description: One's own changes to the shared env.
         type: raw
@@ -86,6 +90,16 @@ argument_specs:
       env_usual:
         description: The `path` and `start` for a description that names none.
         type: raw
+      env_upgrade:
+        description: Builds a new version with the newest releases of these packages, or of `all`. Give it with -e, for one run.
+        type: list
+        provision: {or_one: true}
+      env_accept_drift:
+        description: Accepts the changes that were made by hand in the env in use. Give it with -e, for one run.
+        type: bool
+      env_is_shared:
+        description: Whether the team gets the env's snapshots, and changes by hand need attention. personal-env.yml sets it to false.
+        type: bool
       env_replace_folder:
         description: Whether a real folder at the env's path may be moved aside, to make way for the link. Jobs that run from it break.
         type: bool

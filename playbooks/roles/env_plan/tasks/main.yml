@@ -45,7 +45,7 @@
 - name: Compute the version from all inputs
   set_fact:
     env_path: "{{ env_spelt.stdout | regex_replace('/+$', '') }}"
-    env_version: "{{ ([env_inner, env_files, env_commits.results | map(attribute='after') | list] | to_json(sort_keys=true) | hash('sha1'))[:8] }}"
+    env_described: "{{ ([env_inner, env_files, env_commits.results | map(attribute='after') | list] | to_json(sort_keys=true) | hash('sha1'))[:8] }}"
   vars:
     provision_former_name: Name this version after all that goes into it
     env_inner: "{{ env_given | dict2items | rejectattr('key', 'in', env_outer_keys) | items2dict }}"
@@ -53,6 +53,19 @@
       {{ query('file', *(env_wanted.requirements + env_clones | map(attribute='patches') | flatten
                          + [env_wanted.conda.file | default('')] | select | list + env_lists.included))
          + (env_lists.files | list if env_lists.share_a_name else []) }}
+
+- name: Read the lock
+  env_lock:
+    path: "{{ env_path }}"
+    version: "{{ env_described }}"
+    revision: "{{ env_revision }}"
+    upgrade: "{{ env_upgrade }}"
+    keep: "{{ env_wanted.lock }}"
+    follow_edits: "{{ not env_is_shared | bool }}"
+  register: env_locked
+
+- name: Note the version
+  set_fact: {env_version: "{{ env_locked.version }}"}
 
 - name: Look for this version
   stat: {path: "{{ item }}", get_checksum: false}
@@ -64,3 +77,5 @@
   set_fact:
     env_is_built: "{{ env_found.results[0].stat.exists and env_found.results[1].stat.exists }}"
     env_published: "{{ env_found.results[2].stat.lnk_target | default('') }}"
+
+- import_tasks: drift.yml

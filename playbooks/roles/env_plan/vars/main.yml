@@ -19,6 +19,8 @@ env_blank:
   pack: false
   slurm: "{{ provision_slurm is defined }}"
   checks_slurm: false
+  lock: true
+  on_findings: "{{ 'attention' if env_is_shared | bool else 'warn' }}"
 env_blank_clone:
   name: ""
   repo: ""
@@ -31,7 +33,7 @@ env_blank_clone:
   build: false
 
 # The keys that don't decide what is in the env.
-env_outer_keys: [name, owner, mirror, path, start, variables, checks, pack, slurm, checks_slurm]
+env_outer_keys: [name, owner, mirror, path, start, variables, checks, pack, slurm, checks_slurm, lock, on_findings]
 
 env_wanted: "{{ env_blank | combine(env_usual, env_given) }}"
 
@@ -40,6 +42,11 @@ env_clones: >-
   {% set found = {} %}{% for clone in env_wanted.clones %}{%
      set _ = found.update({clone.name: found.get(clone.name, env_blank_clone) | combine(clone)}) %}{% endfor
   %}{{ found.values() | list }}
+
+env_revision: "{{ '0' if env_wanted.revision == 0 else env_wanted.revision | to_json(sort_keys=true) | hash('sha1') }}"
+
+# Only for a new version does the link move: one that `env promote` put in place stays until the description changes.
+env_is_new: "{{ env_published != env_version or not env_is_built or not env_in_use.stat.islnk | default(false) }}"
 
 env_version_prefix: "{{ env_path }}-{{ env_version }}"
 env_work: "{{ env_path }}.build"

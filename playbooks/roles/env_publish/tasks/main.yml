@@ -8,8 +8,22 @@
       loop: "{{ env_wanted.checks or ['python -c pass'] }}"
       changed_when: false
 
+- name: Record what was built
+  env_baseline: {path: "{{ env_path }}", prefix: "{{ env_version_prefix }}", shared: "{{ env_is_shared }}"}
+  when: not env_is_built
+  activate: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}"}
+
 - name: Mark this version as built
   copy: {content: "{{ env_version }}\n", dest: "{{ env_own_work }}/built"}
+
+- name: Accept the changes by hand
+  env_baseline: {path: "{{ env_path }}", shared: "{{ env_is_shared }}"}
+  when: env_accept_drift | bool and not env_is_new
+  activate: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}"}
+
+# A preview has nothing to look at, unless the version is built.
+- import_tasks: review.yml
+  when: env_is_new and (env_is_built or not ansible_check_mode)
 
 - name: Pack
   when: env_wanted.pack | bool
@@ -21,8 +35,7 @@
         chdir: "{{ env_own_work }}"
         creates: env.sqsh
 
-# Only for a new version: one that `env promote` put in place stays until the description changes.
-- when: env_published != env_version or not env_is_built or not env_in_use.stat.islnk | default(false)
+- when: env_is_new
   block:
     - name: Move the old folder aside
       command:
@@ -40,6 +53,10 @@
       file: {path: "{{ env_work }}/published", src: "{{ env_version }}", state: link, follow: false}
       vars: {provision_former_name: Note which version that is}
 
+    - name: Record that the description now stands for the upgraded version
+      file: {path: "{{ env_work }}/{{ env_described }}.upgraded", src: "{{ env_version }}", state: link, follow: false}
+      when: env_version != env_described
+
 - name: Name the packed file after the env
   file: {path: "{{ env_path }}.sqsh", src: "{{ env_own_work }}/env.sqsh", state: link, force: true, follow: false}
   when: env_wanted.pack | bool
@@ -47,3 +64,16 @@
 - name: Write the script that starts it
   template: {src: start.sh.j2, dest: "{{ env_wanted.start }}"}
   when: env_wanted.start != ''
+
+# With the same surroundings as in nightly.yml. A snapshot is no change to the env.
+- name: Keep a snapshot
+  env_record:
+    path: "{{ env_path }}"
+    checks: "{{ env_wanted.checks }}"
+    passed_in: "{{ env_version }}"
+    revision: "{{ env_revision }}"
+    shared: "{{ env_is_shared }}"
+  changed_when: false
+  when: not ansible_check_mode
+  activate: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}"}
+  environment: "{{ env_wanted.variables }}"

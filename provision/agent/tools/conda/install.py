@@ -5,12 +5,16 @@ import os
 from typing import Dict, List, NamedTuple, Optional, Sequence
 from urllib.parse import unquote
 
-from provision.agent.apply.programs import missing, run_tool
+from provision.agent.apply.programs import missing
 from provision.agent.failure import Failure
 from provision.agent.steps import Notice, Run, StepGenerator
+from provision.agent.system.program_errors import failure_of
+from provision.agent.system.redact import redact_url
 from provision.agent.tools.conda.locations import TOOLS, config_argv, config_values, find_tool, is_conda_env
+from provision.agent.tools.conda.preferred import PreferredBuilds
 from provision.agent.tools.conda.specs import name_in, parse_spec
 from provision.agent.tools.conda.terms import REFUSAL, awaits_acceptance, has_terms, terms_message
+from provision.agent.tools.pip.preferred import HELD_HINT
 from provision.agent.tools.pip.venvs import require_own_links
 from provision.agent.view import View
 
@@ -22,6 +26,10 @@ class CondaBuild(NamedTuple):
     name: str
     version: str
     build: str
+
+
+class _Conflict(Exception):
+    """Some preferred builds have given way, so the solver can try again."""
 
 
 class CondaClient:
@@ -67,10 +75,20 @@ class CondaClient:
                 return False
         return True
 
-    def install(self, specs: Sequence[str], channels: Sequence[str] = ()) -> StepGenerator[None]:
+    def install(
+        self, specs: Sequence[str], channels: Sequence[str] = (), prefer: Sequence[str] = ()
+    ) -> StepGenerator[None]:
         """Makes the prefix if need be, as do the others."""
         yield from self._warn_of_terms(channels)
-        yield from self._run(self._verb(), [*specs, *_channel_options(channels)])
+        preferred = PreferredBuilds(prefer, specs, self.installed())
+        while True:
+            try:
+                yield from self._run(self._verb(), [*specs, *_channel_options(channels)], preferred)
+                break
+            except _Conflict:
+                continue
+        for message in preferred.given_up(self.installed()):
+            yield Notice(message)
 
     def install_explicit(self, file: str) -> StepGenerator[None]:
         yield from self._run(self._verb(), ["--file", self._view.resolve(file)])
@@ -100,16 +118,19 @@ class CondaClient:
             raise (yield from missing(f"{none}; {remedy}", self._executable or "conda", "create", "-p", self.prefix))
         return os.path.join(self._view.folder, tool)
 
-    def _run(self, verb: str, arguments: List[str]) -> StepGenerator[None]:
+    def _run(self, verb: str, arguments: List[str], preferred: Optional[PreferredBuilds] = None) -> StepGenerator[None]:
         tool = yield from self.require_tool()
         argv = [tool, verb, "--yes", "--prefix", self.prefix, *arguments]
         require_own_links(self._view, self._given_prefix)
-        try:
-            yield from run_tool(f"{os.path.basename(tool)} {verb}", argv, None, _QUIET, {"prefix": self.prefix})
-        except Failure as failure:
-            if not REFUSAL.search(failure.message):
-                raise
-            raise Failure(f"{terms_message(tool)}\n{failure.message}", **failure.fields) from None
+        pins = preferred.variables() if preferred else {}
+        ran = yield from Run(argv, environment={**_QUIET, **pins}, preview={"prefix": self.prefix, "changed": True})
+        if not ran.rc:
+            return
+        if preferred and preferred.give_way(os.fsdecode(ran.stdout + b"\n" + ran.stderr)):
+            raise _Conflict
+        failure = failure_of(f"{os.path.basename(tool)} {verb}", ran, cmd=[redact_url(word) for word in argv])
+        terms = [terms_message(tool)] if REFUSAL.search(failure.message) else []
+        raise Failure("\n".join([*terms, failure.message, *[HELD_HINT] * bool(pins)]), **failure.fields)
 
     def _warn_of_terms(self, channels: Sequence[str]) -> StepGenerator[None]:
         """Only a warning: conda also counts a login to Anaconda, or a setting, as acceptance."""

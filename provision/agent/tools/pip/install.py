@@ -6,11 +6,12 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 from provision.agent.failure import Failure
 from provision.agent.protocol import Result
-from provision.agent.steps import Ran, Run, StepGenerator
+from provision.agent.steps import Notice, Ran, Run, StepGenerator
 from provision.agent.system.program_errors import failure_of, output_fields
 from provision.agent.system.redact import redact_url
 from provision.agent.system.shared_access import others_can_write
 from provision.agent.tools.pip import probe
+from provision.agent.tools.pip.preferred import HELD_HINT, PreferredVersions
 from provision.agent.tools.pip.requirements import PipRequest
 from provision.agent.tools.pip.venvs import require_own_links
 from provision.agent.view import View
@@ -43,15 +44,25 @@ class PipClient:
         self._program = program
 
     def install(
-        self, words: Sequence[str], options: Sequence[str] = (), preview: Optional[Result] = None
+        self,
+        words: Sequence[str],
+        options: Sequence[str] = (),
+        preview: Optional[Result] = None,
+        prefer: Sequence[str] = (),
     ) -> StepGenerator[PipResult]:
         request = PipRequest(self._view, self._cwd, [*options, *words])
         before = yield from self._ask(request)
         argv = [*self._command(before, "install"), *options, *words]
         if before and request.is_understood and before["met"]:
             return PipResult(False, _result(argv))
-        result = yield from self._run(argv, before, preview)
+        preferred = PreferredVersions(prefer, _versions(before))
+        result = yield from self._run(argv, before, preview, preferred)
         after = yield from self._ask(request)
+        if preferred.hold_replaced(_versions(after)):
+            result = yield from self._run(argv, after, preview, preferred)
+            after = yield from self._ask(request)
+        for message in preferred.given_up(_versions(after)):
+            yield Notice(message)
         is_elsewhere = any(word.partition("=")[0] in _DESTINATION_OPTIONS for word in [*options, *words])
         if not before or not after or is_elsewhere:
             return PipResult("Successfully installed" in result["stdout"], result)
@@ -97,19 +108,29 @@ class PipClient:
                 )
 
     def _run(
-        self, argv: List[str], before: Optional[Dict[str, Any]], preview: Optional[Result]
+        self,
+        argv: List[str],
+        before: Optional[Dict[str, Any]],
+        preview: Optional[Result],
+        preferred: Optional[PreferredVersions] = None,
     ) -> StepGenerator[Result]:
         self._check_destinations(argv)
         if before and before["borrowed"] == "" and not self._program and argv[0] == self._python:
             raise Failure(f"{self._python} has no pip and no ensurepip; put uv on PATH, or name a pip as `executable`")
         shown = [redact_url(word) for word in argv]
-        ran = yield from Run(
-            argv, self._cwd, environment=self._environment, preview={**(preview or {}), "changed": True}
-        )
+        while True:
+            held = preferred.constraints() if preferred else None
+            command = [*argv, "--constraint", "/dev/stdin"] if held else argv
+            ran = yield from Run(
+                command, self._cwd, held, self._environment, preview={**(preview or {}), "changed": True}
+            )
+            if not (ran.rc and preferred and preferred.give_way(os.fsdecode(ran.stdout + b"\n" + ran.stderr))):
+                break
         if ran.rc:
             after = yield from self._ask(PipRequest(self._view, self._cwd, []))
             changed = not before or not after or after["installed"] != before["installed"]
-            raise failure_of("pip", ran._replace(stderr=_without_advice(ran.stderr)), cmd=shown, changed=changed)
+            stderr = _without_advice(ran.stderr) + (b"\n" + HELD_HINT.encode() if held else b"")
+            raise failure_of("pip", ran._replace(stderr=stderr), cmd=shown, changed=changed)
         return _result(argv, ran)
 
     def _ask(self, request: PipRequest) -> StepGenerator[Optional[Dict[str, Any]]]:
@@ -123,6 +144,10 @@ class PipClient:
             return None if ran.rc else dict(json.loads(os.fsdecode(ran.stdout.rpartition(b"\n")[2])))
         except ValueError:
             return None
+
+
+def _versions(answer: Optional[Dict[str, Any]]) -> Dict[str, str]:
+    return {name: state[0] for name, state in answer["installed"].items()} if answer else {}
 
 
 def probe_command(python: str) -> List[str]:

@@ -1,0 +1,1 @@
+"""Turns a snapshot into the lists that conda and pip read."""
