@@ -54,17 +54,20 @@ def _of_code(files: List[FileState]) -> List[FileState]:
     ]
 
 
-def describe(drift: Drift, live: Snapshot, name: str) -> str:
-    lines = [f"{name} was changed by hand since it was built:"]
+def describe(drift: Drift, live: Snapshot, name: str) -> List[str]:
+    """Each line stands alone, as `provision status` may show only some."""
+    lines = []
     for change in drift.changes[:_LISTED]:
         author = by_whom(change.by, change.time)
         facts = ", ".join(filter(None, [change.detail, "" if author in change.detail else author]))
-        lines.append(f"  {change.kind} {change.name} {change.change}" + f": {facts}" * bool(facts))
-        command = drift.baseline and _way_back(change, drift.baseline, live, name)
-        lines += [f"    to take it back: {command}"] if command else []
+        line = f"{name} was changed by hand: {change.kind} {change.name} {change.change}" + f": {facts}" * bool(facts)
+        command = _way_back(change, drift.baseline, live, name) if drift.baseline else ""
+        lines.append(line + f"; to take it back: {command}" * bool(command))
     if len(drift.changes) > _LISTED:
-        lines.append(f"  and {len(drift.changes) - _LISTED:,} more")
-    return "\n".join(lines)
+        lines.append(
+            f"{name} has {len(drift.changes) - _LISTED:,} more changes by hand; `provision env diff` lists them"
+        )
+    return lines
 
 
 def _way_back(change: Difference, baseline: Snapshot, live: Snapshot, name: str) -> str:

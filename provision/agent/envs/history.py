@@ -167,6 +167,9 @@ class SharedHistory(SnapshotHistory):
     def add(
         self, context: StepContext, archive: SnapshotArchive, hashes: HashCache, keep: Optional[int]
     ) -> HistoryEntry:
+        if not os.path.isdir(self._view.resolve(self._given_folder, to_write=True)):
+            with contextlib.suppress(FileExistsError):
+                context.files.make_directory(self.folder, access_like(self._name, 0o2775))
         check = archive.snapshot.check
         snapshot = archive.snapshot._replace(check=check and check._replace(command="", output=""))
         return super().add(context, archive._replace(snapshot=snapshot), hashes, keep)
@@ -176,13 +179,6 @@ class SharedHistory(SnapshotHistory):
 
     def _write(self, context: StepContext, path: str, data: bytes) -> None:
         context.files.write_file(path, Content.of(data), access_like(self._name, 0o664))
-
-    def _make_folder(self) -> None:
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(self.folder, 0o700)
-            access = access_like(self._name, 0o2775)
-            os.chown(self.folder, -1, -1 if access.gid is None else access.gid)
-            os.chmod(self.folder, access.mode or 0o700)
 
 
 def access_like(env: str, bits: int) -> Metadata:

@@ -39,5 +39,5 @@ class _FindDrift(Read[Result]):
     def read(self, context: ReadContext) -> Result:
         live = LiveEnv(self.env, None, context).archive.snapshot
         drift = drift_of(live, self.builds)
-        message = describe(drift, live, self.env) if drift.changes else ""
+        message = "\n".join(describe(drift, live, self.env))
         return {"differences": [dict(change._asdict()) for change in drift.changes], "msg": message}

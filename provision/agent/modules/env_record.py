@@ -107,8 +107,8 @@ class _Record(Action[Result]):
             context.report.warnings.append(f"changes by hand can't be tracked: {_reason(error)}")
             return False
         if drift.changes and not self.task.passed_in:
-            remedy = "To keep this, run prod-env.yml with -e env_accept_drift=true."
-            context.report.attention.append(f"{describe(drift, live.archive.snapshot, builds.name)}\n{remedy}")
+            remedy = "To keep the changes by hand, run prod-env.yml with -e env_accept_drift=true."
+            context.report.attention += [*describe(drift, live.archive.snapshot, builds.name), remedy]
         return bool(drift.changes)
 
 

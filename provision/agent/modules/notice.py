@@ -12,9 +12,10 @@ class Notice(Module):
         - notice: {msg: The scratch space is nearly full., attention: true}
     """
 
-    msg = required(TEXT, "What to say.")
+    msg = required(TEXT, "What to say. Each line is a warning of its own.")
     attention = default(BOOL, False, "The run also exits with 3.")
 
     def run(self, view: View) -> Steps:
-        yield NoticeStep(self.msg, self.attention)
+        for line in filter(None, self.msg.split("\n")):
+            yield NoticeStep(line, self.attention)
         return {}

@@ -17,6 +17,7 @@ RUN_WHAT_THEY_ARE_GIVEN = {"command", "raw", "script", "shell"}
 # These write nothing at a path that a task names, or only with a server or daemon, through the same steps as `copy`.
 WRITE_NO_PATH = {"async_status", "disk_usage", "env_diff", "env_doctor", "env_imports", "fetch", "git_unpushed"}
 WRITE_NO_PATH |= {"area_facts", "path_facts", "gather_facts", "setup", "getent", "stat", "find", "wait_for"}
+WRITE_NO_PATH |= {"env_drift", "env_lock", "notice"}
 WRITE_NO_PATH |= {"login_check", "login_facts", "schedule", "systemd", "systemd_service", "uri"}
 
 

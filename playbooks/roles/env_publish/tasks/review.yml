@@ -1,6 +1,7 @@
 - name: Look for changes by hand in this version
   env_drift: {path: "{{ env_path }}", prefix: "{{ env_version_prefix }}"}
   register: env_old_drift
+  activate: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}"}
   when: env_is_built and env_is_shared | bool
 
 - name: Report the changes by hand in this version
@@ -10,6 +11,7 @@
 - name: Compare it with the version in use
   env_diff: {old: "{{ env_path }}", new: "{{ env_version_prefix }}"}
   register: env_changes
+  activate: {source: "{{ env_wanted.source }}", modules: "{{ env_wanted.modules }}"}
   failed_when: false  # what is in use may be no env, or gone
   when: env_in_use.stat.exists
 
@@ -38,8 +40,9 @@
 - name: Warn of the findings
   notice:
     msg: |-
-      {{ env_version_prefix }} goes into use with these findings:
-      {{ env_examined.findings | map(attribute='cause') | join('\n') }}
-      With `on_findings: stop` in the description, they would keep the link where it is.
+      {% for finding in env_examined.findings %}
+      {{ env_version_prefix }} goes into use, although {{ finding.cause }}
+      {% endfor %}
+      With `on_findings: stop` in the description, a finding keeps the link where it is.
     attention: "{{ env_wanted.on_findings == 'attention' }}"
   when: env_examined.findings != []

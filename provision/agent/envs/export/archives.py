@@ -18,6 +18,7 @@ from provision.agent.failure import Failure
 from provision.agent.system.spool import Spool
 
 _DATA = re.compile(r"[^/]+\.data/(\w+)/(.+)")
+_EMPTY = hashlib.sha256().hexdigest()
 
 
 def could_serve(wheel: str, snapshot: Snapshot) -> bool:
@@ -76,10 +77,10 @@ class PackageArchive:
     def is_source_of(self, installed: Dict[str, str]) -> bool:
         """`installed` has the hashes of a package's files. A build may generate a module, but changes few."""
         held = set(self._hashes.values())
-        modules = {path: digest for path, digest in installed.items() if path.endswith(".py")}
+        modules = {path: digest for path, digest in installed.items() if path.endswith(".py") and digest != _EMPTY}
         names = {"/".join(name.split("/")[-2:]) for name in self._hashes} | {
             name.partition("/")[2] for name in self._hashes
         }
         absent = [path.partition("/site-packages/")[2] for path, digest in modules.items() if digest not in held]
         changed = [path for path in absent if "/".join(path.split("/")[-2:]) in names and "version" not in path]
-        return len(absent) * 2 < len(modules) and not changed
+        return bool(modules) and len(absent) * 2 <= len(modules) and not changed

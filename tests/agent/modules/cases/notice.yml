@@ -1,0 +1,3 @@
+warns:
+  task: {msg: "héllo {x}"}
+  warning: "héllo {x}"
