@@ -22,7 +22,7 @@ class BuildFolder:
     def __init__(self, name: str, view: View) -> None:
         """`name` is the link by which people know the env."""
         self.name, self._view = view.resolve(name, follow=False), view
-        self.path = f"{self.name}.build"
+        self.path, self._given_name = f"{self.name}.build", name
 
     def is_managed(self) -> bool:
         return os.path.islink(self.name) and os.path.isdir(self.path)
@@ -71,7 +71,7 @@ class BuildFolder:
         self._write(context, f"{self._folder_of(prefix)}/baseline.snapshot", data, access)
 
     def _write(self, context: StepContext, path: str, data: bytes, access: Metadata) -> None:
+        self._view.resolve(self._given_name, follow=False, to_write=True)
         folder = self._view.resolve(os.path.dirname(path), to_write=True)
         os.makedirs(folder, exist_ok=True)
         context.files.write_file(os.path.join(folder, os.path.basename(path)), Content.of(data), access)
-        context.report.add("keep", path)

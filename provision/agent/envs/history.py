@@ -163,6 +163,7 @@ class SharedHistory(SnapshotHistory):
     def __init__(self, name: str, view: View) -> None:
         self._name = view.resolve(name, follow=False)
         super().__init__(self._name + SHARED_ENDING, False, view)
+        self._given_folder = name.rstrip("/") + SHARED_ENDING  # each link on the way is judged before a write
 
     def add(
         self, context: StepContext, archive: SnapshotArchive, hashes: HashCache, keep: Optional[int]

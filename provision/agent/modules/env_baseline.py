@@ -49,5 +49,6 @@ class _SaveBaseline(Action[None]):
         live, builds = LiveEnv(self.env, None, context), BuildFolder(self.task.path, context.view)
         if self._is_needed(live, builds):
             builds.save_baseline(context, live.archive, self.task.shared)
+            context.report.add("keep", builds.path)
             with contextlib.suppress(OSError):  # it only saves time
                 live.history.save_hashes(context, live.hashes)

@@ -1,13 +1,14 @@
+import contextlib
 import os
 import shlex
-from typing import Any, List, Mapping, Optional
+from typing import Any, Callable, Iterator, List, Mapping, Optional
 
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.envs.builds import VERSION, BuildFolder
 from provision.agent.envs.check import run_check
-from provision.agent.envs.drift import describe, drift_of
-from provision.agent.envs.history import SharedHistory, SnapshotHistory
-from provision.agent.envs.model import Check
+from provision.agent.envs.drift import Drift, describe, drift_of
+from provision.agent.envs.history import HistoryEntry, SharedHistory, SnapshotHistory
+from provision.agent.envs.model import Check, SnapshotArchive
 from provision.agent.envs.references import LiveEnv
 from provision.agent.failure import BadArgument, Failure, explain
 from provision.agent.fields import BOOL, PATH, TEXT, ListOf, default, optional, required
@@ -57,60 +58,76 @@ class _Record(Action[Result]):
         self.task = task
 
     def preview(self, context: PreviewContext) -> Result:
-        live = LiveEnv(self.task.path, None, context)
-        stored = live.history.plan(context.report, live.archive, None).latest
-        return {"file": live.history.file(stored), "good": stored.good, "check": None}
+        live, builds = LiveEnv(self.task.path, None, context), BuildFolder(self.task.path, context.view)
+        check = self._passed_check(live, builds)
+        archive = _judged(live, check, self._drift(live, builds, context))
+        return self._store(live, check, context, lambda history: history.plan(context.report, archive, None).latest)
 
     def apply(self, context: StepContext) -> Result:
         task, view = self.task, context.view
-        builds = BuildFolder(task.path, view)
         SnapshotHistory.of(task.path, None, view).take_hashes(SnapshotHistory.of(view.resolve(task.path), None, view))
-        live = LiveEnv(task.path, None, context)
-        if task.passed_in:
-            builds.save_revision(context, task.passed_in, task.revision)
-        check = self._check(live, builds, context)
-        has_drifted = task.shared and builds.is_managed() and self._has_drifted(live, builds, context)
-        verdict = None if has_drifted and check and check.passed else check
-        archive = live.archive._replace(snapshot=live.archive.snapshot._replace(check=verdict))
-        stored = None
-        try:
-            stored = live.history.add(context, archive, live.hashes, None)
-        except OSError as error:
-            if not task.passed_in:  # a full home must not fail a build that is published
-                raise
-            context.report.warnings.append(f"the snapshot is not in this account's history: {explain(error)}")
-        if task.shared:
-            try:
-                SharedHistory(task.path, view).add(context, archive, live.hashes, None)
-            except (Failure, OSError) as error:
-                context.report.warnings.append(f"the snapshot is not in the team's history: {_reason(error)}")
-        file = live.history.file(stored) if stored else ""
-        return {"file": file, "good": stored and stored.good, "check": check and dict(check._asdict())}
+        live, builds = LiveEnv(task.path, None, context), BuildFolder(task.path, view)
+        check = self._passed_check(live, builds) if task.passed_in else self._run_check(live, context)
+        drift = self._drift(live, builds, context)
+        with _as_warning("the next version's lock may be incomplete", context):
+            if task.passed_in:
+                builds.save_revision(context, task.passed_in, task.revision)
+            if drift and not drift.changes and drift.baseline is None:
+                builds.save_baseline(context, live.archive, True)
+        archive = _judged(live, check, drift)
+        return self._store(live, check, context, lambda history: history.add(context, archive, live.hashes, None))
 
-    def _check(self, live: LiveEnv, builds: BuildFolder, context: StepContext) -> Optional[Check]:
-        command, snapshot = _as_one_command(self.task.checks), live.archive.snapshot
-        if self.task.passed_in:  # `env promote` may have put another env in use
-            is_in_use = os.path.realpath(f"{builds.name}-{self.task.passed_in}") == snapshot.prefix
-            return Check(redact_settings(command), True) if is_in_use else None
-        check = run_check(live.packages.env, command, snapshot.python.problem, context)
+    def _store(
+        self,
+        live: LiveEnv,
+        check: Optional[Check],
+        context: StepContext,
+        add: Callable[[SnapshotHistory], HistoryEntry],
+    ) -> Result:
+        result: Result = {"file": "", "good": None, "check": check and dict(check._asdict())}
+        # A full home must not fail a build that is already in use. For the nightly job, this is the whole task.
+        with _as_warning("the snapshot is not in this account's history", context, bool(self.task.passed_in)):
+            stored = add(live.history)
+            result.update(file=live.history.file(stored), good=stored.good)
+        if self.task.shared:
+            with _as_warning("the snapshot is not in the team's history", context):
+                add(SharedHistory(self.task.path, context.view))
+        return result
+
+    def _passed_check(self, live: LiveEnv, builds: BuildFolder) -> Optional[Check]:
+        """None if `env promote` has put another env in use."""
+        is_in_use = os.path.realpath(f"{builds.name}-{self.task.passed_in}") == live.archive.snapshot.prefix
+        return Check(redact_settings(_as_one_command(self.task.checks)), True) if is_in_use else None
+
+    def _run_check(self, live: LiveEnv, context: StepContext) -> Check:
+        problem = live.archive.snapshot.python.problem
+        check = run_check(live.packages.env, _as_one_command(self.task.checks), problem, context)
         if not check.passed:
             last = "".join(f": {line}" for line in check.output.splitlines()[-1:])
             context.report.attention.append(f"{self.task.path} fails its check{last}")
         return check
 
-    def _has_drifted(self, live: LiveEnv, builds: BuildFolder, context: StepContext) -> bool:
-        try:
-            drift = drift_of(live.archive.snapshot, builds)
-            if not drift.changes and drift.baseline is None:
-                builds.save_baseline(context, live.archive, True)
-        except (Failure, OSError) as error:
-            context.report.warnings.append(f"changes by hand can't be tracked: {_reason(error)}")
-            return False
-        if drift.changes and not self.task.passed_in:
+    def _drift(self, live: LiveEnv, builds: BuildFolder, context: StepContext) -> Optional[Drift]:
+        drift = None
+        if self.task.shared and builds.is_managed():
+            with _as_warning("changes by hand can't be tracked", context):
+                drift = drift_of(live.archive.snapshot, builds)
+        if drift and drift.changes and not self.task.passed_in:
             remedy = "To keep the changes by hand, run prod-env.yml with -e env_accept_drift=true."
             context.report.attention += [*describe(drift, live.archive.snapshot, builds.name), remedy]
-        return bool(drift.changes)
+        return drift
 
 
-def _reason(error: Exception) -> str:
-    return explain(error) if isinstance(error, OSError) else str(error)
+def _judged(live: LiveEnv, check: Optional[Check], drift: Optional[Drift]) -> SnapshotArchive:
+    is_withheld = drift and drift.changes and check and check.passed
+    return live.archive._replace(snapshot=live.archive.snapshot._replace(check=None if is_withheld else check))
+
+
+@contextlib.contextmanager
+def _as_warning(consequence: str, context: StepContext, is_tolerated: bool = True) -> Iterator[None]:
+    try:
+        yield
+    except (Failure, OSError) as error:
+        if not is_tolerated:
+            raise
+        context.report.warnings.append(f"{consequence}: {explain(error) if isinstance(error, OSError) else error}")

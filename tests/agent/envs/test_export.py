@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from tests.support.command import ROOT
 from tests.support.env_sites import Site, bare_env
 from tests.support.needs import need_conda_forge
 from tests.support.packages import base_python, need_micromamba, project, wheel
@@ -40,6 +41,7 @@ def index(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.thorough
 def test_only_an_archive_with_the_installed_files_gives_a_hash(tmp_path, index):
     site, out = Site(tmp_path), tmp_path / "out"
     site.run(base_python(), "-m", "venv", "--without-pip", site.prefix)
@@ -71,8 +73,9 @@ def test_only_an_archive_with_the_installed_files_gives_a_hash(tmp_path, index):
 def test_it_replaces_only_its_own_files(tmp_path):
     site, out = Site(tmp_path), tmp_path / "out"
     bare_env(site.prefix)
-    for _ in range(2):
-        site.env("export", site.prefix, "-o", out)
+    shutil.copytree(ROOT / "tests/samples/export-1", out)
+    site.env("export", site.prefix, "-o", out)
+    assert "six" not in (out / "requirements.txt").read_text()
     edited = (out / "requirements.txt").read_text() + "mine\n"
     (out / "requirements.txt").write_text(edited)
     assert "was edited since" in site.env("export", site.prefix, "-o", out, expect=1).err

@@ -28,6 +28,7 @@ def test_no_check_is_taken_from_the_teams_history(shared):
     assert not (shared.root / "ran").exists()
 
 
+@pytest.mark.thorough
 def test_both_histories_are_listed_and_each_name_works(shared):
     index = shared.team / "prod.history/index.json"
     written = json.loads(index.read_text())
