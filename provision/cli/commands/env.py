@@ -3,6 +3,8 @@ import click
 from provision.cli.env.bisect import bisect
 from provision.cli.env.diff import diff
 from provision.cli.env.doctor import doctor
+from provision.cli.env.export import export
+from provision.cli.env.history import history
 from provision.cli.env.promote import promote
 from provision.cli.env.restore import restore
 from provision.cli.env.snapshot import snapshot
@@ -19,6 +21,8 @@ from provision.cli.groups import FlagsFirst
         bisect,
         restore,
         promote,
+        history,
+        export,
     ],
 )
 def command() -> None:
