@@ -7,6 +7,7 @@ from typing import Any, Dict, List, NamedTuple, Set
 
 from provision.agent.envs.layout import names_in, read_bytes, written
 from provision.agent.envs.model import CondaPackage
+from provision.agent.envs.record_digests import conda_digest
 from provision.agent.system.redact import redact_url
 
 
@@ -48,6 +49,7 @@ def _record(package: CondaPackage, meta: Dict[str, Any]) -> CondaRecord:
             hashes[path] = str(entry.get("sha256_in_prefix") or as_packaged or "")
             if entry.get("path_type") == "softlink":
                 links.add(path)
+    package = package._replace(digest=conda_digest((meta.get("paths_data") or {}).get("paths") or []))
     return CondaRecord(with_record(package, meta), hashes, links)
 
 

@@ -104,9 +104,13 @@ def path_of_url(url: str) -> str:
 
 def recorded_hashes(prefix: str, record: str) -> Dict[str, str]:
     """The sha256 of each file in a .dist-info's RECORD, by its path in the prefix; empty where none is recorded."""
+    return hashes_in(read_text(os.path.join(prefix, record, "RECORD")), prefix, record)
+
+
+def hashes_in(text: str, prefix: str, record: str) -> Dict[str, str]:
     site, hashes = os.path.dirname(record), {}
     try:
-        rows = list(csv.reader(read_text(os.path.join(prefix, record, "RECORD")).splitlines()))
+        rows = list(csv.reader(text.splitlines()))
     except csv.Error:
         return {}
     for name, stated in (row[:2] for row in rows if len(row) > 1 and row[0]):

@@ -5,6 +5,8 @@
 import re
 from typing import Dict, List, NamedTuple, Optional
 
+from provision.agent.content import Content
+
 CONDA, VENV = "conda", "venv"
 
 MAX_FILE_BYTES = 16 * 1024 * 1024  # whose content a snapshot holds
@@ -63,6 +65,7 @@ class CondaPackage(NamedTuple):
     cache: str = ""  # the folder that its archive was downloaded to
     installed_by: str = ""
     installed_at: int = 0
+    digest: str = ""  # of the hashes of its files, as packaged
 
 
 class PipPackage(NamedTuple):
@@ -79,6 +82,8 @@ class PipPackage(NamedTuple):
     files: List[FileState] = []  # its intact files, if no index has it and they all fit
     installed_by: str = ""
     installed_at: int = 0
+    metadata_digest: str = ""  # like `digest`, for its .dist-info
+    data_digest: str = ""  # and for its scripts and data files
 
 
 class Commit(NamedTuple):
@@ -142,6 +147,7 @@ class Snapshot(NamedTuple):
 class SnapshotArchive(NamedTuple):
     snapshot: Snapshot
     contents: Dict[str, bytes]  # by sha256
+    packages: Dict[str, Content] = {}  # of a file with packages, by the names in packed_names.py
 
 
 def all_files(snapshot: Snapshot) -> List[FileState]:

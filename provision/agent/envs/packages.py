@@ -8,6 +8,7 @@ from provision.agent.envs.conda_meta import CondaRecord, read_conda_records
 from provision.agent.envs.dists import Dist, canonical, read_dists, recorded_hashes
 from provision.agent.envs.layout import Env, read_bytes, read_text
 from provision.agent.envs.model import EDITABLE, UNRECORDED, Interpreter
+from provision.agent.envs.record_digests import record_digests
 
 
 class Claim(NamedTuple):
@@ -87,15 +88,10 @@ class InstalledPackages:
         recorded = os.path.getmtime(self.env.path(f"{package.record}/RECORD")) if is_pips else 0
         for path, digest in hashes.items():
             self._claim(path, Claim(package.name, (digest,), False, recorded=recorded))
-        site = os.path.dirname(package.record) + "/"
-        importable = sorted(
-            f"{path[len(site) :]} {sha}"
-            for path, sha in hashes.items()
-            if path.startswith(site) and ".dist-info/" not in path and not path.endswith(".pyc")
-        )
-        has_digest = package.origin not in (EDITABLE, UNRECORDED)
-        digest = hashlib.sha256(os.fsencode("\n".join(importable))).hexdigest()[:32] if has_digest else ""
-        self.pip.append(dist._replace(package=package._replace(over=over, digest=digest)))
+        if package.origin not in (EDITABLE, UNRECORDED):
+            digest, metadata, data = record_digests(package.record, hashes)
+            package = package._replace(digest=digest, metadata_digest=metadata, data_digest=data)
+        self.pip.append(dist._replace(package=package._replace(over=over)))
 
     def source_folders(self, dist: Dist) -> List[str]:
         """The folders that an editable install puts on the path."""

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from typing import List, NamedTuple, Optional, Set, Tuple
+from typing import List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from provision.agent.apply.actions import StepContext
 from provision.agent.envs.archive import fingerprint, pack, unpack
@@ -13,6 +13,7 @@ from provision.agent.envs.model import CLOSED, CONDA, MISSING, REPLACED, FileSta
 from provision.agent.envs.restore.conda import CondaLayer, find_conda
 from provision.agent.envs.restore.installers import run_installer
 from provision.agent.envs.restore.pip import PipLayer
+from provision.agent.envs.restore.pip_copies import PipCopies
 from provision.agent.envs.restore.plan import RestorePlan, make_plan, obstacles
 from provision.agent.envs.restore.repositories import CloneRestorer
 from provision.agent.envs.restore.root import RestoreRoot
@@ -50,6 +51,7 @@ def progress_of(prefix: str) -> Optional[RestoreProgress]:
 class PackageSources(NamedTuple):
     conda: Optional[str]  # the program
     folders: List[str]  # with conda archives and wheels
+    envs: Sequence[str] = ()  # live envs to copy pip packages from, after the snapshot's own
 
 
 def download(
@@ -61,11 +63,13 @@ def download(
     context.files.remove_tree(stage)
     os.mkdir(stage)
     try:
-        _install_base(plan, root, stage, sources)
+        copies = PipCopies(f"{stage}/pip")
+        copies.gather(plan, prefix, sources.envs, context)
+        _install_base(plan._replace(built=[one for one in plan.built if not copies.has(one)]), root, stage, sources)
+        os.rename(f"{stage}/pip", root.locate(_DOWNLOADS, make_parents=True))
     finally:
         with context.heartbeat.shielded():
             context.files.remove_tree(stage)
-    os.makedirs(root.locate(_DOWNLOADS, make_parents=True))
     _fail_if_missing(list(PipLayer(plan, root, root.locate(_DOWNLOADS)).fetch(sources.folders)))
     root.write(_SNAPSHOT, pack(archive), 0o600)
     _save_progress(RestoreProgress(FORMAT, fingerprint(archive.snapshot), pristine, False), root)

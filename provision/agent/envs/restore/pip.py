@@ -1,24 +1,23 @@
 """The pip layer: downloaded where there is a network, and installed later without one."""
 
-import base64
 import configparser
-import csv
-import hashlib
-import io
 import json
 import os
 import re
 import shutil
-from typing import Any, Dict, Iterator, List, Optional
+from typing import Dict, Iterator, List, Optional
 from urllib.parse import quote
 
-from provision.agent.envs.dists import canonical
-from provision.agent.envs.layout import names_in, read_text
-from provision.agent.envs.model import ARCHIVE, EDITABLE, INDEX, VCS, CapturedClone, PipPackage
+from provision.agent.envs.dists import canonical, recorded_hashes
+from provision.agent.envs.layout import names_in
+from provision.agent.envs.model import EDITABLE, INDEX, VCS, CapturedClone, PipPackage
 from provision.agent.envs.restore.installers import run_installer
+from provision.agent.envs.restore.pip_copies import PipCopies
 from provision.agent.envs.restore.plan import RestorePlan
+from provision.agent.envs.restore.records import fix_record
 from provision.agent.envs.restore.repositories import CloneRestorer
 from provision.agent.envs.restore.root import RestoreRoot
+from provision.agent.envs.restore.verified_files import Damage
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
 from provision.agent.steps import Ran
@@ -34,6 +33,7 @@ class PipLayer:
     def __init__(self, plan: RestorePlan, root: RestoreRoot, downloads: str) -> None:
         self._plan, self._root, self._downloads, self._context = plan, root, downloads, root.context
         self._python, self._wheels = os.path.join(root.prefix, "bin/python"), os.path.join(downloads, "wheels")
+        self._copies = PipCopies(downloads)
 
     def _run(self, argv: List[str], variables: Optional[Dict[str, str]] = None) -> Ran:
         return run_installer(self._context, argv, self._downloads, variables)
@@ -61,13 +61,14 @@ class PipLayer:
 
     def fetch(self, folders: List[str]) -> Iterator[str]:
         """Yields what could not be downloaded, and why."""
-        if not self._plan.fetched:
+        lacking = [package for package in self._plan.fetched if not self._copies.has(package)]
+        if not lacking:
             return
         os.makedirs(self._wheels, exist_ok=True)
         bundled = self._bundled()
         download = [*self._pip(bundled), "download", "--no-deps", *(f"--find-links={folder}" for folder in folders)]
         wanted = []
-        for package in self._plan.fetched:
+        for package in lacking:
             own = [path for path in bundled if _is_of(package, os.path.basename(path))]
             if package.origin == INDEX and own:
                 shutil.copy(own[0], self._wheels)
@@ -127,26 +128,45 @@ class PipLayer:
     def install(self) -> None:
         """Wheels first, as builds need them. pip uninstalls nothing: the snapshot lists conda's removed files."""
         plan, root = self._plan, self._root
-        pip = self._pip(self._bundled()) if plan.fetched or plan.built else []
+        copied = [package for package in [*plan.fetched, *plan.built] if self._copies.has_files(package)]
+        installed = [package for package in [*plan.fetched, *plan.built] if not self._copies.has_files(package)]
+        pip = self._pip(self._bundled()) if installed else []
         install = [*pip, "install", "--no-deps", "--ignore-installed", "--no-warn-script-location"]
-        sources = {package.record: self._source_of(package) for package in [*plan.fetched, *plan.built]}
+        sources = {package.record: self._source_of(package) for package in installed}
         wheels = [source for source in sources.values() if source.endswith(".whl")]
         if wheels:
             argv = [*install, "--isolated", "--no-index", *wheels]
             require_success("pip install", self._run(argv, {"PIP_CONFIG_FILE": os.devnull}))
+        self._copies.move_into(root, copied)
+        self._compile([package for package in copied if package.installer != "uv"])
         for package in plan.embedded:
             for file in package.files:
                 root.restore_file(file)
-        for package in [*plan.fetched, *plan.built]:
+        for package in installed:
             if sources[package.record] not in wheels:
                 self._build(
                     package, [*install, *["--editable"] * (package.origin == EDITABLE), sources[package.record]]
                 )
-        for package in [*plan.embedded, *plan.fetched]:
+        for package in [*plan.embedded, *plan.fetched, *filter(self._copies.has, plan.built)]:
             rewritten = {file.path: root.content(file) for file in package.files if file.portable and file.kept}
-            _fix_record(package, rewritten if package in plan.embedded else {}, root)
+            fix_record(package, rewritten if package in plan.embedded else {}, root)
+
+    def _compile(self, packages: List[PipPackage]) -> None:
+        """As pip does, since teammates can't write the bytecode later. Files that don't compile are ignored."""
+        prefix, damage, listing = self._root.prefix, Damage(self._plan.snapshot), f"{self._downloads}/compile"
+        paths = [path for package in packages for path in recorded_hashes(prefix, package.record)]
+        paths = [
+            path for path in paths if path.endswith(".py") and "/site-packages/" in path and not damage.covers(path)
+        ]
+        if paths:
+            with open(listing, "wb") as file:
+                file.writelines(os.fsencode(f"{prefix}/{path}\n") for path in paths)
+            self._context.heartbeat.show("compiling bytecode")
+            self._run([self._python, "-IS", "-Wignore", "-m", "compileall", "-qq", "-i", listing])
 
     def _source_of(self, package: PipPackage) -> str:
+        if self._copies.has(package):
+            return self._copies.wheel(package)
         if package in self._plan.built:
             return os.path.join(self._root.prefix, self._plan.snapshot.places[package.url])
         folder = self._wheels if package.origin == INDEX else os.path.join(self._downloads, package.name)
@@ -177,40 +197,3 @@ def _is_of(package: PipPackage, file: str, exactly: bool = True) -> bool:
     return canonical(name) == package.name and (
         not exactly or bool(re.match(rf"{re.escape(package.version)}(-|\.tar|\.zip)", rest))
     )
-
-
-def _direct_url(package: PipPackage, root: RestoreRoot) -> Optional[Dict[str, Any]]:
-    if package.origin == INDEX:
-        return None
-    direct = {"url": package.url, **({"subdirectory": package.subdirectory} if package.subdirectory else {})}
-    if package.origin == VCS:
-        return {**direct, "vcs_info": {"vcs": "git", "commit_id": package.revision}}
-    if package.origin == ARCHIVE:
-        return {**direct, "archive_info": {"hashes": {"sha256": package.revision}} if package.revision else {}}
-    url = "file://" + quote(os.fsencode(root.places.rewrite_text(package.url, root.prefix)))
-    return {"url": url, "dir_info": {"editable": True} if package.origin == EDITABLE else {}}
-
-
-def _fix_record(package: PipPackage, rewritten: Dict[str, bytes], root: RestoreRoot) -> None:
-    """Record its real origin, and the hashes of the files whose paths were rewritten."""
-    site = os.path.dirname(package.record)
-    origin_file, record_file = f"{package.record}/direct_url.json", f"{package.record}/RECORD"
-    if not os.path.isfile(root.locate(record_file)):
-        return
-    rows = {row[0]: row for row in csv.reader(read_text(root.locate(record_file)).splitlines()) if row}
-    direct = _direct_url(package, root)
-    written = {path: data for path, data in rewritten.items() if path != record_file}
-    if direct:
-        written[origin_file] = json.dumps(direct).encode()
-        root.write(origin_file, written[origin_file])
-    else:
-        rows.pop(os.path.relpath(origin_file, site), None)
-        root.remove(origin_file)
-    for path, content in written.items():
-        name = os.path.join(root.prefix, path)
-        name = name if name in rows else os.path.relpath(path, site)
-        digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
-        rows[name] = [name, f"sha256={digest}", str(len(content))]
-    text = io.StringIO()
-    csv.writer(text).writerows(rows.values())
-    root.write(record_file, os.fsencode(text.getvalue()))
