@@ -1,10 +1,11 @@
 """A module's arguments. One declaration gives validation, conversion, help text and the type that mypy sees."""
 
+import io
 import json
 import os
 import re
 from abc import ABC, abstractmethod
-from typing import Any, Dict, Generic, Iterable, List, Mapping, Optional, Sequence, TypeVar, overload
+from typing import IO, Any, Dict, Generic, Iterable, List, Mapping, Optional, Sequence, TypeVar, overload
 
 from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure, did_you_mean
@@ -62,6 +63,10 @@ class FileTransfer(ABC):
 
     @abstractmethod
     def content(self, token: int, size: int, sha1: str) -> Content: ...
+
+    def open(self, content: Content) -> IO[bytes]:
+        """For reading parts of it, in any order. Nothing checks that it stays the same meanwhile."""
+        return io.BytesIO(content.read())
 
     @abstractmethod
     def expect(self, contents: Sequence[Content]) -> None:

@@ -35,8 +35,8 @@ class Destination(NamedTuple):
     job_request: JobRequest | None = None
     is_controller: bool = False  # this machine, when it is not a cluster's login node
 
-    def run_one(self, operation: Operation, show: Callable[[str], None]) -> Reply:
-        replies = list(self.connection.run(self.become, [operation], OfferedFiles(), show, self.job_request))
+    def run_one(self, operation: Operation, show: Callable[[str], None], offers: OfferedFiles | None = None) -> Reply:
+        replies = list(self.connection.run(self.become, [operation], offers or OfferedFiles(), show, self.job_request))
         return replies[0] if replies else _missing()
 
 

@@ -18,15 +18,16 @@ from provision.engine.events import Activity, JobQueued
 from provision.engine.placement import JobRequest, request_of
 from provision.engine.pool import ConnectionPool
 from provision.engine.variables import RunVariables
-from provision.envs.files import SnapshotFile
+from provision.envs.files import OutputFile, SnapshotFile
 from provision.errors import AgentError, InputError
 from provision.templating.scope import Scope
+from provision.transport.session import OfferedFiles
 
 T = TypeVar("T")
 
 _EXPORT = "provision.agent.modules._internal.env_export:Export"
 _RESTORE = "provision.agent.modules.env_restore:EnvRestore"
-_RESTORE_SENT = "provision.agent.modules._internal.env_restore_file:RestoreSent"
+_PACK = "provision.agent.modules._internal.env_pack:Pack"
 
 
 class EnvRequestFailed(Exception):
@@ -85,10 +86,15 @@ class EnvTarget:
             self._pool.emit(JobQueued(self._name, doing, why))
 
         show("")
-        given = {name: value for name, value in arguments.items() if value is not None}
+        offers = OfferedFiles()
+        given = {
+            name: value.offered(offers) if isinstance(value, SnapshotFile | OutputFile) else value
+            for name, value in arguments.items()
+            if value is not None
+        }
         operation = Operation(module, given, name=doing, check=self._pool.options.check)
         job_request = JobRequest(self._job, None, operation.check, tell) if in_job and self._job else None
-        reply = self._destination._replace(job_request=job_request).run_one(operation, show)
+        reply = self._destination._replace(job_request=job_request).run_one(operation, show, offers)
         result = reply.result
         self._destination.connection.changed |= bool(result.get("changed"))
         self.warnings += reply.warnings
@@ -107,6 +113,18 @@ class EnvTarget:
             raise AgentError(f"the target's snapshot is invalid: {error}") from None
         return Exported(snapshot, typed(str, result, "stored"), data)
 
+    def foresee_lacking(self, reference: str) -> list[str]:
+        """What a snapshot with packages would lack, as far as that shows at a glance."""
+        result = self.ask("Look for the packages", _PACK, reference=self.path(reference), store=self.store)
+        return typed(list[str], result, "lacking")
+
+    def pack(self, reference: str, check: Check | None, output: str) -> list[str]:
+        """Writes a snapshot with packages to `output`, on this machine. Returns what it lacks."""
+        given = {"reference": self.path(reference), "store": self.store, "checked": check and check._asdict()}
+        return typed(
+            list[str], self.ask(f"Pack {reference}", _PACK, False, dest=OutputFile(output), **given), "lacking"
+        )
+
     def doctor(self, prefix: str) -> list[EnvFinding]:
         module = "provision.agent.modules.env_doctor:EnvDoctor"
         result = self.ask(f"Examine {prefix}", module, prefix=self.path(prefix), store=self.store)
@@ -120,7 +138,7 @@ class EnvTarget:
         if isinstance(source, str):
             result = self.ask(f"Download for {options.to}", _RESTORE, snapshot=self.path(source), **given)
         else:
-            result = self.ask(f"Download for {options.to}", _RESTORE_SENT, data=source.data, **given)
+            result = self.ask(f"Download for {options.to}", _RESTORE, src=source, **given)
         if result.get("finished"):
             raise EnvRequestFailed(f"{options.to} already holds a restore of this snapshot, and was left as it is")
 

@@ -5,11 +5,11 @@ import os
 from typing import List, Optional, Tuple
 
 from provision.agent.apply.actions import Read, ReadContext
-from provision.agent.envs.archive import MAX_BYTES, unpack
+from provision.agent.envs.archive import open_file
 from provision.agent.envs.capture import capture
 from provision.agent.envs.earlier_state import earlier_state
 from provision.agent.envs.history import HistoryEntry, SnapshotHistory
-from provision.agent.envs.layout import Env, kind_of, read_bytes
+from provision.agent.envs.layout import Env, kind_of
 from provision.agent.envs.model import CONDA, SnapshotArchive
 from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.revisions import LAST_GOOD, end_of, split
@@ -46,14 +46,14 @@ def load(reference: str, store: Optional[str], context: ReadContext) -> Snapshot
     path = os.path.join(context.view.folder, name)
     if revision:
         try:
-            return _read(_stored_file(path, revision, SnapshotHistory.of(path, store, context.view), context.view))
+            return open_file(_stored_file(path, revision, SnapshotHistory.of(path, store, context.view), context.view))
         except _NoSnapshot:
             earlier = _from_conda_history(name, revision, store, context)
             if earlier is None:
                 raise
             return earlier
     if context.view.kind(path) == FILE and os.path.isfile(path):
-        return _read(path)
+        return open_file(path)
     return LiveEnv(name, store, context).archive
 
 
@@ -71,10 +71,6 @@ class LoadSnapshot(Read[SnapshotArchive]):
 
     def read(self, context: ReadContext) -> SnapshotArchive:
         return load(self.reference, self.store, context)
-
-
-def _read(path: str) -> SnapshotArchive:
-    return unpack(read_bytes(path) if os.path.getsize(path) <= MAX_BYTES else b"", path)
 
 
 def _is_same(view: View, recorded: str, real: str) -> bool:

@@ -3,7 +3,7 @@ from typing import ClassVar, Optional, Sequence
 
 from provision.agent.apply.actions import Action, StepContext, StopPreview
 from provision.agent.apply.new_folder import NewFolder, lock_new_folder, require_empty
-from provision.agent.envs.archive import unpack
+from provision.agent.envs.archive import open_sent
 from provision.agent.envs.check import run_check
 from provision.agent.envs.diff import SURROUNDINGS, differences
 from provision.agent.envs.layout import Env
@@ -25,7 +25,9 @@ from provision.agent.view import View
 class EnvRestore(Module):
     """Build a snapshot in a new prefix, with clones of its own under src/, and compare the result with it.
 
-    It never writes over an env, and fails before building if a package or commit is unavailable. Returns
+    Packages come from the snapshot file, the original env or a cache where their hashes match, and otherwise from
+    their index. It never writes over an env, and
+    fails before building if a package or commit is unavailable. Returns
     `differences` (the run needs attention if there are any), `surroundings` (modules and variables that differ
     from the snapshot's) and `check`. Undo doesn't remove the new env.
 
@@ -76,8 +78,7 @@ class EnvRestore(Module):
             return (yield from LoadSnapshot(self.snapshot, self.store))
         if self.src is None:
             raise Failure("missing argument 'snapshot' or 'src'")
-        content = self.src.items[0].content
-        return unpack(content.read() if content else b"", self.src.path)
+        return open_sent(self.src)
 
     def _has_started(self, view: View, prefix: str, snapshot: Snapshot) -> bool:
         progress = progress_of(prefix)

@@ -1,9 +1,16 @@
+import os
 from typing import Any, Mapping
 
+from provision.agent.envs.archive import fingerprint, is_snapshot, open_file
 from provision.agent.envs.history import SnapshotHistory
+from provision.agent.envs.model import SnapshotArchive
+from provision.agent.envs.pack_steps import WriteWithPackages
+from provision.agent.envs.packing import has_all_packages
+from provision.agent.envs.restore.plan import gaps, make_plan
 from provision.agent.envs.snapshot import TakeSnapshot
-from provision.agent.failure import BadArgument
+from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, default, optional, required
+from provision.agent.filesystem import DIRECTORY, FILE
 from provision.agent.module import Module
 from provision.agent.modules._shared.env_arguments import STORE_HELP
 from provision.agent.steps import Notice, Steps
@@ -30,6 +37,11 @@ class EnvSnapshot(Module):
         INT, "How many snapshots to keep, besides the last good one. The default is the last value given, or 30."
     )
     must_exist = default(BOOL, True, "If false, skip an env that is yet to be built. One with a history must exist.")
+    with_packages = optional(
+        PATH,
+        "Also write the snapshot, with its packages and commits, to this file on the target. The file restores "
+        "with no network. Returns `lacking`, and the run needs attention if anything could not be included.",
+    )
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
@@ -40,9 +52,34 @@ class EnvSnapshot(Module):
         is_missing = not self.must_exist and view.entry(self.prefix, follow=False) is None
         if is_missing and not SnapshotHistory.of(self.prefix, self.store, view).snapshots():
             return {"skipped": True, "msg": f"{self.prefix} has not been built yet"}
+        packed = self.with_packages and view.resolve(self.with_packages, to_write=True)
+        if packed:
+            self._require_writable(view, packed)
         taken = yield from TakeSnapshot(self.prefix, self.store, self.check_with, self.keep)
         check = taken.archive.snapshot.check
         if check and not check.passed:
             last = "".join(f": {line}" for line in check.output.splitlines()[-1:])
             yield Notice(f"{self.prefix} fails its check{last}", attention=True)
-        return {"file": taken.file, "good": taken.good, "check": check and dict(check._asdict())}
+        result = {"file": taken.file, "good": taken.good, "check": check and dict(check._asdict())}
+        if not packed:
+            return result
+        lacking = [] if _holds(packed, taken.archive) else (yield from WriteWithPackages(taken.archive, packed))
+        for line in [*lacking, *gaps(make_plan(taken.archive, False)._replace(built=[]))]:
+            yield Notice(f"{self.with_packages} is incomplete: {line}", attention=True)
+        return {**result, "lacking": lacking}
+
+    def _require_writable(self, view: View, path: str) -> None:
+        if view.contains(self.prefix, path):
+            raise Failure(f"with_packages: {path} is inside the env; choose another path")
+        if view.kind(os.path.dirname(path)) != DIRECTORY:
+            raise Failure(f"with_packages: {os.path.dirname(path)} is not a folder; make it first")
+        if view.entry(path) and not (view.kind(path) == FILE and is_snapshot(next(view.content(path).chunks(), b""))):
+            raise Failure(f"with_packages: {path} exists and is not a snapshot; choose another name")
+
+
+def _holds(path: str, archive: SnapshotArchive) -> bool:
+    try:
+        held = open_file(path)
+    except (Failure, OSError):
+        return False
+    return fingerprint(held.snapshot) == fingerprint(archive.snapshot) and has_all_packages(held)

@@ -1,7 +1,8 @@
 """Files that stay on the controller until a step needs their bytes, and files that go there."""
 
 import hashlib
-from typing import Dict, Iterable, Iterator, List, Sequence, Tuple
+import io
+from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, Sequence, Tuple
 
 from provision.agent.content import Content
 from provision.agent.failure import Failure
@@ -16,6 +17,31 @@ class _Offered(Content):
     token: int
 
 
+class _OfferedFile(io.RawIOBase):
+    def __init__(self, content: _Offered, fetch: Callable[[List[Tuple[int, int, int]]], List[bytes]]) -> None:
+        self._content, self._fetch, self._position = content, fetch, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        position = offset + (0, self._position, self._content.size)[whence]
+        if position < 0:
+            raise OSError(22, "before the start of the file")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        length = min(len(buffer), PIECE_BYTES, self._content.size - self._position)
+        piece = self._fetch([(self._content.token, self._position, length)])[0] if length > 0 else b""
+        buffer[: len(piece)] = piece
+        self._position += len(piece)
+        return len(piece)
+
+
 class LinkTransfer(FileTransfer):
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -26,6 +52,11 @@ class LinkTransfer(FileTransfer):
         content = _Offered(size, lambda: self._chunks(content), sha1)
         content.token = token
         return content
+
+    def open(self, content: Content) -> IO[bytes]:
+        if not isinstance(content, _Offered) or content.size <= PIECE_BYTES:
+            return super().open(content)
+        return io.BufferedReader(_OfferedFile(content, self._fetch), PIECE_BYTES)
 
     def expect(self, contents: Sequence[Content]) -> None:
         self._expected = [c for c in reversed(contents) if isinstance(c, _Offered) and c.size <= PIECE_BYTES]

@@ -62,7 +62,7 @@ def test_no_cut_and_no_flipped_bit_passes_for_another_snapshot():
     [
         (written()[:-30], "is truncated or damaged"),
         (b"name: prod\ndependencies: [python]\n", "is not a snapshot"),
-        (written(format=2), "has snapshot format 2, and this version reads 1; upgrade"),
+        (written(format=3), "has snapshot format 3, and this version reads 2; upgrade"),
     ],
     ids=["truncated", "foreign", "newer"],
 )

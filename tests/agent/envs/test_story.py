@@ -158,6 +158,8 @@ def test_what_is_gone_is_named_before_anything_is_built(conda_site, tmp_path):
         assert "alpha 1.0 0 (conda)" in said and "the clone mylib: the commit" in said
         assert set(site.team.iterdir()) == held
         (tmp_path / "clone").rename(site.clone)
+        shutil.rmtree(site.prefix)
+        held.remove(site.prefix)
         again = ["restore", "gone.snapshot", "--to", site.team / "new", "--find-links", tmp_path]
         said = site.env(*again, expect=2, PIP_FIND_LINKS=tmp_path).err
         assert "beta 1.0 (pip)" in said and "gamma 1.0 (pip)" in said and "alpha" not in said

@@ -11,12 +11,14 @@ from provision.agent.envs.clones import CLONES_FOLDER
 from provision.agent.envs.layout import RESTORE_MARK, minor_of, names_in, read_bytes, read_text
 from provision.agent.envs.model import CLOSED, CONDA, MISSING, REPLACED, FileState, Snapshot, SnapshotArchive
 from provision.agent.envs.restore.conda import CondaLayer, find_conda
+from provision.agent.envs.restore.conda_archives import CondaArchives
 from provision.agent.envs.restore.installers import run_installer
 from provision.agent.envs.restore.pip import PipLayer
 from provision.agent.envs.restore.pip_copies import PipCopies
 from provision.agent.envs.restore.plan import RestorePlan, make_plan, obstacles
 from provision.agent.envs.restore.repositories import CloneRestorer
 from provision.agent.envs.restore.root import RestoreRoot
+from provision.agent.envs.restore.servers import Servers
 from provision.agent.failure import Failure
 from provision.agent.filesystem import beside
 from provision.agent.system.program_errors import require_success
@@ -83,10 +85,11 @@ def _install_base(plan: RestorePlan, root: RestoreRoot, stage: str, sources: Pac
         wanted = sources.conda or "micromamba, mamba or conda"
         unavailable.append(f"{wanted if is_conda else 'Python ' + minor_of(snapshot.python.version)}: not on the PATH")
     conda = CondaLayer(snapshot.conda, stage, context)
-    unavailable += conda.fetch(sources.folders)
+    servers = Servers(context)
+    unavailable += conda.fetch(CondaArchives(plan.archive.packages, sources.folders, servers, context))
     for number, clone in enumerate(snapshot.clones):
         context.heartbeat.show(f"fetching {clone.name}")
-        problem = CloneRestorer(f"{stage}/{number}", context).fetch(clone, plan.archive.contents.get(clone.bundle))
+        problem = CloneRestorer(f"{stage}/{number}", context, servers).fetch(clone, plan.archive)
         unavailable += [f"the clone {clone.name}: {problem}"] if problem else []
     _fail_if_missing(unavailable)
     assert program
@@ -105,6 +108,7 @@ def _install_base(plan: RestorePlan, root: RestoreRoot, stage: str, sources: Pac
 def _fail_if_missing(unavailable: List[str]) -> None:
     if unavailable:
         remedy = "Nothing was built. If you have copies of packages, name their folder with --find-links (find_links)."
+        remedy += "\nA snapshot taken with --with-packages needs no network."
         raise Failure("\n  ".join(["could not download:", *unavailable]) + f"\n{remedy}", unavailable=unavailable)
 
 

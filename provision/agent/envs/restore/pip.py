@@ -9,6 +9,7 @@ from typing import Dict, Iterator, List, Optional
 from urllib.parse import quote
 
 from provision.agent.envs.dists import canonical, recorded_hashes
+from provision.agent.envs.findings import first_few
 from provision.agent.envs.layout import names_in
 from provision.agent.envs.model import EDITABLE, INDEX, VCS, CapturedClone, PipPackage
 from provision.agent.envs.restore.installers import run_installer
@@ -17,6 +18,7 @@ from provision.agent.envs.restore.plan import RestorePlan
 from provision.agent.envs.restore.records import fix_record
 from provision.agent.envs.restore.repositories import CloneRestorer
 from provision.agent.envs.restore.root import RestoreRoot
+from provision.agent.envs.restore.servers import ANSWER_SECONDS, PIP_PROBE, Servers, pip_indexes
 from provision.agent.envs.restore.verified_files import Damage
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
@@ -34,6 +36,7 @@ class PipLayer:
         self._plan, self._root, self._downloads, self._context = plan, root, downloads, root.context
         self._python, self._wheels = os.path.join(root.prefix, "bin/python"), os.path.join(downloads, "wheels")
         self._copies = PipCopies(downloads)
+        self._servers = Servers(root.context)
 
     def _run(self, argv: List[str], variables: Optional[Dict[str, str]] = None) -> Ran:
         return run_installer(self._context, argv, self._downloads, variables)
@@ -80,7 +83,29 @@ class PipLayer:
         held = [name for folder in folders for name in names_in(folder)]
         local = [package for package in wanted if any(_is_of(package, name) for name in held)]
         yield from self._fetch_pinned([*download, "--no-index"], local)
-        yield from self._fetch_pinned(download, [package for package in wanted if package not in local])
+        yield from self._fetch_from_index(download, [package for package in wanted if package not in local])
+
+    def _fetch_from_index(self, download: List[str], packages: List[PipPackage]) -> Iterator[str]:
+        """pip itself is asked whether it reaches its indexes, as only it knows their proxies and logins."""
+        if not packages:
+            return
+        self._context.heartbeat.show("asking pip's index")
+        settings = self._index_settings()
+        ran = self._run([*download, *PIP_PROBE, "--dest", self._wheels, f"{packages[0].name}===absent"], settings)
+        problems, reachable = pip_indexes(ran.stdout + ran.stderr)
+        if not problems:
+            yield from self._fetch_pinned(download, packages)
+            return
+        if not reachable:
+            download = [*download, "--no-index"]
+        elif not any("*" in index for index in reachable):  # pip hides their logins
+            settings.update(PIP_INDEX_URL=reachable[0], PIP_EXTRA_INDEX_URL=" ".join(reachable))
+        options = ["--retries=0", f"--timeout={ANSWER_SECONDS}", "--dest", self._wheels]
+        if self._run([*download, *options, "--", *map(_pinned, packages)], settings).rc:
+            names = first_few([f"{package.name} {package.version}" for package in packages])
+            yield f"{'; '.join(problems)}, and no env or cache here has an intact {names}"
+        else:
+            self._context.report.warnings.extend(problems)
 
     def _fetch_pinned(self, download: List[str], packages: List[PipPackage]) -> Iterator[str]:
         if packages and self._download(download, self._wheels, [_pinned(package) for package in packages]):
@@ -94,7 +119,7 @@ class PipLayer:
         folder, url = os.path.join(self._downloads, package.name), without_marks(package.url)
         if package.origin == VCS:
             clone = CapturedClone(package.name, "", url, commit=package.revision, bases=[package.revision])
-            problem = CloneRestorer(folder, self._context).fetch(clone, None)
+            problem = CloneRestorer(folder, self._context, self._servers).fetch(clone, self._plan.archive)
         else:
             copies = [
                 path for path in (os.path.join(f, os.path.basename(url)) for f in folders) if os.path.isfile(path)

@@ -15,12 +15,13 @@ from provision.agent.envs.restore.source_folder import Mismatch, SourceFolder, S
 from provision.agent.envs.restore.verified_files import Damage, InstalledReader, PackageReader, WheelReader
 
 _UNPACKING_SECONDS = 60
+_EDITED = b"edited"  # the comment of a member that a pristine restore can't use
 
 
 class _PackedReader(InstalledReader):
     def accepts(self, path: str, sha256: str) -> bool:
         """It is part of the snapshot: it was checked when it was packed, and the zip's checksums have held since."""
-        return True
+        return isinstance(self._source, SourceZip) and self._source.zip.getinfo(path).comment != _EDITED
 
 
 class _JustAuditedReader(InstalledReader):
@@ -90,6 +91,7 @@ def write_zip(reader: PackageReader, damage: Optional[Damage], file: IO[bytes], 
         for path, chunks, is_executable in reader.files(damage):
             member = zipfile.ZipInfo(path)
             member.compress_type, member.external_attr = compression, (0o100755 if is_executable else 0o100644) << 16
+            member.comment = _EDITED if damage and path in damage.too_large else b""
             with archive.open(member, "w", force_zip64=True) as stream:
                 stream.writelines(chunks)
         archive.writestr(zipfile.ZipInfo(reader.record), reader.record_text)

@@ -68,4 +68,4 @@ def gaps(plan: RestorePlan) -> Iterator[str]:
         if clone.problem:
             yield f"the clone {clone.name} was not fully captured: {clone.problem}"
     for package in plan.built:
-        yield f"{package.name} is built again from its clone unless a copy is found, as the snapshot lacks its files"
+        yield f"{package.name} is built again from its clone, unless an intact copy of it is found"

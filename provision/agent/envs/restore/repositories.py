@@ -1,13 +1,17 @@
 """Clones of a restored env: fetched, never linked, so that they share nothing with the originals."""
 
 import os
-from typing import List, Optional
+from typing import Dict, List
 
 from provision.agent.apply.actions import StepContext
+from provision.agent.content import Content
 from provision.agent.envs.findings import first_few
-from provision.agent.envs.model import CapturedClone
+from provision.agent.envs.model import CapturedClone, SnapshotArchive
+from provision.agent.envs.packed_names import commits_name, shallow_name
 from provision.agent.envs.restore.installers import installer_environment
+from provision.agent.envs.restore.servers import ANSWER_SECONDS, Servers
 from provision.agent.steps import Ran
+from provision.agent.system.process import run_process
 from provision.agent.system.program_errors import error_line
 from provision.agent.system.redact import without_marks
 from provision.agent.tools.git.command import DirectGit
@@ -18,8 +22,8 @@ _VARIABLES = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_NO_LAZY_FETC
 
 
 class CloneRestorer:
-    def __init__(self, folder: str, context: StepContext) -> None:
-        self.folder, self._context = folder, context
+    def __init__(self, folder: str, context: StepContext, servers: Servers) -> None:
+        self.folder, self._context, self._servers = folder, context, servers
         self._runner = DirectGit(
             "git", folder, {**installer_environment(context.view), **_VARIABLES}, context.heartbeat
         )
@@ -30,7 +34,7 @@ class CloneRestorer:
     def _has(self, commits: List[str]) -> bool:
         return not any(self._git("cat-file", "-e", f"{commit}^{{commit}}").rc for commit in commits)
 
-    def fetch(self, clone: CapturedClone, bundle: Optional[bytes]) -> str:
+    def fetch(self, clone: CapturedClone, archive: SnapshotArchive) -> str:
         """Check out the clone's commit here. Returns why that is impossible, if it is."""
         os.makedirs(self.folder)
         if not clone.commit:
@@ -41,7 +45,8 @@ class CloneRestorer:
         remote = without_marks(clone.remote)
         if remote:
             self._git("remote", "add", "origin", remote)
-        problem = self._fetch_bases(clone, remote)
+        bundle = archive.contents.get(clone.bundle)
+        problem = self._unpack_commits(clone, archive.packages) or self._fetch_bases(clone, remote)
         if problem:
             return problem
         if bundle:
@@ -70,9 +75,27 @@ class CloneRestorer:
         paths = ((name, os.path.join(self.folder, name)) for name in named if name)
         return [name for name, path in paths if first_line(path) == POINTER_START.decode().strip()]
 
+    def _unpack_commits(self, clone: CapturedClone, packed: Dict[str, Content]) -> str:
+        if commits_name(clone) not in packed:
+            return ""
+        if shallow_name(clone) in packed:
+            with open(os.path.join(self.folder, ".git", "shallow"), "wb") as file:
+                file.writelines(packed[shallow_name(clone)].chunks())
+        git, chunks = self._runner, packed[commits_name(clone)].chunks()
+        ran = run_process(
+            git.argv("index-pack", "--stdin"), self.folder, git.variables, chunks, self._context.heartbeat
+        )
+        return error_line(ran) if ran.rc else ""
+
     def _fetch_bases(self, clone: CapturedClone, remote: str) -> str:
+        if self._has(clone.bases):
+            return ""
         tries = [["origin"], ["origin", *clone.bases]] if remote else []
-        tries += [["--", clone.path, *clone.bases]] if os.path.isdir(clone.path) else []
+        local = [["--", clone.path, *clone.bases]] if os.path.isdir(clone.path) else []
+        tries += local
+        if self._servers.problem(remote):  # git may still know a way, such as a proxy of its own
+            tries = [*local, tries[0]]
+            self._runner.variables.update(GIT_HTTP_LOW_SPEED_LIMIT="1", GIT_HTTP_LOW_SPEED_TIME=str(ANSWER_SECONDS))
         printed = ""
         for source in tries:
             if not self._has(clone.bases):
