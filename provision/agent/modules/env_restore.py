@@ -26,8 +26,7 @@ class EnvRestore(Module):
     """Build a snapshot in a new prefix, with clones of its own under src/, and compare the result with it.
 
     Packages come from the snapshot file, the original env or a cache where their hashes match, and otherwise from
-    their index. It never writes over an env, and
-    fails before building if a package or commit is unavailable. Returns
+    their index. It never writes over an env, and fails before building if anything is unavailable. Returns
     `differences` (the run needs attention if there are any), `surroundings` (modules and variables that differ
     from the snapshot's) and `check`. Undo doesn't remove the new env.
 

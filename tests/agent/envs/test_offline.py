@@ -10,13 +10,16 @@ import socket
 import subprocess
 import threading
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
 from provision.agent.envs.archive import MAX_BYTES, open_file
+from provision.agent.envs.restore.pip_sources import PipSources
 from provision.agent.envs.restore.records import record_row
 from provision.agent.envs.restore.scripts import relocated
 from provision.agent.envs.restore.source_folder import Mismatch, SourceFolder
+from provision.agent.system.heartbeat import Heartbeat
 from tests.support.command import SAMPLES, provision
 from tests.support.env_sites import CHECK, bare_env, fingerprints, rewrite
 from tests.support.packages import Channel, base_python, git, need_micromamba, wheel
@@ -99,6 +102,22 @@ def test_a_file_that_was_changed_with_its_record_is_not_copied(site, path):
     wheel(site.wheels, "tool", "1.0", TOOL)
     restore(site, "it.snapshot")
     assert_tool_works(site, site.team / "new")
+
+
+@pytest.mark.thorough
+def test_another_env_serves_if_only_its_prefix_differs(site):
+    install_tool(site)
+    site.env("snapshot", site.prefix, "-o", "it.snapshot")
+    restore(site, site.prefix, "other")
+    shutil.rmtree(site.prefix)
+    archive, read = open_file(str(site.root / "it.snapshot")), {}
+    sources = PipSources(archive, [str(site.team / "other")], str(site.root), SimpleNamespace(heartbeat=Heartbeat()))
+
+    def copy(reader):
+        read.update({file.path: b"".join(file.chunks) for file in reader.files(None)})
+
+    assert sources.take(archive.snapshot.pip[0], copy) == ""
+    assert read["share/tool/table"] == b"1 2 3\n" and b"/other/bin/python" in read["bin/tool"]
 
 
 def test_no_link_leads_out_of_a_source(tmp_path):

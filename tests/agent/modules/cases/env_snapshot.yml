@@ -33,3 +33,11 @@ reads the shared clone of an editable install:
   setup: umask 002; git init -qb main c; echo 1 > c/f; git -C c add f; git -C c commit -qm one; echo 2 > c/f
   task: {prefix: ~/env}
   result: {changed: true}
+writes packages over nothing but a snapshot:
+  before: {env/conda-meta/history: "", thesis.tex: x}
+  task: {prefix: ~/env, with_packages: ~/thesis.tex}
+  error: exists and is not a snapshot
+writes no packages into the env:
+  before: {env/conda-meta/history: ""}
+  task: {prefix: ~/env, with_packages: ~/env/all.snapshot}
+  error: is inside the env
