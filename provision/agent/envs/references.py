@@ -5,6 +5,7 @@ import os
 from typing import Optional
 
 from provision.agent.apply.actions import Read, ReadContext
+from provision.agent.envs.archive import open_file
 from provision.agent.envs.capture import capture
 from provision.agent.envs.earlier_state import earlier_state
 from provision.agent.envs.history import SnapshotHistory
@@ -52,7 +53,7 @@ def load(reference: str, store: Optional[str], context: ReadContext) -> Snapshot
                 raise
             return earlier
     if context.view.kind(path) == FILE and os.path.isfile(path):
-        return read_archive(path)
+        return open_file(path)
     return LiveEnv(name, store, context).archive
 
 
