@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from provision.agent.envs.archive import snapshot_from, unpack
 from provision.agent.envs.diff import Difference
-from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.model import Check, Snapshot
 from provision.agent.failure import Failure
 from provision.agent.protocol import Operation, Result
@@ -107,10 +106,9 @@ class EnvTarget:
             raise AgentError(f"the target's snapshot is invalid: {error}") from None
         return Exported(snapshot, typed(str, result, "stored"), data)
 
-    def doctor(self, prefix: str) -> list[EnvFinding]:
-        module = "provision.agent.modules.env_doctor:EnvDoctor"
-        result = self.ask(f"Examine {prefix}", module, prefix=self.path(prefix), store=self.store)
-        return typed(list[EnvFinding], result, "findings")
+    @property
+    def has_job(self) -> bool:
+        return self._job is not None
 
     def download(self, source: SnapshotFile | str, options: RestoreOptions) -> None:
         given: dict[str, Any] = {"to": self.path(options.to), "pristine": options.pristine, "phase": "download"}

@@ -91,6 +91,7 @@ def snapshot_from(manifest: Any) -> Snapshot:
     _match("kind", f"{CONDA}|{VENV}", [snapshot.kind])
     times = [snapshot.time, *(file.mtime for file in all_files(snapshot)), *(one.moved_at for one in snapshot.clones)]
     times += [*(one.installed_at for one in snapshot.conda), *(one.installed_at for one in snapshot.pip)]
+    times += [one.installed_at for folder in snapshot.sys_path or [] for one in folder.packages]
     _match("time", r"\d{1,11}", map(str, times))
     _match("folder", r"/[^\0]+", [snapshot.prefix, *snapshot.places, *(clone.path for clone in snapshot.clones)])
     _match("link", r"[^\0]*", [*snapshot.links.values(), *(file.target for file in all_files(snapshot))])

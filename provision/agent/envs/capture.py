@@ -11,9 +11,13 @@ from provision.agent.envs.clones import CloneCapturer, find_sources
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.file_audit import FileAudit
 from provision.agent.envs.hashes import HashCache
-from provision.agent.envs.model import FileState, PipPackage, Snapshot, SnapshotArchive
+from provision.agent.envs.libraries import needed_libraries
+from provision.agent.envs.model import FileState, PipPackage, Snapshot, SnapshotArchive, is_inside
+from provision.agent.envs.outer_packages import with_packages
 from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.path_rewriting import PathRewriter
+from provision.agent.envs.search_settings import search_settings
+from provision.agent.envs.sys_path import sys_path
 from provision.agent.system.redact import MARK, is_secret_name, redact_url
 from provision.agent.view import user_name
 
@@ -64,7 +68,18 @@ def capture(packages: InstalledPackages, hashes: HashCache, context: ReadContext
         modules=list(filter(None, environment.get("LOADEDMODULES", "").split(":"))),
         variables=_variables(environment),
     )
-    return SnapshotArchive(snapshot, store.contents)
+    return SnapshotArchive(_with_surroundings(snapshot, packages, context), store.contents)
+
+
+def _with_surroundings(snapshot: Snapshot, packages: InstalledPackages, context: ReadContext) -> Snapshot:
+    settings = search_settings(packages.env, context.view)
+    folders = with_packages(sys_path(packages.env, snapshot.python, settings), snapshot, context.heartbeat)
+    libraries = needed_libraries(packages, snapshot, settings.variables, context.heartbeat)
+    paths = [*(folder.path for folder in folders), *(library.path for library in libraries)]
+    texts = [*snapshot.variables.values(), *(path for path in paths if not is_inside(path, snapshot))]
+    home = context.view.home.rstrip("/")
+    # Otherwise two people's snapshots of one env would count as different in a history that they share.
+    return snapshot._replace(sys_path=folders, libraries=libraries, home=home * any(home in text for text in texts))
 
 
 def _embedded_files(

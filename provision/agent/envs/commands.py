@@ -29,11 +29,23 @@ class EnvCommands:
             "install", "--force-reinstall", "--no-deps", *["-e"] * (package.origin == EDITABLE), source_of(package)
         )
 
+    def pip_rebuild(self, package: PipPackage) -> str:
+        """From its sources, against what the env has now."""
+        source = ["-e"] if package.origin == EDITABLE else ["--no-binary", package.name]
+        options = ["--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+        return self.pip("install", *options, *source, source_of(package))
+
     def conda(self, verb: str, *words: str) -> str:
         return " ".join([self._conda, verb, "-p", *map(shlex.quote, [self._name, *words])])
 
     def conda_reinstall(self, package: CondaPackage) -> str:
         return self.conda("install", "--force-reinstall", "=".join(package[:3]))
+
+    def bisect(self, revision: str, check: str) -> str:
+        """Without a revision, the reader has to name a state that worked."""
+        good = shlex.quote(f"{self._name}@{revision}") if revision else "GOOD"
+        command = f"provision env bisect {good} {shlex.quote(self._name)} --check-with {shlex.quote(check)}"
+        return command if revision else f"{command}  # GOOD is a snapshot, a copy that works, or PREFIX@DATE"
 
 
 def source_of(package: PipPackage) -> str:

@@ -7,6 +7,7 @@ import time
 from typing import Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 from provision.agent.envs import model
+from provision.agent.envs.difference import Difference as Difference
 from provision.agent.envs.model import (
     CLONE,
     FILE,
@@ -19,21 +20,18 @@ from provision.agent.envs.model import (
     PipPackage,
     Snapshot,
 )
+from provision.agent.envs.outer_diff import OuterComparison
 from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.filesystem import DIRECTORY, LINK
 
-SURROUNDINGS = (MODULE, VARIABLE)  # not part of the env itself
-
-
-class Difference(NamedTuple):
-    kind: str
-    name: str
-    change: str
-    detail: str = ""
-    group: str = ""  # the package or clone that a file belongs to
-    patch: str = ""
-    by: str = ""  # who made it so, and when, where that is known
-    time: int = 0
+SURROUNDINGS = (
+    MODULE,
+    VARIABLE,
+    model.STACK,
+    model.USER_SITE,
+    model.SYS_PATH,
+    model.LIBRARY,
+)  # not part of the env itself
 
 
 def differences(old: Snapshot, new: Snapshot) -> List[Difference]:
@@ -50,7 +48,13 @@ def by_whom(name: str, seconds: int) -> str:
 
 def unrecorded(old: Snapshot, new: Snapshot) -> List[str]:
     """What the comparison could not cover."""
-    return [f"{word}: {note}" for word, snapshot in (("old", old), ("new", new)) for note in snapshot.notes]
+    notes = []
+    for word, snapshot in (("old", old), ("new", new)):
+        parts = ["sys.path", "the stack below the env", "the user site"] * (snapshot.sys_path is None)
+        parts += ["where shared libraries load from"] * (snapshot.libraries is None)
+        gap = f"It did not record {', '.join(parts[:-1])}{' or ' * (len(parts) > 1)}{''.join(parts[-1:])}."
+        notes += [f"{word}: {note}" for note in [*snapshot.notes, *[gap] * bool(parts)]]
+    return notes
 
 
 class _InstalledVersion(NamedTuple):
@@ -70,6 +74,7 @@ class _Comparison:
     def __init__(self, old: Snapshot, new: Snapshot) -> None:
         self._old, self._new = old, new
         self._old_paths, self._new_paths = PathRewriter(old.places), PathRewriter(new.places)
+        self._outer = OuterComparison(old, new)
 
     def all(self) -> Iterator[Difference]:
         yield from self._python()
@@ -82,6 +87,7 @@ class _Comparison:
         yield from self._files(self._old.files, self._new.files, "", "")
         if [package[:3] for package in self._old.conda] == [package[:3] for package in self._new.conda]:
             yield from self._links()  # otherwise they moved with their packages
+        yield from self._outer.all()
         yield from self._surroundings()
 
     def _python(self) -> Iterator[Difference]:
@@ -182,7 +188,7 @@ class _Comparison:
                 if name not in before or name not in after:
                     change = "added" if name in after else "removed"
                     yield Difference(kind, name, change, after.get(name) or before.get(name, ""))
-                elif not self._same_text(before[name], after[name]):
+                elif not self._outer.is_same(before[name], after[name]):
                     yield Difference(kind, name, "changed", f"{before[name]} -> {after[name]}")
 
 

@@ -1,4 +1,4 @@
-"""Reports what is wrong with a live env, and how to fix it. It reads files and runs nothing from the env."""
+"""The faults that show in a live env's files and records, and how to fix them. It runs nothing from the env."""
 
 import collections
 import os
@@ -7,34 +7,15 @@ import stat
 from typing import Dict, Iterator, List
 
 from provision.agent.envs.diff import by_whom
-from provision.agent.envs.dists import canonical, read_dists
 from provision.agent.envs.findings import EnvFinding, first_few
 from provision.agent.envs.layout import minor_of
 from provision.agent.envs.model import CLOSED, EDITABLE, EDITED, MISSING, STRAY, FileState, Snapshot
 from provision.agent.envs.packages import InstalledPackages
-from provision.agent.envs.shadowing import ImportPaths
-from provision.agent.envs.versions import applies, parse_requirement, satisfies
 from provision.agent.filesystem import DIRECTORY, is_within
-from provision.agent.tools.conda.specs import parse_spec
-from provision.agent.view import View, group_name
+from provision.agent.view import group_name
 
 
-def examine(packages: InstalledPackages, snapshot: Snapshot, view: View) -> List[EnvFinding]:
-    doctor, import_paths = _Doctor(packages, snapshot), ImportPaths(packages, view)
-    return [
-        *doctor.interpreter(),
-        *import_paths.shadows(),
-        *doctor.dangling(),
-        *doctor.damage(),
-        *doctor.layers(),
-        *doctor.unmet_for_conda(),
-        *doctor.unmet_for_pip(import_paths.other_folders()),
-        *doctor.closed(),
-        *import_paths.wrong_pip(),
-    ]
-
-
-class _Doctor:
+class FileFaults:
     def __init__(self, packages: InstalledPackages, snapshot: Snapshot) -> None:
         self._packages, self._snapshot, self._env = packages, snapshot, packages.env
         self._conda = {package.name: package for package in snapshot.conda}
@@ -69,7 +50,7 @@ class _Doctor:
                     state = "which does not exist" if isinstance(error, FileNotFoundError) else "which can't be read"
                     cause = f"{package.name} is an editable install of {folder}, {state}"
                     fix = f"put the clone back there, or run {self._pip} install -e CLONE"
-                    yield EnvFinding("dangling", cause, fix)
+                    yield EnvFinding("dangling", cause, fix, (package.name,))
                     break
 
     def damage(self) -> Iterator[EnvFinding]:
@@ -87,7 +68,7 @@ class _Doctor:
                 fix = self._reinstall(name, by_conda)
                 if state == EDITED and by_conda and any(self._is_shared(file) for file in files):
                     fix = f"delete {name} from the package cache, which has the same edit by a hard link; then {fix}"
-                yield EnvFinding(state, f"{name}: {named}", fix)
+                yield EnvFinding(state, f"{name}: {named}", fix, (name,))
 
     def _is_shared(self, file: FileState) -> bool:
         return os.path.isfile(self._env.path(file.path)) and os.stat(self._env.path(file.path)).st_nlink > 1
@@ -97,6 +78,7 @@ class _Doctor:
             if package.over:
                 under = self._conda[package.over]
                 cause = f"{package.name} {package.version} was installed over conda's {under.name} {under.version}"
+                cause += f" {by_whom(package.installed_by, package.installed_at)}"
                 fix = f"{self._pip} uninstall {package.name}; then {self._reinstall(under.name, True)}"
                 yield EnvFinding("pip over conda", cause, fix)
         counts = collections.Counter(package.name for package in self._snapshot.pip)
@@ -104,35 +86,6 @@ class _Doctor:
             records = [os.path.basename(package.record) for package in self._snapshot.pip if package.name == name]
             fix = f"{self._pip} uninstall {name}, until no copy is left; then install the one that you want"
             yield EnvFinding("installed twice", f"{name} has several records: {first_few(records)}", fix)
-
-    def unmet_for_conda(self) -> Iterator[EnvFinding]:
-        from_pip = {package.name for package in self._snapshot.pip}
-        for package in self._snapshot.conda:
-            for name, spec, *_ in ([*dependency.split(), "", ""] for dependency in package.depends):
-                wanted = f"{name} {spec}".strip()
-                there, parsed = self._conda.get(name), parse_spec(wanted)
-                # Solvers add pip to Python's dependencies on their own, and leave it out on request.
-                if name.startswith("__") or "[" in wanted or (package.name, name) == ("python", "pip"):
-                    continue
-                if (not parsed or parsed.admits(there.version, there.build)) if there else canonical(name) in from_pip:
-                    continue
-                found = f"{there.version} is" if there else "it is not"
-                fix = f"conda install -p {self._name} {shlex.quote(wanted)}"
-                yield EnvFinding("unmet", f"{package.name} needs {wanted}, and {found} installed", fix)
-
-    def unmet_for_pip(self, other_folders: List[str]) -> Iterator[EnvFinding]:
-        """Skips conda's packages: their METADATA often lists requirements that they were built without."""
-        elsewhere = [dist for folder in other_folders for dist in read_dists(folder, "")]
-        versions = {dist.package.name: dist.package.version for dist in [*elsewhere, *self._packages.dists]}
-        versions.update({package.name: package.version for package in self._snapshot.pip})
-        facts = _marker_facts(self._snapshot.python.version)
-        for dist in self._packages.pip:
-            for wanted in filter(None, map(parse_requirement, dist.requires)):
-                there = versions.get(canonical(wanted.name))
-                if applies(wanted.marker, facts) and not (there and satisfies(there, wanted.specifier)):
-                    requirement, found = wanted.name + wanted.specifier, f"{there} is" if there else "it is not"
-                    cause = f"{dist.package.name} needs {requirement}, and {found} installed"
-                    yield EnvFinding("unmet", cause, f"{self._pip} install {shlex.quote(requirement)}")
 
     def closed(self) -> Iterator[EnvFinding]:
         root = os.stat(self._env.prefix)
@@ -172,12 +125,3 @@ def _with_details(file: FileState) -> str:
     if file.state == MISSING:
         return f"{file.path}/ ({file.size:,} files)" if file.kind == DIRECTORY else file.path
     return f"{file.path} ({by_whom(file.owner, file.mtime)})"
-
-
-def _marker_facts(version: str) -> Dict[str, str]:
-    system = os.uname()
-    full = version if version.count(".") == 2 else f"{version}.99"
-    facts = {"python_version": minor_of(version), "python_full_version": full, "implementation_version": full}
-    facts.update(os_name="posix", sys_platform=system.sysname.lower(), platform_system=system.sysname, extra="")
-    facts.update(platform_machine=system.machine, platform_release=system.release, platform_version=system.version)
-    return {**facts, "implementation_name": "cpython", "platform_python_implementation": "CPython"}

@@ -12,6 +12,10 @@ MAX_TOTAL_BYTES = 128 * 1024 * 1024
 
 # What a difference, an event or a culprit is about.
 PYTHON, PACKAGE, CLONE, FILE, MODULE, VARIABLE = "python", "package", "clone", "file", "module", "variable"
+STACK, USER_SITE, SYS_PATH, LIBRARY = "stack", "user site", "sys.path", "library"
+
+# What puts a folder on sys.path, beside USER_SITE.
+PYTHONPATH, STANDARD_LIBRARY, OWN_SITE, BASE_SITE, PTH = "PYTHONPATH", "standard library", "env", "base Python", ".pth"
 
 # How a file compares with its package's record.
 PACKAGED = "packaged"  # as recorded
@@ -118,6 +122,35 @@ class Check(NamedTuple):
     output: str = ""
 
 
+class OuterPackage(NamedTuple):
+    """One that the env's Python can import from outside the env."""
+
+    name: str
+    version: str = ""  # none for a bare module, which no installer recorded
+    digest: str = ""
+    modules: List[str] = []  # the top-level names that it provides
+    installed_by: str = ""
+    installed_at: int = 0
+
+
+class PathFolder(NamedTuple):
+    path: str
+    source: str
+    set_by: str = ""  # the .pth file or activation script
+    packages: List[OuterPackage] = []  # none for the env's own folders, its clones and the standard library
+
+
+class Library(NamedTuple):
+    """A shared library that the env needs. A name comes once for each place that it loads from."""
+
+    name: str
+    path: str = ""  # none if it is not found
+    via: str = ""  # RPATH, RUNPATH, LD_LIBRARY_PATH, LD_PRELOAD or system
+    needed_by: str = ""  # one such file; only where it is not found, or lacks a version
+    version: str = ""  # of one outside the env
+    lacks: str = ""  # a version that Python or an extension module needs of it
+
+
 class Snapshot(NamedTuple):
     prefix: str
     kind: str
@@ -137,6 +170,9 @@ class Snapshot(NamedTuple):
     variables: Dict[str, str] = {}
     check: Optional[Check] = None
     notes: List[str] = []  # what it can't tell, if it was worked out and not taken
+    sys_path: Optional[List[PathFolder]] = None  # None if it was not recorded, as for `libraries`
+    libraries: Optional[List[Library]] = None
+    home: str = ""  # the account's, if a variable, a folder or a library outside the env lies in it
 
 
 class SnapshotArchive(NamedTuple):
@@ -147,6 +183,11 @@ class SnapshotArchive(NamedTuple):
 def all_files(snapshot: Snapshot) -> List[FileState]:
     of_packages = [file for package in snapshot.pip for file in package.files]
     return [*snapshot.files, *snapshot.hooks, *of_packages, *(file for c in snapshot.clones for file in c.files)]
+
+
+def is_inside(path: str, snapshot: Snapshot) -> bool:
+    """Whether it belongs to the env or one of its clones."""
+    return f"{path}/".startswith(tuple(f"{place}/" for place in [snapshot.prefix, *snapshot.places]))
 
 
 def is_part_of_env(file: FileState) -> bool:

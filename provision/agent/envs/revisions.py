@@ -25,3 +25,10 @@ def end_of(date: str) -> float:
         return datetime.datetime(year, month, day, hour, minute, second).timestamp()
     except (ValueError, OverflowError) as error:
         raise BadArgument(f"{date} is not a date: {error}") from None
+
+
+def start_of(date: str) -> float:
+    """In the target's time zone. Raises BadArgument for anything but a date."""
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", date):
+        raise BadArgument(f"expected a date such as 2030-01-31 or 2030-01-31T14:00, but got {date!r}")
+    return end_of(date + " 00:00:00"[len(date) - len("2030-01-31") :])

@@ -1,0 +1,127 @@
+"""The doctor's whole examination of one env: its files, its check if there is one, and its recent changes."""
+
+import os
+from typing import Dict, List, NamedTuple, Optional
+
+from provision.agent.apply.actions import Action, PreviewContext, ReadContext, StepContext
+from provision.agent.envs import model
+from provision.agent.envs.check import last_check
+from provision.agent.envs.commands import EnvCommands
+from provision.agent.envs.diagnosis.changes import Changes
+from provision.agent.envs.diagnosis.half_installs import half_installs
+from provision.agent.envs.diagnosis.library_faults import LibraryFaults
+from provision.agent.envs.diagnosis.observation import Observation, observe
+from provision.agent.envs.diagnosis.owners import Owners
+from provision.agent.envs.diagnosis.python_faults import PythonFaults
+from provision.agent.envs.diagnosis.recent import latest_changes, recent_events, with_the_stack
+from provision.agent.envs.diagnosis.requirements import Requirements
+from provision.agent.envs.diagnosis.stale_builds import stale_builds
+from provision.agent.envs.diagnosis.tracebacks import read_failure
+from provision.agent.envs.doctor import FileFaults
+from provision.agent.envs.findings import EnvFinding
+from provision.agent.envs.model import Check, PathFolder, Snapshot
+from provision.agent.envs.outer_packages import with_packages
+from provision.agent.envs.references import LiveEnv
+from provision.agent.envs.search_settings import search_settings
+from provision.agent.envs.shadowing import ImportPaths
+from provision.agent.envs.timeline import Event, timeline
+from provision.agent.failure import Failure
+
+
+class Examination(NamedTuple):
+    findings: List[EnvFinding]  # those that explain the check's failure come first
+    check: Optional[Check]
+    timeline: List[Event]
+    snapshot: Snapshot
+
+
+class Examine(Action[Examination]):
+    """A preview runs no check."""
+
+    def __init__(
+        self, name: str, store: Optional[str], check: Optional[str], since: Optional[str], or_last_check: bool = False
+    ) -> None:
+        self.name, self.store, self.check, self.since, self.or_last_check = name, store, check, since, or_last_check
+
+    def preview(self, context: PreviewContext) -> Examination:
+        return _Examiner(LiveEnv(self.name, self.store, context), None, context).examination(self.since)
+
+    def apply(self, context: StepContext) -> Examination:
+        live, command = LiveEnv(self.name, self.store, context), self.check
+        env = live.packages.env
+        try:
+            command = command or (last_check(env.name, context.view) if self.or_last_check else "")
+        except Failure as failure:
+            context.report.warnings.append(f"no check was run: {failure.message}")
+        seen = observe(env, command, live.archive.snapshot.python.problem, context) if command else None
+        return _Examiner(live, seen, context).examination(self.since)
+
+
+class _Examiner:
+    def __init__(self, live: LiveEnv, seen: Optional[Observation], context: ReadContext) -> None:
+        self._packages, self._seen, self._context = live.packages, seen, context
+        snapshot, settings = live.archive.snapshot, search_settings(live.packages.env, context.view)
+        if seen and seen.sys_path:
+            settings.variables.update(seen.variables)
+            snapshot = snapshot._replace(sys_path=self._real_folders(snapshot, seen))
+        self._snapshot, self._events = snapshot, with_the_stack(timeline(snapshot), snapshot)
+        self._owners = Owners(live.packages, snapshot)
+        conda = next(filter(context.view.which, ("conda", "mamba", "micromamba")), "conda")
+        self._commands = EnvCommands(snapshot, live.packages.env.name, conda)
+        self._changes = Changes(snapshot, self._owners, live.history, self._commands)
+        self._requirements = Requirements(snapshot, self._owners, self._changes)
+        self._libraries = LibraryFaults(snapshot, self._owners, self._changes, settings)
+
+    def _real_folders(self, snapshot: Snapshot, seen: Observation) -> List[PathFolder]:
+        """Scripts and .pth files can run any code, so the check knows better; unless it ran another Python."""
+        known: Dict[str, PathFolder] = {os.path.realpath(one.path): one for one in snapshot.sys_path or []}
+        paths = {os.path.realpath(path): path for path in seen.sys_path if os.path.isabs(path) and os.path.isdir(path)}
+        if not any(known[path].source == model.OWN_SITE for path in paths if path in known):
+            return snapshot.sys_path or []
+        listed = {os.path.realpath(path) for path in seen.variables.get("PYTHONPATH", "").split(":") if path}
+        for real in paths.keys() - known.keys():
+            new = PathFolder(paths[real], model.PYTHONPATH if real in listed else "the check's sys.path")
+            [known[real]] = with_packages([new], snapshot, self._context.heartbeat)
+        return [known[real] for real in paths]
+
+    def examination(self, since: Optional[str]) -> Examination:
+        check = self._seen.check if self._seen else None
+        findings = self._of_failure(self._seen) if self._seen and not self._seen.check.passed else self._of_files([])
+        good = self._changes.last_good() if findings and not since else None
+        return Examination(findings, check, recent_events(self._events, since, good), self._snapshot)
+
+    def _of_files(self, failing: List[str]) -> List[EnvFinding]:
+        files = FileFaults(self._packages, self._snapshot)
+        import_paths = ImportPaths(self._packages, self._owners.folders, self._context.view)
+        return [
+            *files.interpreter(),
+            *import_paths.shadows(),
+            *files.dangling(),
+            *half_installs(self._packages, self._snapshot, self._changes),
+            *files.damage(),
+            *self._libraries.recorded(),
+            *stale_builds(self._snapshot, self._owners, self._changes, failing, self._context.heartbeat),
+            *files.layers(),
+            *self._requirements.unmet_for_conda(),
+            *self._requirements.unmet_for_pip(),
+            *files.closed(),
+            *import_paths.wrong_pip(),
+        ]
+
+    def _of_failure(self, seen: Observation) -> List[EnvFinding]:
+        failure = read_failure(seen.output or seen.check.output, seen.status)
+        python = PythonFaults(failure, self._owners, self._changes, self._requirements)
+        subjects = set(python.subjects())
+        of_libraries = list(self._libraries.behind(failure, [*python.running, *python.named], seen.mapped))
+        told = {name for finding in of_libraries for name in finding.about}
+        found = [one for one in self._of_files(list(subjects)) if told.isdisjoint(one.about)]
+        related = [one for one in found if one.kind == "interpreter" or subjects.intersection(one.about)]
+        # A broken requirement may be harmless, so it doesn't stand in for what the traceback shows.
+        causes = [one for one in related if one.kind not in ("unmet", "stack conflict")] + of_libraries
+        if not causes:
+            cause = python.abi_mismatch() or python.missing_module() or python.incompatibility()
+            causes = [cause or python.unexplained(latest_changes(self._events), self._bisect(seen.check))]
+        return list(dict.fromkeys([*causes, *related, *found]))
+
+    def _bisect(self, check: Check) -> str:
+        return self._commands.bisect("last-good" if self._changes.last_good() else "", check.command)

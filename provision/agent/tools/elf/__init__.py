@@ -1,0 +1,1 @@
+"""Shared libraries, worked out from the files. Nothing here runs or maps one, as ldd would."""
