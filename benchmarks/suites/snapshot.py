@@ -1,6 +1,7 @@
 """`provision env snapshot` of a real env from conda-forge, against sha256sum and `conda env export`.
 
-All three run on this machine with the files in the page cache, and each is timed as a whole command.
+All three run on this machine with the files in the page cache, and each is timed as a whole command. So is
+`provision env doctor` with a check, in a home that has no hashes yet.
 """
 
 import os
@@ -12,6 +13,7 @@ from pathlib import Path
 from benchmarks.harness import PROVISION, ROOT, Bench, Figure, median, timed
 
 _ROUNDS = 5
+_CHECK = 'python -c "import numpy"'
 
 
 def _conda_env(name: str, *packages: str) -> Path:
@@ -35,15 +37,24 @@ def measure(bench: Bench) -> Iterator[Figure]:
     files = [path for path in prefix.rglob("*") if path.is_file() and not path.is_symlink()]
     files = [path for path in files if not {"__pycache__", "conda-meta"} & set(path.parts)]
     listing.write_bytes(b"\0".join(map(os.fsencode, files)))
-    snapshot = [PROVISION, "env", "snapshot", prefix, "-o", bench.scratch / "it.snapshot", "-i", "localhost,"]
+    snapshot: list[object] = [
+        PROVISION,
+        "env",
+        "snapshot",
+        prefix,
+        "-o",
+        bench.scratch / "it.snapshot",
+        "-i",
+        "localhost,",
+    ]
 
     def seconds(*argv: object) -> float:
         return timed(argv, HOME=str(home))[0]
 
-    def afresh() -> float:
+    def afresh(command: list[object] = snapshot) -> float:
         shutil.rmtree(home, ignore_errors=True)
         home.mkdir()
-        return seconds(*snapshot, "-c", "local")
+        return seconds(*command, "-c", "local")
 
     afresh()
     yield Figure(f"the env, in {len(files):,} files", sum(path.stat().st_size for path in files) / 1e6, "MB")
@@ -51,9 +62,15 @@ def measure(bench: Bench) -> Iterator[Figure]:
     first = median(_ROUNDS, afresh)
     repeat = median(_ROUNDS, lambda: seconds(*snapshot, "-c", "local"))
     export = median(_ROUNDS, lambda: seconds(conda, "env", "export", "-p", prefix))
+    check = median(_ROUNDS, lambda: seconds("env", f"PATH={prefix}/bin", "/bin/sh", "-c", _CHECK))
+    doctor = [PROVISION, "env", "doctor", prefix, "--check-with", _CHECK, "-i", "localhost,"]
+    examined = median(_ROUNDS, lambda: afresh(doctor))
     yield Figure("sha256sum", hashing, "s")
     yield Figure("first snapshot", first, "s")
     yield Figure("repeat snapshot", repeat, "s")
     yield Figure("conda env export", export, "s")
+    yield Figure("the check", check, "s")
+    yield Figure("doctor with the check", examined, "s")
+    yield Figure("doctor, times the check plus a first snapshot", examined / (check + first), at_most=1)
     yield Figure("first snapshot, times sha256sum", first / hashing, at_most=1.5)
     yield Figure("repeat snapshot, times conda env export", repeat / export, at_most=1)

@@ -16,7 +16,7 @@ from provision.agent.envs.diagnosis.python_faults import PythonFaults
 from provision.agent.envs.diagnosis.recent import latest_changes, recent_events, with_the_stack
 from provision.agent.envs.diagnosis.requirements import Requirements
 from provision.agent.envs.diagnosis.stale_builds import stale_builds
-from provision.agent.envs.diagnosis.tracebacks import read_failure
+from provision.agent.envs.diagnosis.tracebacks import FailureText, paths_in, read_failure
 from provision.agent.envs.doctor import FileFaults
 from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.model import Check, PathFolder, Snapshot
@@ -116,12 +116,19 @@ class _Examiner:
         told = {name for finding in of_libraries for name in finding.about}
         found = [one for one in self._of_files(list(subjects)) if told.isdisjoint(one.about)]
         related = [one for one in found if one.kind == "interpreter" or subjects.intersection(one.about)]
-        # A broken requirement may be harmless, so it doesn't stand in for what the traceback shows.
-        causes = [one for one in related if one.kind not in ("unmet", "stack conflict")] + of_libraries
+        # A broken requirement or an edit may be harmless, so it doesn't stand in for what the traceback shows.
+        harmless = ("unmet", "stack conflict", *["edited"] * (not self._runs_edited_file(failure)))
+        causes = [*(one for one in related if one.kind not in harmless), *of_libraries]
+        if all(one.kind == "shadowed" for one in causes):
+            causes += filter(None, [python.abi_mismatch()])
         if not causes:
-            cause = python.abi_mismatch() or python.missing_module() or python.incompatibility()
+            cause = python.missing_module() or python.incompatibility() or python.edited_clone()
             causes = [cause or python.unexplained(latest_changes(self._events), self._bisect(seen.check))]
         return list(dict.fromkeys([*causes, *related, *found]))
+
+    def _runs_edited_file(self, failure: FailureText) -> bool:
+        edited = {f"{self._snapshot.prefix}/{one.path}" for one in self._snapshot.files if one.state == model.EDITED}
+        return not edited.isdisjoint([*(frame.path for frame in failure.frames), *paths_in(failure.error)])
 
     def _bisect(self, check: Check) -> str:
         return self._commands.bisect("last-good" if self._changes.last_good() else "", check.command)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from typing import List, Optional
 
 from provision.agent.envs import model
@@ -9,6 +10,7 @@ from provision.agent.envs.diagnosis.changes import Changes
 from provision.agent.envs.diagnosis.owners import Owner, Owners
 from provision.agent.envs.diagnosis.requirements import Requirements
 from provision.agent.envs.diagnosis.tracebacks import FailureText, Frame, modules_in, paths_in
+from provision.agent.envs.diff import by_whom
 from provision.agent.envs.dists import canonical
 from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.layout import read_text
@@ -108,6 +110,20 @@ class PythonFaults:
         return EnvFinding(
             _kind("incompatible", user, other), cause, fix if other.version else f"remove {other.with_place}"
         )
+
+    def edited_clone(self) -> Optional[EnvFinding]:
+        """The error is raised in a file with uncommitted edits, which the last good snapshot didn't have."""
+        good = self._changes.last_good()
+        known = {file.sha256 for clone in (good.clones if good else []) for file in clone.files}
+        for frame, owner in self._framed[:1]:
+            clone = self._owners.clone_of(owner) if owner else None
+            for file in clone.files if clone else []:
+                is_new = file.state == model.EDITED and file.sha256 not in known
+                if clone and is_new and f"{clone.path}/{file.path}" == os.path.realpath(frame.path):
+                    cause = f"{self._quoted()} is raised in {frame.path}, edited {by_whom(file.owner, file.mtime)}"
+                    fix = f"git -C {shlex.quote(clone.path)} stash push -- {shlex.quote(file.path)}"
+                    return EnvFinding("edited", cause, fix)
+        return None
 
     def unexplained(self, latest: str, bisect: str) -> EnvFinding:
         raisers = [owner for owner in self.running if owner.name != "python"]

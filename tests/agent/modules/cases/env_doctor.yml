@@ -23,3 +23,7 @@ doesn't wait on a pipe:
 names a missing env:
   task: {prefix: ~/env}
   error: there is no env at $HOME/env
+refuses a start that is not a date:
+  before: {env/conda-meta/history: ""}
+  task: {prefix: ~/env, since: monday}
+  error: "since: expected a date"
