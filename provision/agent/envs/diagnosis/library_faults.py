@@ -30,7 +30,7 @@ class LibraryFaults:
             link = Link(*library[:4])
             if library.lacks:
                 yield self._too_old(link, library.lacks)
-            elif not library.path and is_extension(library.needed_by):
+            elif not library.path and is_extension(library.needed_by) and self._owners.of_file(library.needed_by):
                 good = self._changes.last_good()
                 places = [one.path for one in (good.libraries or [] if good else []) if one.name == library.name]
                 if good and good.host == self._snapshot.host and places and all(places):
