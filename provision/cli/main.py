@@ -22,7 +22,7 @@ _COMMANDS = {
     "undo": "Undo a run.",
     "history": "List the runs recorded on each target.",
     "exec": "Run a command on targets, or on every node of a Slurm job.",
-    "env": "Snapshot, compare, diagnose, restore and promote conda envs and venvs.",
+    "env": "Snapshot, compare, diagnose, bisect and restore conda envs and venvs.",
     "schedule": "Add, list, run or remove daily jobs.",
     "publish": "Put a release of this project on the team's storage.",
     "update": "Apply the team's newest release to your own account.",

@@ -49,7 +49,7 @@ class Bisection:
             if isinstance(source, str):
                 self._given[side] = target.path(source)
             else:  # its env's name finds the last check, and the scratch folder of an interrupted run
-                self._given[side], self._files[f"{side}_data"] = source.snapshot.prefix, source.data
+                self._given[side], self._files[f"{side}_file"] = source.snapshot.prefix, source
 
     def download(self) -> str:
         """Returns the scratch folder."""

@@ -6,11 +6,10 @@ from typing import Optional
 
 from provision.agent.apply.actions import StepContext
 from provision.agent.content import Content
-from provision.agent.envs.archive import pack
+from provision.agent.envs.archive import open_file, pack
 from provision.agent.envs.history import access_like
 from provision.agent.envs.layout import written
 from provision.agent.envs.model import Snapshot, SnapshotArchive
-from provision.agent.envs.stored import read_archive
 from provision.agent.failure import Failure
 from provision.agent.filesystem import Metadata
 from provision.agent.view import View
@@ -58,7 +57,7 @@ class BuildFolder:
         if not os.path.lexists(path):
             return None
         try:
-            return read_archive(path).snapshot
+            return open_file(path).snapshot
         except Failure:
             raise Failure(
                 f"{path} is damaged, or from a newer provision; remove it, and the env is judged by its files' times"

@@ -48,6 +48,8 @@ def earlier_state(now: Snapshot, moment: float, caches: Sequence[str]) -> Option
         links=now.links if has_same_links else {},
         hooks=[file for file in now.hooks if file.package in kept],
         notes=notes,
+        sys_path=None,
+        libraries=None,
     )
 
 

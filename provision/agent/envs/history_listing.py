@@ -4,10 +4,11 @@ import datetime
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from provision.agent.apply.actions import ReadContext
+from provision.agent.envs.archive import open_file
 from provision.agent.envs.diff import Difference, differences
 from provision.agent.envs.model import Snapshot
 from provision.agent.envs.revisions import LAST_GOOD
-from provision.agent.envs.stored import StoredSnapshot, read_archive
+from provision.agent.envs.stored import StoredSnapshot
 from provision.agent.failure import Failure, explain
 
 
@@ -37,7 +38,7 @@ def listing(known: List[StoredSnapshot], own_place: str, context: ReadContext) -
         context.heartbeat.checkpoint(stored.file)
         changes, problem = None, ""
         try:
-            snapshot = read_archive(stored.file).snapshot
+            snapshot = open_file(stored.file).snapshot
             changes, before = before and differences(before, snapshot), snapshot
         except (Failure, OSError) as error:
             problem = error.message if isinstance(error, Failure) else explain(error)

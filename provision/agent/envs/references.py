@@ -13,7 +13,7 @@ from provision.agent.envs.layout import Env, kind_of
 from provision.agent.envs.model import CONDA, SnapshotArchive
 from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.revisions import LAST_GOOD, end_of, split
-from provision.agent.envs.stored import StoredSnapshot, as_used, read_archive, stored_snapshots
+from provision.agent.envs.stored import StoredSnapshot, as_used, stored_snapshots
 from provision.agent.failure import Failure
 from provision.agent.filesystem import FILE
 

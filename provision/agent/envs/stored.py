@@ -5,10 +5,10 @@ import time
 from typing import Iterable, List, NamedTuple, Optional
 
 from provision.agent.apply.actions import ReadContext
-from provision.agent.envs.archive import MAX_BYTES, unpack
+from provision.agent.envs.archive import open_file
 from provision.agent.envs.diff import when
 from provision.agent.envs.history import SHARED_ENDING, HistoryEntry, SharedHistory, SnapshotHistory
-from provision.agent.envs.layout import names_in, read_bytes, written
+from provision.agent.envs.layout import names_in, written
 from provision.agent.envs.model import SnapshotArchive
 from provision.agent.failure import Failure, explain
 from provision.agent.view import View
@@ -73,13 +73,9 @@ def _is_same(view: View, recorded: str, real: str) -> bool:
         return False
 
 
-def read_archive(path: str) -> SnapshotArchive:
-    return unpack(read_bytes(path) if os.path.getsize(path) <= MAX_BYTES else b"", path)
-
-
 def as_used(stored: StoredSnapshot, reference: str, context: ReadContext) -> SnapshotArchive:
     """One of the team's comes without its check, so that nothing can run it, and with a word on whose it is."""
-    archive = read_archive(stored.file)
+    archive = open_file(stored.file)
     if not stored.history.is_shared:
         return archive
     context.report.warnings.append(

@@ -8,8 +8,8 @@ from provision.agent.envs.bisect.scratch import Scratch, scratch_folder
 from provision.agent.envs.bisect.trials import Trials, outside_changes
 from provision.agent.envs.bisect.wording import sentences
 from provision.agent.envs.check import last_check
-from provision.agent.envs.diff import SURROUNDINGS, differences
-from provision.agent.envs.model import MODULE, VARIABLE, SnapshotArchive
+from provision.agent.envs.diff import OUTSIDE, differences
+from provision.agent.envs.model import SnapshotArchive
 from provision.agent.envs.references import LoadSnapshot
 from provision.agent.envs.restore.phases import PackageSources
 from provision.agent.envs.revisions import split
@@ -84,7 +84,7 @@ class EnvBisect(Module):
 
 def _require_changes(archives: Dict[str, SnapshotArchive]) -> None:
     good, bad = archives[GOOD].snapshot, archives[BAD].snapshot
-    if all(one.kind in SURROUNDINGS and one.kind not in (MODULE, VARIABLE) for one in differences(good, bad)):
+    if all(one.kind in OUTSIDE for one in differences(good, bad)):
         raise Failure(
             "\n".join(["GOOD and BAD have the same packages, files and variables", *outside_changes(good, bad)])
         )

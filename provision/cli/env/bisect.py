@@ -52,7 +52,7 @@ def bisect(flags: Flags, good: str, bad: str, store: str | None, **given: Any) -
         if holder is target:
             return reference
         exported = holder.export(reference, whole=True)
-        return SnapshotFile(exported.data, exported.snapshot)
+        return SnapshotFile(source, exported.snapshot, exported.data)
 
     def work(target: EnvTarget) -> Exit:
         first, second = (for_target(source, target) for source in sources)

@@ -50,7 +50,7 @@ def restore(flags: Flags, snapshot: str, to: str, store: str | None, **given: An
         context.show([[(f"{to} {verdict}", "bold magenta" if found else "green")]], bool(found))
         context.show(lines.difference_lines(found, flags.verbose > 0), bool(found))
         if restored.surroundings:
-            context.show([["Set these modules and variables yourself (old is the snapshot, new is here):"]])
+            context.show([["A restore doesn't set these (old is the snapshot, new is here):"]])
             context.show(lines.difference_lines(restored.surroundings, True))
         context.show(lines.check_lines(check) if check else [])
         return Exit.ATTENTION if found else Exit.DONE

@@ -41,7 +41,7 @@ def bad_commit_and_patch(site):
     rewrite(site.clone / "src/mylib/core.py", "def main(:\n")
     git(site.clone, "commit", "-qm", "Tidy the core", "src/mylib/core.py")
     rewrite(site.clone / "src/mylib/__init__.py", "import mylib.core\n")
-    return '"Tidy the core", 2 unpushed clone changed mylib: src/mylib/__init__.py by ', None
+    return '"Tidy the core", 2 unpushed, by lead, 20', None
 
 
 def moved_clone(site):

@@ -99,10 +99,17 @@ class Scratch:
         found = differences(good, bad)
         changes = [*package_changes(good, bad, found), *file_changes(good, bad, found)]
         wanted = {GOOD: for_restore(good, changes), BAD: only_changed(for_restore(bad, changes), changes)}
+        packages = {**archives[BAD].packages, **archives[GOOD].packages}
         for side, archive in archives.items():
             self._write(f"{side}.snapshot", pack(archive))
             try:
-                download(archive._replace(snapshot=wanted[side]), self.prefix, False, sources, self._context)
+                download(
+                    archive._replace(snapshot=wanted[side], packages=packages),
+                    self.prefix,
+                    False,
+                    sources,
+                    self._context,
+                )
             except Failure as failure:
                 raise Failure(f"{side.upper()}: {failure.message}", **failure.fields) from None
             os.rename(self.prefix, f"{self.stores[side]}.downloaded")

@@ -16,10 +16,10 @@ from provision.agent.envs.bisect.search import Answer, Flaky, Outcomes, Search, 
 from provision.agent.envs.bisect.take_back import TakeBack
 from provision.agent.envs.bisect.variables import TrialVariables
 from provision.agent.envs.check import run_check
-from provision.agent.envs.diff import SURROUNDINGS, differences, unrecorded
+from provision.agent.envs.diff import OUTSIDE, differences, unrecorded
 from provision.agent.envs.findings import first_few
 from provision.agent.envs.layout import Env
-from provision.agent.envs.model import MODULE, PYTHON, VARIABLE, Check, FileState, Snapshot
+from provision.agent.envs.model import PYTHON, Check, FileState, Snapshot
 from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.envs.restore.conda import find_conda
 from provision.agent.envs.restore.root import RestoreRoot
@@ -47,7 +47,7 @@ class Verdict(NamedTuple):
 
 def outside_changes(good: Snapshot, bad: Snapshot) -> List[str]:
     """Sentences on what differs, or may differ, that no trial can change."""
-    outside = [one for one in differences(good, bad) if one.kind in SURROUNDINGS and one.kind not in (MODULE, VARIABLE)]
+    outside = [one for one in differences(good, bad) if one.kind in OUTSIDE]
     named = first_few([f"{one.name} ({one.detail})" if one.detail else one.name for one in outside])
     return [f"Outside the env, where no trial reaches, these differ: {named}."] * bool(outside) + unrecorded(good, bad)
 
