@@ -11,13 +11,13 @@ from provision.agent.envs.clones import CloneCapturer, find_sources
 from provision.agent.envs.content_store import ContentStore
 from provision.agent.envs.file_audit import FileAudit
 from provision.agent.envs.hashes import HashCache
-from provision.agent.envs.libraries import needed_libraries
 from provision.agent.envs.model import FileState, PipPackage, Snapshot, SnapshotArchive, is_inside
-from provision.agent.envs.outer_packages import with_packages
+from provision.agent.envs.outside.libraries import needed_libraries
+from provision.agent.envs.outside.packages import with_packages
+from provision.agent.envs.outside.search_settings import search_settings
+from provision.agent.envs.outside.sys_path import sys_path
 from provision.agent.envs.packages import InstalledPackages
 from provision.agent.envs.path_rewriting import PathRewriter
-from provision.agent.envs.search_settings import search_settings
-from provision.agent.envs.sys_path import sys_path
 from provision.agent.system.redact import MARK, is_secret_name, redact_url
 from provision.agent.view import user_name
 

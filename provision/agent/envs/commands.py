@@ -12,6 +12,7 @@ class EnvCommands:
         """`name` is the path by which people know the env, and `conda` the program that they have."""
         self._name, self._conda = name or snapshot.prefix, shlex.quote(os.path.basename(conda))
         self._python = shlex.quote(f"{self._name}/bin/python")
+        self._conda_builds = {package[:3] for package in snapshot.conda}
         has_pip = "pip" in {package.name for package in snapshot.pip} | {package.name for package in snapshot.conda}
         self._uses_uv = not has_pip and any(package.installer == "uv" for package in snapshot.pip)
 
@@ -39,17 +40,16 @@ class EnvCommands:
     def conda(self, verb: str, *words: str) -> str:
         return " ".join([self._conda, verb, "-p", *map(shlex.quote, [self._name, *words])])
 
-    def conda_install(self, *packages: CondaPackage) -> str:
-        """Those very builds, from the channels that they came from."""
-        urls = (without_marks(package.url) for package in packages if package.url.count("/") > 3)
-        channels = [
-            word for channel in dict.fromkeys(url.rsplit("/", 2)[0] for url in urls) for word in ("-c", channel)
-        ]
-        return self.conda("install", *channels, *("=".join(package[:3]) for package in packages))
-
     def conda_reinstall(self, *packages: CondaPackage) -> str:
-        """Only for what is installed: with this flag, micromamba keeps the present version whatever it is asked for."""
-        return self.conda("install", "--force-reinstall", *("=".join(package[:3]) for package in packages))
+        """Those very builds. With --force-reinstall, micromamba keeps the present version whatever it is asked for."""
+        there = [package for package in packages if package[:3] in self._conda_builds]
+        other = [package for package in packages if package not in there]
+        urls = [without_marks(package.url) for package in other if package.url.count("/") > 3]
+        channels = [word for url in dict.fromkeys(url.rsplit("/", 2)[0] for url in urls) for word in ("-c", url)]
+        steps = ((channels, other), (["--force-reinstall"], there))
+        return " && ".join(
+            self.conda("install", *flags, *("=".join(one[:3]) for one in some)) for flags, some in steps if some
+        )
 
     def bisect(self, revision: str, check: str) -> str:
         """Without a revision, the reader has to name a state that worked."""

@@ -20,7 +20,7 @@ from provision.agent.envs.model import (
     PipPackage,
     Snapshot,
 )
-from provision.agent.envs.outer_diff import OuterComparison
+from provision.agent.envs.outside.comparison import OuterComparison
 from provision.agent.envs.path_rewriting import PathRewriter
 from provision.agent.filesystem import DIRECTORY, LINK
 

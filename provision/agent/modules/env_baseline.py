@@ -2,8 +2,8 @@ import contextlib
 import os
 
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
-from provision.agent.envs.builds import BuildFolder
-from provision.agent.envs.drift import drift_of
+from provision.agent.envs.published.builds import BuildFolder
+from provision.agent.envs.published.drift import drift_of
 from provision.agent.envs.references import LiveEnv
 from provision.agent.fields import BOOL, PATH, default, optional, required
 from provision.agent.module import Module

@@ -1,9 +1,9 @@
 import os
 
 from provision.agent.apply.actions import Read, ReadContext
-from provision.agent.envs.builds import BuildFolder
-from provision.agent.envs.drift import describe, drift_of
 from provision.agent.envs.layout import kind_of
+from provision.agent.envs.published.builds import BuildFolder
+from provision.agent.envs.published.drift import describe, drift_of
 from provision.agent.envs.references import LiveEnv
 from provision.agent.fields import PATH, optional, required
 from provision.agent.module import Module

@@ -2,13 +2,13 @@ import os
 from typing import Any, Mapping, Optional, Set
 
 from provision.agent.apply.actions import Read, ReadContext
-from provision.agent.envs.builds import VERSION, BuildFolder
 from provision.agent.envs.dists import canonical
 from provision.agent.envs.findings import first_few
 from provision.agent.envs.layout import Env, kind_of
-from provision.agent.envs.lock import ALL, Lock, lock_of, names_in_env, upgraded_version
 from provision.agent.envs.model import Snapshot
 from provision.agent.envs.packages import InstalledPackages
+from provision.agent.envs.published.builds import VERSION, BuildFolder
+from provision.agent.envs.published.lock import ALL, Lock, lock_of, names_in_env, upgraded_version
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, PATH, TEXT, ListOf, default, required
 from provision.agent.module import Module

@@ -4,11 +4,11 @@ import shlex
 from typing import Any, Callable, Iterator, List, Mapping, Optional
 
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
-from provision.agent.envs.builds import VERSION, BuildFolder
 from provision.agent.envs.check import run_check
-from provision.agent.envs.drift import Drift, describe, drift_of
 from provision.agent.envs.history import HistoryEntry, SharedHistory, SnapshotHistory
 from provision.agent.envs.model import Check, SnapshotArchive
+from provision.agent.envs.published.builds import VERSION, BuildFolder
+from provision.agent.envs.published.drift import Drift, describe, drift_of
 from provision.agent.envs.references import LiveEnv
 from provision.agent.failure import BadArgument, Failure, explain
 from provision.agent.fields import BOOL, PATH, TEXT, ListOf, default, optional, required

@@ -105,5 +105,8 @@ def assert_holds(result, expected):
     for name, value in expected.items():
         if isinstance(value, dict) and value:
             assert_holds(result[name], value)
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            for found, wanted in zip(result[name], value, strict=True):
+                assert_holds(found, wanted)
         else:
             assert result.get(name) == value, name

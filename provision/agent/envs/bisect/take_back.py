@@ -49,11 +49,9 @@ class TakeBack:
                 yield commands.pip_uninstall(new.pip[-1].name)
         gone = [one.name for old, new in sides if not old.conda for one in new.conda]
         there = {one[:3] for _, new in sides for one in new.conda}
-        other = [one for old, _ in sides for one in old.conda if one[:3] not in there]
-        spoilt = [one for old, _ in sides for one in old.conda if one[:3] in there and not old.pip]
+        wanted = [one for old, _ in sides for one in old.conda if one[:3] not in there or not old.pip]
         yield from [commands.conda("remove", "--force", *gone)] if gone else []
-        yield from [commands.conda_install(*other)] if other else []
-        yield from [commands.conda_reinstall(*spoilt)] if spoilt else []
+        yield from [commands.conda_reinstall(*wanted)] if wanted else []
         for package in (old.pip[-1] for old, _ in sides if old.pip):
             yield commands.pip_reinstall(package)
 

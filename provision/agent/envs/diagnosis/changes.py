@@ -60,7 +60,7 @@ class Changes:
         if earlier_conda and owner.layer == CONDA:
             was, now = earlier_conda.version, owner.version
             versions = f"from {was} to {now}" if was != now else f"from the build {earlier_conda.build}"
-            undo = self.commands.conda("install", "=".join(earlier_conda[:3]))
+            undo = self.commands.conda_reinstall(earlier_conda)
             return Change(f"{owner.name} was changed {versions} {who}", undo)
         if earlier_conda:
             undo = f"{self.commands.pip_uninstall(owner.name)} && {self.commands.conda_reinstall(earlier_conda)}"

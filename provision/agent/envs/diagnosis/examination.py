@@ -8,6 +8,7 @@ from provision.agent.envs import model
 from provision.agent.envs.check import last_check
 from provision.agent.envs.commands import EnvCommands
 from provision.agent.envs.diagnosis.changes import Changes
+from provision.agent.envs.diagnosis.file_faults import FileFaults
 from provision.agent.envs.diagnosis.half_installs import half_installs
 from provision.agent.envs.diagnosis.library_faults import LibraryFaults
 from provision.agent.envs.diagnosis.observation import Observation, observe
@@ -15,15 +16,14 @@ from provision.agent.envs.diagnosis.owners import Owners
 from provision.agent.envs.diagnosis.python_faults import PythonFaults
 from provision.agent.envs.diagnosis.recent import latest_changes, recent_events, with_the_stack
 from provision.agent.envs.diagnosis.requirements import Requirements
+from provision.agent.envs.diagnosis.shadowing import ImportPaths
 from provision.agent.envs.diagnosis.stale_builds import stale_builds
 from provision.agent.envs.diagnosis.tracebacks import FailureText, paths_in, read_failure
-from provision.agent.envs.doctor import FileFaults
 from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.model import Check, PathFolder, Snapshot
-from provision.agent.envs.outer_packages import with_packages
+from provision.agent.envs.outside.packages import with_packages
+from provision.agent.envs.outside.search_settings import search_settings
 from provision.agent.envs.references import LiveEnv
-from provision.agent.envs.search_settings import search_settings
-from provision.agent.envs.shadowing import ImportPaths
 from provision.agent.envs.timeline import Event, timeline
 from provision.agent.failure import Failure
 
@@ -91,7 +91,7 @@ class _Examiner:
         return Examination(findings, check, recent_events(self._events, since, good), self._snapshot)
 
     def _of_files(self, failing: List[str]) -> List[EnvFinding]:
-        files = FileFaults(self._packages, self._snapshot)
+        files = FileFaults(self._packages, self._snapshot, self._commands)
         import_paths = ImportPaths(self._packages, self._owners.folders, self._context.view)
         return [
             *files.interpreter(),

@@ -11,7 +11,7 @@ from provision.agent.envs.dists import canonical
 from provision.agent.envs.findings import EnvFinding, first_few
 from provision.agent.envs.layout import names_in, written
 from provision.agent.envs.model import FileState, Snapshot
-from provision.agent.envs.outer_packages import modules_of
+from provision.agent.envs.outside.packages import modules_of
 from provision.agent.envs.packages import InstalledPackages
 
 _KIND = "half installed"

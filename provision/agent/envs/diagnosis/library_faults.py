@@ -9,9 +9,9 @@ from provision.agent.envs.diagnosis.changes import Changes
 from provision.agent.envs.diagnosis.owners import CONDA, Owner, Owners
 from provision.agent.envs.diagnosis.tracebacks import FailureText, paths_in
 from provision.agent.envs.findings import EnvFinding, module_hint
-from provision.agent.envs.libraries import is_extension, version_of
 from provision.agent.envs.model import Snapshot, is_inside
-from provision.agent.envs.search_settings import SearchSettings
+from provision.agent.envs.outside.libraries import is_extension, version_of
+from provision.agent.envs.outside.search_settings import SearchSettings
 from provision.agent.tools.elf.loader import LIBRARY_PATH, PRELOAD, SYSTEM, Link, Loader, Process, newest
 from provision.agent.tools.elf.reading import defines_symbol
 

@@ -14,7 +14,7 @@ from provision.agent.envs.diff import by_whom
 from provision.agent.envs.dists import canonical
 from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.layout import read_text
-from provision.agent.envs.libraries import is_extension
+from provision.agent.envs.outside.libraries import is_extension
 
 
 class PythonFaults:

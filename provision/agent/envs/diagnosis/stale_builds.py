@@ -11,8 +11,8 @@ from provision.agent.envs.diagnosis.owners import Owners
 from provision.agent.envs.diff import by_whom, when
 from provision.agent.envs.findings import EnvFinding, first_few
 from provision.agent.envs.layout import written
-from provision.agent.envs.libraries import is_extension
 from provision.agent.envs.model import Snapshot
+from provision.agent.envs.outside.libraries import is_extension
 from provision.agent.envs.reflog import head_moves
 from provision.agent.system.heartbeat import Heartbeat
 

@@ -7,7 +7,7 @@ from typing import Dict, List, Set
 from provision.agent.envs import model
 from provision.agent.envs.layout import Env, minor_of, names_in, read_text
 from provision.agent.envs.model import Interpreter, PathFolder
-from provision.agent.envs.search_settings import SearchSettings
+from provision.agent.envs.outside.search_settings import SearchSettings
 
 _QUOTED = re.compile(r"""["'](/[^"'\\\0]+)\\?["']""")
 _MAX_SITES = 200

@@ -6,9 +6,9 @@ import json
 import time
 from typing import List, NamedTuple, Set
 
-from provision.agent.envs.builds import BuildFolder
 from provision.agent.envs.dists import canonical
 from provision.agent.envs.model import INDEX, Snapshot
+from provision.agent.envs.published.builds import BuildFolder
 from provision.agent.envs.versions import is_version
 
 ALL = "all"

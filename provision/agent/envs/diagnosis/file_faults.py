@@ -6,6 +6,7 @@ import shlex
 import stat
 from typing import Dict, Iterator, List
 
+from provision.agent.envs.commands import EnvCommands
 from provision.agent.envs.diff import by_whom
 from provision.agent.envs.findings import EnvFinding, first_few
 from provision.agent.envs.layout import minor_of
@@ -16,11 +17,11 @@ from provision.agent.view import group_name
 
 
 class FileFaults:
-    def __init__(self, packages: InstalledPackages, snapshot: Snapshot) -> None:
+    def __init__(self, packages: InstalledPackages, snapshot: Snapshot, commands: EnvCommands) -> None:
         self._packages, self._snapshot, self._env = packages, snapshot, packages.env
         self._conda = {package.name: package for package in snapshot.conda}
         self._name = shlex.quote(self._env.name)
-        self._pip = f"{shlex.quote(self._env.name + '/bin/python')} -m pip"
+        self._commands = commands
 
     def interpreter(self) -> Iterator[EnvFinding]:
         python = self._snapshot.python
@@ -32,11 +33,8 @@ class FileFaults:
 
     def _reinstall(self, name: str, by_conda: bool) -> str:
         if by_conda:
-            conda = self._conda[name]
-            return f"conda install -p {self._name} --force-reinstall {name}={conda.version}={conda.build}"
-        package = next(package for package in self._snapshot.pip if package.name == name)
-        what = "-e " * (package.origin == EDITABLE) + shlex.quote(package.url or f"{name}=={package.version}")
-        return f"{self._pip} install --force-reinstall --no-deps {what}"
+            return self._commands.conda_reinstall(self._conda[name])
+        return self._commands.pip_reinstall(next(package for package in self._snapshot.pip if package.name == name))
 
     def dangling(self) -> Iterator[EnvFinding]:
         for dist in self._packages.pip:
@@ -49,7 +47,7 @@ class FileFaults:
                 except OSError as error:
                     state = "which does not exist" if isinstance(error, FileNotFoundError) else "which can't be read"
                     cause = f"{package.name} is an editable install of {folder}, {state}"
-                    fix = f"put the clone back there, or run {self._pip} install -e CLONE"
+                    fix = f"put the clone back there, or run {self._commands.pip('install', '-e', 'CLONE')}"
                     yield EnvFinding("dangling", cause, fix, (package.name,))
                     break
 
@@ -79,12 +77,12 @@ class FileFaults:
                 under = self._conda[package.over]
                 cause = f"{package.name} {package.version} was installed over conda's {under.name} {under.version}"
                 cause += f" {by_whom(package.installed_by, package.installed_at)}"
-                fix = f"{self._pip} uninstall {package.name}; then {self._reinstall(under.name, True)}"
+                fix = f"{self._commands.pip_uninstall(package.name)}; then {self._reinstall(under.name, True)}"
                 yield EnvFinding("pip over conda", cause, fix)
         counts = collections.Counter(package.name for package in self._snapshot.pip)
         for name in sorted(name for name in counts if counts[name] > 1):
             records = [os.path.basename(package.record) for package in self._snapshot.pip if package.name == name]
-            fix = f"{self._pip} uninstall {name}, until no copy is left; then install the one that you want"
+            fix = f"{self._commands.pip_uninstall(name)}, until no copy is left; then install the one that you want"
             yield EnvFinding("installed twice", f"{name} has several records: {first_few(records)}", fix)
 
     def closed(self) -> Iterator[EnvFinding]:

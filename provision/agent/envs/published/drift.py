@@ -4,10 +4,10 @@ import re
 from typing import List, NamedTuple, Optional
 
 from provision.agent.envs import model
-from provision.agent.envs.builds import BuildFolder
 from provision.agent.envs.commands import EnvCommands
 from provision.agent.envs.diff import Difference, by_whom, differences
 from provision.agent.envs.model import FILE, PACKAGE, FileState, Snapshot
+from provision.agent.envs.published.builds import BuildFolder
 from provision.agent.envs.timeline import timeline
 
 _LISTED = 10

@@ -10,7 +10,7 @@ from provision.agent.envs.dists import canonical, read_dists
 from provision.agent.envs.findings import EnvFinding, first_few, module_hint
 from provision.agent.envs.layout import read_text
 from provision.agent.envs.model import EDITABLE, OWN_SITE, PYTHONPATH, STANDARD_LIBRARY, USER_SITE, PathFolder
-from provision.agent.envs.outer_packages import importable
+from provision.agent.envs.outside.packages import importable
 from provision.agent.envs.packages import InstalledPackages
 from provision.agent.view import View
 

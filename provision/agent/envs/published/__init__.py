@@ -1,0 +1,1 @@
+"""The versions that prod-env.yml builds: their baselines, the lock, and drift."""
