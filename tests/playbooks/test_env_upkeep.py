@@ -124,8 +124,10 @@ def test_a_version_from_the_last_release_is_not_built_again_and_its_drift_is_fou
         os.remove(f"{builder.link}.build/{version}/{name}")
     builder.release("2.0")
     builder.by_hand("plib==2.0")
+    builder.target.shell(builder.link / "bin/python", "-m", "pip", "uninstall", "-y", "papp")
     for _ in range(2):
-        assert "package plib installed: 2.0, by " in builder.run(expect=3).out
+        said = builder.run(expect=3).out
+        assert "package plib installed: 2.0, by " in said and "package papp removed" in said
     builder.run("-e", "env_accept_drift=true")
     builder.run("--fail-on-change", lock=True, on_findings="stop")
     builder.command("env", "diff", f"{builder.link}@last-good", builder.link)

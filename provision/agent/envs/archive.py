@@ -207,7 +207,8 @@ def snapshot_from(manifest: Any) -> Snapshot:
     _match("time", r"\d{1,11}", map(str, times))
     _match("folder", r"/[^\0]+", [snapshot.prefix, *snapshot.places, *(clone.path for clone in snapshot.clones)])
     _match("link", r"[^\0]*", [*snapshot.links.values(), *(file.target for file in all_files(snapshot))])
-    _match("variable", r"\w+=[^\0]*", [f"{name}={value}" for name, value in snapshot.variables.items()])
+    _match("variable", r"\w+", snapshot.variables)
+    _match("variable", r"[^\0]*", snapshot.variables.values())
     _match("interpreter", r"[\w.+]*\n[^\0]*", [f"{snapshot.python.version}\n{snapshot.python.path}"])
     for conda in snapshot.conda:
         _match("package", _WORD, [conda.name, conda.version, conda.build])

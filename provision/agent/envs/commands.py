@@ -1,6 +1,7 @@
 """The commands that we tell people to run on an env. They are only shown, and every value in them is quoted."""
 
 import os
+import re
 import shlex
 
 from provision.agent.envs.model import ARCHIVE, EDITABLE, FOLDER, VCS, CondaPackage, PipPackage, Snapshot
@@ -44,8 +45,7 @@ class EnvCommands:
         """Those very builds. With --force-reinstall, micromamba keeps the present version whatever it is asked for."""
         there = [package for package in packages if package[:3] in self._conda_builds]
         other = [package for package in packages if package not in there]
-        urls = [without_marks(package.url) for package in other if package.url.count("/") > 3]
-        channels = [word for url in dict.fromkeys(url.rsplit("/", 2)[0] for url in urls) for word in ("-c", url)]
+        channels = [word for name in dict.fromkeys(map(_channel_of, other)) if name for word in ("-c", name)]
         steps = ((channels, other), (["--force-reinstall"], there))
         return " && ".join(
             self.conda("install", *flags, *("=".join(one[:3]) for one in some)) for flags, some in steps if some
@@ -56,6 +56,12 @@ class EnvCommands:
         good = shlex.quote(f"{self._name}@{revision}") if revision else "GOOD"
         command = f"provision env bisect {good} {shlex.quote(self._name)} --check-with {shlex.quote(check)}"
         return command if revision else f"{command}  # GOOD is a snapshot, a copy that works, or PREFIX@DATE"
+
+
+def _channel_of(package: CondaPackage) -> str:
+    """conda's history has no URL, only the channel with its platform's folder."""
+    folder = os.path.dirname(package.url) if "://" in package.url else package.channel
+    return without_marks(re.sub(r"/(noarch|(linux|osx)-\w+)$", "", folder)).lstrip("-")
 
 
 def source_of(package: PipPackage) -> str:

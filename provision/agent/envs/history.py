@@ -15,6 +15,7 @@ from provision.agent.envs.archive import fingerprint, pack
 from provision.agent.envs.hashes import HashCache
 from provision.agent.envs.layout import names_in, read_bytes
 from provision.agent.envs.model import SnapshotArchive
+from provision.agent.envs.readable_part import readable_part
 from provision.agent.failure import Failure
 from provision.agent.filesystem import Metadata
 from provision.agent.journal.report import Report
@@ -121,7 +122,7 @@ class SnapshotHistory:
         self._make_folder()
         with context.files.locked(os.path.join(self.folder, _INDEX)):
             addition = self.plan(context.report, archive, keep)
-            if addition.is_new:
+            if addition.is_new or not os.path.isfile(self.file(addition.latest)):
                 self._write(context, self.file(addition.latest), pack(archive))
             if addition.new_index:
                 index = json.dumps(to_json(addition.new_index)).encode()
@@ -171,7 +172,7 @@ class SharedHistory(SnapshotHistory):
         if not os.path.isdir(self._view.resolve(self._given_folder, to_write=True)):
             with contextlib.suppress(FileExistsError):
                 context.files.make_directory(self.folder, access_like(self._name, 0o2775))
-        check = archive.snapshot.check
+        check, archive = archive.snapshot.check, readable_part(archive, access_like(self._name, 0o664), self._view)
         snapshot = archive.snapshot._replace(check=check and check._replace(command="", output=""))
         return super().add(context, archive._replace(snapshot=snapshot), hashes, keep)
 

@@ -35,7 +35,7 @@ class LiveEnv:
     """An env as it is now. The hashes in its history save reading the files that have not changed."""
 
     def __init__(self, name: str, store: Optional[str], context: ReadContext) -> None:
-        self.packages = InstalledPackages(open_env(name, context))
+        self.packages, self.store = InstalledPackages(open_env(name, context)), store
         self.history = SnapshotHistory.of(self.packages.env.name, store, context.view)
         self.hashes = self.history.hashes(context.heartbeat)
         self.archive = capture(self.packages, self.hashes, context)

@@ -39,5 +39,5 @@ class _FindDrift(Read[Result]):
     def read(self, context: ReadContext) -> Result:
         live = LiveEnv(self.env, None, context).archive.snapshot
         drift = drift_of(live, self.builds)
-        message = "\n".join(describe(drift, live, self.env))
+        message = "\n".join(describe(drift, live, self.env, context.view))
         return {"differences": [dict(change._asdict()) for change in drift.changes], "msg": message}

@@ -114,7 +114,7 @@ class _Record(Action[Result]):
                 drift = drift_of(live.archive.snapshot, builds)
         if drift and drift.changes and not self.task.passed_in:
             remedy = "To keep the changes by hand, run prod-env.yml with -e env_accept_drift=true."
-            context.report.attention += [*describe(drift, live.archive.snapshot, builds.name), remedy]
+            context.report.attention += [*describe(drift, live.archive.snapshot, builds.name, context.view), remedy]
         return drift
 
 

@@ -10,11 +10,11 @@ from typing import Any, List, NamedTuple
 from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within, my_groups
 from provision.agent.modes import Mode
+from provision.agent.system.acl import ATTRIBUTE, group_access, group_can_list
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.storage_identity import lasting_place
 from provision.agent.tools.walk.folders import Root
 from provision.agent.tools.walk.tally import encode
-from provision.agent.upkeep.acl import ATTRIBUTE, group_access, group_can_list
 from provision.agent.upkeep.exclusions import has_wildcard
 from provision.agent.upkeep.perms_job import Policy
 from provision.agent.view import View, group_name

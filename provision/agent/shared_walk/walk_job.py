@@ -4,11 +4,11 @@ import os
 from typing import Any, List, Optional
 
 from provision.agent.shared_walk.owner_lists import CLONE, CLOSED, ENTRY, EVERYONE, TREE
+from provision.agent.system.acl import ATTRIBUTE, group_can_list
 from provision.agent.tools.walk.folders import Folder, Opener, is_gone
 from provision.agent.tools.walk.job import ENTER, Order, Throttle
 from provision.agent.tools.walk.listing import Listing
 from provision.agent.tools.walk.tally import Tally
-from provision.agent.upkeep.acl import ATTRIBUTE, group_can_list
 from provision.agent.upkeep.fix import Fix
 from provision.agent.upkeep.perms_job import PermsJob, Subfolder
 from provision.agent.upkeep.usage_job import UsageCounter

@@ -6,8 +6,8 @@ import os
 import stat
 from typing import Any, Iterator, List, NamedTuple, Optional, Tuple
 
+from provision.agent.system.acl import ATTRIBUTE
 from provision.agent.tools.walk.folders import HAS_PROC, O_PATH, Folder, Opener, joined
-from provision.agent.upkeep.acl import ATTRIBUTE
 
 _TO_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 

@@ -9,11 +9,11 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from provision.agent.modes import Mode
 from provision.agent.protocol import STATUS_FOLDER
+from provision.agent.system.acl import ATTRIBUTE, Acl
 from provision.agent.tools.walk.folders import Folder, Opener, is_gone
 from provision.agent.tools.walk.job import ENTER, Order, Throttle, WalkJob
 from provision.agent.tools.walk.listing import Listing
 from provision.agent.tools.walk.tally import Tally
-from provision.agent.upkeep.acl import ATTRIBUTE, Acl
 from provision.agent.upkeep.exclusions import Exclusions
 from provision.agent.upkeep.fix import Fix, HandleOpener
 

@@ -12,6 +12,7 @@ from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
 from provision.agent.journal.report import Report
 from provision.agent.protocol import Result
+from provision.agent.system.acl import ATTRIBUTE
 from provision.agent.system.heartbeat import Heartbeat, TimedOut
 from provision.agent.tools.walk.coordinator import Walk
 from provision.agent.tools.walk.external_sort import SortedLines
@@ -20,7 +21,6 @@ from provision.agent.tools.walk.job import ACT, Order
 from provision.agent.tools.walk.limits import WalkLimits
 from provision.agent.tools.walk.overlay_walk import walk_roots
 from provision.agent.tools.walk.tally import Tally, decode, encode
-from provision.agent.upkeep.acl import ATTRIBUTE
 from provision.agent.upkeep.fix import Fix, in_batches
 from provision.agent.upkeep.messages import entries, examples, such_as, with_group_names
 from provision.agent.upkeep.perms_job import PRIVATE_FOLDERS, PermsJob, Policy

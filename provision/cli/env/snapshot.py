@@ -7,7 +7,7 @@ import click
 
 from provision.agent.envs.archive import is_snapshot
 from provision.agent.envs.model import Check, SnapshotArchive
-from provision.agent.envs.restore.plan import gaps, make_plan
+from provision.agent.envs.restore.plan import gaps, make_plan, outer_packages
 from provision.agent.envs.revisions import split
 from provision.cli.env import lines
 from provision.cli.env.context import EnvContext
@@ -61,6 +61,8 @@ def snapshot(
         lacking = list(gaps(plan._replace(built=[]) if with_packages else plan))
         target.warnings += lacking
         if output and with_packages:
+            for folder, names in outer_packages(snapshot).items():
+                target.warnings.append(f"the env also sees {folder} ({names}), which a restore needs to find there")
             lacking += _pack(context, target, prefix, check, output)
             context.document.update(lacking=lacking)
         elif output:

@@ -230,3 +230,14 @@ def test_an_env_that_uv_made_is_healthy(site):
     site.run(uv, "venv", "--offline", site.prefix)
     site.run(uv, "pip", "install", "--python", site.prefix, "--no-index", "-f", site.wheels, "app")
     assert site.env("doctor", site.prefix, "--check-with", CHECK).out == "No findings.\n"
+
+
+def test_a_fix_follows_the_metadata_and_a_folder_that_was_always_there_is_no_fault(site):
+    own = make_venv(site)
+    install(own, "lib", "1.0", "")
+    install(own, "app", "1.0", "from lib import new", ["lib>=2"])
+    assert doctor(site, "--check-with", CHECK)[0]["fix"].endswith("install 'lib>=2'")
+    install(own, "lib", "2.0", "new = 1")
+    rewrite(own / "labtools/__init__.py", "")
+    mark_good(site)
+    assert site.env("doctor", site.prefix).out == "No findings.\n"

@@ -2,13 +2,14 @@ import functools
 import hashlib
 import http.server
 import shutil
+import socket
 import tarfile
 import threading
 
 import pytest
 
 from tests.support.command import ROOT
-from tests.support.env_sites import Site, bare_env
+from tests.support.env_sites import Site, bare_env, rewrite
 from tests.support.needs import need_conda_forge
 from tests.support.packages import base_python, need_micromamba, project, wheel
 
@@ -62,6 +63,10 @@ def test_only_an_archive_with_the_installed_files_gives_a_hash(tmp_path, index):
     listed = (out / "requirements.txt").read_text()
     assert f"alpha==1.0 --hash=sha256:{hashlib.sha256(right.read_bytes()).hexdigest()}" in listed
     assert "built==1.0 --hash" in listed and f"--extra-index-url http://{index}\n" in listed
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        settings["PIP_INDEX_URL"] = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        assert "stays as it is" in site.env("export", "env.snapshot", "-o", out, expect=2, **settings).err
     shutil.rmtree(site.prefix)
     site.run(base_python(), "-m", "venv", "--without-pip", site.prefix)
     site.environment["PIP_INDEX_URL"] = f"http://{index}"
@@ -81,3 +86,10 @@ def test_it_replaces_only_its_own_files(tmp_path):
     assert "was edited since" in site.env("export", site.prefix, "-o", out, expect=1).err
     assert "expected a folder" in site.env("export", site.prefix, "-o", out / "README.txt", expect=1).err
     assert (out / "requirements.txt").read_text() == edited
+
+
+def test_the_stack_below_a_venv_is_named(site):
+    site.run(base_python(), "-m", "venv", "--without-pip", "--system-site-packages", site.prefix)
+    rewrite(site.team / "stack/torch-2.0.dist-info/METADATA", "Name: torch\nVersion: 2.0\n")
+    out = site.env("export", site.prefix, "-o", "out", PYTHONPATH=site.team / "stack").out
+    assert f"stack: {site.team}/stack (torch)" in out and "-m venv --system-site-packages ./env" in out

@@ -4,7 +4,9 @@ import shutil
 import pytest
 
 from provision.agent.envs.archive import unpack
-from tests.support.env_sites import Site, bare_env
+from tests.support.command import provision
+from tests.support.env_sites import Site, bare_env, rewrite
+from tests.support.packages import commit, project
 
 
 @pytest.fixture
@@ -49,3 +51,29 @@ def test_both_histories_are_listed_and_each_name_works(shared):
     index.write_text("{")
     assert "the team's snapshots were left out" in shared.env("diff", second["names"][0], shared.prefix).out
     assert "there is no env at" in shared.env("history", shared.team / "typo", expect=2).err
+
+
+def test_the_teams_snapshot_holds_only_what_they_can_read_and_comes_back_if_it_is_lost(site):
+    clone = project(site.home / "mine", "mine", "1")
+    commit(clone, message="SECRET")
+    direct = json.dumps({"url": clone.as_uri(), "dir_info": {"editable": True}})
+    info = bare_env(site.prefix) / "lib/python3.11/site-packages/mine-1.dist-info"
+    files = {info / "RECORD": "", info / "direct_url.json": direct, site.prefix / "open": "for all"}
+    for path, text in {
+        **files,
+        **dict.fromkeys([site.prefix / "a", site.prefix / "b/c", clone / "d"], "SECRET"),
+    }.items():
+        rewrite(path, text)
+    for path in (site.prefix / "a", site.prefix / "b", site.home):
+        path.chmod(0o700)
+    task = {"env_record": {"path": str(site.prefix), "checks": ["true"]}}
+    rewrite(site.root / "play.yml", json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}]))
+
+    for _ in range(2):
+        provision("run", "play.yml", cwd=site.root, **site.environment)
+        [stored] = site.team.glob("prod.history/*.snapshot")
+        archive = unpack(stored.read_bytes(), "it")
+        assert "SECRET" not in repr(archive) and b"for all" in archive.contents.values()
+        assert (archive.snapshot.clones[0].bundle, archive.snapshot.clones[0].files[0].path) == ("", "d")
+        assert "No differences" in site.env("diff", stored, site.prefix).out
+        stored.unlink()

@@ -51,9 +51,9 @@ def test_all_trials_of_a_bisect_run_in_one_job(cluster):
         wheel(wheels, name, version)
     cluster.me.write(".config/pip/pip.conf", f"[global]\nno-index = true\nfind-links = {wheels}\n")
     install = f"{base_python()} -m venv ~/env && ~/env/bin/pip install -q"
-    cluster.provision("exec", "--", f"{install} a==1.0 b==1.0")
+    cluster.slurm.sshd.run(cluster.me, f"{install} a==1.0 b==1.0")
     cluster.provision("env", "snapshot", "~/env", "--check-with", "true")
-    cluster.provision("exec", "--", "~/env/bin/pip install -q a==2.0 b==2.0")
+    cluster.slurm.sshd.run(cluster.me, "~/env/bin/pip install -q a==2.0 b==2.0")
     check = """echo "$SLURMD_NODENAME $SLURM_JOB_ID" >> ~/checked; python -c 'import b; assert b.VERSION < "2"'"""
 
     bisect = ["env", "bisect", "~/env@last-good", "~/env", "--check-with", check, "--json"]

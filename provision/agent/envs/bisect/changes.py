@@ -29,6 +29,7 @@ class Change(NamedTuple):
     paths: List[str] = []  # noqa: RUF012 - of a file, or of those in one folder that belong to no package
     is_revertible: bool = False  # a commit that follows `old` directly
     is_merge: bool = False
+    dropped: List[str] = []  # noqa: RUF012 - the commits that a clone lost by going back to `new`, oldest first
 
 
 class PackageLayers(NamedTuple):

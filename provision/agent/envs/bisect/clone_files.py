@@ -6,7 +6,6 @@ from typing import Dict, Iterator, List, Optional
 
 from provision.agent.envs import model
 from provision.agent.envs.bisect.changes import BAD, COMMIT, GOOD, Change
-from provision.agent.envs.bisect.search import union
 from provision.agent.envs.clones import CLONES_FOLDER
 from provision.agent.envs.model import CapturedClone, FileState
 from provision.agent.envs.restore.installers import installer_environment
@@ -24,7 +23,6 @@ class ScratchClone:
         self._folder = os.path.join(roots[GOOD].prefix, self._inner)
         self._runner = DirectGit("git", self._folder, installer_environment(context.view), context.heartbeat)
         self._files = {side: {file.path: file for file in clone.files} for side, clone in clones.items()}
-        self._made: Optional[int] = None
 
     def _git(self, *arguments: str) -> Ran:
         return self._runner.run("-c", "gc.auto=0", *NO_HOOKS, *arguments)
@@ -39,30 +37,30 @@ class ScratchClone:
             return
         source = os.path.join(bad_store, self._inner)
         self._output("fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", "--", source, "HEAD")
-        options = [
-            "--first-parent",
-            "--reverse",
-            "--format=%H%x00%P%x00%an%x00%s",
-            f"{good.commit}..{bad.commit}",
-            "--",
-        ]
-        lines = list(filter(None, self._output("log", *options).split("\n"))) or [
-            f"{bad.commit}\0\0\0an earlier commit"
-        ]
-        old = good.commit
+        listed = ["--first-parent", "--reverse", "--format=%H%x00%P%x00%an%x00%s", f"{good.commit}..{bad.commit}"]
+        lines, old = list(filter(None, self._output("log", *listed, "--").split("\n"))), good.commit
+        dropped = [line[2:] for line in self._output("cherry", bad.commit, good.commit).split("\n") if line[:1] == "+"]
+        base = lines[0].split("\0")[1].partition(" ")[0] if lines else bad.commit
+        if (dropped and base) or not lines:
+            detail = f"which lacks {len(dropped):,} of GOOD's commits"
+            moved = bad.moved_by, bad.moved_at
+            yield Change(COMMIT, self._name, old, base, *moved, detail, self._name, dropped=dropped)
+            old = base
         for commit, parents, author, subject in (line.split("\0", 3) for line in lines):
             detail = f'"{subject}"' + f" by {author}" * bool(author)
             shape = parents.split()[:1] == [old], " " in parents
             yield Change(COMMIT, self._name, old, commit, bad.moved_by, bad.moved_at, detail, self._name, [], *shape)
             old = commit
 
-    def arrange(self, changes: List[Change], mixture: int) -> bool:
-        """False if it lacks a commit that can't be reverted."""
+    def untracked(self) -> List[str]:
+        is_clone = self._clones[GOOD].commit
+        return list(filter(None, self._output("ls-files", "-z", "--others").split("\0"))) if is_clone else []
+
+    def arrange(self, changes: List[Change], mixture: int, restored: List[str]) -> bool:
+        """False if it lacks a commit that can't be reverted. `restored` is what was untracked before any trial."""
         own = [(number, change) for number, change in enumerate(changes) if change.clone == self._name]
-        made = mixture & union(1 << number for number, _ in own)
-        if made == self._made:
-            return True
-        self._made = None
+        for path in set(self.untracked()).difference(restored):  # a check's build must not serve the next trial
+            self._roots[GOOD].remove(f"{self._inner}/{path.rstrip('/')}")
         for path in {*self._files[GOOD], *self._files[BAD]}:
             self._roots[GOOD].remove(f"{self._inner}/{path}")
         commits = [(bool(mixture >> number & 1), change) for number, change in own if change.kind == COMMIT]
@@ -76,14 +74,15 @@ class ScratchClone:
         for path, side in sorted(sides.items()):
             if path in self._files[side]:
                 self._write(self._files[side][path], side)
-        self._made = made
         return True
 
     def _check_out(self, tip: str, reverted: List[Change]) -> bool:
         self._output("checkout", "--quiet", "--force", "--detach", tip)
         for change in reverted:
             parent = ["--mainline", "1"] * change.is_merge
-            if not change.is_revertible or self._git("revert", "--no-commit", *parent, change.new).rc:
+            verb = ["cherry-pick", *change.dropped] if change.dropped else ["revert", *parent, change.new]
+            if not (change.is_revertible or change.dropped) or self._git(verb[0], "--no-commit", *verb[1:]).rc:
+                self._git("cherry-pick", "--quit")
                 self._output("reset", "--quiet", "--hard")
                 return False
         return True
@@ -93,6 +92,8 @@ class ScratchClone:
         merged = self._merged(file, side) if file.state == model.EDITED and file.kept else None
         if merged is None:
             root.restore_file(file, self._inner)
+            if file.state == model.BUILT and file.kept:  # older than its sources, so that a check's `make` builds it
+                os.utime(root.locate(f"{self._inner}/{file.path}"), (file.mtime, file.mtime))
         else:
             root.write(f"{self._inner}/{file.path}", merged, file.mode)
 

@@ -114,7 +114,8 @@ class EnvFiles:
         written = [(BAD if mixture >> number & 1 else GOOD, number) for number in edits]
         hidden = {path for side, number in written if self._is_written(side, number) for path in self._paths[number]}
         wanted = {path: None if path in hidden else self._wanted_side(path, mixture) for path in stale}
-        moving = [path for path, side in wanted.items() if side is None or side != self._placed[path]]
+        # Sorted, so that a link in a folder's place goes before that folder's files are looked for.
+        moving = sorted(path for path, side in wanted.items() if side is None or side != self._placed[path])
         self._mixture = None
         for path in moving:
             self._take_out(path)

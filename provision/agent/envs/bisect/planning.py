@@ -41,7 +41,9 @@ def plan_trials(
     sides = {side: Side(snapshots[side], restored[side]) for side in restored}
     pairs = sorted({*package_pairs(changes, sides), *file_pairs(changes, sides, paths)})
     notes = list(_untried(changes, snapshots, variables))
-    return Plan(changes, [list(pair) for pair in pairs], paths, stored, covered, notes)
+    return Plan(
+        changes, [list(pair) for pair in pairs], paths, stored, covered, notes, [clone.untracked() for clone in clones]
+    )
 
 
 def _covered(change: Change, trees: Dict[str, RestoredTree]) -> List[str]:

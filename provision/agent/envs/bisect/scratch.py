@@ -38,6 +38,7 @@ class Plan(NamedTuple):
     stored: Dict[str, List[str]]  # by side: all its files that a trial may move
     covered: List[List[str]]  # the files that each change of a file replaces
     notes: List[str]  # what can't be tried
+    untracked: List[List[str]]  # of each clone that both ends have, as it was restored
 
 
 class Progress(NamedTuple):

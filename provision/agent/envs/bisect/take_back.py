@@ -1,15 +1,22 @@
-"""The commands that take some changes back in the real env, and nothing else."""
+"""The commands that take some changes back in the real env, and nothing else. They delete nothing that people wrote."""
 
 import os
 import shlex
-from typing import Callable, Iterator, List, Optional
+from typing import Iterator, List, NamedTuple, Set
 
 from provision.agent.envs import model
-from provision.agent.envs.bisect.changes import COMMIT, Change, files_of, packages_by_key
+from provision.agent.envs.bisect.changes import COMMIT, Change, files_of, key_of, packages_by_key
+from provision.agent.envs.bisect.repaired_files import RepairedFiles
+from provision.agent.envs.clones import CLONES_FOLDER
 from provision.agent.envs.commands import EnvCommands
 from provision.agent.envs.dists import canonical
-from provision.agent.envs.model import FILE, MODULE, PACKAGE, VARIABLE, FileState, Snapshot
-from provision.agent.filesystem import LINK
+from provision.agent.envs.model import FILE, MODULE, PACKAGE, VARIABLE, Snapshot
+
+
+class _FileCommands(NamedTuple):
+    set_aside: List[str]
+    put_back: List[str]
+    reinstalled: Set[str]  # the keys of packages whose files have no copy
 
 
 def _line(*words: str) -> str:
@@ -17,30 +24,32 @@ def _line(*words: str) -> str:
 
 
 class TakeBack:
-    def __init__(self, good: Snapshot, bad: Snapshot, conda: str, save: Callable[[FileState], str]) -> None:
-        """`save` puts GOOD's content of a file somewhere for good, and returns that path."""
-        self._good, self._bad, self._save = good, bad, save
+    def __init__(self, good: Snapshot, bad: Snapshot, conda: str, repaired: RepairedFiles) -> None:
+        self._good, self._bad, self._repaired = good, bad, repaired
         self._old, self._new = packages_by_key(good), packages_by_key(bad)
+        self._keys = {package.name: key_of(package) for package in [*good.pip, *bad.pip]}
         self._commands = EnvCommands(bad, conda=conda)
-        self._clones = {clone.name: clone.path for clone in bad.clones}
+        self._clones = {clone.name: clone for clone in bad.clones}
 
     def commands(self, changes: List[Change], last_commits: List[Change]) -> List[str]:
-        """`last_commits` has the newest change of each clone. Packages come first, as an installer undoes edits."""
-        keys = [change.name for change in changes if change.kind == PACKAGE]
-        files = [change for change in changes if change.kind == FILE]
-        damaged = [self._damaged_package(change) for change in files]
-        lines = [line for change in files for line in self._set_aside(change)]
-        lines += self._packages(list(dict.fromkeys([*keys, *filter(None, damaged)])))
-        for last in last_commits:
-            lines += self._commits([one for one in changes if (one.kind, one.name) == (COMMIT, last.name)], last)
-        lines += [line for change in files for line in self._put_back(change)]
-        for change in changes:
-            if change.kind == MODULE:
-                lines += [_line("module", "unload", change.new)] * bool(change.new)
-                lines += [_line("module", "load", change.old)] * bool(change.old)
-            elif change.kind == VARIABLE:
-                lines += [f"export {change.name}={shlex.quote(change.old)}" if change.old else f"unset {change.name}"]
-        return lines
+        """`last_commits` has the newest change of each clone. Files come last, as git and installers replace them."""
+        keys = {change.name for change in changes if change.kind == PACKAGE}
+        files = _FileCommands([], [], set())
+        for change in (change for change in changes if change.kind == FILE):
+            self._add_file(change, files, bool(keys))
+        keys |= files.reinstalled
+        taken = {path for change in changes if not change.clone for path in change.paths}
+        for file in self._good.files:  # the edits that GOOD had in a package which is installed again
+            if file.state == model.EDITED and self._key(file.package) in keys and file.path not in taken:
+                files.put_back.extend(self._put_back(file.path, os.path.join(self._bad.prefix, file.path)))
+        commits = (
+            self._commits([one for one in changes if one[:2] == (COMMIT, last.name)], last) for last in last_commits
+        )
+        lines = [*(line for some in commits for line in some), *files.set_aside, *self._packages(sorted(keys))]
+        return [*lines, *files.put_back, *(line for change in changes for line in _surroundings(change))]
+
+    def _key(self, package: str) -> str:
+        return self._keys.get(package, canonical(package))
 
     def _packages(self, keys: List[str]) -> Iterator[str]:
         commands, sides = self._commands, [(self._old[key], self._new[key]) for key in keys]
@@ -55,53 +64,56 @@ class TakeBack:
         for package in (old.pip[-1] for old, _ in sides if old.pip):
             yield commands.pip_reinstall(package)
 
-    def _commits(self, commits: List[Change], last: Change) -> Iterator[str]:
-        git = ["git", "-C", self._clones[last.name]]
-        if (commits[1:] and commits[-1] == last) or not all(one.is_revertible for one in commits):
-            yield _line(*git, "checkout", "--merge", commits[0].old[:12])
-            return
-        for one in reversed(commits):
-            yield _line(*git, "revert", "--no-edit", *["-m", "1"] * one.is_merge, one.new[:12])
+    def _commits(self, commits: List[Change], last: Change) -> List[str]:
+        clone = self._clones[last.name]
+        git = ["git", "-C", clone.path]
+        if (commits[1:] and commits[-1] == last) or not all(one.is_revertible or one.dropped for one in commits):
+            return [_line(*git, "checkout", "--merge", "-b", f"at-{commits[0].old[:10]}", commits[0].old[:12])]
+        lines = [
+            _line(*git, "cherry-pick", "--ff", *(commit[:12] for commit in one.dropped))
+            if one.dropped
+            else _line(*git, "revert", "--no-edit", *["-m", "1"] * one.is_merge, one.new[:12])
+            for one in reversed(commits)
+        ]
+        has_edits = lines and any(file.state in (model.EDITED, model.MISSING) for file in clone.files)
+        return [_line(*git, "stash"), *lines, _line(*git, "stash", "pop")] if has_edits else lines
 
-    def _damaged_package(self, change: Change) -> Optional[str]:
-        file = None if change.clone or change.old != "intact" else files_of(self._bad, "")[change.paths[0]]
-        if file is None or file.state == model.NOT_EXECUTABLE:
-            return None
-        pip = next((key for key, layers in self._new.items() if file.package in [one.name for one in layers.pip]), None)
-        return pip or canonical(file.package)
+    def _add_file(self, change: Change, commands: _FileCommands, has_packages: bool) -> None:
+        top = self._clones[change.clone].path if change.clone else self._bad.prefix
+        inner, new = f"{CLONES_FOLDER}/{change.clone}/" * bool(change.clone), files_of(self._bad, change.clone)
+        is_whole = change.name.endswith("/") and not change.old and self._holds_only(change)
+        for path in [change.name.rstrip("/")] if is_whole else change.paths:
+            file, real = new.get(path), os.path.join(top, path)
+            if file and file.state == model.NOT_EXECUTABLE:
+                commands.put_back.append(_line("chmod", "+x", real))
+                continue
+            if file.state != model.MISSING if file else is_whole or change.new.startswith(("intact", "->")):
+                commands.set_aside.append(_line("mv", real, f"{real}.off"))
+            # A stray file in a package's place goes before that package comes back.
+            if self._repaired.exists(inner + path) and not (has_packages and change.new == model.STRAY):
+                lines = self._put_back(inner + path, real)
+                commands.put_back.extend(lines)
+                if not lines and file and file.package:
+                    commands.reinstalled.add(self._key(file.package))
+                elif not lines and change.clone and change.old == "intact":
+                    commands.put_back.append(_line("git", "-C", top, "checkout", "HEAD", "--", path))
 
-    def _set_aside(self, change: Change) -> Iterator[str]:
-        """Somebody may still want what they wrote, so nothing of theirs is deleted."""
-        top, old, new = self._top(change), files_of(self._good, change.clone), files_of(self._bad, change.clone)
-        added = [path for path in change.paths if path in new and path not in old]
-        state = new[added[0]].state if added else ""
-        if change.clone and state in (model.EDITED, model.MISSING):
-            yield _line("git", "-C", top, "stash", "push", "--", *added)
-        elif state == model.NOT_EXECUTABLE:
-            yield _line("chmod", "+x", os.path.join(top, added[0]))
-        elif state in (model.STRAY, model.UNTRACKED, model.BUILT):
-            is_own_folder = change.name.endswith("/") and added == change.paths and not self._is_packaged(change.name)
-            for path in [change.name.rstrip("/")] if is_own_folder else added:
-                yield _line("mv", os.path.join(top, path), os.path.join(top, f"{path}.off"))
+    def _put_back(self, path: str, real: str) -> List[str]:
+        """As a new file, since the old one may be a hard link into a package cache."""
+        copy = self._repaired.copy_of(path)
+        parent = [] if os.path.isdir(os.path.dirname(real)) else [_line("mkdir", "-p", os.path.dirname(real))]
+        return [*parent, _line("cp", "-RPT", "--remove-destination", copy, real)] if copy else []
 
-    def _is_packaged(self, folder: str) -> bool:
-        """Whether anything but stray files lies in that folder of the real env."""
-        strays, top = {file.path for file in self._bad.files if file.state == model.STRAY}, self._bad.prefix
-        found = (os.path.join(parent, name) for parent, _, names in os.walk(f"{top}/{folder}") for name in names)
-        return any(os.path.relpath(path, top) not in strays and "__pycache__" not in path for path in found)
+    def _holds_only(self, change: Change) -> bool:
+        """Whether that folder of the real env has nothing but the change's files."""
+        top, own = self._bad.prefix, set(change.paths)
+        found = (os.path.join(parent, name) for parent, _, names in os.walk(f"{top}/{change.name}") for name in names)
+        return all(os.path.relpath(path, top) in own or "__pycache__" in path for path in found)
 
-    def _put_back(self, change: Change) -> Iterator[str]:
-        top, old = self._top(change), files_of(self._good, change.clone)
-        for path in change.paths:
-            file, full = old.get(path), os.path.join(top, path)
-            if change.old.startswith("->"):
-                yield _line("ln", "-sfn", self._good.links[path], full)
-            elif file and file.state == model.MISSING:
-                yield _line("mv", full, f"{full}.off")
-            elif file and file.kind == LINK:
-                yield _line("ln", "-sfn", file.target, full)
-            elif file and file.kept:  # as a new file, since the old one may be a hard link into a package cache
-                yield _line("install", "-D", "-m", f"{file.mode:o}", self._save(file), full)
 
-    def _top(self, change: Change) -> str:
-        return self._clones[change.clone] if change.clone else self._bad.prefix
+def _surroundings(change: Change) -> Iterator[str]:
+    if change.kind == MODULE:
+        yield from [_line("module", "unload", change.new)] * bool(change.new)
+        yield from [_line("module", "load", change.old)] * bool(change.old)
+    elif change.kind == VARIABLE:
+        yield f"export {change.name}={shlex.quote(change.old)}" if change.old else f"unset {change.name}"

@@ -1,16 +1,16 @@
 """Runs the check in mixtures of GOOD and BAD, and says what came of it."""
 
 import copy
-import os
 import time
 from typing import List, NamedTuple, Optional
 
 from provision.agent.apply.actions import ReadContext, StepContext
-from provision.agent.content import Content
 from provision.agent.envs.bisect.changes import BAD, COMMIT, GOOD, Change
 from provision.agent.envs.bisect.clone_files import ScratchClone
 from provision.agent.envs.bisect.env_files import EnvFiles
 from provision.agent.envs.bisect.planning import plan_trials
+from provision.agent.envs.bisect.redirection import redirected
+from provision.agent.envs.bisect.repaired_files import RepairedFiles
 from provision.agent.envs.bisect.scratch import Progress, Scratch
 from provision.agent.envs.bisect.search import Answer, Flaky, Outcomes, Search, WrongEnd, members, union
 from provision.agent.envs.bisect.take_back import TakeBack
@@ -19,13 +19,10 @@ from provision.agent.envs.check import run_check
 from provision.agent.envs.diff import OUTSIDE, differences, unrecorded
 from provision.agent.envs.findings import first_few
 from provision.agent.envs.layout import Env
-from provision.agent.envs.model import PYTHON, Check, FileState, Snapshot
-from provision.agent.envs.path_rewriting import PathRewriter
+from provision.agent.envs.model import PYTHON, Check, Snapshot
 from provision.agent.envs.restore.conda import find_conda
 from provision.agent.envs.restore.root import RestoreRoot
 from provision.agent.failure import Failure
-from provision.agent.filesystem import Metadata
-from provision.agent.system.disk import make_state_folder
 from provision.agent.system.redact import redact_settings
 
 
@@ -69,9 +66,8 @@ class Trials:
         self._plan, self._changes = plan, plan.changes
         context.report.warnings += plan.notes
         self._files = EnvFiles(plan.changes, plan.paths, plan.stored, plan.covered, roots, snapshots, scratch.stores)
-        # A check that names the real env, or a clone of it, must not reach that.
-        self._check = PathRewriter({**snapshots[GOOD].places, **snapshots[BAD].places}).rewrite_text(
-            check, scratch.prefix
+        self._check = redirected(
+            check, {**snapshots[GOOD].places, **snapshots[BAD].places}, scratch.prefix, context.view
         )
         self._progress = progress._replace(check=redact_settings(check))
         known = progress.outcomes if progress.check == self._progress.check else {}
@@ -106,9 +102,8 @@ class Trials:
         made, started, heartbeat = self._made(mixture), time.monotonic(), self._context.heartbeat
         title = f"trial {self._count() + 1}, with {len(made):,} of {len(self._changes):,} changes"
         heartbeat.show(title)
-        if not all(clone.arrange(self._changes, mixture) for clone in self._clones):
+        if not self._arrange(mixture):
             return None
-        self._files.arrange(mixture)
         view = copy.copy(self._context.view)
         view.environment = self._variables.of(made)
         context = ReadContext(view, self._context.report, heartbeat, self._context.settings, False)
@@ -121,6 +116,11 @@ class Trials:
         self._log.append(Trial(len(made), check.passed, ready - started, time.monotonic() - ready))
         self._last_failure = self._last_failure if check.passed else check
         return check.passed
+
+    def _arrange(self, mixture: int) -> bool:
+        self._files.arrange(mixture)
+        clones = zip(self._clones, self._plan.untracked)
+        return all(clone.arrange(self._changes, mixture, restored) for clone, restored in clones)
 
     def _conda_python(self) -> str:
         return next((one.version for one in self._snapshots[GOOD].conda if one.name == "python"), "")
@@ -146,7 +146,9 @@ class Trials:
         good, bad, view = self._snapshots[GOOD], self._snapshots[BAD], self._context.view
         taken_back = self._made(answer.taken_back)
         last = {change.name: change for change in self._changes if change.kind == COMMIT}
-        take_back = TakeBack(good, bad, find_conda(view, None) or "conda", self._saved)
+        self._arrange((1 << len(self._changes)) - 1 & ~answer.taken_back)
+        repaired = RepairedFiles(self._scratch.prefix, bad, self._context)
+        take_back = TakeBack(good, bad, find_conda(view, None) or "conda", repaired)
         # With another Python, only a restore of GOOD will do.
         is_partial = all(change.kind != PYTHON for change in taken_back)
         return Verdict(
@@ -157,12 +159,3 @@ class Trials:
             commands=take_back.commands(taken_back, list(last.values())) if is_partial else [],
             log=self._log,
         )
-
-    def _saved(self, file: FileState) -> str:
-        view, good, bad = self._context.view, self._snapshots[GOOD], self._snapshots[BAD]
-        folder = os.path.join(view.resolve(view.state_dir, to_write=True), "good-files")
-        path = os.path.join(folder, f"{file.sha256[:10]}-{os.path.basename(file.path)[-100:]}")
-        content = PathRewriter({good.prefix: ""}).rewrite(self._archives[GOOD].contents[file.sha256], bad.prefix)
-        make_state_folder(folder)
-        self._context.files.write_file(path, Content.of(content), Metadata(0o600))
-        return path

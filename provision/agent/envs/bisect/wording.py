@@ -24,7 +24,7 @@ def sentences(verdict: Verdict) -> Iterator[str]:
 
 def _named(change: Change) -> str:
     if change.kind == COMMIT:
-        return f"the commit {change.new[:10]} of {change.name}"
+        return f"the {'step back to' if change.dropped else 'commit'} {change.new[:10]} of {change.name}"
     return change.name if change.kind == PACKAGE else f"the {change.kind} {change.name}"
 
 

@@ -1,21 +1,19 @@
 """How a package came to be as it is, and the command that takes that back."""
 
 import contextlib
-import os
 import shlex
 from typing import Dict, Iterator, List, NamedTuple, Optional
 
 from provision.agent.envs import model
-from provision.agent.envs.archive import MAX_BYTES, unpack
+from provision.agent.envs.archive import open_file
 from provision.agent.envs.commands import EnvCommands
 from provision.agent.envs.conda_history import packages_after, read_revisions
 from provision.agent.envs.diagnosis.owners import CONDA, PIP, Owner, Owners
 from provision.agent.envs.diff import by_whom
 from provision.agent.envs.dists import canonical
-from provision.agent.envs.history import SnapshotHistory
-from provision.agent.envs.layout import read_bytes
 from provision.agent.envs.model import CondaPackage, PipPackage, Snapshot
 from provision.agent.envs.reflog import head_moves
+from provision.agent.envs.stored import StoredSnapshot
 from provision.agent.failure import Failure
 
 _SEARCHED_SNAPSHOTS = 5
@@ -27,7 +25,9 @@ class Change(NamedTuple):
 
 
 class Changes:
-    def __init__(self, snapshot: Snapshot, owners: Owners, history: SnapshotHistory, commands: EnvCommands) -> None:
+    def __init__(
+        self, snapshot: Snapshot, owners: Owners, history: List[StoredSnapshot], commands: EnvCommands
+    ) -> None:
         self._snapshot, self._owners, self._history, self.commands = snapshot, owners, history, commands
         self._revisions = read_revisions(snapshot.prefix)
         self._stored: Dict[str, Optional[Snapshot]] = {}
@@ -35,13 +35,12 @@ class Changes:
     def _stored_snapshots(self, only_good: bool = False) -> Iterator[Snapshot]:
         """The last good one; or if there is none, the latest few. A damaged history only means less evidence."""
         with contextlib.suppress(Failure, OSError):
-            entries = self._history.snapshots()
-            unjudged = [] if only_good else [one for one in entries if one.good is None][-_SEARCHED_SNAPSHOTS:]
-            for path in map(self._history.file, reversed([one for one in entries if one.good][-1:] or unjudged)):
+            unjudged = [] if only_good else [one for one in self._history if one.entry.good is None]
+            good = [one for one in self._history if one.entry.good][-1:]
+            for path in (one.file for one in reversed(good or unjudged[-_SEARCHED_SNAPSHOTS:])):
                 if path not in self._stored:
                     self._stored[path] = None
-                    if os.path.getsize(path) <= MAX_BYTES:
-                        self._stored[path] = unpack(read_bytes(path), path).snapshot
+                    self._stored[path] = open_file(path).snapshot
                 yield from filter(None, [self._stored[path]])
 
     def last_good(self) -> Optional[Snapshot]:
@@ -86,7 +85,7 @@ class Changes:
             return None  # it worked on top of conda's
         # `conda list` deletes the record of a package that pip replaced, but conda's history still has it.
         names = {owner.name, *(one.over for one in self._snapshot.pip if one.name == owner.name)}
-        known = [*self._snapshot.conda, *packages_after(self._revisions).values(), *(good.conda if good else [])]
+        known = [*(good.conda if good else []), *self._snapshot.conda, *packages_after(self._revisions).values()]
         return next((one for one in known if one.name in names or canonical(one.name) == owner.name), None)
 
     def _of_outer(self, owner: Owner, who: str) -> Change:
@@ -148,5 +147,5 @@ class Changes:
         for revision in reversed(self._revisions):
             for one in (one for one in revision.removed if canonical(one.name) == canonical(name)):
                 sentence = f"{one.name} {one.version} was removed on {by_whom('', revision.time)}"
-                return Change(sentence, self.commands.conda("install", "=".join(one[:3])))
+                return Change(sentence, self.commands.conda_reinstall(one))
         return None

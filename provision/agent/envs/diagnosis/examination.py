@@ -24,6 +24,8 @@ from provision.agent.envs.model import Check, PathFolder, Snapshot
 from provision.agent.envs.outside.packages import with_packages
 from provision.agent.envs.outside.search_settings import search_settings
 from provision.agent.envs.references import LiveEnv
+from provision.agent.envs.restore.conda import find_conda
+from provision.agent.envs.stored import StoredSnapshot, stored_snapshots
 from provision.agent.envs.timeline import Event, timeline
 from provision.agent.failure import Failure
 
@@ -57,6 +59,14 @@ class Examine(Action[Examination]):
         return _Examiner(live, seen, context).examination(self.since)
 
 
+def _history(live: LiveEnv, context: ReadContext) -> List[StoredSnapshot]:
+    """A damaged one only means less evidence."""
+    try:
+        return stored_snapshots(live.packages.env.name, live.store, context)
+    except (Failure, OSError):
+        return []
+
+
 class _Examiner:
     def __init__(self, live: LiveEnv, seen: Optional[Observation], context: ReadContext) -> None:
         self._packages, self._seen, self._context = live.packages, seen, context
@@ -66,9 +76,9 @@ class _Examiner:
             snapshot = snapshot._replace(sys_path=self._real_folders(snapshot, seen))
         self._snapshot, self._events = snapshot, with_the_stack(timeline(snapshot), snapshot)
         self._owners = Owners(live.packages, snapshot)
-        conda = next(filter(context.view.which, ("conda", "mamba", "micromamba")), "conda")
+        conda = find_conda(context.view, None) or "conda"
         self._commands = EnvCommands(snapshot, live.packages.env.name, conda)
-        self._changes = Changes(snapshot, self._owners, live.history, self._commands)
+        self._changes = Changes(snapshot, self._owners, _history(live, context), self._commands)
         self._requirements = Requirements(snapshot, self._owners, self._changes)
         self._libraries = LibraryFaults(snapshot, self._owners, self._changes, settings)
 
@@ -98,7 +108,7 @@ class _Examiner:
             *import_paths.shadows(),
             *files.dangling(),
             *half_installs(self._packages, self._snapshot, self._changes),
-            *files.damage(),
+            *files.damage(self._changes.last_good, self._bisect),
             *self._libraries.recorded(),
             *stale_builds(self._snapshot, self._owners, self._changes, failing, self._context.heartbeat),
             *files.layers(),
@@ -122,13 +132,16 @@ class _Examiner:
         if all(one.kind == "shadowed" for one in causes):
             causes += filter(None, [python.abi_mismatch()])
         if not causes:
-            cause = python.missing_module() or python.incompatibility() or python.edited_clone()
-            causes = [cause or python.unexplained(latest_changes(self._events), self._bisect(seen.check))]
+            good, bisect = self._changes.last_good(), self._bisect()
+            later = [event for event in self._events if not good or event.time >= good.time]
+            cause = python.missing_module() or python.incompatibility() or python.edited_clone(bisect)
+            causes = [cause or python.unexplained(latest_changes(later), bisect)]
         return list(dict.fromkeys([*causes, *related, *found]))
 
     def _runs_edited_file(self, failure: FailureText) -> bool:
         edited = {f"{self._snapshot.prefix}/{one.path}" for one in self._snapshot.files if one.state == model.EDITED}
         return not edited.isdisjoint([*(frame.path for frame in failure.frames), *paths_in(failure.error)])
 
-    def _bisect(self, check: Check) -> str:
-        return self._commands.bisect("last-good" if self._changes.last_good() else "", check.command)
+    def _bisect(self) -> str:
+        check = self._seen.check.command if self._seen else "COMMAND"
+        return self._commands.bisect("last-good" if self._changes.last_good() else "", check)

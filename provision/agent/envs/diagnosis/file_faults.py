@@ -4,7 +4,7 @@ import collections
 import os
 import shlex
 import stat
-from typing import Dict, Iterator, List
+from typing import Callable, Dict, Iterator, List, Optional
 
 from provision.agent.envs.commands import EnvCommands
 from provision.agent.envs.diff import by_whom
@@ -51,7 +51,7 @@ class FileFaults:
                     yield EnvFinding("dangling", cause, fix, (package.name,))
                     break
 
-    def damage(self) -> Iterator[EnvFinding]:
+    def damage(self, last_good: Callable[[], Optional[Snapshot]], bisect: Callable[[], str]) -> Iterator[EnvFinding]:
         for record in self._packages.conda:
             if record.problem:
                 yield EnvFinding("record", record.problem, self._reinstall(record.package.name, True))
@@ -66,6 +66,14 @@ class FileFaults:
                 fix = self._reinstall(name, by_conda)
                 if state == EDITED and by_conda and any(self._is_shared(file) for file in files):
                     fix = f"delete {name} from the package cache, which has the same edit by a hard link; then {fix}"
+                good = last_good()
+                known = {
+                    (*one[:2], one.sha256)
+                    for one in (good.files if good else [])
+                    if (one.package, one.state) == (name, EDITED)
+                }
+                if known and any((*file[:2], file.sha256) not in known for file in files):
+                    fix = f"{bisect()}  # a reinstall would also undo the edits that the last good snapshot had"
                 yield EnvFinding(state, f"{name}: {named}", fix, (name,))
 
     def _is_shared(self, file: FileState) -> bool:

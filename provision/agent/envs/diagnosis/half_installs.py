@@ -26,6 +26,9 @@ def half_installs(packages: InstalledPackages, snapshot: Snapshot, changes: Chan
             old = [name for name in leftovers if _is_renamed(name, module)]
             started = [name for name in names if name.endswith(".dist-info") and name.partition("-")[0] == module]
             leftovers = [name for name in leftovers if name not in old]
+            good = changes.last_good()
+            if good and not old and not started and {one.path for one in good.files} & {one.path for one in files}:
+                continue  # copied there by hand, and it worked
             last = max(files, key=lambda file: file.mtime)
             lack = "its dist-info has no RECORD" if started else "has no dist-info"
             cause = f"{module} is importable, but {lack}; it was written {by_whom(last.owner, last.mtime)}"

@@ -15,6 +15,7 @@ from provision.agent.envs.dists import canonical
 from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.layout import read_text
 from provision.agent.envs.outside.libraries import is_extension
+from provision.agent.envs.versions import satisfies
 
 
 class PythonFaults:
@@ -71,8 +72,14 @@ class PythonFaults:
         change = self._changes.of(culprit)
         cause = f"{owner.with_place} was built for another {base.name} than {base.version or base.folder}"
         cause += f", so {os.path.basename(extension)} fails with {self._quoted()}; {change.sentence}"
-        fix = change.undo or self._changes.of(base).undo or self._changes.pin(base, _older_series(base.version))
+        fix = change.undo or self._changes.of(base).undo or self._other_version(owner, base)
         return EnvFinding(_kind("ABI mismatch", owner, base), cause, fix)
+
+    def _other_version(self, user: Owner, other: Owner) -> str:
+        """What `user` asks for, if that is not there."""
+        stated = (one.specifier for one in self._requirements.of(user) if canonical(one.name) == other.name)
+        unmet = (specifier for specifier in stated if not satisfies(other.version, specifier))
+        return self._changes.pin(other, next(unmet, _older_series(other.version)))
 
     def missing_module(self) -> Optional[EnvFinding]:
         match = re.search(r"No module named '(\w+)'", self._failure.error)
@@ -80,7 +87,10 @@ class PythonFaults:
             return None
         name, good = match.group(1), self._changes.last_good()
         cause = f"{self.running[0] if self.running else 'the check'} imports {name}, which is nowhere on sys.path"
-        removal = self._changes.removal(name)
+        # A package may have another name than its module, as PyYAML has.
+        needed = [one.name for user in self.running[:1] for one in self._requirements.of(user)]
+        absent = [one for one in needed if canonical(one) not in self._owners.copies]
+        removal = next(filter(None, map(self._changes.removal, [name, *absent])), None)
         if removal:
             return EnvFinding("missing module", f"{cause}; {removal.sentence}", removal.undo)
         for folder in good.sys_path or [] if good else []:
@@ -106,12 +116,12 @@ class PythonFaults:
     def _incompatible(self, user: Owner, other: Owner) -> EnvFinding:
         change = self._changes.of(self._changes.culprit([other, user]))
         cause = f"{user.with_place} doesn't work with {other.with_place}: {self._quoted()}; {change.sentence}"
-        fix = change.undo or self._changes.pin(other, _older_series(other.version))
+        fix = change.undo or self._other_version(user, other)
         return EnvFinding(
             _kind("incompatible", user, other), cause, fix if other.version else f"remove {other.with_place}"
         )
 
-    def edited_clone(self) -> Optional[EnvFinding]:
+    def edited_clone(self, bisect: str) -> Optional[EnvFinding]:
         """The error is raised in a file with uncommitted edits, which the last good snapshot didn't have."""
         good = self._changes.last_good()
         known = {file.sha256 for clone in (good.clones if good else []) for file in clone.files}
@@ -122,7 +132,8 @@ class PythonFaults:
                 if clone and is_new and f"{clone.path}/{file.path}" == os.path.realpath(frame.path):
                     cause = f"{self._quoted()} is raised in {frame.path}, edited {by_whom(file.owner, file.mtime)}"
                     fix = f"git -C {shlex.quote(clone.path)} stash push -- {shlex.quote(file.path)}"
-                    return EnvFinding("edited", cause, fix)
+                    had_edits = good and any(one.path == file.path for other in good.clones for one in other.files)
+                    return EnvFinding("edited", cause, bisect if had_edits else fix)
         return None
 
     def unexplained(self, latest: str, bisect: str) -> EnvFinding:

@@ -8,6 +8,7 @@ from provision.agent.envs.export.sources import for_a_list
 from provision.agent.envs.findings import first_few
 from provision.agent.envs.model import CondaPackage, Snapshot
 from provision.agent.envs.restore.conda import in_order
+from provision.agent.envs.restore.plan import outer_packages
 
 _ORIGINS = {model.EDITABLE: "an editable install of", model.FOLDER: "built from", model.VCS: "built from"}
 
@@ -41,6 +42,7 @@ def omissions(snapshot: Snapshot) -> Iterator[Omission]:
         paths = [file.path for file in snapshot.files if file.state == state and not model.is_part_of_env(file)]
         if paths:
             yield Omission("files", state, first_few(paths))
+    yield from (Omission("stack", path, names) for path, names in outer_packages(snapshot).items())
     yield from (Omission("module", name, "") for name in snapshot.modules)
     yield from (Omission("variable", name, value) for name, value in snapshot.variables.items())
     yield from (Omission("note", note, "") for note in snapshot.notes)

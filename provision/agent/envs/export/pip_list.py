@@ -11,7 +11,7 @@ from provision.agent.envs.model import ARCHIVE, INDEX, VENV, PipPackage, Snapsho
 from provision.agent.failure import Failure
 from provision.agent.system.redact import without_marks
 
-NO_HASH = "no hash"
+NO_HASH, UNREACHABLE = "no hash", "its index could not be reached"
 
 _MADE_WITH_VENV = ("pip", "setuptools")
 
@@ -48,7 +48,9 @@ class PipList:
 
     def _add(self, package: PipPackage) -> None:
         reason = "no index or folder has it; offer it with --find-links"
+        offered = False
         for offer in self._offers(package):
+            offered = True
             try:
                 archive = PackageArchive(offer.file, self._sources.fetch(offer.url), self._context)
             except Failure as failure:
@@ -60,6 +62,8 @@ class PipList:
                 self._lines.append(f"{_requirement(package, offer)} --hash=sha256:{archive.sha256}")
                 return
             reason = objection
+        if self._sources.unreachable and not offered:
+            reason = UNREACHABLE
         if self._snapshot.kind == VENV and package.name in _MADE_WITH_VENV:
             self.omissions.append(Omission("venv", f"{package.name} {package.version}", "a new venv brings its own"))
         else:

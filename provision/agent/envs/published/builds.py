@@ -1,5 +1,6 @@
 """What the env playbooks keep in NAME.build about each version, besides its clones."""
 
+import contextlib
 import os
 import re
 from typing import Optional
@@ -7,9 +8,10 @@ from typing import Optional
 from provision.agent.apply.actions import StepContext
 from provision.agent.content import Content
 from provision.agent.envs.archive import open_file, pack
-from provision.agent.envs.history import access_like
+from provision.agent.envs.history import SnapshotHistory, access_like
 from provision.agent.envs.layout import written
 from provision.agent.envs.model import Snapshot, SnapshotArchive
+from provision.agent.envs.readable_part import readable_part
 from provision.agent.failure import Failure
 from provision.agent.filesystem import Metadata
 from provision.agent.view import View
@@ -63,9 +65,18 @@ class BuildFolder:
                 f"{path} is damaged, or from a newer provision; remove it, and the env is judged by its files' times"
             ) from None
 
+    def first_snapshot(self, prefix: str) -> Optional[Snapshot]:
+        """The account's earliest of that version. It stands in for a baseline in a version that has none."""
+        history = SnapshotHistory.of(self.name, None, self._view)
+        with contextlib.suppress(Failure, OSError):
+            for entry in (entry for entry in history.snapshots() if entry.prefix == prefix):
+                return open_file(history.file(entry)).snapshot
+        return None
+
     def save_baseline(self, context: StepContext, archive: SnapshotArchive, is_shared: bool) -> None:
         prefix = archive.snapshot.prefix
         access = access_like(prefix, 0o664) if is_shared else Metadata(0o600)
+        archive = readable_part(archive, access, self._view)
         data = pack(archive._replace(snapshot=archive.snapshot._replace(check=None)))
         self._write(context, f"{self._folder_of(prefix)}/baseline.snapshot", data, access)
 

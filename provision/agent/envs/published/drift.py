@@ -8,11 +8,13 @@ from provision.agent.envs.commands import EnvCommands
 from provision.agent.envs.diff import Difference, by_whom, differences
 from provision.agent.envs.model import FILE, PACKAGE, FileState, Snapshot
 from provision.agent.envs.published.builds import BuildFolder
+from provision.agent.envs.restore.conda import find_conda
 from provision.agent.envs.timeline import timeline
+from provision.agent.view import View
 
 _LISTED = 10
 # Jobs leave logs and caches in an env. Only what can be imported, sourced or run counts.
-_CODE = re.compile(r"bin/.*|.*\.(py|pth|egg-link|sh|so(\.[\d.]+)?)|conda-meta/state|pyvenv\.cfg")
+_CODE = re.compile(r"bin/.*|.*\.(py|pth|egg-link|sh|so(\.[\d.]+)?)|conda-meta/state|pyvenv\.cfg|pip\.conf")
 
 
 class Drift(NamedTuple):
@@ -27,7 +29,12 @@ def drift_of(live: Snapshot, builds: BuildFolder) -> Drift:
     # An earlier provision built it, or `env promote` brought it.
     finished = builds.finished_at(live.prefix)
     later = [event for event in timeline(_contents(live)) if event.time > finished]
-    return Drift([Difference(e.kind, e.name, e.action, e.new, by=e.by, time=e.time) for e in later], None)
+    found = [Difference(e.kind, e.name, e.action, e.new, by=e.by, time=e.time) for e in later]
+    # What is gone has no time.
+    found += [Difference(FILE, file.path, file.state) for file in live.files if file.state == model.MISSING]
+    first = builds.first_snapshot(live.prefix)
+    gone = [one for one in differences(first, live) if (one.kind, one.change) == (PACKAGE, "removed")] if first else []
+    return Drift(found + gone, None)
 
 
 def _contents(snapshot: Snapshot) -> Snapshot:
@@ -54,14 +61,14 @@ def _of_code(files: List[FileState]) -> List[FileState]:
     ]
 
 
-def describe(drift: Drift, live: Snapshot, name: str) -> List[str]:
+def describe(drift: Drift, live: Snapshot, name: str, view: View) -> List[str]:
     """Each line stands alone, as `provision status` may show only some."""
-    lines = []
+    lines, commands = [], EnvCommands(live, name, find_conda(view, None) or "conda")
     for change in drift.changes[:_LISTED]:
         author = by_whom(change.by, change.time)
         facts = ", ".join(filter(None, [change.detail, "" if author in change.detail else author]))
         line = f"{name} was changed by hand: {change.kind} {change.name} {change.change}" + f": {facts}" * bool(facts)
-        command = _way_back(change, drift.baseline, live, name) if drift.baseline else ""
+        command = _way_back(change, drift.baseline, live, commands) if drift.baseline else ""
         lines.append(line + f"; to take it back: {command}" * bool(command))
     if len(drift.changes) > _LISTED:
         lines.append(
@@ -70,10 +77,9 @@ def describe(drift: Drift, live: Snapshot, name: str) -> List[str]:
     return lines
 
 
-def _way_back(change: Difference, baseline: Snapshot, live: Snapshot, name: str) -> str:
+def _way_back(change: Difference, baseline: Snapshot, live: Snapshot, commands: EnvCommands) -> str:
     is_damage = change.kind == FILE and change.change in (model.EDITED, model.MISSING)
     package = change.name if change.kind == PACKAGE else change.group if is_damage else ""
-    commands = EnvCommands(live, name)
     for pip in (one for one in baseline.pip if one.name == package):
         return commands.pip_reinstall(pip)
     added = [one for one in live.pip if one.name == package]

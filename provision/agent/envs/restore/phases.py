@@ -108,7 +108,9 @@ def _install_base(plan: RestorePlan, root: RestoreRoot, stage: str, sources: Pac
 def _fail_if_missing(unavailable: List[str]) -> None:
     if unavailable:
         remedy = "Nothing was built. If you have copies of packages, name their folder with --find-links (find_links)."
-        remedy += "\nA snapshot taken with --with-packages needs no network."
+        remedy += (
+            "\nA snapshot taken with --with-packages needs no network, unless --pristine needs a file that it lacks."
+        )
         raise Failure("\n  ".join(["could not download:", *unavailable]) + f"\n{remedy}", unavailable=unavailable)
 
 

@@ -1,7 +1,7 @@
 """What a restore will do with each package, and what it can tell beforehand that it won't bring back."""
 
 import os
-from typing import Iterator, List, NamedTuple
+from typing import Dict, Iterator, List, NamedTuple
 
 from provision.agent.envs import model
 from provision.agent.envs.findings import first_few
@@ -46,6 +46,11 @@ def obstacles(plan: RestorePlan) -> Iterator[str]:
     for package in plan.built:
         if package.url not in snapshot.places:
             yield f"{package.name} {package.version}: it was built from {package.url}, which was gone or not in git"
+
+
+def outer_packages(snapshot: Snapshot) -> Dict[str, str]:
+    """A few of the packages that the env's Python finds outside it, by folder. No copy of the env holds them."""
+    return {one.path: first_few([p.name for p in one.packages]) for one in snapshot.sys_path or [] if one.packages}
 
 
 def gaps(plan: RestorePlan) -> Iterator[str]:

@@ -9,8 +9,12 @@ import subprocess
 
 import pytest
 
+from provision.agent.envs.bisect.redirection import redirected
 from provision.agent.envs.bisect.scratch import Plan, Progress
+from provision.agent.system.disk import Disk
+from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.typed_json import from_json
+from provision.agent.view import View
 from tests.support.command import PROVISION, SAMPLES, provision
 from tests.support.env_sites import CHECK, fingerprints, rewrite
 from tests.support.needs import need_program
@@ -76,6 +80,20 @@ def lost_edit_in_the_clone(site):
     return ["file mylib: src/mylib/__init__.py edited intact"]
 
 
+def folder_replaced_by_a_link(site):
+    rewrite(site.home / "mine/__init__.py", "VERSION = 'mine'\n")
+    shutil.rmtree(site.site_packages / "gamma")
+    (site.site_packages / "gamma").symlink_to(site.home / "mine")
+    return [f"file {site.site_packages.relative_to(site.prefix)}/gamma stray"]
+
+
+def step_back_among_new_commits(site):
+    good, base = git(site.clone, "rev-parse", "HEAD"), git(site.clone, "rev-parse", "HEAD~")
+    git(site.clone, "reset", "--keep", base)
+    git(site.clone, "commit", "--allow-empty", "-qm", "Harmless")
+    return [f"commit mylib {good} {base}"]
+
+
 def commit_among_others(site):
     def add(path, text):
         rewrite(site.clone / path, text)
@@ -85,6 +103,7 @@ def commit_among_others(site):
 
     core = (site.clone / "src/mylib/core.py").read_text()
     commits = [add("a", "1"), add("b", "2"), add("src/mylib/core.py", core + "    assert 0\n"), add("c", "3")]
+    rewrite(site.clone / "src/mylib/core.py", "# a harmless edit\n" + core + "    assert 0\n")
     return [f"commit mylib {commits[1]} {commits[2]}"]
 
 
@@ -94,9 +113,10 @@ def commit_among_others(site):
         two_causes,
         *(conda_upgrade, pip_over_conda_without_its_record, edit_of_the_same_size),
         *(commit_among_others, removed_folder, lost_edit_in_the_clone),
+        *(folder_replaced_by_a_link, step_back_among_new_commits),
     ],
 )
-@pytest.mark.one_in(4)
+@pytest.mark.one_in(9)
 def test_the_culprits_are_found_and_taken_back(conda_site, spoil):
     site = conda_site
     add_noise(site)
@@ -109,6 +129,49 @@ def test_the_culprits_are_found_and_taken_back(conda_site, spoil):
     assert fingerprints(site.team) == before and not os.path.exists(found["scratch"])
     assert repaired(site, found["commands"])
     assert (site.site_packages / "extra1").exists() and (site.site_packages / "notes.txt").exists()
+
+
+@pytest.mark.thorough
+def test_taking_an_edit_back_keeps_it_and_the_edits_that_good_had(venv_site):
+    site, local = venv_site, venv_site.clone / "src/mylib/local.py"
+    wheel(site.wheels, "delta", "1.0", {"delta/a.py": "assert 0\n", "delta/b.py": ""})
+    site.pip("install", "delta")
+    rewrite(site.site_packages / "delta/a.py", "# mended by hand\n")
+    check = f"{CHECK} && python -c 'import delta.a, delta.b'"
+    site.env("snapshot", site.prefix, "--check-with", check)
+    rewrite(site.site_packages / "delta/b.py", "assert 0\n")
+    rewrite(local, "a day's work\n")
+
+    assert repaired(site, bisect(site, "--json").json["commands"], check)
+    assert local.with_name("local.py.off").read_text() == "a day's work\n"
+
+
+@pytest.mark.thorough
+def test_a_check_that_builds_in_the_clone_gets_a_clean_copy_by_any_name(venv_site):
+    site = venv_site
+    wheel(site.wheels, "beta", "1.5")
+    site.pip("install", "beta==1.5")
+    build = "[ -e built ] || $TEAM/prod/bin/python -c 'import beta; print(beta.VERSION)' > built"
+    before = fingerprints(site.team)
+    found = bisect(site, "--json", "--check-with", f'cd "$TEAM"/code/mylib; {build}; grep 1.0 built', TEAM=site.team)
+    assert (culprits(found.json), fingerprints(site.team)) == (["package beta 1.0 1.5"], before)
+
+
+@pytest.mark.parametrize(
+    ("check", "wanted"),
+    [
+        ("~/link/bin/python -c 'import mylib' mylib", "/s/bin/python -c 'import mylib' mylib"),
+        (
+            "cd mylib && pytest ${W}/mylib/tests mylib/a mylibs/a",
+            "cd /s/src/mylib && pytest /s/src/mylib/tests /s/src/mylib/a mylibs/a",
+        ),
+        ('cd "$W"/mylib; ls $W $UNSET/x /usr/bin 1/2', 'cd "/s/src/mylib"; ls $W $UNSET/x /usr/bin 1/2'),
+    ],
+)
+def test_a_check_is_pointed_at_the_copy(tmp_path, check, wanted):
+    (tmp_path / "link").symlink_to("prod")
+    view = View(Disk(Heartbeat()), str(tmp_path), {"W": str(tmp_path)}, 0)
+    assert redirected(check, {f"{tmp_path}/prod": "", f"{tmp_path}/mylib": "src/mylib"}, "/s", view) == wanted
 
 
 def versions_site(site, wheels, check):
