@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from provision.agent.envs.bisect.trials import Trial
+from provision.agent.envs.bisect.verdict import Trial
 from provision.envs.files import SnapshotFile
 from provision.envs.target import EnvTarget, typed
 

@@ -14,6 +14,7 @@ from provision.agent.system.imports import PACKAGE, closure, code_of, source_of
 
 IMPORTER = f"{PACKAGE}.system.memory_importer"
 
+_COMPILED = tuple(f"{PACKAGE}.{inner}." for inner in ("modules", "prune", "envs", "tools.elf"))
 _PACKING = threading.Lock()
 # Follows the importer's source. The exit status is above 128, so that the bootstrap does not try the next Python.
 _START = """
@@ -37,12 +38,9 @@ def core() -> frozenset[str]:
 
 
 def _compiled(name: str) -> CodeType | str:
-    """The core, our modules and pruning. Other files stay text, since some are run by another Python on the target."""
-    return (
-        code_of(name)
-        if name in core() or name.startswith((f"{PACKAGE}.modules.", f"{PACKAGE}.prune."))
-        else source_of(name)
-    )
+    """What runs often. Other files stay text, since some are run by another Python on the target, as probes are."""
+    is_listed = name.startswith(_COMPILED) and not name.endswith(".probe")
+    return code_of(name) if name in core() or is_listed else source_of(name)
 
 
 def pack(names: frozenset[str], compiled: bool = False) -> bytes:

@@ -28,7 +28,14 @@ def parse(line):
 
 
 # tests/playbooks/test_examples.py runs team.md, and checks its outcome too.
-@pytest.mark.parametrize("page", [page for page in PAGES if lines_in(page, "sh") and page != "team.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.thorough] * (page == "environments-building.md"))
+        for page in PAGES
+        if lines_in(page, "sh") and page != "team.md"
+    ],
+)
 def test_commands_work_on_the_sandbox(page, tmp_path):
     if page.startswith("environments"):
         base_python()  # skips where no venv can be made

@@ -1,5 +1,6 @@
 """Joining and updating, in real accounts that the lead can't log in to."""
 
+import pytest
 import shutil
 import subprocess
 
@@ -143,6 +144,7 @@ def test_who_may_join_and_from_which_home(team):
     assert "is marked as having left" in team.shell("postdoc", f"{team.join} --yes", expect=2).err
 
 
+@pytest.mark.thorough
 def test_join_mends_a_first_failure_and_a_damaged_copy(team):
     team.publish()
     team.shell("postdoc", "mkdir -p .local/bin; ln -s /gone/bin/provision .local/bin; mkdir motto; chmod 0 motto")

@@ -109,6 +109,7 @@ def test_what_only_mentions_a_secret_is_none():
         assert list(map(str, SecretFinder([]).in_file(path.name, path.read_text(), None))) == []
 
 
+@pytest.mark.thorough
 def test_the_next_publish_keeps_to_the_folder_and_the_playbook(team):
     team.publish()
     team.shell("postdoc", f"{team.join} --yes")

@@ -34,8 +34,10 @@ def open_env(name: str, context: ReadContext) -> Env:
 class LiveEnv:
     """An env as it is now. The hashes in its history save reading the files that have not changed."""
 
-    def __init__(self, name: str, store: Optional[str], context: ReadContext) -> None:
-        self.packages, self.store = InstalledPackages(open_env(name, context)), store
+    def __init__(
+        self, name: str, store: Optional[str], context: ReadContext, packages: Optional[InstalledPackages] = None
+    ) -> None:
+        self.packages, self.store = packages or InstalledPackages(open_env(name, context)), store
         self.history = SnapshotHistory.of(self.packages.env.name, store, context.view)
         self.hashes = self.history.hashes(context.heartbeat)
         self.archive = capture(self.packages, self.hashes, context)

@@ -6,7 +6,7 @@ from provision.agent.apply.new_folder import lock_new_folder
 from provision.agent.envs.bisect.changes import BAD, GOOD
 from provision.agent.envs.bisect.scratch import Scratch, scratch_folder
 from provision.agent.envs.bisect.trials import Trials, outside_changes
-from provision.agent.envs.bisect.wording import sentences
+from provision.agent.envs.bisect.verdict import sentences
 from provision.agent.envs.check import last_check
 from provision.agent.envs.diff import OUTSIDE, differences
 from provision.agent.envs.model import SnapshotArchive

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from provision.agent.envs.export.pip_list import NO_HASH, UNREACHABLE, Omission
+from provision.agent.envs.export.omissions import NO_HASH, UNREACHABLE, Omission
 from provision.agent.envs.layout import minor_of
 from provision.agent.envs.model import CONDA
 from provision.cli.env.context import EnvContext

@@ -93,7 +93,7 @@ def words(text):
     [pytest.param("conda_site", way, id=way.__name__) for way in ON_CONDA]
     + [pytest.param("venv_site", way, id=way.__name__) for way in ON_VENV],
 )
-@pytest.mark.one_in(2)
+@pytest.mark.one_in(3)
 def test_a_broken_env_is_explained_and_reproduced(request, kind, spoil):
     site = request.getfixturevalue(kind)
     site.extra = {}

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from typing import List, NamedTuple, Optional
+from typing import List, Optional
 
 from provision.agent.apply.actions import ReadContext, StepContext
 from provision.agent.envs.bisect.changes import BAD, COMMIT, GOOD, Change
@@ -15,6 +15,7 @@ from provision.agent.envs.bisect.scratch import Progress, Scratch
 from provision.agent.envs.bisect.search import Answer, Flaky, Outcomes, Search, WrongEnd, members, union
 from provision.agent.envs.bisect.take_back import TakeBack
 from provision.agent.envs.bisect.variables import TrialVariables
+from provision.agent.envs.bisect.verdict import Trial, Verdict
 from provision.agent.envs.check import run_check
 from provision.agent.envs.diff import OUTSIDE, differences, unrecorded
 from provision.agent.envs.findings import first_few
@@ -24,22 +25,6 @@ from provision.agent.envs.restore.conda import find_conda
 from provision.agent.envs.restore.root import RestoreRoot
 from provision.agent.failure import Failure
 from provision.agent.system.redact import redact_settings
-
-
-class Trial(NamedTuple):
-    changes: int  # how many it had
-    passed: bool
-    setup_seconds: float
-    check_seconds: float
-
-
-class Verdict(NamedTuple):
-    changes: int
-    trials: int  # those of an interrupted run too
-    causes: List[List[Change]]  # each breaks the check by itself
-    dependents: List[Change]  # can't stay without the culprits
-    commands: List[str]
-    log: List[Trial]  # of this run
 
 
 def outside_changes(good: Snapshot, bad: Snapshot) -> List[str]:

@@ -11,7 +11,7 @@ from provision.agent.envs.diagnosis.changes import Changes
 from provision.agent.envs.diagnosis.file_faults import FileFaults
 from provision.agent.envs.diagnosis.half_installs import half_installs
 from provision.agent.envs.diagnosis.library_faults import LibraryFaults
-from provision.agent.envs.diagnosis.observation import Observation, observe
+from provision.agent.envs.diagnosis.observation import Observation, observing
 from provision.agent.envs.diagnosis.owners import Owners
 from provision.agent.envs.diagnosis.python_faults import PythonFaults
 from provision.agent.envs.diagnosis.recent import latest_changes, recent_events, with_the_stack
@@ -23,7 +23,8 @@ from provision.agent.envs.findings import EnvFinding
 from provision.agent.envs.model import Check, PathFolder, Snapshot
 from provision.agent.envs.outside.packages import with_packages
 from provision.agent.envs.outside.search_settings import search_settings
-from provision.agent.envs.references import LiveEnv
+from provision.agent.envs.packages import InstalledPackages
+from provision.agent.envs.references import LiveEnv, open_env
 from provision.agent.envs.restore.conda import find_conda
 from provision.agent.envs.stored import StoredSnapshot, stored_snapshots
 from provision.agent.envs.timeline import Event, timeline
@@ -49,13 +50,17 @@ class Examine(Action[Examination]):
         return _Examiner(LiveEnv(self.name, self.store, context), None, context).examination(self.since)
 
     def apply(self, context: StepContext) -> Examination:
-        live, command = LiveEnv(self.name, self.store, context), self.check
-        env = live.packages.env
+        packages, command = InstalledPackages(open_env(self.name, context)), self.check
+        env = packages.env
         try:
             command = command or (last_check(env.name, context.view) if self.or_last_check else "")
         except Failure as failure:
             context.report.warnings.append(f"no check was run: {failure.message}")
-        seen = observe(env, command, live.archive.snapshot.python.problem, context) if command else None
+        if not command:
+            return _Examiner(LiveEnv(self.name, self.store, context, packages), None, context).examination(self.since)
+        with observing(env, command, packages.interpreter().problem, context) as outcome:
+            live = LiveEnv(self.name, self.store, context, packages)
+            seen = outcome()
         return _Examiner(live, seen, context).examination(self.since)
 
 

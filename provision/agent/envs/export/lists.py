@@ -3,7 +3,7 @@
 from typing import Iterator, List
 
 from provision.agent.envs import model
-from provision.agent.envs.export.pip_list import NO_HASH, Omission
+from provision.agent.envs.export.omissions import NO_HASH, Omission
 from provision.agent.envs.export.sources import for_a_list
 from provision.agent.envs.findings import first_few
 from provision.agent.envs.model import CondaPackage, Snapshot

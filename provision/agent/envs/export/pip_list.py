@@ -1,25 +1,18 @@
 """A requirements file in which each hash is that of an archive which holds the installed files."""
 
 import os
-from typing import Dict, Iterator, List, NamedTuple, Optional, Set
+from typing import Dict, Iterator, List, Optional, Set
 from urllib.parse import unquote, urlsplit
 
 from provision.agent.apply.actions import StepContext
 from provision.agent.envs.export.archives import PackageArchive, could_serve
+from provision.agent.envs.export.omissions import NO_HASH, UNREACHABLE, Omission
 from provision.agent.envs.export.sources import DEFAULT_INDEX, Offer, Source, Sources, for_a_list
 from provision.agent.envs.model import ARCHIVE, INDEX, VENV, PipPackage, SnapshotArchive
 from provision.agent.failure import Failure
 from provision.agent.system.redact import without_marks
 
-NO_HASH, UNREACHABLE = "no hash", "its index could not be reached"
-
 _MADE_WITH_VENV = ("pip", "setuptools")
-
-
-class Omission(NamedTuple):
-    kind: str
-    name: str
-    detail: str
 
 
 class PipList:

@@ -89,6 +89,7 @@ def folder_replaced_by_a_link(site):
 
 def step_back_among_new_commits(site):
     good, base = git(site.clone, "rev-parse", "HEAD"), git(site.clone, "rev-parse", "HEAD~")
+    git(site.clone, "status")  # which refreshes the index of the copied clone
     git(site.clone, "reset", "--keep", base)
     git(site.clone, "commit", "--allow-empty", "-qm", "Harmless")
     return [f"commit mylib {good} {base}"]
@@ -203,6 +204,7 @@ assert (b.VERSION, d.VERSION) != ("2.0", "2.0")"""
     assert {"1.01.0", "2.02.0"} <= set(log.read_text().split()) <= {"1.01.0", "1.02.0", "2.02.0"}
 
 
+@pytest.mark.thorough
 def test_ctrl_c_and_a_rerun_go_on_from_there(site):
     runs, hold = site.root / "runs", site.root / "hold"
     check = f"echo >> {runs}; [ $(wc -l < {runs}) != 5 ] || {{ touch {hold}; sleep 100; }}; python -c 'import p5; assert p5.VERSION < \"2\"'"  # noqa: E501

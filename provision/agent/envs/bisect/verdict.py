@@ -1,12 +1,27 @@
-"""A bisect's answer in sentences."""
+"""A bisect's answer, as data and in sentences."""
 
-from typing import Iterator
+from typing import Iterator, List, NamedTuple
 
 from provision.agent.envs.bisect.changes import COMMIT, Change
-from provision.agent.envs.bisect.trials import Verdict
 from provision.agent.envs.diff import when
 from provision.agent.envs.findings import first_few
 from provision.agent.envs.model import FILE, MODULE, PACKAGE, PYTHON
+
+
+class Trial(NamedTuple):
+    changes: int  # how many it had
+    passed: bool
+    setup_seconds: float
+    check_seconds: float
+
+
+class Verdict(NamedTuple):
+    changes: int
+    trials: int  # those of an interrupted run too
+    causes: List[List[Change]]  # each breaks the check by itself
+    dependents: List[Change]  # can't stay without the culprits
+    commands: List[str]
+    log: List[Trial]  # of this run
 
 
 def sentences(verdict: Verdict) -> Iterator[str]:
