@@ -1,8 +1,9 @@
 """Joining and updating, in real accounts that the lead can't log in to."""
 
-import pytest
 import shutil
 import subprocess
+
+import pytest
 
 from provision.agent.protocol import MEMBER_FOLDER
 from tests.lab.cron import Cron
