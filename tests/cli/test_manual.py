@@ -31,7 +31,7 @@ def parse(line):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, marks=[pytest.mark.thorough] * (page == "environments-building.md"))
+        pytest.param(page, marks=[pytest.mark.thorough] * page.startswith("environments"))
         for page in PAGES
         if lines_in(page, "sh") and page != "team.md"
     ],
@@ -79,7 +79,8 @@ def test_the_stated_limits_are_the_real_ones():
         playbook.loader:MAX_INCLUDE_DEPTH templating.filters.lists:MAX_ITEMS agent.runtime.frames:MAX_FRAME_BYTES
         agent.modules.slurp:MAX_BYTES agent.modules.uri:MAX_CONTENT_BYTES schedules.job:MAX_PINNED_BYTES
         team.release_files:MAX_FILES
-        agent.envs.archive:MAX_BYTES agent.tools.archives.decompression:MAX_DICTIONARY_BYTES
+        agent.envs.archive:MAX_BYTES agent.envs.restore.servers:ANSWER_SECONDS
+        agent.tools.archives.decompression:MAX_DICTIONARY_BYTES
         agent.tools.archives.reading:MAX_NAME_BYTES agent.tools.archives.reading:MAX_LISTING_BYTES
         agent.tools.archives.reading:MAX_HEADER_BYTES
         agent.shared_walk.walk_file:MAX_FILE_BYTES agent.shared_walk.packing:MAX_RECORD_BYTES

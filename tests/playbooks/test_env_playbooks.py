@@ -125,6 +125,7 @@ def test_a_personal_env_mirrors_the_shared_one(target, channel, tmp_path):
     assert folder.startswith(f"{target.home}/envs/hf.build/") and git(folder, "branch", "--show-current") == "mine"
 
 
+@pytest.mark.thorough
 def test_a_personal_venv_on_a_stack_is_packed(target, wheels):
     need_program("mksquashfs", "squashfs-tools")
     need_program("/usr/share/lmod/lmod/libexec/lmod", "lmod")

@@ -89,6 +89,7 @@ def test_team(tmp_path):
     assert not (tmp_path / ".sandbox/alpha/home/intern/team").is_symlink()
 
 
+@pytest.mark.thorough
 def test_supercomputer(tmp_path, lab):
     user = person(lab, "ual42", groups=["other", "six"])
     lead = person(lab, "ual01", groups=["six"])

@@ -206,6 +206,7 @@ def test_a_python_that_a_teammate_could_change_is_not_run(lab, sshd, tmp_path):
     assert (team.motto("postdoc"), team.home("postdoc", "ran").exists()) == ("two", False)
 
 
+@pytest.mark.thorough
 def test_a_python_from_conda_is_checked_and_unpacked_in_each_home(lab, sshd, tmp_path):
     team = ReleaseSite(lab, sshd, tmp_path)
     team.me.write(".bashrc", "PATH=~/bin:/usr/bin:/bin\n")

@@ -23,7 +23,7 @@ from tests.support.packages import base_python
 OUR_OWN = {
     *("adopt", "perms", "git_gc", "disk_usage", "area_facts", "schedule", "login_facts", "login_check"),
     *("conda_install", "conda_env", "venv", "git_unpushed", "path_facts", "tree_digests"),
-    *("env_baseline", "env_drift", "env_lock", "env_record", "notice"),
+    *("env_baseline", "env_bisect", "env_drift", "env_lock", "env_record", "notice"),
     *("env_snapshot", "env_diff", "env_doctor", "env_imports", "env_promote", "env_restore"),
 }
 TELL_OF_FAILURE = {"command", "shell", "script", "raw", "uri", "assert", "fail", "wait_for"}
