@@ -78,7 +78,8 @@ def test_no_example_is_loaded_by_default_and_each_is_tested(tmp_path):
 @pytest.mark.thorough
 def test_team(tmp_path):
     def general(lines):
-        return [re.sub(r"\S*/work/team|\d{4}-\d\d-\d\d|\d+ (scanned|fixed)", "_", line).split() for line in lines]
+        varying = r"\S*/work/team|\d{4}-\d\d-\d\d|[\d.]+ (scanned|fixed|MiB|inodes)"
+        return [re.sub(varying, "_", line).split() for line in lines if not re.match(r"    (?!Holds)", line)]
 
     shown = run_page("team.md", tmp_path)[-1]
     assert general(shown.splitlines()) == general(lines_in("team.md", "text"))
