@@ -1,6 +1,5 @@
 """Describes single files for a snapshot, and keeps their content while there is room."""
 
-import functools
 import hashlib
 import os
 import re
@@ -8,12 +7,11 @@ import stat
 from typing import Dict
 
 from provision.agent.envs.hashes import HashCache
-from provision.agent.envs.layout import read_bytes
+from provision.agent.envs.layout import owner_and_time, read_bytes
 from provision.agent.envs.model import MAX_FILE_BYTES, MAX_TOTAL_BYTES, FileState
 from provision.agent.envs.path_rewriting import PathRewriter, is_text
 from provision.agent.filesystem import DIRECTORY, LINK, SPECIAL
 from provision.agent.system.redact import redact_settings, redact_url
-from provision.agent.view import user_name
 
 _SETTINGS = re.compile(
     r"(^|/)(conda-meta/state|bin/(post)?activate[^/]*|\.?(conda|mamba|pypi|env)rc|\.env(\.\w+)?"
@@ -28,7 +26,6 @@ class ContentStore:
         self.contents: Dict[str, bytes] = {}
         self.room = MAX_TOTAL_BYTES
         self._places, self._hashes = places, hashes
-        self._name_of = functools.lru_cache(maxsize=None)(user_name)
 
     def outline(self, folder: str, path: str, state: str, package: str = "") -> FileState:
         """Without reading its content."""
@@ -36,7 +33,8 @@ class ContentStore:
         file = FileState(path, state, package=package)
         try:
             found = os.lstat(full)
-            file = file._replace(owner=self._name_of(found.st_uid), mtime=min(max(0, int(found.st_mtime)), 1 << 33))
+            owner, mtime = owner_and_time(found)
+            file = file._replace(owner=owner, mtime=mtime)
             if stat.S_ISLNK(found.st_mode):
                 return file._replace(kind=LINK, target=os.readlink(full))
         except OSError:

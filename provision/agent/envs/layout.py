@@ -41,9 +41,12 @@ def names_in(folder: str) -> List[str]:
 def written(path: str) -> Tuple[str, int]:
     """Its owner and its modification time."""
     try:
-        found = os.lstat(path)
+        return owner_and_time(os.lstat(path))
     except (OSError, ValueError):
         return "", 0
+
+
+def owner_and_time(found: os.stat_result) -> Tuple[str, int]:
     return _owner_name(found.st_uid), min(max(0, int(found.st_mtime)), 1 << 33)
 
 
