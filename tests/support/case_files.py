@@ -8,7 +8,7 @@ A case has a name, and:
   after     the entries that differ afterwards, with null for those that are gone. $KEPT is the result's `kept`
   writes    in place of `after`, the folders that it fills with what can't be listed
   error     part of the message, if the task must fail
-  result    fields of the result
+  result    fields of the result. In a list of mappings, $ANY stands for a value that varies
   warning   part of a warning; without it there must be none
   repeats   true if the task is meant to change something each time
   command   true if it runs a command, which check mode and undo can only name; `preview` is then check's result

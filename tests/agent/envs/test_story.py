@@ -1,6 +1,7 @@
 """Break a working env, name the cause, rebuild the broken one and the good one, and leave the original alone."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -41,7 +42,7 @@ def bad_commit_and_patch(site):
     rewrite(site.clone / "src/mylib/core.py", "def main(:\n")
     git(site.clone, "commit", "-qm", "Tidy the core", "src/mylib/core.py")
     rewrite(site.clone / "src/mylib/__init__.py", "import mylib.core\n")
-    return '"Tidy the core", 2 unpushed, by lead, 20', None
+    return '"Tidy the core", 2 unpushed, by lead, WHEN clone changed mylib: src/mylib/__init__.py by ', None
 
 
 def moved_clone(site):
@@ -85,7 +86,7 @@ ON_VENV = [moved_clone, stray_pth, dangling_interpreter, shadowed]
 
 
 def words(text):
-    return " ".join(text.split())
+    return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "WHEN", " ".join(text.split()))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Holds every case to the five laws about previews, reruns and undo. case_files.py describes a case."""
 
 import re
+from unittest import mock
 
 import pytest
 import yaml
@@ -106,7 +107,7 @@ def assert_holds(result, expected):
         if isinstance(value, dict) and value:
             assert_holds(result[name], value)
         elif isinstance(value, list) and value and isinstance(value[0], dict):
-            for found, wanted in zip(result[name], value, strict=True):
-                assert_holds(found, wanted)
+            wanted = [{key: mock.ANY if field == "$ANY" else field for key, field in one.items()} for one in value]
+            assert result[name] == wanted, name
         else:
             assert result.get(name) == value, name

@@ -6,7 +6,8 @@ names a changed package:
   before: {old/conda-meta/zlib-1.2-0.json: "{}", new/conda-meta/zlib-1.3-0.json: "{}"}
   task: {old: ~/old, new: ~/new}
   result:
-    differences: [{kind: package, name: zlib, change: changed, detail: 1.2 0 -> 1.3 0 (conda), group: "", patch: ""}]
+    differences:
+      - {kind: package, name: zlib, change: changed, detail: 1.2 0 -> 1.3 0 (conda), group: "", patch: "", by: $ANY, time: $ANY}
 takes files that name their own prefix for equal:
   before: {old/conda-meta/history: "", old/run: $HOME/old/bin, new/conda-meta/history: "", new/run: $HOME/new/bin}
   task: {old: ~/old, new: ~/new}
