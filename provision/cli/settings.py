@@ -56,6 +56,7 @@ def apply_settings(given: dict[str, Any]) -> None:
         roles_path=[path.absolute() for path in config.paths("roles_path")],
         gathers_facts=config.value("gathering", Choice("implicit", "smart", "explicit")) != "explicit",
     )
+    project.paths = {setting: config.paths(setting) or usual for setting, usual in project.paths.items()}
     project.ansible_managed = config.text("ansible_managed") or project.ansible_managed
     project.settings = {
         "CONFIG_FILE": config.path and os.path.abspath(config.path),

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from provision.agent.failure import BadArgument, did_you_mean
+from provision.agent.failure import BadArgument
 from provision.agent.module import UNKNOWN, Spec
 from provision.errors import InputError
-from provision.playbook.catalog import module_names
+from provision.playbook.catalog import why_missing
 from provision.playbook.model import Task
 from provision.source.values import Map, place_of
 from provision.templating.markers import OMIT, templates_in
@@ -17,8 +17,7 @@ from provision.templating.scope import Scope
 
 def spec_of(task: Task) -> type[Spec]:
     if task.spec is None:
-        hint = did_you_mean(task.action, module_names()) or "; `provision doc` lists the modules"
-        raise InputError(f"unknown module '{task.action}'{hint}", place_of(task.action, task.place))
+        raise InputError(why_missing(task.module, task.context), place_of(task.action, task.place))
     return task.spec
 
 

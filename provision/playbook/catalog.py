@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
+from provision.agent.failure import did_you_mean
 from provision.agent.module import Module, Spec
 from provision.errors import InputError, Place
 from provision.playbook.model import Context
@@ -62,5 +63,22 @@ def team_module(name: str, folders: Iterable[Path]) -> type[Spec] | None:
 
 
 def module_for(name: str, context: Context) -> type[Spec] | None:
-    """A team's own, in `modules/` of a role or beside the playbook, or else ours."""
-    return team_module(name, [*(role.path for role in context.roles), context.playbook_dir]) or find_module(name)
+    """By its name as written: a team's own, in `modules/` of a role or beside the playbook, or else ours."""
+    short = short_name(name)
+    return team_module(short, [*(role.path for role in context.roles), context.playbook_dir]) or find_module(short)
+
+
+def why_missing(name: str, context: Context) -> str:
+    """The message for a name that `module_for` does not find."""
+    hint = did_you_mean(short_name(name), module_names()) or "; `provision doc` lists the modules"
+    return f"unknown module '{name}'{hint}"
+
+
+def takes_defaults(key: str, name: str, context: Context) -> bool:
+    """Whether a key of `module_defaults` applies to a module."""
+    return short_name(key) == short_name(name)
+
+
+def bridged_name(spec: type[Spec] | None) -> str | None:
+    """What runs in place of a module of ours, such as `community.general.npm` or `library/probe.sh`."""
+    return getattr(spec, "bridged", None)

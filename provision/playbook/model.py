@@ -69,6 +69,7 @@ class Task:
     arguments: tuple[Any, ...]  # mappings, or templates that give one; later ones win
     context: Context
     written: Variables  # the task as it stands in its file
+    module: str = ""  # its name as written
     loop: Loop | None = None
     register: str | None = None
     changed_when: tuple[Any, ...] = ()

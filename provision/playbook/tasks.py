@@ -11,7 +11,7 @@ from provision.agent.module import Spec
 from provision.errors import InputError, Place
 from provision.playbook import keywords
 from provision.playbook.action import Action, check_variable_names
-from provision.playbook.catalog import module_for, short_name
+from provision.playbook.catalog import module_for, short_name, takes_defaults
 from provision.playbook.key_values import split_pairs
 from provision.playbook.model import Context, Loop, Retry, Task
 from provision.source.values import Map, Text, place_of
@@ -30,8 +30,8 @@ def read_task(written: Map, outer: Context) -> Task:
     name, value = _action(written, outer)
     # The old `include` was static or dynamic, as Ansible chose; dynamic works for every use.
     action = "include_tasks" if short_name(name) == "include" else short_name(name)
-    spec = module_for(action, outer)
     context = keywords.inherit(outer, written)
+    spec = module_for("include_tasks" if action == "include_tasks" else name, context)
     if "local_action" in written:
         context = replace(context, settings={**context.settings, "delegate_to": "localhost"})
     if spec and issubclass(spec, Action) and spec.runs_once:
@@ -39,7 +39,9 @@ def read_task(written: Map, outer: Context) -> Task:
     is_old, parameters = short_name(name) == "include", dict[Any, Any]()
     if is_old and isinstance(value, str):
         parameters, value = split_pairs(value, place_of(value, written.place), lambda name: name != "file")
-    defaults = [part[key] for part in context.module_defaults for key in part if short_name(key) == action][-1:]
+    defaults = [part[key] for part in context.module_defaults for key in part if takes_defaults(key, name, context)][
+        -1:
+    ]
     given = [*defaults, written.get("args"), *(_arguments(value, spec, action, written.place) if spec else [])]
     for part in given:
         if part is not None and not isinstance(part, dict) and not is_template(part):
@@ -49,6 +51,7 @@ def read_task(written: Map, outer: Context) -> Task:
         name=None if written.get("name") is None else written.as_typed("name"),
         action=Text(action, place_of(name, written.place)),
         spec=spec,
+        module=str(name),
         arguments=tuple(part for part in given if part),
         context=context,
         written=written,
@@ -66,7 +69,7 @@ def _action(written: Map, context: Context) -> tuple[str, Any]:
     """The module's name, and what was given to it."""
     names = [key for key in written if key not in keywords.TASK and not str(key).startswith("with_")]
     explicit = [key for key in ("action", "local_action") if key in written]
-    modules = [key for key in names if module_for(short_name(str(key)), context) or key == "include"]
+    modules = [key for key in names if module_for(str(key), context) or key == "include"]
     if len(names) + len(explicit) > 1 or any(name in keywords.UNSUPPORTED for name in names):
         _refuse_extra(written, names, [*explicit, *modules], context)
     if names:
@@ -89,7 +92,7 @@ def _refuse_extra(written: Map, names: list[Any], modules: list[str], context: C
     if len(modules) > 1:
         message = f"a task runs one module, and this has both '{modules[0]}' and '{modules[1]}'; is a '- ' missing?"
         raise InputError(message, written.place_of_key(modules[1]))
-    spec = module_for(short_name(modules[0]), context) if modules else None
+    spec = module_for(modules[0], context) if modules else None
     for name in names:
         if spec and name not in modules and spec.field_named(name):
             message = f"'{name}' is an argument of {modules[0]}; indent it under `{modules[0]}:`"

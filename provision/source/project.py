@@ -6,6 +6,7 @@ command's context.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -14,6 +15,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from provision.agent.team.manifest import Manifest
+
+
+# Ansible's settings that name folders of plug-ins, with where it looks by default below its home and its shared folder.
+_USUAL_FOLDERS = {
+    "collections_path": "collections",
+    "library": "plugins/modules",
+    "module_utils": "plugins/module_utils",
+    **{f"{kind}_plugins": f"plugins/{kind}" for kind in ("action", "filter", "lookup", "test")},
+}
+
+
+def usual_paths() -> dict[str, list[Path]]:
+    homes = (os.path.expanduser(os.environ.get("ANSIBLE_HOME") or "~/.ansible"), "/usr/share/ansible")
+    return {setting: [Path(home, folder) for home in homes] for setting, folder in _USUAL_FOLDERS.items()}
 
 
 @dataclass
@@ -31,6 +46,13 @@ class Project:
     replaced_templates: dict[Path, Path] = field(default_factory=dict)  # the project's own, by the shipped one
     shared_templates: list[Path] = field(default_factory=list)  # the folders that are searched last
     plugin_folders: set[Path] = field(default_factory=set)  # those already read
+    paths: dict[str, list[Path]] = field(default_factory=usual_paths)
+    plugin_parents: list[Path] = field(default_factory=list)  # the folders of the playbooks and roles read so far
+    scans_python_path: bool = True  # for collections
+
+    def plugin_search_path(self, setting: str) -> list[Path]:
+        """For `library`, `module_utils` or `KIND_plugins`: beside the playbooks and in roles, then the setting's."""
+        return [*(parent / setting for parent in self.plugin_parents), *self.paths[setting]]
 
 
 _CURRENT: ContextVar[Project] = ContextVar("project")

@@ -18,6 +18,8 @@ _KINDS = {"filter": ("FilterModule", "filters"), "test": ("TestModule", "tests")
 
 
 def load_plugins_beside(folder: Path) -> None:
+    if folder not in current_project().plugin_parents:
+        current_project().plugin_parents.append(folder)
     for kind in _KINDS:
         load_plugins(kind, folder / f"{kind}_plugins")
 

@@ -28,6 +28,14 @@ def need_conda_forge(program):
     return found or pytest.skip(f"needs {program} (from conda-forge) on PATH")
 
 
+def need_ansible(series=""):
+    """The bin/ folder of the `ansible` package that .ci/run installs, or of an older ansible-core such as "2.16"."""
+    programs = f"/opt/provision-ansible{series and '-' + series}/bin"
+    if not os.path.exists(f"{programs}/ansible-playbook"):
+        pytest.skip(f"needs Ansible in a venv at {os.path.dirname(programs)}, which .ci/run makes")
+    return programs
+
+
 @functools.cache
 def find_python36():
     for candidate in (os.environ.get("PROVISION_TEST_PYTHON36"), shutil.which("python3.6")):
