@@ -33,6 +33,14 @@ class Controller(ABC):
     def offer(self, path: str) -> int:
         """Let the agent fetch this file, by the token returned."""
 
+    def offer_data(self, data: bytes) -> int:
+        """The same for bytes that are in no file."""
+        raise NotImplementedError
+
+    def variable(self, name: str) -> Any:
+        """Its value for the machine that the task runs on, or None."""
+        return None
+
     def decrypted(self, path: str) -> Optional[bytes]:
         """The plain bytes of a file, if it is a vault."""
         return None

@@ -99,6 +99,11 @@ class Module(Spec):
         raise NotImplementedError
 
     @classmethod
+    def import_path(cls) -> str:
+        """The class that the agent loads."""
+        return f"{cls.__module__}:{cls.__name__}"
+
+    @classmethod
     def prepare(cls, parsed: Mapping[str, Any], controller: Controller) -> Dict[str, Any]:
         """The arguments as they travel."""
         return {name: cls.fields[name].kind.prepare(value, parsed, controller) for name, value in parsed.items()}

@@ -47,6 +47,12 @@ class _ControllerFiles(Controller):
     def offer(self, path: str) -> int:
         return self._offers.add(path)
 
+    def offer_data(self, data: bytes) -> int:
+        return self._offers.add(data)
+
+    def variable(self, name: str) -> Any:
+        return self._scope.render(self._scope.written(name, None))
+
     def accept(self, path: str) -> int:
         return self._offers.accept(path, setting(self._keywords, "check_mode", self._scope, self._options.check))
 
@@ -70,7 +76,7 @@ def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offered
     limit, is_detached = setting(keywords, "async", scope, 0), setting(keywords, "poll", scope) == 0
     activations, environment = activations_of(task, scope, _environment)
     operation = Operation(
-        module=f"{module.__module__}:{module.__name__}",
+        module=module.import_path(),
         arguments={},
         check=setting(keywords, "check_mode", scope, options.check),
         diff=setting(keywords, "diff", scope, options.diff),

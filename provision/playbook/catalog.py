@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-from provision.agent.failure import did_you_mean
 from provision.agent.module import Module, Spec
 from provision.errors import InputError, Place
 from provision.playbook.model import Context
@@ -63,20 +62,45 @@ def team_module(name: str, folders: Iterable[Path]) -> type[Spec] | None:
 
 
 def module_for(name: str, context: Context) -> type[Spec] | None:
-    """By its name as written: a team's own, in `modules/` of a role or beside the playbook, or else ours."""
-    short = short_name(name)
-    return team_module(short, [*(role.path for role in context.roles), context.playbook_dir]) or find_module(short)
+    """By its name as written: a team's own, in `modules/` of a role or beside the playbook; ours; a bridged one."""
+    short, folders = short_name(name), [*(role.path for role in context.roles), context.playbook_dir]
+    if found := team_module(short, folders) or find_module(short):
+        return found
+    try:
+        return _bridged(name, context)
+    except InputError:
+        return None
+
+
+def _bridged(name: str, context: Context) -> type[Spec] | None:
+    from provision.playbook.bridge.locate import locate
+    from provision.playbook.bridge.spec import spec_for
+
+    foreign = locate(name, context)
+    return (find_module(short_name(foreign.name)) or spec_for(foreign)) if foreign else None
 
 
 def why_missing(name: str, context: Context) -> str:
     """The message for a name that `module_for` does not find."""
-    hint = did_you_mean(short_name(name), module_names()) or "; `provision doc` lists the modules"
-    return f"unknown module '{name}'{hint}"
+    from provision.playbook.bridge.hints import unknown_module
+
+    try:
+        _bridged(name, context)
+    except InputError as error:
+        return f"can't run the module '{name}': {error}"
+    return unknown_module(name, module_names(), context)
 
 
 def takes_defaults(key: str, name: str, context: Context) -> bool:
     """Whether a key of `module_defaults` applies to a module."""
-    return short_name(key) == short_name(name)
+    if short_name(key) == short_name(name):
+        return True
+    bridged = bridged_name(module_for(name, context))
+    if bridged and str(key).startswith("group/"):
+        from provision.playbook.bridge.action_groups import members_of
+
+        return bridged in members_of(key.removeprefix("group/"))
+    return bool(bridged) and bridged == bridged_name(module_for(str(key), context))
 
 
 def bridged_name(spec: type[Spec] | None) -> str | None:

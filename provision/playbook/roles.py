@@ -14,6 +14,13 @@ from provision.playbook.argument_specs import EntryPoint, read_entry_points
 from provision.playbook.files import load_variables, shipped, with_any_suffix
 from provision.playbook.model import Context, Variables
 from provision.playbook.project_files import is_shipped, project_folders, used_words
+from provision.source.ansible_collections import (
+    MissingPlugin,
+    collection_of,
+    find_collection,
+    require_collection,
+    split_name,
+)
 from provision.source.files import shown
 from provision.source.project import current_project
 from provision.source.values import place_of
@@ -62,6 +69,8 @@ def own_role_folders(playbook_dirs: Iterable[Path] = ()) -> list[Path]:
 
 
 def find_role(name: str, context: Context, place: Place | None) -> FoundRole:
+    if in_collection := _collection_role(name, context):
+        return FoundRole(in_collection)
     project = current_project()
     folders = [context.playbook_dir / "roles", *project.roles_path, *(role.path.parent for role in context.roles)]
     folders += [
@@ -79,10 +88,31 @@ def find_role(name: str, context: Context, place: Place | None) -> FoundRole:
             return FoundRole(replacement, path)
         message = f"{shown(replacement)} has no tasks, so the shipped role is used; `provision eject {name}` adds them"
         warnings.warn(SourceWarning(message), stacklevel=1)
+    # As in Ansible, a folder in `roles` is a role even if it has only files, or nothing.
+    path = path or next(filter(os.path.isdir, (folder / name for folder in (folders[0], *project.roles_path))), None)
+    if path is None and (owner := split_name(name)[0]):
+        try:
+            folders = [require_collection(owner).path / "roles"]
+        except MissingPlugin as error:
+            raise InputError(f"there is no role '{name}': {error.message}", place and place_of(name, place)) from None
     if path is None:
         hint = did_you_mean(name, role_names([*folders, *own]))
         raise InputError(f"there is no role '{name}' in {shown(folders[0])}{hint}", place and place_of(name, place))
     return FoundRole(path)
+
+
+def _collection_role(name: str, context: Context) -> Path | None:
+    owner, short = split_name(name)
+    collections = filter(None, map(find_collection, [owner] if owner else searched_collections(context)))
+    folders = (collection.path.joinpath("roles", *short.split(".")) for collection in collections if "/" not in short)
+    return next(filter(os.path.isdir, folders), None)
+
+
+def searched_collections(context: Context) -> list[str]:
+    """Those in which a short name is looked for first: a role's own, and those of the `collections` keyword."""
+    own = collection_of(context.roles[0].path) if context.roles else None
+    listed = (own, *getattr(context, "collections", ()))
+    return [name for name in listed if name and name not in ("ansible.builtin", "ansible.legacy")]
 
 
 def used_roles(names: Iterable[str], context: Context, place: Place) -> list[Path]:

@@ -87,9 +87,13 @@ def build_job(
 
 
 def _pinned_files(recording: Recording, playbook: Path) -> list[bytes]:
-    if sum(map(os.path.getsize, recording.files.paths)) > MAX_PINNED_BYTES:
+    sources = recording.files.sources
+    if (
+        sum(len(source) if isinstance(source, bytes) else os.path.getsize(source) for source in sources)
+        > MAX_PINNED_BYTES
+    ):
         raise Unschedulable(
             f"can't schedule {playbook.name}: a job holds a copy of each file that it sends, and these are over "
             f"{MAX_PINNED_BYTES >> 20} MB; put them on the target, and use remote_src"
         )
-    return [Path(path).read_bytes() for path in recording.files.paths]
+    return [source if isinstance(source, bytes) else Path(source).read_bytes() for source in sources]

@@ -19,6 +19,7 @@ from provision.engine.runner import PlannedPlay
 from provision.engine.variables import RunVariables
 from provision.engine.walker import SharedPlayState, Walker
 from provision.errors import InputError, Place
+from provision.playbook.catalog import bridged_name
 from provision.playbook.model import Block, Play, Task, tasks_in
 from provision.transport.session import OfferedFiles
 
@@ -75,7 +76,8 @@ class Recording:
         self._check_destination(destination)
         if task.spec.delivers:
             self._refuse("it sends files to the controller; copy them to a folder on the target")
-        if task.spec.gives_facts:
+        # Any bridged module may return facts, and Ansible's rule is that those which only do so say it in their names.
+        if task.action.endswith("_facts") if bridged_name(task.spec) else task.spec.gives_facts:
             if self.steps and not task.implied:
                 self._refuse("facts are gathered when the schedule is added; move it ahead of the other tasks")
             with reaching_target():

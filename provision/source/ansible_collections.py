@@ -73,6 +73,12 @@ def split_name(name: str) -> tuple[str | None, str]:
     return (match[1], match[2]) if match else (None, str(name))
 
 
+def collection_of(role: Path) -> str | None:
+    """The name of the collection that a role's folder is in."""
+    above = role.parts[-5:-1]
+    return f"{above[1]}.{above[2]}" if len(above) == 4 and (above[0], above[3]) == (PACKAGE, "roles") else None
+
+
 def collection_roots() -> Iterator[Path]:
     """The `ansible_collections` folders, in Ansible's order. Ansible itself is looked for only when they run out."""
     project = current_project()

@@ -33,8 +33,9 @@ class AnsibleInstall:
     is_importable: bool  # it is in provision's own environment
 
     @property
-    def series(self) -> tuple[int, ...]:
-        return tuple(map(int, self.version.split(".")[:2]))
+    def series(self) -> tuple[int, int]:
+        major, minor = re.findall(r"\d+", self.version)[:2]
+        return int(major), int(minor)
 
     def __str__(self) -> str:
         return f"ansible-core {self.version}"

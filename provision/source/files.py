@@ -24,8 +24,8 @@ def shown(path: Path) -> str:
     return absolute.removeprefix(here)
 
 
-def read_text(path: Path, code_pages: Sequence[str] = ("cp1252",)) -> str:
-    """The file's text with LF line ends, from UTF-8, UTF-16, UTF-32 or one of `code_pages`."""
+def read_bytes(path: Path) -> bytes:
+    """Decrypted, if it is a vault."""
     place = Place(shown(path))
     try:
         with open(path, "rb") as file:
@@ -34,7 +34,12 @@ def read_text(path: Path, code_pages: Sequence[str] = ("cp1252",)) -> str:
         raise InputError(f"can't read it: {error.strerror}", place) from None
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB; split it", place)
-    text = _decode(decrypt_if_vault(data, place), code_pages, place)
+    return decrypt_if_vault(data, place)
+
+
+def read_text(path: Path, code_pages: Sequence[str] = ("cp1252",)) -> str:
+    """The file's text with LF line ends, from UTF-8, UTF-16, UTF-32 or one of `code_pages`."""
+    text = _decode(read_bytes(path), code_pages, Place(shown(path)))
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

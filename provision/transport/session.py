@@ -34,8 +34,8 @@ class OfferedFiles:
     """The controller's files that an agent may read or write. It names them by token, never by path."""
 
     def __init__(self) -> None:
-        self._tokens: dict[str, int] = {}
-        self.paths: list[str] = []
+        self._tokens: dict[str | bytes, int] = {}
+        self.sources: list[str | bytes] = []  # a path, or the content itself
         self.inboxes: dict[int, FetchedFile] = {}
 
     def accept(self, path: str, compare_only: bool) -> int:
@@ -47,16 +47,19 @@ class OfferedFiles:
         while self.inboxes:
             self.inboxes.popitem()[1].close()
 
-    def add(self, path: str) -> int:
-        if path not in self._tokens:
-            self._tokens[path] = len(self.paths)
-            self.paths.append(path)
-        return self._tokens[path]
+    def add(self, source: str | bytes) -> int:
+        if source not in self._tokens:
+            self._tokens[source] = len(self.sources)
+            self.sources.append(source)
+        return self._tokens[source]
 
     def read(self, token: int, offset: int, length: int) -> bytes:
         if min(token, offset, length) < 0:
             raise ValueError("a negative number")
-        with open(self.paths[token], "rb") as file:
+        source = self.sources[token]
+        if isinstance(source, bytes):
+            return source[offset : offset + length]
+        with open(source, "rb") as file:
             file.seek(offset)
             return file.read(length)
 

@@ -4,13 +4,14 @@ A `Read` changes nothing. An `Action` has a `preview` and an `apply`, and the lo
 """
 
 import shlex
-from typing import Dict, List, Optional, Sequence, TypeVar
+from typing import Callable, Dict, List, Optional, Sequence, TypeVar
 
 from provision.agent.apply.writer import Writer
 from provision.agent.journal.report import Report
 from provision.agent.protocol import Result, Settings
 from provision.agent.steps import Step
 from provision.agent.system.heartbeat import Heartbeat
+from provision.agent.system.scratch import Scratch
 from provision.agent.view import View
 
 T = TypeVar("T")
@@ -31,20 +32,37 @@ class ReadContext:
 
 
 class StepContext(ReadContext):
-    def __init__(self, writer: Writer, heartbeat: Heartbeat, settings: Settings, may_spool_nearby: bool = True) -> None:
+    """An action that runs a program which may change anything calls `before_command` first."""
+
+    def __init__(
+        self,
+        writer: Writer,
+        heartbeat: Heartbeat,
+        settings: Settings,
+        scratch: Scratch,
+        before_command: Callable[[], None],
+        may_spool_nearby: bool = True,
+    ) -> None:
         super().__init__(writer.view, writer.report, heartbeat, settings, may_spool_nearby)
         self.writer, self.files, self.recorder = writer, writer.files, writer.recorder
+        self.scratch, self.before_command = scratch, before_command
 
 
 class PreviewContext(StepContext):
     """Its `files` are the overlay."""
 
     def __init__(
-        self, writer: Writer, heartbeat: Heartbeat, settings: Settings, crontabs: Dict[Optional[str], Optional[bytes]]
+        self,
+        writer: Writer,
+        heartbeat: Heartbeat,
+        settings: Settings,
+        scratch: Scratch,
+        crontabs: Dict[Optional[str], Optional[bytes]],
     ) -> None:
-        super().__init__(writer, heartbeat, settings, may_spool_nearby=False)
+        super().__init__(writer, heartbeat, settings, scratch, lambda: None, may_spool_nearby=False)
         self.crontabs = crontabs  # by user, as earlier tasks would have left them
         self.is_uncertain = False  # it follows a command which it could not run
+        self.follows_changes = False  # the real disk is not as this task would find it
 
 
 class Read(Step[T]):

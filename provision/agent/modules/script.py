@@ -2,13 +2,11 @@ import contextlib
 import os
 import re
 import shlex
-import shutil
-import tempfile
 from typing import Any, Mapping, NamedTuple
 
 from provision.agent.apply.actions import Action, PreviewContext, StepContext
 from provision.agent.content import Content
-from provision.agent.failure import BadArgument, Failure
+from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, PATH, TEXT, Controller, FileTransfer, Kind, default, optional, required
 from provision.agent.module import Module
 from provision.agent.modules._shared.commands import untrimmed_result
@@ -56,19 +54,11 @@ class _StoreScript(Action[str]):
         return self._call.name
 
     def apply(self, context: StepContext) -> str:
-        view = context.view
-        places = list(filter(None, (view.environment.get("TMPDIR"), "/tmp", "/var/tmp", view.home)))
-        for place in places:
-            with contextlib.suppress(OSError):
-                folder = tempfile.mkdtemp(prefix=".provision-", dir=view.resolve(place))
-                self._lifetime.callback(shutil.rmtree, folder, ignore_errors=True)
-                path = os.path.join(folder, self._call.name)
-                with open(path, "xb") as file:
-                    file.writelines(self._call.content.chunks())
-                os.chmod(path, 0o700)
-                if os.access(path, os.X_OK):
-                    return path
-        raise Failure(f"the script can't be stored and run in any of {', '.join(places)}; set TMPDIR in `environment`")
+        path = os.path.join(self._lifetime.enter_context(context.scratch.subfolder(context.view)), self._call.name)
+        with open(path, "xb") as file:
+            file.writelines(self._call.content.chunks())
+        os.chmod(path, 0o700)
+        return path
 
 
 class Script(Module):

@@ -21,6 +21,7 @@ from provision.agent.steps import Ran, Steps
 from provision.agent.system.disk import Disk
 from provision.agent.system.heartbeat import Heartbeat, TimedOut
 from provision.agent.system.same_storage import require_apart
+from provision.agent.system.scratch import Scratch
 from provision.agent.undo.recovery import recover
 from provision.agent.view import View
 
@@ -55,6 +56,8 @@ class AgentState:
         self.preview_journal = PreviewJournal(self.state_dir, settings, self.disk) if settings.journal else None
         self.crontabs: Dict[Optional[str], Optional[bytes]] = {}  # like the overlay, for what is no file of ours
         self.uncertain = False
+        self.has_previewed_changes = False
+        self.scratch = Scratch()
         self._has_recovered = False
         self._overlay: Optional[FileSystem] = None
         self._activator: Optional[Activator] = None
@@ -112,7 +115,7 @@ class AgentState:
         recovered = Report(False)
         if not operation.check and not self.settings.check:
             # What lone check_mode tasks foresaw is out of date.
-            self._overlay, self.crontabs, self.uncertain = None, {}, False
+            self._overlay, self.crontabs, self.uncertain, self.has_previewed_changes = None, {}, False, False
             if journaled and not self._has_recovered:
                 self._has_recovered = True
                 recovery = _Loop(self, Operation("", {}, name="clear up after earlier runs"), None)
@@ -126,6 +129,7 @@ class AgentState:
         try:
             return Outcome(loop.result(plan), loop.report, uncertain)
         finally:
+            self.has_previewed_changes |= operation.check and loop.report.count > 0
             self.heartbeat.allow(0)
 
 
@@ -138,8 +142,8 @@ class _Loop:
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
-        shared = (writer, state.heartbeat, state.settings)
-        self.context = actions.StepContext(*shared)
+        shared = (writer, state.heartbeat, state.settings, state.scratch)
+        self.context = actions.StepContext(*shared, lambda: state.guard().before_command())
         self.preview_context = actions.PreviewContext(*shared, state.crontabs) if operation.check else None
         self.locks = contextlib.ExitStack()
         self._has_run_something = False
@@ -225,6 +229,7 @@ class _Loop:
             self.state.activate(self.operation, self.view)
         if self.preview_context:
             self.preview_context.is_uncertain = self.state.uncertain
+            self.preview_context.follows_changes = self.state.has_previewed_changes
         module, heartbeat = plan(self.view), self.state.heartbeat
         resume: Callable[[Any], Any] = module.send
         outcome = None
@@ -312,7 +317,7 @@ class _Loop:
             raise Failure(f"can't run in {cwd}: there is no such folder")
         if not step.reads:
             self.recorder.running(shown_command(step.argv))
-            self.state.guard().before_command()
+            self.context.before_command()
         return cwd, {**self.view.environment, **step.environment, "PWD": os.path.normpath(cwd)}
 
     def command(self, step: steps.Run) -> Ran:

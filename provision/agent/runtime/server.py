@@ -67,6 +67,8 @@ class AgentServer:
         finally:
             if self._strays:
                 self._strays.end()
+            if hasattr(self, "state"):
+                self.state.scratch.remove()
 
     def _confirm_account(self, login: str, is_authenticated: bool) -> None:
         """A login that is unknown here belongs to a gateway, if a server has just accepted it."""

@@ -1,0 +1,1 @@
+"""Runs a module that was written for Ansible."""
