@@ -17,10 +17,24 @@ so the machine's accounts never change and labs don't collide. Homes have the sa
 
 The `lab` and `sshd` fixtures last for a whole pytest worker, so let the lab choose account names, or use `own_lab`.
 The tests in tests/transport run twice: on the machine's OpenSSH, and on the one at PROVISION_TEST_OPENSSH.
+
+For root's work there is `OwnSystemLab` (the fixture `system_lab`), on Debian. It is a `Lab` with overlays on /etc,
+/usr, /var, /opt, /home, /root and /srv, a /tmp of its own, and the rest of / read-only, so apt, useradd and init
+scripts really run and the machine never changes. Its host name is labhost, and its init is SysV's. dpkg starts out
+knowing no package, and apt's only source is the folder `lab.repository`, whose index is already read:
+
+    lab-data     /usr/share/lab-data/greeting
+    lab-hello    /usr/bin/lab-hello; depends on lab-data
+    labd         /etc/labd.conf, and the service labd, stopped and disabled, which logs to /var/lib/labd/events
+
+    lab.outside("/etc/passwd").read_text()               # what the lab sees there
+
+Ansible's apt module needs the Debian package python3-apt.
 """
 
 from tests.lab.lab import Account, Lab
+from tests.lab.own_system import OwnSystemLab
 from tests.lab.sshd import Sshd
 from tests.lab.terminal import Terminal
 
-__all__ = ["Account", "Lab", "Sshd", "Terminal"]
+__all__ = ["Account", "Lab", "OwnSystemLab", "Sshd", "Terminal"]

@@ -3,17 +3,18 @@ import pytest
 from tests.lab.lab import Lab
 from tests.lab.nfs import Guest, NfsSite
 from tests.lab.nfs.guest import PROGRAMS
+from tests.lab.own_system import OwnSystemLab
 from tests.lab.slurm import Slurm
 from tests.support.needs import need_program, need_root
 
 
-def start_lab():
+def start_lab(kind=Lab):
     need_root()
     need_program("sshd", "openssh-server")
     need_program("ssh", "openssh-client")
     need_program("unshare", "util-linux")
     try:
-        return Lab(quick_handshakes=True)
+        return kind(quick_handshakes=True)
     except RuntimeError as error:
         pytest.skip(str(error))
 
@@ -28,6 +29,15 @@ def lab():
 def own_lab():
     """For a test that needs fixed account names, or mounts over something that others use."""
     with start_lab() as started:
+        yield started
+
+
+@pytest.fixture
+def system_lab():
+    """For a test that installs packages, adds accounts or starts services."""
+    for program in ("apt-get", "sudo"):
+        need_program(program, program.removesuffix("-get"))
+    with start_lab(OwnSystemLab) as started:
         yield started
 
 

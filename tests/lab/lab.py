@@ -15,12 +15,15 @@ from tests.lab.sshd import SYSTEM_PATH, Sshd
 from tests.support.needs import need_program
 from tests.support.waiting import wait_until
 
-# Holds the namespace. When its stdin ends, even because the tests were killed, it ends all that runs in there.
-_KEEPER = """
-set -e
+_ACCOUNT_MOUNTS = """
 for file in passwd shadow group gshadow sudoers hosts pam.d; do
     if [ -e /etc/$file ]; then mount --bind "$1/etc/$file" /etc/$file; fi
 done
+"""
+# Holds the namespace. When its stdin ends, even because the tests were killed, it ends all that runs in there.
+_KEEPER = """
+set -e
+eval "$2"
 for folder in /run /var/log /var/lib/sudo; do
     if [ -d $folder ]; then mount -t tmpfs -o mode=755 lab $folder; fi
 done
@@ -62,6 +65,9 @@ class Account:
 
 
 class Lab:
+    _NAMESPACES = ("mount",)
+    _MOUNTS = _ACCOUNT_MOUNTS
+
     def __init__(self, quick_handshakes=False):
         """`quick_handshakes` saves each login the 0.2 s of OpenSSH's default key exchange."""
         self.root = Path(tempfile.mkdtemp(prefix="lab-", dir="/tmp"))  # every account must be able to get there
@@ -70,6 +76,7 @@ class Lab:
         self._ids = itertools.count(random.SystemRandom().randrange(200, 2000) * 1000)
         self._numbers = itertools.count(1)
         self._groups, self._members, self._servers = {}, {}, []
+        self._etc = self.root / "etc"
         self._write_etc()
         self.key, self.host_key = self.make_key("key"), self.make_key("host_key")
         self.known_hosts.touch()
@@ -78,8 +85,9 @@ class Lab:
             "GlobalKnownHostsFile /dev/null\nStrictHostKeyChecking yes\n"
         ) + ("KexAlgorithms curve25519-sha256@libssh.org\n" if quick_handshakes else "")
         self.ssh_config.write_text(self.client_settings)
+        unshare = ["unshare", *(f"--{kind}" for kind in self._NAMESPACES), "--propagation", "private"]
         self._keeper = subprocess.Popen(
-            ["unshare", "--mount", "--propagation", "private", "sh", "-c", _KEEPER, "keeper", self.root],
+            [*unshare, "sh", "-c", _KEEPER, "keeper", self.root, self._MOUNTS],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"PATH": SYSTEM_PATH},
@@ -102,12 +110,11 @@ class Lab:
         shutil.rmtree(self.root)
 
     def _write_etc(self):
-        etc = self.root / "etc"
+        etc = self._etc
         etc.mkdir(0o700)
-        self._system_groups = Path("/etc/group").read_text()
         for name, text, mode in (
             ("passwd", Path("/etc/passwd").read_text(), 0o644),
-            ("group", self._system_groups, 0o644),
+            ("group", Path("/etc/group").read_text(), 0o644),
             ("shadow", "root:*:19000::::::\n", 0o600),
             ("gshadow", "", 0o600),
             ("sudoers", "Defaults !fqdn, env_reset\nroot ALL=(ALL:ALL) ALL\n", 0o440),
@@ -122,12 +129,13 @@ class Lab:
         (self.root / "home").chmod(0o755)
 
     def _append(self, name, line):
-        with open(self.root / "etc" / name, "a") as file:
+        with open(self._etc / name, "a") as file:
             file.write(line + "\n")
 
     def inside(self, *argv):
         """The command line that runs `argv` as root in the lab's namespace."""
-        return ["nsenter", f"--mount=/proc/{self._keeper.pid}/ns/mnt", "--", *map(str, argv)]
+        namespaces = (f"--{kind}" for kind in self._NAMESPACES)
+        return ["nsenter", f"--target={self._keeper.pid}", *namespaces, "--", *map(str, argv)]
 
     def outside(self, path):
         """The path by which this process sees what the accounts see at `path`, mounts included."""
@@ -146,9 +154,10 @@ class Lab:
         return self._groups[name]
 
     def _write_groups(self):
-        theirs = [line for line in self._system_groups.splitlines() if line.split(":")[0] not in self._groups]
+        path = self._etc / "group"
+        theirs = [line for line in path.read_text().splitlines() if line.split(":")[0] not in self._groups]
         ours = [f"{name}:x:{gid}:{','.join(self._members[name])}" for name, gid in self._groups.items()]
-        (self.root / "etc/group").write_text("\n".join([*theirs, *ours, ""]))
+        path.write_text("\n".join([*theirs, *ours, ""]))
 
     def account(self, name=None, shell="bash", groups=(), password=None, home=None, authorized=True):
         """A new account with a group of its own. If `authorized`, it accepts `lab.key`."""
