@@ -21,6 +21,7 @@ class _Row:
     label: tuple[str, str]
     name: str
     details: list[Line]
+    bridged: str | None = None
     targets: list[str] = field(default_factory=list)
 
 
@@ -68,12 +69,12 @@ class Reporter:
         )
         details = task_lines.details(task, self._is_preview, max(0, self._verbosity))
         if is_problem or self._verbosity > 0 or (self._verbosity == 0 and (details or task.status != "skipped")):
-            self._add(task.position, task.target, _Row(task_lines.label(task), task.name, details))
+            self._add(task.position, task.target, _Row(task_lines.label(task), task.name, details, task.bridged))
 
     def _add(self, position: Position, target: str, row: _Row) -> None:
         if position not in self._rows:
             heapq.heappush(self._order, position)
-        key = repr((row.label, row.name, row.details))
+        key = repr((row.label, row.name, row.details, row.bridged))
         self._rows.setdefault(position, {}).setdefault(key, row).targets.append(target)
 
     def _move(self, target: str, position: Position | None) -> None:
@@ -101,7 +102,8 @@ class Reporter:
                 where = fold_to(_WHERE_WIDTH, targets) if is_brief else fold(targets)
                 where = "" if is_everyone and not is_problem else where
                 name_style = "dim" if row.label[1] == "dim" and not row.details else ""
-                lines.append(["  ", row.label, " ", (row.name, name_style), "  ", (where, "cyan")])
+                bridged: Line = [(f" (bridged: {row.bridged})", "dim")] if row.bridged else []
+                lines.append(["  ", row.label, " ", (row.name, name_style), *bridged, "  ", (where, "cyan")])
                 lines += ([_INDENT, *line] for line in row.details)
         if lines:
             self._terminal.lines([*self._heading, *lines])

@@ -110,7 +110,7 @@ def _item(item: ItemResult, task: TaskFinished, is_preview: bool, verbosity: int
 
 
 def _output(result: Result, verbosity: int) -> Iterator[Line]:
-    for stream in ("stdout", "stderr", *(["exception"] if verbosity else [])):
+    for stream in ("stdout", "stderr", *(["module_stdout", "module_stderr", "exception"] if verbosity else [])):
         lines = str(result.get(stream) or "").splitlines()
         if not verbosity and len(lines) > _OUTPUT_LINES:
             yield [(f"{stream} | ({len(lines) - _OUTPUT_LINES:,} earlier lines; -v shows them)", "dim")]

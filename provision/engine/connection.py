@@ -176,6 +176,12 @@ class Connection:
             self._sudo_sessions[become.user] = Session(pipe, settings, route.silence, route.stall)
         return self._sudo_sessions[become.user]
 
+    def forget_failure(self) -> None:
+        """Close a connection that has failed, so that the next use logs in again."""
+        with self._lock:
+            self.finish("interrupted")
+            self._broken = None
+
     def hang_up(self) -> None:
         if login := self._login:
             login.hang_up()

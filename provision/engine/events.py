@@ -47,6 +47,7 @@ class TaskFinished(NamedTuple):
     home: str = ""
     ignored: bool = False
     rescued: bool = False
+    bridged: str | None = None  # the foreign module that it runs
 
 
 class TargetLost(NamedTuple):

@@ -64,4 +64,7 @@ class RunSummary:
             counts.warnings += item.reply.warnings
         if self._keeps_results:
             uncertain = {"uncertain": True} if any(item.reply.uncertain for item in task.items) else {}
-            counts.tasks.append({"name": task.name, "status": task.status, "result": task.result, **uncertain})
+            bridged = {"bridged": task.bridged} if task.bridged else {}
+            counts.tasks.append(
+                {"name": task.name, "status": task.status, "result": task.result, **uncertain, **bridged}
+            )

@@ -20,6 +20,7 @@ from provision.engine.task_claims import TaskClaims
 from provision.errors import InputError, UndefinedVariable
 from provision.playbook.action import Action
 from provision.playbook.arguments import parse_arguments, spec_of
+from provision.playbook.catalog import bridged_name
 from provision.playbook.keywords import SECONDS, as_list
 from provision.playbook.model import Task
 from provision.templating.scope import Scope
@@ -192,7 +193,7 @@ class TaskRun:
             self._send(call, spec, scope, has_conditions or attempt > 0)
         elif issubclass(spec, Action):
             with self.claims.rendering_arguments():
-                call.reply, call.always_shown = calls.run_action(task, spec, scope, ActionHost(self.host_state))
+                call.reply, call.always_shown = calls.run_action(task, spec, scope, ActionHost(self.host_state, task))
             self._keep_variables(call, spec, scope)
         else:
             with self.claims.rendering_arguments():
@@ -327,6 +328,7 @@ class TaskRun:
                 *(self.host_state.name, self.position, self._name, status, result, items, self.task.place),
                 home=self._destination.connection.home if self._destination else "",
                 ignored=ignored,
+                bridged=bridged_name(self.task.spec),
                 rescued=status == "failed" and not ignored and self._rescuable,
             )
         )

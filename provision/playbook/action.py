@@ -24,6 +24,10 @@ class Host(ABC):
     def sleep(self, seconds: float, why: str) -> None: ...
 
     @abstractmethod
+    def try_login(self, scope: Scope) -> str | None:
+        """Why the task's target can't be reached now, if it can't. Raises Failure where trying again would do harm."""
+
+    @abstractmethod
     def join(self, name: str, groups: Sequence[str], variables: Mapping[str, Any]) -> bool:
         """Add a target, or add to one, and say whether the inventory changed."""
 

@@ -17,6 +17,7 @@ from provision.errors import InputError, Place
 from provision.playbook.files import shipped
 from provision.playbook.model import Task
 from provision.playbook.project_files import is_shipped
+from provision.source.ansible_collections import PACKAGE, collection_of
 from provision.source.files import shown
 from provision.source.values import place_of
 from provision.source.yaml_reader import load_yaml
@@ -100,7 +101,8 @@ class ProjectFiles:
 
     def add_needs_of(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
-            for role in task.context.roles:
+            self._add_bridged(task)
+            for role in (role for role in task.context.roles if not collection_of(role.path)):
                 is_beside = role.path.parent in (*self._tops, *(top / "roles" for top in self._tops))
                 if not is_shipped(role.path):
                     self.add(role.path, None if is_beside else f"roles/{role.name}")
@@ -109,6 +111,25 @@ class ProjectFiles:
             is_remote = given.get("remote_src") or given.get("copy") is False
             if folder and isinstance(source, str) and not is_template(source) and not is_remote:
                 self._add_source(Scope([], task.context.search_path).find(source, folder), task)
+        self._add_named_collections()
+
+    def _add_bridged(self, task: Task) -> None:
+        """A `library` that no task uses may be anything, and stays private."""
+        file = foreign.file if (foreign := getattr(task.spec, "foreign", None)) else None
+        for top in self._tops:
+            if file and file.is_relative_to(top / "library"):
+                self._add_named(top, ["library/", "module_utils/"])
+
+    def _add_named_collections(self) -> None:
+        """Those of the project that any published file names. Members use their own copies of the others."""
+        waiting = {path for top in self._tops for path in top.glob(f"collections/{PACKAGE}/*/*/")}
+        while named := sorted(path for path in waiting if self._mentions(f"{path.parent.name}.{path.name}")):
+            waiting.difference_update(named)
+            for path in named:
+                self._add_named(self.root, [f"{path.relative_to(self.root)}/"])
+
+    def _mentions(self, name: str) -> bool:
+        return any(os.fsencode(name) in file.data for file in self.files.values())
 
     def _add_source(self, path: Path, task: Task) -> None:
         path = Path(os.path.normpath(path))

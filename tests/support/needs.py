@@ -32,7 +32,7 @@ def need_ansible(series=""):
     """The bin/ folder of the `ansible` package that .ci/run installs, or of an older ansible-core such as "2.16"."""
     programs = f"/opt/provision-ansible{series and '-' + series}/bin"
     if not os.path.exists(f"{programs}/ansible-playbook"):
-        pytest.skip(f"needs Ansible in a venv at {os.path.dirname(programs)}, which .ci/run makes")
+        pytest.skip(f"needs Ansible: run scripts/install_ansible.sh {series}")
     return programs
 
 

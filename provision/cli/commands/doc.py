@@ -77,7 +77,9 @@ def _describe_either(terminal: Terminal, name: str) -> None:
     is_module, role = own or short_name(name) in module_names(), roles.get(name.removeprefix("roles/").rstrip("/"))
     if not is_module and not role:
         hint = did_you_mean(name, [*module_names(), *roles])
-        raise InputError(f"there is no module or role '{name}'{hint}; see `provision doc`")
+        raise InputError(
+            f"there is no module or role '{name}'{hint}; see `provision doc`, or `ansible-doc` for a bridged module"
+        )
     if is_module:
         _describe(terminal, ModuleHelp.of(name, own) if own else ModuleHelp.of(short_name(name)))
     if role:
