@@ -39,11 +39,31 @@ class Cancelled(BaseException):
 
 
 def did_you_mean(word: object, known: Iterable[str]) -> str:
-    """A hint to append to a message, or nothing."""
-    import difflib
+    """A hint to append to a message, if `word` is a few slips of the keyboard away from a known one."""
+    typed = str(word)
+    close = [(_slips(typed.lower(), str(name).lower()), str(name)) for name in known]
+    likely = [(slips, name) for slips, name in close if slips is not None]
+    return f" (did you mean '{min(likely)[1]}'?)" if likely else ""
 
-    close = difflib.get_close_matches(str(word), list(known), n=1)
-    return f" (did you mean '{close[0]}'?)" if close else ""
+
+def _slips(typed: str, name: str) -> Optional[int]:
+    """How many letters were added, dropped, changed or swapped; None for more than one in four."""
+    longest = max(len(typed), len(name))
+    allowed = max(1, longest // 4) if longest > 2 else 0
+    # With another first letter, a short word is another word, as `mail` is beside `fail`.
+    if abs(len(typed) - len(name)) > allowed or (longest < 6 and typed[1:] == name[1:] and typed != name):
+        return None
+    rows = [list(range(len(name) + 1))]
+    for i, letter in enumerate(typed, 1):
+        row = [i]
+        for j, other in enumerate(name, 1):
+            row.append(min(rows[-1][j] + 1, row[-1] + 1, rows[-1][j - 1] + (letter != other)))
+            if i > 1 and j > 1 and letter == name[j - 2] and other == typed[i - 2]:
+                row[-1] = min(row[-1], rows[-2][j - 2] + 1)
+        if min(row) > allowed:
+            return None
+        rows = [rows[-1], row]
+    return rows[-1][-1] if rows[-1][-1] <= allowed else None
 
 
 def and_more(count: int) -> str:
