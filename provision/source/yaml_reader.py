@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import re
 import warnings
@@ -13,7 +14,7 @@ import yaml
 
 from provision.errors import InputError, Place
 from provision.source.files import read_text, shown
-from provision.source.values import Map, Seq, Text, number
+from provision.source.values import Map, Seq, Text, number, to_text
 from provision.source.vault import VaultText
 
 MAX_DEPTH = 100
@@ -141,6 +142,10 @@ class _Builder:
             value = self.sequence(place, depth + 1) if is_list else self.mapping(place, depth + 1)
             if event.tag == "!unsafe":
                 value = _never_rendered(value)
+            elif event.tag == _STANDARD + "set" and not is_list:
+                value = list(value)
+            elif event.tag in (_STANDARD + "omap", _STANDARD + "pairs") and is_list:
+                value = _pairs(list(value), place)
             elif event.tag not in (None, "!", _STANDARD + ("seq" if is_list else "map")):
                 raise InputError(f"the YAML tag {event.tag} is not supported; remove it", place)
         if event.anchor:
@@ -163,8 +168,12 @@ class _Builder:
         if tag in (None, "!"):
             tag = self.scalars.resolve(yaml.ScalarNode, text, event.implicit)
         kind = tag.removeprefix(_STANDARD)
+        if kind == "binary":
+            return _binary(text, place)
         # Base-60 numbers are dropped: 20:00:00 is a time.
-        if kind in ("str", "timestamp", "value", "merge") or (kind in ("int", "float") and ":" in text):
+        if kind in ("str", "python/unicode", "timestamp", "value", "merge") or (
+            kind in ("int", "float") and ":" in text
+        ):
             return Text(text, place)
         if kind not in ("null", "bool", "int", "float"):
             raise InputError(f"the YAML tag {tag} is not supported; quote the value if it is text", place)
@@ -203,6 +212,20 @@ class _Builder:
             if isinstance(value, bool):
                 items.spellings[key] = self.spelling(event)
         return _merge(items, merged)
+
+
+def _binary(text: str, place: Place) -> str:
+    """Text that is no template, and that becomes the same bytes when it is written or encoded."""
+    try:
+        return to_text(base64.b64decode(text))
+    except ValueError as error:
+        raise InputError(f"!!binary takes base64, and this is not ({error})", place) from None
+
+
+def _pairs(items: list[Any], place: Place) -> list[Any]:
+    if not all(isinstance(item, dict) and len(item) == 1 for item in items):
+        raise InputError("each item of an !!omap or of !!pairs is one `key: value`", place)
+    return [list(pair) for item in items for pair in item.items()]
 
 
 def _merge(items: Map, merged: list[Any]) -> Map:

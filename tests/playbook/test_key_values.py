@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from provision.errors import InputError, Place
 from provision.playbook.key_values import split_pairs
 from provision.source.values import Text
+from provision.source.yaml_reader import SourceWarning
 
 PLACE = Place("play.yml", 1)
 
@@ -49,3 +50,11 @@ def test_any_text_is_split_or_refused_and_a_command_is_never_altered(text):
     except InputError as error:
         assert "never closed" in error.message
     assert split_pairs(text, PLACE, lambda name: False) == ({}, text if text.strip() else "")
+
+
+def test_a_backspace_is_pointed_out_and_an_escape_of_no_character_is_refused():
+    with pytest.warns(SourceWarning, match="backspace"):
+        assert split_pairs(r"regexp='\bword\\b'", PLACE)[0] == {"regexp": "\bword\\b"}
+    for escape in (r"\N{NOTHING}", r"\Uffffffff", r"\ud800"):
+        with pytest.raises(InputError, match="names no character"):
+            split_pairs(f"a={escape}", PLACE)

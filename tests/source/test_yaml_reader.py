@@ -70,6 +70,8 @@ def test_json_may_be_indented_with_tabs_and_escape_any_character():
         ("a: &a [*a]", "1:8: .*has no complete"),
         ("a: 1\n---\nb: 2", "2:1: a second YAML document"),
         ("a: !!python/name:os.system x", "1:4: .*not supported"),
+        ("a: !!binary a", "1:4: !!binary takes base64"),
+        ("a: !!omap [b]", "1:4: each item of an !!omap"),
         ("a: !other {b: 1}", "1:4: .*not supported"),
         ("a: \x1b[0m", "1: .*control character"),
         ("a: " + "9" * 5000, "1:4: can't read"),
