@@ -11,6 +11,7 @@ from provision.errors import InputError, UndefinedVariable
 from provision.playbook.model import Loop, Task
 from provision.source.values import place_of
 from provision.templating import compiler
+from provision.templating.base_scope import to_plain_data
 from provision.templating.scope import Scope
 
 _LABEL_WIDTH = 60
@@ -35,7 +36,7 @@ def loop_values(task: Task, loop: Loop, scope: Scope) -> list[Any]:
         terms = scope.render(loop.values)
     with compiler.explained(f"with_{loop.lookup}", place):
         terms = terms if isinstance(terms, list) else [terms]
-        return list(run_lookup(scope, loop.lookup, *terms, wantlist=True, **options))
+        return list(to_plain_data(run_lookup(scope, loop.lookup, *terms, wantlist=True, **options)))
 
 
 def item_variables(loop: Loop, values: list[Any], scope: Scope) -> Iterator[dict[str, Any]]:

@@ -19,7 +19,7 @@ from provision.source.files import shown
 def running_code_of(file: Path) -> Iterator[None]:
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         import traceback
 
         frames = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]

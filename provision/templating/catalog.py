@@ -6,6 +6,10 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
+_FROM_COLLECTIONS = {
+    f"community.general.{name}" for name in ("cartesian", "filetree", "flattened", "json_query", "random_string")
+}
+
 
 class Catalog:
     """`families` gives, for each module of `package`, the names in its PROVIDES."""
@@ -15,7 +19,7 @@ class Catalog:
 
     def find(self, name: str) -> Callable[..., Any] | None:
         name = name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
-        if name in ("community.general.json_query", "community.general.filetree"):
+        if name in _FROM_COLLECTIONS:
             name = name.rpartition(".")[2]
         if name not in self.modules:
             return None

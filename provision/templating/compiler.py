@@ -14,8 +14,9 @@ import jinja2
 from provision.errors import Place, ProvisionError, TemplateError, UndefinedVariable
 from provision.source.files import shown
 from provision.source.vault import decrypt_if_vault
-from provision.templating.environment import Environment, as_text, error_text
+from provision.templating.environment import Environment, as_text
 from provision.templating.markers import SCOPE, PathWithEmptyPart
+from provision.templating.undefined import error_text
 
 AS_LITERAL = "provision_as_literal"
 
@@ -90,7 +91,9 @@ def explained(source: str, place: Place | None, is_file: bool = False) -> Iterat
         if is_file and place:
             place = Place(place.file, _line_of(error))
         if isinstance(error, jinja2.UndefinedError):
-            raise UndefinedVariable(str(error), place) from None
+            # "has no attribute" alone does not say what lacks it.
+            is_vague = " object" in str(error) and "(used at" not in str(error)
+            raise UndefinedVariable(f"{error}{_where(source) if is_vague else ''}", place) from None
         raise TemplateError(_describe(error, "" if is_file else source), place) from None
 
 
@@ -105,16 +108,20 @@ def _line_of(error: Exception) -> int:
     return line
 
 
+def _where(source: str) -> str:
+    return f" in {' '.join(source.split())[:120]!r}" if source else ""
+
+
 def _describe(error: Exception, source: str) -> str:
-    where = f" in {' '.join(source.split())[:120]!r}" if source else ""
+    where = _where(source)
     if isinstance(error, jinja2.TemplateNotFound):
         return f"there is no template '{error.name}' to include{where}"
+    message = (error.message or "").rstrip(".") if isinstance(error, jinja2.TemplateError) else ""
+    if unknown := re.match(r"No (filter|test) named '(.*?)'", message):
+        plugins: Any = _environment().filters if unknown.group(1) == "filter" else _environment().tests
+        return str(plugins.why_missing(unknown.group(2), where))
     if not isinstance(error, jinja2.TemplateSyntaxError):
         return f"{'it nests too deeply' if isinstance(error, RecursionError) else error_text(error)}{where}"
-    message = (error.message or "").rstrip(".")
-    if unknown := re.match(r"No (filter|test) named '(.*)'", message):
-        plugins: Any = _environment().filters if unknown.group(1) == "filter" else _environment().tests
-        return f"unknown {unknown.group(1)} '{unknown.group(2)}'{plugins.hint(unknown.group(2))}{where}"
     remedy = "; wrap shell code such as ${#list[@]} in {% raw %} ... {% endraw %}" if "comment" in message else ""
     return f"template syntax: {message}{where}{remedy}"
 

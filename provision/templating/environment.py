@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import functools
-import re
-from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, MappingView, ValuesView
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator
-from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
-from jinja2.utils import missing, object_type_repr
+from jinja2.utils import missing
 
 from provision.agent.failure import did_you_mean
-from provision.source.project import current_project
-from provision.source.values import plain, type_name
+from provision.errors import InputError
+from provision.source.values import plain
+from provision.templating.base_scope import to_plain_data
 from provision.templating.catalog import Catalog
 from provision.templating.filters import FILTERS
 from provision.templating.jinja_tests import TESTS
 from provision.templating.markers import OMIT, SCOPE
+from provision.templating.plugins import ansible_plugin, broken_plugins, project_plugin
+from provision.templating.undefined import Undefined, called
 
 MAX_REPEATED = 50_000_000
 MAX_POWER_BITS = 100_000
@@ -30,33 +31,11 @@ MAX_POWER_BITS = 100_000
 _TAKE_UNDEFINED = {"default", "d", "mandatory", "ternary", "type_debug", "defined", "undefined"}
 
 
-class Undefined(jinja2.ChainableUndefined, jinja2.StrictUndefined):
-    """`a.b.c | default(1)` works without `a`; any real use fails."""
-
-    __slots__ = ()
-
-    def __repr__(self) -> str:
-        self._fail_with_undefined_error()
-
-    @property
-    def _undefined_message(self) -> str:
-        message, owner = super()._undefined_message, self._undefined_obj
-        return message.replace(object_type_repr(owner), f"{type_name(type(owner))} object")
-
-
-def error_text(error: Exception) -> str:
-    """Python's message, with the built-in types in place of our subclasses of them."""
-    text, kinds = str(error), list[type]([str, int, float, list, dict, Mapping])
-    for kind in kinds if isinstance(error, TypeError | AttributeError | SecurityError) else ():
-        kinds += type.__subclasses__(kind)
-        if kind.__module__.startswith("provision."):
-            text = re.sub(rf"""(?<=['"]){kind.__name__}(?=['"])|(?<=not ){kind.__name__}\b""", type_name(kind), text)
-    return text
-
-
 def as_text(value: Any) -> str:
     if value is OMIT:
         raise jinja2.TemplateRuntimeError("`omit` can only be a whole value, not part of a text")
+    if isinstance(value, MappingView):
+        return str(to_plain_data(value))
     return "" if value is None else str(value)
 
 
@@ -93,21 +72,32 @@ class _ScopeContext(Context):
 
 
 class _Plugins(dict[str, Any]):
-    """The project's own first, then ours, loaded on demand, then Jinja's."""
+    """The project's own first, then ours, loaded on demand, then Jinja's, then those of the user's Ansible."""
 
     def __init__(self, kind: str, jinja_builtins: dict[str, Any], ours: Catalog) -> None:
         self._kind, self._jinja_builtins, self._ours = kind, jinja_builtins, ours
+        self._guarded: dict[str, Callable[..., Any]] = {}
 
     def __getitem__(self, name: str) -> Any:
-        own = current_project().plugins[self._kind].get(name)
-        return self._guard(_given_plain_data(own)) if own else super().__getitem__(name)
+        try:
+            function = self._find(name)
+        except InputError:  # Jinja puts off an unknown name in an `if` until it is reached; why_missing() then says why
+            function = None
+        if function is None:
+            raise KeyError(name)
+        return function
 
-    def __missing__(self, name: str) -> Callable[..., Any]:
-        short = name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
-        function = self._ours.find(short) or self._jinja_builtins[short]
-        self[name] = function if short in _TAKE_UNDEFINED else self._guard(function)
-        found: Callable[..., Any] = self[name]
-        return found
+    def _find(self, name: str) -> Callable[..., Any] | None:
+        if own := project_plugin(self._kind, name):
+            return self._guard(name, _given_plain_data(own))
+        if name not in self._guarded:
+            short = name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
+            function = self._ours.find(short) or self._jinja_builtins.get(short)
+            if function is None:
+                foreign = ansible_plugin(self._kind, name)
+                return foreign and self._guard(name, foreign)
+            self._guarded[name] = called(name, function) if short in _TAKE_UNDEFINED else self._guard(name, function)
+        return self._guarded[name]
 
     def get(self, name: str, default: Any = None) -> Any:
         try:
@@ -118,10 +108,18 @@ class _Plugins(dict[str, Any]):
     def __contains__(self, name: object) -> bool:
         return self.get(str(name)) is not None
 
-    def hint(self, name: str) -> str:
-        return did_you_mean(name, [*self._jinja_builtins, *self._ours.modules])
+    def why_missing(self, name: str, where: str) -> str:
+        try:
+            self._find(name)
+        except InputError as error:
+            return f"can't use the {self._kind} '{name}'{where}: {error}"
+        hint = did_you_mean(name, [*self._jinja_builtins, *self._ours.modules])
+        broken = "".join(
+            f"; it may be in a plug-in that does not load: {error}" for error in broken_plugins(self._kind)
+        )
+        return f"unknown {self._kind} '{name}'{hint}{where}{broken or ('' if hint else _how_to_get_more())}"
 
-    def _guard(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _guard(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def guarded(*arguments: Any, **options: Any) -> Any:
             for argument in (*arguments, *options.values()):
@@ -130,7 +128,13 @@ class _Plugins(dict[str, Any]):
             result = function(*arguments, **options)
             return list(result) if isinstance(result, Iterator | KeysView | ValuesView | ItemsView) else result
 
-        return guarded
+        return called(name, guarded)
+
+
+def _how_to_get_more() -> str:
+    from provision.source.ansible_install import HOW_TO_INSTALL, find_ansible
+
+    return "" if find_ansible() else f"; if it comes with Ansible, {HOW_TO_INSTALL}"
 
 
 def _given_plain_data(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -139,6 +143,12 @@ def _given_plain_data(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*map(plain, arguments), **plain(options))
 
     return call
+
+
+def _is_ours(owner: Any, name: Any) -> bool:
+    """An attribute that our class adds to a mapping, and that would hide the key in `hostvars.web.value`."""
+    is_our_mapping = type(owner).__module__.startswith("provision.") and isinstance(owner, Mapping)
+    return is_our_mapping and isinstance(name, str) and not hasattr(dict, name) and hasattr(owner, name)
 
 
 class Environment(SandboxedEnvironment):
@@ -159,6 +169,25 @@ class Environment(SandboxedEnvironment):
     def defined(value: Any) -> Any:
         """Fails while the template still runs, so that the error has a line."""
         return value._fail_with_undefined_error() if isinstance(value, jinja2.Undefined) else value
+
+    def getattr(self, owner: Any, attribute: str) -> Any:
+        return self.getitem(owner, attribute) if _is_ours(owner, attribute) else super().getattr(owner, attribute)
+
+    def getitem(self, owner: Any, key: Any) -> Any:
+        if not _is_ours(owner, key):
+            return super().getitem(owner, key)
+        try:
+            return owner[key]
+        except (KeyError, TypeError):
+            return self.undefined(obj=owner, name=key)
+
+    def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().call(context, function, *arguments, **options)
+        except TypeError:
+            for argument in (*arguments, *options.values()):
+                self.defined(argument)  # as in range(missing), where that is the cause
+            raise
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "**" and isinstance(left, int) and isinstance(right, int):

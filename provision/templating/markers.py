@@ -8,12 +8,12 @@ from provision.source.values import LoginText, Text
 from provision.source.vault import VaultText
 
 
-class _Omit:
+class omit:  # in lower case, since Python's errors show the name
     def __repr__(self) -> str:
         return "omit"
 
 
-OMIT = _Omit()  # the argument or item that holds this is left out
+OMIT = omit()  # the argument or item that holds this is left out
 SCOPE = "provision scope"  # where a Jinja context keeps its Scope; no template can use this name
 
 
@@ -21,6 +21,14 @@ class PathWithEmptyPart(str):
     """Text in which a whole path component rendered empty, as `{{ base }}/{{ name }}` does without a name."""
 
     has_gap = True
+
+
+class BooleanWord(str):
+    """`true`, `false`, `yes` or `no` from set_fact: text, as in Ansible 2.19; as a condition, a boolean, as in 2.18."""
+
+
+class Decrypted(str):
+    """What a `!vault` value holds."""
 
 
 def is_template(value: object) -> bool:

@@ -1,23 +1,20 @@
-"""A project's own `filter_plugins/` and `test_plugins/`, written for Ansible."""
+"""Finds the filters and tests that are not ours: the project's own, collections', and Ansible's."""
 
 from __future__ import annotations
 
-import contextlib
-import importlib.util
-import sys
-from collections.abc import Iterator
+import glob
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
+from provision.errors import InputError
 from provision.source.project import current_project
-from provision.source.python_files import import_file, running_code_of
-from provision.source.values import to_bytes, to_text
 
-_KINDS = {"filter": ("FilterModule", "filters"), "test": ("TestModule", "tests")}
+_KINDS = ("filter", "test")
 
 
 def load_plugins_beside(folder: Path) -> None:
+    _note_configured_folders()
     if folder not in current_project().plugin_parents:
         current_project().plugin_parents.append(folder)
     for kind in _KINDS:
@@ -25,42 +22,41 @@ def load_plugins_beside(folder: Path) -> None:
 
 
 def load_plugins(kind: str, folder: Path) -> None:
-    project, (class_name, method) = current_project(), _KINDS[kind]
-    if folder in project.plugin_folders:
+    """Notes a folder's files, which outrank those noted earlier. None is read until a filter or test is used."""
+    project = current_project()
+    if folder / kind in project.plugin_folders:
         return
-    project.plugin_folders.add(folder)
-    for file in sorted(folder.glob("[!_]*.py")):
-        with _ansible_names():
-            provider = getattr(import_file(file), class_name, None)
-        with running_code_of(file):
-            project.plugins[kind].update(getattr(provider(), method)() if provider else {})
+    project.plugin_folders.add(folder / kind)
+    for name in sorted(glob.glob("[!_]*.py", root_dir=folder)):
+        from provision.templating.plugin_file import PluginFile
+
+        project.plugins[kind][str(folder / name)] = PluginFile(kind, folder / name)
 
 
-@contextlib.contextmanager
-def _ansible_names() -> Iterator[None]:
-    """Plug-ins import a few helpers from Ansible. If it isn't installed, provide the usual ones."""
-    errors = ("AnsibleError", "AnsibleFilterError", "AnsibleFilterTypeError", "AnsibleTemplateError")
-    converters = {"to_text": to_text, "to_native": to_text, "to_bytes": to_bytes}
-    six = {"string_types": (str,), "integer_types": (int,), "text_type": str, "binary_type": bytes}
-    contents: dict[str, dict[str, Any]] = {
-        "ansible": {},
-        "ansible.errors": dict.fromkeys(errors, type("AnsibleError", (Exception,), {})),
-        "ansible.module_utils": {},
-        "ansible.module_utils._text": converters,
-        "ansible.module_utils.six": {**six, "iteritems": lambda mapping: iter(mapping.items())},
-        "ansible.module_utils.common": {},
-        "ansible.module_utils.common.text": {},
-        "ansible.module_utils.common.text.converters": converters,
-    }
-    stand_ins = {} if importlib.util.find_spec("ansible") else contents
-    for name, members in stand_ins.items():
-        sys.modules[name] = module = ModuleType(name)
-        vars(module).update(members, __path__=[])
-        parent, _, child = name.rpartition(".")
-        if parent:
-            setattr(sys.modules[parent], child, module)
-    try:
-        yield
-    finally:
-        for name in stand_ins:
-            del sys.modules[name]
+def _note_configured_folders() -> None:
+    for kind in _KINDS:
+        for folder in current_project().paths[f"{kind}_plugins"]:
+            load_plugins(kind, folder)
+
+
+def project_plugin(kind: str, name: str) -> Callable[..., Any] | None:
+    """Raises InputError if the file that has this name is broken."""
+    project = current_project()
+    if not project.plugin_folders:  # a command without a playbook
+        _note_configured_folders()
+    if name.startswith("ansible.builtin."):
+        return None
+    files = list(project.plugins[kind].values())  # another target may be including a role
+    return next(filter(None, (file(name.removeprefix("ansible.legacy.")) for file in reversed(files))), None)
+
+
+def broken_plugins(kind: str) -> list[InputError]:
+    """Of the files that have been run."""
+    return [error for file in current_project().plugins[kind].values() if (error := getattr(file, "error", None))]
+
+
+def ansible_plugin(kind: str, name: str) -> Callable[..., Any] | None:
+    """Raises InputError with what to install."""
+    from provision.templating.bridge.client import from_ansible
+
+    return from_ansible(kind, name)

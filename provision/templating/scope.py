@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import datetime
 import functools
-import os
 import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,16 @@ from provision.errors import Place, TemplateError, UndefinedVariable
 from provision.source.project import current_project
 from provision.source.values import LoginText, Text
 from provision.source.vault import VaultText
+from provision.source.yaml_reader import SourceWarning
 from provision.templating import compiler
 from provision.templating.base_scope import BaseScope, to_plain_data
-from provision.templating.environment import Undefined
-from provision.templating.markers import OMIT, is_template
+from provision.templating.markers import OMIT, BooleanWord, Decrypted, is_template
+from provision.templating.template_variables import ansible_managed, template_variables
+from provision.templating.undefined import Undefined, called
 
 _LOGIN_VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 _NOTHING = object()
+_FALSE_WORDS = ("false", "no", "off", "0")
 
 
 class Scope(BaseScope):
@@ -49,7 +52,7 @@ class Scope(BaseScope):
             case "omit":
                 return OMIT
             case "ansible_managed":
-                return current_project().ansible_managed
+                return self.lazy(ansible_managed(self.written("template_mtime")))
             case "ansible_host" | "ansible_connection" | "ansible_user":
                 return self._run_context.connection().get(name) or fallback
             case "ansible_search_path":
@@ -59,11 +62,11 @@ class Scope(BaseScope):
             case "lookup" | "query" | "q":
                 from provision.templating.lookups import run_lookup
 
-                return functools.partial(run_lookup, self, wantlist=name != "lookup")
+                return called(name, functools.partial(run_lookup, self, wantlist=name != "lookup"))
             case "now":
-                return self._now
+                return called(name, self._now)
             case "undef":
-                return lambda hint=None: Undefined(hint or "a mandatory variable has not been overridden")
+                return called(name, lambda hint=None: Undefined(hint or "a mandatory variable has not been overridden"))
             case compiler.AS_LITERAL:
                 return self._as_literal
         return fallback
@@ -92,7 +95,7 @@ class Scope(BaseScope):
 
     def _render_text(self, text: Text) -> Any:
         if isinstance(text, VaultText):
-            return text.decrypted()
+            return Decrypted(text.decrypted())
         if id(text) in self._rendering:
             raise TemplateError(f"{str(text)!r} is defined in terms of itself; rename one of the variables", text.place)
         self._rendering.append(id(text))
@@ -120,9 +123,20 @@ class Scope(BaseScope):
             return to_plain_data(compiler.evaluate(expression, self))
 
     def holds(self, condition: Any) -> bool:
-        if isinstance(condition, Text):
-            return not condition.strip() or bool(self.evaluate(condition))
-        return bool(self._as_literal(condition))
+        if isinstance(condition, list):
+            return self.first_false(condition) is None
+        if isinstance(condition, dict):
+            message = f"the condition {condition!r:.60} is a mapping, since it holds ': '; put all of it in quotes"
+            raise TemplateError(message, getattr(condition, "place", None))
+        if not isinstance(condition, Text):
+            return bool(self._as_literal(condition))
+        value = self.evaluate(condition) if condition.strip() else True
+        if isinstance(value, BooleanWord):
+            return value.lower() not in _FALSE_WORDS
+        if isinstance(value, str) and value.lower() in _FALSE_WORDS:
+            message = f"{condition.place}: {str(condition)!r} is the text {value!r}, which counts as true; add | bool"
+            warnings.warn(SourceWarning(message), stacklevel=1)
+        return bool(value)
 
     def first_false(self, conditions: Sequence[Any]) -> Any:
         """The first condition that doesn't hold, or None."""
@@ -132,6 +146,8 @@ class Scope(BaseScope):
         """What `{{ value }}` in a condition stands for. Text that the operator didn't write is never run."""
         if not isinstance(value, str):
             return value
+        if isinstance(value, BooleanWord):
+            return value.lower() not in _FALSE_WORDS
         if isinstance(value, Text):
             return self.evaluate(value) if value.strip() else ""
         try:
@@ -150,8 +166,7 @@ class Scope(BaseScope):
 
     def render_file(self, path: Path, options: Mapping[str, Any] | None = None) -> str:
         options = dict(options or {})
-        about = {"template_path": str(path), "template_fullpath": str(path.absolute())}
-        about |= {"template_host": os.uname().nodename, "template_destpath": options.pop("dest", None)}
+        about = template_variables(path, options.pop("src", None), options.pop("dest", None))
         folders = (path.parent, *self._template_folders())
         return compiler.render_file(path, options, folders, self.overlaid(about))
 

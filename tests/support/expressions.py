@@ -1,6 +1,6 @@
 """Expressions whose answers were recorded from ansible-playbook, and the files and variables that they use.
 
-To record again: python -m tests.support.expressions [PATH_OF_ANSIBLE_PLAYBOOK]
+To record again: python -m tests.support.expressions [PATH_OF_ANSIBLE_PLAYBOOK [FAMILY...]]
 It needs the `ansible` package, which has json_query and filetree.
 """
 
@@ -16,7 +16,8 @@ import jmespath
 import passlib
 
 RECORDED = Path(__file__).parent.parent / "templating" / "recorded"
-FAMILIES = ("filters", "tests", "lookups")
+FAMILIES = ("filters", "tests", "lookups", "wrong_input")
+BRIDGED = "collections"  # the family that needs Ansible to run
 ERROR = {"error": True}
 GROUPS = {"all": ["db1", "web1", "web2"], "ungrouped": [], "db": ["db1"], "web": ["web1", "web2"]}
 VARIABLES = r"""
@@ -80,6 +81,7 @@ def portable(value, root):
 
 def record(family, program, root):
     environment = {**os.environ, **make_site(root), "PYTHONPATH": str(root / "libraries"), "LC_ALL": "C.UTF-8"}
+    environment["ANSIBLE_PYTHON_INTERPRETER"] = sys.executable
     (root / "libraries").mkdir()
     for library in (bcrypt, jmespath, passlib):  # optional for Ansible, so it may be installed without them
         (root / "libraries" / library.__name__).symlink_to(Path(library.__file__).parent)
@@ -103,6 +105,6 @@ def record(family, program, root):
 
 
 if __name__ == "__main__":
-    for name in FAMILIES:
+    for name in sys.argv[2:] or (*FAMILIES, BRIDGED):
         with tempfile.TemporaryDirectory() as folder:
             record(name, sys.argv[1] if len(sys.argv) > 1 else "ansible-playbook", Path(folder).resolve())

@@ -1,6 +1,7 @@
 """Our filters, tests and lookups against the answers that ansible-playbook gave."""
 
 import importlib
+import os
 import re
 import time
 
@@ -14,6 +15,7 @@ from provision.templating.jinja_tests import TESTS
 from provision.templating.lookups import LOOKUPS
 from provision.templating.scope import Scope
 from tests.support import expressions
+from tests.support.needs import need_ansible
 
 # Where we answer otherwise on purpose.
 OURS = {
@@ -26,6 +28,9 @@ OURS = {
     "lookup('first_found', [missing, 'files/a.txt'])": "<root>/files/a.txt",
     "lookup('first_found', ['a.txt'])": "<root>/files/a.txt",
     "lookup('template', 'list.j2')": "[1, 2, 7]",
+    # Ansible 2.19 shows its own classes here.
+    "numbers | community.general.reveal_ansible_type": "list[int]",
+    "numbers is community.general.ansible_type('list[int]')": True,
 }
 
 
@@ -41,8 +46,10 @@ def site(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::provision.source.yaml_reader.SourceWarning")
-@pytest.mark.parametrize("family", expressions.FAMILIES)
-def test_answers_are_ansibles(family, site):
+@pytest.mark.parametrize("family", [*expressions.FAMILIES, expressions.BRIDGED])
+def test_answers_are_ansibles(family, site, monkeypatch):
+    if family == expressions.BRIDGED:
+        monkeypatch.setenv("PATH", need_ansible(), prepend=os.pathsep)
     scope = Scope([load_yaml(site / "vars.yml"), {"groups": expressions.GROUPS}], [site])
     recorded = expressions.answers(family)
     assert list(recorded) == expressions.expressions(family), "record again with tests/support/expressions.py"

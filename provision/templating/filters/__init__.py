@@ -15,7 +15,8 @@ FILTERS = Catalog(
     logic="bool mandatory ternary type_debug",
     mappings="combine dict2items items2dict rekey_on_member",
     numbers="human_readable human_to_bytes log pow root",
-    paths="basename commonpath dirname expanduser expandvars fileglob normpath path_join realpath relpath splitext",
+    paths="basename commonpath dirname expanduser expandvars fileglob normpath path_join realpath relpath splitext "
+    "win_basename win_dirname win_splitdrive",
     text="comment quote regex_escape regex_findall regex_replace regex_search split",
     yaml_text="from_yaml from_yaml_all to_nice_yaml to_yaml",
 )

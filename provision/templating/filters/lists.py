@@ -84,9 +84,16 @@ def extract(environment: jinja2.Environment, key: Any, container: Any, morekeys:
     return container
 
 
+def not_text(items: Any, name: str) -> Any:
+    """Empty text would pass for an empty list."""
+    if isinstance(items, str):
+        raise TypeError(f"{name} needs a list, not {items!r:.60}")
+    return items
+
+
 def subelements(items: Any, subelements: str | list[str], skip_missing: bool = False) -> Iterator[tuple[Any, Any]]:
     keys = subelements.split(".") if isinstance(subelements, str) else subelements
-    for item in items.values() if isinstance(items, Mapping) else items:
+    for item in items.values() if isinstance(items, Mapping) else not_text(items, "subelements"):
         inner = item
         for key in keys:
             if not isinstance(inner, Mapping):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import MappingView
 from typing import Any
 
 import jinja2
@@ -28,7 +29,9 @@ def ternary(value: Any, true_val: Any, false_val: Any, none_val: Any = None) -> 
 
 
 def type_debug(value: Any) -> str:
-    return "UndefinedMarker" if isinstance(value, jinja2.Undefined) else type_name(type(value))
+    if isinstance(value, MappingView):
+        return "list"
+    return "UndefinedMarker" if isinstance(value, jinja2.Undefined) else type_name(type(value)).lstrip("_")
 
 
 PROVIDES = {"bool": to_bool, "mandatory": mandatory, "ternary": ternary, "type_debug": type_debug}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from provision.templating.filters.lists import flatten
+from provision.templating.filters.lists import flatten, not_text
 
 _Merge = Callable[[list[Any], list[Any]], list[Any]]
 _LIST_MERGES: dict[str, _Merge] = {
@@ -59,6 +59,7 @@ def _member(item: Any, key: str, name: str) -> Any:
 
 
 def items2dict(items: Any, key_name: str = "key", value_name: str = "value") -> dict[Any, Any]:
+    items = not_text(items, "items2dict")
     return {_member(item, key_name, "items2dict"): _member(item, value_name, "items2dict") for item in items}
 
 
@@ -66,7 +67,7 @@ def rekey_on_member(data: Any, key: str, duplicates: str = "error") -> dict[Any,
     if duplicates not in ("error", "overwrite"):
         raise ValueError(f"duplicates is error or overwrite, not {duplicates!r}")
     rekeyed: dict[Any, Any] = {}
-    for item in data.values() if isinstance(data, Mapping) else data:
+    for item in data.values() if isinstance(data, Mapping) else not_text(data, "rekey_on_member"):
         name = _member(item, key, "rekey_on_member")
         if name in rekeyed and duplicates == "error":
             raise ValueError(f"rekey_on_member: two items have the {key} {name!r}; set duplicates='overwrite'")

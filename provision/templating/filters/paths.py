@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import ntpath
 import os
 from typing import Any
 
@@ -11,8 +12,8 @@ from provision.templating.pending_tasks import after_pending_tasks
 
 
 def commonpath(paths: Any) -> str:
-    if isinstance(paths, str):
-        raise TypeError("commonpath needs a list of paths, not one")
+    if isinstance(paths, str | dict):
+        raise TypeError(f"commonpath needs a list of paths, not {paths!r:.60}")
     return str(os.path.commonpath(paths))
 
 
@@ -42,4 +43,7 @@ PROVIDES = {
     "realpath": after_pending_tasks(os.path.realpath),
     "relpath": os.path.relpath,
     "splitext": os.path.splitext,
+    "win_basename": ntpath.basename,
+    "win_dirname": ntpath.dirname,
+    "win_splitdrive": ntpath.splitdrive,
 }

@@ -9,6 +9,6 @@ TESTS = Catalog(
     results="change changed failed failure finished reachable skip skipped started succeeded success successful "
     "timedout unreachable",
     text="match regex search uri url urn",
-    values="all any contains falsy isnan issubset issuperset nan subset superset truthy",
+    values="all any contains falsy isnan issubset issuperset nan subset superset truthy vault_encrypted",
     versions="version version_compare",
 )

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from provision.templating.filters.lists import difference
+from provision.templating.markers import Decrypted
 
 
 def truthy(value: Any, convert_bool: bool = False) -> bool:
@@ -26,6 +27,7 @@ PROVIDES = {
     "contains": operator.contains,
     "falsy": lambda value, convert_bool=False: not truthy(value, convert_bool),
     "truthy": truthy,
+    "vault_encrypted": lambda value: isinstance(value, Decrypted),
     **dict.fromkeys(["nan", "isnan"], lambda value: isinstance(value, float) and math.isnan(value)),
     **dict.fromkeys(["subset", "issubset"], subset),
     **dict.fromkeys(["superset", "issuperset"], lambda items, others: subset(others, items)),

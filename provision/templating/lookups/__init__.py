@@ -6,26 +6,31 @@ anything calls scope.flush() first.
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from provision.agent.failure import did_you_mean, explain
 from provision.errors import InputError, TemplateError, UndefinedVariable
+from provision.source.files import shown
+from provision.source.project import current_project
 from provision.source.yaml_reader import SourceWarning
 from provision.templating.base_scope import BaseScope
 from provision.templating.catalog import Catalog
-from provision.templating.environment import error_text
 from provision.templating.lookups.options import check_options
+from provision.templating.undefined import error_text
 
 LOOKUPS = Catalog(
     __name__,
     commands="lines pipe",
     files="file fileglob filetree first_found template unvault",
-    loops="dict indexed_items items list nested random_choice sequence subelements together",
+    loops="cartesian dict flattened indexed_items items list nested random_choice sequence subelements together",
     password="password",
+    random_text="random_string",
     tables="csvfile ini",
     variables="config env inventory_hostnames varnames vars",
     web="url",
@@ -33,12 +38,33 @@ LOOKUPS = Catalog(
 find_lookup = LOOKUPS.find
 
 
+def why_no_lookup(name: str) -> str:
+    """The message for a name that `find_lookup` does not find."""
+    reason = "lookup plug-ins need Ansible's own templating, so provision runs none"
+    if file := _project_file(name):
+        return f"the lookup '{name}' is not supported: it is {shown(file)}, and {reason}; make it a filter"
+    if name.count(".") > 1 and not name.startswith(("ansible.builtin.", "ansible.legacy.")):
+        return f"the lookup '{name}' is not supported: it is a collection's, and {reason}; use a filter or a task"
+    known = f"; those of collections are not supported, and ours are {', '.join(sorted(LOOKUPS.modules))}"
+    return f"unknown lookup '{name}'{did_you_mean(name.rpartition('.')[2], LOOKUPS.modules) or known}"
+
+
+def _project_file(name: str) -> Path | None:
+    folders = current_project().plugin_search_path("lookup_plugins")
+    return next(
+        filter(os.path.isfile, (folder / f"{name.removeprefix('ansible.legacy.')}.py" for folder in folders)), None
+    )
+
+
 def run_lookup(scope: BaseScope, name: str, /, *terms: Any, wantlist: bool = False, **options: Any) -> Any:
     """`with_NAME: TERMS` calls this with wantlist, and with terms that may hold undefined values."""
+    if not isinstance(name, str):
+        raise TemplateError(f"a lookup's first argument is its name, not {name!r:.60}")
     lookup = find_lookup(name)
     if lookup is None:
-        hint = did_you_mean(name.rpartition(".")[2], LOOKUPS.modules) or f"; there are {', '.join(LOOKUPS.modules)}"
-        raise TemplateError(f"unknown lookup '{name}'{hint}")
+        raise TemplateError(why_no_lookup(name))
+    if file := _project_file(name):
+        warnings.warn(SourceWarning(f"{shown(file)} is not run; our own lookup '{name}' is used"), stacklevel=1)
     errors = options.pop("errors", "strict")
     if errors not in ("strict", "warn", "ignore"):
         raise TemplateError(f"lookup '{name}': errors is strict, warn or ignore, not {errors!r}")

@@ -54,15 +54,17 @@ def template(
 ) -> list[str]:
     """The result is always text, so convert_data and jinja2_native change nothing."""
     scope.flush()
-    options = {
+    options: dict[str, Any] = {
         "trim_blocks": is_on(trim_blocks),
         "variable_start_string": variable_start_string,
         "variable_end_string": variable_end_string,
         "comment_start_string": comment_start_string,
         "comment_end_string": comment_end_string,
     }
+    if not isinstance(template_vars or {}, Mapping):
+        raise TypeError(f"template_vars is a mapping, not {template_vars!r:.60}")
     inner = scope.overlaid(template_vars or {})
-    return [inner.render_file(scope.find(term, "templates"), options) for term in terms]
+    return [inner.render_file(scope.find(term, "templates"), {**options, "src": term}) for term in terms]
 
 
 def fileglob(scope: BaseScope, terms: list[Any]) -> Iterator[str]:
@@ -84,7 +86,9 @@ def first_found(
     scope.flush()
     names: list[str] = []
     for term in _defined(terms) or [{}]:
-        search = term if isinstance(term, Mapping) else {"files": term}
+        if isinstance(term, bool):
+            raise TypeError(f"it takes names, or mappings with files and paths, not {term!r:.60}")
+        search: Mapping[str, Any] = term if isinstance(term, Mapping) else {"files": term}
         check_options(search, ("files", "paths", "skip"))
         skip = search.get("skip", skip)
         folders = _split(search.get("paths", paths), "[,:;]") or [""]

@@ -30,12 +30,22 @@ def nested(scope: BaseScope, terms: list[Any]) -> list[Any]:
     return lists.at_most(map(_flattened, itertools.product(*_columns(terms))))
 
 
+def cartesian(scope: BaseScope, terms: list[Any]) -> list[Any]:
+    """Unlike in `nested`, text is one value and not its letters."""
+    return nested(scope, [term if isinstance(term, list | tuple | Mapping) else [term] for term in terms])
+
+
+def flattened(scope: BaseScope, terms: list[Any]) -> Iterator[Any]:
+    for term in itertools.takewhile(lambda term: term not in ("None", "null"), terms):
+        yield from flattened(scope, list(term)) if isinstance(term, list | tuple) else [term]
+
+
 def together(scope: BaseScope, terms: list[Any]) -> Iterator[Any]:
     return map(_flattened, itertools.zip_longest(*_columns(terms)))
 
 
 def subelements(scope: BaseScope, terms: list[Any], *, skip_missing: bool = False) -> Iterator[Any]:
-    if len(terms) not in (2, 3) or not isinstance(terms[0], list | Mapping) or not isinstance(terms[1], str):
+    if len(terms) not in (2, 3) or not all(map(isinstance, terms, (list | Mapping, str, Mapping))):
         raise ValueError("give it a list, the name of a key, and perhaps {skip_missing: true}")
     items, flags = terms[0], dict(terms[2]) if len(terms) == 3 else {}
     check_options(flags, ["skip_missing"])
@@ -63,7 +73,7 @@ def sequence(
     format: str = "%d",
 ) -> Iterator[str]:
     defaults = {"start": start, "end": end, "count": count, "stride": stride, "format": format}
-    for term in terms or [""]:
+    for term in terms or ([] if end is None and count is None else [""]):
         short, options = split_term(term, defaults)
         if parts := _SHORT_SEQUENCE.fullmatch(short):
             given = zip(("start", "end", "stride", "format"), parts.groups(), strict=True)
@@ -84,6 +94,8 @@ def _numbers(options: Mapping[str, Any]) -> range:
     if not stride:
         return range(0)
     if options["end"] is None:
+        if _integer(options, "count") < 0:
+            raise ValueError("count can't be negative; to count backwards, make stride negative")
         return range(start, start + stride * _integer(options, "count"), stride)
     end = _integer(options, "end")
     if (end - start) * stride < 0:
@@ -100,6 +112,8 @@ def _integer(options: Mapping[str, Any], name: str) -> int:
 
 
 PROVIDES = {
+    "cartesian": cartesian,
+    "flattened": flattened,
     "dict": lambda scope, terms: [item for term in terms for item in dict2items(term)],
     "indexed_items": lambda scope, terms: enumerate(_flattened(terms)),
     "items": lambda scope, terms: _flattened(terms),

@@ -17,6 +17,11 @@ def check_options(given: Iterable[str], known: Collection[str]) -> None:
             raise ValueError(f"unknown option {name!r}{hint}")
 
 
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} is one of {', '.join(choices)}, not {value!r}")
+
+
 def split_term(term: Any, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """The term's subject, and `options` with the term's own on top."""
     text = str(term)

@@ -11,13 +11,20 @@ from typing import Any
 from provision.source.files import read_text
 from provision.templating.base_scope import BaseScope
 from provision.templating.filters.text import compiled
-from provision.templating.lookups.options import is_on, split_term
+from provision.templating.lookups.options import check_choice, is_on, split_term
 
 
 def _text(scope: BaseScope, options: Mapping[str, Any]) -> str:
     scope.flush()
     path = scope.find(options["file"], "files")
     return path.read_text(options["encoding"]) if options["encoding"] else read_text(path)
+
+
+def _key_and_options(term: Any, defaults: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    key, options = split_term(term, defaults)
+    if not key:
+        raise ValueError("give it the key to look for, before any options")
+    return key, options
 
 
 def csvfile(
@@ -32,8 +39,8 @@ def csvfile(
     encoding: str | None = None,
 ) -> Iterator[Any]:
     defaults = {"file": file, "delimiter": delimiter, "col": col, "keycol": keycol, "default": default}
-    for term in terms:
-        key, options = split_term(term, {**defaults, "encoding": encoding})
+    for term in terms or [""]:
+        key, options = _key_and_options(term, {**defaults, "encoding": encoding})
         separator = "\t" if options["delimiter"] in ("TAB", "\\t") else options["delimiter"]
         rows = csv.reader(io.StringIO(_text(scope, options)), delimiter=separator)
         try:
@@ -62,13 +69,16 @@ def ini(
     default: Any = "",
     case_sensitive: bool = False,
     allow_no_value: bool = False,
+    allow_none: bool = False,
     interpolation: bool = True,
     encoding: str | None = None,
 ) -> Iterator[Any]:
     defaults = {"file": file, "section": section, "type": type, "re": re, "default": default, "encoding": encoding}
     defaults |= {"case_sensitive": case_sensitive, "allow_no_value": allow_no_value, "interpolation": interpolation}
+    defaults["allow_none"] = allow_none
     for term in terms:
-        key, options = split_term(term, defaults)
+        key, options = _key_and_options(term, defaults)
+        check_choice("type", options["type"], ("ini", "properties"))
         try:
             values = _section(_text(scope, options), options)
             if is_on(options["re"]):
@@ -81,7 +91,7 @@ def ini(
 
 def _section(text: str, options: Mapping[str, Any]) -> configparser.SectionProxy:
     parser = (_CaseSensitiveParser if is_on(options["case_sensitive"]) else configparser.ConfigParser)(
-        allow_no_value=is_on(options["allow_no_value"]),
+        allow_no_value=is_on(options["allow_no_value"]) or is_on(options["allow_none"]),
         interpolation=configparser.BasicInterpolation() if is_on(options["interpolation"]) else None,
     )
     section = options["section"]

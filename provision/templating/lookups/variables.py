@@ -9,9 +9,10 @@ from typing import Any
 from provision.source.patterns import Selector
 from provision.source.project import current_project
 from provision.templating.base_scope import BaseScope, to_plain_data
-from provision.templating.environment import Undefined
 from provision.templating.filters.lists import flatten
 from provision.templating.filters.text import compiled
+from provision.templating.lookups.options import check_choice
+from provision.templating.undefined import Undefined
 
 
 def _names(terms: list[Any]) -> list[str]:
@@ -23,7 +24,7 @@ def _names(terms: list[Any]) -> list[str]:
 
 def env(scope: BaseScope, terms: list[Any], *, default: Any = "") -> list[Any]:
     scope.note_outside_read()
-    return [os.environ.get(name.strip(), default) for name in _names(terms)]
+    return [os.environ.get("".join(name.split()[:1]), default) for name in _names(terms)]
 
 
 def variables(scope: BaseScope, terms: list[Any], *, default: Any = None) -> Iterator[Any]:
@@ -39,10 +40,12 @@ def varnames(scope: BaseScope, terms: list[Any]) -> list[str]:
 def inventory_hostnames(scope: BaseScope, terms: list[Any]) -> list[str]:
     groups = {"all": [], **to_plain_data(scope.get("groups", {}))}
     selector = Selector(dict.fromkeys(groups["all"]), groups, {})
-    return selector.select(",".join(_names(list(flatten(terms)))), None, strict=False)
+    pattern = ",".join(map(str, flatten(terms)))
+    return selector.select(pattern, None, strict=False) if pattern else []
 
 
 def config(scope: BaseScope, terms: list[Any], *, on_missing: str = "error") -> Iterator[Any]:
+    check_choice("on_missing", on_missing, ("error", "warn", "skip"))
     settings = current_project().settings
     for name in _names(terms):
         if name in settings:
