@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from provision.agent.failure import BadArgument
+from provision.agent.fields import Kind
 from provision.agent.module import Spec
 from provision.agent.protocol import Result
+from provision.source.values import kind_of
 from provision.templating.scope import Scope
 
 
@@ -46,8 +48,24 @@ class Action(Spec):
         raise NotImplementedError
 
 
+class CacheableFacts(dict[str, Any]):
+    """Variables from set_fact that also count as facts."""
+
+
 class Directive(Spec):
     """Changes which tasks run, so the loader or the engine carries it out."""
+
+
+class _Name(Kind[str]):
+    name = "text"
+
+    def parse(self, value: Any) -> str:
+        if isinstance(value, list | dict):
+            raise BadArgument(f"expected a name, got {kind_of(value)}")
+        return str(value)
+
+
+NAME = _Name()  # of a target or a group
 
 
 def check_variable_names(variables: Mapping[Any, Any]) -> None:

@@ -1,8 +1,13 @@
+import os
+import pwd
+
 import pytest
 
 from provision.errors import TemplateError, UndefinedVariable
+from provision.playbook.actions.set_fact import SetFact
+from provision.source.project import current_project
 from provision.source.values import LoginText
-from provision.source.yaml_reader import parse_yaml
+from provision.source.yaml_reader import SourceWarning, parse_yaml
 from provision.templating.base_scope import RunContext
 from provision.templating.scope import Scope
 
@@ -46,6 +51,7 @@ def written(text):
         ("{{ raw }}", "{{ 6 * 7 }}"),
         ("{{ {'a': omit, 'b': [omit, 1]} }}", {"b": [1]}),
         ("a{{ none }}b{{ 'c' if false }}", "ab"),
+        ("a {{ {'k': 1}.keys() }} {{ {'k': 1}.items() }}", "a ['k'] [['k', 1]]"),
         (r"{{ '\1' }}", r"\1"),
         ("{% set _ = numbers.append(3) %}{{ numbers }}", [1, 2, 3]),
         ("{% macro m(x) %}<{{ x }}{{ base }}>{% endmacro %}{{ m(1) }}", "<1/data>"),
@@ -170,9 +176,48 @@ def test_a_macro_that_is_imported_without_context_sees_globals_and_no_variables(
         ("paths.__class__", "of 'dict' object is unsafe"),
         ("lookup('nested', numbers[0])", "'int' object is not iterable"),
         ("Text", "'Text' is undefined"),
+        ("paths.rot", "has no attribute 'rot' (did you mean 'root'?) in 'paths.rot'"),
+        ("numbers | urlencode", "non-iterable int object"),
+        ("'{:d}'.format(base)", "object of type 'str'"),
+        ("'{:d}'.format(paths)", "passed to dict.__format__"),
+        ("[numbers[0]] | path_join", "not int"),
+        ("omit + 1", "for +: 'omit' and 'int'"),
+        ("range(nowhere)", "'nowhere' is undefined"),
+        ("base | sha1(1, 2)", "'sha1' takes"),
+        ("paths is failed(1)", "'failed' takes"),
+        ("now(1, 2, 3)", "'now' takes"),
+        ("query()", "'query' missing"),
     ],
 )
 def test_errors_name_builtin_types_and_not_our_classes(expression, message):
     with pytest.raises(TemplateError) as caught:
         scope().evaluate(expression)
     assert message in caught.value.message
+
+
+@pytest.mark.parametrize(("word", "holds"), [("false", False), ("No", False), ("True", True), ("yes", True)])
+@pytest.mark.parametrize("condition", ["flag", "true and flag", "{{ flag }}"])
+def test_a_word_from_set_fact_is_its_boolean_in_a_condition(word, holds, condition):
+    """As in Ansible 2.18. In 2.19 the task fails."""
+    facts = SetFact({"flag": word, "cacheable": False}, None).run(scope())["ansible_facts"]
+    assert scope(**facts).holds(written(condition)) is holds
+
+
+def test_a_variable_is_not_hidden_by_an_attribute_of_ours():
+    variables = scope(value=1, other=scope(search_path="mine"))
+    assert variables.evaluate("[vars.value, other.search_path, vars.flush is defined]") == [1, "mine", False]
+    assert variables.evaluate("[vars['find'] is defined, vars.get('value')]") == [False, 1]
+
+
+def test_other_text_that_reads_as_false_counts_as_true_with_a_warning():
+    with pytest.warns(SourceWarning, match=r"play.yml:1:1: 'flag' is the text 'false'.* add \| bool"):
+        assert scope(flag="false").holds(written("flag"))
+
+
+def test_ansible_managed_describes_the_template_and_never_runs_its_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(current_project(), "ansible_managed", "{file} by {uid} on {host} in %Y")
+    path = tmp_path / "a.j2"
+    path.write_text("{{ ansible_managed }}")
+    os.utime(path, (0, 1_000_000_000))
+    user, host = pwd.getpwuid(os.getuid()).pw_name, os.uname().nodename
+    assert scope().render_file(path, {"src": "%d{{ 1 }}"}) == f"%d{{{{ 1 }}}} by {user} on {host} in 2001"

@@ -1,8 +1,9 @@
 from __future__ import annotations
 
-from provision.agent.fields import TEXT, ListOf, default, required
+from provision.agent.failure import Failure
+from provision.agent.fields import ListOf, default, required
 from provision.agent.protocol import Result
-from provision.playbook.action import Action
+from provision.playbook.action import NAME, Action
 from provision.templating.scope import Scope
 
 
@@ -13,12 +14,14 @@ class GroupBy(Action):
         - group_by: {key: "os_{{ ansible_distribution }}"}
     """
 
-    key = required(TEXT, "The group. Spaces become hyphens.")
-    parents = default(ListOf(TEXT), ["all"], "Groups that the target joins with it.")
+    key = required(NAME, "The group. Spaces become hyphens.")
+    parents = default(ListOf(NAME), ["all"], "Groups that the target joins with it.")
 
     changes_inventory = True
 
     def run(self, scope: Scope) -> Result:
+        if not self.key:
+            raise Failure("the key is empty")
         scope.flush()
         group, *parents = (name.replace(" ", "-") for name in (self.key, *self.parents))
         changed = self.host.join(scope.value("inventory_hostname"), [*parents, group], {})

@@ -36,7 +36,7 @@ class Pause(Action):
             self.host.sleep(max(1, int(self.seconds or (self.minutes or 0) * 60)), self.prompt or "")
         stop = datetime.datetime.now()
         seconds = (stop - start).total_seconds()
-        spent = f"{seconds / 60:.2f} minutes" if self.seconds is None else f"{seconds:.2f} seconds"
+        spent = f"{round(seconds / 60, 2)} minutes" if self.seconds is None else f"{round(seconds, 2)} seconds"
         times = {"start": str(start), "stop": str(stop), "delta": int(seconds)}
         return {
             **times,

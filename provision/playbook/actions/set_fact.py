@@ -6,7 +6,8 @@ from typing import Any
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, default
 from provision.agent.protocol import Result
-from provision.playbook.action import Action, check_variable_names
+from provision.playbook.action import Action, CacheableFacts, check_variable_names
+from provision.templating.markers import BooleanWord
 from provision.templating.scope import Scope
 
 
@@ -17,7 +18,7 @@ class SetFact(Action):
         - set_fact: {cache: "{{ team_work }}/cache"}
     """
 
-    cacheable = default(BOOL, False, "Accepted for compatibility with Ansible. Nothing is kept between runs.")
+    cacheable = default(BOOL, False, "Also put them in `ansible_facts`. Nothing is kept between runs.")
 
     open_ended = True
     sets = "assigned"
@@ -29,4 +30,11 @@ class SetFact(Action):
             raise BadArgument("no variable is set; give at least one, as in name: value")
 
     def run(self, scope: Scope) -> Result:
-        return {"ansible_facts": {name: value for name, value in self.values.items() if name != "cacheable"}}
+        facts = {name: _marked(value) for name, value in self.values.items() if name != "cacheable"}
+        if self.cacheable:
+            scope.flush()  # nothing waits for a pending change to `ansible_facts`
+        return {"ansible_facts": CacheableFacts(facts) if self.cacheable else facts}
+
+
+def _marked(value: Any) -> Any:
+    return BooleanWord(value) if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no") else value
