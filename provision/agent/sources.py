@@ -105,7 +105,8 @@ class _Template(_Files):
 
     def prepare(self, value: Any, arguments: Mapping[str, Any], controller: Controller) -> Any:
         path = controller.find(value, "templates")
-        text = controller.render_file(path, {name: arguments[name] for name in _TEMPLATE_OPTIONS if name in arguments})
+        options = {name: arguments[name] for name in _TEMPLATE_OPTIONS if name in arguments}
+        text = controller.render_file(path, {**options, "src": value})
         try:
             data = text.encode(arguments.get("output_encoding", "utf-8"), "surrogateescape")
         except (LookupError, UnicodeError) as error:

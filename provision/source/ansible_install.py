@@ -9,7 +9,7 @@ import re
 import shlex
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from provision.errors import InputError, Place
@@ -31,6 +31,7 @@ class AnsibleInstall:
     version: str  # of ansible-core
     python_path: tuple[Path, ...]  # where its Python finds packages, collections among them
     is_importable: bool  # it is in provision's own environment
+    python: tuple[str, ...] = (sys.executable,)  # the command that starts its Python
 
     @property
     def series(self) -> tuple[int, int]:
@@ -60,16 +61,18 @@ def _behind(program: str | None) -> AnsibleInstall | None:
     with open(program, "rb") as file:
         interpreter = re.match(rb"#!(.*\bpython[\d.]*\b.*)", file.readline(4096))
     if interpreter:  # twenty times quicker than starting Ansible
-        said = output_of([*shlex.split(interpreter[1].decode()), "-c", _WHERE], "its Python", place, seconds=_SECONDS)
+        python = shlex.split(interpreter[1].decode())
+        said = output_of([*python, "-c", _WHERE], "its Python", place, seconds=_SECONDS)
         origin, python_path = json.loads(said.splitlines()[-1])
         found = _at(Path(origin or "").parent, python_path)
     else:  # a wrapper, such as pyenv's
         said = output_of([program, "--version"], "ansible-playbook --version", place, seconds=_SECONDS)
         location = re.search(r"module location = (.*)", said.decode(errors="surrogateescape"))
         found = location and _at(Path(location[1]), [str(Path(location[1]).parent)])
+        python = re.findall(r"(?m)python version = .*\((/.*)\)$", said.decode(errors="surrogateescape"))
     if not found:
         raise InputError("this program has no Ansible behind it; install Ansible again", place)
-    return found
+    return replace(found, python=tuple(python) or found.python)
 
 
 def _at(package: Path, python_path: list[str], is_importable: bool = False) -> AnsibleInstall | None:

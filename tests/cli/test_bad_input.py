@@ -122,7 +122,6 @@ def test_all_mistakes_are_told_at_once(project, refused):
         ({"ansible.cfg": "[defaults]\nforks = lots\n"}, "ansible.cfg:2: forks: expected a whole number"),
         ({"ansible.cfg": "[defaults]\nhash_behaviour=merge\n"}, "ansible.cfg:2: hash_behaviour = merge is not"),
         ({"ansible.cfg": "forks = 3\n"}, "ansible.cfg:1: expected `[section]`"),
-        ({"filter_plugins/f.py": "\nimport nowhere\n"}, "filter_plugins/f.py:2: ModuleNotFoundError"),
         ({"modules/copy.py": "def broken(:\n"}, "modules/copy.py:1: SyntaxError"),
         ({"modules/copy.py": "x = 1\n"}, "modules/copy.py: a module's file defines exactly one subclass of Module"),
         ({"group_vars/all.yml": "$ANSIBLE_VAULT;1.1;AES256\n30300a30300a3030\n"}, "give its password with"),

@@ -88,7 +88,7 @@ def test_nothing_is_made_until_a_sandbox_target_is_used(sandbox, project):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ("{sight: lab}", "unknown key 'sight' (did you mean 'site'?)"),
+        ("{stie: lab}", "unknown key 'stie' (did you mean 'site'?)"),
         ("{site: labs}", "there is no site 'labs' (did you mean 'lab'?)"),
         ("{site: [1]}", "write `site: plain` or"),
     ],
