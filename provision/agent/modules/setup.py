@@ -11,31 +11,55 @@ from provision.agent.failure import BadArgument, did_you_mean, explain
 from provision.agent.fields import INT, PATH, TEXT, Kind, ListOf, default
 from provision.agent.filesystem import DIRECTORY, FILE
 from provision.agent.module import Module
-from provision.agent.modules._shared import facts
+from provision.agent.modules._shared import facts, machine_facts, network_facts
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, Run, StepGenerator, Steps
 from provision.agent.view import View
 
-_GATHERERS = {
-    gather.__name__: gather
-    for gather in (
-        *(facts.platform, facts.distribution, facts.user, facts.env, facts.date_time),
-        *(facts.python, facts.pkg_mgr, facts.service_mgr, facts.hardware),
-    )
+_MINIMAL_GATHERERS = (
+    *(facts.platform, facts.distribution, facts.user, facts.env, facts.date_time, facts.python, facts.pkg_mgr),
+    *(facts.service_mgr, network_facts.dns, machine_facts.selinux, machine_facts.apparmor, machine_facts.fips),
+    *(machine_facts.cmdline, machine_facts.ssh_pub_keys),
+)
+_FURTHER_GATHERERS = (
+    *(facts.hardware, machine_facts.virtual, machine_facts.chroot, machine_facts.loadavg, machine_facts.iscsi),
+    *(machine_facts.nvme, machine_facts.fibre_channel_wwn),
+)
+_GATHERERS = {gather.__name__: gather for gather in (*_MINIMAL_GATHERERS, *_FURTHER_GATHERERS, machine_facts.devices)}
+_MINIMUM = {*(gather.__name__ for gather in _MINIMAL_GATHERERS), "local"}
+_GROUPS = (*_GATHERERS, "network", "local", "mounts")
+# Ansible also takes the name of a fact for the group that holds it.
+_FACT_NAMES = {
+    "platform": ("architecture", "kernel", "kernel_version", "machine", "machine_id", "system", "python_version"),
+    "distribution": ("distribution_major_version", "distribution_release", "distribution_version", "os_family", "lsb"),
+    "hardware": ("processor", "processor_cores", "processor_count"),
+    "user": (
+        *("user_dir", "user_gecos", "user_gid", "user_id", "user_shell", "user_uid"),
+        *("real_user_id", "effective_user_id", "effective_group_ids"),
+    ),
+    "network": ("all_ipv4_addresses", "all_ipv6_addresses", "default_ipv4", "default_ipv6", "interfaces"),
+    "virtual": tuple(f"virtualization_{part}" for part in ("role", "type", "tech_guest", "tech_host")),
+    "ssh_pub_keys": (
+        "ssh_host_pub_keys",
+        *(f"ssh_host_key_{kind}_public" for kind in ("dsa", "rsa", "ecdsa", "ed25519")),
+    ),
+    "chroot": ("is_chroot",),
 }
-_MINIMUM = {*_GATHERERS, "local"} - {"hardware"}
+_NOT_GATHERED = ("facter", "ohai", "systemd", "caps", "system_capabilities", "system_capabilities_enforced")
 _SUBSETS = {
-    **{name: {name} for name in (*_GATHERERS, "local", "mounts")},
+    **{name: {name} for name in (*_GROUPS, *_NOT_GATHERED)},
+    **{name: {group} for group, names in _FACT_NAMES.items() for name in names},
     "min": _MINIMUM,
-    "all": {*_MINIMUM, "hardware"},
-    **{name: {"platform"} for name in ("architecture", "kernel", "kernel_version", "machine", "machine_id", "system")},
-    "python_version": {"platform"},
-    **{f"distribution_{part}": {"distribution"} for part in ("major_version", "release", "version")},
-    **{name: {"distribution"} for name in ("os_family", "lsb")},
-    "processor": {"hardware"},
-    **{f"processor_{part}": {"hardware"} for part in ("cores", "count")},
-    **{f"user_{part}": {"user"} for part in ("dir", "gecos", "gid", "id", "shell", "uid")},
-    **{name: {"user"} for name in ("real_user_id", "effective_user_id", "effective_group_ids")},
+    "all": {*_GROUPS} - {"mounts", "devices"},
+}
+# The groups that come with another.
+_NEEDS = {
+    "mounts": {"hardware", "platform"},
+    "devices": {"hardware", "platform"},
+    "hardware": {"platform"},
+    "network": {"platform", "distribution"},
+    "pkg_mgr": {"distribution"},
+    "service_mgr": {"platform", "distribution"},
 }
 
 
@@ -45,9 +69,8 @@ class _Subset(Kind[str]):
     def parse(self, value: Any) -> str:
         # Leaving out what we never gather is not an error.
         if not str(value).startswith("!") and str(value) not in _SUBSETS:
-            known = ["all", "min", *_GATHERERS, "local", "mounts"]
-            hint = did_you_mean(value, _SUBSETS) or f"; there are {', '.join(known)}"
-            raise BadArgument(f"'{value}' facts are not gathered{hint}")
+            hint = did_you_mean(value, _SUBSETS) or f"; there are all, min, {', '.join(_GROUPS)}"
+            raise BadArgument(f"there is no subset '{value}'{hint}")
         return str(value)
 
 
@@ -65,7 +88,8 @@ class Setup(Module):
     gather_subset = default(
         ListOf(_Subset(), commas=True),
         "all",
-        "Which facts, beyond `min`: `all`, `hardware`, or `mounts`, which `all` leaves out. `!name` drops a subset.",
+        "Which facts, beyond `min`: `all`, or such as `hardware`, `network` and `virtual`. `all` leaves out `mounts` "
+        "and `devices`. `!name` drops a subset.",
     )
     filter = default(ListOf(TEXT, commas=True), [], "Keep only the facts whose names match one of these globs.")
     fact_path = default(PATH, "/etc/ansible/facts.d", "A folder of *.fact files or programs, for `ansible_local`.")
@@ -73,8 +97,14 @@ class Setup(Module):
 
     def run(self, view: View) -> Steps:
         chosen, facts = self._chosen(), {}
+        for name in sorted(chosen.intersection(_NOT_GATHERED)):
+            yield Notice(f"gather_subset: '{name}' facts are not gathered")
+        if "network" in chosen:  # first, so that no interface's name hides another fact
+            facts.update((yield from network_facts.network(view)))
         for name, gather in _GATHERERS.items():
             facts.update(gather(view) if name in chosen else {})
+        if "hardware" in chosen:
+            facts.update((yield from _firmware(view)))
         if "local" in chosen:
             facts["local"] = yield from self._local(view)
         if "mounts" in chosen:
@@ -88,10 +118,12 @@ class Setup(Module):
     def _chosen(self) -> Set[str]:
         asked = [name for name in self.gather_subset if not name.startswith("!")]
         dropped = [name[1:] for name in self.gather_subset if name.startswith("!")]
-        chosen = set(_SUBSETS["all" if "all" in asked or not (asked or "all" in dropped) else "min"])
+        chosen = set(_SUBSETS["all" if "all" in asked or not self.gather_subset else "min"])
+        chosen |= set() if asked else {"hardware"}  # unlike Ansible, as we have always gathered it then
         for name in dropped:
-            chosen -= {"hardware"} if name == "all" else _MINIMUM if name == "min" else {name}
-        return chosen.union(*(_SUBSETS[name] for name in asked if name not in ("all", "min")))
+            chosen -= _SUBSETS["all"] - _MINIMUM if name == "all" else _MINIMUM if name == "min" else {name}
+        chosen = chosen.union(*(_SUBSETS[name] for name in asked if name not in ("all", "min")))
+        return chosen.union(*(_NEEDS.get(name, ()) for name in chosen))
 
     def _local(self, view: View) -> StepGenerator[Result]:
         found = {}
@@ -111,6 +143,14 @@ class Setup(Module):
                 )
                 yield Notice(found[key])
         return found
+
+
+def _firmware(view: View) -> StepGenerator[Result]:
+    found = machine_facts.dmi(view)
+    if os.uname().sysname == "Darwin":
+        model = os.fsdecode((yield from Run(["/usr/sbin/sysctl", "-n", "hw.model"], reads=True)).stdout).strip()
+        found.update(model=model, product_name=model)
+    return found
 
 
 def _parse_fact(data: bytes) -> Any:

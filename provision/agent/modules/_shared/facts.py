@@ -7,7 +7,7 @@ import re
 import sys
 import time
 from importlib.machinery import PathFinder
-from typing import Dict
+from typing import Dict, List
 
 from provision.agent.failure import Failure
 from provision.agent.filesystem import my_groups
@@ -35,6 +35,17 @@ _DISTRIBUTIONS = {
     "arch": ("Archlinux", "Archlinux"),
     "alpine": ("Alpine", "Alpine"),
     "gentoo": ("Gentoo", "Gentoo"),
+}
+# By distribution, or else by family: the kind of release file that Ansible reports, and where it is.
+_RELEASE_FILES = {
+    "OracleLinux": ("OracleLinux", "/etc/oracle-release"),
+    "Amazon": ("Amazon", "/etc/os-release"),
+    "RedHat": ("RedHat", "/etc/redhat-release"),
+    "Debian": ("Debian", "/etc/os-release"),
+    "Suse": ("SUSE", "/etc/os-release"),
+    "Archlinux": ("Archlinux", "/etc/arch-release"),
+    "Alpine": ("Alpine", "/etc/alpine-release"),
+    "Gentoo": ("Gentoo", "/etc/gentoo-release"),
 }
 _PACKAGE_MANAGERS = (
     *(("/usr/bin/apt-get", "apt"), ("/usr/bin/dnf5", "dnf5"), ("/usr/bin/dnf", "dnf"), ("/usr/bin/yum", "yum")),
@@ -67,6 +78,14 @@ def text_of(view: View, path: str) -> str:
         return ""
 
 
+def names_in(view: View, folder: str) -> List[str]:
+    """Empty if the folder is missing or unreadable."""
+    try:
+        return view.names(folder)
+    except OSError:
+        return []
+
+
 def platform(view: View) -> Result:
     system = os.uname()
     listed = (line.partition("#")[0].split()[1:] for line in text_of(view, "/etc/hosts").splitlines())
@@ -87,7 +106,7 @@ def distribution(view: View) -> Result:
     if system.sysname == "Darwin":
         listing = text_of(view, "/System/Library/CoreServices/SystemVersion.plist")
         match = re.search(r"<key>ProductVersion</key>\s*<string>([^<]*)", listing)
-        return _release("MacOSX", "Darwin", match.group(1) if match else "NA", system.release)
+        return {**_release("MacOSX", "Darwin", match.group(1) if match else "NA", system.release), "lsb": {}}
     text = text_of(view, "/etc/os-release") or text_of(view, "/usr/lib/os-release")
     fields = {name: value.strip("\"'") for name, value in re.findall(r"^(\w+)=(.*)", text, re.MULTILINE)}
     own = fields.get("ID", "")
@@ -101,6 +120,8 @@ def distribution(view: View) -> Result:
     codename = fields.get("VERSION_CODENAME") or (bracketed.group(1) if bracketed else "NA")
     lsb = {"id": name, "description": fields.get("PRETTY_NAME", name), "codename": codename, "release": version}
     facts = _release(name, known[0][1] if known else name, exact.group() if exact else version, codename)
+    variety, path = _RELEASE_FILES.get(name) or _RELEASE_FILES.get(facts["os_family"], ("NA", "/etc/os-release"))
+    facts.update(distribution_file_variety=variety, distribution_file_path=path, distribution_file_parsed=bool(text))
     return {**facts, "lsb": {**lsb, "major_release": version.partition(".")[0]}}
 
 
@@ -184,7 +205,9 @@ def _processors(view: View) -> Result:
     threads = sum(name == "processor" for name, _ in pairs) or os.cpu_count() or 1
     sockets = len({value for name, value in pairs if name == "physical id"}) or threads
     cores = int(last.get("cpu cores", 1)) or 1
+    flags = re.search(r"^flags\s*: (.*)", listing, re.MULTILINE)
     return {
+        **({"flags": flags.group(1).split()} if flags else {}),
         "processor": [value for name, value in pairs if name in ("processor", "vendor_id", "model name")],
         "processor_count": sockets,
         "processor_cores": cores,

@@ -10,9 +10,12 @@ keeps the minimum without all:
 gathers one subset:
   task: {gather_subset: ["!all", "!min", user]}
   result: {ansible_facts: {ansible_user_dir: $HOME, ansible_env: null}}
-refuses a subset that it lacks:
+warns of a subset that it lacks:
   task: {gather_subset: [facter]}
-  error: "'facter' facts are not gathered"
+  warning: "'facter' facts are not gathered"
+refuses a misspelt subset:
+  task: {gather_subset: [netwrok]}
+  error: "there is no subset 'netwrok'"
 reads local facts:
   before:
     facts/a.fact: '{"name": "\u00e9"}'
