@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
+import re
+import warnings
 from pathlib import Path
 from typing import Any
 
 from provision.agent.failure import BadArgument
-from provision.agent.fields import Kind
+from provision.agent.fields import BOOL
+from provision.cli.ansible_settings import HONOURED, NAMES, REFUSED, VARS_PLUGINS
 from provision.errors import InputError, Place
 from provision.source.files import read_text, shown
+from provision.source.yaml_reader import SourceWarning
 
-# Only one value of each is supported. Ignoring another would silently change the results.
-_ONLY_SUPPORTED = {
-    "hash_behaviour": ("replace", "merge with the combine filter"),
-    "error_on_undefined_vars": ("true", "use the default filter"),
-    "private_role_vars": ("false", "use include_role"),
+READ = {
+    **HONOURED,
+    **VARS_PLUGINS,
+    **{name: refusal.setting for table in REFUSED.values() for name, refusal in table.items()},
 }
 
 
@@ -33,10 +36,7 @@ class AnsibleConfig:
         self.path = _find()
         self._lines = read_text(self.path).split("\n") if self.path else []
         self._sections = self._parsed() if self.path else {}
-        for name, (allowed, remedy) in _ONLY_SUPPORTED.items():
-            value = (self.text(name) or allowed).lower()
-            if {"yes": "true", "1": "true", "no": "false", "0": "false"}.get(value, value) != allowed:
-                raise InputError(f"{name} = {value} is not supported; remove it, and {remedy}", self._origin(name))
+        self._found = {name: found for name in READ if (found := self._look_up(name))}
 
     def _parsed(self) -> dict[str, dict[str, str]]:
         import configparser
@@ -57,26 +57,66 @@ class AnsibleConfig:
     def _place(self, line: int) -> Place:
         return Place(shown(self.path or Path()), line)
 
-    def _origin(self, name: str) -> Place:
-        if self.variable(name):
-            return Place(f"ANSIBLE_{name.upper()}")
-        return self._place(next((n for n, line in enumerate(self._lines, 1) if line.lstrip().startswith(name)), 0))
+    def _look_up(self, name: str) -> tuple[str, str, str] | None:
+        """The section, which is empty for a variable, the key or variable, and its text."""
+        keys = (key.rpartition(".") for key in READ[name].keys.split())
+        places = [(section or "defaults", key) for section, _, key in keys]
+        places += [("", f"ANSIBLE_{variable}") for variable in READ[name].variables.split()]
+        for section, key in reversed(places):
+            text = (self._sections.get(section, {}) if section else os.environ).get(key, "")
+            # Only quotes around the whole: `-o ProxyCommand="ssh gate"` ends with one.
+            if text := re.sub(r"""(?s)^(["'])((?:(?!\1).)*)\1$""", r"\2", text):
+                return section, key, text
+        return None
 
-    def variable(self, name: str) -> str | None:
-        return os.environ.get(f"ANSIBLE_{name.upper()}") or None
+    def is_from_variable(self, name: str) -> bool:
+        return name in self._found and not self._found[name][0]
 
-    def text(self, name: str, section: str = "defaults") -> str | None:
-        value = self.variable(name) or self._sections.get(section, {}).get(name)
-        return value.strip("\"'") if value else None
+    def origin(self, name: str) -> Place:
+        section, key, _ = self._found[name]
+        if not section:
+            return Place(key)
+        start = next((n for n, line in enumerate(self._lines) if line.strip().startswith(f"[{section}]")), 0)
+        lines = enumerate(self._lines[start:], start + 1)
+        return self._place(next((n for n, line in lines if re.match(rf"(?i)\s*{key}\s*[=:]", line)), 0))
 
-    def value(self, name: str, kind: Kind[Any], section: str = "defaults") -> Any:
+    def as_written(self, name: str) -> str:
+        """A variable's value is left out, since it may be a key."""
+        section, key, text = self._found[name]
+        return f"{key} = {text}" if section else "this variable"
+
+    def warn(self, name: str, message: str) -> None:
+        warnings.warn(SourceWarning(f"{self.origin(name)}: {message}"), stacklevel=1)
+
+    def value(self, name: str) -> Any:
+        setting = READ[name]
+        if name not in self._found:
+            return setting.default
+        _, key, text = self._found[name]
+        if setting.kind is NAMES:
+            return [word for part in text.strip("[]").split(",") if (word := part.strip().strip("\"'"))]
         try:
-            return None if (text := self.text(name, section)) is None else kind.parse(text)
+            return setting.kind.parse(text)
         except BadArgument as error:
-            raise InputError(f"{name}: {error.message}", self._origin(name)) from None
+            if setting.kind is not BOOL:
+                raise InputError(f"{key}: {error.message}", self.origin(name)) from None
+            self.warn(name, f"{key}: {error.message}; it counts as false, as in Ansible")
+            return False
+
+    def is_changed(self, name: str) -> bool:
+        return bool(self.value(name) != READ[name].default)
+
+    def changed_value(self, name: str) -> Any:
+        return self.value(name) if self.is_changed(name) else None
+
+    def located(self, name: str, text: str) -> Path:
+        """A path from the file is relative to it."""
+        base = Path() if self.is_from_variable(name) or self.path is None else self.path.parent
+        return base / os.path.expandvars(os.path.expanduser(text.replace("{{CWD}}", os.getcwd())))
 
     def paths(self, name: str, separator: str = os.pathsep) -> list[Path]:
-        """Those from the file are relative to it."""
-        base = Path() if self.variable(name) or self.path is None else self.path.parent
-        parts = (part.strip() for part in (self.text(name) or "").split(separator))
-        return [base / os.path.expandvars(os.path.expanduser(part)) for part in parts if part]
+        parts = (part.strip() for part in (self.value(name) or "").split(separator))
+        return [self.located(name, part) for part in parts if part]
+
+    def path_of(self, name: str) -> Path | None:
+        return next(iter(self.paths(name, "\0")), None)

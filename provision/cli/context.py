@@ -41,7 +41,9 @@ def options_of(flags: Flags, **more: Any) -> Options:
         forks=flags.forks or DEFAULT_FORKS,
         become=flags.become,
         become_user=flags.become_user,
-        extra_vars={**_published_variables(), **extra_variables(flags.extra_vars)},
+        extra_vars=current_project().run_settings.combined(
+            [_published_variables(), *(extra_variables([text]) for text in flags.extra_vars)]
+        ),
         verbosity=flags.verbose,
         limit=flags.limit,
         operator=operator_name(),
@@ -89,10 +91,15 @@ class CommandContext:
     @contextlib.contextmanager
     def pool(self, *more_listeners: Listener) -> Iterator[ConnectionPool]:
         flags, options = self._flags, self._options
+        stored = current_project().passwords
         if flags.ask_pass:
             options = replace(options, password=prompts.ask_password("SSH password: ", "-k"))
+        elif "login" in stored:
+            options = replace(options, password=stored["login"]())
         if flags.ask_become_pass:
             options = replace(options, become_password=prompts.ask_password("sudo password: ", "-K"))
+        elif "sudo" in stored:
+            options = replace(options, become_password=stored["sudo"]())
         options = replace(options, build_job=lambda *request: _build_job(pool, *request))
         _allow_many_files()
         reporter = Reporter(self.messages, options.check, -1 if flags.json else flags.verbosity)

@@ -38,7 +38,15 @@ class Flags(NamedTuple):
         return -1 if self.quiet else self.verbose
 
 
-_SETTINGS_ONLY = ("become_method", "vault_password_file", "vault_id", "ask_vault_pass")
+_SETTINGS_ONLY = (
+    "become_method",
+    "vault_password_file",
+    "vault_id",
+    "ask_vault_pass",
+    "flush_cache",
+    "connection_password_file",
+    "become_password_file",
+)
 _FILE = click.Path(exists=True, dir_okay=False)
 _OPTIONS = [
     click.option(
@@ -68,6 +76,9 @@ _OPTIONS = [
     click.option("-b", "--become", is_flag=True, help="Run tasks through sudo."),
     click.option("--become-user", metavar="USER", help="The user to become. Default: root."),
     click.option("-K", "--ask-become-pass", is_flag=True, help="Ask once for the sudo password."),
+    click.option("--connection-password-file", "--conn-pass-file", type=_FILE, hidden=True),
+    click.option("--become-password-file", "--become-pass-file", type=_FILE, hidden=True),
+    click.option("--flush-cache", is_flag=True, hidden=True),
     click.option("--become-method", type=click.Choice(["sudo"]), hidden=True),
     click.option("--ssh-common-args", metavar="ARGS", help="More arguments for ssh."),
     click.option("--ssh-extra-args", hidden=True),

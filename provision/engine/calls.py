@@ -5,21 +5,23 @@ from __future__ import annotations
 import datetime
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import Controller
+from provision.agent.fields import TEXT, Controller
 from provision.agent.module import Module
 from provision.agent.protocol import Operation, Reply
 from provision.engine.activation import activations_of
 from provision.engine.options import Options
-from provision.engine.routes import setting
+from provision.engine.routes import setting, variable
 from provision.errors import InputError, Place
 from provision.playbook.action import Action, Host
 from provision.playbook.arguments import located, parse_arguments
 from provision.playbook.model import Task
 from provision.source import vault
+from provision.source.project import current_project
 from provision.source.values import place_of
 from provision.templating.markers import OMIT
 from provision.templating.scope import Scope
@@ -66,7 +68,7 @@ class _ControllerFiles(Controller):
 
 
 def operation_of(task: Task, module: type[Module], scope: Scope, offers: OfferedFiles, options: Options) -> Operation:
-    parsed, keywords = parse_arguments(task, scope), task.context.settings
+    parsed, keywords = parse_arguments(_with_default_shell(task, module, scope), scope), task.context.settings
     limit, is_detached = setting(keywords, "async", scope, 0), setting(keywords, "poll", scope) == 0
     activations, environment = activations_of(task, scope, _environment)
     operation = Operation(
@@ -87,6 +89,13 @@ def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offered
     except BadArgument as error:
         raise located(error, task) from None
     return operation._replace(arguments=_sendable(arguments))
+
+
+def _with_default_shell(task: Task, module: type[Module], scope: Scope) -> Task:
+    if module.__module__ != "provision.agent.modules.shell":
+        return task
+    shell = variable(scope, TEXT, "ansible_shell_executable", default=current_project().run_settings.shell)
+    return replace(task, arguments=({"executable": shell}, *task.arguments)) if shell else task
 
 
 def _sendable(value: Any) -> Any:
@@ -115,18 +124,22 @@ def _environment(task: Task, scope: Scope) -> dict[str, str] | None:
 
 
 def _as_far_as_known(written: Any, scope: Scope) -> Any:
+    if isinstance(written, dict):
+        known = ((name, _as_far_as_known(value, scope)) for name, value in written.items())
+        return {name: value for name, value in known if value is not OMIT}
     try:
         return scope.render(written)
     except InputError:
-        return None
+        return OMIT
 
 
-def run_action(task: Task, spec: type[Action], scope: Scope, host: Host) -> tuple[Reply, bool]:
-    """Its reply, and whether that should be shown."""
+def run_action(task: Task, spec: type[Action], scope: Scope, host: Host) -> tuple[Reply, bool, bool]:
+    """Its reply, whether that should be shown, and whether the variables that it sets are facts too."""
     action = spec(parse_arguments(task, scope), host)
     try:
-        return Reply({"changed": False, "failed": False, **action.run(scope)}), action.always_shown()
+        reply = Reply({"changed": False, "failed": False, **action.run(scope)})
+        return reply, action.always_shown(), bool(action.values.get("cacheable"))
     except Failure as error:
-        return Reply.failure(error.message, **error.fields), False
+        return Reply.failure(error.message, **error.fields), False, False
     except OSError as error:
-        return Reply.failure(f"{error.filename}: {os.strerror(error.errno or 0)} on the controller"), False
+        return Reply.failure(f"{error.filename}: {os.strerror(error.errno or 0)} on the controller"), False, False

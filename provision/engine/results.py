@@ -26,11 +26,26 @@ def of_loop(results: list[Result]) -> Result:
     return {**merged, "skipped": all_skipped, "msg": "All items skipped" if all_skipped else "All items completed"}
 
 
+def of_directive(arguments: dict[str, Any]) -> Reply:
+    included = {"include": str(arguments["file"]), "include_args": {}} if "file" in arguments else {}
+    return Reply({"changed": False, **included})
+
+
 def with_notices(reply: Reply) -> Result:
-    """The result with what the agent sent beside it."""
-    diffs = [{"path": change.path, "prepared": change.diff} for change in reply.changes if change.diff]
-    extras = {"warnings": reply.warnings, "diff": diffs}
-    return {**reply.result, **{name: value for name, value in extras.items() if value}}
+    """The result with what the agent sent beside it. A module's own `diff` and `warnings` stay."""
+    result = dict(reply.result)
+    if diffs := [{"path": change.path, "prepared": change.diff} for change in reply.changes if change.diff]:
+        result.setdefault("diff", diffs)
+    if reply.warnings:
+        own = result.get("warnings") or []
+        own = own if isinstance(own, list) else [own]
+        result["warnings"] = [*own, *(warning for warning in reply.warnings if warning not in own)]
+    return result
+
+
+def with_exception(result: Result) -> Result:
+    """Ansible gives every failure an `exception`, with this text unless it is told to show tracebacks."""
+    return {"exception": "(traceback unavailable)", **result} if result.get("failed") else result
 
 
 def censored(result: Result) -> Result:

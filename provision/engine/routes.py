@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from provision.engine.options import Options
 from provision.errors import InputError
 from provision.inventory.model import Target
 from provision.playbook.keywords import SETTINGS, UMASK
+from provision.source.project import current_project
 from provision.templating.markers import OMIT
 from provision.templating.scope import Scope
 from provision.transport.endpoint import CONNECTIONS, Endpoint
@@ -66,15 +68,48 @@ def variable(scope: Scope, kind: Kind[Any], *names: str, default: Any = None) ->
 def become_of(scope: Scope, keywords: Mapping[str, Any], options: Options) -> Become | None:
     if not variable(scope, BOOL, "ansible_become", default=setting(keywords, "become", scope, options.become)):
         return None
-    variable(scope, SETTINGS["become_method"], "ansible_become_method")
-    user = variable(scope, TEXT, "ansible_become_user") or setting(keywords, "become_user", scope)
+    configured = current_project().run_settings
+    configured.refuse("sudo")
+    if not variable(scope, SETTINGS["become_method"], "ansible_become_method") and "become_method" not in keywords:
+        configured.refuse("sudo by default")
+    _require_program(scope, "sudo", "ansible_become_exe", "ansible_sudo_exe")
+    user = variable(scope, TEXT, "ansible_become_user", "ansible_sudo_user") or setting(keywords, "become_user", scope)
     return _sudo(user or options.become_user or "root", scope, keywords, options)
 
 
 def _sudo(user: str, scope: Scope, keywords: Mapping[str, Any], options: Options) -> Become:
-    password = variable(scope, TEXT, "ansible_become_password", "ansible_become_pass", default=options.become_password)
-    flags = variable(scope, TEXT, "ansible_become_flags") or setting(keywords, "become_flags", scope, "")
+    names = ("ansible_become_password", "ansible_become_pass", "ansible_sudo_pass")
+    password = variable(scope, TEXT, *names, default=options.become_password)
+    flags = setting(keywords, "become_flags", scope, current_project().run_settings.sudo_flags)
+    flags = variable(scope, TEXT, "ansible_become_flags", "ansible_sudo_flags") or flags
     return Become(str(user), password, _words(flags, "become_flags"))
+
+
+def _require_program(scope: Scope, program: str, *names: str) -> None:
+    written = variable(scope, TEXT, *names)
+    if written and os.path.basename(written) != program:
+        message = f"{names[0]}: only {program} is supported, not {written}; put the {program} to use first on PATH"
+        raise InputError(message, getattr(written, "place", None))
+
+
+def _ssh_args(scope: Scope, options: Options) -> tuple[str, ...]:
+    base = variable(scope, TEXT, "ansible_ssh_args", default=current_project().run_settings.ssh_args)
+    further = " ".join(variable(scope, TEXT, f"ansible_ssh_{kind}_args") or "" for kind in ("common", "extra"))
+    return (
+        *_without_multiplexing(_words(base, "ssh_args")),
+        *_words(further.strip() or options.ssh_args, "ansible_ssh_common_args"),
+    )
+
+
+def _without_multiplexing(words: tuple[str, ...]) -> list[str]:
+    """Ansible needs these to log in once. We do so anyway, and their ControlPath is often in a folder that it makes."""
+    kept: list[str] = []
+    for word in words:
+        if not re.match(r"(?i)(-o ?)?Control(Master|Persist|Path)\b", word):
+            kept.append(word)
+        elif kept[-1:] == ["-o"]:
+            kept.pop()
+    return kept
 
 
 def _words(text: str, name: str) -> tuple[str, ...]:
@@ -91,6 +126,10 @@ def _short_name(connection: str | None) -> str:
 
 def _connection(target: Target, scope: Scope, keywords: Mapping[str, Any], options: Options) -> str | None:
     written = variable(scope, TEXT, "ansible_connection") or setting(keywords, "connection", scope)
+    configured = current_project().run_settings.connection
+    # A setting must not send the work for every cluster to this machine.
+    if not (written or options.connection or _short_name(configured) == "ssh" or target.cluster):
+        written = configured
     name = _short_name(written)
     if name:
         try:
@@ -105,32 +144,40 @@ def _connection(target: Target, scope: Scope, keywords: Mapping[str, Any], optio
 
 
 def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options: Options) -> TargetRoute:
+    if "ansible_host" not in scope and "ansible_ssh_host" not in scope:
+        # The other connection variables may be made from it.
+        scope = scope.overlaid({"ansible_host": target.name})
+
     def text(*names: str) -> Any:
         return variable(scope, TEXT, *names)
 
+    configured = current_project().run_settings
     named = text("ansible_user", "ansible_ssh_user")
     account = named or setting(keywords, "remote_user", scope, options.user)
     connection = _connection(target, scope, keywords, options)
+    if connection != "local":
+        configured.refuse("ssh")
+        _require_program(scope, "ssh", "ansible_ssh_executable")
     admin = text("provision_via")
     hosts = variable(scope, ListOf(TEXT), "provision_logins") or [
         text("ansible_host", "ansible_ssh_host") or target.name
     ]
     identity = text("ansible_ssh_private_key_file", "ansible_private_key_file") or options.identity
-    python = text("ansible_python_interpreter")
-    ssh_args = " ".join(text(name) or "" for name in ("ansible_ssh_common_args", "ansible_ssh_extra_args"))
+    python = text("ansible_python_interpreter") or (None if target.is_implicit else configured.python)
     endpoint = Endpoint(
         name=target.name,
         hosts=tuple(map(str, hosts)),
         cluster=target.cluster or str(hosts[0]),
         connection=connection,
         user=admin or account,
-        port=variable(scope, INT, "ansible_port", "ansible_ssh_port") or setting(keywords, "port", scope),
+        port=variable(scope, INT, "ansible_port", "ansible_ssh_port")
+        or setting(keywords, "port", scope, configured.port),
         identity=identity and os.path.expanduser(identity),
         jump=text("provision_jump"),
         password=text("ansible_password", "ansible_ssh_pass", "ansible_ssh_password") or options.password,
         python=None if python is None or python.startswith("auto") else python.removeprefix("/usr/bin/env "),
         ssh_config=options.ssh_config,
-        ssh_args=_words(ssh_args.strip() or options.ssh_args, "ansible_ssh_common_args"),
+        ssh_args=_ssh_args(scope, options),
         connect_timeout=variable(scope, INT, "ansible_ssh_timeout", "ansible_timeout") or options.connect_timeout,
         refusal_hint=f"{target.user} can run it themselves {options.themselves}" if target.user and not admin else "",
     )

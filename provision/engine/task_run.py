@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from dataclasses import dataclass, field
 from typing import Any
 
 from provision.agent.fields import INT
@@ -13,34 +12,19 @@ from provision.agent.protocol import Operation, Reply, Result
 from provision.engine import calls, loops, results
 from provision.engine.action_host import ActionHost
 from provision.engine.batch import ConnectionLost, Destination
-from provision.engine.events import ItemResult, Position, TaskFinished, status_of
+from provision.engine.events import ItemResult, Position, TaskFinished, Warned, status_of
 from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.routes import converted, setting
+from provision.engine.task_call import Call
 from provision.engine.task_claims import TaskClaims
 from provision.errors import InputError, UndefinedVariable
 from provision.playbook.action import Action
 from provision.playbook.arguments import parse_arguments, spec_of
 from provision.playbook.keywords import SECONDS, as_list
 from provision.playbook.model import Task
+from provision.source.project import current_project
 from provision.templating.scope import Scope
 from provision.transport.session import OfferedFiles
-
-
-@dataclass
-class Call:
-    """One item of the task. Its reply arrives later if it was batched."""
-
-    variables: dict[str, Any]
-    label: str | None = None
-    reply: Reply | None = None
-    always_shown: bool = False
-    facts_for: str | None = None  # another target, under delegate_facts
-    arguments: dict[str, Any] = field(default_factory=dict)  # of a directive, for the walker to carry out
-
-    @property
-    def result(self) -> Result:
-        assert self.reply
-        return {**results.with_notices(self.reply), **self.variables}
 
 
 class TaskRun:
@@ -58,12 +42,20 @@ class TaskRun:
 
     def start(self) -> None:
         """Render the task and queue it. It is finished at once only if what comes next depends on it."""
+        if self._is_needless_gathering():
+            self.claims.finish(has_failed=False)
+            return
         try:
             self._batch.retrying(self._render)
         except InputError as error:
             self.fail(error)
         else:
             self._queue_finish()
+
+    def _is_needless_gathering(self) -> bool:
+        is_gathering = self.task.implied and self.task.action == "setup"
+        has_facts = self.host_state.variables.memory.has_gathered
+        return is_gathering and has_facts and current_project().run_settings.gathers_once
 
     def fail(self, error: InputError) -> None:
         self._read_keywords_if_possible(self._scope())
@@ -89,6 +81,9 @@ class TaskRun:
     def _scope(self, call: Call | None = None) -> Scope:
         scope = self.host_state.variables.scope(self.task.context)
         return scope.overlaid(call.variables) if call and call.variables else scope
+
+    def _argument_scope(self, call: Call) -> Scope:
+        return self.host_state.variables.scope(self.task.context, call.delegate).overlaid(call.variables)
 
     def _render(self) -> None:
         task, scope = self.task, self._scope()
@@ -117,10 +112,15 @@ class TaskRun:
             self.calls.append(call := Call(variables))
             try:
                 self._batch.retrying(functools.partial(self._make_item, call))
-                if self._ends_loop(call):
-                    break
             except InputError as error:
                 call.reply = Reply.failure(str(error))
+                continue
+            try:
+                if self._ends_loop(call):
+                    break
+            except InputError:
+                self._batch.flush()  # the task fails as a whole, and no further item runs
+                raise
 
     def _make_item(self, call: Call) -> None:
         assert self.task.loop
@@ -129,7 +129,7 @@ class TaskRun:
             self._pause(self.task.loop.control.get("pause"), self._scope(call))
         self._make(call)
         if name := self.task.register:  # the next item sees this one's result
-            self._batch.then(lambda: self.host_state.variables.memory.assigned.update({name: call.result}))
+            self._batch.then(lambda: self.host_state.variables.memory.assigned.update({name: call.registered}))
             self._promise()
 
     def _ends_loop(self, call: Call) -> bool:
@@ -166,21 +166,26 @@ class TaskRun:
             call.reply = results.skipped(condition)
             return
         self._read_keywords(scope)
+        with contextlib.suppress(InputError):  # a task that reaches the delegate reports it
+            call.delegate = str(setting(task.context.settings, "delegate_to", scope) or "") or None
+        scope = self._argument_scope(call) if call.delegate else scope
         self.host_state.tasks_run += not task.is_silent
         self._notify += setting(task.context.settings, "notify", scope, [])
-        if task.retry is None:
+        attempts = 1 + converted(INT, "retries", task.retry.retries, scope, 3) if task.retry else 1
+        if task.retry is None or attempts <= 1:  # with `retries: 0`, Ansible doesn't look at `until`
             self._attempt(call, scope)
             return
-        attempts = 1 + max(0, converted(INT, "retries", task.retry.retries, scope, 3))
         for attempt in range(1, attempts + 1):
-            self._attempt(call, self._scope(call), attempt)
+            self._attempt(call, self._argument_scope(call), attempt)
             assert call.reply
             result, until = call.reply.result, task.retry.until
             if result.get("skipped") is True or (self._all_true(until, call) if until else not result.get("failed")):
                 return
             if attempt < attempts:
                 self._pause(task.retry.delay, scope)
-        result.update(failed=True, attempts=attempts - 1)
+        # As in Ansible, a false `failed_when` lets the play go on, though what is registered has failed.
+        result.update(failed=result.get("failed_when_result") is not False, attempts=attempts - 1)
+        call.has_no_tries_left = True
         result.setdefault("msg", f"`until` was still false after {attempts} tries")
 
     def _attempt(self, call: Call, scope: Scope, attempt: int = 0) -> None:
@@ -192,11 +197,13 @@ class TaskRun:
             self._send(call, spec, scope, has_conditions or attempt > 0)
         elif issubclass(spec, Action):
             with self.claims.rendering_arguments():
-                call.reply, call.always_shown = calls.run_action(task, spec, scope, ActionHost(self.host_state))
-            self._keep_variables(call, spec, scope)
+                host = ActionHost(self.host_state)
+                call.reply, call.always_shown, are_facts = calls.run_action(task, spec, scope, host)
+            self._keep_variables(call, spec, scope, are_facts)
         else:
             with self.claims.rendering_arguments():
-                call.arguments, call.reply = parse_arguments(task, scope), Reply({"changed": False})
+                call.arguments = parse_arguments(task, scope)
+            call.reply = results.of_directive(call.arguments)
         if call.reply:
             call.reply.result.update({"attempts": attempt} if attempt else {})
             self._apply_conditions(call)
@@ -209,7 +216,9 @@ class TaskRun:
             call.reply, self._ignores_errors = Reply.failure(lost.error.message, unreachable=True), True
 
     def _send(self, call: Call, module: type[Module], scope: Scope, needs_reply: bool) -> None:
-        self._destination, delegate = self.host_state.destination(self.task, scope)
+        self._destination, delegate = self.host_state.destination(
+            self.task, self._scope(call) if call.delegate else scope
+        )
         call.facts_for = delegate if setting(self.task.context.settings, "delegate_facts", scope) else None
         render = functools.partial(self._operation, module, scope)
         if sink := self.host_state.sink:
@@ -217,6 +226,7 @@ class TaskRun:
             return
         self._batch.set_destination(self._destination)
         operation = render(self._batch.offers)
+        call.operation = operation if self.task.register else None
         # With `failed_when: true` the agent can't know that the task fails, and with `false` it doesn't.
         self._is_urgent |= (
             bool(delegate) or module.gives_facts or (bool(self.task.failed_when) and all(self.task.failed_when))
@@ -245,23 +255,30 @@ class TaskRun:
         halts = not self._ignores_errors and not self.task.failed_when
         return operation._replace(task=self._number, name=self._name, no_log=self._no_log, halts=halts)
 
-    def _keep_variables(self, call: Call, spec: type[Action], scope: Scope) -> None:
+    def _keep_variables(self, call: Call, spec: type[Action], scope: Scope, are_facts: bool) -> None:
         assert call.reply
         variables = call.reply.result.get("ansible_facts")
         if not spec.sets or not variables:
             return
         keywords, memory = self.task.context.settings, self.host_state.variables.memory
-        if setting(keywords, "delegate_facts", scope) and (delegate := setting(keywords, "delegate_to", scope)):
+        if setting(keywords, "delegate_facts", scope) and (delegate := call.delegate):
             self._batch.flush()
             call.facts_for, memory = delegate, self.host_state.variables.known.memory(delegate)
+        if are_facts or current_project().run_settings.merges_mappings:
+            self._batch.flush()  # more changes than the variables that can be foreseen
+        if are_facts:
+            memory.learn(variables)
         if self._batch.is_waiting:
             self._batch.foreseen.update(variables)
-        self._batch.then(lambda: getattr(memory, str(spec.sets)).update(variables))
+        self._batch.then(lambda: memory.keep(str(spec.sets), variables))
 
     def _all_true(self, conditions: tuple[Any, ...], call: Call) -> bool:
         if all(isinstance(condition, bool) for condition in conditions):
             return all(conditions)
-        registered = {self.task.register: call.result} if self.task.register else {}
+        registered = {self.task.register: call.registered} if self.task.register else {}
+        facts, spec = call.result.get("ansible_facts"), self.task.spec
+        if isinstance(facts, dict) and spec and issubclass(spec, Module) and spec.gives_facts:
+            registered = {**self.host_state.variables.memory.as_variables(facts), **registered}
         return self._scope(call).overlaid(registered).first_false(conditions) is None
 
     def _apply_conditions(self, call: Call) -> None:
@@ -269,18 +286,25 @@ class TaskRun:
         result, task = call.reply.result, self.task
         if result.get("skipped") is True:
             return
+        keyword = "changed_when"
         try:
             if task.changed_when:
                 result["changed"] = self._all_true(task.changed_when, call)
+            keyword = "failed_when"
             if task.failed_when:
                 result["failed"] = result["failed_when_result"] = self._all_true(task.failed_when, call)
         except InputError as error:
             cause = f" (the task itself failed: {result.get('msg')})" if result.get("failed") else ""
             result.update(failed=True, msg=f"{error}{cause}")
+            result[f"{keyword}_result"] = f"Error while evaluating conditional: {error.message}"
 
     @property
     def result(self) -> Result:
         return results.of_loop([call.result for call in self.calls]) if self._is_loop else self.calls[0].result
+
+    @property
+    def _registered(self) -> Result:
+        return results.of_loop([call.registered for call in self.calls]) if self._is_loop else self.calls[0].registered
 
     def _finish(self) -> None:
         result = self.result
@@ -288,7 +312,7 @@ class TaskRun:
         self.remember(self.host_state)
         if result.get("changed") and not result.get("failed"):
             try:
-                self.host_state.notify(self._notify, self.task)
+                self._notify_handlers()
             except InputError as error:
                 self.calls.append(Call({}, reply=Reply.failure(str(error))))
                 result = {**result, "failed": True, "msg": str(error)}
@@ -296,7 +320,19 @@ class TaskRun:
             self._destination.connection.changed = True
         self._report(result)
         if result.get("failed") and not self._ignores_errors:
-            raise TaskFailed(self.position, self.task, self._name, result)
+            raise TaskFailed(
+                self.position, self.task, self._name, self._registered if self.result.get("failed") else result
+            )
+
+    def _notify_handlers(self) -> None:
+        if current_project().run_settings.fails_on_missing_handler:
+            self.host_state.notify(self._notify, self.task)
+            return
+        for name in dict.fromkeys(self._notify):
+            try:
+                self.host_state.notify([name], self.task)
+            except InputError as error:
+                self.host_state.pool.emit(Warned(self.host_state.name, str(error)))
 
     def remember(self, host_state: HostPlayState) -> None:
         """Give a target what this task registered and learned: its own, or another under run_once."""
@@ -308,9 +344,9 @@ class TaskRun:
                 if issubclass(spec, Module) and spec.gives_facts:
                     memory.learn(facts)
                 elif issubclass(spec, Action) and spec.sets and host_state is not self.host_state:
-                    getattr(memory, spec.sets).update(facts)
+                    memory.keep(spec.sets, facts)
         if self.task.register:
-            variables.memory.assigned[self.task.register] = self.result
+            variables.memory.assigned[self.task.register] = self._registered
 
     def _report(self, result: Result) -> None:
         status = status_of(result)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,38 +14,28 @@ from provision.engine.observations import Reads, WatchedMagic
 from provision.engine.pool import ConnectionPool
 from provision.engine.routes import TargetRoute, become_of, route_of
 from provision.engine.sink import OperationSink
+from provision.engine.stored_variables import StoredVariables
+from provision.engine.variable_layers import ConnectionVariables, under_hash_behaviour
+from provision.errors import UndefinedVariable
+from provision.inventory.model import Target
 from provision.playbook.model import Context, Role, Variables
 from provision.source.patterns import LOCAL_NAMES
 from provision.source.project import current_project
 from provision.templating.base_scope import RunContext
+from provision.templating.markers import is_template
 from provision.templating.scope import Scope
 
 # The release whose behaviour we follow, for playbooks that ask.
 _ANSIBLE_VERSION = {"full": "2.19.0", "string": "2.19.0", "major": 2, "minor": 19, "revision": 0}
 
 
-@dataclass
-class StoredVariables:
-    """What finished tasks have set on a target. It lasts for the whole run."""
-
-    facts: dict[str, Any] = field(default_factory=lambda: {"ansible_facts": {}})
-    included: dict[str, Any] = field(default_factory=dict)
-    assigned: dict[str, Any] = field(default_factory=dict)
-    found: set[str] = field(default_factory=set)  # the variables that hold tasks' results, or depend on them
-    unsteady: set[str] = field(default_factory=set)  # those of them that another run may not set at all
-    has_started: bool = False  # whether --start-at-task has been met
-
-    def learn(self, facts: Mapping[str, Any]) -> None:
-        """Facts come from the target, so they must not change how or as whom we connect."""
-        safe = {name: value for name, value in facts.items() if not _affects_connection(name)}
-        short = {name if name == "ansible_local" else name.removeprefix("ansible_"): safe[name] for name in safe}
-        self.facts = {**self.facts, **safe, "ansible_facts": {**self.facts["ansible_facts"], **short}}
+def _short_name(name: str) -> str:
+    return name if re.fullmatch(r"[\d.]+|.*:.*", name) else name.split(".")[0]  # an address stays whole
 
 
-def _affects_connection(name: str) -> bool:
-    exact = ("host", "port", "user", "connection", "password", "timeout", "private_key_file", "python_interpreter")
-    is_ssh = name.startswith("ansible_ssh_") and not name.startswith("ansible_ssh_host_key_")
-    return is_ssh or name.startswith(("provision_", "ansible_become")) or name in [f"ansible_{end}" for end in exact]
+def _collection_of(role: Role) -> str | None:
+    found = re.search(r"/ansible_collections/([^/]+)/([^/]+)/roles/", str(role.path))
+    return found and ".".join(found.groups())
 
 
 class _AssignedVariables(Mapping[str, Any]):
@@ -138,12 +128,12 @@ class RunVariables:
         }
 
     def memory(self, name: str) -> StoredVariables:
-        return self._memories.get(name) or self._memories.setdefault(name, StoredVariables())
+        return self._memories.get(name) or self._memories.setdefault(name, StoredVariables(name))
 
     def magic(self, name: str, playbook_dir: Path | None) -> dict[str, Any]:
         target = self.pool.inventory.target(name)
         magic = {**self._magic, "group_names": target.group_names, "playbook_dir": str(playbook_dir or Path.cwd())}
-        magic.update(inventory_hostname=name, inventory_hostname_short=name.split(".")[0])
+        magic.update(inventory_hostname=name, inventory_hostname_short=_short_name(name))
         if target.source:
             magic.update(
                 inventory_file=str(target.source.absolute()), inventory_dir=str(target.source.absolute().parent)
@@ -153,13 +143,14 @@ class RunVariables:
     def layers(self, name: str, playbook_dir: Path | None) -> list[Variables]:
         memory = self.memory(name)
         own = [memory.assigned, memory.included, memory.facts, self.pool.inventory.variables(name, playbook_dir)]
-        return [self.magic(name, playbook_dir), self.pool.options.extra_vars, *own]
+        return [self.magic(name, playbook_dir), *under_hash_behaviour([self.pool.options.extra_vars, *own])]
 
     def of_target(self, name: str, playbook_dir: Path | None, more: Variables) -> Scope:
         """What `hostvars[name]` holds."""
         layers = [more, *self.layers(name, playbook_dir)]
         context = _TargetContext(self.pool, lambda: None, lambda: self.route(name, layers, {}), Reads())
-        return Scope(layers, run_context=context)
+        python = {"ansible_python_interpreter": sys.executable} if self.pool.inventory.target(name).is_implicit else {}
+        return Scope([*layers, python], run_context=context)
 
     def destination(self, name: str, playbook_dir: Path | None = None) -> Destination:
         """Where a target's work runs outside any play. Raises InputError if its connection variables are wrong."""
@@ -187,6 +178,10 @@ class PlayVariables:
         self.of_play: list[Variables] = [of_play]  # vars_files go in front
         self.roles = roles  # those whose variables every task sees
         self._name, self._play, self._batch = name, play, batch
+        # Under private_role_vars, only those that a public include adds later are seen outside themselves.
+        self._hidden_roles = len(roles) if current_project().run_settings.hides_role_variables else 0
+        self._included_roles: dict[str, Role] = {}
+        self._named_roles = -1
         self.reads = Reads()
         self.hostvars = _HostVars(known, play.playbook_dir, self._look_outside)
         self.magic = WatchedMagic({"hostvars": self.hostvars}, self.reads)
@@ -208,12 +203,14 @@ class PlayVariables:
 
     def layers(self, context: Context, as_target: str | None = None) -> list[Variables]:
         """Highest precedence first. With `as_target`, that target's own variables stand in for this one's."""
-        roles = [*context.roles, *reversed(self.roles)]
+        roles = [*context.roles, *reversed(self.roles[self._hidden_roles :])]
+        self._name_roles(context)
         magic: dict[str, Any] = self.magic
         if context.roles:
             role = context.roles[0]
             magic = WatchedMagic(magic, self.reads)
             magic.update(role_path=str(role.path), role_name=role.name, ansible_role_name=role.name)
+            magic["ansible_collection_name"] = _collection_of(role)
             if parents := context.roles[1:]:
                 magic["ansible_parent_role_names"] = [parent.name for parent in parents]
                 magic["ansible_parent_role_paths"] = [str(parent.path) for parent in parents]
@@ -223,8 +220,7 @@ class PlayVariables:
             memory = self.known.memory(as_target)
             assigned, inventory = memory.assigned, self.known.pool.inventory.variables(as_target, context.playbook_dir)
             magic = {**magic, **self.known.magic(as_target, context.playbook_dir)}
-        return [
-            magic,
+        layers = [
             self.known.pool.options.extra_vars,
             *context.parameters,
             assigned,
@@ -236,9 +232,44 @@ class PlayVariables:
             inventory,
             *(layer for role in roles for layer in role.defaults),
         ]
+        return [magic, *under_hash_behaviour(layers)]
 
-    def scope(self, context: Context) -> Scope:
-        return Scope(self.layers(context), context.search_path, self._run_context)
+    def _name_roles(self, context: Context) -> None:
+        """The play's roles so far: those that it lists or imports, then those that it has included."""
+        if context.is_included:
+            for role in reversed(context.roles):
+                known = [*self.roles, *self._included_roles.values()]
+                if not any(role.name == other.name or role.name in other.dependencies for other in known):
+                    self._included_roles[role.name] = role
+        roles = [*self.roles, *self._included_roles.values()]
+        if len(roles) != self._named_roles:
+            self._named_roles, names = len(roles), [role.name for role in roles]
+            needed = list(dict.fromkeys(name for role in roles for name in role.dependencies))
+            self.magic.update(role_names=names, ansible_play_role_names=names, ansible_dependent_role_names=needed)
+            self.magic.update(ansible_role_names=list(dict.fromkeys([*names, *needed])))
+
+    def scope(self, context: Context, delegate: str | None = None) -> Scope:
+        """Connection variables that the target leaves unset are those of the `delegate`, if there is one."""
+        layers = self.layers(context)
+
+        def locate() -> tuple[Target, TargetRoute]:
+            pool = self.known.pool
+            if delegate is None:
+                target, own = pool.inventory.target(self._name), layers
+            elif delegate in self.hostvars:
+                target, own = pool.inventory.target(delegate), self.layers(context, delegate)
+            else:
+                target, own = Target(delegate, []), [pool.options.extra_vars, *context.variables]
+            # A keyword may use the loop's item, or the very variable that is being worked out.
+            keywords = {name: value for name, value in context.settings.items() if not is_template(value)}
+            try:
+                return target, route_of(target, Scope(own, context.search_path), keywords, pool.options)
+            except UndefinedVariable:  # and so may the task's own connection variables
+                return target, self._route()
+
+        return Scope(
+            [*layers, ConnectionVariables(locate, delegate is not None)], context.search_path, self._run_context
+        )
 
     def _route(self) -> TargetRoute:
         return self.known.route(self._name, self.layers(self._play), self._play.settings)

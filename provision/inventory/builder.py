@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -97,6 +97,23 @@ class InventoryBuilder:
             host = self.add_host(checked_word(name, "host", at), group, source, at)
             if values:
                 host.layers.append(layer)
+
+    def correct_group_names(self, corrected: Callable[[str], str]) -> None:
+        """Groups whose names become the same are joined."""
+        if all(corrected(name) == name for name in self.groups):
+            return
+        written, self.groups = self.groups, {}
+        for name, old in written.items():
+            group = self.group(corrected(name), old.place)
+            group.hosts |= old.hosts
+            group.layers += old.layers
+            group.defined |= old.defined
+            group.priority = old.priority if old.priority != 1 else group.priority
+        for name, old in written.items():
+            for child, place in old.children.items():
+                self.add_child(corrected(name), corrected(child), place)
+        for host in self.hosts.values():
+            host.groups = dict.fromkeys(map(corrected, host.groups))
 
     def finish(self, folders: Sequence[Path]) -> Inventory:
         self._attach_ungrouped()

@@ -18,6 +18,7 @@ from provision.inventory.model import Inventory
 from provision.inventory.native import is_native, read_native
 from provision.inventory.vars_folders import list_folder
 from provision.source.files import read_text, shown
+from provision.source.project import current_project
 from provision.source.ranges import split_outside_brackets
 from provision.source.values import Map
 from provision.source.yaml_reader import SourceWarning, parse_yaml
@@ -101,10 +102,12 @@ class _Reader:
             read_groups(document, path, self.builder)
 
     def finish(self) -> Inventory:
+        group_name = current_project().run_settings.group_name
+        self.builder.correct_group_names(group_name)
         read_native(self.native, self.builder)
         defined = {name for name, group in self.builder.groups.items() if group.defined}
         for name, place in self.referred.items():
-            if name not in defined:
+            if name not in defined and group_name(name) not in defined:
                 hint = did_you_mean(name, defined) or f"; add a [{name}] section"
                 raise InputError(f"the group {name!r} is not defined{hint}", place)
         return self.builder.finish(self.folders)
@@ -113,6 +116,8 @@ class _Reader:
 def _is_inventory(path: Path) -> bool:
     name = path.name.lower()
     skipped = name.endswith((*_ROSTERS, *_NOTES, *_BACKUPS)) or _NOT_INVENTORIES.fullmatch(name)
+    if any(ignored.search(path.name) for ignored in current_project().run_settings.ignored_inventories):
+        return False
     # A dangling link is not skipped: reading it tells the user that part of the inventory is missing.
     return not skipped and (os.path.isfile(path) or not os.path.exists(path))
 

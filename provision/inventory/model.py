@@ -16,6 +16,7 @@ from provision.inventory.login_text import with_login_text
 from provision.inventory.ranges import fold
 from provision.inventory.vars_folders import VarsFolders
 from provision.source.patterns import LOCAL_NAMES, Selector
+from provision.source.project import current_project
 from provision.source.values import Map
 
 
@@ -46,6 +47,7 @@ class Target:
     # Its groups, weakest first. Whatever is set for one tier, in any file, beats all that is set for earlier ones.
     tiers: Sequence[Sequence[str]] = field(default=(("all",),), repr=False, compare=False)
     inline: Sequence[Layer] = field(default=(), repr=False, compare=False)
+    is_implicit: bool = False  # localhost, where no inventory lists it
 
 
 class Inventory:
@@ -72,7 +74,8 @@ class Inventory:
         if name not in LOCAL_NAMES:
             raise InputError(f"the inventory has no target {name!r}{did_you_mean(name, self.targets)}")
         listed = next((self.targets[alias] for alias in LOCAL_NAMES if alias in self.targets), None)
-        return listed or Target(name, [], inline=[Layer("implicit localhost", {"ansible_connection": "local"})])
+        local = Layer("implicit localhost", {"ansible_connection": "local"})
+        return listed or Target(name, [], inline=[local], is_implicit=True)
 
     def layers(self, name: str, playbook_dir: Path | None = None) -> list[Layer]:
         """Everything that the inventory sets for a target, weakest first."""
@@ -86,15 +89,14 @@ class Inventory:
             return list(self._layers[name, playbook_dir])
 
     def variables(self, name: str, playbook_dir: Path | None = None) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        for layer in self.layers(name, playbook_dir):
-            merged.update(layer.values)
-        return with_login_text(merged)
+        layers = self.layers(name, playbook_dir)
+        return with_login_text(current_project().run_settings.combined(layer.values for layer in layers))
 
     def join(self, name: str, groups: Sequence[str], values: Mapping[str, Any]) -> bool:
         """Add a target during a run, or give one more groups and variables. Says whether anything changed."""
         is_known = name in self.targets or name in LOCAL_NAMES
         old = self.target(name) if is_known else Target(name, [])
+        groups = list(map(current_project().run_settings.group_name, groups))
         joined = [group for group in dict.fromkeys(groups) if group not in ("all", *old.group_names)]
         known = self.variables(name) if is_known else {}
         if name in self.targets and not joined and all(key in known and known[key] == values[key] for key in values):

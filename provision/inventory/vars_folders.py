@@ -11,10 +11,13 @@ from pathlib import Path
 from provision.errors import InputError, Place
 from provision.inventory.validation import variables
 from provision.source.files import shown
+from provision.source.project import current_project
 from provision.source.values import Map
 from provision.source.yaml_reader import SourceWarning, load_yaml
 
-_ENDINGS = ("", ".yml", ".yaml", ".json")
+
+def _endings() -> tuple[str, ...]:
+    return ("", *current_project().run_settings.variable_file_endings)
 
 
 class VarsFolders:
@@ -35,7 +38,7 @@ class VarsFolders:
             paths = list_folder(folder / kind) if (folder / kind).is_dir() else []
             self._listings[folder, kind] = {unicodedata.normalize("NFC", path.name): path for path in paths}
         listing = self._listings[folder, kind]
-        found = [listing[name + ending] for ending in _ENDINGS if name + ending in listing]
+        found = [listing[name + ending] for ending in _endings() if name + ending in listing]
         if not found:
             return []
         if found[0] not in self._loaded:
@@ -63,7 +66,7 @@ def _files(path: Path, above: tuple[str, ...]) -> Iterator[Path]:
     if real in above:
         raise InputError("this link leads back to a folder that holds it; remove it", Place(shown(path)))
     for entry in list_folder(path):
-        if entry.suffix in (("",) if entry.is_dir() else _ENDINGS):
+        if entry.suffix in (("",) if entry.is_dir() else _endings()):
             yield from _files(entry, (*above, real))
 
 

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from provision.source.run_settings import RunSettings
+
 if TYPE_CHECKING:
     from provision.agent.team.manifest import Manifest
 
@@ -26,8 +28,8 @@ _USUAL_FOLDERS = {
 }
 
 
-def usual_paths() -> dict[str, list[Path]]:
-    homes = (os.path.expanduser(os.environ.get("ANSIBLE_HOME") or "~/.ansible"), "/usr/share/ansible")
+def usual_paths(home: Path | None = None) -> dict[str, list[Path]]:
+    homes = (home or os.path.expanduser(os.environ.get("ANSIBLE_HOME") or "~/.ansible"), "/usr/share/ansible")
     return {setting: [Path(home, folder) for home in homes] for setting, folder in _USUAL_FOLDERS.items()}
 
 
@@ -42,6 +44,9 @@ class Project:
     gathers_facts: bool = True  # for plays that don't say
     ansible_managed: str = "Ansible managed"
     settings: dict[str, Any] = field(default_factory=dict)  # those in effect, under Ansible's names
+    run_settings: RunSettings = field(default_factory=RunSettings)
+    password_files: list[Path] = field(default_factory=list)  # all that flags and settings name
+    passwords: dict[str, Callable[[], str]] = field(default_factory=dict)  # for "login" and "sudo", from settings
     plugins: dict[str, dict[str, Callable[..., Any]]] = field(default_factory=lambda: {"filter": {}, "test": {}})
     replaced_templates: dict[Path, Path] = field(default_factory=dict)  # the project's own, by the shipped one
     shared_templates: list[Path] = field(default_factory=list)  # the folders that are searched last

@@ -120,7 +120,7 @@ def test_all_mistakes_are_told_at_once(project, refused):
     ("files", "message"),
     [
         ({"ansible.cfg": "[defaults]\nforks = lots\n"}, "ansible.cfg:2: forks: expected a whole number"),
-        ({"ansible.cfg": "[defaults]\nhash_behaviour=merge\n"}, "ansible.cfg:2: hash_behaviour = merge is not"),
+        ({"ansible.cfg": "[defaults]\nprecedence=all_inventory\n"}, "ansible.cfg:2: precedence = all_inventory is not"),
         ({"ansible.cfg": "forks = 3\n"}, "ansible.cfg:1: expected `[section]`"),
         ({"filter_plugins/f.py": "\nimport nowhere\n"}, "filter_plugins/f.py:2: ModuleNotFoundError"),
         ({"modules/copy.py": "def broken(:\n"}, "modules/copy.py:1: SyntaxError"),
