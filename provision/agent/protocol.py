@@ -23,6 +23,7 @@ DEFAULT_STATE_DIR = "~/.local/state/provision"
 MEMBER_FOLDER = ".local/share/provision/team"  # in the home of somebody who has joined a team
 STATUS_FOLDER = ".provision-status"  # in a team's first area, unless they choose another
 ASYNC_FOLDER = ".ansible_async"  # in the home, where playbooks expect it
+BRIDGE = "provision.agent.modules._internal.bridge:Bridge"  # runs the modules that were written for Ansible
 BEAT_SECONDS = 1.0
 ENDLESS_PATTERN = "it was still computing; check for a regular expression with nested repetition, such as (a+)+"
 _MAX_RESULT_DEPTH = 100
@@ -77,6 +78,14 @@ class Change(NamedTuple):
     diff: str = ""
 
 
+class Versions(NamedTuple):
+    """What differs at a path, for the `diff` of a registered result: `content`, or `state`, `mode` and the like."""
+
+    path: str
+    before: Dict[str, Any]
+    after: Dict[str, Any]
+
+
 class Claim(NamedTuple):
     """Something that an operation asks for, whether or not it had to change it. journal/claims.py has the kinds."""
 
@@ -98,6 +107,7 @@ class Reply(NamedTuple):
     attention: List[str] = []
     uncertain: bool = False  # a preview that follows a command which it could not run
     claims: List[Claim] = []
+    versions: List[Versions] = []  # only under `diff`
 
     @classmethod
     def failure(cls, message: str, **fields: Any) -> "Reply":
@@ -113,7 +123,11 @@ class Reply(NamedTuple):
             Claim(str(kind), str(path), str(name), str(digest), bool(made), str(replaces))
             for kind, path, name, digest, made, replaces in sent.get("claims", [])
         ]
-        return cls(plain_result(sent["result"]), changes, int(sent["count"]), warnings, attention, uncertain, claims)
+        versions = [
+            Versions(str(path), plain_result(old), plain_result(new)) for path, old, new in sent.get("versions", [])
+        ]
+        result = plain_result(sent["result"])
+        return cls(result, changes, int(sent["count"]), warnings, attention, uncertain, claims, versions)
 
 
 class RunEnd(NamedTuple):

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from provision.agent.protocol import Operation, Reply, Result
+from provision.agent.protocol import BRIDGE, Operation, Reply, Result
 from provision.engine import results
 from provision.engine.result_diffs import diff_field
 
@@ -47,5 +47,5 @@ class Call:
 
 def _plain_arguments(operation: Operation) -> dict[str, Any]:
     """Without what was prepared for the agent, such as the files that it may fetch."""
-    given = operation.arguments.items()
+    given = (operation.arguments["given"] if operation.module == BRIDGE else operation.arguments).items()
     return {name: value for name, value in given if not isinstance(value, dict) and not _MAY_BE_SECRET.search(name)}

@@ -103,6 +103,9 @@ class _HostVars(Mapping[str, Scope]):
     def __len__(self) -> int:
         return len(self._known.pool.inventory.targets)
 
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
 
 class RunVariables:
     """The variables of all targets, outside any play."""

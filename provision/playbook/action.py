@@ -52,10 +52,6 @@ class Action(Spec):
         raise NotImplementedError
 
 
-class CacheableFacts(dict[str, Any]):
-    """Variables from set_fact that also count as facts."""
-
-
 class Directive(Spec):
     """Changes which tasks run, so the loader or the engine carries it out."""
 

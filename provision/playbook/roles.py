@@ -131,7 +131,7 @@ def role_file(role: Path, folder: str, stem: str, place: Place | None = None) ->
 def role_variables(role: Path, folder: str, stem: str = "main") -> Variables:
     if (role / folder / stem).is_dir():
         files = sorted(file for file in (role / folder / stem).rglob("*") if file.suffix in (".yml", ".yaml", ".json"))
-        return {name: value for file in files for name, value in load_variables(file).items()}
+        return current_project().run_settings.combined(map(load_variables, files))
     file = role_file(role, folder, stem)
     return load_variables(file) if file else {}
 

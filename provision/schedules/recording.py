@@ -153,5 +153,5 @@ def record(planned: Sequence[PlannedPlay], name: str, pool: ConnectionPool) -> R
 def _message(failure: TaskFailed) -> Any:
     if failure.task.context.settings.get("no_log"):
         return "(hidden by no_log)"
-    failed = [result for result in failure.result.get("results", []) if result.get("failed")]
+    failed = [item for item in failure.result.get("results", []) if item.get("failed")] if failure.task.loop else []
     return (failed[0] if failed else failure.result).get("msg")

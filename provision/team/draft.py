@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from provision.playbook.plays import Playbook, load_playbook
 from provision.playbook.validation import analyse_play
 from provision.source.project import current_project
 from provision.source.values import place_of
+from provision.source.yaml_reader import SourceWarning
 from provision.team.inventory_copy import cluster_of, copy_of
 from provision.team.release_files import ProjectFiles
 from provision.team.secrets import SecretFinder
@@ -55,6 +57,7 @@ def draft_for(name: str, playbook: Playbook, inventory: Inventory, options: Opti
     names = [target for target in inventory.targets if cluster_of(inventory, target) == cluster]
     if name not in names:
         raise InputError(f"{name} is not in the inventory; choose your own account on the cluster with -l")
+    _check_settings()
     members, layers = copy_of(inventory, names, folder)
     scope = Scope([options.extra_vars, inventory.variables(name, folder)])
     settings = ("publish_include", "publish_exclude", "publish_not_secret")
@@ -102,10 +105,20 @@ def _checked_tasks(playbook: Playbook, inventory: Inventory, names: list[str], o
     return [task for review in reviews for task in review.tasks]
 
 
+def _check_settings() -> None:
+    """Members' runs read no ansible.cfg, and a release holds only `gathering` and `ansible_managed`."""
+    settings = current_project().run_settings
+    if settings.merges_mappings or settings.hides_role_variables:
+        raise InputError("a release can't hold hash_behaviour or private_role_vars; remove them from ansible.cfg")
+    lost = [*settings.play_keywords, *(["executable"] if settings.shell else [])]
+    if lost:
+        message = f"members' runs won't have these from ansible.cfg: {', '.join(lost)}; set them in the playbook"
+        warnings.warn(SourceWarning(message), stacklevel=1)
+
+
 def _private_files() -> list[Path]:
-    settings = current_project().settings
-    named = [*settings.get("DEFAULT_HOST_LIST", []), settings.get("DEFAULT_VAULT_PASSWORD_FILE")]
-    return [Path(path) for path in named if path]
+    project = current_project()
+    return [*map(Path, project.settings.get("DEFAULT_HOST_LIST", [])), *project.password_files]
 
 
 def _refuse(secrets: list[InputError]) -> None:

@@ -158,7 +158,7 @@ class Environment(SandboxedEnvironment):
     concat = staticmethod(_concatenate)
 
     def __init__(self, **options: Any) -> None:
-        extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
+        extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols", *current_project().run_settings.jinja_extensions]
         super().__init__(
             **{"trim_blocks": True, **options}, undefined=Undefined, optimized=False, extensions=extensions
         )

@@ -7,7 +7,7 @@ import contextlib
 import errno
 import os
 import time
-from typing import Callable, Iterator, Optional, Tuple, Union
+from typing import Any, Callable, Dict, Iterator, Optional, Tuple, Union
 
 from provision.agent import steps
 from provision.agent.apply import checks
@@ -75,7 +75,7 @@ class Writer:
         metadata = self._kept_metadata(path, old, attrs) if old else self._new_metadata(path, step.path, attrs, False)
         mode = self.files.birth_mode(path, False, self.view.umask) if metadata.mode is None else metadata.mode
         private = not mode & 0o044 or (old is not None and not old.mode & 0o044)
-        diff = self.report.diff(self.files.content(path) if old else None, content, private)
+        diff = self.report.diff(self.files.content(path) if old else None, content, private, path)
         command = step.options.validate
         with contextlib.ExitStack() as pending:
             backup = pending.enter_context(self._backed_up(path, old)) if old and step.options.backup else None
@@ -160,6 +160,7 @@ class Writer:
         with self.recorder.replacing(path, entry, state_record(entry.kind, wanted, **times), content=False):
             self.files.set_metadata(path, wanted)
         self.report.add("set", path, _describe(entry, differing))
+        self.report.compare(path, _attributes(entry, differing), _attributes(differing, differing))
         if entry.kind == FILE and self._was_replaced(path, entry):
             self._set_attributes(path, attrs)
         return True
@@ -200,6 +201,7 @@ class Writer:
                 raise
             self._set_attributes(path, attrs)
         self.report.add("create", path + "/")
+        self.report.compare(path, {"state": "absent"}, {"state": "directory"})
 
     def symlink(self, step: steps.Symlink) -> bool:
         path = self.locate(step.path, follow=False)
@@ -218,6 +220,10 @@ class Writer:
                     with self.recorder.replacing(path, before, after):
                         self.files.make_link(path, step.target, metadata, new=before is None)
                     self.report.add("link", path, f"-> {step.target}")
+                    if before and before.kind == LINK:
+                        self.report.compare(path, {"src": before.target}, {"src": step.target})
+                    else:
+                        self.report.compare(path, {"state": before.kind if before else "absent"}, {"state": "link"})
                     return True
         return self._set_attributes(path, step.attrs)
 
@@ -274,6 +280,7 @@ class Writer:
                 self.report.add("remove", path + "/", "in part")
             raise
         self.report.add("remove", path + "/" * (top.kind == DIRECTORY))
+        self.report.compare(path, {"state": top.kind}, {"state": "absent"})
         return True
 
     def renamed(self, step: steps.Renamed) -> bool:
@@ -306,6 +313,13 @@ def _version(entry: Entry) -> Tuple[int, ...]:
 def _differing(entry: Entry, wanted: Metadata) -> Metadata:
     pairs = ((name, getattr(wanted, name)) for name in ("mode", "uid", "gid", "atime_ns", "mtime_ns"))
     return Metadata(**{name: value for name, value in pairs if value != getattr(entry, name)})
+
+
+def _attributes(values: Union[Entry, Metadata], differing: Metadata) -> Dict[str, Any]:
+    """Those that differ, under Ansible's names."""
+    found: Dict[str, Any] = {} if differing.mode is None else {"mode": f"{values.mode:04o}"}
+    found.update({} if differing.uid is None else {"owner": values.uid})
+    return found if differing.gid is None else {**found, "group": values.gid}
 
 
 def _describe(entry: Entry, differing: Metadata) -> str:

@@ -127,7 +127,7 @@ class AgentServer:
         reply = Reply(
             outcome.result, report.changes, report.count, report.warnings, report.attention, outcome.uncertain
         )
-        self._link.send({"type": "result", **reply._asdict(), "claims": report.claims})
+        self._link.send({"type": "result", **reply._asdict(), "claims": report.claims, "versions": report.versions})
 
     def _history(self, message: Message) -> None:
         runs = importlib.import_module("provision.agent.undo.history").history(self.state.view(self.state.disk))

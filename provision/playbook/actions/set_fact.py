@@ -6,7 +6,7 @@ from typing import Any
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, default
 from provision.agent.protocol import Result
-from provision.playbook.action import Action, CacheableFacts, check_variable_names
+from provision.playbook.action import Action, check_variable_names
 from provision.templating.markers import BooleanWord
 from provision.templating.scope import Scope
 
@@ -18,7 +18,7 @@ class SetFact(Action):
         - set_fact: {cache: "{{ team_work }}/cache"}
     """
 
-    cacheable = default(BOOL, False, "Also put them in `ansible_facts`. Nothing is kept between runs.")
+    cacheable = default(BOOL, False, "Make them facts too, which `fact_caching` keeps between runs.")
 
     open_ended = True
     sets = "assigned"
@@ -30,10 +30,7 @@ class SetFact(Action):
             raise BadArgument("no variable is set; give at least one, as in name: value")
 
     def run(self, scope: Scope) -> Result:
-        facts = {name: _marked(value) for name, value in self.values.items() if name != "cacheable"}
-        if self.cacheable:
-            scope.flush()  # nothing waits for a pending change to `ansible_facts`
-        return {"ansible_facts": CacheableFacts(facts) if self.cacheable else facts}
+        return {"ansible_facts": {name: _marked(value) for name, value in self.values.items() if name != "cacheable"}}
 
 
 def _marked(value: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, Controller
 from provision.agent.module import Module
+from provision.agent.protocol import BRIDGE
 from provision.agent.sources import FILES
 from provision.agent.tools.ansible.program import PYTHON
 from provision.errors import InputError
@@ -36,12 +37,11 @@ class BridgedModule(Module):
 
     @classmethod
     def import_path(cls) -> str:
-        return "provision.agent.modules._internal.bridge:Bridge"
+        return BRIDGE
 
     @classmethod
     def prepare(cls, parsed: Mapping[str, Any], controller: Controller) -> dict[str, Any]:
-        call = _call(cls.foreign, parsed, controller)
-        return {"chosen_by": "", "calls": {"": call}, "uploads": {}}
+        return _sent(parsed, {"": {"program": program_of(cls.foreign, controller)}})
 
 
 class _Patch(BridgedModule):
@@ -70,12 +70,11 @@ class _ChosenOnTarget(BridgedModule):
     def prepare(cls, parsed: Mapping[str, Any], controller: Controller) -> dict[str, Any]:
         named, given = cls.named_manager(parsed, controller), {k: v for k, v in parsed.items() if k != cls.argument}
         if named == "auto":
-            calls = {manager: _candidate(name, given, controller) for manager, name in cls.managers.items()}
-            return {"chosen_by": cls.fact, "calls": calls, "uploads": {}}
-        name = (
-            cls.managers.get(named) or cls.managers.get("") or (named if split_name(named)[0] else f"{BUILTIN}.{named}")
-        )
-        return {"chosen_by": "", "calls": {"": _candidate(name, given, controller)}, "uploads": {}}
+            return _sent(
+                given, {manager: _candidate(name, controller) for manager, name in cls.managers.items()}, cls.fact
+            )
+        other = named if split_name(named)[0] else f"{BUILTIN}.{named}"
+        return _sent(given, {"": _candidate(cls.managers.get(named) or cls.managers.get("") or other, controller)})
 
 
 class _Package(_ChosenOnTarget):
@@ -122,22 +121,23 @@ def _class_for(module: ForeignModule) -> type[BridgedModule]:
     return type(base.__name__, (base,), {"foreign": module, "bridged": module.name})
 
 
-def _candidate(name: str, arguments: Mapping[str, Any], controller: Controller) -> dict[str, Any]:
+def _candidate(name: str, controller: Controller) -> dict[str, Any]:
     try:
         module = in_collection(name)
         if module and module.name == _RED_HAT["yum"] and not module.file:  # from 2.17, only a name for dnf
             module = in_collection(_RED_HAT["dnf"])
         if not module or not module.file:
             raise InputError(f"{find_ansible()} has no such module")
-        if name == _SERVICE_MANAGERS["systemd"]:
-            arguments = {key: value for key, value in arguments.items() if key not in _NOT_FOR_SYSTEMD}
-        return _call(module, arguments, controller)
+        without = list(_NOT_FOR_SYSTEMD) if name == _SERVICE_MANAGERS["systemd"] else []
+        return {"program": program_of(module, controller), "without": without}
     except InputError as error:
         return {"problem": f"{name}: {error}"}
 
 
-def _call(module: ForeignModule, arguments: Mapping[str, Any], controller: Controller) -> dict[str, Any]:
-    return {"program": program_of(module, controller), "arguments": _as_json(dict(sorted(arguments.items(), key=str)))}
+def _sent(given: Mapping[str, Any], candidates: dict[str, Any], chosen_by: str = "") -> dict[str, Any]:
+    """The candidate under "" serves any manager that has none of its own."""
+    in_order = _as_json(dict(sorted(given.items(), key=lambda pair: str(pair[0]))))
+    return {"given": in_order, "candidates": candidates, "chosen_by": chosen_by, "uploads": {}}
 
 
 def _as_json(value: Any) -> Any:

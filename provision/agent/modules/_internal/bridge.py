@@ -22,14 +22,15 @@ class Bridge(Module):
     def load(cls: Type[M], sent: Mapping[str, Any], view: View, supply: FileTransfer) -> M:
         fact = sent["chosen_by"]
         manager = _FACTS[fact](view)[fact] if fact else ""
-        call = sent["calls"].get(manager) or sent["calls"].get("")
-        if call is None:
-            raise Failure(f"this machine's package manager is {manager}, not {' or '.join(sent['calls'])}")
-        if "problem" in call:
-            raise Failure(call["problem"])
+        chosen = sent["candidates"].get(manager) or sent["candidates"].get("")
+        if chosen is None:
+            raise Failure(f"this machine's package manager is {manager}, not {' or '.join(sent['candidates'])}")
+        if "problem" in chosen:
+            raise Failure(chosen["problem"])
+        arguments = {name: value for name, value in sent["given"].items() if name not in chosen.get("without", ())}
         sources = {name: FILES.load(source, view, supply).items[0] for name, source in sent["uploads"].items()}
         uploads = {name: item.content for name, item in sources.items() if item.content}
-        return cls({"call": CallModule(Program.load(call["program"], supply), call["arguments"], uploads, supply)})
+        return cls({"call": CallModule(Program.load(chosen["program"], supply), arguments, uploads, supply)})
 
     def run(self, view: View) -> Steps:
         call: CallModule = self.values["call"]
