@@ -15,6 +15,7 @@ from jinja2.utils import missing
 
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError
+from provision.source.project import current_project
 from provision.source.values import plain
 from provision.templating.base_scope import to_plain_data
 from provision.templating.catalog import Catalog
