@@ -111,7 +111,7 @@ class _Text(Kind[str]):
     name = "text"
 
     def parse(self, value: Any) -> str:
-        return value if isinstance(value, str) else str(value)
+        return value if isinstance(value, str) else "" if value is None else str(value)
 
 
 class PathKind(Kind[T]):
@@ -173,7 +173,8 @@ class _Int(Kind[int]):
 
     def parse(self, value: Any) -> int:
         try:
-            return int(value) if isinstance(value, float) and value.is_integer() else int(str(value))
+            is_whole = isinstance(value, float) and value.is_integer()
+            return int(value) if is_whole else int(re.sub(r"(?<=\d)\.0+$", "", str(value)))
         except ValueError:
             raise BadArgument(f"expected a whole number, got {_got(value)}") from None
 
@@ -191,6 +192,8 @@ class _Mode(Kind[Mode]):
     name = "mode"
 
     def parse(self, value: Any) -> Any:
+        if isinstance(value, str):
+            value = value.strip().rstrip(",")
         if isinstance(value, int) and not isinstance(value, bool):
             spelling = getattr(value, "spelling", None)
             decimal = not spelling.startswith("0") if spelling else value > 0o777 or value in _OCTAL_LOOKALIKES
@@ -218,6 +221,9 @@ class _Account(Kind[int]):
         return str(value)
 
     def load(self, value: Any, view: View, supply: FileTransfer) -> int:
+        return self.look_up(value)
+
+    def look_up(self, value: str) -> int:
         import grp
         import pwd
 

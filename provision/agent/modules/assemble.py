@@ -35,7 +35,7 @@ class Assemble(WritingModule):
     ignore_hidden = default(BOOL, False, "Leave out names that start with a dot.")
     delimiter = optional(BYTES, "A line to put between the parts.")
 
-    def run(self, view: View) -> Steps:
+    def converge(self, view: View) -> Steps:
         if not self.src.items or self.src.items[0].kind != DIRECTORY:
             raise Failure(f"Source ({self.src.path}) {'is not a directory' if self.src.items else 'does not exist'}")
         if self.remote_src:
@@ -46,7 +46,7 @@ class Assemble(WritingModule):
         delimiter = re.sub(rb"\\(.)", lambda match: _ESCAPES.get(match.group(1), match.group()), self.delimiter or b"")
         whole = Content.of((delimiter and _ended(delimiter)).join([*map(_ended, parts[:-1]), *parts[-1:]]))
         is_new = view.entry(self.dest, follow=False) is None
-        written = yield from steps.File(self.dest, whole, self.attrs, self.options)
+        written = yield from self.write(view, steps.File(self.dest, whole, self.attrs, self.options))
         yield Claimed(Claim(claims.FILE, self.dest, digest=whole.sha1, made=is_new))
         result = {"src": self.src.path, "dest": self.dest, "checksum": whole.sha1, "md5sum": md5_of(view, self.dest)}
         backup = {"backup_file": written.backup_file} if written.backup_file else {}

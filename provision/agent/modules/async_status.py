@@ -28,7 +28,7 @@ class AsyncStatus(Module):
         stored = view.read(path) if view.kind(path) == "file" else None
         about = {"ansible_job_id": self.jid, "results_file": path, "started": True, "finished": True}
         if stored is None:
-            raise Failure("could not find job", **about)
+            raise Failure("could not find job", **about, **output_fields(b"", b""))
         if self.mode == "cleanup":
             yield Absent(path)
             return {"ansible_job_id": self.jid, "erased": path, "changed": False}  # as in Ansible

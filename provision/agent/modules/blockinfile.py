@@ -8,7 +8,7 @@ from provision.agent.journal import claims
 from provision.agent.journal.claims import digest_of
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._shared.editing import EditingModule
-from provision.agent.modules._shared.patterns import LINE, REGEX
+from provision.agent.modules._shared.patterns import ENCODING, LINE, REGEX
 from provision.agent.protocol import Claim
 from provision.agent.steps import BlockChange, Steps
 from provision.agent.system.lines import Lines, texts_of
@@ -27,6 +27,7 @@ class BlockInFile(EditingModule):
               export PROD=$TEAM_WORK
     """
 
+    unused_if_absent: ClassVar[Sequence[str]] = ("insertafter", "insertbefore")
     exclusive: ClassVar[Sequence[Sequence[str]]] = [("insertbefore", "insertafter")]
     creates_empty = True
 
@@ -40,6 +41,7 @@ class BlockInFile(EditingModule):
     prepend_newline = default(BOOL, False, "Keep a blank line before the block, unless it starts the file.")
     append_newline = default(BOOL, False, "Keep a blank line after the block, unless it ends the file.")
     create = default(BOOL, False, "Make the file and its folders if they are missing.")
+    encoding = default(ENCODING, "utf-8", "The file's encoding.")
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
@@ -56,7 +58,7 @@ class BlockInFile(EditingModule):
         if block is not UNKNOWN and {begin, end} & set(texts_of(block)):
             raise BadArgument("block: contains one of its own marker lines; choose another marker", "block")
 
-    def run(self, view: View) -> Steps:
+    def converge(self, view: View) -> Steps:
         if view.entry(self.path) is None:
             if not self.create:
                 raise Failure(f"Path {self.path} does not exist !", rc=257)

@@ -1,17 +1,16 @@
 import os
 import re
-from typing import Any, ClassVar, Dict, List, Mapping, Sequence, Set
+from typing import ClassVar, Dict, List, Sequence, Set
 
 from provision.agent import steps
 from provision.agent.apply.batch_copy import BatchCopy, NewEntry
 from provision.agent.content import Content
-from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import BOOL, BYTES, MODE, TEXT, default, optional
+from provision.agent.failure import Failure
+from provision.agent.fields import BOOL, BYTES, default, optional
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL
 from provision.agent.journal import claims
 from provision.agent.journal.claims import Claimed, text_digest
 from provision.agent.modes import Mode
-from provision.agent.module import UNKNOWN
 from provision.agent.modules._shared.copying import CopyingModule
 from provision.agent.modules._shared.files import describe
 from provision.agent.protocol import Claim
@@ -37,20 +36,17 @@ class Copy(CopyingModule):
     decrypt = default(BOOL, True, "Open a source that ansible-vault encrypted.")
     remote_src = default(BOOL, False, "`src` is on the target, not on the controller.")
     local_follow = optional(BOOL, "Copy what links in a folder point to. The default is true, unless `remote_src`.")
-    directory_mode = optional(MODE, "Permissions of the folders that are made.")
-    checksum = optional(TEXT, "The SHA-1 that the source must have.")
 
-    @classmethod
-    def check(cls, arguments: Mapping[str, Any]) -> None:
-        if arguments.get("mode") == "preserve" and arguments.get("content", UNKNOWN) is not UNKNOWN:
-            raise BadArgument('mode: `preserve` needs a `src`; with `content`, give a mode such as "0644"', "mode")
+    @property
+    def is_for_tree(self) -> bool:
+        return bool(self.src and self.src.items and self.src.items[0].kind == DIRECTORY)
 
     @property
     def can_be_pruned(self) -> bool:
         """A copy of the target's own file may be the last one."""
         return not self.remote_src
 
-    def run(self, view: View) -> Steps:
+    def converge(self, view: View) -> Steps:
         source = self.src
         if source and self.remote_src:
             yield Claimed(Claim(claims.TREE, source.path))
@@ -59,13 +55,10 @@ class Copy(CopyingModule):
         special = next((item for item in source.items if item.kind == SPECIAL), None) if source else None
         if source and special:
             raise Failure(f"{under(source.path, special.name)} is a socket, pipe or device, which can't be copied")
-        if source and source.items[0].kind == DIRECTORY:
+        if source and self.is_for_tree:
             return (yield from self._folder(view, source))
-        item = source.items[0] if source else Item("", FILE, 0, Content.of(self.content or b""))
-        if self.checksum and item.content and item.content.sha1 != self.checksum.lower():
-            message = "Copied file does not match the expected checksum. Transfer failed."
-            raise Failure(message, checksum=item.content.sha1, expected_checksum=self.checksum)
-        return (yield from self.put(view, item, source.path if source else None, self.directory_mode))
+        item = source.items[0] if source else Item("", FILE, 0o600, Content.of(self.content or b""))
+        return (yield from self.put(view, item, source.path if source else None))
 
     def _folder(self, view: View, source: Source) -> Steps:
         name = os.path.basename(source.path)
@@ -97,7 +90,7 @@ class Copy(CopyingModule):
             elif item.content is None:
                 yield steps.Symlink(path, item.target, attrs)
             elif item.name in stale:
-                yield steps.File(path, item.content, attrs, self.options)
+                yield from self.write(view, steps.File(path, item.content, attrs, self.options))
             elif attrs != steps.AS_IS:
                 yield steps.Attributes(path, attrs)
         yield Claimed(*self._claims(top, source.items, made))
@@ -125,7 +118,7 @@ class Copy(CopyingModule):
                 missing[item.name] = NewEntry(path, item, self._attrs_in_folder(item, exists=False))
         entries = list(missing.values())
         while "" in missing and top == os.path.normpath(top) and not view.entry(os.path.dirname(top), follow=False):
-            attrs = missing[""].attrs if is_dest else Attrs(self.directory_mode, self.owner, self.group)
+            attrs = missing[""].attrs if is_dest else Attrs(self.folder_mode, self.owner, self.group)
             top = os.path.dirname(top)
             entries.insert(0, NewEntry(top, items[0], attrs))
         return entries
@@ -136,8 +129,8 @@ class Copy(CopyingModule):
         # A copy within the target keeps its modes, as `cp -r` would keep private things private.
         is_kept = self.remote_src and not exists
         if item.kind == DIRECTORY:
-            mode = self.directory_mode or (Mode(item.mode | 0o700) if is_kept else None)
-            return Attrs(None if exists else mode, self.owner, self.group)
+            mode = None if exists else self.folder_mode or (Mode(item.mode | 0o700) if is_kept else None)
+            return Attrs(mode, self.owner, self.group)
         attrs = self.attrs_of(item)
         return attrs._replace(mode=Mode(item.mode)) if is_kept and not attrs.mode else attrs
 

@@ -1,6 +1,6 @@
 import os
 import time
-from typing import Any, Mapping, Optional, Set
+from typing import Any, ClassVar, Mapping, Optional, Sequence, Set
 
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
@@ -10,7 +10,7 @@ from provision.agent.journal import claims
 from provision.agent.journal.claims import Claimed, digest_of, text_digest
 from provision.agent.module import UNKNOWN
 from provision.agent.modules._shared.files import FileModule, describe, state_of
-from provision.agent.protocol import Claim
+from provision.agent.protocol import Claim, Result
 from provision.agent.steps import AS_IS, Attrs, StepGenerator, Steps
 from provision.agent.view import View
 
@@ -25,6 +25,9 @@ class File(FileModule):
         - file: {path: ~/bin, state: directory, mode: "0750"}
         - file: {path: ~/work, src: $TEAM_WORK, state: link}
     """
+
+    may_be_empty: ClassVar[Sequence[str]] = (*FileModule.may_be_empty, "src")
+    unused_if_absent: ClassVar[Sequence[str]] = (*FileModule.may_be_empty, "owner", "group")
 
     path = required(PATH, "The file, folder or link.", aliases=("dest", "name"))
     state = optional(
@@ -64,11 +67,20 @@ class File(FileModule):
         modified = _nanoseconds("modification_time", self.modification_time or usual, self.modification_time_format)
         return super().attrs._replace(atime_ns=accessed, mtime_ns=modified)
 
-    def run(self, view: View) -> Steps:
+    @property
+    def is_for_tree(self) -> bool:
+        return self.recurse
+
+    def failure_fields(self, view: View) -> Result:
+        is_followed = self.follow and self.state == "directory" and view.kind(self.path, follow=False) == LINK
+        path = view.resolve(self.path) if is_followed else self.path
+        return {"path": path, **describe(view, path)}
+
+    def converge(self, view: View) -> Steps:
         found = state_of(view, self.path)
         state = self.state or ("directory" if self.recurse else "file" if found == "absent" else found)
         if self.src and state not in ("link", "hard"):
-            raise self._refusal(view, "src option requires state to be 'link' or 'hard'")
+            raise Failure("src option requires state to be 'link' or 'hard'")
         if state == "absent":
             yield steps.Absent(self.path)
             return {"path": self.path, "state": "absent"}
@@ -88,19 +100,16 @@ class File(FileModule):
         else:
             found = state_of(view, self.path, self.follow)
             if state == "hard" and found != "hard":
-                raise self._refusal(view, "src is required for creating new hardlinks")
+                raise Failure("src is required for creating new hardlinks")
             if found not in ("file", "hard"):
                 raise Failure(f"file ({self.path}) is {found}, cannot continue", path=self.path, state=found)
             yield steps.Attributes(self.path, self.attrs)
         path = view.resolve(self.path) if self.follow and view.kind(self.path, follow=False) == LINK else self.path
         return {"dest" if state in ("touch", "hard") else "path": path, **describe(view, path)}
 
-    def _refusal(self, view: View, message: str) -> Failure:
-        return Failure(message, path=self.path, **describe(view, self.path))
-
     def _directory(self, view: View, found: str) -> StepGenerator[None]:
         if found == "link" and not self.follow:
-            raise self._refusal(view, f"{self.path} already exists as a link")
+            raise Failure(f"{self.path} already exists as a link")
         attrs = self.attrs
         yield steps.Directory(self.path, attrs)
         yield Claimed(Claim(claims.FOLDER, self.path, made=found == "absent"))
@@ -137,16 +146,16 @@ class File(FileModule):
         entry = view.entry(self.path, follow=False)
         target = self.src or (entry.target if entry else "")
         if not target:
-            raise self._refusal(view, "src is required for creating new symlinks")
+            raise Failure("src is required for creating new symlinks")
         place = view.resolve(self.path, follow=False)
         source = os.path.join(os.path.dirname(place), target)
         if self.src and not self.force and view.entry(source) is None:
             message = f"src file does not exist, use 'force=yes' if you really want to create the link: {source}"
             raise Failure(message, path=self.path, src=target)
         if found not in ("absent", "link") and not self.force:
-            raise self._refusal(view, f"refusing to convert from {found} to symlink for {self.path}")
+            raise Failure(f"refusing to convert from {found} to symlink for {self.path}")
         if found not in ("absent", "link") and view.leads_through(source, place):
-            raise self._refusal(view, f"{self.path} would be a link to itself")
+            raise Failure(f"{self.path} would be a link to itself")
         attrs = self.attrs
         yield steps.Symlink(self.path, target, AS_IS if self.follow else attrs)
         digest = text_digest(target) if self.src else ""

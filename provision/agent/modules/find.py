@@ -7,11 +7,11 @@ from typing import Any, Iterator, List, Mapping, Optional, Tuple
 
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure, explain
-from provision.agent.fields import BOOL, INT, MODE, PATH, TEXT, Choice, Kind, ListOf, default, optional, required
+from provision.agent.fields import BOOL, INT, MODE, TEXT, Choice, Kind, ListOf, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE, Entry
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.modules._shared.patterns import ENCODING, PATTERN
-from provision.agent.modules.stat import ALGORITHMS, fields_of
+from provision.agent.modules.stat import ALGORITHMS, PATH_OR_EMPTY, fields_of
 from provision.agent.protocol import Result
 from provision.agent.steps import Sleep, Steps
 from provision.agent.view import View
@@ -44,7 +44,7 @@ class Find(Module):
           register: old_logs
     """
 
-    paths = required(ListOf(PATH, commas=True), "The folders.", aliases=("name", "path"))
+    paths = required(ListOf(PATH_OR_EMPTY, commas=True), "The folders.", aliases=("name", "path"))
     patterns = default(ListOf(TEXT, commas=True), [], "Globs, one of which the name must match.", aliases=("pattern",))
     excludes = default(ListOf(TEXT, commas=True), [], "Globs that it must not match.", aliases=("exclude",))
     use_regex = default(BOOL, False, "The patterns are regular expressions, matched from the name's start.")
@@ -103,7 +103,7 @@ class Find(Module):
             folder, above = pending.pop()
             try:
                 real = view.resolve(folder)
-                if view.kind(real) != DIRECTORY:
+                if not folder or view.kind(real) != DIRECTORY:
                     self._skipped.update({} if above else {folder: f"'{folder}' is not a directory"})
                     continue
                 found = [] if real in above else list(view.entries(real))

@@ -8,10 +8,11 @@ from provision.agent.apply.new_folder import NewFolder, is_unfinished, lock_new_
 from provision.agent.apply.programs import missing, require_program
 from provision.agent.failure import Failure
 from provision.agent.filesystem import DIRECTORY
+from provision.agent.modules._shared.failure_fields import adding_to_failures
 from provision.agent.modules._shared.git_arguments import ARCHIVE_FORMATS, GitArguments
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, StepGenerator, Steps, Umask
-from provision.agent.system.program_errors import require_success
+from provision.agent.system.program_errors import output_fields, require_success
 from provision.agent.system.shared_access import others_can_write
 from provision.agent.tools.git.client import GitClient, GitRevision
 from provision.agent.tools.git.extras import GitArchive, require_signature
@@ -42,9 +43,18 @@ class Git(GitArguments):
         if dest and _is_clone(view, dest):
             return (yield from self._existing(view, git.at(dest), dest))
         if url.startswith("/") and not view.entry(url) and not view.entry(url + ".git"):
-            raise (yield from missing(f"there is no repository {url}", "git", "clone", url))
+            absence = yield from missing(f"there is no repository {url}", "git", "clone", url)
+            try:
+                yield from git.text("ls-remote", "--", url)
+            except Failure as failure:  # playbooks test git's own words and exit status
+                raise Failure(f"{absence.message}: {failure.message}", **failure.fields) from None
         if self.dest and self.clone:
-            require_empty(view, self.dest, "a git clone")
+            said = f"fatal: destination path '{self.dest}' already exists and is not an empty directory.\n"
+            try:
+                require_empty(view, self.dest, "a git clone")
+            except Failure as failure:  # with the words and the exit status of `git clone`, which playbooks test
+                message = f"{failure.message} (it already exists and is not an empty directory)"
+                raise Failure(message, rc=128, **output_fields(b"", os.fsencode(said))) from None
         wanted = yield from git.look_up(url, self.version, self.remote, self.refspec)
         git.preview.update(before=None, after=wanted and wanted.commit)
         if not (self.dest and dest and self.clone):
@@ -115,7 +125,8 @@ class Git(GitArguments):
                 view.resolve(self.dest or dest, to_write=True)
                 inside.require_no_redirect(self.separate_git_dir and view.resolve(self.separate_git_dir))
             if self.update:
-                result.update((yield from self._update(view, inside, git_dir)))
+                with adding_to_failures(lambda: {"before": before}):
+                    result.update((yield from self._update(view, inside, git_dir)))
         extras = yield from self._extras(view, git, dest, git_dir)
         return {**result, **extras, "changed": bool(result.get("changed") or extras.get("changed"))}
 

@@ -77,7 +77,7 @@ class IniFile(EditingModule):
     def _wanted(self) -> List[bytes]:
         return list(dict.fromkeys(self.values_ or [])) if self.value is None else [self.value]
 
-    def run(self, view: View) -> Steps:
+    def converge(self, view: View) -> Steps:
         if not self.create and view.entry(self.path) is None:
             raise Failure(f"Destination {self.path} does not exist!", rc=257)
         result = yield from self.apply(view)

@@ -6,7 +6,7 @@ from provision.agent.fields import BOOL, Choice, default, optional
 from provision.agent.journal import claims
 from provision.agent.journal.claims import value_claims
 from provision.agent.modules._shared.editing import EditingModule
-from provision.agent.modules._shared.patterns import LINE, REGEX
+from provision.agent.modules._shared.patterns import ENCODING, LINE, REGEX
 from provision.agent.steps import Notice, Steps
 from provision.agent.system.lines import Lines, texts_of
 from provision.agent.view import View
@@ -19,6 +19,7 @@ class LineInFile(EditingModule):
         - lineinfile: {path: ~/.bashrc, regexp: "^umask ", line: umask 0007, create: true}
     """
 
+    unused_if_absent: ClassVar[Sequence[str]] = ("insertafter", "insertbefore")
     exclusive: ClassVar[Sequence[Sequence[str]]] = [("insertbefore", "insertafter"), ("regexp", "search_string")]
 
     line = optional(LINE, "The line to put in, or with `absent` to take out.", aliases=("value",))
@@ -30,6 +31,7 @@ class LineInFile(EditingModule):
     insertbefore = optional(REGEX, "A new line goes before the last match, or with `BOF` at the start.")
     firstmatch = default(BOOL, False, "Use the first match, not the last.")
     create = default(BOOL, False, "Make the file and its folders if they are missing.")
+    encoding = default(ENCODING, "utf-8", "The file's encoding.")
 
     _found = 0
 
@@ -42,7 +44,7 @@ class LineInFile(EditingModule):
         if not {"line", "regexp", "search_string"} & set(arguments):
             raise BadArgument("one of line, search_string, or regexp is required with state=absent")
 
-    def run(self, view: View) -> Steps:
+    def converge(self, view: View) -> Steps:
         if view.entry(self.path) is None:
             if self.state == "absent":
                 return {"msg": "file not present"}

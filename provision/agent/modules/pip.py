@@ -7,8 +7,9 @@ from provision.agent.apply.programs import WORDS, missing, require_program
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, PATH, TEXT, Choice, Kind, UmaskKind, default, optional
 from provision.agent.filesystem import DIRECTORY
-from provision.agent.module import UNKNOWN, Module
+from provision.agent.module import UNKNOWN
 from provision.agent.modules._shared.exact_versions import PIP_VERSIONS
+from provision.agent.modules._shared.unused_arguments import LenientModule
 from provision.agent.protocol import Result
 from provision.agent.steps import Notice, StepGenerator, Steps, Umask
 from provision.agent.system.redact import redact_url
@@ -30,7 +31,7 @@ class _PackageNames(Kind[List[str]]):
         return [str(item).strip() for item in items if str(item).strip()]
 
 
-class Pip(Module):
+class Pip(LenientModule):
     """Install or remove Python packages. If there is nothing to change, pip isn't started.
 
     Example:
@@ -39,6 +40,7 @@ class Pip(Module):
           activate: {env: $WORK/conda/train}
     """
 
+    may_be_empty: ClassVar[Sequence[str]] = ("virtualenv", "virtualenv_python", "executable", "umask")
     exclusive: ClassVar[Sequence[Sequence[str]]] = [("name", "requirements"), ("executable", "virtualenv")]
     one_of: ClassVar[Sequence[Sequence[str]]] = [("name", "requirements")]
 

@@ -22,7 +22,7 @@ class Replace(EditingModule):
     before = optional(PATTERN, "Only before the last match of this, or with `after`, before the next.")
     encoding = default(ENCODING, "utf-8", "The file's encoding. Bytes that can't be decoded stay as they are.")
 
-    def run(self, view: View) -> Steps:
+    def converge(self, view: View) -> Steps:
         if view.entry(self.path) is None:
             raise Failure(f"Path {self.path} does not exist !", rc=257)
         result = yield from self.apply(view)

@@ -4,12 +4,14 @@ import os
 import pwd
 import re
 import stat
-from typing import Any, Optional
+from typing import Any, ClassVar, Dict, Mapping, Optional
 
 from provision.agent.failure import Failure
-from provision.agent.fields import BOOL, PATH, Choice, default, required
+from provision.agent.fields import BOOL, Choice, PathText, default, required
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry
 from provision.agent.module import Module
+from provision.agent.modules._shared.copying import md5_of
+from provision.agent.modules._shared.file_flags import read_flags
 from provision.agent.protocol import Result
 from provision.agent.steps import Run, StepGenerator, Steps
 from provision.agent.view import View
@@ -49,6 +51,14 @@ _FLAGS = {
 }
 
 
+class _PathOrEmpty(PathText):
+    def parse(self, value: Any) -> str:
+        return "" if value == "" else super().parse(value)
+
+
+PATH_OR_EMPTY = _PathOrEmpty()
+
+
 class Stat(Module):
     """Look at a path. The result's `stat` has `exists`, and then `isdir`, `islnk`, `mode`, `checksum` and more.
 
@@ -57,7 +67,9 @@ class Stat(Module):
           register: conda
     """
 
-    path = required(PATH, "What to look at.", aliases=("dest", "name"))
+    unsupported: ClassVar[Mapping[str, str]] = {"get_selinux_context": "run `stat -c %C` in a command task"}
+
+    path = required(PATH_OR_EMPTY, "What to look at. An empty path does not exist.", aliases=("dest", "name"))
     follow = default(BOOL, False, "Look at what a link points to.")
     get_checksum = default(BOOL, True, "Give a file's `checksum`, which reads all of it.")
     checksum_algorithm = default(ALGORITHMS, "sha1", "The checksum's algorithm.", aliases=("checksum", "checksum_algo"))
@@ -65,10 +77,17 @@ class Stat(Module):
         BOOL, True, "Give `mimetype` and `charset`, from `file`.", aliases=("mime", "mime_type", "mime-type")
     )
     get_attributes = default(BOOL, True, "Give `attributes`, from `lsattr`.", aliases=("attr", "attributes"))
+    get_md5 = default(BOOL, False, "Also give `md5`, as Ansible did before 2.16.")
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Dict[str, Any]:
+        is_null = "path" in given and given["path"] is None and not {"dest", "name"} & set(given)
+        return super().parse({**given, "path": ""} if is_null else given)
 
     def run(self, view: View) -> Steps:
-        entry = view.entry(self.path, self.follow)
-        if entry is None:
+        names_folder = self.path.endswith(("/", "/."))  # also through a link
+        entry = view.entry(self.path, self.follow or names_folder) if self.path else None
+        if entry is None or (names_folder and entry.kind != DIRECTORY):
             return {"stat": {"exists": False}}
         found = {"exists": True, "path": self.path, **fields_of(entry), **dict.fromkeys(_ACCESS, False)}
         if entry.kind == LINK:
@@ -82,6 +101,8 @@ class Stat(Module):
                 found["checksum"] = view.content(self.path).digest(self.checksum_algorithm)
             except ValueError:
                 raise Failure(f"this system does not allow {self.checksum_algorithm}; use sha256") from None
+        if self.get_md5 and entry.kind == FILE and found["readable"]:
+            found["md5"] = md5_of(view, self.path)
         if self.get_mime:
             found["mimetype"], found["charset"] = yield from self._mime(view, entry, bool(found["readable"]))
         if self.get_attributes:
@@ -98,10 +119,7 @@ class Stat(Module):
         return match.groups() if match else ("unknown", "unknown")
 
     def _attributes(self, view: View, entry: Entry) -> StepGenerator[Result]:
-        has_flags = entry.kind in (FILE, DIRECTORY)
-        output = (yield from _output_of(view, "lsattr", "-vd", view.resolve(self.path))) if has_flags else ""
-        version, flags = output.split()[:2] if len(output.split()) > 2 else (None, "")
-        flags = (flags or "").replace("-", "")
+        version, flags = (yield from read_flags(view, self.path)) if entry.kind in (FILE, DIRECTORY) else (None, "")
         return {"version": version, "attr_flags": flags, "attributes": [_FLAGS[f] for f in flags if f in _FLAGS]}
 
 

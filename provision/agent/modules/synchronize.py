@@ -3,10 +3,11 @@ from typing import Any, ClassVar, List, Mapping, Optional, Sequence, Set
 
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
-from provision.agent.fields import BOOL, INT, PATH, TEXT, Choice, ListOf, default, optional, required
+from provision.agent.fields import BOOL, INT, PATH, TEXT, Choice, default, optional, required
 from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, my_groups
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
+from provision.agent.modules._shared.patterns import OPTIONS
 from provision.agent.modules._shared.rsync_rules import RsyncOptions, Rule
 from provision.agent.modules._shared.sync_source import TREE, Plan, Source
 from provision.agent.steps import Attrs, StepGenerator, Steps
@@ -45,7 +46,7 @@ class Synchronize(Module):
     copy_links = default(BOOL, False, "Copy what links point to.")
     dirs = default(BOOL, False, "Without `recursive`, make folders but don't fill them.")
     existing_only = default(BOOL, False, "Update what exists, and make nothing new.")
-    rsync_opts = default(ListOf(TEXT), [], "rsync's --exclude, --include, --filter, --chmod and plain switches.")
+    rsync_opts = default(OPTIONS, [], "rsync's --exclude, --include, --filter, --chmod and plain switches.")
     compress = optional(BOOL, _NO_EFFECT)
     delay_updates = optional(BOOL, _NO_EFFECT)
     partial = optional(BOOL, _NO_EFFECT)

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar, Sequence
 
 from provision.agent.fields import BOOL, TEXT, Choice, default, required
 from provision.agent.modules._shared.copying import CopyingModule
@@ -22,6 +22,8 @@ class Template(CopyingModule):
         - template: {src: job.sbatch.j2, dest: ~/bin/job.sbatch, mode: "0750"}
     """
 
+    idle: ClassVar[Sequence[str]] = ("remote_src", "decrypt", "local_follow")  # copy's, which Ansible lets through
+
     src = required(TEMPLATE, "The template, in UTF-8, looked for in `templates/`.")
     output_encoding = default(TEXT, "utf-8", "The encoding of the file that is written.")
     newline_sequence = default(_Newline("\\n", "\\r", "\\r\\n"), "\\n", "The line end of the file that is written.")
@@ -34,5 +36,5 @@ class Template(CopyingModule):
     comment_start_string = default(TEXT, "{#", "What opens a comment.")
     comment_end_string = default(TEXT, "#}", "What closes a comment.")
 
-    def run(self, view: View) -> Steps:
+    def converge(self, view: View) -> Steps:
         return self.put(view, self.src.items[0], self.src.path)

@@ -20,6 +20,7 @@ from provision.agent.fields import (
 from provision.agent.filesystem import DIRECTORY, FILE, SPECIAL
 from provision.agent.journal import claims
 from provision.agent.modules._shared.files import FileModule, describe
+from provision.agent.modules._shared.patterns import OPTIONS
 from provision.agent.protocol import Claim
 from provision.agent.sources import FILES, Source
 from provision.agent.steps import Notice, Steps
@@ -64,7 +65,7 @@ class Unarchive(FileModule):
     creates = optional(PATH, "Do nothing if this exists. A relative path starts at `dest`.")
     include = optional(ListOf(TEXT, commas=True), "Unpack only these members, with all that is below them.")
     exclude = optional(ListOf(TEXT, commas=True), "Leave out the members that match these patterns.")
-    extra_opts = default(ListOf(TEXT), [], "--strip-components=N, --exclude=PATTERN, --transform=s/OLD/NEW/ or -j.")
+    extra_opts = default(OPTIONS, [], "The common options of tar, such as --strip-components=N, or unzip's -j.")
     keep_newer = default(BOOL, False, "Keep files that are no older than the archive's.")
     list_files = default(BOOL, False, "Give the members' names as `files`.")
     validate_certs = default(BOOL, True, "Check the server's certificate, if `src` is a URL.")
@@ -77,7 +78,11 @@ class Unarchive(FileModule):
         if isinstance(options, list) and not any("{{" in option for option in options):
             MemberSelection(options)
 
-    def run(self, view: View) -> Steps:
+    @property
+    def is_for_tree(self) -> bool:
+        return True
+
+    def converge(self, view: View) -> Steps:
         source, shown = self.src.path, redact_url(self.src.path)
         if self.creates and view.entry(os.path.join(self.dest, self.creates)):
             return {"skipped": True, "msg": f"skipped, since {self.creates} exists"}
@@ -100,19 +105,24 @@ class Unarchive(FileModule):
         assert content
         try:
             handler, members = yield from ReadArchive(content, path, folder)
-            chosen, names = self._select(members, handler == "ZipArchive")
+            selection = MemberSelection(self.extra_opts, self.include or (), self.exclude or ())
+            chosen, names = self._select(selection, members, handler == "ZipArchive")
             for name, member in chosen:
                 if member.kind == SPECIAL:
                     yield Notice(f"{name} in {shown} is a device or a pipe, and was left out")
-            yield Unpack(self.dest, [pair for pair in chosen if pair[1].kind != SPECIAL], self.attrs, self.keep_newer)
+            wanted = [(name, member) for name, member in chosen if member.kind != SPECIAL]
+            if selection.skips_existing:
+                wanted = [pair for pair in wanted if not view.entry(os.path.join(self.dest, pair[0]), follow=False)]
+            yield Unpack(self.dest, wanted, self.attrs, self.keep_newer or selection.keeps_newer)
         except Failure as failure:
             raise Failure(f"can't unpack {shown}: {failure.message}", **failure.fields) from None
         files = {"files": names} if self.list_files else {}
         return {"dest": self.dest, "src": shown, "handler": handler, **files, **describe(view, self.dest, follow=True)}
 
-    def _select(self, members: List[Member], is_zip: bool) -> Tuple[List[Tuple[str, Member]], List[str]]:
+    def _select(
+        self, selection: MemberSelection, members: List[Member], is_zip: bool
+    ) -> Tuple[List[Tuple[str, Member]], List[str]]:
         """The members to unpack by their paths below dest, and their names to list."""
-        selection = MemberSelection(self.extra_opts, self.include or (), self.exclude or ())
         included = [member for member in members if selection.includes(member.name)]
         selection.require_all_seen()
         named = [(selection.renamed(member.name, is_zip), member) for member in included]

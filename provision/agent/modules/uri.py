@@ -11,6 +11,7 @@ from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, Choice, ListOf, default, optional, required
 from provision.agent.filesystem import DIRECTORY
+from provision.agent.modules._shared.failure_fields import adding_to_failures
 from provision.agent.modules._shared.files import describe
 from provision.agent.modules._shared.http_arguments import WebModule
 from provision.agent.modules._shared.http_bodies import BODY, CONTENT_TYPES
@@ -72,7 +73,7 @@ class Uri(WebModule):
         if arguments["body_format"] == "form-multipart" and arguments["remote_src"] is True:
             raise BadArgument("a form's files come from the controller; run `curl -F` in a command task", "remote_src")
 
-    def run(self, view: View) -> Steps:
+    def converge(self, view: View) -> Steps:
         for path, wanted, state in ((self.creates, False, "exists"), (self.removes, True, "does not exist")):
             if path and bool(view.entry(path)) != wanted:
                 said = f"skipped, since '{path}' {state}"
@@ -81,16 +82,20 @@ class Uri(WebModule):
         try:
             reply = yield from SendRequest(self.url, options, self.dest and os.path.dirname(view.resolve(self.dest)))
         except (Failure, TimedOut) as failure:
-            elapsed = int(time.monotonic() - started)
+            result = {"status": -1, "url": redact_url(self.url), "redirected": False}
+            result.update(elapsed=int(time.monotonic() - started), **({"content": ""} if self.return_content else {}))
+            if -1 in self.status_code and isinstance(failure, Failure):
+                return {**result, "msg": failure.message}
             failure.message = f"Status code was -1 and not {self.status_code}: {failure.message}"
-            failure.fields.update(status=-1, url=redact_url(self.url), redirected=False, elapsed=elapsed)
+            failure.fields.update(result)
             raise
         result = {**self._result_fields(reply), "elapsed": int(time.monotonic() - started)}
         if self.dest:
             is_folder = view.kind(self.dest) == DIRECTORY
             path = os.path.join(self.dest, file_name(reply.headers, reply.url)) if is_folder else self.dest
             if reply.status in self.status_code and reply.status != 304:
-                yield steps.File(path, reply.content, self.attrs)
+                with adding_to_failures(lambda: result):
+                    yield from self.write(view, steps.File(path, reply.content, self.attrs))
             result.update(describe(view, path, follow=True), path=path)
         if reply.status not in self.status_code:
             raise _failure(f"Status code was {reply.status} and not {self.status_code}: {result.pop('msg')}", result)

@@ -54,7 +54,7 @@ class WaitFor(Module):
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
-        if arguments["state"] in ("stopped", "drained") and "port" not in arguments:
+        if arguments["state"] in ("stopped", "drained") and "path" in arguments:
             raise BadArgument(f"state={arguments['state']} needs a port; for a file, use absent", "state")
         if isinstance(arguments.get("port"), int) and not 0 < arguments["port"] < 65536:
             raise BadArgument("port: expected 1 to 65535", "port")
@@ -70,6 +70,7 @@ class WaitFor(Module):
             if left <= 0:
                 what = f"search string {os.fsdecode(self.search_regex.pattern)} in " if self.search_regex else ""
                 ending = {"absent": " to be absent.", "stopped": " to stop.", "drained": " to drain"}.get(self.state)
+                what = what or "file " * bool(self.path)
                 message = f"Timeout when waiting for {subject + ending if ending else what + subject}"
                 raise Failure(self.msg or message, elapsed=int(time.monotonic() - started))
             yield Sleep(min(max(self.sleep, 0.05), left), subject)
@@ -85,7 +86,7 @@ class WaitFor(Module):
     def _poll(self, view: View) -> Optional[Result]:
         """The match's groups, or None if the wait goes on."""
         wants_gone = self.state in ("absent", "stopped")
-        if self.state == "drained":
+        if self.state == "drained" and self.port:
             return None if self._is_in_use(view) else _NO_GROUPS
         if self.path:
             if (view.entry(self.path) is None) != wants_gone:

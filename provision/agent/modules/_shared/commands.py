@@ -7,6 +7,7 @@ from typing import ClassVar, List, Optional, Sequence, Union
 
 from provision.agent.failure import BadArgument, Failure, explain
 from provision.agent.fields import BOOL, PATH, TEXT, default, optional
+from provision.agent.filesystem import DIRECTORY
 from provision.agent.module import Module
 from provision.agent.protocol import Result
 from provision.agent.steps import Ran, Run, Steps
@@ -42,6 +43,8 @@ class CommandModule(Module):
             fields = {**idle, "rc": error.errno, "cmd": " ".join(map(shlex.quote, argv))}
             raise Failure(f"Error executing command: {explain(error)}", **fields) from None
         except (Failure, TimedOut) as failure:
+            if self.chdir and isinstance(failure, Failure) and view.kind(self.chdir) != DIRECTORY:
+                failure.message = f"Unable to change directory: {failure.message}"
             failure.fields = {**idle, "rc": None, **failure.fields}
             raise
         result = {

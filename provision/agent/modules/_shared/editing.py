@@ -1,5 +1,6 @@
 """Changing part of a file, and leaving every other byte as it is."""
 
+import codecs
 import os
 from typing import Optional, Sequence
 
@@ -34,9 +35,21 @@ class EditingModule(WritingModule):
     def edit_bytes(self, old: Optional[bytes]) -> Optional[bytes]:
         if old is None and not self.values.get("create"):
             return None
-        lines = Lines(old or b"")
+        encoding = codecs.lookup(self.values.get("encoding", "utf-8")).name
+        lines = Lines(self._recoded(old or b"", encoding, "utf-8"))
         self.message = self.edit(lines, old is None)
-        return None if old is None and not lines and not self.creates_empty else bytes(lines)
+        if old is None and not lines and not self.creates_empty:
+            return None
+        if encoding == "utf-8":
+            return bytes(lines)
+        self.block_change, self.parts = None, ()  # undo and prune would look for these in UTF-8
+        return self._recoded(bytes(lines), "utf-8", encoding) if self.message or old is None else old
+
+    def _recoded(self, data: bytes, source: str, target: str) -> bytes:
+        try:
+            return data if source == target else data.decode(source).encode(target)
+        except UnicodeError as error:
+            raise Failure(f"{self.path}: {error}; is `encoding` right?") from None
 
     def apply(self, view: View) -> Steps:
         """Returns `msg`, and `backup_file` if there is one."""
@@ -45,7 +58,8 @@ class EditingModule(WritingModule):
             raise Failure(f"Path {self.path} is a directory !", rc=256)
         if before is None and view.entry(folder) is None and self.edit_bytes(None) is not None:
             yield steps.Directory(folder)
-        written = yield from steps.Edit(self.path, self.edit_bytes, self.attrs, self.options, lambda: self.block_change)
+        edit = steps.Edit(self.path, self.edit_bytes, self.attrs, self.options, lambda: self.block_change)
+        written = yield from self.write(view, edit)
         if self.parts:
             yield Claimed(Claim(claims.EDITED_FILE, self.path, made=before is None), *self.parts)
         after = view.entry(self.path) if self.reports_attributes and self.attrs != steps.AS_IS else None

@@ -2,19 +2,21 @@
 
 import os
 import shlex
-from typing import Any, Dict, List, Mapping
+from typing import Any, ClassVar, Dict, List, Mapping, Sequence
 
 from provision.agent.apply.programs import WORDS
 from provision.agent.failure import BadArgument
 from provision.agent.fields import BOOL, INT, PATH, TEXT, ListOf, UmaskKind, default, optional, required
-from provision.agent.module import Module
+from provision.agent.modules._shared.unused_arguments import LenientModule
 from provision.agent.tools.git.client import GitRevision
 from provision.agent.view import View
 
 ARCHIVE_FORMATS = ("zip", "tar", "tar.gz", "tgz")
 
 
-class GitArguments(Module):
+class GitArguments(LenientModule):
+    may_be_empty: ClassVar[Sequence[str]] = ("key_file", "reference", "executable", "archive", "separate_git_dir")
+
     repo = required(TEXT, "The repository's URL, or its path on the target.", ["name"])
     dest = optional(PATH, "The clone's folder. Needed unless `clone` is false.")
     version = default(

@@ -1,15 +1,37 @@
 """The arguments that get_url and uri share."""
 
-from typing import Any, Mapping
+import contextlib
+import json
+import shlex
+from typing import Any, ClassVar, Dict, Mapping, Sequence
 
 from provision.agent.failure import BadArgument
-from provision.agent.fields import BOOL, MAPPING, PATH, TEXT, ListOf, default, optional
+from provision.agent.fields import BOOL, MAPPING, PATH, TEXT, Kind, ListOf, default, optional
 from provision.agent.modules._shared.files import FileModule
 from provision.agent.tools.http.request import RequestOptions
 
 
+class _Headers(Kind[Dict[str, Any]]):
+    """A mapping, or text that spells one as JSON or as name=value pairs."""
+
+    name = "mapping"
+
+    def parse(self, value: Any) -> Dict[str, Any]:
+        if isinstance(value, str):
+            with contextlib.suppress(ValueError):
+                words = shlex.shlex(value, posix=True)
+                words.whitespace, words.whitespace_split, words.commenters = ", ", True, ""
+                value = json.loads(value) if value.startswith("{") else dict(word.split("=", 1) for word in words)
+        return MAPPING.parse(value)
+
+
 class WebModule(FileModule):
-    headers = optional(MAPPING, "More request headers.")
+    may_be_empty: ClassVar[Sequence[str]] = (
+        *FileModule.may_be_empty,
+        *("client_cert", "client_key", "tmp_dest", "ca_path", "unix_socket"),
+    )
+
+    headers = optional(_Headers(), "More request headers.")
     unredirected_headers = default(ListOf(TEXT, commas=True), [], "Headers that aren't sent after a redirect.")
     http_agent = default(TEXT, "provision", "The User-Agent header.")
     url_username = optional(TEXT, "The user name, for basic or digest authentication.", ["username", "user"])

@@ -1,10 +1,10 @@
 """Field kinds for modules that match or write text, either as characters or as UTF-8 bytes."""
 
 import re
-from typing import Any, AnyStr, Pattern
+from typing import Any, AnyStr, List, Pattern
 
 from provision.agent.failure import BadArgument
-from provision.agent.fields import FileTransfer, Kind
+from provision.agent.fields import TEXT, FileTransfer, Kind, ListOf
 from provision.agent.system.wire_text import to_wire
 from provision.agent.view import View
 
@@ -68,5 +68,12 @@ class _Encoding(Kind[str]):
         return str(value)
 
 
+class _Options(ListOf[str]):
+    def parse(self, value: Any) -> List[Any]:
+        """In one text, a comma may also belong to an option, as in --chmod=D755,F644."""
+        return super().parse(re.split(", ?(?=-)", value) if isinstance(value, str) else value)
+
+
+OPTIONS = _Options(TEXT)
 LINE, REGEX = _Line(), _Regex()
 UNICODE, PATTERN, ENCODING = _Unicode(), _Pattern(), _Encoding()

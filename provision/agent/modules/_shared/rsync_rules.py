@@ -17,6 +17,8 @@ _SWITCHES = (*_LETTERS.values(), "archive", "delete", "delete-excluded", "existi
 _IGNORED = (
     *("verbose", "quiet", "compress", "progress", "partial", "human-readable", "motd", "stats", "itemize-changes"),
     *("omit-dir-times", "delay-updates", "whole-file", "mkpath", "timeout"),
+    *("info", "bwlimit", "compress-level", "contimeout", "partial-dir", "protect-args", "numeric-ids"),
+    *("omit-link-times", "blocking-io", "ipv4", "ipv6"),
 )
 _IGNORED_LETTERS = "vqzPhiOWF"
 _WILDCARDS = {"**": ".*", "*": "[^/]*", "?": "[^/]"}
