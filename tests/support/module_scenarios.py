@@ -9,7 +9,8 @@
   www/NAME      a file that the web server at `{{ url }}` (or `{{ web_port }}`) serves
   anything else a file of the project
 
-What is compared is each task's status and result, and the files in the home and in the project's `fetched` folder.
+What is compared is each task's status and result, the key words of a failure's message,
+and the files in the home and in the project's `fetched` folder.
 """
 
 import contextlib
@@ -43,9 +44,19 @@ _VOLATILE = {
     *("start", "end", "delta", "elapsed", "atime", "mtime", "ctime", "inode", "dev", "blocks", "block_size"),
     *("version", "attr_flags", "attributes", "mimetype", "charset", "date", "last_modified"),
 }
+# What playbooks look for in a failure's `msg`.
+_KEY_WORDS = (
+    *("does not exist", "not found", "already exists", "is absent", "is a directory", "Permission denied"),
+    *("non-zero return code", "Error executing command", "Unable to change directory", "failed to validate"),
+    *("Timeout when waiting for file", "Timeout when waiting", "Status code was", "Request failed", "HTTP Error"),
+    *("did not match", "Local modifications exist", "Failed to checkout", "does not appear to be a git repository"),
+    *("failed to look up", "refusing to convert", "Could not find the requested service", "could not be found"),
+    *("could not find job", "invalid key specified", "must be an existing dir", "No matching distribution"),
+)
 _RANDOM = (
     (r"\.\d+\.\d{4}-\d\d-\d\d@[\d:]+~", ".$DATE~"),
     (r"(?<=random-)[a-z0-9_]{8}", "$RANDOM"),
+    (r"(?<=/tmp/crontab)[a-z0-9_]{8}", "$RANDOM"),
     (r"\|1\|[\w+/=]+\|[\w+/=]+", "$HASHED"),
     (r"\$ROOT/tmp/ansible[^ '\"]*", "$STAGED"),
 )
@@ -102,6 +113,7 @@ class HostPlayState:
     def _result(self, task):
         result = {name: value for name, value in task["result"].items() if name not in _UNCOMPARED and name[0] != "_"}
         if task["status"] == "failed" and result.get("msg"):
+            result.update({f"says {words}": True for words in _KEY_WORDS if words in str(result["msg"])})
             result["msg"] = "$REASON"  # ours are worded to give the remedy
         return self._steady({"status_" if name == "status" else name: value for name, value in result.items()})
 

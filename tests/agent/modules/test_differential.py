@@ -3,12 +3,14 @@
 A scenario's `differences` maps the reason for each deliberate difference to what we give in place of Ansible's answer:
 
   tasks    by task name (or `*` for every task where Ansible gives the field), our value of each field that differs
+           or only our status, where it differs and so nothing else can agree
   files    by path, our file
 
 `$NONE` stands for a field or file that we don't have. A difference that no longer is one fails the test.
 """
 
 import json
+import re
 
 import pytest
 import yaml
@@ -26,7 +28,6 @@ OUR_OWN = {
     *("env_baseline", "env_bisect", "env_drift", "env_lock", "env_record", "notice"),
     *("env_snapshot", "env_diff", "env_doctor", "env_imports", "env_promote", "env_restore"),
 }
-TELL_OF_FAILURE = {"command", "shell", "script", "raw", "uri", "assert", "fail", "wait_for"}
 PROGRAMS = {"git": "git", "git_config": "git", "getent": "getent"}
 
 
@@ -44,6 +45,10 @@ def expected(name):
         for path, ours in difference.get("files", {}).items():
             pin(recorded["files"], path, ours, why)
         for task, fields in difference.get("tasks", {}).items():
+            if isinstance(fields, str):
+                pin(recorded["tasks"][task], "status", fields, why)
+                recorded["tasks"][task] = {"status": fields}
+                continue
             for field, ours in fields.items():
                 everywhere = [result for result in recorded["tasks"].values() if result.get(field, ours) != ours]
                 results = everywhere if task == "*" else [recorded["tasks"][task]]
@@ -53,14 +58,17 @@ def expected(name):
     return recorded
 
 
-def flat(outcome, scenario_name):
-    """Of a failure, only the modules that run or ask something have to give every field."""
-    in_full = {task["name"] for task in module_scenarios.tasks_of(scenario_name) if TELL_OF_FAILURE & set(task)}
+def refused_tasks(tasks):
+    """Those whose arguments were refused on the controller, with their place. No module ran, so none gave fields."""
+    return {task["name"] for task in tasks if re.match(r"tasks\.yml:\d+:\d+: ", str(task["result"].get("msg")))}
+
+
+def flat(outcome, refused):
     fields = {
         f"{task}: {name}": value
         for task, result in outcome["tasks"].items()
         for name, value in result.items()
-        if result["status"] != "failed" or task in in_full or name in ("status", "changed", "msg")
+        if task not in refused or name in ("status", "changed", "msg")
     }
     return {**fields, **outcome["files"]}
 
@@ -74,8 +82,9 @@ def test_same_as_ansible(name, tmp_path):
     with module_scenarios.staged(name, tmp_path) as stage:
         done = stage.run([*PROVISION, "run", *stage.arguments, "--json"])
         assert done.returncode == 0, done.stderr
-        ours = flat(stage.outcome(json.loads(done.stdout)["targets"]["one"]["tasks"]), name)
-    theirs = flat(expected(name), name)
+        tasks = json.loads(done.stdout)["targets"]["one"]["tasks"]
+        ours = flat(stage.outcome(tasks), ())
+    theirs = flat(expected(name), refused_tasks(tasks))
     # A result of ours may have further fields.
     compared = [*theirs, *(key for key in ours if key.startswith(("home/", "fetched/")))]
     pairs = {key: (ours.get(key, "$NONE"), theirs.get(key, "$NONE")) for key in compared}

@@ -121,9 +121,10 @@ refuses a decimal mode from a variable:
 refuses an unset variable in a path:
   task: {path: $NOWHERE/x, state: directory}
   error: $NOWHERE is not set
-refuses SELinux arguments with a remedy:
-  task: {path: ~/f, setype: user_home_t}
-  error: chcon
+refuses attributes for a whole tree:
+  before: {d/: {}}
+  task: {path: ~/d, recurse: true, attributes: +d}
+  error: chattr -R
 
 touch makes an empty file:
   task: {path: ~/f, state: touch, mode: "640"}

@@ -128,3 +128,8 @@ refuses a broken regexp:
 needs a line:
   task: {path: ~/f, regexp: a}
   error: line is required with state=present
+
+refuses a line that the file's encoding lacks:
+  before: {f: "a\n"}
+  task: {path: ~/f, line: "\u20ac", encoding: latin-1}
+  error: is `encoding` right?

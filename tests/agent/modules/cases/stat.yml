@@ -53,3 +53,8 @@ fails behind a closed folder:
   before: {d/f: x, d/: {mode: "600"}}
   task: {path: ~/d/f}
   error: Permission denied
+
+gives md5 as older Ansible did:
+  before: {f: ""}
+  task: {path: ~/f, get_md5: true}
+  result: {stat: {md5: d41d8cd98f00b204e9800998ecf8427e}}

@@ -6,7 +6,7 @@ finds text in a file:
 gives up:
   task: {path: ~/log, timeout: 0}
   skips: true
-  error: Timeout when waiting for $HOME/log
+  error: Timeout when waiting for file $HOME/log
 needs a port to drain:
   task: {path: ~/log, state: drained}
   error: needs a port
