@@ -252,7 +252,7 @@ class Writer:
         if entry is None or entry.kind != DIRECTORY:
             return entry
         if self.files.names(path):
-            raise Failure(f"the folder {path} is not empty, so it can't become a link; use adopt to move it first")
+            raise Failure(f"{path} is not empty: refusing to convert it to a link; use adopt to move it first")
         self.absent(steps.Absent(path, only_empty=True))
         return None
 

@@ -332,8 +332,14 @@ class _Loop:
         return ran
 
     def validate(self, command: str, staged: str) -> None:
-        ran = self.command(steps.Run([word.replace("%s", staged) for word in shlex.split(command)], reads=True))
+        from provision.agent.system.program_errors import output_fields
+
+        argv = ["%".join(part.replace("%s", staged) for part in word.split("%%")) for word in shlex.split(command)]
+        try:
+            ran = self.command(steps.Run(argv, reads=True))
+        except OSError as error:
+            message = f"Error executing command: validate: {explain(error)}"
+            raise Failure(message, rc=error.errno, cmd=command, **output_fields(b"", b"")) from None
         if ran.rc:
-            stdout, stderr = os.fsdecode(ran.stdout), os.fsdecode(ran.stderr)
-            message = f"failed to validate: rc:{ran.rc} error:{stderr}"
-            raise Failure(message, exit_status=ran.rc, stdout=stdout, stderr=stderr)
+            message = f"failed to validate: rc:{ran.rc} error:{os.fsdecode(ran.stderr)}"
+            raise Failure(message, exit_status=ran.rc, **output_fields(ran.stdout, ran.stderr))

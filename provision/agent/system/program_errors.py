@@ -26,7 +26,8 @@ def error_line(ran: Ran) -> str:
 
 def failure_of(what: str, ran: Ran, **fields: Any) -> Failure:
     printed = last_lines(ran.stderr.strip() or ran.stdout.strip())
-    return Failure(f"{what} failed with exit status {ran.rc}" + f":\n{printed}" * bool(printed), rc=ran.rc, **fields)
+    message = f"{what} failed with exit status {ran.rc}" + f":\n{printed}" * bool(printed)
+    return Failure(message, rc=ran.rc, **{**output_fields(ran.stdout, ran.stderr, clean=redact_url), **fields})
 
 
 def require_success(what: str, ran: Ran, **fields: Any) -> Ran:

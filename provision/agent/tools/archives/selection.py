@@ -10,8 +10,12 @@ from provision.agent.failure import BadArgument, Failure
 _NO_EFFECT = (
     *("--no-same-owner", "--no-same-permissions", "--wildcards", "--overwrite", "--no-overwrite-dir"),
     *("--show-stored-names", "--show-transformed-names", "-z", "--gzip", "--bzip2", "-J", "--xz", "--zstd", "-o", "-q"),
+    *("-v", "--verbose", "--warning", "--numeric-owner", "--no-xattrs", "--no-acls", "--no-selinux", "-x", "--extract"),
+    *("--wildcards-match-slash", "--ungzip", "--gunzip", "-a", "--auto-compress", "-qq"),
+    *("--owner", "--group", "--mode"),  # tar reads these only when it makes an archive
 )
-_WITH_VALUE = ("--strip-components", "--strip", "--exclude", "--transform", "--xform")
+_WITH_VALUE = ("--strip-components", "--strip", "--exclude", "--add-file", "--transform", "--xform")
+_SWITCHES = ("--no-anchored", "--skip-old-files", "--keep-newer-files", "-n")
 
 
 class MemberSelection:
@@ -19,7 +23,10 @@ class MemberSelection:
         """Raises BadArgument for an option that we don't know."""
         self._include, self._exclude = [_plain(name) for name in include], [_plain(name) for name in exclude]
         self._unseen = set(self._include)
-        self._strip, self._flatten = 0, False
+        self._strip, self._flatten, self._top = 0, False, ""
+        self._is_anchored = "--no-anchored" not in options
+        self.skips_existing = bool({"--skip-old-files", "-n"} & set(options))
+        self.keeps_newer = "--keep-newer-files" in options
         self._transforms: List[Tuple[Pattern[str], str, int]] = []
         words = iter(options)
         for word in words:
@@ -29,15 +36,17 @@ class MemberSelection:
                 self._strip = int(value)
             elif option == "--exclude":
                 self._exclude.append(_plain(value))
-            elif option in _WITH_VALUE[3:]:
+            elif option in _WITH_VALUE[4:]:
                 self._transforms.append(_substitution(value))
             elif word == "-j":
                 self._flatten = True
-            elif word and not word.startswith("-"):
-                self._include.append(_plain(word))
-                self._unseen.add(_plain(word))
-            elif word and word not in _NO_EFFECT:
-                known = "--strip-components=N, --exclude=PATTERN, --transform=s/OLD/NEW/ and unzip's -j"
+            elif option == "--one-top-level" and value:
+                self._top = _plain(value)
+            elif option == "--add-file" or (word and not word.startswith("-")):
+                self._include.append(_plain(value if option == "--add-file" else word))
+                self._unseen.add(self._include[-1])
+            elif word and option not in (*_NO_EFFECT, *_SWITCHES):
+                known = ", ".join([*_WITH_VALUE, "--one-top-level=NAME", *_SWITCHES]) + " and unzip's -j"
                 raise BadArgument(
                     f"extra_opts: '{word}' is not supported; the supported options are {known}", "extra_opts"
                 )
@@ -45,7 +54,9 @@ class MemberSelection:
     def includes(self, name: str) -> bool:
         parts = _plain(name).split("/")
         leading = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
-        wanted = {pattern for pattern in self._include if pattern in leading or fnmatch.filter(leading, pattern)}
+        starts = range(1 if self._is_anchored else len(parts))
+        spans = ["/".join(parts[start:end]) for start in starts for end in range(start + 1, len(parts) + 1)]
+        wanted = {pattern for pattern in self._include if pattern in spans or fnmatch.filter(spans, pattern)}
         self._unseen -= wanted
         if self._include and not wanted:
             return False
@@ -59,9 +70,11 @@ class MemberSelection:
         for pattern, replacement, count in self._transforms:
             name = pattern.sub(replacement, name, count)
         parts = [part for part in name.split("/") if part]
-        if ".." in parts:
+        if ".." in parts or ".." in self._top.split("/"):
             raise Failure(f"its member {name} leads out of the folder")
-        return "/".join(part for part in parts[self._strip :] if part != ".") or None
+        path = "/".join(part for part in parts[self._strip :] if part != ".")
+        is_outside_top = path and self._top and not f"{path}/".startswith(f"{self._top}/")
+        return f"{self._top}/{path}" if is_outside_top else path or None
 
     def require_all_seen(self) -> None:
         if self._unseen:

@@ -8,6 +8,7 @@ from provision.agent.failure import Failure
 from provision.agent.protocol import Result
 from provision.agent.steps import Ran, Run, Sleep, StepGenerator
 from provision.agent.system.mounts import mount_of
+from provision.agent.system.program_errors import output_fields
 from provision.agent.system.redact import redact_url
 from provision.agent.tools.git.command import GitCommand, subcommand
 from provision.agent.view import View
@@ -126,7 +127,8 @@ class GitClient(GitCommand):
             if name in commits:
                 return GitRevision(commits.get(name + "^{}", commits[name]), pointers.get(name, name))
         if version != "HEAD" and not re.fullmatch("[0-9a-f]{4,63}", version):
-            raise Failure(f"{redact_url(repo)} has no branch or tag '{version}'")
+            reason = f"{redact_url(repo)} has no branch or tag '{version}'"
+            raise Failure(f"Failed to checkout {version}: {reason}", rc=1, **output_fields(b"", os.fsencode(reason)))
         return None if version == "HEAD" else GitRevision(version)
 
 
