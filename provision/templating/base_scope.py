@@ -89,7 +89,8 @@ class BaseScope(Mapping[str, Any]):
         if found is None:
             looked = ", ".join(map(shown, candidates))
             raise TemplateError(
-                f"could not find '{name}' on the controller (looked for {looked})", getattr(name, "place", None)
+                f"Could not find or access '{name}' on the controller (looked for {looked})",
+                getattr(name, "place", None),
             )
         return found
 

@@ -69,7 +69,7 @@ def test_pure_lookups_and_filters_do_not_wait(tmp_path):
         ("lookup('fiel', 'a')", r"unknown lookup 'fiel' \(did you mean 'file'"),
         ("lookup('etcd', 'a')", "unknown lookup 'etcd'"),
         ("lookup('file', 'a', rstirp=false)", "did you mean 'rstrip'"),
-        ("lookup('file', 'absent')", "could not find 'absent' on the controller"),
+        ("lookup('file', 'absent')", "Could not find or access 'absent' on the controller"),
         ("lookup('pipe', 'echo broken >&2; exit 3')", "exited with 3: broken"),
         ("lookup('pipe', 'head -c 40000000 /dev/zero')", "more than the limit"),
         ("query('sequence', 'end=999999999999')", "more than the limit"),
