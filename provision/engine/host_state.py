@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from provision.agent.failure import did_you_mean
 from provision.agent.protocol import Result
 from provision.engine.batch import Batch, Destination, reaching_target
 from provision.engine.events import Activity, JobQueued, Position
@@ -15,8 +14,8 @@ from provision.engine.sink import OperationSink
 from provision.engine.variables import PlayVariables, RunVariables
 from provision.errors import InputError
 from provision.inventory.model import Target
+from provision.playbook.handlers import handler_names, no_such_handler, notified_by
 from provision.playbook.model import Exports, Play, Task
-from provision.playbook.validation import handler_names
 from provision.templating.markers import is_template
 from provision.templating.scope import Scope
 
@@ -76,6 +75,8 @@ class HostPlayState:
         # Without its surroundings, a scope leaves $VAR alone: we can't ask a login shell how to log in.
         route = route_of(target, Scope(layers, task.context.search_path), keywords, options)
         become = become_of(scope if delegate is None else Scope([*layers, scope]), keywords, options)
+        if become and "ansible_become_method" not in (scope if delegate is None else Scope([*layers, scope])):
+            setting(keywords, "become_method", scope)  # refuses all but sudo
         is_controller = route.endpoint.connection == "local" and not target.cluster
         destination = Destination(self.pool.connection(route), become, None, is_controller)
         if "slurm" in keywords:
@@ -128,12 +129,8 @@ class HostPlayState:
                 name = handler.name and str(self.variables.scope(handler.context).render(handler.name))
             except InputError:
                 name = handler.name
-            answers.append((handler, handler_names(handler, name)))
-        for name in names:
-            # Of several handlers with one name, the last counts; all that listen to it are run.
-            named = [handler for handler, known in answers if name in known and name not in handler.listen]
-            listening = [handler for handler, _ in answers if name in handler.listen]
-            if not named and not listening:
-                hint = did_you_mean(name, {word for _, known in answers for word in known})
-                raise InputError(f"notify: there is no handler '{name}'{hint}", task.place)
-            self.notified.update(named[-1:], listening)
+            answers.append((handler, name))
+        for wanted in names:
+            if not (found := notified_by(wanted, answers)):
+                raise no_such_handler(wanted, answers, task)
+            self.notified.update(found)

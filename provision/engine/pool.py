@@ -40,6 +40,7 @@ class ConnectionPool:
         self.ask: Callable[[str, bool], str] | None = None
         self.interrupted = threading.Event()
         self.failed: set[str] = set()  # targets that take no further part
+        self.cleared: set[str] = set()  # those whose errors `meta: clear_host_errors` has cleared
         self._opener, self._listeners = opener, listeners
         self._connections: dict[str, dict[TargetRoute, Connection]] = {}
         self._accounts = AccountCheck(inventory, options)
@@ -152,6 +153,15 @@ class ConnectionPool:
             self.emit(events.TargetLost(target, error.message))
         else:
             self._fail(target, "Run the agent", Reply.failure(str(error)))
+
+    def clear_errors(self, target: str) -> None:
+        """Let a target take part again. If its login was lost, the next task tries another."""
+        self.finish(target)
+        self.failed.discard(target)
+        self.cleared.add(target)
+        known = self._connections.get(target, {})
+        for route in [route for route, connection in known.items() if connection.is_broken]:
+            del known[route]
 
     def _fail(self, target: str, name: str, reply: Reply, home: str = "") -> None:
         self.failed.add(target)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import random
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,17 +19,21 @@ from provision.engine.strategy import PlayStrategy
 from provision.engine.variable_check import CheckedPlay, Findings, check_variables
 from provision.engine.variables import RunVariables
 from provision.engine.vars_prompt import answers, check_answerable
-from provision.engine.walker import starts_at
-from provision.errors import InputError, UndefinedVariable
+from provision.errors import InputError, ProvisionError, UndefinedVariable
 from provision.inventory.model import Inventory
 from provision.playbook.loader import Loader
-from provision.playbook.model import Play, tasks_in
-from provision.playbook.plays import Playbook
-from provision.playbook.selection import SPECIAL_TAGS
-from provision.playbook.validation import PlayAnalysis, analyse_play, sees_other_targets
+from provision.playbook.lock_step import sees_other_targets
+from provision.playbook.model import Play, Variables, tasks_in
+from provision.playbook.plays import Playbook, pattern_of
+from provision.playbook.problems import Fault, InputErrors, Reach
+from provision.playbook.selection import SPECIAL_TAGS, starts_at
+from provision.playbook.validation import WITHOUT_VARS_FILE, Analyser, PlayAnalysis
+from provision.source.patterns import LOCAL_NAMES
 from provision.source.values import place_of
 from provision.source.yaml_reader import SourceWarning
 from provision.templating.scope import Scope
+
+_MAX_WARNINGS = 5
 
 
 class PlannedPlay(NamedTuple):
@@ -41,36 +46,45 @@ class PlannedPlay(NamedTuple):
     is_open: bool = False  # an earlier play may add to its targets
 
 
-class InputErrors(InputError):
-    """Several errors, reported together."""
-
-    def __init__(self, errors: Sequence[InputError]) -> None:
-        super().__init__("\n".join(dict.fromkeys(map(str, errors))))
-
-
 def plan(
-    playbook: Playbook, inventory: Inventory, chosen: Sequence[str] | None, options: Options, strict: bool = False
+    playbook: Playbook,
+    inventory: Inventory,
+    chosen: Sequence[str] | None,
+    options: Options,
+    strict: bool = False,
+    unattended: bool = False,
 ) -> list[PlannedPlay]:
-    """Raises InputError for whatever can be known to be wrong. `chosen` is what -l or --me leaves.
+    """Raises InputError for what is certain to fail the run, and warns of what may.
 
-    With `strict`, a variable that seems misspelt is an error too.
+    `chosen` is what -l or --me leaves. With `unattended`, a mistake is an error even in a task that may not be
+    reached. With `strict`, so is also a variable that seems misspelt.
     """
-    reviews = [analyse_play(play, loader, options.selection) for play, loader in playbook.plays]
-    if problems := [problem for review in reviews for problem in review.problems]:
-        raise InputErrors(problems)
-    _check_names(playbook, reviews, options)
     planned: list[PlannedPlay] = []
     allowed = None if chosen is None else frozenset(chosen)
-    for (play, loader), review in zip(playbook.plays, reviews, strict=True):
-        targets = _targets(play, inventory, allowed, strict=len(playbook.plays) == 1)
+    analyser, is_one_play = Analyser(options.selection, options.start_at_task, options.check), len(playbook.plays) == 1
+    for play, loader in playbook.plays:
         is_open = any(earlier.review.may_change_inventory for earlier in planned)
+        is_open |= bool(planned) and "hostvars" in str(play.late_hosts)
+        try:
+            targets = _targets(play, loader, inventory, allowed, is_one_play, _of_inventory(play, inventory, options))
+        except UndefinedVariable:
+            if not is_open:
+                raise
+            targets = []
+        review = analyser.analyse(play, loader, Reach.SURELY if targets else Reach.MAYBE if is_open else Reach.NEVER)
         layers = {id(layer): layer for name in targets for layer in inventory.layers(name, play.context.playbook_dir)}
         written = [dict(options.extra_vars), *(dict(layer.values) for layer in layers.values())]
         planned.append(
             PlannedPlay(play, loader, review, targets, review.in_step or sees_other_targets(written), allowed, is_open)
         )
-        for name in targets:
-            _check_route(name, play, inventory, options)
+    reviews = _with_cleared_errors([entry.review for entry in planned])
+    faults = [fault for review in reviews for fault in review.faults]
+    if problems := [fault.error for fault in faults if _refuses(fault, options, unattended or strict)]:
+        raise InputErrors(problems)
+    _check_names(playbook, reviews, options)
+    for entry in planned:
+        for name in entry.targets:
+            _check_route(name, entry.play, inventory, options)
     checked = [CheckedPlay(entry.play, entry.loader, entry.review, entry.targets) for entry in planned]
     findings = check_variables(checked, inventory, options)
     if strict and findings.misspellings:
@@ -83,7 +97,46 @@ def plan(
         patterns = ", ".join(dict.fromkeys(f"'{play.hosts}'" for play, _ in playbook.plays))
         among = "in the inventory" if chosen is None else "among those chosen"
         raise InputError(f"no target {among} is in the playbook's hosts ({patterns}); see `provision inventory`")
+    _warn_of([*faults, *(Fault(doubt, Reach.MAYBE) for doubt in findings.doubts)])
     return planned
+
+
+def analyse_for_any_target(playbook: Playbook, options: Options) -> list[PlayAnalysis]:
+    """As if each play had one."""
+    analyser = Analyser(options.selection, options.start_at_task, options.check)
+    return _with_cleared_errors([analyser.analyse(play, loader) for play, loader in playbook.plays])
+
+
+def _with_cleared_errors(reviews: list[PlayAnalysis]) -> list[PlayAnalysis]:
+    """No failure is certain to fail a run that may clear it."""
+    clearing = [any(task.meta_action == "clear_host_errors" for task in review.tasks) for review in reviews]
+    for index, review in enumerate(reviews):
+        if any(clearing[index:]):
+            review.faults = [fault._replace(is_handled=True) for fault in review.faults]
+    return reviews
+
+
+def _refuses(fault: Fault, options: Options, unattended: bool) -> bool:
+    # Without a file's variables, --prune would remove what they ask for.
+    is_unsafe = options.prune and fault.label == WITHOUT_VARS_FILE and fault.reach != Reach.NEVER
+    return is_unsafe or fault.refuses(unattended)
+
+
+def _warn_of(faults: Sequence[Fault]) -> None:
+    """A line for each kind of mistake that this run may meet, up to a few."""
+    alike: dict[str, dict[str, Fault]] = {}
+    for fault in faults:
+        if fault.reach != Reach.NEVER:
+            alike.setdefault(fault.error.message, {}).setdefault(str(fault.error), fault)
+    lines = [
+        first.labelled + (f" (and in {len(others)} more place{'s' * (len(others) > 1)})" if others else "")
+        for first, *others in (same.values() for same in alike.values())
+    ]
+    if len(lines) > _MAX_WARNINGS:
+        shown = _MAX_WARNINGS - 1
+        lines[shown:] = [f"{len(lines) - shown} more like these; --syntax-check lists them all"]
+    for line in lines:
+        warnings.warn(SourceWarning(line), stacklevel=1)
 
 
 def variable_findings(
@@ -95,15 +148,34 @@ def variable_findings(
 ) -> Findings:
     """The check of roles' variables that `plan` makes, for a playbook that need not have targets."""
     allowed = None if chosen is None else frozenset(chosen)
-    plays = [
-        CheckedPlay(play, loader, review, _targets(play, inventory, allowed, strict=False))
-        for (play, loader), review in zip(playbook.plays, reviews, strict=True)
-    ]
+    plays = []
+    for (play, loader), review in zip(playbook.plays, reviews, strict=True):
+        try:
+            targets = _targets(play, loader, inventory, allowed, False, _of_inventory(play, inventory, options))
+        except UndefinedVariable:
+            targets = []
+        plays.append(CheckedPlay(play, loader, review, targets))
     return check_variables(plays, inventory, options, without_targets=True)
 
 
-def _targets(play: Play, inventory: Inventory, allowed: frozenset[str] | None, strict: bool) -> list[str]:
-    matched = inventory.select(play.hosts, place_of(play.hosts, play.place), strict)
+def _of_inventory(play: Play, inventory: Inventory, options: Options) -> Callable[[str], Variables]:
+    return lambda name: Scope([options.extra_vars, inventory.variables(name, play.context.playbook_dir)])
+
+
+def _targets(
+    play: Play,
+    loader: Loader,
+    inventory: Inventory,
+    allowed: frozenset[str] | None,
+    strict: bool,
+    variables_of: Callable[[str], Variables],
+) -> list[str]:
+    pattern = play.hosts
+    if play.late_hosts is not None:
+        hostvars = {name: variables_of(name) for name in (*LOCAL_NAMES, *inventory.targets)}
+        scope = loader.static_scope(play.context).overlaid({"groups": inventory.groups, "hostvars": hostvars})
+        pattern = pattern_of(scope.render(play.late_hosts))
+    matched = inventory.select(pattern, place_of(play.hosts, play.place), strict) if pattern else []
     return _ordered([name for name in matched if allowed is None or name in allowed], play.order)
 
 
@@ -164,7 +236,13 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
     """Whether the playbook goes on."""
     pool, play = known.pool, entry.play
     if entry.is_open:
-        entry = entry._replace(targets=_targets(play, pool.inventory, entry.allowed, strict=False))
+        variables_of = functools.partial(known.of_target, playbook_dir=play.context.playbook_dir, more={})
+        try:
+            entry = entry._replace(
+                targets=_targets(play, entry.loader, pool.inventory, entry.allowed, False, variables_of)
+            )
+        except InputError as error:
+            raise ProvisionError(error.message, error.place) from None  # targets have been touched by now
     pruning.expect(play, entry.targets)
     if play.questions and entry.targets:
         given = answers(play.questions, entry.loader.static_scope(play.context), pool)
@@ -181,6 +259,7 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
             pool.finish(name)
 
     active = [name for name in entry.targets if name not in pool.failed]
+    cleared: set[str] = set()
     for batch in _batches(entry.targets, play.serial):
         if not (names := [name for name in batch if name not in pool.failed]):
             continue
@@ -192,6 +271,8 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
             strategy.run_independently()
         if strategy.has_lost_too_many() or pool.interrupted.is_set():
             return False
+        cleared |= strategy.shared.cleared
         if strategy.shared.ends_play:
             break
+    pool.each(cleared.intersection(entry.targets), pool.clear_errors)
     return True

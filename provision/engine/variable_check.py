@@ -16,12 +16,13 @@ from provision.errors import InputError, Place
 from provision.inventory.model import Inventory
 from provision.playbook.argument_check import ArgumentCheck, NotKnown, Problem, unknown_parameters
 from provision.playbook.argument_specs import Option
+from provision.playbook.known_scope import KnownScope
 from provision.playbook.loader import Loader
 from provision.playbook.misspellings import find_misspellings
 from provision.playbook.model import Play, Variables
+from provision.playbook.problems import Reach
 from provision.playbook.validation import PlayAnalysis, RoleCheck
-from provision.source.values import LoginText, Text, place_of
-from provision.source.vault import VaultText
+from provision.source.values import place_of
 from provision.templating.markers import OMIT, is_template, templates_in
 from provision.templating.scope import Scope
 
@@ -38,23 +39,6 @@ class Findings:
     problems: list[InputError] = field(default_factory=list)
     doubts: list[InputError] = field(default_factory=list)  # wrong for a role that may not run
     misspellings: list[InputError] = field(default_factory=list)
-
-
-class _KnownScope(Scope):
-    """Gives up on whatever only the run can tell. A name that nothing sets yet may still be set by then."""
-
-    def written(self, name: str, default: Any = None) -> Any:
-        if (value := super().written(name, UNKNOWN)) is UNKNOWN:
-            raise NotKnown()
-        return value
-
-    def _render_text(self, text: Text) -> Any:
-        if isinstance(text, LoginText | VaultText):
-            raise NotKnown()
-        return super()._render_text(text)
-
-    def flush(self) -> None:
-        raise NotKnown()
 
 
 class _SetByTasks(NamedTuple):
@@ -81,6 +65,8 @@ def check_variables(
     written: dict[int, Variables] = {id(options.extra_vars): options.extra_vars}
     for play in plays:
         checks = [check for check in play.review.role_checks if options.selection.admits(check.task)]
+        # --start-at-task may pass over a shipped role's check, and still run the role.
+        checks = [check for check in checks if check.reach != Reach.NEVER or check.entry.is_native]
         roles = [_RoleVariables(check, play, options, by_tasks, findings) for check in checks]
         for name in play.targets if roles else ():
             target = _target(name, play.play, inventory)
@@ -149,7 +135,7 @@ class _RoleVariables:
     def check(self, target: _Target | None) -> None:
         entry, is_whole = self._check.entry, target is not None and not self._by_tasks.has_others
         given: list[Variables] = [target.magic, self._stronger, target.variables] if target else [self._stronger]
-        scope = _KnownScope([*given, self._defaults] if is_whole else given)
+        scope = KnownScope([*given, self._defaults] if is_whole else given)
         for problem in unknown_parameters(entry.options, self._parameters):
             self._report(problem, self._runs(scope))
         for option in entry.options.values():

@@ -7,13 +7,15 @@ The walk is a generator that pauses before each task. Run straight through, the 
 from __future__ import annotations
 
 import contextlib
-import fnmatch
 import functools
-from collections.abc import Generator, Iterator, Sequence
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from provision.engine.events import Position, TaskFinished
+from provision.engine.claim_log import marks_of
+from provision.engine.events import Position, TaskFinished, Warned
+from provision.engine.failed_task import failed_task
 from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.routes import setting
 from provision.engine.task_run import Call, TaskRun
@@ -21,7 +23,15 @@ from provision.errors import InputError
 from provision.playbook.files import load_variables
 from provision.playbook.loader import Loader
 from provision.playbook.model import Block, Node, Task, tasks_in
-from provision.playbook.plays import find_vars_file
+from provision.playbook.plays import MissingVarsFile, find_vars_file
+from provision.playbook.problems import InputErrors
+from provision.playbook.selection import starts_at
+from provision.playbook.task_check import missing_lookup
+from provision.playbook.tasks import with_module_named
+from provision.playbook.validation import WITHOUT_VARS_FILE
+from provision.source.patterns import LOCAL_NAMES
+from provision.templating.markers import is_template
+from provision.templating.scope import Scope
 
 _MAX_HANDLER_ROUNDS = 100
 
@@ -45,6 +55,9 @@ class SharedPlayState:
     fatal: dict[Position, TaskFailed] = field(default_factory=dict)
     has_ended: bool = False  # for these targets
     ends_play: bool = False  # for later `serial` batches too
+    cleared: set[str] = field(default_factory=set)  # had failed before `clear_host_errors`; they join the next play
+    refreshed: set[Position] = field(default_factory=set)  # the `refresh_inventory` tasks that a target has run
+    refreshing: threading.Lock = field(default_factory=threading.Lock)
     _numbers: dict[Any, int] = field(default_factory=dict)
 
     def number(self, key: Any) -> int:
@@ -67,6 +80,7 @@ class Walker:
         self._rescues = 0  # enclosing blocks that have a rescue
         self._roles_done: set[str] = set()
         self._is_flushing = False
+        self._clearings = 0  # how often `clear_host_errors` has run
 
     def walk(self) -> Walk:
         """Raises TaskFailed if the target fails the play."""
@@ -96,6 +110,12 @@ class Walker:
             try:
                 file = find_vars_file(entry, variables.scope(play.context), play.place)
                 variables.of_play.insert(0, load_variables(file))
+            except MissingVarsFile as error:
+                # Without its variables, a job would be wrong every night, and --prune would remove too much.
+                if strict and (self.host_state.sink or self._options.prune):
+                    raise
+                if strict and str(error) not in map(str, play.missing_vars_files):
+                    self.host_state.pool.emit(Warned(self.host_state.name, f"{error} [{WITHOUT_VARS_FILE}]"))
             except InputError:
                 if strict:
                     raise
@@ -153,13 +173,16 @@ class Walker:
         finally:
             self._rescues -= bool(block.rescue)
         if failure and block.rescue:
-            about = {"name": (failure.task.name and failure.name) or "", "action": str(failure.task.action)}
+            about = failed_task(failure, self.host_state.variables.layers(failure.task.context))
             self.host_state.variables.memory.assigned.update(
                 ansible_failed_task=about, ansible_failed_result=failure.result
             )
             failure = yield from self._catching(block.rescue, (*position, 1))
+        clearings = self._clearings
         yield from self._nodes(block.always, (*position, 2))
-        if failure:
+        if failure and self._clearings > clearings:
+            self.host_state.pool.cleared.add(self.host_state.name)
+        elif failure:
             self._batch.flush()
             raise failure
 
@@ -180,11 +203,14 @@ class Walker:
             return
         if self.host_state.sink:
             self.host_state.sink.begin_task(task, None)
+        written, task = task, self._resolved(task)
         alone, throttle, is_fatal = (self._keyword(task, name) for name in ("run_once", "throttle", "any_errors_fatal"))
         yield NextTask(position, bool(alone), throttle or 0)
         if self._shared.has_ended:
             raise _EndHost()
-        run, failure = TaskRun(self.host_state, task, position, self._rescues > 0), None
+        # A later run that doesn't get here knows the task only as it is written.
+        with self._within(False, None if task is written else [*self.host_state.include_marks, *marks_of(written)]):
+            run, failure = TaskRun(self.host_state, task, position, self._rescues > 0), None
         if alone and position in self._shared.ran_once:
             run, failure = self._shared.ran_once[position]
             run.remember(self.host_state)
@@ -209,11 +235,28 @@ class Walker:
                 with self._within(run.claims.has_used_results, run.claims.marks):
                     yield from self._run_directive(task, call, (*position, index))
 
+    def _resolved(self, task: Task) -> Task:
+        """The task as this target runs it. What is wrong with it fails it only if its conditions hold."""
+        if self._is_flushing and task.meta_action == "end_role":
+            return replace(task, error=InputError("meta: end_role does not work in a handler", task.place))
+        if error := missing_lookup(task):
+            with contextlib.suppress(InputError):  # a condition may need the item
+                if self._rendered(task, lambda scope: scope.first_false(task.context.when)) is not None:
+                    return replace(task, loop=None, error=error)
+        if not is_template(task.module):
+            return task
+        try:
+            return with_module_named(task, str(self._rendered(task, lambda scope: scope.render(task.module))))
+        except InputError as wrong:
+            return replace(task, error=wrong)
+
+    def _rendered(self, task: Task, render: Callable[[Scope], Any]) -> Any:
+        return self._batch.retrying(lambda: render(self.host_state.variables.scope(task.context)))
+
     def _keyword(self, task: Task, name: str) -> Any:
         if name not in task.context.settings:
             return None
-        scope = self.host_state.variables.scope(task.context)
-        return self._batch.retrying(lambda: setting(task.context.settings, name, scope))
+        return self._rendered(task, lambda scope: setting(task.context.settings, name, scope))
 
     def _run_directive(self, task: Task, call: Call, position: Position) -> Walk:
         if task.included is None:
@@ -222,7 +265,10 @@ class Walker:
         self._batch.flush()  # an earlier task may write the file, and a role brings handlers and variables
         context = replace(task.included, parameters=(call.variables, *task.included.parameters))
         try:
-            block = self._loader.expand(task, call.arguments, context, self.host_state.exports)
+            exports = replace(self.host_state.exports, errors=[])
+            block = self._loader.expand(task, call.arguments, context, exports)
+            if exports.errors:
+                raise InputErrors(exports.errors)
         except InputError as error:
             TaskRun(self.host_state, task, position, self._rescues > 0).fail(error)
             return
@@ -240,6 +286,11 @@ class Walker:
             self._batch.flush()
         if action == "clear_facts":
             self.host_state.variables.memory.facts = {"ansible_facts": {}}
+        elif action == "clear_host_errors":
+            self._clearings += 1
+            self._shared.cleared |= self.host_state.pool.failed
+        elif action == "refresh_inventory":
+            self._refresh_inventory(position)
         elif action == "end_role":
             raise _EndRole()
         elif action == "reset_connection":
@@ -248,6 +299,16 @@ class Walker:
             self._shared.has_ended |= action != "end_host"
             self._shared.ends_play |= action == "end_play"
             raise _EndHost()
+
+    def _refresh_inventory(self, position: Position) -> None:
+        inventory, name = self.host_state.pool.inventory, self.host_state.name
+        with self._shared.refreshing:
+            if position not in self._shared.refreshed:
+                inventory.refresh()
+                self._shared.refreshed.add(position)
+        if name not in inventory.targets and name not in LOCAL_NAMES:
+            raise _EndHost()
+        self.host_state.variables.refresh()
 
     def _flush_handlers(self, position: Position) -> Walk:
         host_state = self.host_state
@@ -273,7 +334,3 @@ class Walker:
         if self._batch.may_notify:
             self._batch.flush()
         return self.host_state.notified
-
-
-def starts_at(wanted: str, task: Task) -> bool:
-    return any(name == wanted or fnmatch.fnmatchcase(name, wanted) for name in task.start_names)

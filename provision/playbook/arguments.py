@@ -15,7 +15,13 @@ from provision.templating.markers import OMIT, templates_in
 from provision.templating.scope import Scope
 
 
+class RefusedArguments(InputError):
+    """In Ansible the module itself reports these, so that `failed_when` and `until` judge them."""
+
+
 def spec_of(task: Task) -> type[Spec]:
+    if task.error:
+        raise InputError(task.error.message, task.error.place)
     if task.spec is None:
         raise InputError(why_missing(task.module, task.context), place_of(task.action, task.place))
     return task.spec
@@ -60,7 +66,10 @@ def parse_arguments(task: Task, scope: Scope) -> dict[str, Any]:
 
 
 def _parse(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
+    spec = spec_of(task)
     try:
-        return spec_of(task).parse(given)
+        return spec.parse(given)
     except BadArgument as error:
-        raise located(error, task) from None
+        found = located(error, task)
+        # Ansible would have done the work, so `failed_when: false` must not call it done.
+        raise found if error.name in spec.unsupported else RefusedArguments(found.message, found.place) from None

@@ -2,45 +2,58 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Callable, Collection, Mapping
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from provision.agent.failure import BadArgument, did_you_mean
-from provision.agent.fields import ANY, BOOL, INT, TEXT, Choice, Kind, ListOf, UmaskKind
+from provision.agent.fields import BOOL, INT, TEXT, Choice, Kind, ListOf, UmaskKind
 from provision.agent.module import UNKNOWN
 from provision.errors import InputError, Place
 from provision.playbook.action import check_variable_names
 from provision.playbook.activation import Activate
 from provision.playbook.model import Context, Variables
-from provision.source.values import Map, kind_of, place_of
+from provision.source.values import Map, Text, kind_of, place_of
+from provision.source.yaml_reader import SourceWarning
 from provision.templating.markers import is_template, templates_in
 
 
-class _Seconds(Kind[float]):
+class _Number(Kind[float]):
     name = "number"
+
+    def __init__(self, what: str) -> None:
+        self._what = what
 
     def parse(self, value: Any) -> float:
         if not re.fullmatch(r"\d{1,9}(\.\d*)?|\.\d+", str(value)):
-            raise BadArgument(f"expected a number of seconds, got {value!r}")
+            raise BadArgument(f"expected {self._what}, got {value!r}")
         return float(value)
 
 
-UMASK, SECONDS = UmaskKind(number_format="d"), _Seconds()
+class _Percentage(_Number):
+    def parse(self, value: Any) -> float:
+        text = str(value).removesuffix("%")
+        return -super().parse(text[1:]) if text.startswith("-") else super().parse(text)
+
+
+UMASK, SECONDS, PERCENTAGE = UmaskKind(number_format="d"), _Number("a number of seconds"), _Percentage("a percentage")
 
 # Of these, the innermost wins.
 SETTINGS: Mapping[str, Kind[Any]] = {
     **dict.fromkeys(("become", "check_mode", "diff", "no_log", "ignore_errors"), BOOL),
     **dict.fromkeys(("run_once", "delegate_facts", "any_errors_fatal", "ignore_unreachable"), BOOL),
-    **dict.fromkeys(("become_user", "become_flags", "delegate_to", "remote_user", "connection"), TEXT),
+    **dict.fromkeys(("become_user", "become_exe", "become_flags", "delegate_to", "remote_user", "connection"), TEXT),
     **dict.fromkeys(("port", "throttle", "timeout", "async", "poll"), INT),
     "become_method": Choice("sudo", "ansible.builtin.sudo"),
     "umask": UMASK,
     "notify": ListOf(TEXT),
-    "collections": ANY,  # modules are found by their short names in any case
 }
-INHERITED = frozenset({*SETTINGS, "vars", "when", "tags", "environment", "activate", "slurm", "module_defaults"})
+INHERITED = frozenset(SETTINGS) | {
+    *("vars", "when", "tags", "environment", "activate", "slurm", "module_defaults", "collections", "debugger"),
+}
 BLOCK = INHERITED | {"name", "block", "rescue", "always"}
 TASK = INHERITED | {
     *("name", "action", "local_action", "args", "register", "changed_when", "failed_when"),
@@ -49,12 +62,10 @@ TASK = INHERITED | {
 PLAY = (INHERITED - {"when", "notify", "delegate_to"}) | {
     *("name", "hosts", "gather_facts", "gather_subset", "gather_timeout", "fact_path", "vars_files", "vars_prompt"),
     *("pre_tasks", "roles", "tasks", "post_tasks", "handlers"),
-    *("serial", "order", "strategy", "force_handlers", "max_fail_percentage"),
+    *("user", "serial", "order", "strategy", "force_handlers", "max_fail_percentage"),
 }
 LOOP_CONTROL = frozenset({"loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"})
 UNSUPPORTED = {
-    "debugger": "run with -v",
-    "become_exe": "put the sudo to use first on PATH",
     "sudo": "write `become`",
     "sudo_user": "write `become_user`",
 }
@@ -136,37 +147,90 @@ def tags_in(value: Any) -> frozenset[str]:
     return frozenset([*words, *filter(is_template, parts)])
 
 
+def collections_in(written: Variables) -> tuple[str, ...]:
+    return tuple(map(str, as_list(written.get("collections"))))
+
+
+def warn(message: str, place: Place) -> None:
+    warnings.warn(SourceWarning(f"{place}: {message}"), stacklevel=1)
+
+
 def inherit(outer: Context, written: Map, only: Collection[str] = INHERITED) -> Context:
-    """The context within something that has these keywords."""
+    """The context within something that has these keywords. A wrong value is kept as an error for its tasks."""
     own = Map(written.place)
     own.update((key, value) for key, value in written.items() if key in only and value is not None)
     if not own:
         return outer
-    for key in SETTINGS.keys() & own.keys():
-        literal(own, key, SETTINGS[key])
-    for environment in as_list(own.get("environment")):
-        if not isinstance(environment, str):
-            require_mapping(environment, "environment", own.place_of_key("environment"))
+    errors = {key: error for key, error in outer.errors.items() if key not in SETTINGS or key not in own}
+    for key in list(own):
+        with _left_out_if_wrong(own, key, errors):
+            _check(own, key)
+    if "no_log" in errors:
+        own["no_log"] = True
+    if own.get("debugger", "never") != "never":
+        warn("there is no debugger, so `debugger` has no effect; -v shows each result", own.place_of_key("debugger"))
     defaults = [require_mapping(item, "module_defaults", own.place) for item in as_list(own.get("module_defaults"))]
     environments = outer.environment + as_list(own.get("environment"))
     activations = outer.activations
     if "activate" in own:
-        _check_literals(own, "activate", Activate.parse_mapping)
         activations += ((own["activate"], written.place_of_key("activate"), len(environments)),)
-    settings = {**outer.settings, **{key: value for key, value in own.items() if key in SETTINGS}}
+    settings = {**outer.settings, **{key: _over(own[key], outer.settings.get(key)) for key in own if key in SETTINGS}}
     if "slurm" in own:
-        from provision.playbook.slurm import Placement, Slurm
+        from provision.playbook.slurm import Placement
 
-        _check_literals(own, "slurm", Slurm.parse_keyword)
         place = written.place_of_key("slurm")
         settings["slurm"] = Placement(own["slurm"], place, settings.get("slurm"), settings.get("delegate_to"))
     return replace(
         outer,
         variables=(variables_of(own), *outer.variables) if "vars" in own else outer.variables,
-        when=outer.when + conditions(own, "when"),
+        when=outer.when + as_list(own.get("when")),
         tags=outer.tags | tags_in(own.get("tags")),
         environment=environments,
         activations=activations,
         module_defaults=(*outer.module_defaults, *defaults),
         settings=settings,
+        collections=tuple(dict.fromkeys([*collections_in(own), *outer.collections])),
+        errors=errors,
     )
+
+
+class Overriding(Text):
+    """A keyword's template. If it gives `omit`, the value from further out counts."""
+
+    outer: Any
+
+
+def _over(value: Any, outer: Any) -> Any:
+    if outer is None or type(value) is not Text or not is_template(value):
+        return value
+    overriding = Overriding(value, value.place)
+    overriding.outer = outer
+    return overriding
+
+
+@contextlib.contextmanager
+def _left_out_if_wrong(own: Map, key: str, errors: dict[str, InputError]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        errors[key] = error
+        wrong = own.pop(key)
+        if key == "when":  # its other conditions may still skip the task
+            own[key] = [condition for condition in as_list(wrong) if not isinstance(condition, dict | list)]
+
+
+def _check(own: Map, key: str) -> None:
+    if key in SETTINGS and key != "become_method":  # which matters only under `become`
+        literal(own, key, SETTINGS[key])
+    elif key == "when":
+        conditions(own, key)
+    elif key == "environment":
+        for environment in as_list(own[key]):
+            if not isinstance(environment, str):
+                require_mapping(environment, key, own.place_of_key(key))
+    elif key == "activate":
+        _check_literals(own, key, Activate.parse_mapping)
+    elif key == "slurm":
+        from provision.playbook.slurm import Slurm
+
+        _check_literals(own, key, Slurm.parse_keyword)

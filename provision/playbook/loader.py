@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +17,9 @@ from provision.playbook.argument_specs import EntryPoint
 from provision.playbook.arguments import parse_arguments
 from provision.playbook.catalog import find_module
 from provision.playbook.files import with_any_suffix
-from provision.playbook.model import Block, Context, Exports, Node, Role, Task, Variables, tasks_in
+from provision.playbook.handlers import handlers_in
+from provision.playbook.model import Block, Context, Exports, Node, Role, Task, Variables
+from provision.playbook.problems import collected
 from provision.playbook.project_files import is_shipped
 from provision.playbook.roles import (
     find_role,
@@ -27,7 +30,7 @@ from provision.playbook.roles import (
     role_variables,
     used_roles,
 )
-from provision.playbook.tasks import read_task
+from provision.playbook.tasks import IMPORTS, read_task
 from provision.source.files import shown
 from provision.source.values import Map, place_of
 from provision.source.yaml_reader import load_yaml
@@ -40,10 +43,31 @@ T = TypeVar("T")
 MAX_INCLUDE_DEPTH = 50
 
 
+class _NestsTooDeeply(InputError):
+    pass
+
+
+def check_depth(depth: int, what: str, place: Place) -> None:
+    if depth >= MAX_INCLUDE_DEPTH:
+        raise _NestsTooDeeply(f"{what} nest deeper than the limit of {MAX_INCLUDE_DEPTH}; is there a cycle?", place)
+
+
+@contextlib.contextmanager
+def left_out_if_wrong(errors: list[InputError], is_nested: bool) -> Iterator[None]:
+    """Notes the error of one task, role or play, so that the rest are still read."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(error, _NestsTooDeeply) and is_nested:
+            raise  # a cycle with two branches would never end
+        errors.append(error)
+
+
 class Loader:
     """Serves one play: when it is read, and again for each include at run time. Thread-safe."""
 
-    def __init__(self, extra_vars: Variables, play_vars: Sequence[Variables]) -> None:
+    def __init__(self, extra_vars: Variables, play_vars: Sequence[Variables], magic: Sequence[Variables] = ()) -> None:
+        self._magic = magic
         self._extra_vars, self.play_vars = extra_vars, play_vars
         self._read: dict[tuple[Any, ...], Any] = {}
         self._reading = threading.Lock()
@@ -65,30 +89,44 @@ class Loader:
 
     def static_scope(self, context: Context) -> Scope:
         """The variables that are known before any target is."""
-        of_roles = [layer for role in context.roles for layer in role.variables]
+        return Scope(self.static_layers(context), context.search_path)
+
+    def static_layers(self, context: Context) -> list[Variables]:
         defaults = [layer for role in context.roles for layer in role.defaults]
+        return [*self.outranking_tasks(context), *self.outranking_inventory(context), *defaults]
+
+    def outranking_tasks(self, context: Context) -> list[Variables]:
+        """The layers that `set_fact` and `register` can't change."""
         places = {"playbook_dir": str(context.playbook_dir)}
-        places.update({"role_path": str(context.roles[0].path)} if context.roles else {})
-        layers = [places, self._extra_vars, *context.parameters, *context.variables, *of_roles, *self.play_vars]
-        return Scope([*layers, *defaults], context.search_path)
+        for role in context.roles[:1]:
+            places.update(role_path=str(role.path), role_name=role.name, ansible_role_name=role.name)
+        return [places, *self._magic, self._extra_vars, *context.parameters]
+
+    def outranking_inventory(self, context: Context) -> list[Variables]:
+        return [*context.variables, *(layer for role in context.roles for layer in role.variables), *self.play_vars]
 
     def nodes(self, written: Any, context: Context, exports: Exports, what: str, place: Place) -> tuple[Node, ...]:
-        items = keywords.require_list(written, what, place)
-        return tuple(
-            self._node(keywords.require_mapping(item, "a task", place_of(written, place)), context, exports)
-            for item in items
-            if item is not None
-        )
+        """What can't be read is left out, and its error is added to `exports`."""
+        nodes, is_nested = list[Node](), bool(context.files)
+        with left_out_if_wrong(exports.errors, is_nested):
+            for item in keywords.require_list(written, what, place):
+                if item is None:
+                    continue
+                with left_out_if_wrong(exports.errors, is_nested):
+                    mapping = keywords.require_mapping(item, "a task", place_of(written, place))
+                    nodes.append(self._node(mapping, context, exports))
+        return tuple(nodes)
 
     def _node(self, written: Map, outer: Context, exports: Exports) -> Node:
         if "block" in written:
-            keywords.refuse_unknown(written, keywords.BLOCK, "block")
+            with collected(exports.errors):
+                keywords.refuse_unknown(written, keywords.BLOCK, "block")
             context = keywords.inherit(outer, written)
             body, rescue, always = (
                 self.nodes(written.get(key), context, exports, key, written.place)
                 for key in ("block", "rescue", "always")
             )
-            return Block(body, rescue, always)
+            return Block(body, rescue, always, is_written=True)
         for key in written.keys() & {"rescue", "always"}:
             raise InputError(f"'{key}' needs a `block:` beside it", written.place_of_key(key))
         if "hosts" in written:
@@ -97,7 +135,7 @@ class Loader:
         if any(map(is_template, task.context.tags)):
             tags = [tag for text in task.context.tags for tag in keywords.as_list(self._tag(text, task.context))]
             task = replace(task, context=replace(task.context, tags=keywords.tags_in(tags)))
-        if task.action not in ("import_tasks", "import_role"):
+        if task.action not in IMPORTS:
             return task
         include = task.action.replace("import", "include")
         if task.loop:
@@ -105,7 +143,8 @@ class Loader:
         try:
             arguments = parse_arguments(task, self.static_scope(task.context))
         except UndefinedVariable as error:
-            raise InputError(f"{error.message} when the playbook is read; use {include}", error.place) from None
+            message = f"{error.message} when the playbook is read; use {include}"
+            raise UndefinedVariable(message, error.place) from None
         return self.expand(task, arguments, task.context, exports)
 
     def _tag(self, text: str, context: Context) -> Any:
@@ -113,13 +152,13 @@ class Loader:
             return self.static_scope(context).render(text)
         except UndefinedVariable as error:
             hint = "a tag can use only variables of the play, its roles and includes, and -e"
-            raise InputError(f"{error.message}; {hint}", error.place) from None
+            raise UndefinedVariable(f"{error.message}; {hint}", error.place) from None
 
     def expand(self, task: Task, arguments: Mapping[str, Any], context: Context, exports: Exports) -> Block:
         """The tasks that an import or include expands to."""
         if arguments.get("apply"):
             applied = keywords.require_mapping(arguments["apply"], "apply", task.place)
-            keywords.refuse_unknown(applied, keywords.INHERITED, "block")
+            keywords.refuse_unknown(applied, keywords.INHERITED | {"name"}, "block")
             context = keywords.inherit(context, applied)
         if "file" not in arguments:
             return self.role(ImportRole(dict(arguments)), context, exports, task.place)
@@ -128,13 +167,14 @@ class Loader:
         folders += [*(role.path for role in context.roles), context.playbook_dir, context.playbook_dir / "tasks"]
         path = next((folder / name for folder in folders if (folder / name).is_file()), None)
         if path is None:
-            hint = did_you_mean(name, [file.name for file in folders[0].glob("*.y*ml")])
+            beside = {file.stem: file.name for file in folders[0].glob("*.y*ml")}  # a suffix makes any two look alike
+            is_close = Path(name).stem in beside or did_you_mean(Path(name).stem, beside)
+            hint = did_you_mean(name, list(beside.values())) if is_close else ""
             raise InputError(f"there is no task file '{name}' in {shown(folders[0]) or '.'}{hint}", task.place)
         return Block(self._file(path, context, exports, task.place))
 
     def _file(self, path: Path, context: Context, exports: Exports, place: Place) -> tuple[Node, ...]:
-        if len(context.files) >= MAX_INCLUDE_DEPTH:
-            raise InputError(f"includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}; is there a cycle?", place)
+        check_depth(len(context.files), "includes", place)
         inner = replace(context, files=(path, *context.files))
         return self.nodes(self._once(load_yaml, path), inner, exports, "a file of tasks", Place(shown(path), 1))
 
@@ -164,8 +204,7 @@ class Loader:
         path, replaced = find_role(wanted.name, outer, place)
         if replaced and wanted.tasks_from != "main" and not with_any_suffix([path / "tasks" / wanted.tasks_from]):
             path, replaced = replaced, None  # a project's own `links` need not know how offboarding removes them
-        if len(outer.roles) >= MAX_INCLUDE_DEPTH:
-            raise InputError(f"roles nest deeper than the limit of {MAX_INCLUDE_DEPTH}; is there a cycle?", place)
+        check_depth(len(outer.roles), "roles", place)
         load_plugins_beside(path)
         meta = self._once(read_meta, path)
         entry = meta.entry_points.get(wanted.tasks_from)
@@ -177,12 +216,13 @@ class Loader:
         defaults += (self._borrowed(read, place),) if read else ()
         variables = self._variables(path, "vars", wanted.vars_from, place)
         role = Role(path.name, path, defaults, (variables,))
-        below = Exports([], exports.handlers, (*exports.earlier, *exports.roles))
-        inner = replace(outer, roles=(role, *outer.roles))
-        dependencies = [
-            self.listed_role(written, inner, below, place)
-            for written in keywords.require_list(meta.settings.get("dependencies"), "dependencies", place)
-        ]
+        below = Exports([], exports.handlers, (*exports.earlier, *exports.roles), exports.errors)
+        collections = keywords.collections_in(meta.settings)  # a role never takes the play's
+        inner = replace(outer, roles=(role, *outer.roles), collections=collections)
+        dependencies = []
+        for written in keywords.require_list(meta.settings.get("dependencies"), "dependencies", place):
+            with left_out_if_wrong(exports.errors, is_nested=True):
+                dependencies.append(self.listed_role(written, inner, below, place))
         # One run of a needed role serves all the roles whose variables it can see.
         private = [layer for layer in (*outer.parameters, *outer.variables) if layer]
         apart = f"{role.name} {private}" if private or outer.is_included or not wanted.public else ""
@@ -196,10 +236,10 @@ class Loader:
         )
         if wanted.public:
             exports.roles.append(role)
-        context = replace(outer, roles=(role, *outer.roles))
+        context = replace(inner, roles=(role, *outer.roles))
         if handlers := role_file(path, "handlers", wanted.handlers_from, place):
             known = {handler.place for handler in exports.handlers}
-            loaded = tasks_in(self._file(handlers, replace(context, when=()), exports, place))
+            loaded = handlers_in(self._file(handlers, replace(context, when=()), exports, place))
             exports.handlers += [handler for handler in loaded if handler.place not in known]
         tasks = role_file(path, "tasks", wanted.tasks_from, place)
         repeats = wanted.allow_duplicates or meta.settings.get("allow_duplicates")

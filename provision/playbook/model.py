@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from provision.agent.module import Spec
-from provision.errors import Place
+from provision.errors import InputError, Place
 
 Variables = Mapping[str, Any]
 
@@ -41,6 +41,8 @@ class Context:
     activations: tuple[tuple[Any, Place, int], ...] = ()  # each with how many of `environment` come before it
     module_defaults: tuple[Variables, ...] = ()
     settings: Variables = field(default_factory=dict)  # the keywords of which the innermost wins
+    collections: tuple[str, ...] = ()  # where short names are looked for, innermost first
+    errors: Mapping[str, InputError] = field(default_factory=dict)  # by keyword; they fail a task that is reached
 
     @property
     def search_path(self) -> list[Path]:
@@ -69,13 +71,15 @@ class Task:
     arguments: tuple[Any, ...]  # mappings, or templates that give one; later ones win
     context: Context
     written: Variables  # the task as it stands in its file
-    module: str = ""  # its name as written
+    module: str = ""  # its name as written, which may be a template
+    error: InputError | None = None  # fails the task if it is reached
     loop: Loop | None = None
     register: str | None = None
     changed_when: tuple[Any, ...] = ()
     failed_when: tuple[Any, ...] = ()
     retry: Retry | None = None
     listen: tuple[str, ...] = ()
+    handler_group: Place | None = None  # decides between handlers of one name
     included: Context | None = None  # for include_tasks and include_role: what the included tasks start from
     implied: bool = False  # fact gathering and handler flushes, which nobody wrote
     is_silent: bool = False  # a role's check of its variables, which is shown and counted only if it fails
@@ -87,6 +91,12 @@ class Task:
     @property
     def title(self) -> str:
         return self.titled(self.name)
+
+    @property
+    def meta_action(self) -> str | None:
+        parts = self.arguments if self.action == "meta" else ()
+        actions = (part.get("action") if isinstance(part, dict) else part for part in reversed(parts))
+        return next((action for action in actions if isinstance(action, str)), None)
 
     @property
     def is_listed(self) -> bool:
@@ -106,6 +116,7 @@ class Block:
     always: tuple[Node, ...] = ()
     role: Role | None = None  # if these are the tasks of one
     once: str | None = None  # identifies a role with its parameters, which runs once in a play
+    is_written: bool = False  # as `block:`, and not made by an import or a role
 
 
 Node = Task | Block
@@ -118,6 +129,7 @@ class Exports:
     roles: list[Role] = field(default_factory=list)
     handlers: list[Task] = field(default_factory=list)
     earlier: tuple[Role, ...] = ()  # for a role's dependencies, the roles that came before it
+    errors: list[InputError] = field(default_factory=list)  # of what could not be read, and was left out
 
 
 class Question(NamedTuple):
@@ -150,6 +162,8 @@ class Play:
     strategy: str | None = None
     force_handlers: bool = False
     max_fail_percentage: float | None = None
+    late_hosts: Any = None  # `hosts` as written, if it reads what earlier plays may change
+    missing_vars_files: tuple[InputError, ...] = ()
 
 
 def tasks_in(nodes: tuple[Node, ...]) -> list[Task]:

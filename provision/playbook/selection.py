@@ -1,7 +1,8 @@
-"""Which tasks `--tags` and `--skip-tags` select."""
+"""Which tasks `--tags`, `--skip-tags` and `--start-at-task` select."""
 
 from __future__ import annotations
 
+import fnmatch
 from typing import NamedTuple
 
 from provision.playbook.model import Task
@@ -23,3 +24,7 @@ class Selection(NamedTuple):
             return False
         skipped_broadly = broad - ({"all"} if "always" in tags else set())
         return not (tags | skipped_broadly) & self.skip
+
+
+def starts_at(wanted: str, task: Task) -> bool:
+    return any(name == wanted or fnmatch.fnmatchcase(name, wanted) for name in task.start_names)

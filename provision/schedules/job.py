@@ -12,6 +12,7 @@ from typing import Any
 
 from provision.agent.runtime import frames
 from provision.agent.system.imports import closure
+from provision.engine.magic_variables import EarlyMagic
 from provision.engine.pool import ConnectionPool
 from provision.engine.routes import become_of, route_of, setting
 from provision.engine.runner import plan
@@ -56,7 +57,8 @@ def build_job(
         become=become is not None,
         become_user=become.user if become else None,
     )
-    planned = plan(load_playbook(path, options.extra_vars), pool.inventory, [name], options)
+    loaded = load_playbook(path, options.extra_vars, EarlyMagic(options, lambda: pool.inventory))
+    planned = plan(loaded, pool.inventory, [name], options, unattended=True)
     recorder = pool.with_options(options)
     recorder.inventory = watched = WatchedInventory(pool.inventory)
     recording = record(planned, name, recorder)

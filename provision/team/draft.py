@@ -10,15 +10,16 @@ from pathlib import Path
 from provision.agent.failure import did_you_mean
 from provision.agent.fields import TEXT, ListOf
 from provision.agent.team.manifest import Member
+from provision.engine.magic_variables import EarlyMagic
 from provision.engine.options import Options
 from provision.engine.routes import variable
-from provision.engine.runner import InputErrors, plan, variable_findings
+from provision.engine.runner import analyse_for_any_target, plan, variable_findings
 from provision.errors import InputError, Place
 from provision.inventory.model import Inventory, Layer
 from provision.playbook.files import find_playbook
 from provision.playbook.model import Task
 from provision.playbook.plays import Playbook, load_playbook
-from provision.playbook.validation import analyse_play
+from provision.playbook.problems import InputErrors
 from provision.source.project import current_project
 from provision.source.values import place_of
 from provision.team.inventory_copy import cluster_of, copy_of
@@ -65,7 +66,8 @@ def draft_for(name: str, playbook: Playbook, inventory: Inventory, options: Opti
     planned = plan(playbook, inventory, present, options, strict=True)
     tasks = [task for entry in planned for task in entry.review.tasks]
     for path in _scheduled_by(tasks):
-        tasks += _checked_tasks(load_playbook(path, options.extra_vars), inventory, present, options)
+        scheduled = load_playbook(path, options.extra_vars, EarlyMagic(options, lambda: inventory))
+        tasks += _checked_tasks(scheduled, inventory, present, options)
     project = ProjectFiles(playbook.path, exclude, _private_files())
     project.add_included(include)
     project.add_needs_of(tasks)
@@ -95,8 +97,8 @@ def _scheduled_by(tasks: list[Task]) -> set[Path]:
 
 def _checked_tasks(playbook: Playbook, inventory: Inventory, names: list[str], options: Options) -> list[Task]:
     """Unlike `plan`, this accepts a playbook that is for nobody, since it may be scheduled for nobody."""
-    reviews = [analyse_play(play, loader, options.selection) for play, loader in playbook.plays]
-    problems = [problem for review in reviews for problem in review.problems]
+    reviews = analyse_for_any_target(playbook, options)
+    problems = [fault.error for review in reviews for fault in review.faults if fault.refuses(unattended=True)]
     if problems := problems or variable_findings(playbook, reviews, inventory, names, options).problems:
         raise InputErrors(problems)
     return [task for review in reviews for task in review.tasks]

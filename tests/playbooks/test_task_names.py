@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from provision.engine.walker import starts_at
 from provision.playbook.files import shipped
 from provision.playbook.model import tasks_in
 from provision.playbook.plays import load_playbook
+from provision.playbook.selection import starts_at
 
 RELEASED = Path(__file__).parent.parent / "samples" / "task-names-1.txt"
 

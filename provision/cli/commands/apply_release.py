@@ -18,6 +18,7 @@ from provision.cli.exits import Exit
 from provision.cli.flags import Flags
 from provision.cli.selection import open_inventory
 from provision.engine.events import Event, TargetLost, TaskFinished
+from provision.engine.magic_variables import EarlyMagic
 from provision.engine.pruning import prune_key_of
 from provision.engine.runner import plan, run_plays
 from provision.playbook.files import find_playbook
@@ -47,9 +48,11 @@ def command(release: str | None, /, target: str, outcome: str | None, check: boo
     playbook = find_playbook(manifest.playbook)
     options = options_of(flags, playbook=f"{playbook.name} (release {manifest.revision})", check=check, diff=diff)
     options = replace(options, prune=True, prune_key=prune_key_of(playbook), operator=target.rpartition("@")[0])
-    loaded, inventory = load_playbook(playbook, options.extra_vars), open_inventory(flags)
+    inventory = open_inventory(flags)
+    loaded = load_playbook(playbook, options.extra_vars, EarlyMagic(options, lambda: inventory))
     if given["syntax_check"]:
-        plan(loaded, inventory, [member.target for member in manifest.members if not member.left], options)
+        present = [member.target for member in manifest.members if not member.left]
+        plan(loaded, inventory, present, options, unattended=True)
         return Exit.DONE
     jobs, result = list[str](), RunOutcome([], [])
     loaded = with_membership(loaded, manifest, Path(release, DIGEST).read_text(), given["follow"], jobs)

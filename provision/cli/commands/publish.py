@@ -15,6 +15,7 @@ from provision.cli.flags import Flags, target_flags
 from provision.cli.selection import chosen_targets, open_inventory
 from provision.cli.terminal import Line, Terminal, counted
 from provision.engine.batch import ConnectionLost
+from provision.engine.magic_variables import EarlyMagic
 from provision.errors import InputError, ProvisionError, Unreachable
 from provision.inventory.ranges import fold_to
 from provision.playbook.files import find_playbook
@@ -52,7 +53,8 @@ def command(flags: Flags, playbook: str | None, **given: Any) -> Exit:
         raise InputError("there is no inventory/ here; publish from the folder of the team's project")
     project.vault_refusal = VAULT_REFUSAL
     options = options_of(flags, journal=False)
-    loaded = load_playbook(find_playbook(playbook or DEFAULT_PLAYBOOK), options.extra_vars)
+    magic = EarlyMagic(options, lambda: open_inventory(flags))
+    loaded = load_playbook(find_playbook(playbook or DEFAULT_PLAYBOOK), options.extra_vars, magic)
     inventory = open_inventory(flags)
     chosen = chosen_targets(inventory, flags._replace(me=flags.me or flags.limit is None)) or []
     drafts = {name: draft_for(name, loaded, inventory, options) for name in publishers(inventory, chosen)}

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import functools
 import shlex
 import sys
 from collections.abc import Sequence
@@ -14,18 +15,15 @@ from provision.cli.exits import Exit
 from provision.cli.flags import Flags, target_flags
 from provision.cli.selection import chosen_targets, open_inventory
 from provision.cli.terminal import Terminal
-from provision.engine.options import Options
+from provision.engine.magic_variables import EarlyMagic
 from provision.engine.pruning import prune_key_of
-from provision.engine.runner import InputErrors, PlannedPlay, plan, run_plays, variable_findings
+from provision.engine.runner import PlannedPlay, plan, run_plays
 from provision.engine.summary import RunSummary
-from provision.engine.variable_check import Findings
-from provision.inventory.load import load_inventory
+from provision.errors import InputError
 from provision.playbook.files import find_playbook
 from provision.playbook.model import tasks_in
 from provision.playbook.plays import Playbook, load_playbook
 from provision.playbook.selection import Selection
-from provision.playbook.validation import PlayAnalysis, analyse_play
-from provision.source.vault import NoVaultPassword
 
 
 @click.command("run")
@@ -56,12 +54,20 @@ def command(flags: Flags, playbooks: tuple[str, ...], **given: Any) -> Exit:
     as_given = {name: given[name] for name in ("check", "diff", "start_at_task", "force_handlers", "prune")}
     as_given["themselves"] = f"with: {shlex.join(['provision', 'run', *playbooks, '--me'])}"
     options = options_of(flags, playbook=playbook, journal=not given["no_undo"], selection=selection, **as_given)
-    each = [load_playbook(find_playbook(name), options.extra_vars) for name in playbooks]
-    loaded = Playbook(each[0].path, [play for one in each for play in one.plays])
-    options = replace(options, prune_keys_by_play=[prune_key_of(one.path) for one in each for _ in one.plays])
+    inventory_if = functools.cache(functools.partial(open_inventory, flags))  # takes whether it may be absent
+    magic = EarlyMagic(options, lambda: inventory_if(given["syntax_check"]))
+
+    def load(errors: list[InputError] | None = None) -> list[Playbook]:
+        return [load_playbook(find_playbook(name), options.extra_vars, magic, errors) for name in playbooks]
+
     if given["syntax_check"]:
-        return _check_syntax(loaded, playbook, options, flags)
-    inventory = open_inventory(flags, may_be_absent=loaded.is_local)
+        from provision.cli.syntax_check import check_syntax
+
+        return check_syntax(playbook, lambda errors: _as_one(load(errors)), options, flags)
+    each = load()
+    loaded = _as_one(each)
+    options = replace(options, prune_keys_by_play=[prune_key_of(one.path) for one in each for _ in one.plays])
+    inventory = inventory_if(loaded.is_local)
     planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
     if given["list_hosts"] or given["list_tasks"]:
         return _list(planned, given["list_hosts"], selection if given["list_tasks"] else None, flags)
@@ -71,6 +77,10 @@ def command(flags: Flags, playbooks: tuple[str, ...], **given: Any) -> Exit:
     if given["fail_on_change"]:
         _flag_changes(context.summary, options.check)
     return context.conclude(options.run, offer_undo=True)
+
+
+def _as_one(playbooks: Sequence[Playbook]) -> Playbook:
+    return Playbook(playbooks[0].path, [play for one in playbooks for play in one.plays])
 
 
 def _tags(given: Sequence[str]) -> frozenset[str]:
@@ -83,37 +93,6 @@ def _flag_changes(summary: RunSummary, is_preview: bool) -> None:
             tally.attention.append(
                 f"--fail-on-change: {tally.changed} task(s) {'would change' if is_preview else 'changed'}"
             )
-
-
-def _check_syntax(playbook: Playbook, name: str, options: Options, flags: Flags) -> Exit:
-    reviews = [analyse_play(play, loader, options.selection) for play, loader in playbook.plays]
-    unsupported = [error for review in reviews for error in review.unsupported]
-    if problems := [problem for review in reviews for problem in review.problems]:
-        raise InputErrors([*problems, *unsupported])
-    findings = _variable_findings(playbook, reviews, options, flags)
-    unsupported += findings.doubts
-    if problems := [*findings.problems, *findings.misspellings]:
-        raise InputErrors([*problems, *unsupported])
-    terminal = Terminal(sys.stdout)
-    if flags.json:
-        terminal.json({"playbook": name, "unsupported": [str(error) for error in unsupported]})
-        return Exit.DONE
-    for error in unsupported:
-        terminal.warning(f"{error} [fails if it is reached]")
-    terminal.line(f"{name}: ", ("no problems found", "green"))
-    return Exit.DONE
-
-
-def _variable_findings(playbook: Playbook, reviews: list[PlayAnalysis], options: Options, flags: Flags) -> Findings:
-    """A project's CI may have no vault password, and a library of roles no inventory."""
-    if not any(review.role_checks for review in reviews):
-        return Findings()
-    try:
-        inventory = open_inventory(flags, may_be_absent=True)
-        return variable_findings(playbook, reviews, inventory, chosen_targets(inventory, flags), options)
-    except NoVaultPassword as error:
-        Terminal(sys.stderr).warning(f"{error} [the inventory's variables were not checked]")
-        return variable_findings(playbook, reviews, load_inventory([]), None, options)
 
 
 def _list(planned: list[PlannedPlay], with_hosts: bool, selection: Selection | None, flags: Flags) -> Exit:

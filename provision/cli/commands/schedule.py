@@ -17,6 +17,7 @@ from provision.cli.flags import Flags, target_flags
 from provision.cli.groups import FlagsFirst
 from provision.cli.selection import chosen_or_all, chosen_targets, open_inventory
 from provision.cli.terminal import Line, Terminal
+from provision.engine.magic_variables import EarlyMagic
 from provision.engine.runner import plan, run_plays
 from provision.errors import InputError, Place
 from provision.playbook.files import find_playbook
@@ -86,9 +87,9 @@ def add(
     path = find_playbook(playbook)
     at, name = _parsed(CLOCK, at, "--at"), _parsed(NAME, name_for(path.name) if name is None else name, "--name")
     options = options_of(flags, playbook=f"schedule add {name}", check=check, diff=diff, journal=not no_undo)
-    loaded = load_playbook(path, options.extra_vars)
+    loaded = load_playbook(path, options.extra_vars, EarlyMagic(options, lambda: open_inventory(flags)))
     inventory = open_inventory(flags, may_be_absent=loaded.is_local)
-    planned = plan(loaded, inventory, chosen_targets(inventory, flags), options)
+    planned = plan(loaded, inventory, chosen_targets(inventory, flags), options, unattended=True)
     names = list(dict.fromkeys(target for entry in planned for target in entry.targets))
     arguments = {"playbook": str(path), "at": at, "name": name, "via": via}
     context, refusals = CommandContext(flags, inventory, options), []
