@@ -40,6 +40,7 @@ class ConnectionPool:
         self.ask: Callable[[str, bool], str] | None = None
         self.interrupted = threading.Event()
         self.failed: set[str] = set()  # targets that take no further part
+        self.is_past_start = False  # an earlier play had the task that --start-at-task names
         self.cleared: set[str] = set()  # those whose errors `meta: clear_host_errors` has cleared
         self._opener, self._listeners = opener, listeners
         self._connections: dict[str, dict[TargetRoute, Connection]] = {}

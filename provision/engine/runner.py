@@ -274,5 +274,6 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
         cleared |= strategy.shared.cleared
         if strategy.shared.ends_play:
             break
+    pool.is_past_start |= any(known.memory(name).has_started for name in entry.targets)
     pool.each(cleared.intersection(entry.targets), pool.clear_errors)
     return True

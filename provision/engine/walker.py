@@ -129,7 +129,7 @@ class Walker:
 
     def _is_selected(self, task: Task) -> bool:
         wanted, memory = self._options.start_at_task, self.host_state.variables.memory
-        if wanted and not memory.has_started and not task.implied:
+        if wanted and not (memory.has_started or self.host_state.pool.is_past_start or task.implied):
             memory.has_started = starts_at(wanted, task)
             if not memory.has_started:
                 return False

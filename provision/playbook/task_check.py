@@ -112,7 +112,8 @@ def missing_lookup(task: Task) -> InputError | None:
         try:
             require_lookup(name)
         except InputError as error:
-            return InputError(f"with_{name}: there is no such lookup: {error.message}", place_of(name, task.place))
+            message = error.message.replace(f"unknown lookup '{name}'", "there is no such lookup")
+            return InputError(f"with_{name}: {message}", place_of(name, task.place))
     return None
 
 
@@ -146,5 +147,4 @@ def _of_text(text: Text, reach: Reach, is_expression: bool) -> Iterator[Fault]:
         yield Fault(error, reach)
         return
     for error_of_name, is_in_branch in unknown_names(text, is_expression):
-        own = min(reach, Reach.MAYBE) if is_in_branch else reach
-        yield Fault(error_of_name, own, may_be_intended=own < Reach.SURELY)
+        yield Fault(error_of_name, min(reach, Reach.MAYBE) if is_in_branch else reach, may_be_intended=True)

@@ -133,13 +133,13 @@ class _PlayWalk:
             if isinstance(node, Task):
                 self._task(node, route)
                 continue
-            before = self._role_goes_on
+            before, role_before = self._goes_on, self._role_goes_on
             self._nodes(node.body, route._replace(is_rescued=True, conditions=None) if node.rescue else route)
             if node.rescue:  # a failure may have come before an ending
-                self._goes_on = max(self._goes_on, min(route.reach, Reach.MAYBE))
+                self._goes_on = max(self._goes_on, min(before, Reach.MAYBE))
             self._nodes(node.rescue, route._replace(conditions=None).at_most(Reach.MAYBE))
             self._nodes(node.always, route)
-            self._role_goes_on = before if node.role else self._role_goes_on
+            self._role_goes_on = role_before if node.role else self._role_goes_on
 
     def _is_selected(self, task: Task, route: _Route) -> bool:
         run = self._run

@@ -1,5 +1,7 @@
 """Keywords and meta actions whose effects the recorded scenarios can't show."""
 
+import pytest
+
 from tests.support import engine_harness
 from tests.support.files import write_files
 
@@ -28,6 +30,7 @@ def test_another_become_method_fails_and_never_falls_back_to_sudo(tmp_path):
     assert "become_method: expected one of sudo" in message
 
 
+@pytest.mark.filterwarnings("ignore::provision.source.yaml_reader.SourceWarning")
 def test_failed_when_does_not_hide_an_argument_that_we_lack(tmp_path):
     [(status, message)] = statuses(tmp_path, "{file: {path: x, state: touch, seuser: u}, failed_when: false}")
     assert status == "failed"
