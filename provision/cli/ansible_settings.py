@@ -98,6 +98,9 @@ HONOURED: Mapping[str, Setting] = {
     "BECOME_PASSWORD_FILE": Setting("become_password_file", "BECOME_PASSWORD_FILE"),
     "DEFAULT_BECOME": Setting("privilege_escalation.become", "BECOME", BOOL, False),
     "DEFAULT_BECOME_ASK_PASS": Setting("privilege_escalation.become_ask_pass", "BECOME_ASK_PASS", BOOL, False),
+    "DEFAULT_BECOME_EXE": Setting(
+        "privilege_escalation.become_exe sudo_become_plugin.executable", "BECOME_EXE SUDO_EXE"
+    ),
     "DEFAULT_BECOME_FLAGS": Setting(
         "privilege_escalation.become_flags sudo_become_plugin.flags", "BECOME_FLAGS SUDO_FLAGS"
     ),
@@ -138,11 +141,6 @@ REFUSED: Mapping[str, Mapping[str, Refusal]] = {
         ),
     },
     "sudo": {
-        "DEFAULT_BECOME_EXE": Refusal(
-            Setting("privilege_escalation.become_exe sudo_become_plugin.executable", "BECOME_EXE SUDO_EXE"),
-            ("sudo", "/usr/bin/sudo", "/bin/sudo"),
-            "put the sudo to use first on PATH",
-        ),
         "sudo.sudo_chdir": Refusal(Setting("sudo_become_plugin.chdir", "SUDO_CHDIR"), (), "give commands a `chdir`"),
     },
     "sudo by default": {

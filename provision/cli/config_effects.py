@@ -69,6 +69,7 @@ def run_settings(config: AnsibleConfig, flushes_fact_cache: bool) -> RunSettings
         python=config.changed_value("INTERPRETER_PYTHON"),
         ssh_args=_ssh_args(config),
         sudo_flags=config.value("DEFAULT_BECOME_FLAGS") or "",
+        sudo_program=config.value("DEFAULT_BECOME_EXE") or "",
         refusals=refusals,
     )
     settings.refuse("run")

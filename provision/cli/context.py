@@ -81,6 +81,7 @@ class CommandContext:
         self.messages = Terminal(sys.stderr) if flags.json else self.out
         self.summary = RunSummary(keeps_results=flags.json)
         self.was_interrupted = False
+        self._cleared: set[str] = set()  # targets whose errors the playbook has cleared
         self._progress: Progress | None = None
         self._started = time.monotonic()
 
@@ -124,7 +125,7 @@ class CommandContext:
                 yield pool
             except KeyboardInterrupt:
                 pool.interrupt()
-            self.was_interrupted = pool.interrupted.is_set()
+            self.was_interrupted, self._cleared = pool.interrupted.is_set(), pool.cleared - pool.failed
 
     @contextlib.contextmanager
     def connections(self) -> Iterator[ConnectionPool]:
@@ -138,11 +139,12 @@ class CommandContext:
     @property
     def exit_code(self) -> Exit:
         tallies = self.summary.targets.values()
+        counted = [tally for name, tally in self.summary.targets.items() if name not in self._cleared]
         if self.was_interrupted:
             return Exit.INTERRUPTED
-        if any(tally.failed for tally in tallies):
+        if any(tally.failed for tally in counted):
             return Exit.FAILED
-        if any(tally.unreachable for tally in tallies):
+        if any(tally.unreachable for tally in counted):
             return Exit.UNREACHABLE
         return Exit.ATTENTION if any(tally.attention for tally in tallies) else Exit.DONE
 

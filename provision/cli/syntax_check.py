@@ -16,10 +16,12 @@ from provision.engine.runner import analyse_for_any_target, variable_findings
 from provision.engine.variable_check import Findings
 from provision.errors import InputError
 from provision.inventory.load import load_inventory
+from provision.playbook.bridge.locate import library_file
 from provision.playbook.catalog import bridged_name
 from provision.playbook.plays import Playbook
 from provision.playbook.problems import collected, distinct
 from provision.playbook.validation import PlayAnalysis
+from provision.source.files import shown
 from provision.source.vault import NoVaultPassword
 from provision.source.yaml_reader import SourceWarning
 
@@ -51,7 +53,7 @@ def check_syntax(name: str, load: Callable[[list[InputError]], Playbook], option
     labelled |= {str(doubt): f"{doubt} [fails if it is reached]" for doubt in findings.doubts}
     report.unsupported = [text for text in labelled if text not in report.errors]
     notes = (str(note.message) for note in caught if issubclass(note.category, SourceWarning))
-    report.warnings = [*(labelled[text] for text in report.unsupported), *dict.fromkeys(notes)]
+    report.warnings = [*(labelled[text] for text in report.unsupported), *dict.fromkeys(notes), *_passed_over(reviews)]
     report.unread, report.bridged = distinct(unread), _bridged(reviews)
     if flags.json:
         Terminal(sys.stdout).json(asdict(report))
@@ -82,6 +84,13 @@ def _bridged(reviews: Iterable[PlayAnalysis]) -> list[dict[str, str]]:
         for place, task in tasks.items()
         if (module := bridged_name(task.spec))
     ]
+
+
+def _passed_over(reviews: Iterable[PlayAnalysis]) -> list[str]:
+    """The modules in a `library` that have the name of one of ours."""
+    ours = (task for review in reviews for task in review.tasks if task.spec and not bridged_name(task.spec))
+    files = (library_file(task.module, task.context) for task in ours if not task.implied)
+    return [f"{shown(file)} is not used: provision's own `{file.stem}` runs" for file in dict.fromkeys(files) if file]
 
 
 def _print(report: _Report, terminal: Terminal) -> None:

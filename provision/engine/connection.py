@@ -171,7 +171,8 @@ class Connection:
             settings = (
                 route.settings if is_account else route.settings._replace(state_dir=DEFAULT_STATE_DIR, login_env=False)
             )
-            start = partial(open_sudo, self._login, become.user, become.password, route.endpoint.python, become.flags)
+            how = (route.endpoint.python, become.flags, become.program)
+            start = partial(open_sudo, self._login, become.user, become.password, *how)
             pipe = self._trials.open(route.endpoint, become.password, start)
             self._sudo_sessions[become.user] = Session(pipe, settings, route.silence, route.stall)
         return self._sudo_sessions[become.user]

@@ -50,10 +50,9 @@ class HostPlayState:
         self.next_number = itertools.count().__next__
 
     def set_play_variables(self, everyone: Sequence[str], active: list[str], active_in_batch: list[str]) -> None:
-        magic, roles = self.variables.magic, [role.name for role in self.play.exports.roles]
+        magic = self.variables.magic
         magic.update(ansible_play_name=self.play.name, ansible_play_hosts_all=everyone, ansible_play_hosts=active)
         magic.update(ansible_play_batch=active_in_batch, play_hosts=active_in_batch)
-        magic.update(role_names=roles, ansible_role_names=roles, ansible_play_role_names=roles)
 
     def title_of(self, task: Task, scope: Scope) -> str:
         try:

@@ -16,7 +16,7 @@ from provision.agent.protocol import DEFAULT_STATE_DIR, Settings
 from provision.engine.options import Options
 from provision.errors import InputError
 from provision.inventory.model import Target
-from provision.playbook.keywords import SETTINGS, UMASK
+from provision.playbook.keywords import SETTINGS, UMASK, Overriding
 from provision.source.project import current_project
 from provision.templating.markers import OMIT
 from provision.templating.scope import Scope
@@ -31,6 +31,7 @@ class Become:
     user: str
     password: str | None = field(default=None, repr=False)
     flags: tuple[str, ...] = ()
+    program: tuple[str, ...] = ("sudo",)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ def converted(kind: Kind[Any], name: str, written: Any, scope: Scope, default: A
 
 
 def setting(keywords: Mapping[str, Any], name: str, scope: Scope, default: Any = None) -> Any:
-    return converted(SETTINGS[name], name, keywords[name], scope, default) if name in keywords else default
+    written = keywords.get(name)
+    while isinstance(written, Overriding) and scope.render(written) is OMIT:
+        written = written.outer
+    return converted(SETTINGS[name], name, written, scope, default)
 
 
 def variable(scope: Scope, kind: Kind[Any], *names: str, default: Any = None) -> Any:
@@ -72,7 +76,6 @@ def become_of(scope: Scope, keywords: Mapping[str, Any], options: Options) -> Be
     configured.refuse("sudo")
     if not variable(scope, SETTINGS["become_method"], "ansible_become_method") and "become_method" not in keywords:
         configured.refuse("sudo by default")
-    _require_program(scope, "sudo", "ansible_become_exe", "ansible_sudo_exe")
     user = variable(scope, TEXT, "ansible_become_user", "ansible_sudo_user") or setting(keywords, "become_user", scope)
     return _sudo(user or options.become_user or "root", scope, keywords, options)
 
@@ -82,7 +85,9 @@ def _sudo(user: str, scope: Scope, keywords: Mapping[str, Any], options: Options
     password = variable(scope, TEXT, *names, default=options.become_password)
     flags = setting(keywords, "become_flags", scope, current_project().run_settings.sudo_flags)
     flags = variable(scope, TEXT, "ansible_become_flags", "ansible_sudo_flags") or flags
-    return Become(str(user), password, _words(flags, "become_flags"))
+    program = variable(scope, TEXT, "ansible_become_exe", "ansible_sudo_exe") or setting(keywords, "become_exe", scope)
+    program = program or current_project().run_settings.sudo_program or "sudo"
+    return Become(str(user), password, _words(flags, "become_flags"), _words(program, "become_exe"))
 
 
 def _require_program(scope: Scope, program: str, *names: str) -> None:

@@ -19,7 +19,7 @@ from provision.engine.task_call import Call
 from provision.engine.task_claims import TaskClaims
 from provision.errors import InputError, UndefinedVariable
 from provision.playbook.action import Action
-from provision.playbook.arguments import parse_arguments, spec_of
+from provision.playbook.arguments import RefusedArguments, parse_arguments, spec_of
 from provision.playbook.catalog import bridged_name
 from provision.playbook.keywords import SECONDS, as_list
 from provision.playbook.model import Task
@@ -226,7 +226,13 @@ class TaskRun:
             call.reply = sink.take(self.task, None if self._no_log else call.label, self._destination, render)
             return
         self._batch.set_destination(self._destination)
-        operation = render(self._batch.offers)
+        try:
+            operation = render(self._batch.offers)
+        except RefusedArguments as error:
+            if not (self.task.failed_when or self.task.retry):
+                raise
+            call.reply = Reply.failure(str(error))
+            return
         call.operation = operation if self.task.register else None
         # With `failed_when: true` the agent can't know that the task fails, and with `false` it doesn't.
         self._is_urgent |= (

@@ -10,6 +10,7 @@ from typing import Any
 
 from provision.engine.batch import Batch, Destination, reaching_target
 from provision.engine.claim_log import ClaimLog
+from provision.engine.magic_variables import variables_of_run
 from provision.engine.observations import Reads, WatchedMagic
 from provision.engine.pool import ConnectionPool
 from provision.engine.routes import TargetRoute, become_of, route_of
@@ -19,23 +20,16 @@ from provision.engine.variable_layers import ConnectionVariables, under_hash_beh
 from provision.errors import UndefinedVariable
 from provision.inventory.model import Target
 from provision.playbook.model import Context, Role, Variables
+from provision.source.ansible_collections import collection_of
 from provision.source.patterns import LOCAL_NAMES
 from provision.source.project import current_project
 from provision.templating.base_scope import RunContext
 from provision.templating.markers import is_template
 from provision.templating.scope import Scope
 
-# The release whose behaviour we follow, for playbooks that ask.
-_ANSIBLE_VERSION = {"full": "2.19.0", "string": "2.19.0", "major": 2, "minor": 19, "revision": 0}
-
 
 def _short_name(name: str) -> str:
     return name if re.fullmatch(r"[\d.]+|.*:.*", name) else name.split(".")[0]  # an address stays whole
-
-
-def _collection_of(role: Role) -> str | None:
-    found = re.search(r"/ansible_collections/([^/]+)/([^/]+)/roles/", str(role.path))
-    return found and ".".join(found.groups())
 
 
 class _AssignedVariables(Mapping[str, Any]):
@@ -114,21 +108,7 @@ class RunVariables:
         self.pool = pool
         self._memories: dict[str, StoredVariables] = {}
         self.claim_logs: dict[str, ClaimLog] = {}  # by target, if pruning records the present play
-        options = pool.options
-        self._magic = {
-            "groups": pool.inventory.groups,
-            "ansible_check_mode": options.check,
-            "ansible_diff_mode": options.diff,
-            "ansible_verbosity": options.verbosity,
-            "ansible_forks": options.forks,
-            "ansible_run_tags": sorted(options.selection.only) or ["all"],
-            "ansible_skip_tags": sorted(options.selection.skip),
-            "ansible_version": _ANSIBLE_VERSION,
-            "ansible_playbook_python": sys.executable,
-            "ansible_config_file": current_project().settings.get("CONFIG_FILE"),
-            "ansible_inventory_sources": current_project().settings.get("DEFAULT_HOST_LIST", []),
-            **({"ansible_limit": options.limit} if options.limit else {}),
-        }
+        self._magic = {"groups": pool.inventory.groups, **variables_of_run(pool.options)}
 
     def memory(self, name: str) -> StoredVariables:
         return self._memories.get(name) or self._memories.setdefault(name, StoredVariables(name))
@@ -212,8 +192,8 @@ class PlayVariables:
         if context.roles:
             role = context.roles[0]
             magic = WatchedMagic(magic, self.reads)
-            magic.update(role_path=str(role.path), role_name=role.name, ansible_role_name=role.name)
-            magic["ansible_collection_name"] = _collection_of(role)
+            magic.update(role_path=str(role.path), role_name=role.path.name, ansible_role_name=role.name)
+            magic["ansible_collection_name"] = collection_of(role.path)
             if parents := context.roles[1:]:
                 magic["ansible_parent_role_names"] = [parent.name for parent in parents]
                 magic["ansible_parent_role_paths"] = [str(parent.path) for parent in parents]

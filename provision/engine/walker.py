@@ -18,7 +18,8 @@ from provision.engine.events import Position, TaskFinished, Warned
 from provision.engine.failed_task import failed_task
 from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.routes import setting
-from provision.engine.task_run import Call, TaskRun
+from provision.engine.task_call import Call
+from provision.engine.task_run import TaskRun
 from provision.errors import InputError
 from provision.playbook.files import load_variables
 from provision.playbook.loader import Loader

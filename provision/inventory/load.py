@@ -38,7 +38,9 @@ def load_inventory(sources: Sequence[str]) -> Inventory:
     reader = _Reader()
     for source in sources:
         reader.read_source(source)
-    return reader.finish()
+    inventory = reader.finish()
+    inventory.read_again = lambda: load_inventory(sources)
+    return inventory
 
 
 class _Reader:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -67,6 +67,23 @@ class Inventory:
         self._files = VarsFolders()
         self._layers: dict[tuple[str, Path | None], list[Layer]] = {}
         self._lock = threading.Lock()
+        self.read_again: Callable[[], Inventory] | None = None
+        self._joins: list[tuple[str, Sequence[str], Mapping[str, Any], bool]] = []  # each with whether it is new
+
+    def refresh(self) -> None:
+        """Read the sources again. What `add_host` and `group_by` did is kept."""
+        if self.read_again is None:
+            return
+        fresh = self.read_again()
+        for name, groups, values, is_new in self._joins:
+            if is_new or name in fresh.targets:
+                fresh.join(name, groups, values)
+        with self._lock:
+            self.groups.clear()  # the variable `groups` is this very mapping
+            self.groups.update(fresh.groups)
+            self.targets, self.clusters, self._group_layers = fresh.targets, fresh.clusters, fresh._group_layers
+            self._files, self._layers = fresh._files, {}
+            vars(self).pop("_selector", None)
 
     def target(self, name: str) -> Target:
         if name in self.targets:
@@ -107,6 +124,7 @@ class Inventory:
         tiers[index] += joined
         inline = [*old.inline, *([Layer("add_host", values)] if values else [])]
         with self._lock:
+            self._joins.append((name, groups, values, name not in self.targets))
             self.targets[name] = replace(old, name=name, group_names=names, tiers=tiers, inline=inline)
             for group in ("all", "ungrouped", *joined):
                 others = [member for member in self.groups.get(group, []) if member != name]

@@ -10,6 +10,7 @@ from typing import Any
 import provision
 from provision.agent.failure import did_you_mean
 from provision.errors import InputError, Place
+from provision.source.ansible_collections import find_collection, split_name
 from provision.source.files import shown
 from provision.source.project import current_project
 from provision.source.values import place_of
@@ -39,9 +40,16 @@ def known_playbooks() -> list[str]:
     return sorted({file.name for folder in _playbook_folders() for file in folder.glob("*.y*ml")})
 
 
+def collection_playbook(name: str) -> Path | None:
+    """For a name such as `lab.tools.setup`."""
+    owner, rest = (None, name) if name.endswith(_SUFFIXES[1:]) else split_name(name)
+    collection = find_collection(owner) if owner else None
+    return with_any_suffix([collection.path.joinpath("playbooks", *rest.split("."))]) if collection else None
+
+
 def find_playbook(name: str, first: Iterable[Path] = ()) -> Path:
     folders = [*([Path()] if "/" in name else []), *_playbook_folders()]
-    found = with_any_suffix([*first, *(folder / name for folder in folders)])
+    found = with_any_suffix([*first, *(folder / name for folder in folders)]) or collection_playbook(name)
     if found is None:
         hint = did_you_mean(name, known_playbooks())
         if current_project().root != Path():

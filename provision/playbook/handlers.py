@@ -30,7 +30,8 @@ def _without_imports(nodes: Sequence[Node]) -> Iterator[Node]:
 
 
 def handler_names(handler: Task, name: str | None) -> set[str]:
-    return {*handler.listen, *([name, handler.titled(name)] if name else [])}
+    in_role = [f"{role.path.name} : {name}" for role in handler.context.roles[:1]]  # without its collection
+    return {*handler.listen, *([name, handler.titled(name), *in_role] if name else [])}
 
 
 def notified_by(wanted: str, handlers: Sequence[NamedHandler]) -> list[Task]:

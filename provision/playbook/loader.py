@@ -23,6 +23,7 @@ from provision.playbook.problems import collected
 from provision.playbook.project_files import is_shipped
 from provision.playbook.roles import (
     find_role,
+    full_name,
     offer_templates,
     read_meta,
     role_file,
@@ -99,7 +100,7 @@ class Loader:
         """The layers that `set_fact` and `register` can't change."""
         places = {"playbook_dir": str(context.playbook_dir)}
         for role in context.roles[:1]:
-            places.update(role_path=str(role.path), role_name=role.name, ansible_role_name=role.name)
+            places.update(role_path=str(role.path), role_name=role.path.name, ansible_role_name=role.name)
         return [places, *self._magic, self._extra_vars, *context.parameters]
 
     def outranking_inventory(self, context: Context) -> list[Variables]:
@@ -178,6 +179,12 @@ class Loader:
         inner = replace(context, files=(path, *context.files))
         return self.nodes(self._once(load_yaml, path), inner, exports, "a file of tasks", Place(shown(path), 1))
 
+    def offer_plugins(self, written: Any, context: Context) -> None:
+        """Those of an item of `roles`, which also serve the tasks that come before it."""
+        with contextlib.suppress(InputError):  # it is reported when the role is read
+            if isinstance(name := role_name_in(written), str):
+                load_plugins_beside(find_role(self.static_scope(context).render(name), context, None).path)
+
     def listed_role(self, written: Any, outer: Context, exports: Exports, fallback: Place, apart: str = "") -> Block:
         """An item of a play's `roles` or a role's `dependencies`. Those that differ in `apart` are no duplicates."""
         place = place_of(written, fallback)
@@ -215,7 +222,7 @@ class Loader:
         read = [*([replaced] if replaced else []), *used_roles(entry.uses if entry else (), outer, place)]
         defaults += (self._borrowed(read, place),) if read else ()
         variables = self._variables(path, "vars", wanted.vars_from, place)
-        role = Role(path.name, path, defaults, (variables,))
+        role = Role(full_name(path), path, defaults, (variables,))
         below = Exports([], exports.handlers, (*exports.earlier, *exports.roles), exports.errors)
         collections = keywords.collections_in(meta.settings)  # a role never takes the play's
         inner = replace(outer, roles=(role, *outer.roles), collections=collections)
@@ -233,6 +240,7 @@ class Loader:
             role,
             defaults=(*defaults, *(layer for needed in reversed(below.roles) for layer in needed.defaults)),
             variables=(variables, *(layer for needed in reversed(below.roles) for layer in needed.variables)),
+            dependencies=tuple(name for needed in below.roles for name in (*needed.dependencies, needed.name)),
         )
         if wanted.public:
             exports.roles.append(role)

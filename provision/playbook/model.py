@@ -19,6 +19,7 @@ class Role:
     path: Path
     defaults: tuple[Variables, ...]  # its own, then its dependencies'
     variables: tuple[Variables, ...]
+    dependencies: tuple[str, ...] = ()  # their names, and those of theirs
 
 
 @dataclass(frozen=True)

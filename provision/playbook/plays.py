@@ -11,7 +11,7 @@ from provision.agent.fields import BOOL, Choice
 from provision.errors import InputError, Place, UndefinedVariable
 from provision.playbook import keywords
 from provision.playbook.catalog import short_name
-from provision.playbook.files import load_variables, shipped
+from provision.playbook.files import collection_playbook, load_variables, shipped
 from provision.playbook.handlers import handlers_in
 from provision.playbook.loader import Loader, check_depth, left_out_if_wrong
 from provision.playbook.model import Block, Context, Exports, Node, Play, Question, Task, Variables
@@ -88,6 +88,7 @@ def _imported(written: Map, key: str, outer: Context, reading: _Reading, depth: 
     scope = Scope([{"playbook_dir": str(folder)}, reading.magic, reading.extra_vars, *inner.variables], [folder])
     name = str(scope.render(written[key]))
     found = next((file for file in (folder / name, shipped("playbooks") / name) if file.is_file()), None)
+    found = found or collection_playbook(name)
     if found is None:
         raise InputError(f"there is no playbook {shown(folder / name)}", written.place)
     check_depth(depth, "imports", written.place)
@@ -101,6 +102,9 @@ def _play(written: Map, outer: Context, reading: _Reading) -> tuple[Play, Loader
             keywords.refuse_unknown(written, keywords.PLAY, "play")
     if not written.get("hosts"):
         raise InputError("a play needs `hosts:`, such as `hosts: all`; tasks go under its `tasks:`", place)
+    written.update(
+        {key: value for key, value in current_project().run_settings.play_keywords.items() if key not in written}
+    )
     # A play's variables rank below its roles', so they are kept apart from those of blocks and tasks.
     variables = dict(keywords.variables_of(written))
     for layer in reversed(outer.variables):
@@ -125,6 +129,8 @@ def _play(written: Map, outer: Context, reading: _Reading) -> tuple[Play, Loader
     def section(key: str) -> Block:
         return Block(loader.nodes(written.get(key), context, exports, key, written.place_of_key(key)))
 
+    for entry in keywords.as_list(written.get("roles")) if written.get("pre_tasks") else ():
+        loader.offer_plugins(entry, context)
     flush = _implicit_task(Map(place), "meta", "flush_handlers", context)
     body: list[Node] = [*_gathering(written, context, loader.static_scope(context)), section("pre_tasks"), flush]
     for entry in keywords.require_list(written.get("roles"), "roles", place):

@@ -56,6 +56,10 @@ def role_names(folders: Iterable[Path]) -> list[str]:
     return sorted({path.name for folder in folders for path in folder.glob("*/") if is_role(path)})
 
 
+def full_name(role: Path) -> str:
+    return ".".join(filter(None, [collection_of(role), role.name]))
+
+
 def role_name_in(written: Any) -> Any:
     """Of an item of `roles`, `dependencies` or `needs`."""
     return written.get("role", written.get("name")) if isinstance(written, dict) else written
@@ -111,7 +115,7 @@ def _collection_role(name: str, context: Context) -> Path | None:
 def searched_collections(context: Context) -> list[str]:
     """Those in which a short name is looked for first: a role's own, and those of the `collections` keyword."""
     own = collection_of(context.roles[0].path) if context.roles else None
-    listed = (own, *getattr(context, "collections", ()))
+    listed = (own, *context.collections)
     return [name for name in listed if name and name not in ("ansible.builtin", "ansible.legacy")]
 
 

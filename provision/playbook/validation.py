@@ -27,6 +27,7 @@ from provision.playbook.problems import Fault, Reach
 from provision.playbook.project_files import project_folders, used_words
 from provision.playbook.selection import Selection, starts_at
 from provision.playbook.task_check import faults_of, reach_of_module, reach_past, switch
+from provision.source.project import current_project
 from provision.templating.markers import is_template, templates_in
 
 WITHOUT_VARS_FILE = "the play runs without it"
@@ -266,7 +267,10 @@ class _PlayWalk:
 
     def _check_notifications(self) -> None:
         handlers = [(handler, handler.name) for handler in self._exports.handlers]
-        if any(is_template(name) for _, name in handlers):
+        if (
+            any(is_template(name) for _, name in handlers)
+            or not current_project().run_settings.fails_on_missing_handler
+        ):
             return
         for task, fault in self._notifying:
             for name in as_list(task.context.settings["notify"]):

@@ -40,6 +40,7 @@ class RunSettings:
     python: str | None = None
     ssh_args: str = ""
     sudo_flags: str = ""
+    sudo_program: str = ""
     refusals: Mapping[str, tuple[str, Place]] = field(default_factory=dict)  # by the use that each stops
 
     def refuse(self, use: str) -> None:

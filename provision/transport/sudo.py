@@ -56,7 +56,14 @@ class PasswordTrials:
         return start()
 
 
-def open_sudo(outer: Session, user: str, password: str | None, python: str | None, flags: Sequence[str] = ()) -> Pipe:
+def open_sudo(
+    outer: Session,
+    user: str,
+    password: str | None,
+    python: str | None,
+    flags: Sequence[str] = (),
+    program: Sequence[str] = ("sudo",),
+) -> Pipe:
     """A pipe whose agent runs as `user`. Finish and close it before `outer`, and never use both at once."""
     if password is not None and re.search(r"[\r\n\0]", password):
         raise AgentError("a sudo password can't contain a line break; check where become_password comes from")
@@ -65,7 +72,7 @@ def open_sudo(outer: Session, user: str, password: str | None, python: str | Non
     asking = ["-n"] if password is None else ["-S", "-p", prompt]
     # The real command follows on stdin: `sudo -i` would mangle it, and sudo's log needn't hold it.
     shell = ["/bin/sh", "-c", f"cd || cd /; unset LANGUAGE; echo {inside}; exec /bin/sh"]
-    argv = ["sudo", "-H", *asking, *(flag for flag in flags if flag not in _OUR_FLAGS), "-u", user, "--", *shell]
+    argv = [*program, "-H", *asking, *(flag for flag in flags if flag not in _OUR_FLAGS), "-u", user, "--", *shell]
     pipe = RelayedPipe(outer, argv, {"LANGUAGE": "C"})  # we parse its error messages
     try:
         _get_in(pipe, user, password, prompt, inside.encode())

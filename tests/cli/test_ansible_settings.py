@@ -72,8 +72,14 @@ def test_a_setting_that_no_run_can_follow_is_refused(here, config, expected):
     assert expected in in_process("run", "play.yml", expect=1).err
 
 
-@pytest.mark.parametrize("line", ["become_method = su", "become_exe = pbrun"])
-def test_another_way_to_become_stops_only_the_tasks_that_would_use_it(here, line):
+def test_become_exe_names_the_program_that_is_run(here):
+    here.write({"ansible.cfg": "[privilege_escalation]\nbecome_exe = /nowhere/pbrun\nbecome_user = nobody\n"})
+    here.play("- {ping: , become: true}")
+    assert "/nowhere/pbrun" in results(expect=2)[0]["msg"]
+
+
+def test_another_way_to_become_stops_only_the_tasks_that_would_use_it(here):
+    line = "become_method = su"
     here.write({"ansible.cfg": f"[privilege_escalation]\n{line}\n"})
     here.play("- ping:\n- {ping: , become: true}")
     plain, becoming = results(expect=2)

@@ -95,6 +95,22 @@ def test_a_collection_beside_the_playbook(project, series):
     assert put["status"] == "changed" and "bridged" not in put
 
 
+def test_a_collections_playbook_and_its_roles_handlers_need_no_ansible(project):
+    role = f"{LAB}/tools/roles/web"
+    notify = ["web : short", "lab.tools.web : long"]
+    project.write(
+        {
+            f"{LAB}/tools/playbooks/site.yml": "- {hosts: localhost, gather_facts: false, roles: [lab.tools.web]}",
+            f"{role}/tasks/main.yml": f"- {{debug: 'msg={{{{ role_name }}}}', changed_when: true, notify: {notify}}}",
+            f"{role}/handlers/main.yml": "- {name: short, ping: }\n- {name: long, ping: }",
+            "play.yml": "- import_playbook: lab.tools.site",
+        }
+    )
+    tasks = project.provision("run", "play.yml", "--json").only["tasks"]
+    assert [task["name"] for task in tasks] == [f"lab.tools.web : {name}" for name in ("debug", "short", "long")]
+    assert tasks[0]["result"]["msg"] == "web"
+
+
 def test_installed_collections_and_old_short_names(project):
     need_program("setfacl", "acl")
     patch = "--- a\n+++ b\n@@ -1 +1 @@\n-old\n+new\n"

@@ -82,8 +82,11 @@ def test_output_and_undo_name_the_bridged_tasks_that_changed_something(project):
 
 
 def test_our_own_modules_win(project):
-    project.write({"library/ping": ECHO})
+    project.write({"library/ping": ECHO, "library/echo": ECHO})
     assert project.results([{"ping": None}])[0]["ping"] == "pong"
+    checked = project.run([{"ping": None}, {"name": "Greet", "echo": None}], "--syntax-check", "--json").json
+    assert checked["warnings"] == ["library/ping is not used: provision's own `ping` runs"]
+    assert [(task["task"], task["module"]) for task in checked["bridged"]] == [("Greet", "library/echo")]
 
 
 def test_where_libraries_are_found(project):
@@ -94,8 +97,8 @@ def test_where_libraries_are_found(project):
     for role in ("one", "two"):
         project.write({f"roles/{role}/library/who": saying(role), f"roles/{role}/tasks/main.yml": "- who:\n"})
     project.write({"roles/only_modules/library/lent": saying("lent")})
-    results = project.results([{"far": None}, {"lent": None}], roles=["one", "two", "only_modules"])
-    assert [result["from"] for result in results] == ["one", "two", "far", "lent"]
+    results = project.results([{"far": None}], pre_tasks=[{"lent": None}], roles=["one", "two", "only_modules"])
+    assert [result["from"] for result in results] == ["lent", "one", "two", "far"]
 
 
 def test_a_timeout_ends_the_script_and_leaves_nothing(project):
