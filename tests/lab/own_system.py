@@ -26,7 +26,8 @@ done
 umount -l /tmp/layers
 rmdir /tmp/layers
 mount -o remount,bind,ro /
-for folder in /etc/apt /etc/sudoers.d /etc/dpkg/dpkg.cfg.d /var/lib/apt /var/cache/apt /var/lib/dpkg; do
+for folder in /etc/apt /etc/dpkg/dpkg.cfg.d /etc/init.d /etc/skel /etc/sudoers.d /var/cache/apt /var/lib/apt \
+        /var/lib/dpkg; do
     mount -t tmpfs -o mode=755 lab $folder
 done
 mkdir -p /etc/apt/apt.conf.d /etc/apt/preferences.d /etc/apt/sources.list.d /var/lib/dpkg/alternatives
@@ -35,6 +36,7 @@ rm -f /etc/gshadow /usr/sbin/policy-rc.d /usr/sbin/init
 cp -a etc/passwd etc/shadow etc/group etc/sudoers etc/pam.d /etc
 echo "Defaults secure_path=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" >> /etc/sudoers
 echo "@includedir /etc/sudoers.d" >> /etc/sudoers
+echo "HOME_MODE 0755" >> /etc/login.defs
 echo "deb [trusted=yes] file:$1/apt ./" > /etc/apt/sources.list
 echo "127.0.0.1 localhost {HOST_NAME}" > /etc/hosts
 echo {HOST_NAME} | tee /etc/hostname > /proc/sys/kernel/hostname
