@@ -25,6 +25,8 @@ import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
+import yaml
+
 from tests.lab import OwnSystemLab
 from tests.lab.fixtures import start_lab
 from tests.support.command import ROOT, provision
@@ -61,6 +63,8 @@ class StagedProject:
             else:
                 need_program(program, _PACKAGES.get(program))
         write_files(self.folder, files)
+        documents = [yaml.load(text, yaml.BaseLoader) for path, text in files.items() if path.endswith(".yml")]
+        self._includes = set(_names_of_includes(documents))
         os.mkdir(self.environment["HOME"])
         lab.sshd(alias="box")
         lab.account("dev")
@@ -73,7 +77,14 @@ class StagedProject:
         flags = ["--json", "--ssh-config", self.lab.ssh_config]
         done = provision("run", *shlex.split(arguments), *flags, cwd=self.folder, expect=None, **self.environment)
         assert done.out and "targets" in done.json, done.out + done.err
-        return self._outcome(arguments, done.code, done.json["targets"]), done
+        targets = done.json["targets"]
+        for target in targets.values():
+            target["tasks"] = [task for task in target["tasks"] if self._is_traced(task)]
+        return self._outcome(arguments, done.code, targets), done
+
+    def _is_traced(self, task):
+        """Ansible's trace shows an include only in the counts, unless it fails."""
+        return task["status"] == "failed" or task["name"].split(" : ")[-1] not in self._includes
 
     def run_ansible(self, ansible_playbook, arguments):
         settings = {
@@ -126,6 +137,15 @@ class StagedProject:
 
         patterns = [f"{self.lab.root}/home/*", *self.parts["watch"].split()]
         return {key: told for each in patterns for path in top.glob(each[1:]) for key, told in entries(path).items()}
+
+
+def _names_of_includes(node):
+    if isinstance(node, dict):
+        yield from (node.get("name", key) for key in node if key.endswith(("include_tasks", "include_role")))
+        node = list(node.values())
+    if isinstance(node, list):
+        for inner in node:
+            yield from _names_of_includes(inner)
 
 
 def _matches(name, patterns):
