@@ -1,4 +1,4 @@
-"""The home-setup workload (40 operations), first run and rerun, with each tool on accounts of its own."""
+"""A playbook, by default the home-setup workload (40 operations): first run and rerun, with each tool in turn."""
 
 import contextlib
 import os
@@ -21,12 +21,19 @@ TRIES = 5  # for what takes about a second; the peers run once
 _TOOLS_OWN = (".ssh", ".ansible", ".local")
 
 
+def _content(path: Path) -> str | None:
+    """A workload keeps what is random, such as keys, in a folder named `unsteady`."""
+    if path.is_symlink():
+        return os.readlink(path)
+    return path.read_text() if path.is_file() and path.parent.name != "unsteady" else None
+
+
 def tree(home: Path) -> dict[str, tuple[str, str | None]]:
     """What a tool left in a home, apart from its own files."""
     return {
         str(path.relative_to(home)): (
             stat.filemode(path.lstat().st_mode),
-            os.readlink(path) if path.is_symlink() else path.read_text() if path.is_file() else None,
+            _content(path),
         )
         for path in sorted(home.rglob("*"))
         if path.relative_to(home).parts[0] not in _TOOLS_OWN
@@ -53,8 +60,8 @@ def far_away(bench: Bench, round_trip: float) -> Iterator[str]:
 
 
 class Race:
-    def __init__(self, bench: Bench, alias: str, count: int) -> None:
-        self.bench, self.alias, self.lab = bench, alias, bench.lab
+    def __init__(self, bench: Bench, alias: str, count: int, playbook: Path = WORKLOAD / "play.yml") -> None:
+        self.bench, self.alias, self.lab, self.playbook = bench, alias, bench.lab, playbook
         self.accounts = [bench.lab.account() for _ in range(count)]
         self.inventory = bench.inventory(*self.accounts, alias=alias)
         self.seconds: dict[str, list[float]] = {}
@@ -71,10 +78,12 @@ class Race:
             raise SystemExit("a bare login failed")
         return time.perf_counter() - started
 
+    def run_provision(self, *flags: str, **environment: str) -> tuple[float, str]:
+        argv = [PROVISION, "run", self.playbook, "-i", self.inventory, "--ssh-config", self.lab.ssh_config, *flags]
+        return timed(argv, **environment)
+
     def provision(self) -> float:
-        return timed(
-            [PROVISION, "run", WORKLOAD / "play.yml", "-i", self.inventory, "--ssh-config", self.lab.ssh_config]
-        )[0]
+        return self.run_provision()[0]
 
     def _ansible(self, programs: Path, **settings: str) -> float:
         masters = self.bench.scratch / "masters"
@@ -83,7 +92,7 @@ class Race:
         settings.update(
             HOME=str(self.bench.scratch), LC_ALL="C.UTF-8", ANSIBLE_PIPELINING="1", ANSIBLE_SSH_ARGS=ssh_args
         )
-        argv = [programs / "ansible-playbook", "-i", self.inventory, "-f", len(self.accounts), WORKLOAD / "play.yml"]
+        argv = [programs / "ansible-playbook", "-i", self.inventory, "-f", len(self.accounts), self.playbook]
         try:
             return timed(argv, ANSIBLE_TIMEOUT="120", **settings)[0]
         finally:
@@ -106,13 +115,16 @@ class Race:
         argv = [peer("pyinfra", "pyinfra") / "pyinfra", "-y", "--chdir", WORKLOAD, self.bench.scratch / "hosts.py"]
         return timed([*argv, "pyinfra_deploy.py"], HOME=str(self.bench.scratch))[0]
 
-    def run(self) -> Iterator[Figure]:
+    def tries(self, tool: str) -> int:
+        return TRIES if tool == "provision" else 1
+
+    def run(self, peers: tuple[str, ...] = ("ansible", "mitogen", "pyinfra")) -> Iterator[Figure]:
         """Leaves the first run's and the rerun's seconds in `seconds`, by tool."""
         self.seconds["floor"] = [median(TRIES, self.floor)] * 2
         yield Figure("a bare ssh login that starts Python", self.seconds["floor"][0], "s")
         expected = None
-        for name in ("provision", "ansible", "mitogen", "pyinfra"):
-            tool, tries = getattr(self, name), TRIES if name == "provision" else 1
+        for name in ("provision", *peers):
+            tool, tries = getattr(self, name), self.tries(name)
             self.seconds[name] = [median(tries, lambda tool=tool: self._afresh() or tool()), median(tries, tool)]
             expected = expected or tree(self.accounts[0].home)
             for account in self.accounts:
