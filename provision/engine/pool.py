@@ -116,7 +116,8 @@ class ConnectionPool:
                 for _ in range(started, count):
                     threading.Thread(target=contextvars.copy_context().run, args=(drain,), daemon=True).start()
                     started += 1
-                finished += ended.acquire()
+                # With a timeout, since Ctrl-C may be delivered to another thread, which would not wake this one.
+                finished += ended.acquire(timeout=0.2)
             except KeyboardInterrupt:
                 if self.interrupted.is_set():
                     raise  # the second one doesn't wait

@@ -113,8 +113,8 @@ def _collection_role(name: str, context: Context) -> Path | None:
 
 
 def searched_collections(context: Context) -> list[str]:
-    """Those in which a short name is looked for first: a role's own, and those of the `collections` keyword."""
-    own = collection_of(context.roles[0].path) if context.roles else None
+    """Where a short name is looked for first: the collection of the role or playbook, then the keyword's."""
+    own = collection_of(context.roles[0].path if context.roles else context.playbook_dir)
     listed = (own, *context.collections)
     return [name for name in listed if name and name not in ("ansible.builtin", "ansible.legacy")]
 

@@ -73,10 +73,10 @@ def split_name(name: str) -> tuple[str | None, str]:
     return (match[1], match[2]) if match else (None, str(name))
 
 
-def collection_of(role: Path) -> str | None:
-    """The name of the collection that a role's folder is in."""
-    above = role.parts[-5:-1]
-    return f"{above[1]}.{above[2]}" if len(above) == 4 and (above[0], above[3]) == (PACKAGE, "roles") else None
+def collection_of(folder: Path) -> str | None:
+    """The name of the collection that a role's or a playbook's folder is in."""
+    found = re.search(rf"/{PACKAGE}/(\w+)/(\w+)/(roles/|playbooks\b)", os.path.abspath(folder))
+    return f"{found[1]}.{found[2]}" if found else None
 
 
 def collection_roots() -> Iterator[Path]:

@@ -75,7 +75,7 @@ def open_sudo(
     argv = [*program, "-H", *asking, *(flag for flag in flags if flag not in _OUR_FLAGS), "-u", user, "--", *shell]
     pipe = RelayedPipe(outer, argv, {"LANGUAGE": "C"})  # we parse its error messages
     try:
-        _get_in(pipe, user, password, prompt, inside.encode())
+        _get_in(pipe, program[0], user, password, prompt, inside.encode())
         pipe.send(starter.command.encode() + b"\n", bootstrap.START_SECONDS)
         starter.start(pipe)
     except (NoAgent, NoPython, OSError) as error:
@@ -87,7 +87,7 @@ def open_sudo(
     return pipe
 
 
-def _get_in(pipe: RelayedPipe, user: str, password: str | None, prompt: str, inside: bytes) -> None:
+def _get_in(pipe: RelayedPipe, program: str, user: str, password: str | None, prompt: str, inside: bytes) -> None:
     printed, has_answered, deadline = b"", False, time.monotonic() + bootstrap.START_SECONDS
     while inside not in printed:
         data = pipe.receive(0.02)
@@ -101,7 +101,7 @@ def _get_in(pipe: RelayedPipe, user: str, password: str | None, prompt: str, ins
                 else "sudo asks for more than a password; ask for a NOPASSWD rule"
             )
         if data == b"":
-            raise _failure(pipe, user, said, password)
+            raise _failure(pipe, program, user, said, password)
         if time.monotonic() > deadline:
             raise AgentError(f"sudo hangs on becoming {user}; try `sudo -u {user} true` on the target")
         # Only when asked: otherwise the password would be input for the shell.
@@ -110,9 +110,11 @@ def _get_in(pipe: RelayedPipe, user: str, password: str | None, prompt: str, ins
             pipe.send(os.fsencode(password or "") + b"\n", bootstrap.START_SECONDS)
 
 
-def _failure(pipe: RelayedPipe, user: str, said: str, password: str | None) -> AgentError:
+def _failure(pipe: RelayedPipe, program: str, user: str, said: str, password: str | None) -> AgentError:
     if pipe.failure:
-        return AgentError(f"can't run sudo on the target ({one_line(pipe.failure)}); drop become, or log in as {user}")
+        return AgentError(
+            f"can't run {program} on the target ({one_line(pipe.failure)}); drop become, or log in as {user}"
+        )
     for pattern, message in _REASONS:
         if re.search(pattern, said):
             return AgentError(message.format(user=user))

@@ -32,9 +32,9 @@ def test_another_become_method_fails_and_never_falls_back_to_sudo(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::provision.source.yaml_reader.SourceWarning")
 def test_failed_when_does_not_hide_an_argument_that_we_lack(tmp_path):
-    [(status, message)] = statuses(tmp_path, "{file: {path: x, state: touch, seuser: u}, failed_when: false}")
+    [(status, message)] = statuses(tmp_path, "{stat: {path: x, get_selinux_context: true}, failed_when: false}")
     assert status == "failed"
-    assert "'seuser' is not supported" in message
+    assert "'get_selinux_context' is not supported" in message
 
 
 def test_a_lost_login_is_tried_again_once_its_error_is_cleared(tmp_path):

@@ -234,7 +234,7 @@ class Lab:
         Path(path).mkdir(parents=True, exist_ok=True)
         with open("/dev/fuse", "r+b", buffering=0) as device:
             settings = f"fd={device.fileno()},rootmode=40000,user_id=0,group_id=0,allow_other"
-            mount = self.inside("mount", "-i", "-t", "fuse", "-o", settings, "dead", path)
+            mount = self.inside("mount", "-i", "-t", "fuse", "-o", settings, "server:/dead", path)
             subprocess.run(mount, pass_fds=[device.fileno()], check=True)
             yield
 

@@ -88,8 +88,8 @@ class Setup(Module):
     gather_subset = default(
         ListOf(_Subset(), commas=True),
         "all",
-        "Which facts, beyond `min`: `all`, or such as `hardware`, `network` and `virtual`. `all` leaves out `mounts` "
-        "and `devices`. `!name` drops a subset.",
+        "Which facts, beyond `min`: `all`, or such as `hardware`, `network` and `virtual`. `all` leaves out `devices`, "
+        "and the sizes of network filesystems, which `mounts` adds. `!name` drops a subset.",
     )
     filter = default(ListOf(TEXT, commas=True), [], "Keep only the facts whose names match one of these globs.")
     fact_path = default(PATH, "/etc/ansible/facts.d", "A folder of *.fact files or programs, for `ansible_local`.")
@@ -107,8 +107,8 @@ class Setup(Module):
             facts.update((yield from _firmware(view)))
         if "local" in chosen:
             facts["local"] = yield from self._local(view)
-        if "mounts" in chosen:
-            facts["mounts"] = _mounts(view, self.gather_timeout)
+        if "hardware" in chosen:
+            facts["mounts"] = _mounts(view, self.gather_timeout, only_disks="mounts" not in chosen)
         named = {f"ansible_{name}": value for name, value in facts.items()}
         named.update(gather_subset=self.gather_subset, module_setup=True)
         patterns = [prefix + pattern for pattern in self.filter if pattern for prefix in ("", "ansible_")] or ["*"]
@@ -168,21 +168,30 @@ def _parse_fact(data: bytes) -> Any:
     return {section: dict(parser[section]) for section in parser.sections()}
 
 
-def _mounts(view: View, timeout: int) -> List[Result]:
-    """A mount that doesn't answer in time is listed without its sizes."""
+def _mounts(view: View, timeout: int, only_disks: bool) -> List[Result]:
+    """A mount that doesn't answer in time is listed without its sizes. With `only_disks`, no server is asked."""
     mounts: List[Result] = []
     for line in facts.text_of(view, "/proc/mounts").splitlines():
         fields = [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code.group(1), 8)), field) for field in line.split(" ")]
         if "/" in fields[0] or fields[1] == "/" or fields[2] in ("gpfs", "beegfs", "zfs"):
             mounts.append(dict(zip(("device", "mount", "fstype", "options"), fields)))
     sizes: List[Result] = [{} for _ in mounts]
-    threads = [threading.Thread(target=_measure, args=(m["mount"], s), daemon=True) for m, s in zip(mounts, sizes)]
+    threads = [
+        threading.Thread(target=_measure, args=(mount["mount"], size), daemon=True)
+        for mount, size in zip(mounts, sizes)
+        if not only_disks or _is_on_disk(mount)
+    ]
     deadline = time.monotonic() + timeout
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
     return [{**mount, **size} for mount, size in zip(mounts, sizes)]
+
+
+def _is_on_disk(mount: Result) -> bool:
+    is_device = mount["device"].startswith("/dev/") and not mount["fstype"].startswith(("fuse", "gpfs"))
+    return is_device or mount["fstype"] in ("overlay", "zfs")
 
 
 def _measure(path: str, sizes: Result) -> None:

@@ -188,3 +188,11 @@ def test_a_mac_s_network_facts():
         "127.0.0.1",
         {},
     )
+
+
+def test_a_dead_mount_is_listed_without_being_asked(site, lab):
+    site = site()
+    with lab.dead_mount(site.home / "storage"):
+        [task] = site.run([{"setup": {"gather_timeout": 600}}], "--json").only["tasks"]
+    sizes = {mount["mount"]: "size_total" in mount for mount in task["result"]["ansible_facts"]["ansible_mounts"]}
+    assert sizes["/"] and not sizes[str(site.home / "storage")]

@@ -72,6 +72,8 @@ def test_a_preview_does_not_fail_for_what_an_earlier_task_would_make(project):
     assert project.results([inside], "--check", expect=2)[0]["msg"] == "no folder for the note"
     _, result = project.results([{"file": "path=~/new state=directory"}, inside], "--check")
     assert result["changed"] and "without that it fails: no folder for the note" in result["warnings"][-1]
+    misspelt = [{"file": "path=~/new state=directory"}, {"note": {"pth": "~/new/note"}}]
+    assert "Unsupported parameters" in project.results(misspelt, "--check", expect=2)[1]["msg"]
     assert not list(project.home.iterdir())
 
 

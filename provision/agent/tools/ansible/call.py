@@ -10,7 +10,7 @@ from provision.agent.protocol import Result
 from provision.agent.system.process import run_process
 from provision.agent.tools.ansible.launch import launch
 from provision.agent.tools.ansible.program import Program, install
-from provision.agent.tools.ansible.results import diffs_of, result_of
+from provision.agent.tools.ansible.results import diffs_of, refuses_arguments, result_of
 
 _SPECIAL_FILESYSTEMS = ["fuse", "nfs", "vboxsf", "ramfs", "9p", "vfat"]  # whose SELinux label is that of the mount
 
@@ -29,7 +29,7 @@ class CallModule(Action[Result]):
         if not self._program.previews:
             raise EndOfPreview(name, {"changed": False, "skipped": True, "msg": f"{name} does not support check mode"})
         result = self._call(context, is_check=True)
-        if result["failed"] and context.follows_changes:
+        if result["failed"] and context.follows_changes and not refuses_arguments(result):
             context.report.warnings.append(
                 f"{name} can't see what the earlier tasks would change, and without that it fails: {result['msg']}"
             )

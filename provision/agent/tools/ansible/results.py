@@ -13,6 +13,11 @@ from provision.agent.steps import Ran
 from provision.agent.system.process import MAX_OUTPUT_BYTES
 
 _OBJECT_START = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
+_BAD_ARGUMENTS = re.compile(
+    "Unsupported parameters for|missing required arguments|missing parameter\\(s\\) required by|value of .* must be one"
+    "|parameters are (mutually exclusive|required together)|one of the following is required"
+    "|.* of the following are missing|(argument|Elements value for option) .* is of type"
+)
 _MAX_FALSE_STARTS = 20
 
 
@@ -68,6 +73,11 @@ def _event_of(notice: Any) -> Result:
 
 def _text_of(notice: Any) -> str:
     return str(_event_of(notice).get("msg", notice))
+
+
+def refuses_arguments(result: Result) -> bool:
+    """Whether it failed in the check of arguments that all modules share, which looks at nothing on the target."""
+    return bool(_BAD_ARGUMENTS.match(str(result.get("msg"))))
 
 
 def diffs_of(result: Result, report: Report) -> Iterator[Tuple[str, str]]:

@@ -1,6 +1,6 @@
 goes by the home that the login has:
   task: {}
-  result: {ansible_facts: {ansible_user_dir: $HOME, ansible_env: {SHARED: $SHARED}, ansible_mounts: null}}
+  result: {ansible_facts: {ansible_user_dir: $HOME, ansible_env: {SHARED: $SHARED}, ansible_devices: null}}
 filters, with or without the prefix:
   task: {filter: [user_d*, ansible_date_time]}
   result: {ansible_facts: {ansible_user_dir: $HOME, ansible_date_time: {tz_offset: "+0000"}, ansible_env: null}}
