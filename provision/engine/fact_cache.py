@@ -18,6 +18,8 @@ from provision.source.output_files import save
 from provision.source.run_settings import FactCacheSettings
 from provision.source.yaml_reader import SourceWarning
 
+FORMAT = 1
+
 
 class FactCache:
     def __init__(self, settings: FactCacheSettings) -> None:
@@ -40,14 +42,18 @@ class FactCache:
                 found = os.fstat(file.fileno())
                 is_fresh = not self._settings.seconds or time.time() - found.st_mtime <= self._settings.seconds
                 if is_fresh and found.st_uid == os.geteuid():
-                    return plain_result(json.load(file))
+                    kept = plain_result(json.load(file))
+                    return plain_result(kept.get("facts")) if kept.get("format") == FORMAT else {}
         return {}
 
     def write(self, target: str, facts: Mapping[str, Any]) -> None:
         try:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             self._require_private_folder()
-            save(str(self._file(target)), json.dumps(facts, default=str, skipkeys=True).encode())
+            save(
+                str(self._file(target)),
+                json.dumps({"format": FORMAT, "facts": facts}, default=str, skipkeys=True).encode(),
+            )
         except (OSError, ProvisionError) as error:
             cause = f"can't make {self._folder}: {error.strerror}" if isinstance(error, OSError) else error
             warnings.warn(SourceWarning(f"fact_caching: facts are not kept: {cause}"), stacklevel=1)

@@ -10,7 +10,7 @@ import pytest
 from provision.cli.ansible_config import READ
 from provision.cli.ansible_settings import WITHOUT_EFFECT
 from provision.source.vault import encrypt_vault
-from tests.support.command import in_process
+from tests.support.command import SAMPLES, in_process
 from tests.support.needs import need_ansible
 
 PLUGINS = {"CONNECTION": ("ssh", "local"), "SHELL": ("sh",), "BECOME": ("sudo",)}
@@ -127,4 +127,7 @@ def test_cached_facts_last_until_they_are_old_flushed_cleared_or_open_to_others(
     assert known_after(lambda: (here.play("- meta: clear_facts\n- debug:"), results())) == [0, 0]
     assert known_after(lambda: os.utime(folder / "one.json", (0, 0))) == [0, 0]
     assert known_after(lambda: (folder / "one.json").write_text("[")) == [0, 0]
+    sample = (SAMPLES / "facts-1.json").read_text()
+    assert known_after(lambda: (folder / "one.json").write_text(sample)) == [7, 0]
+    assert known_after(lambda: (folder / "one.json").write_text(sample.replace(": 1,", ": 2,"))) == [0, 0]
     assert known_after(lambda: folder.chmod(0o777)) == [0, 0]
