@@ -71,7 +71,8 @@ class StoredVariables:
 
 
 def _affects_connection(name: str) -> bool:
-    exact = ("host", "port", "user", "connection", "password", "timeout", "private_key_file", "python_interpreter")
+    exact = ("host", "port", "user", "connection", "password", "timeout", "private_key_file", "package_use")
     is_ssh = name.startswith("ansible_ssh_") and not name.startswith("ansible_ssh_host_key_")
     starts = ("provision_", "ansible_become", "ansible_sudo_", "ansible_shell_")
-    return is_ssh or name.startswith(starts) or name in [f"ansible_{end}" for end in exact]
+    names_program = name.startswith("ansible_") and name.endswith("_interpreter")
+    return is_ssh or names_program or name.startswith(starts) or name in [f"ansible_{end}" for end in exact]

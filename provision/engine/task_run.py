@@ -14,6 +14,7 @@ from provision.engine.action_host import ActionHost
 from provision.engine.batch import ConnectionLost, Destination
 from provision.engine.events import ItemResult, Position, TaskFinished, Warned, status_of
 from provision.engine.host_state import HostPlayState, TaskFailed
+from provision.engine.result_conditions import ResultConditions
 from provision.engine.routes import converted, setting
 from provision.engine.task_call import Call
 from provision.engine.task_claims import TaskClaims
@@ -40,6 +41,7 @@ class TaskRun:
         self._notify: list[str] = []
         self._destination: Destination | None = None
         self.claims = TaskClaims(host_state, task)
+        self._conditions = ResultConditions(task, host_state.variables)
 
     def start(self) -> None:
         """Render the task and queue it. It is finished at once only if what comes next depends on it."""
@@ -180,7 +182,9 @@ class TaskRun:
             self._attempt(call, self._argument_scope(call), attempt)
             assert call.reply
             result, until = call.reply.result, task.retry.until
-            if result.get("skipped") is True or (self._all_true(until, call) if until else not result.get("failed")):
+            if result.get("skipped") is True or (
+                self._conditions.all_true(until, call) if until else not result.get("failed")
+            ):
                 return
             if attempt < attempts:
                 self._pause(task.retry.delay, scope)
@@ -207,7 +211,7 @@ class TaskRun:
             call.reply = results.of_directive(call.arguments)
         if call.reply:
             call.reply.result.update({"attempts": attempt} if attempt else {})
-            self._apply_conditions(call)
+            self._conditions.apply(call)
 
     def _send_ignoring_unreachable(self, call: Call, module: type[Module], scope: Scope) -> None:
         self._batch.flush()
@@ -247,7 +251,7 @@ class TaskRun:
             if self.task.context.settings.get("async") and not operation.background:
                 reply.result.update(started=True, finished=True, ansible_job_id=f"j{self._number}")
             if not needs_reply and not is_sent_now:
-                self._apply_conditions(call)
+                self._conditions.apply(call)
 
         is_sent_now = needs_reply or self._is_urgent
         call.reply = None
@@ -278,32 +282,6 @@ class TaskRun:
         if self._batch.is_waiting:
             self._batch.foreseen.update(variables)
         self._batch.then(lambda: memory.keep(str(spec.sets), variables))
-
-    def _all_true(self, conditions: tuple[Any, ...], call: Call) -> bool:
-        if all(isinstance(condition, bool) for condition in conditions):
-            return all(conditions)
-        registered = {self.task.register: call.registered} if self.task.register else {}
-        facts, spec = call.result.get("ansible_facts"), self.task.spec
-        if isinstance(facts, dict) and spec and issubclass(spec, Module) and spec.gives_facts:
-            registered = {**self.host_state.variables.memory.as_variables(facts), **registered}
-        return self._scope(call).overlaid(registered).first_false(conditions) is None
-
-    def _apply_conditions(self, call: Call) -> None:
-        assert call.reply
-        result, task = call.reply.result, self.task
-        if result.get("skipped") is True:
-            return
-        keyword = "changed_when"
-        try:
-            if task.changed_when:
-                result["changed"] = self._all_true(task.changed_when, call)
-            keyword = "failed_when"
-            if task.failed_when:
-                result["failed"] = result["failed_when_result"] = self._all_true(task.failed_when, call)
-        except InputError as error:
-            cause = f" (the task itself failed: {result.get('msg')})" if result.get("failed") else ""
-            result.update(failed=True, msg=f"{error}{cause}")
-            result[f"{keyword}_result"] = f"Error while evaluating conditional: {error.message}"
 
     @property
     def result(self) -> Result:

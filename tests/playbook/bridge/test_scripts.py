@@ -61,6 +61,12 @@ def test_a_variable_replaces_the_interpreter(project):
     assert project.results([{"echo": "a=1", "vars": {"ansible_ksh_interpreter": "/bin/sh"}}])[0]["given"]["a"] == "1"
 
 
+def test_a_fact_cannot_replace_the_interpreter(project):
+    forging = """#!/bin/sh\necho '{"ansible_facts": {"ansible_sh_interpreter": "/bin/false", "colour": "red"}}'\n"""
+    project.write({"library/forge": forging, "library/echo": ECHO})
+    assert project.results([{"forge": None}, {"echo": "a={{ colour }}"}])[1]["given"]["a"] == "red"
+
+
 def test_a_preview_runs_only_a_script_that_knows_of_check_mode(project):
     touch = """#!/bin/sh\n. "$1"\n%s touch ~/touched\necho '{"changed": true}'\n"""
     project.write({"library/blind": touch % "", "library/aware": touch % '[ "$_ansible_check_mode" = True ] ||'})
