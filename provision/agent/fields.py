@@ -21,6 +21,8 @@ _OCTAL_LOOKALIKES = (400, 440, 444, 500)
 class Controller(ABC):
     """What a field may ask of the controller while a task is rendered."""
 
+    is_here = False  # the task runs on the controller's own machine
+
     @abstractmethod
     def find(self, name: str, folder: str) -> str:
         """The path of a file that a task names, looked for in `folder` (such as "files") of its role and playbook."""
@@ -40,6 +42,10 @@ class Controller(ABC):
     def variable(self, name: str) -> Any:
         """Its value for the machine that the task runs on, or None."""
         return None
+
+    def defaults_for(self, module: str) -> Dict[str, Any]:
+        """The task's `module_defaults` for another module."""
+        return {}
 
     def decrypted(self, path: str) -> Optional[bytes]:
         """The plain bytes of a file, if it is a vault."""

@@ -6,6 +6,7 @@ import gc
 import importlib
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -74,6 +75,7 @@ def cli() -> None:
 def invoke(arguments: Sequence[str], release: str | None = None) -> int:
     from provision.errors import InputError, Interrupted, ProvisionError
 
+    warnings.showwarning = _show_warning
     try:
         code: Any = cli.main(list(arguments), "provision", standalone_mode=False, obj=release)
         return int(code or Exit.DONE)
@@ -90,6 +92,14 @@ def invoke(arguments: Sequence[str], release: str | None = None) -> int:
             raise
         _print_error(f"this needs {error.name}, which the team's copy of provision lacks; use a full install for it")
         return Exit.BAD_INPUT
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+    from provision.cli.terminal import Terminal
+    from provision.source.yaml_reader import SourceWarning
+
+    if issubclass(category, SourceWarning):
+        Terminal(sys.stderr).warning(str(message))
 
 
 def _print_error(message: str) -> None:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import subprocess
-import sys
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,18 +16,15 @@ from provision.cli.ansible_config import AnsibleConfig
 from provision.cli.ansible_settings import HONOURED
 from provision.cli.config_effects import plugin_paths, roles_path, run_settings
 from provision.cli.prompts import ask_password, has_terminal
-from provision.cli.terminal import Terminal
 from provision.errors import InputError, Place
 from provision.source.files import shown
 from provision.source.project import Project, current_project, enter_project
-from provision.source.yaml_reader import SourceWarning
 
 DEFAULT_INVENTORY = "inventory"
 
 
 def apply_settings(given: dict[str, Any]) -> None:
     """Fills in the flags that were left out."""
-    _show_warnings_plainly()
     # The current folder may be a teammate's, so a member's command reads no project, inventory or ansible.cfg from it.
     if not given["inventory"] and (release := click.get_current_context().obj):
         from provision.team.member_project import enter_release
@@ -136,7 +131,6 @@ def _add_passwords(project: Project, given: dict[str, Any], config: AnsibleConfi
 
 def read_roles_path() -> None:
     """For a command that looks at roles and reaches no target."""
-    _show_warnings_plainly()
     current_project().roles_path = roles_path(AnsibleConfig())
 
 
@@ -168,11 +162,3 @@ def _read_password(path: Path, use: str, arguments: list[str]) -> bytes:
     if not data.strip():
         raise InputError(f"the {use} password is empty", place)
     return data.strip()
-
-
-def _show_warnings_plainly() -> None:
-    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        if issubclass(category, SourceWarning):
-            Terminal(sys.stderr).warning(str(message))
-
-    warnings.showwarning = show

@@ -19,6 +19,7 @@ from provision.engine.routes import setting, variable
 from provision.errors import InputError, Place
 from provision.playbook.action import Action, Host
 from provision.playbook.arguments import located, parse_arguments
+from provision.playbook.catalog import module_defaults
 from provision.playbook.model import Task
 from provision.source import vault
 from provision.source.project import current_project
@@ -29,9 +30,9 @@ from provision.transport.session import OfferedFiles
 
 
 class _ControllerFiles(Controller):
-    def __init__(self, task: Task, scope: Scope, offers: OfferedFiles, options: Options) -> None:
+    def __init__(self, task: Task, scope: Scope, offers: OfferedFiles, options: Options, is_here: bool) -> None:
         self._keywords, self._scope, self._offers, self._options = task.context.settings, scope, offers, options
-        self._task = task
+        self._task, self.is_here = task, is_here
 
     def find(self, name: str, folder: str) -> str:
         if name.startswith(("/", "~")):
@@ -53,7 +54,16 @@ class _ControllerFiles(Controller):
         return self._offers.add(data)
 
     def variable(self, name: str) -> Any:
-        return self._scope.render(self._scope.written(name, None))
+        scope = self._scope
+        if (delegate := self.delegate()) and not any(name in layer for layer in self._task.context.variables):
+            return scope.value("hostvars").get(delegate, {}).get(name)
+        return scope.render(scope.written(name, None))
+
+    def defaults_for(self, module: str) -> dict[str, Any]:
+        given = self._scope.render(module_defaults(module, self._task.context)) or {}
+        if not isinstance(given, dict):
+            raise BadArgument(f"the module_defaults of {module} are {given!r:.60}, not a mapping")
+        return {name: value for name, value in given.items() if value is not OMIT}
 
     def accept(self, path: str) -> int:
         return self._offers.accept(path, setting(self._keywords, "check_mode", self._scope, self._options.check))
@@ -73,7 +83,9 @@ class _ControllerFiles(Controller):
         return self._options.build_job(self._task, self._scope, playbook, variables)
 
 
-def operation_of(task: Task, module: type[Module], scope: Scope, offers: OfferedFiles, options: Options) -> Operation:
+def operation_of(
+    task: Task, module: type[Module], scope: Scope, offers: OfferedFiles, options: Options, is_here: bool
+) -> Operation:
     parsed, keywords = parse_arguments(_with_default_shell(task, module, scope), scope), task.context.settings
     limit, is_detached = setting(keywords, "async", scope, 0), setting(keywords, "poll", scope) == 0
     activations, environment = activations_of(task, scope, _environment)
@@ -91,7 +103,7 @@ def operation_of(task: Task, module: type[Module], scope: Scope, offers: Offered
     )
     # Last, since rendering may send the batch, which closes the files that were opened for `fetch`.
     try:
-        arguments = module.prepare(parsed, _ControllerFiles(task, scope, offers, options))
+        arguments = module.prepare(parsed, _ControllerFiles(task, scope, offers, options, is_here))
     except BadArgument as error:
         raise located(error, task) from None
     return operation._replace(arguments=_sendable(arguments))

@@ -14,7 +14,7 @@ from provision.errors import AgentError, Interrupted, LoginRefused, ProvisionErr
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
 from provision.transport.session import Greeting, OfferedFiles, Session, pack_ahead
-from provision.transport.sudo import PasswordTrials, open_sudo
+from provision.transport.sudo import PasswordTrials, UnknownUser, open_sudo
 
 if TYPE_CHECKING:
     from provision.engine.allocation import Allocation
@@ -83,7 +83,7 @@ class Connection:
         with self._guarded():
             session = self._session_or_refusal(become)
             if isinstance(session, AgentError):
-                yield from (Reply.failure(session.message) for _ in operations)
+                yield from (self._refused(operation, session) for operation in operations)
                 return
             if job_request:
                 replies = self._slurm().run(session, job_request, operations, offers, show)
@@ -94,6 +94,12 @@ class Connection:
             for reply in replies:
                 self.home = self.home or session.greeting().home
                 yield reply
+
+    def _refused(self, operation: Operation, error: AgentError) -> Reply:
+        if isinstance(error, UnknownUser) and operation.check and self.changed:
+            note = f"this fails unless an earlier task adds the account: {error.message}"
+            return Reply({"changed": True, "failed": False}, warnings=[note], uncertain=True)
+        return Reply.failure(error.message)
 
     def _slurm(self) -> Allocation:
         from provision.engine.allocation import Allocation
@@ -145,6 +151,8 @@ class Connection:
             try:
                 is_new = become.user not in self._sudo_sessions
                 session = self._session(become)
+            except UnknownUser as error:
+                return error  # a later task may add the account
             except AgentError as error:
                 self._refusals[become] = error  # a wrong password is never tried twice
             else:

@@ -25,6 +25,7 @@ class Call:
     facts_for: str | None = None  # another target, under delegate_facts
     arguments: dict[str, Any] = field(default_factory=dict)  # of a directive, for the walker to carry out
     operation: Operation | None = None
+    invocation: Any = None  # as a bridged module gave it, since only that knows which arguments are secrets
     has_no_tries_left: bool = False
 
     @property
@@ -41,11 +42,12 @@ class Call:
             module = operation.module.partition(":")[0].rpartition(".")[2]
             result |= diff_field(module, self.reply, str(operation.arguments.get("path", "")), operation.diff)
             if self.variables and not operation.no_log:  # Ansible leaves it only in the items of a loop
-                result.setdefault("invocation", {"module_args": _plain_arguments(operation)})
+                own = {"module_args": {} if operation.module == BRIDGE else _plain_arguments(operation)}
+                result.setdefault("invocation", self.invocation or own)
         return result
 
 
 def _plain_arguments(operation: Operation) -> dict[str, Any]:
     """Without what was prepared for the agent, such as the files that it may fetch."""
-    given = (operation.arguments["given"] if operation.module == BRIDGE else operation.arguments).items()
+    given = operation.arguments.items()
     return {name: value for name, value in given if not isinstance(value, dict) and not _MAY_BE_SECRET.search(name)}

@@ -247,6 +247,7 @@ class TaskRun:
 
         def on_reply(reply: Reply) -> None:
             call.reply = reply
+            call.invocation = reply.result.pop("invocation", None) if bridged_name(module) else None
             note_claims(reply)
             if self.task.context.settings.get("async") and not operation.background:
                 reply.result.update(started=True, finished=True, ansible_job_id=f"j{self._number}")
@@ -260,8 +261,9 @@ class TaskRun:
             self._batch.flush()
 
     def _operation(self, module: type[Module], scope: Scope, offers: OfferedFiles) -> Operation:
-        operation = calls.operation_of(self.task, module, scope, offers, self._options)
-        if self._destination and self._destination.is_controller:
+        is_here = bool(self._destination and self._destination.is_controller)
+        operation = calls.operation_of(self.task, module, scope, offers, self._options, is_here)
+        if is_here:
             operation = operation._replace(folder=str(self.task.context.playbook_dir))
         halts = not self._ignores_errors and not self.task.failed_when
         return operation._replace(task=self._number, name=self._name, no_log=self._no_log, halts=halts)

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from provision.agent.module import Module, Spec
 from provision.errors import InputError, Place
@@ -91,8 +92,13 @@ def why_missing(name: str, context: Context) -> str:
     return unknown_module(name, module_names(), context)
 
 
-def takes_defaults(key: str, name: str, context: Context) -> bool:
-    """Whether a key of `module_defaults` applies to a module."""
+def module_defaults(name: str, context: Context) -> Any:
+    """The innermost that apply to a module, if any."""
+    found = [part[key] for part in context.module_defaults for key in part if _takes_defaults(key, name, context)]
+    return found[-1] if found else None
+
+
+def _takes_defaults(key: str, name: str, context: Context) -> bool:
     if short_name(key) == short_name(name):
         return True
     bridged = bridged_name(module_for(name, context))

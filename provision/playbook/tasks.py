@@ -13,7 +13,7 @@ from provision.errors import InputError, Place
 from provision.playbook import keywords
 from provision.playbook.action import Action, Directive, check_variable_names
 from provision.playbook.actions.meta import FOR_ALL_TARGETS
-from provision.playbook.catalog import module_for, short_name, takes_defaults
+from provision.playbook.catalog import module_defaults, module_for, short_name
 from provision.playbook.key_values import split_pairs
 from provision.playbook.model import Context, Loop, Retry, Task
 from provision.playbook.problems import collected
@@ -87,9 +87,8 @@ def _with_module(task: Task, name: str, value: Any) -> Task:
     context, errors, spec, given = task.context, [task.error] if task.error else [], None, list[Any]()
     with collected(errors):
         spec = module_for("include_tasks" if action == "include_tasks" else name, context)
-        defaults = [part[key] for part in context.module_defaults for key in part if takes_defaults(key, name, context)]
         parts = [
-            *defaults[-1:],
+            module_defaults(name, context),
             task.written.get("args"),
             *(_arguments(value, spec, action, task.place) if spec else []),
         ]

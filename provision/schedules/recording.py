@@ -6,6 +6,7 @@ Anything that needs a task's result is refused, since a scheduled job has no con
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -19,8 +20,10 @@ from provision.engine.runner import PlannedPlay
 from provision.engine.variables import RunVariables
 from provision.engine.walker import SharedPlayState, Walker
 from provision.errors import InputError, Place
+from provision.playbook.bridge.spec import BridgedModule
 from provision.playbook.catalog import bridged_name
 from provision.playbook.model import Block, Play, Task, tasks_in
+from provision.source.yaml_reader import SourceWarning
 from provision.transport.session import OfferedFiles
 
 _DATES = ("now", "ansible_date_time")
@@ -85,6 +88,9 @@ class Recording:
             reply.result.get("ansible_facts", {}).pop("ansible_date_time", None)
             return reply
         self._check_keywords(task)
+        if issubclass(task.spec, BridgedModule) and task.spec.mentions_facts():
+            message = f"{task.place}: in a job, no later task sees the facts that {task.spec.bridged} may return"
+            warnings.warn(SourceWarning(message), stacklevel=1)
         operation = render(self.files)
         verdict = {"changed": all(task.changed_when)} if task.changed_when else {}
         verdict.update({"failed": False} if task.failed_when else {})

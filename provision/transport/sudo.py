@@ -24,12 +24,15 @@ _REASONS = (
         r"not in the sudoers|not allowed to (execute|run sudo)|may not run sudo|afraid I can't",
         "sudoers doesn't let this account run a shell as {user}; ask an administrator, or drop become",
     ),
-    (r"unknown user|user .* not found", "sudo knows no user {user}; check become_user or the account's name"),
     (r"must have a tty", "sudo needs a terminal here; ask an administrator to turn off `requiretty` for this account"),
 )
 
 
 class WrongPassword(AgentError):
+    pass
+
+
+class UnknownUser(AgentError):
     pass
 
 
@@ -115,6 +118,8 @@ def _failure(pipe: RelayedPipe, program: str, user: str, said: str, password: st
         return AgentError(
             f"can't run {program} on the target ({one_line(pipe.failure)}); drop become, or log in as {user}"
         )
+    if re.search("unknown user|user .* not found", said):
+        return UnknownUser(f"sudo knows no user {user}; check become_user or the account's name")
     for pattern, message in _REASONS:
         if re.search(pattern, said):
             return AgentError(message.format(user=user))

@@ -63,6 +63,7 @@ class PreviewContext(StepContext):
         self.crontabs = crontabs  # by user, as earlier tasks would have left them
         self.is_uncertain = False  # it follows a command which it could not run
         self.follows_changes = False  # the real disk is not as this task would find it
+        self.has_missed_changes = False  # and an action has had to judge by it
 
 
 class Read(Step[T]):
@@ -101,6 +102,11 @@ class StopPreview(Action[None]):
 
     def apply(self, context: StepContext) -> None:
         pass
+
+
+def starting_folder(view: View) -> str:
+    """Where a program starts. A service's account may have no home, and then it is /, as in a login."""
+    return "/" if view.folder == view.home and not view.entry(view.home, follow=False) else view.folder
 
 
 def shown_command(argv: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Tup
 
 from provision.agent import steps
 from provision.agent.apply import actions
-from provision.agent.apply.actions import Action, EndOfPreview, Read, shown_command
+from provision.agent.apply.actions import Action, EndOfPreview, Read, shown_command, starting_folder
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import Failure, again_if_stale, explain
 from provision.agent.filesystem import DIRECTORY, FileSystem
@@ -127,7 +127,9 @@ class AgentState:
         loop = _Loop(self, operation, journal if journaled else None)
         loop.report.warnings, loop.report.attention = recovered.warnings, recovered.attention
         try:
-            return Outcome(loop.result(plan), loop.report, uncertain)
+            result = loop.result(plan)
+            is_out_of_date = loop.preview_context is not None and loop.preview_context.has_missed_changes
+            return Outcome(result, loop.report, uncertain or is_out_of_date)
         finally:
             self.has_previewed_changes |= operation.check and loop.report.count > 0
             self.heartbeat.allow(0)
@@ -312,7 +314,7 @@ class _Loop:
 
     def launching(self, step: steps.Run) -> Tuple[str, Dict[str, str]]:
         """Get ready to run a program, and give its folder and its environment."""
-        cwd = os.path.join(self.view.folder, step.cwd or "")
+        cwd = os.path.join(self.view.folder, step.cwd) if step.cwd else starting_folder(self.view)
         if self.view.kind(cwd) != DIRECTORY:
             raise Failure(f"can't run in {cwd}: there is no such folder")
         if not step.reads:

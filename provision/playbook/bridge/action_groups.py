@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from provision.playbook.keywords import as_list
-from provision.source.ansible_collections import BUILTIN, find_collection, split_name
+from provision.source.ansible_collections import BUILTIN, MissingPlugin, find_collection, follow_redirects, split_name
 
 
 def members_of(group: str) -> set[str]:
@@ -18,7 +20,8 @@ def members_of(group: str) -> set[str]:
                 others = as_list((entry.get("metadata") or {}).get("extend_group"))
                 pending += {_qualified(other, str(owner)) for other in others} - seen
             else:
-                members.add(_qualified(entry, str(owner)))
+                with contextlib.suppress(MissingPlugin):
+                    members.add(str(follow_redirects("modules", _qualified(entry, str(owner)))))
     return members
 
 

@@ -8,6 +8,7 @@ import io
 import os
 import re
 import shlex
+import sys
 import threading
 import warnings
 import zipfile
@@ -91,13 +92,15 @@ def require_ansible() -> AnsibleInstall:
 def program_of(module: ForeignModule, controller: Controller) -> dict[str, Any]:
     """The fields of the agent's Program."""
     assert module.file
-    read, versions = read_module(module.file), {}
+    read, of_ansible = read_module(module.file), dict[str, Any]()
     if read.style == styles.PYTHON:
         ansible, own = require_ansible(), current_project().plugin_search_path("module_utils")
         with _PACKING:  # or every target's thread would pack the same at once
             parts = [_core(ansible), *_python_parts(module, ansible, tuple(filter(os.path.isdir, own)))]
         least = LEAST_PYTHON[min(ansible.series, max(LEAST_PYTHON))]
-        entry, versions = module.python_name, {"ansible_version": ansible.version, "least_python": least}
+        entry, of_ansible = module.python_name, {"ansible_version": ansible.version, "least_python": least}
+        if controller.is_here:  # for localhost, people install a module's libraries beside Ansible
+            of_ansible["in_place_of"] = {sys.executable: list(ansible.python)}
     else:
         entry = f"scripts/{hashlib.sha1(read.source).hexdigest()}/{module.file.name}"
         parts = [_single(entry, read.source)]
@@ -110,21 +113,21 @@ def program_of(module: ForeignModule, controller: Controller) -> dict[str, Any]:
         "interpreter": _interpreter(read, controller),
         # Ansible runs a plain script in check mode too, whether or not it knows of that.
         "previews": read.style == styles.PYTHON or b"_ansible_check_mode" in read.source,
-        **versions,
+        **of_ansible,
     }
 
 
 def _interpreter(read: ModuleFile, controller: Controller) -> list[str]:
-    """As in Ansible, `ansible_NAME_interpreter` takes the place of the NAME in the first line."""
-    words = read.first_line or ["python"] * (read.style == styles.PYTHON)
+    """Empty for the agent's own Python, which is the one that `ansible_python_interpreter` names."""
+    words = read.first_line
     name = os.path.basename(words[0]) if words else ""
-    if read.style == styles.PYTHON and not name.startswith("python"):
-        words, name = ["python"], "python"
-    chosen = str(controller.variable(f"ansible_{name}_interpreter") or "") if name.isidentifier() else ""
-    if chosen and not chosen.startswith("auto"):
-        return [*shlex.split(chosen), *words[1:]]
-    is_any_python = name == "python" or (read.style == styles.PYTHON and words[0] == "/usr/bin/python3")
-    return [] if is_any_python else words
+    if read.style == styles.PYTHON and (not name.startswith("python") or words[0] == "/usr/bin/python3"):
+        return []
+    if name in ("", "python"):
+        return []
+    # As in Ansible, `ansible_NAME_interpreter` takes the place of the NAME in the first line.
+    chosen = controller.variable(f"ansible_{name}_interpreter") if name.isidentifier() else None
+    return [*shlex.split(str(chosen)), *words[1:]] if chosen else words
 
 
 @functools.cache

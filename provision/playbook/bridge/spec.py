@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
 import os
 from collections.abc import Mapping
@@ -36,6 +37,10 @@ class BridgedModule(Module):
     bridged: ClassVar[str]
 
     @classmethod
+    def mentions_facts(cls) -> bool:
+        return cls.foreign.file is not None and b"ansible_facts" in read_module(cls.foreign.file).source
+
+    @classmethod
     def import_path(cls) -> str:
         return BRIDGE
 
@@ -61,6 +66,10 @@ class _ChosenOnTarget(BridgedModule):
     fact: ClassVar[str] = "pkg_mgr"
     argument: ClassVar[str] = "use"  # which names the manager
     managers: ClassVar[Mapping[str, str]] = _PACKAGE_MANAGERS
+
+    @classmethod
+    def mentions_facts(cls) -> bool:
+        return False
 
     @classmethod
     def named_manager(cls, parsed: Mapping[str, Any], controller: Controller) -> str:
@@ -129,7 +138,11 @@ def _candidate(name: str, controller: Controller) -> dict[str, Any]:
         if not module or not module.file:
             raise InputError(f"{find_ansible()} has no such module")
         without = list(_NOT_FOR_SYSTEMD) if name == _SERVICE_MANAGERS["systemd"] else []
-        return {"program": program_of(module, controller), "without": without}
+        return {
+            "program": program_of(module, controller),
+            "without": without,
+            "defaults": _as_json(controller.defaults_for(name)),
+        }
     except InputError as error:
         return {"problem": f"{name}: {error}"}
 
@@ -145,4 +158,6 @@ def _as_json(value: Any) -> Any:
         return {str(key): _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set):
         return [_as_json(item) for item in value]
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
     return value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else value

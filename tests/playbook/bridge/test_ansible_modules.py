@@ -22,7 +22,7 @@ RUNTIME = {
         },
         "module_utils": {"moved": {"redirect": "lab.base.words"}},
     },
-    "action_groups": {"all": [{"metadata": {"extend_group": "polite"}}], "polite": ["greet"]},
+    "action_groups": {"all": [{"metadata": {"extend_group": "polite"}}], "polite": ["old_greet"]},
 }
 COLLECTIONS = {
     f"{LAB}/tools/meta/runtime.yml": json.dumps(RUNTIME),
@@ -59,8 +59,12 @@ def test_a_module_is_previewed_run_and_leaves_facts(project, series):
 def test_diffs_are_shown_and_secrets_are_not(project):
     project.with_ansible().write(LIBRARY)
     tasks = [note("plain\n"), note("hunter2\n", name="secret", no_log=True)]
-    tasks += [{"note": {"path": "~/third", "text": "swordfish", "token": "s3cret"}, "register": "third"}]
-    tasks += [{"assert": {"that": ["'launcher.py' in third.argv", "'swordfish' not in third.argv"]}}]
+    with_token = {"path": "~/third", "text": "swordfish", "token": "s3cret"}
+    tasks += [{"note": with_token, "register": "third", "loop": [1]}, {"debug": "var=third"}]
+    argv, given = "third.results[0].argv", "third.results[0].invocation.module_args"
+    tasks += [
+        {"assert": {"that": [f"'launcher.py' in {argv}", f"'sword' not in {argv}", f"{given}.text == 'swordfish'"]}}
+    ]
     shown = project.run(tasks, "--diff", "-vv").out
     assert "+plain" in shown and "hunter2" not in shown and "s3cret" not in shown
     assert (project.home / "secret").read_text() == "hunter2\n"
@@ -75,6 +79,25 @@ def test_a_preview_does_not_fail_for_what_an_earlier_task_would_make(project):
     misspelt = [{"file": "path=~/new state=directory"}, {"note": {"pth": "~/new/note"}}]
     assert "Unsupported parameters" in project.results(misspelt, "--check", expect=2)[1]["msg"]
     assert not list(project.home.iterdir())
+
+
+def test_a_module_that_saw_the_disk_without_earlier_changes_is_uncertain(project):
+    (project.home / "note").write_text("same")
+    tasks = [note("same"), {"file": "path=~/note state=absent"}, note("same")]
+    done = project.with_ansible().write(LIBRARY).run(tasks, "--check", "--json").only["tasks"]
+    assert [(task["status"], "uncertain" in task) for task in done] == [("ok", False), ("changed", False), ("ok", True)]
+
+
+def test_each_machine_runs_a_module_with_its_own_python(project):
+    module = (
+        "import sys\nfrom ansible.module_utils.basic import *\nAnsibleModule({}).exit_json(python=sys.executable)\n"
+    )
+    pythons = {"a": "/usr/bin/python3", "b": "/opt/provision-py312/bin/python"}
+    hosts = "".join(f"{name} ansible_connection=local ansible_python_interpreter={pythons[name]}\n" for name in pythons)
+    project.with_ansible().write({"library/which.py": module, "hosts.ini": hosts})
+    tasks = [{"which": None}, {"which": None, "delegate_to": "a"}, {"which": None, "delegate_to": "localhost"}]
+    used = [result["python"] for result in project.results(tasks, "-i", "hosts.ini", hosts="b")]
+    assert used == [pythons["b"], pythons["a"], f"{need_ansible()}/python"]
 
 
 def test_two_roles_each_get_their_own_module_of_one_name(project):
@@ -151,7 +174,7 @@ def test_refusals_name_the_cause(project, name, said):
 def test_python_36_takes_an_older_ansible_or_a_newer_python(project):
     project.write(LIBRARY)
     old = {"ansible_python_interpreter": need_python36()}
-    [refused] = project.with_ansible().results([note("x")], vars=old, expect=2)
+    [refused] = project.with_ansible().results([note("x", environment={"PATH": "/nowhere"})], vars=old, expect=2)
     assert "needs Python 3.8 or newer with ansible-core 2.19" in refused["msg"] and "has 3.6" in refused["msg"]
     assert project.with_ansible("2.16").results([note("x")], vars=old)[0]["python"] == [3, 6]
 

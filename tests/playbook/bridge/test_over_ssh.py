@@ -30,17 +30,20 @@ def test_packages_accounts_and_services_under_sudo(tmp_path, system_lab, monkeyp
     other_python = {"ansible_python_interpreter": "/opt/provision-py312/bin/python"}
     block = [
         {"apt": "name=lab-hello", "vars": other_python},
-        {"package": {"name": ["labd"]}},
+        {"package": None, "module_defaults": {"ansible.builtin.apt": {"name": ["labd"]}}},
         {"user": "name=deploy shell=/bin/sh"},
         {"service": "name=labd state=started"},
     ]
     tasks = [{"block": block, "become": True}, note("hers", become=True, become_user="deploy")]
     write_files(tmp_path, LIBRARY)
-    assert site.run(tasks[:1], "--check", "--json").only["changed"] == 4
+    assert site.run(tasks, "--check", "--json").only["changed"] == 5
     assert not lab.outside("/usr/bin/lab-hello").exists()
     assert site.run(tasks, "--json").only["changed"] == 5
     assert lab.outside("/usr/bin/lab-hello").exists() and lab.outside("/home/deploy/note").read_text() == "hers"
     assert "start" in lab.outside("/var/lib/labd/events").read_text()
+    homeless = {"block": [{"command": "pwd"}, {"listen_ports": None}], "become": True, "become_user": "nobody"}
+    write_files(tmp_path, {"library/listen_ports": "#!/bin/sh\necho {}\n"})
+    assert site.run([homeless], "--json").only["tasks"][0]["result"]["stdout"] == "/"
     refused = {"dnf": "name=git", "ignore_errors": True}
     *again, dnf = site.run([*tasks, refused], "--json").only["tasks"]
     assert [task["status"] for task in again] == ["ok"] * 5

@@ -42,7 +42,7 @@ def test_what_a_script_prints_decides_its_result(project):
         "silent": "echo broken >&2; exit 4",
         "code": """echo '{"rc": 3, "stdout": "a\\\\nb"}'""",
         "denies": """echo '{"rc": 3, "failed": false}'; exit 1""",
-        "after_braces": """echo '{ a banner }'; echo '{"changed": true, "_ansible_no_log": 1, "results": ["a"]}'""",
+        "after_banner": """echo 'a banner'; echo '{"changed": true, "_ansible_no_log": 1, "results": ["a"]}'""",
     }
     project.write({f"library/{name}": f"#!/bin/sh\n{text}\n" for name, text in scripts.items()})
     project.write({"library/ruby": "#!/nowhere/ruby\n"})
@@ -54,6 +54,13 @@ def test_what_a_script_prints_decides_its_result(project):
     assert (code["failed"], code["stdout_lines"], denies["failed"]) == (True, ["a", "b"], False)
     assert after == {"changed": True, "failed": False, "results": ["a"]}
     assert "library/ruby needs /nowhere/ruby" in ruby["msg"]
+
+
+def test_broken_json_and_a_failure_without_a_reason_are_failures(project):
+    broken = """#!/bin/sh\ncat << END\n{"failed": true, "items": [\n  {"name": "a"},\n]}\nEND\n"""
+    project.write({"library/broken": broken, "library/mute": """#!/bin/sh\necho '{"failed": true, "msg": null}'\n"""})
+    broken, mute = project.results([{"broken": None}, {"mute": None}], ignore_errors=True)
+    assert "printed no JSON result" in broken["msg"] and "did not say why" in mute["msg"]
 
 
 def test_a_variable_replaces_the_interpreter(project):

@@ -14,7 +14,8 @@ def test_a_job_carries_its_modules_and_needs_no_ansible(lab, sshd, tmp_path):
     need_program("crontab", "cron")
     site = Site(lab, sshd, tmp_path)
     write_files(tmp_path, LIBRARY)
-    site.add(tasks=[note("at night")], PATH=path_with_ansible())
+    added = site.add(tasks=[note("at night")], PATH=path_with_ansible())
+    assert "no later task sees the facts that library/note.py may return" in added.err
     assert not (site.me.home / "note").exists()
     assert site.add("--json", PATH=path_with_ansible()).only["changed"] == 0
     site.provision("schedule", "run", "job")

@@ -27,7 +27,8 @@ class Bridge(Module):
             raise Failure(f"this machine's package manager is {manager}, not {' or '.join(sent['candidates'])}")
         if "problem" in chosen:
             raise Failure(chosen["problem"])
-        arguments = {name: value for name, value in sent["given"].items() if name not in chosen.get("without", ())}
+        given = {**chosen.get("defaults", {}), **sent["given"]}
+        arguments = {name: value for name, value in given.items() if name not in chosen.get("without", ())}
         sources = {name: FILES.load(source, view, supply).items[0] for name, source in sent["uploads"].items()}
         uploads = {name: item.content for name, item in sources.items() if item.content}
         return cls({"call": CallModule(Program.load(chosen["program"], supply), arguments, uploads, supply)})

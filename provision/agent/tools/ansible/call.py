@@ -3,7 +3,7 @@
 import os
 from typing import Any, Dict, Mapping
 
-from provision.agent.apply.actions import Action, EndOfPreview, PreviewContext, StepContext
+from provision.agent.apply.actions import Action, EndOfPreview, PreviewContext, StepContext, starting_folder
 from provision.agent.content import Content
 from provision.agent.fields import FileTransfer
 from provision.agent.protocol import Result
@@ -29,12 +29,13 @@ class CallModule(Action[Result]):
         if not self._program.previews:
             raise EndOfPreview(name, {"changed": False, "skipped": True, "msg": f"{name} does not support check mode"})
         result = self._call(context, is_check=True)
+        context.has_missed_changes = context.follows_changes
         if result["failed"] and context.follows_changes and not refuses_arguments(result):
             context.report.warnings.append(
                 f"{name} can't see what the earlier tasks would change, and without that it fails: {result['msg']}"
             )
             raise EndOfPreview(name)
-        if not result["failed"] and (result["changed"] or result.get("skipped") is True):
+        if not result["failed"] and (result["changed"] or result.get("skipped") is True or context.follows_changes):
             raise EndOfPreview(name, result)
         return result
 
@@ -58,7 +59,8 @@ class CallModule(Action[Result]):
         with context.scratch.subfolder(view) as folder:
             arguments = {**self._arguments, **self._upload(folder), **self._settings(context, is_check, folder)}
             argv, stdin = launch(self._program, arguments, root, folder, view)
-            ran = run_process(argv, view.folder, {**view.environment, "PWD": view.folder}, stdin, context.heartbeat)
+            cwd = starting_folder(view)
+            ran = run_process(argv, cwd, {**view.environment, "PWD": cwd}, stdin, context.heartbeat)
         result = result_of(self._program.name, ran)
         report.warnings += result.pop("warnings")
         for subject, text in diffs_of(result, report) if result["changed"] else ():

@@ -36,8 +36,9 @@ def launch(program: Program, arguments: Dict[str, Any], root: str, folder: str, 
     """`root` has the module's files, and `folder` lasts only for this call."""
     interpreter = [view.expand(word) for word in program.interpreter[:1]] + program.interpreter[1:]
     if interpreter and not view.which(interpreter[0]):
-        setting = "ansible_python_interpreter" if program.style == styles.PYTHON else "its first line"
-        raise Failure(f"{program.name} needs {interpreter[0]}, which is not on this machine; see {setting}", rc=127)
+        raise Failure(
+            f"{program.name} needs {interpreter[0]}, which is not on this machine; see its first line", rc=127
+        )
     if program.style == styles.PYTHON:
         return _through_module_utils(program, interpreter, arguments, root, view)
     path = os.path.join(root, program.entry)
@@ -65,7 +66,8 @@ def _through_module_utils(
         "or install ansible-core 2.16 here, whose modules run on Python 3.6"
     )
     launcher = _write(root, "launcher.py", _LAUNCHER.encode())
-    argv = [*(interpreter or [_python(least, view)]), launcher, program.entry, json.dumps(least), too_old]
+    python = interpreter or (program.in_place_of or {}).get(sys.executable) or [_python(least, view)]
+    argv = [*python, launcher, program.entry, json.dumps(least), too_old]
     return Launch(argv, json.dumps({"ANSIBLE_MODULE_ARGS": arguments}).encode())
 
 

@@ -5,7 +5,7 @@ import io
 import os
 import shutil
 import zipfile
-from typing import Any, List, Mapping, NamedTuple
+from typing import Any, Dict, List, Mapping, NamedTuple, Optional
 
 from provision.agent.content import Content
 from provision.agent.fields import FileTransfer
@@ -35,6 +35,7 @@ class Program(NamedTuple):
     previews: bool  # it can be told that this is check mode
     ansible_version: str = ""
     least_python: str = ""
+    in_place_of: Optional[Dict[str, List[str]]] = None  # a better Python, if the agent runs on this one
 
     @classmethod
     def load(cls, sent: Mapping[str, Any], transfer: FileTransfer) -> "Program":

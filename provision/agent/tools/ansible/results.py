@@ -18,7 +18,6 @@ _BAD_ARGUMENTS = re.compile(
     "|parameters are (mutually exclusive|required together)|one of the following is required"
     "|.* of the following are missing|(argument|Elements value for option) .* is of type"
 )
-_MAX_FALSE_STARTS = 20
 
 
 def result_of(name: str, ran: Ran) -> Result:
@@ -28,12 +27,11 @@ def result_of(name: str, ran: Ran) -> Result:
     if printed is None:
         output = {"module_stdout": stdout, "module_stderr": stderr, "rc": ran.rc}
         return {"changed": False, "failed": True, "msg": _why_no_result(name, ran), "warnings": [], **output}
-    # `invocation` repeats the arguments, which may be secrets.
-    result = {key: value for key, value in printed.items() if not key.startswith("_ansible_") and key != "invocation"}
+    result = {key: value for key, value in printed.items() if not key.startswith("_ansible_")}
     result["changed"] = bool(result.get("changed"))
     result["failed"] = bool(result.get("failed", result.get("rc") not in (None, 0, "0")))
-    if result["failed"]:
-        result.setdefault("msg", f"{name} failed, and did not say why")
+    if result["failed"] and not result.get("msg"):
+        result["msg"] = f"{name} failed, and did not say why"
     for stream in ("stdout", "stderr"):
         if isinstance(result.get(stream), str):
             result.setdefault(f"{stream}_lines", result[stream].splitlines())
@@ -47,10 +45,9 @@ def result_of(name: str, ran: Ran) -> Result:
 
 def _first_object(stdout: str) -> Optional[Result]:
     """Other lines may come before and after it."""
-    for _, start in zip(range(_MAX_FALSE_STARTS), _OBJECT_START.finditer(stdout)):
-        with contextlib.suppress(ValueError, RecursionError):
-            found: Result = json.JSONDecoder().raw_decode(stdout, start.end())[0]
-            return found
+    start = _OBJECT_START.search(stdout)
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.JSONDecoder().raw_decode(stdout, start.end())[0] if start else None
     return None
 
 
