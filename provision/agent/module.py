@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Dict, Mapping, Optional, Sequence, Type, TypeVar
 
 from provision.agent.failure import BadArgument, did_you_mean
-from provision.agent.fields import Controller, Field, FileTransfer
+from provision.agent.fields import Choice, Controller, Field, FileTransfer
 from provision.agent.protocol import Result
 from provision.agent.steps import Steps
 from provision.agent.view import View
@@ -60,13 +60,21 @@ class Spec:
                 try:
                     parsed[field.name] = value if value is UNKNOWN else field.kind.parse(value)
                 except BadArgument as error:
-                    raise BadArgument(f"{name}: {error.message}", name) from None
+                    raise cls._wrong_value(field, name, value, error) from None
         cls._check_presence(parsed)
         for field in cls.fields.values():
             if field.name not in parsed and field.default is not None:
                 parsed[field.name] = field.kind.parse(field.default)
         cls.check(parsed)
         return parsed
+
+    @staticmethod
+    def _wrong_value(field: Field[Any], name: str, value: Any, error: BadArgument) -> BadArgument:
+        """For a choice it has Ansible's words, which playbooks look for."""
+        if not isinstance(field.kind, Choice):
+            return BadArgument(f"{name}: {error.message}", name)
+        choices, hint = ", ".join(field.kind.choices), did_you_mean(value, field.kind.choices)
+        return BadArgument(f"value of {name} must be one of: {choices}, got: {value!s:.60}{hint}", name)
 
     @classmethod
     def _unknown(cls, name: str) -> BadArgument:
@@ -80,12 +88,13 @@ class Spec:
     def _check_presence(cls, parsed: Mapping[str, Any]) -> None:
         for names in [*([field.name] for field in cls.fields.values() if field.required), *cls.one_of]:
             if not any(name in parsed for name in names):
-                raise BadArgument("missing argument " + " or ".join(f"'{name}'" for name in names))
+                missing = "missing required arguments" if len(names) == 1 else "one of the following is required"
+                raise BadArgument(f"{missing}: {', '.join(names)}")
         for names in cls.exclusive:
             # An UNKNOWN may turn out to be `omit`.
             present = [name for name in names if parsed.get(name, UNKNOWN) is not UNKNOWN]
             if len(present) > 1:
-                raise BadArgument(f"'{present[0]}' and '{present[1]}' can't be used together; keep one", present[1])
+                raise BadArgument(f"'{present[0]}' and '{present[1]}' are mutually exclusive; keep one", present[1])
 
 
 class Module(Spec):

@@ -110,7 +110,7 @@ HONOURED: Mapping[str, Setting] = {
 
 _INVENTORY_FIRST = ["all_inventory", "groups_inventory", "all_plugins_inventory", "all_plugins_play"]
 
-# By what each stops: every command, a task that uses sudo, or a login over SSH.
+# By what each stops: reading a playbook, a task that uses sudo, or a login over SSH.
 REFUSED: Mapping[str, Mapping[str, Refusal]] = {
     "run": {
         "FACTS_MODULES": Refusal(

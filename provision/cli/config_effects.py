@@ -26,6 +26,7 @@ _KEYWORDS = {
     "poll": "DEFAULT_POLL_INTERVAL",
     "timeout": "TASK_TIMEOUT",
 }
+_SOPS = "community.sops.sops"
 _FILE_CACHES = ("jsonfile", "yaml", "pickle")
 
 
@@ -40,17 +41,17 @@ def roles_path(config: AnsibleConfig) -> list[Path]:
 
 
 def run_settings(config: AnsibleConfig, flushes_fact_cache: bool) -> RunSettings:
-    """Raises InputError for a setting that no run can go on with."""
-    for plugin in (file for folder in config.paths("DEFAULT_VARS_PLUGIN_PATH") for file in folder.glob("[!_]*.py")):
-        message = f"the vars plug-in {plugin.name} is not supported; put its variables in group_vars or host_vars"
-        raise InputError(message, config.origin("DEFAULT_VARS_PLUGIN_PATH"))
     refusals = {
         use: (f"{config.as_written(name)} is not supported; remove it, and {refusal.remedy}", config.origin(name))
         for use, table in REFUSED.items()
         for name, refusal in table.items()
-        if config.is_changed(name) and config.value(name) not in refusal.allowed
+        if config.is_changed(name)
+        and _without_sops(config.value(name)) not in (*refusal.allowed, refusal.setting.default)
     }
-    settings = RunSettings(
+    for plugin in (file for folder in config.paths("DEFAULT_VARS_PLUGIN_PATH") for file in folder.glob("[!_]*.py")):
+        message = f"the vars plug-in {plugin.name} is not supported; put its variables in group_vars or host_vars"
+        refusals["run"] = (message, config.origin("DEFAULT_VARS_PLUGIN_PATH"))
+    return RunSettings(
         play_keywords=_play_keywords(config),
         shell=config.changed_value("DEFAULT_EXECUTABLE"),
         fails_on_missing_handler=config.value("ERROR_ON_MISSING_HANDLER"),
@@ -70,10 +71,14 @@ def run_settings(config: AnsibleConfig, flushes_fact_cache: bool) -> RunSettings
         ssh_args=_ssh_args(config),
         sudo_flags=config.value("DEFAULT_BECOME_FLAGS") or "",
         sudo_program=config.value("DEFAULT_BECOME_EXE") or "",
+        expects_sops=_SOPS in config.value("VARIABLE_PLUGINS_ENABLED"),
         refusals=refusals,
     )
-    settings.refuse("run")
-    return settings
+
+
+def _without_sops(value: Any) -> Any:
+    """That vars plug-in changes nothing unless there is a file for it, which is refused where it is found."""
+    return [name for name in value if name != _SOPS] if isinstance(value, list) else value
 
 
 def _play_keywords(config: AnsibleConfig) -> dict[str, Any]:

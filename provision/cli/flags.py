@@ -44,6 +44,7 @@ _SETTINGS_ONLY = (
     "vault_id",
     "ask_vault_pass",
     "flush_cache",
+    "module_path",
     "connection_password_file",
     "become_password_file",
 )
@@ -78,6 +79,7 @@ _OPTIONS = [
     click.option("-K", "--ask-become-pass", is_flag=True, help="Ask once for the sudo password."),
     click.option("--connection-password-file", "--conn-pass-file", type=_FILE, hidden=True),
     click.option("--become-password-file", "--become-pass-file", type=_FILE, hidden=True),
+    click.option("-M", "--module-path", multiple=True, hidden=True),
     click.option("--flush-cache", is_flag=True, hidden=True),
     click.option("--become-method", type=click.Choice(["sudo"]), hidden=True),
     click.option("--ssh-common-args", metavar="ARGS", help="More arguments for ssh."),

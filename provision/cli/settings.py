@@ -45,6 +45,7 @@ def apply_settings(given: dict[str, Any]) -> None:
         paths=plugin_paths(config),
         scans_python_path=config.value("COLLECTIONS_SCAN_SYS_PATH"),
     )
+    project.paths["library"][:0] = [Path(folder) for text in given["module_path"] for folder in text.split(os.pathsep)]
     _add_passwords(project, given, config)
     project.settings = {
         **{name: config.value(name) for name in HONOURED if name.isupper()},

@@ -31,10 +31,13 @@ def failed_task(failure: TaskFailed, layers: Sequence[Variables]) -> dict[str, A
 
     parts = [part for part in task.arguments if isinstance(part, dict) and not context.settings.get("no_log")]
     own_prefix = task.title.removesuffix(task.name or task.action)
+    arguments = {str(name): shown(value) for part in parts for name, value in part.items() if name != "argument_spec"}
+    if task.spec and task.spec.free_form in arguments and not isinstance(task.written.get(task.module), dict):
+        arguments["_raw_params"] = arguments[task.spec.free_form]
     return {
         "name": failure.name.removeprefix(own_prefix) if task.name else "",
         "action": str(task.module or task.action),
-        "args": {str(name): shown(value) for part in parts for name, value in part.items() if name != "argument_spec"},
+        "args": arguments,
         "register": task.register,
         "tags": sorted(map(str, context.tags)),
         "when": plain(context.when),

@@ -22,8 +22,9 @@ def loop_values(task: Task, loop: Loop, scope: Scope) -> list[Any]:
     if loop.lookup is None:
         values = scope.render(loop.values)
         if not isinstance(values, list):
-            hint = "use dict2items on a mapping" if isinstance(values, dict) else "use query() in place of lookup()"
-            raise InputError(f"loop takes a list, and this gives {values!r:.60}; {hint}", place)
+            hint = "; use query() in place of lookup()" if "lookup(" in str(loop.values) else ""
+            hint = "; use dict2items on a mapping" if isinstance(values, dict) else hint
+            raise InputError(f"loop takes a list, and {str(loop.values)!r:.80} gives {values!r:.60}{hint}", place)
         return values
     from provision.templating.lookups import run_lookup
 

@@ -28,6 +28,8 @@ def of_loop(results: list[Result]) -> Result:
 
 def of_directive(arguments: dict[str, Any]) -> Reply:
     included = {"include": str(arguments["file"]), "include_args": {}} if "file" in arguments else {}
+    if "tasks_from" in arguments:
+        included = {"include_args": {"name": str(arguments["name"])}}
     return Reply({"changed": False, **included})
 
 

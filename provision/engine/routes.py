@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -97,16 +97,18 @@ def _require_program(scope: Scope, program: str, *names: str) -> None:
         raise InputError(message, getattr(written, "place", None))
 
 
-def _ssh_args(scope: Scope, options: Options) -> tuple[str, ...]:
-    base = variable(scope, TEXT, "ansible_ssh_args", default=current_project().run_settings.ssh_args)
+def _ssh_args(scope: Scope, options: Options, configured: str) -> tuple[str, ...]:
+    base = list(_words(variable(scope, TEXT, "ansible_ssh_args", default=configured), "ssh_args"))
+    while options.ssh_config and (at := next((n for n, word in enumerate(base, 1) if word.startswith("-F")), 0)):
+        del base[at - 1 : at + (base[at - 1] == "-F")]  # ssh takes the last, and the flag must win
     further = " ".join(variable(scope, TEXT, f"ansible_ssh_{kind}_args") or "" for kind in ("common", "extra"))
     return (
-        *_without_multiplexing(_words(base, "ssh_args")),
+        *_without_multiplexing(base),
         *_words(further.strip() or options.ssh_args, "ansible_ssh_common_args"),
     )
 
 
-def _without_multiplexing(words: tuple[str, ...]) -> list[str]:
+def _without_multiplexing(words: list[str]) -> list[str]:
     """Ansible needs these to log in once. We do so anyway, and their ControlPath is often in a folder that it makes."""
     kept: list[str] = []
     for word in words:
@@ -157,6 +159,8 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
         return variable(scope, TEXT, *names)
 
     configured = current_project().run_settings
+    if target.cluster:  # it has settings of its own for these, and ansible.cfg may be about quite other machines
+        configured = replace(configured, python=None, port=None, ssh_args="")
     named = text("ansible_user", "ansible_ssh_user")
     account = named or setting(keywords, "remote_user", scope, options.user)
     connection = _connection(target, scope, keywords, options)
@@ -182,7 +186,7 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
         password=text("ansible_password", "ansible_ssh_pass", "ansible_ssh_password") or options.password,
         python=None if python is None or python.startswith("auto") else python.removeprefix("/usr/bin/env "),
         ssh_config=options.ssh_config,
-        ssh_args=_ssh_args(scope, options),
+        ssh_args=_ssh_args(scope, options, configured.ssh_args),
         connect_timeout=variable(scope, INT, "ansible_ssh_timeout", "ansible_timeout") or options.connect_timeout,
         refusal_hint=f"{target.user} can run it themselves {options.themselves}" if target.user and not admin else "",
     )

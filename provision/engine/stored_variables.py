@@ -41,6 +41,11 @@ class StoredVariables:
             self._cache.write(self._target, {name: facts[name] for name in facts if name != "ansible_facts"})
 
     @property
+    def all_facts(self) -> dict[str, Any]:
+        """As variables, even without inject_facts_as_vars."""
+        return self._facts
+
+    @property
     def has_gathered(self) -> bool:
         return bool(self._facts.get("module_setup"))
 

@@ -34,8 +34,9 @@ class PlayStrategy:
         self._update_active()
 
     def _update_active(self) -> None:
-        self._active[:] = [name for name in self._everyone if name not in self._pool.failed]
-        self._active_in_batch[:] = [name for name in self._names if name not in self._pool.failed]
+        gone = self._pool.failed | self.shared.ended
+        self._active[:] = [name for name in self._everyone if name not in gone]
+        self._active_in_batch[:] = [name for name in self._names if name not in gone]
 
     def _walk(self, name: str, looks_ahead: bool) -> Walk:
         host_state = HostPlayState(self._known, name, self._play, looks_ahead)

@@ -20,6 +20,7 @@ from provision.engine.variable_layers import ConnectionVariables, under_hash_beh
 from provision.errors import UndefinedVariable
 from provision.inventory.model import Target
 from provision.playbook.model import Context, Role, Variables
+from provision.playbook.project_files import is_shipped
 from provision.source.ansible_collections import collection_of
 from provision.source.patterns import LOCAL_NAMES
 from provision.source.project import current_project
@@ -30,6 +31,10 @@ from provision.templating.scope import Scope
 
 def _short_name(name: str) -> str:
     return name if re.fullmatch(r"[\d.]+|.*:.*", name) else name.split(".")[0]  # an address stays whole
+
+
+def _is_shipped(context: Context) -> bool:
+    return any(map(is_shipped, [context.playbook_dir, *(role.path for role in context.roles)]))
 
 
 class _AssignedVariables(Mapping[str, Any]):
@@ -162,7 +167,9 @@ class PlayVariables:
         self.roles = roles  # those whose variables every task sees
         self._name, self._play, self._batch = name, play, batch
         # Under private_role_vars, only those that a public include adds later are seen outside themselves.
-        self._hidden_roles = len(roles) if current_project().run_settings.hides_role_variables else 0
+        settings = current_project().run_settings
+        self._hidden_roles = len(roles) if settings.hides_role_variables else 0
+        self._has_unusual_settings = settings.hides_role_variables or not settings.injects_facts
         self._included_roles: dict[str, Role] = {}
         self._named_roles = -1
         self.reads = Reads()
@@ -186,7 +193,9 @@ class PlayVariables:
 
     def layers(self, context: Context, as_target: str | None = None) -> list[Variables]:
         """Highest precedence first. With `as_target`, that target's own variables stand in for this one's."""
-        roles = [*context.roles, *reversed(self.roles[self._hidden_roles :])]
+        # What we ship is written for Ansible's defaults, whatever ansible.cfg says.
+        is_ours = self._has_unusual_settings and _is_shipped(context)
+        roles = [*context.roles, *reversed(self.roles[0 if is_ours else self._hidden_roles :])]
         self._name_roles(context)
         magic: dict[str, Any] = self.magic
         if context.roles:
@@ -211,7 +220,7 @@ class PlayVariables:
             *context.variables,
             *(layer for role in roles for layer in role.variables),
             *self.of_play,
-            memory.facts,
+            memory.all_facts if is_ours else memory.facts,
             inventory,
             *(layer for role in roles for layer in role.defaults),
         ]

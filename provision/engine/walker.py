@@ -57,6 +57,7 @@ class SharedPlayState:
     has_ended: bool = False  # for these targets
     ends_play: bool = False  # for later `serial` batches too
     cleared: set[str] = field(default_factory=set)  # had failed before `clear_host_errors`; they join the next play
+    ended: set[str] = field(default_factory=set)  # the targets that a `meta: end_*` has taken out
     refreshed: set[Position] = field(default_factory=set)  # the `refresh_inventory` tasks that a target has run
     refreshing: threading.Lock = field(default_factory=threading.Lock)
     _numbers: dict[Any, int] = field(default_factory=dict)
@@ -137,7 +138,7 @@ class Walker:
         return self._is_flushing or self._options.selection.admits(task)
 
     def _block(self, block: Block, position: Position) -> Walk:
-        if block.once in self._roles_done:
+        if block.once in self._roles_done and not block.repeats:
             return
         if self.host_state.sink:
             self.host_state.sink.begin_block(block)
@@ -151,7 +152,7 @@ class Walker:
         except _EndRole:
             if block.role is None:
                 raise
-        if block.once and self.host_state.tasks_run > tasks_run:
+        if block.once and block.once not in self._roles_done and self.host_state.tasks_run > tasks_run:
             self._roles_done.add(block.once)
             self._batch.unless_reached(functools.partial(self._roles_done.discard, block.once))
 
@@ -168,12 +169,14 @@ class Walker:
             state.is_reached_by_results, state.include_marks = outer
 
     def _guarded(self, block: Block, position: Position) -> Walk:
-        self._rescues += bool(block.rescue)
+        # As in Ansible, a rescue that the tags leave empty rescues nothing.
+        rescues = any(self._is_flushing or self._options.selection.admits(task) for task in tasks_in(block.rescue))
+        self._rescues += rescues
         try:
             failure = yield from self._catching(block.body, (*position, 0))
         finally:
-            self._rescues -= bool(block.rescue)
-        if failure and block.rescue:
+            self._rescues -= rescues
+        if failure and rescues:
             about = failed_task(failure, self.host_state.variables.layers(failure.task.context))
             self.host_state.variables.memory.assigned.update(
                 ansible_failed_task=about, ansible_failed_result=failure.result
@@ -297,6 +300,7 @@ class Walker:
         elif action == "reset_connection":
             self.host_state.pool.finish(self.host_state.name)
         elif action.startswith("end_"):
+            self._shared.ended.add(self.host_state.name)
             self._shared.has_ended |= action != "end_host"
             self._shared.ends_play |= action == "end_play"
             raise _EndHost()

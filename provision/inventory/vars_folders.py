@@ -55,6 +55,8 @@ def list_folder(folder: Path) -> list[Path]:
         names = sorted(os.listdir(folder))
     except OSError as error:
         raise InputError(f"can't list it: {error.strerror}", Place(shown(folder))) from None
+    for name in (name for name in names if ".sops." in name[1:] and current_project().run_settings.expects_sops):
+        raise InputError("files for the sops plug-in are not supported; use a vault", Place(shown(folder / name)))
     return [folder / name for name in names if not name.startswith((".", "#")) and not name.endswith("~")]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from provision.errors import InputError
 from provision.playbook.catalog import why_missing
 from provision.playbook.model import Task
 from provision.source.values import Map, place_of
-from provision.templating.markers import OMIT, templates_in
+from provision.templating.markers import OMIT, is_template, templates_in
 from provision.templating.scope import Scope
 
 
@@ -42,12 +43,20 @@ def _merged(parts: Sequence[Mapping[str, Any]], spec: type[Spec]) -> dict[str, A
     return merged
 
 
-def check_arguments(task: Task) -> None:
-    """Names and literal values."""
+def check_arguments(task: Task, with_omits: bool = True) -> None:
+    """Names and literal values. Without `with_omits`, an argument that may turn out to be `omit` is no mistake."""
     spec = spec_of(task)
     if all(isinstance(part, dict) for part in task.arguments):
         given = _merged(list(task.arguments), spec)
+        for name in [] if with_omits else [name for name in given if _may_be_omitted(given[name])]:
+            field = spec.field_named(name)
+            if field is None or any(other != name and spec.field_named(other) is field for other in given):
+                del given[name]
         _parse(task, {name: UNKNOWN if templates_in(value) else value for name, value in given.items()})
+
+
+def _may_be_omitted(value: Any) -> bool:
+    return is_template(value) and re.search(r"\bomit\b", value) is not None
 
 
 def parse_arguments(task: Task, scope: Scope) -> dict[str, Any]:

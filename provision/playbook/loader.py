@@ -254,7 +254,7 @@ class Loader:
         body = self._file(tasks, context, exports, place) if tasks else ()
         if entry and wanted.rolespec_validate and (entry.options or not entry.is_native):
             body = (_validation(entry, context, parameters or {}, place), *body)
-        return Block((*dependencies, Block(body, role=role, once=None if repeats else f"{path} {identity}")))
+        return Block((*dependencies, Block(body, role=role, once=f"{path} {identity}", repeats=bool(repeats))))
 
     def _borrowed(self, roles: Sequence[Path], place: Place) -> Variables:
         """The defaults and variables of other roles, as one layer. Later ones win."""

@@ -117,6 +117,7 @@ class Block:
     always: tuple[Node, ...] = ()
     role: Role | None = None  # if these are the tasks of one
     once: str | None = None  # identifies a role with its parameters, which runs once in a play
+    repeats: bool = False  # this use of the role runs even if it has run before
     is_written: bool = False  # as `block:`, and not made by an import or a role
 
 

@@ -57,6 +57,7 @@ def load_playbook(
     path: Path, extra_vars: Variables, magic: Variables | None = None, errors: list[InputError] | None = None
 ) -> Playbook:
     """Raises all the errors together. Given a list of `errors`, it adds them there, and gives what it could read."""
+    current_project().run_settings.refuse("run")
     reading, plays = _Reading(extra_vars, {} if magic is None else magic, [] if errors is None else errors), []
     with collected(reading.errors):
         plays = _plays(path, Context(path.parent), reading, 0)

@@ -75,10 +75,7 @@ def faults_of(task: Task, is_preview: bool) -> Iterator[Fault]:
     if is_template(task.module):
         yield from _of_templates(task.module, reach)
     else:
-        try:
-            check_arguments(task)
-        except InputError as error:
-            yield Fault(error, reach, may_be_intended=task.spec is None and reach < Reach.SURELY)
+        yield from _of_arguments(task, reach)
     asserted = _asserted(task)
     for text in templates_in(list(task.arguments)):
         yield from () if text in asserted else _of_templates(text, reach)
@@ -91,6 +88,19 @@ def faults_of(task: Task, is_preview: bool) -> Iterator[Fault]:
     yield from _of_templates([*settings, getattr(context.settings.get("slurm"), "written", None)], on_target)
     if is_module(task):
         yield from _of_become_method(task, reach)
+
+
+def _of_arguments(task: Task, reach: Reach) -> Iterator[Fault]:
+    try:
+        check_arguments(task, with_omits=False)
+    except InputError as error:
+        yield Fault(error, reach, may_be_intended=task.spec is None and reach < Reach.SURELY)
+        return
+    try:
+        if "omit" in repr(task.arguments):
+            check_arguments(task)
+    except InputError as error:
+        yield Fault(error, min(reach, Reach.MAYBE), may_be_intended=True)
 
 
 def _of_loop(task: Task, loop: Loop, reach: Reach) -> Iterator[Fault]:

@@ -33,6 +33,7 @@ class RunSettings:
 
     ignored_inventories: tuple[re.Pattern[str], ...] = ()
     variable_file_endings: tuple[str, ...] = (".yml", ".yaml", ".json")
+    expects_sops: bool = False
     corrects_group_names: bool = False
 
     connection: str | None = None

@@ -73,6 +73,8 @@ class BaseScope(Mapping[str, Any]):
 
     def candidates(self, name: str, folder: str) -> list[Path]:
         """Where a task's file may be, in order. `folder` is such as "files" or "templates"."""
+        if not isinstance(name, str):
+            raise TemplateError(f"expected the name of a file, got {name!r:.60}")
         path = Path(name).expanduser() if name == "~" or name.startswith("~/") else Path(name)
         bases = [base / inner for base in self.search_path or [Path.cwd()] for inner in (folder, "")]
         if path.is_absolute():

@@ -15,14 +15,14 @@ from provision.errors import Place, ProvisionError, TemplateError, UndefinedVari
 from provision.source.files import shown
 from provision.source.vault import decrypt_if_vault
 from provision.templating.environment import Environment, as_text
-from provision.templating.markers import SCOPE, PathWithEmptyPart
+from provision.templating.markers import HEADER, SCOPE, PathWithEmptyPart
 from provision.templating.undefined import error_text
 
 AS_LITERAL = "provision_as_literal"
+AS_OPERAND = "provision_as_operand"  # of `not`, `and` and `or` in a condition
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _EMBEDDED = r"\{\{(.*?)\}\}"
-_HEADER = "#jinja2:"
 
 
 @functools.cache
@@ -32,7 +32,10 @@ def _environment(options: tuple[tuple[str, Any], ...] = (), folders: tuple[Path,
 
 @functools.lru_cache(maxsize=8192)
 def _inline(text: str, folders: tuple[Path, ...] = ()) -> jinja2.Template:
-    return _environment((), folders).from_string(_keep_backslashes(text) if "\\" in text else text)
+    text, options = _without_header(text)
+    return _environment(tuple(sorted(options.items())), folders).from_string(
+        _keep_backslashes(text) if "\\" in text else text
+    )
 
 
 @functools.lru_cache(maxsize=8192)
@@ -48,6 +51,11 @@ def _parsed_expression(text: str) -> jinja2.nodes.Template:
     if not parser.stream.eos:
         raise jinja2.TemplateSyntaxError(f"unexpected {parser.stream.current.value!r}", 1)
     tree = jinja2.nodes.Template([jinja2.nodes.Output([expression], lineno=1)], lineno=1)
+    for logic in tree.find_all((jinja2.nodes.Not, jinja2.nodes.And, jinja2.nodes.Or)):
+        for side, operand in list(logic.iter_fields()):
+            if isinstance(operand, jinja2.nodes.Name):
+                function = jinja2.nodes.Name(AS_OPERAND, "load", lineno=1)
+                setattr(logic, side, jinja2.nodes.Call(function, [operand], [], None, None, lineno=1))
     tree.set_environment(_environment())
     return tree
 
@@ -92,7 +100,7 @@ def explained(source: str, place: Place | None, is_file: bool = False) -> Iterat
             place = Place(place.file, _line_of(error))
         if isinstance(error, jinja2.UndefinedError):
             # "has no attribute" alone does not say what lacks it.
-            is_vague = " object" in str(error) and "(used at" not in str(error)
+            is_vague = re.search(" object|sequence was empty", str(error)) and "(used at" not in str(error)
             raise UndefinedVariable(f"{error}{_where(source) if is_vague else ''}", place) from None
         raise TemplateError(_describe(error, "" if is_file else source), place) from None
 
@@ -134,6 +142,9 @@ def check_syntax(text: str, place: Place | None, is_expression: bool = False) ->
 @functools.lru_cache(maxsize=8192)
 def _check(text: str, is_expression: bool) -> None:
     """Compiling costs four times what parsing does, so it is put off, unless a filter or test is unknown."""
+    if text.startswith(HEADER) and not is_expression:
+        _inline(text)
+        return
     known = _environment()
     tree = _parsed_expression(text) if is_expression else known.parse(_keep_backslashes(text) if "\\" in text else text)
     for node in tree.find_all((jinja2.nodes.Filter, jinja2.nodes.Test)):
@@ -187,12 +198,19 @@ def render_file(path: Path, options: Mapping[str, Any], folders: tuple[Path, ...
         data = decrypt_if_vault(path.read_bytes(), Place(shown(path)))
         source = data.decode("utf-8", "surrogateescape").replace("\r\n", "\n")
         settings = {name: value for name, value in options.items() if value is not None}
-        if source.startswith(_HEADER):
-            header, _, source = source.partition("\n")
-            settings.update(_header_options(header.removeprefix(_HEADER)))
+        source, own_settings = _without_header(source)
+        settings.update(own_settings)
         newline = settings.get("newline_sequence", "\n").replace("\\n", "\n").replace("\\r", "\r")
         template = _file(source, tuple(sorted({**settings, "newline_sequence": newline}.items())), folders)
         return _with_final_newlines("".join(map(as_text, _chunks(template, scope))), source, newline)
+
+
+def _without_header(source: str) -> tuple[str, dict[str, Any]]:
+    """And the settings that the header gives."""
+    if not source.startswith(HEADER):
+        return source, {}
+    header, _, rest = source.partition("\n")
+    return rest, _header_options(header.removeprefix(HEADER))
 
 
 def _header_options(header: str) -> dict[str, Any]:
@@ -203,6 +221,6 @@ def _header_options(header: str) -> dict[str, Any]:
     for name, _, value in (pair.partition(":") for pair in header.split(",") if pair.strip()):
         name, value = name.strip(), value.strip()
         if name not in known and not name.endswith(("_string", "_prefix")):
-            raise ValueError(f"the {_HEADER} line sets '{name}', which is not a Jinja setting")
+            raise ValueError(f"the {HEADER} line sets '{name}', which is not a Jinja setting")
         options[name] = ast.literal_eval(value.capitalize() if value.lower() in ("true", "false") else value)
     return options

@@ -7,6 +7,8 @@ from typing import Any
 from provision.source.values import LoginText, Text
 from provision.source.vault import VaultText
 
+HEADER = "#jinja2:"  # starts a first line that holds Jinja's settings
+
 
 class omit:  # in lower case, since Python's errors show the name
     def __repr__(self) -> str:
@@ -35,7 +37,8 @@ def is_template(value: object) -> bool:
     """Whether rendering may change this one value."""
     if not isinstance(value, Text):
         return False
-    return "{{" in value or "{%" in value or "{#" in value or isinstance(value, LoginText | VaultText)
+    has_tags = "{{" in value or "{%" in value or "{#" in value
+    return has_tags or value.startswith(HEADER) or isinstance(value, LoginText | VaultText)
 
 
 def templates_in(value: Any) -> list[Text]:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import glob
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from provision.errors import InputError
+from provision.source.files import shown
 from provision.source.project import current_project
+from provision.source.yaml_reader import SourceWarning
 
 _KINDS = ("filter", "test")
 
@@ -17,6 +20,9 @@ def load_plugins_beside(folder: Path) -> None:
     _note_configured_folders()
     if folder not in current_project().plugin_parents:
         current_project().plugin_parents.append(folder)
+        for file in sorted(folder.glob("vars_plugins/[!_]*.py")):
+            message = f"{shown(file)}: vars plug-ins are not run; put its variables in group_vars or host_vars"
+            warnings.warn(SourceWarning(message), stacklevel=1)
     for kind in _KINDS:
         load_plugins(kind, folder / f"{kind}_plugins")
 

@@ -27,6 +27,10 @@ _NOTHING = object()
 _FALSE_WORDS = ("false", "no", "off", "0")
 
 
+def _as_operand(value: Any) -> Any:
+    return value.lower() not in _FALSE_WORDS if isinstance(value, BooleanWord) else value
+
+
 class Scope(BaseScope):
     """Layers of variables, the first of which wins. Cheap to make; use each from one thread."""
 
@@ -67,6 +71,8 @@ class Scope(BaseScope):
                 return called(name, self._now)
             case "undef":
                 return called(name, lambda hint=None: Undefined(hint or "a mandatory variable has not been overridden"))
+            case compiler.AS_OPERAND:
+                return _as_operand
             case compiler.AS_LITERAL:
                 return self._as_literal
         return fallback
@@ -131,8 +137,7 @@ class Scope(BaseScope):
         if not isinstance(condition, Text):
             return bool(self._as_literal(condition))
         value = self.evaluate(condition) if condition.strip() else True
-        if isinstance(value, BooleanWord):
-            return value.lower() not in _FALSE_WORDS
+        value = _as_operand(value)
         if isinstance(value, str) and value.lower() in _FALSE_WORDS:
             message = f"{condition.place}: {str(condition)!r} is the text {value!r}, which counts as true; add | bool"
             warnings.warn(SourceWarning(message), stacklevel=1)
@@ -144,10 +149,8 @@ class Scope(BaseScope):
 
     def _as_literal(self, value: Any) -> Any:
         """What `{{ value }}` in a condition stands for. Text that the operator didn't write is never run."""
-        if not isinstance(value, str):
+        if not isinstance(value := _as_operand(value), str):
             return value
-        if isinstance(value, BooleanWord):
-            return value.lower() not in _FALSE_WORDS
         if isinstance(value, Text):
             return self.evaluate(value) if value.strip() else ""
         try:

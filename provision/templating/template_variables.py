@@ -16,9 +16,9 @@ from provision.source.values import Text
 
 # The fields become variables, so that a file's name is never read as a template or a date's format.
 _FIELDS = {
-    "{file}": "{{ template_path }}",
-    "{uid}": "{{ template_uid }}",
-    "{host}": "{{ template_host }}",
+    "{file}": "{{ template_path | default('{file}') }}",
+    "{uid}": "{{ template_uid | default('{uid}') }}",
+    "{host}": "{{ template_host | default('{host}') }}",
     "{{": "{",
     "}}": "}",
 }

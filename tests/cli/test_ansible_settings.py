@@ -10,8 +10,9 @@ import pytest
 from provision.cli.ansible_config import READ
 from provision.cli.ansible_settings import WITHOUT_EFFECT
 from provision.source.vault import encrypt_vault
-from tests.support.command import SAMPLES, in_process
+from tests.support.command import SAMPLES, in_process, provision
 from tests.support.needs import need_ansible
+from tests.support.project import Project
 
 PLUGINS = {"CONNECTION": ("ssh", "local"), "SHELL": ("sh",), "BECOME": ("sudo",)}
 
@@ -60,7 +61,7 @@ def results(*arguments, expect=0):
 @pytest.mark.parametrize(
     ("config", "expected"),
     [
-        ("[defaults]\nvars_plugins_enabled = host_group_vars,community.sops.sops", "ansible.cfg:2: vars_plugins_enab"),
+        ("[defaults]\nvars_plugins_enabled = host_group_vars,lab.tools.ldap", "ansible.cfg:2: vars_plugins_enab"),
         ("[defaults]\nvars_plugins = plugins", "ansible.cfg:2: the vars plug-in own.py is not supported"),
         ("[defaults]\ntimeout = 1\n[ssh_connection]\ntimeout = soon", "ansible.cfg:4: timeout: expected a whole"),
         ("[inventory]\nignore_patterns = (", "ansible.cfg:2: '(' is not a regular expression"),
@@ -70,6 +71,35 @@ def test_a_setting_that_no_run_can_follow_is_refused(here, config, expected):
     here.write({"ansible.cfg": config, "plugins/own.py": ""})
     here.play("- debug:")
     assert expected in in_process("run", "play.yml", expect=1).err
+
+
+def test_a_refused_setting_does_not_stop_undo_or_history(here):
+    here.write({"ansible.cfg": "[defaults]\nprecedence = all_inventory\n"})
+    assert "precedence" not in in_process("history", "-i", "one,", "-c", "local").err
+
+
+@pytest.mark.filterwarnings("default::provision.source.yaml_reader.SourceWarning")
+def test_vars_plug_ins_are_never_passed_over_in_silence(here):
+    here.write({"ansible.cfg": "[defaults]\nvars_plugins_enabled = host_group_vars,community.sops.sops"})
+    here.write({"vars_plugins/ldap.py": ""})
+    here.play("- debug:")
+    assert "vars_plugins/ldap.py: vars plug-ins are not run" in in_process("run", "play.yml").err
+    here.write({"group_vars/all.sops.yml": "key: ENC[AES256_GCM]"})
+    assert "all.sops.yml: files for the sops plug-in" in in_process("run", "play.yml", expect=1).err
+
+
+def test_personal_settings_do_not_break_onboarding_on_a_cluster(tmp_path):
+    project = Project(tmp_path)
+    settings = "inject_facts_as_vars = false\nprivate_role_vars = true\ninterpreter_python = /opt/homebrew/bin/python3"
+    (project.home / ".ansible.cfg").write_text(f"[defaults]\n{settings}\n[ssh_connection]\nssh_args = -F /nowhere\n")
+    assert project.provision("init").returncode == 0
+    assert project.onboard("-l", "new_user@ml01", "--check")["new_user@ml01"]["changed"]
+
+
+def test_the_flag_for_sshs_config_outranks_ssh_args(sshd, lab, account, tmp_path):
+    (tmp_path / "ansible.cfg").write_text("[ssh_connection]\nssh_args = -C -F /nowhere -F/nor/here\n")
+    flags = ["-i", f"{sshd.alias},", "-u", account.name, "--ssh-config", lab.ssh_config]
+    assert "hello" in provision("exec", *flags, "--", "echo hello", cwd=tmp_path).out
 
 
 def test_become_exe_names_the_program_that_is_run(here):

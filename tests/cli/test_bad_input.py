@@ -27,8 +27,8 @@ def refused(project, monkeypatch, capsys):
     ("task", "message"),
     [
         ("- file: {pth: x}", "play.yml:5:12: file: unknown argument 'pth' (did you mean 'path'?)"),
-        ("- file: {state: absent}", "play.yml:5:5: file: missing argument 'path'"),
-        ("- file: {path: x, state: dir}", "play.yml:5:21: file: state: expected one of"),
+        ("- file: {state: absent}", "play.yml:5:5: file: missing required arguments: path"),
+        ("- file: {path: x, state: dir}", "play.yml:5:21: file: value of state must be one of"),
         ("- file: {path: x, mode: 644}", 'which is mode 1204; write "0644"'),
         ("- file: path=x stray", "play.yml:5:11: file takes `name: value` or name=value arguments, and 'stray'"),
         ("- file: path='x", "play.yml:5:11: the quote after path= is never closed"),

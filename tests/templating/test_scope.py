@@ -174,7 +174,7 @@ def test_a_macro_that_is_imported_without_context_sees_globals_and_no_variables(
         ("numbers[0] | length", "object of type 'int' has no len()"),
         ("paths | basename", "not dict"),
         ("paths.__class__", "of 'dict' object is unsafe"),
-        ("lookup('nested', numbers[0])", "'int' object is not iterable"),
+        ("lookup('nested', numbers[0])", "each term must be a list, not 1"),
         ("Text", "'Text' is undefined"),
         ("paths.rot", "has no attribute 'rot' (did you mean 'root'?) in 'paths.rot'"),
         ("numbers | urlencode", "non-iterable int object"),
@@ -196,7 +196,7 @@ def test_errors_name_builtin_types_and_not_our_classes(expression, message):
 
 
 @pytest.mark.parametrize(("word", "holds"), [("false", False), ("No", False), ("True", True), ("yes", True)])
-@pytest.mark.parametrize("condition", ["flag", "true and flag", "{{ flag }}"])
+@pytest.mark.parametrize("condition", ["flag", "true and flag", "flag and true", "not not flag", "{{ flag }}"])
 def test_a_word_from_set_fact_is_its_boolean_in_a_condition(word, holds, condition):
     """As in Ansible 2.18. In 2.19 the task fails."""
     facts = SetFact({"flag": word, "cacheable": False}, None).run(scope())["ansible_facts"]

@@ -61,13 +61,13 @@ class Cron(Module):
             if not re.fullmatch(r"[\w*/,~-]+", known.get(name, "*")):
                 raise BadArgument(f"{name}: expected a value such as 5, 1-5, 1,3 or */2, got {known[name]!r}", name)
             if "special_time" in known and known.get(name, "*") != "*":
-                raise BadArgument(f"'special_time' and '{name}' can't be used together; keep one", name)
+                raise BadArgument(f"'special_time' and '{name}' are mutually exclusive; keep one", name)
         if known.get("env") is False and ("insertafter" in known or "insertbefore" in known):
             raise BadArgument("insertafter and insertbefore place a variable, so they need `env: true`")
         if known.get("env") and not re.fullmatch(r"[^\s#=]+", known.get("name", "x")):
             raise BadArgument(f"name: {known['name']!r} can't be a variable's name", "name")
         if known.get("state") == "present" and "job" not in arguments:
-            raise BadArgument("missing argument 'job'")
+            raise BadArgument("missing required arguments: job")
         if known.get("state") == "present" and "cron_file" in known and "user" not in arguments:
             raise BadArgument("cron_file needs `user`, who runs its jobs", "cron_file")
         if os.path.normpath(os.path.join("/etc/cron.d", known.get("cron_file", ""))) == "/etc/crontab":

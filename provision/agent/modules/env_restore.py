@@ -76,7 +76,7 @@ class EnvRestore(Module):
         if self.snapshot:
             return (yield from LoadSnapshot(self.snapshot, self.store))
         if self.src is None:
-            raise Failure("missing argument 'snapshot' or 'src'")
+            raise Failure("one of the following is required: snapshot, src")
         return open_sent(self.src)
 
     def _has_started(self, view: View, prefix: str, snapshot: Snapshot) -> bool:

@@ -72,10 +72,10 @@ class ScheduleModule(Module):
     def check(cls, arguments: Mapping[str, Any]) -> None:
         for name in ("playbook", "at") if arguments["state"] == "present" else ():
             if name not in arguments:
-                raise BadArgument(f"missing argument '{name}'")
+                raise BadArgument(f"missing required arguments: {name}")
         if "name" not in arguments:
             if "playbook" not in arguments:
-                raise BadArgument("missing argument 'name' or 'playbook'")
+                raise BadArgument("one of the following is required: name, playbook")
             if arguments["playbook"] is not UNKNOWN:
                 NAME.parse(name_for(arguments["playbook"]))
 

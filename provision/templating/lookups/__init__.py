@@ -21,7 +21,7 @@ from provision.source.project import current_project
 from provision.source.yaml_reader import SourceWarning
 from provision.templating.base_scope import BaseScope
 from provision.templating.catalog import Catalog
-from provision.templating.lookups.options import check_options
+from provision.templating.lookups.options import check_options, known_options
 from provision.templating.undefined import error_text
 
 LOOKUPS = Catalog(
@@ -36,6 +36,7 @@ LOOKUPS = Catalog(
     web="url",
 )
 find_lookup = LOOKUPS.find
+_CHECK_THEIR_OPTIONS = ("csvfile", "ini", "password", "random_string", "sequence", "url")
 
 
 def why_no_lookup(name: str) -> str:
@@ -65,6 +66,7 @@ def run_lookup(scope: BaseScope, name: str, /, *terms: Any, wantlist: bool = Fal
         raise TemplateError(why_no_lookup(name))
     if file := _project_file(name):
         warnings.warn(SourceWarning(f"{shown(file)} is not run; our own lookup '{name}' is used"), stacklevel=1)
+    options.pop("allow_unsafe", None)  # what a lookup gives is always data
     errors = options.pop("errors", "strict")
     if errors not in ("strict", "warn", "ignore"):
         raise TemplateError(f"lookup '{name}': errors is strict, warn or ignore, not {errors!r}")
@@ -90,7 +92,9 @@ def _values(
     lookup: Callable[..., Any], name: str, scope: BaseScope, terms: Sequence[Any], options: dict[str, Any]
 ) -> list[Any]:
     try:
-        check_options(options, lookup.__kwdefaults__ or {})
+        if name.rpartition(".")[2] in _CHECK_THEIR_OPTIONS:
+            check_options(options, lookup.__kwdefaults__ or {})
+        options = known_options(options, lookup.__kwdefaults__ or {}, name)
         return list(lookup(scope, list(terms), **options))
     except TemplateError:
         raise

@@ -18,7 +18,7 @@ from provision.errors import Place
 from provision.source.files import MAX_FILE_BYTES, shown
 from provision.source.vault import decrypt_if_vault
 from provision.templating.base_scope import BaseScope
-from provision.templating.lookups.options import check_options, is_on
+from provision.templating.lookups.options import is_on, known_options
 
 _STATES = {stat.S_IFLNK: "link", stat.S_IFDIR: "directory", stat.S_IFREG: "file"}
 
@@ -73,10 +73,18 @@ def fileglob(scope: BaseScope, terms: list[Any]) -> Iterator[str]:
         folder, pattern = os.path.split(term)
         for base in scope.candidates(folder or ".", "files"):
             # Only the term is a pattern; the playbook's own path may hold brackets.
-            start = base if os.path.isabs(folder) else glob.escape(str(base))
+            start = base if os.path.isabs(folder) else glob.escape(_as_spelt(base, folder))
             if found := sorted(filter(os.path.isfile, glob.glob(os.path.join(start, pattern)))):
                 yield from found
                 break
+
+
+def _as_spelt(found: Path, folder: str) -> str:
+    """Ansible keeps the `./` of a folder, and a link that is made to a file in it shows that."""
+    plain = str(Path(folder))
+    if not folder.startswith(".") or not (plain == "." or str(found).endswith(f"/{plain}")):
+        return str(found)
+    return os.path.join(found if plain == "." else str(found).removesuffix(plain), folder)
 
 
 def first_found(
@@ -89,7 +97,7 @@ def first_found(
         if isinstance(term, bool):
             raise TypeError(f"it takes names, or mappings with files and paths, not {term!r:.60}")
         search: Mapping[str, Any] = term if isinstance(term, Mapping) else {"files": term}
-        check_options(search, ("files", "paths", "skip"))
+        search = known_options(search, ("files", "paths", "skip"), "first_found")
         skip = search.get("skip", skip)
         folders = _split(search.get("paths", paths), "[,:;]") or [""]
         listed = _split(search.get("files", files), "[,;]")

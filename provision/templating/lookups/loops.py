@@ -11,7 +11,7 @@ from typing import Any
 from provision.templating.base_scope import BaseScope
 from provision.templating.filters import lists
 from provision.templating.filters.mappings import dict2items
-from provision.templating.lookups.options import check_options, is_on, split_term
+from provision.templating.lookups.options import is_on, known_options, split_term
 
 _SHORT_SEQUENCE = re.compile(r"(?:(\w+)-)?(\w+)(?:/(-?\w+))?(?::(.+))?")
 
@@ -23,7 +23,16 @@ def _flattened(terms: Iterable[Any]) -> list[Any]:
 def _columns(terms: list[Any]) -> list[Any]:
     if not terms:
         raise ValueError("give it at least one list")
+    for term in (term for term in terms if not isinstance(term, Iterable)):
+        raise ValueError(f"each term must be a list, not {term!r:.60}")
     return terms
+
+
+def pairs(scope: BaseScope, terms: list[Any]) -> Iterator[Any]:
+    for term in terms:
+        if not isinstance(term, Mapping):
+            raise ValueError(f"with_dict expects a dict, not {term!r:.60}")
+        yield from dict2items(term)
 
 
 def nested(scope: BaseScope, terms: list[Any]) -> list[Any]:
@@ -48,7 +57,7 @@ def subelements(scope: BaseScope, terms: list[Any], *, skip_missing: bool = Fals
     if len(terms) not in (2, 3) or not all(map(isinstance, terms, (list | Mapping, str, Mapping))):
         raise ValueError("give it a list, the name of a key, and perhaps {skip_missing: true}")
     items, flags = terms[0], dict(terms[2]) if len(terms) == 3 else {}
-    check_options(flags, ["skip_missing"])
+    flags = known_options(flags, ["skip_missing"], "subelements")
     if isinstance(items, Mapping):
         items = [] if items.get("skipped") is True else list(items.values())
     items = [item for item in items if not (isinstance(item, Mapping) and item.get("skipped") is True)]
@@ -114,7 +123,7 @@ def _integer(options: Mapping[str, Any], name: str) -> int:
 PROVIDES = {
     "cartesian": cartesian,
     "flattened": flattened,
-    "dict": lambda scope, terms: [item for term in terms for item in dict2items(term)],
+    "dict": pairs,
     "indexed_items": lambda scope, terms: enumerate(_flattened(terms)),
     "items": lambda scope, terms: _flattened(terms),
     "list": lambda scope, terms: terms,

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 import shlex
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from provision.agent.failure import did_you_mean
+from provision.source.yaml_reader import SourceWarning
 
 
 def check_options(given: Iterable[str], known: Collection[str]) -> None:
@@ -15,6 +17,16 @@ def check_options(given: Iterable[str], known: Collection[str]) -> None:
         if name not in known:
             hint = did_you_mean(name, known) or f"; it takes {', '.join(known) or 'none'}"
             raise ValueError(f"unknown option {name!r}{hint}")
+
+
+def known_options(given: Mapping[str, Any], known: Collection[str], lookup: str) -> dict[str, Any]:
+    """For where Ansible passes over the others. They get a warning, or an error if they look like a slip."""
+    check_options([name for name in given if did_you_mean(name, known)], known)
+    try:
+        check_options(given, known)
+    except ValueError as error:
+        warnings.warn(SourceWarning(f"lookup '{lookup}': {error} [it has no effect]"), stacklevel=1)
+    return {name: value for name, value in given.items() if name in known}
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:

@@ -111,6 +111,8 @@ def test_where_libraries_are_found(project):
         project.write({f"roles/{role}/library/who": saying(role), f"roles/{role}/tasks/main.yml": "- who:\n"})
     project.write({"roles/only_modules/library/lent": saying("lent")})
     results = project.results([{"far": None}], pre_tasks=[{"lent": None}], roles=["one", "two", "only_modules"])
+    project.write({"extra/near": saying("near")})
+    assert project.results([{"near": None}], "-M", "extra")[0]["from"] == "near"
     assert [result["from"] for result in results] == ["lent", "one", "two", "far"]
 
 

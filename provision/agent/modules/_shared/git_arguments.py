@@ -48,7 +48,7 @@ class GitArguments(LenientModule):
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:
         if "dest" not in arguments and arguments["clone"] is True:
-            raise BadArgument("missing argument 'dest', which is required unless `clone` is false")
+            raise BadArgument("missing required arguments: dest, unless `clone` is false")
         for name in ("repo", "version", "remote", "refspec"):
             value = arguments.get(name)
             if isinstance(value, str) and (value.startswith("-") or (not value and name != "refspec")):
@@ -59,7 +59,7 @@ class GitArguments(LenientModule):
         if "archive_prefix" in arguments and archive is None:
             raise BadArgument("archive_prefix: this needs `archive`", "archive_prefix")
         if arguments["bare"] is True and isinstance(arguments.get("separate_git_dir"), str):
-            raise BadArgument("'bare' and 'separate_git_dir' can't be used together; keep one", "bare")
+            raise BadArgument("'bare' and 'separate_git_dir' are mutually exclusive; keep one", "bare")
 
     def url(self, view: View) -> str:
         is_path = self.repo.startswith(("/", "~", "$", ".")) or ":" not in self.repo

@@ -93,7 +93,7 @@ never opens a pipe:
   error: special file
 needs src or content:
   task: {dest: ~/f}
-  error: missing argument 'src' or 'content'
+  error: 'one of the following is required: src, content'
 
 copies a file into a folder:
   before: {d/: {}}

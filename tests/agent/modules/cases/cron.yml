@@ -50,10 +50,10 @@ refuses a command in a time:
   error: "minute: expected"
 refuses two kinds of time:
   task: {name: a, job: a, hour: 2, special_time: daily, cron_file: $HOME/jobs, user: me}
-  error: can't be used together
+  error: are mutually exclusive
 needs a job:
   task: {name: a, cron_file: $HOME/jobs, user: me}
-  error: missing argument 'job'
+  error: 'missing required arguments: job'
 needs a user for a file:
   task: {name: a, job: a, cron_file: $HOME/jobs}
   error: needs `user`

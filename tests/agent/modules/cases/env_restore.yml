@@ -28,4 +28,4 @@ refuses a file that is no snapshot:
   error: $HOME/notes is not a snapshot
 needs a snapshot:
   task: {to: ~/copy}
-  error: missing argument 'snapshot' or 'src'
+  error: 'one of the following is required: snapshot, src'

@@ -13,4 +13,4 @@ refuses a time that no day has:
   error: expected a time of day
 needs a time:
   task: {playbook: nightly.yml}
-  error: missing argument 'at'
+  error: 'missing required arguments: at'
