@@ -47,6 +47,7 @@ class Settings(NamedTuple):
     journal: bool = True
     check: bool = False  # the whole run is a preview
     is_job: bool = False  # of a schedule
+    is_become: bool = False  # so the account may be a service's, with no home that it can write
 
 
 class Operation(NamedTuple):
@@ -67,6 +68,7 @@ class Operation(NamedTuple):
     folder: str = ""  # where relative paths and commands start, if not in the home
     timeout: float = 0
     background: float = 0  # its command runs detached, for at most this many seconds
+    is_alone: bool = False  # under its own `check_mode`, so that in a real run it sees no other task's preview
 
 
 class Change(NamedTuple):

@@ -47,7 +47,7 @@ def details(task: TaskFinished, is_preview: bool, verbosity: int) -> list[Line]:
     for item in task.items:
         lines += _item(item, task, is_preview, verbosity)
     if task.status != "skipped" and any(item.reply.uncertain for item in task.items):
-        lines.append([("uncertain: an earlier command was not run, and may change this", "magenta")])
+        lines.append([("uncertain: an earlier task was not run, and may change this", "magenta")])
     if task.status == "failed" and task.place and not any(str(task.place.file) in str(line) for line in lines):
         lines.append([(f"at {task.place}", "dim")])
     return lines

@@ -55,8 +55,11 @@ class _ControllerFiles(Controller):
 
     def variable(self, name: str) -> Any:
         scope = self._scope
-        if (delegate := self.delegate()) and not any(name in layer for layer in self._task.context.variables):
-            return scope.value("hostvars").get(delegate, {}).get(name)
+        if delegate := self.delegate():
+            hostvars = scope.written("hostvars")
+            its_own = hostvars.get(delegate, {})
+            if name in its_own or name in hostvars[self.target()]:
+                return its_own.value(name) if name in its_own else None
         return scope.render(scope.written(name, None))
 
     def defaults_for(self, module: str) -> dict[str, Any]:
@@ -94,6 +97,7 @@ def operation_of(
         arguments={},
         check=setting(keywords, "check_mode", scope, options.check),
         diff=setting(keywords, "diff", scope, options.diff),
+        is_alone="check_mode" in task.written,
         harmless=task.changed_when == (False,),
         environment=environment,
         activations=activations,

@@ -97,8 +97,8 @@ class Connection:
 
     def _refused(self, operation: Operation, error: AgentError) -> Reply:
         if isinstance(error, UnknownUser) and operation.check and self.changed:
-            note = f"this fails unless an earlier task adds the account: {error.message}"
-            return Reply({"changed": True, "failed": False}, warnings=[note], uncertain=True)
+            note = f"not previewed; it will fail unless an earlier task adds the account: {error.message}"
+            return Reply({"changed": False, "failed": False, "skipped": True, "msg": note}, warnings=[note])
         return Reply.failure(error.message)
 
     def _slurm(self) -> Allocation:
@@ -177,7 +177,9 @@ class Connection:
         if become.user not in self._sudo_sessions:
             is_account = route.via is not None and become.user == route.via.user
             settings = (
-                route.settings if is_account else route.settings._replace(state_dir=DEFAULT_STATE_DIR, login_env=False)
+                route.settings
+                if is_account
+                else route.settings._replace(state_dir=DEFAULT_STATE_DIR, login_env=False, is_become=True)
             )
             how = (route.endpoint.python, become.flags, become.program)
             start = partial(open_sudo, self._login, become.user, become.password, *how)

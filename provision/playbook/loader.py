@@ -162,7 +162,9 @@ class Loader:
             keywords.refuse_unknown(applied, keywords.INHERITED | {"name"}, "block")
             context = keywords.inherit(context, applied)
         if "file" not in arguments:
-            return self.role(ImportRole(dict(arguments)), context, exports, task.place)
+            files = [arguments.get(f"{folder}_from") for folder in ("tasks", "vars", "defaults", "handlers")]
+            identity = repr([files, task.written.get("vars"), task.loop and context.parameters[0]])
+            return self.role(ImportRole(dict(arguments)), context, exports, task.place, identity)
         name = arguments["file"]
         folders = [*(file.parent for file in context.files), *(role.path / "tasks" for role in context.roles)]
         folders += [*(role.path for role in context.roles), context.playbook_dir, context.playbook_dir / "tasks"]

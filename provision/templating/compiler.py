@@ -32,30 +32,36 @@ def _environment(options: tuple[tuple[str, Any], ...] = (), folders: tuple[Path,
 
 @functools.lru_cache(maxsize=8192)
 def _inline(text: str, folders: tuple[Path, ...] = ()) -> jinja2.Template:
-    text, options = _without_header(text)
-    return _environment(tuple(sorted(options.items())), folders).from_string(
-        _keep_backslashes(text) if "\\" in text else text
-    )
+    text, settings = _without_header(text)
+    options = tuple(sorted(settings.items()))
+    return _environment(options, folders).from_string(_keep_backslashes(text, options) if "\\" in text else text)
 
 
 @functools.lru_cache(maxsize=8192)
-def _expression(text: str) -> jinja2.Template:
-    return _environment().from_string(_parsed_expression(text))
+def _expression(text: str, is_condition: bool = False) -> jinja2.Template:
+    return _environment().from_string(_parsed_expression(text, is_condition))
 
 
-def _parsed_expression(text: str) -> jinja2.nodes.Template:
+def _with_truth_values(node: jinja2.nodes.Expr) -> jinja2.nodes.Expr:
+    """Marks the variables of which a condition uses only the truth."""
+    if isinstance(node, jinja2.nodes.Name):
+        return jinja2.nodes.Call(jinja2.nodes.Name(AS_OPERAND, "load", lineno=1), [node], [], None, None, lineno=1)
+    if isinstance(node, jinja2.nodes.Not):
+        node.node = _with_truth_values(node.node)
+    elif isinstance(node, jinja2.nodes.And | jinja2.nodes.Or):
+        node.left, node.right = _with_truth_values(node.left), _with_truth_values(node.right)
+    return node
+
+
+def _parsed_expression(text: str, is_condition: bool = False) -> jinja2.nodes.Template:
     source = _without_braces(text) if "{{" in text else text
     # Parsed alone first, so that a stray `}}` can't end the expression early.
     parser = jinja2.parser.Parser(_environment(), source, state="variable")
     expression = parser.parse_tuple()
     if not parser.stream.eos:
         raise jinja2.TemplateSyntaxError(f"unexpected {parser.stream.current.value!r}", 1)
+    expression = _with_truth_values(expression) if is_condition else expression
     tree = jinja2.nodes.Template([jinja2.nodes.Output([expression], lineno=1)], lineno=1)
-    for logic in tree.find_all((jinja2.nodes.Not, jinja2.nodes.And, jinja2.nodes.Or)):
-        for side, operand in list(logic.iter_fields()):
-            if isinstance(operand, jinja2.nodes.Name):
-                function = jinja2.nodes.Name(AS_OPERAND, "load", lineno=1)
-                setattr(logic, side, jinja2.nodes.Call(function, [operand], [], None, None, lineno=1))
     tree.set_environment(_environment())
     return tree
 
@@ -65,10 +71,11 @@ def _file(source: str, options: tuple[tuple[str, Any], ...], folders: tuple[Path
     return _environment(options, folders).from_string(source)
 
 
-def _keep_backslashes(text: str) -> str:
+def _keep_backslashes(text: str, options: tuple[tuple[str, Any], ...] = ()) -> str:
     """In a playbook's `{{ }}`, YAML has already processed escapes, so '\\1' is kept as written."""
     pieces, inside = [], False
-    for _, kind, value in _environment((("keep_trailing_newline", True), ("trim_blocks", False))).lex(text):
+    as_written = (*options, ("keep_trailing_newline", True), ("trim_blocks", False), ("lstrip_blocks", False))
+    for _, kind, value in _environment(as_written).lex(text):
         inside = kind == "variable_begin" or (inside and kind != "variable_end")
         pieces.append(value.replace("\\", "\\\\") if inside and kind == "string" else value)
     return "".join(pieces)
@@ -157,16 +164,18 @@ def _chunks(template: jinja2.Template, scope: object) -> list[Any]:
     return list(template.root_render_func(template.new_context({SCOPE: scope})))
 
 
-def evaluate(text: str, scope: object) -> Any:
-    return _chunks(_expression(str(text)), scope)[0]
+def evaluate(text: str, scope: object, is_condition: bool = False) -> Any:
+    return _chunks(_expression(str(text), is_condition), scope)[0]
 
 
 def render_inline(text: str, scope: object, folders: Callable[[], tuple[Path, ...]]) -> Any:
     """A template with one output gives that value, whatever its type; any other gives text."""
     reads_files = "{%" in text and re.search(r"\{%[-+]?\s*(import|from|include|extends)\b", text)
     chunks = _chunks(_inline(str(text), folders()) if reads_files else _inline(str(text)), scope)
-    if len(chunks) == 1 and not isinstance(chunks[0], str):
-        return chunks[0]
+    # A null prints as nothing, so `{{ found.append(item) }}` does not turn the final `{{ found }}` into text.
+    values = [chunk for chunk in chunks if chunk is not None] if len(chunks) > 1 else chunks
+    if len(values) == 1 and not isinstance(values[0], str):
+        return values[0]
     rendered = _with_final_newlines(chunks[0] if len(chunks) == 1 else "".join(map(as_text, chunks)), text, "\n")
     return PathWithEmptyPart(rendered) if _has_empty_part(chunks, text) else rendered
 

@@ -18,7 +18,7 @@ from provision.source.vault import VaultText
 from provision.source.yaml_reader import SourceWarning
 from provision.templating import compiler
 from provision.templating.base_scope import BaseScope, to_plain_data
-from provision.templating.markers import OMIT, BooleanWord, Decrypted, is_template
+from provision.templating.markers import HEADER, OMIT, BooleanWord, Decrypted, is_template
 from provision.templating.template_variables import ansible_managed, template_variables
 from provision.templating.undefined import Undefined, called
 
@@ -107,7 +107,8 @@ class Scope(BaseScope):
         self._rendering.append(id(text))
         try:
             with compiler.explained(text, text.place):
-                value = compiler.render_inline(text, self, self._template_folders) if "{" in text else str(text)
+                is_jinja = "{" in text or text.startswith(HEADER)
+                value = compiler.render_inline(text, self, self._template_folders) if is_jinja else str(text)
                 if isinstance(text, LoginText) and isinstance(value, str):
                     return _LOGIN_VARIABLE.sub(self._login_value, value)
                 return value
@@ -123,10 +124,10 @@ class Scope(BaseScope):
             raise UndefinedVariable(f"${name} is not set in a login shell on the target; write $${name} to keep it")
         return environment[name]
 
-    def evaluate(self, expression: str, place: Place | None = None) -> Any:
+    def evaluate(self, expression: str, place: Place | None = None, is_condition: bool = False) -> Any:
         """The value of an expression without braces. Only ever pass what the operator wrote."""
         with compiler.explained(expression, getattr(expression, "place", place)):
-            return to_plain_data(compiler.evaluate(expression, self))
+            return to_plain_data(compiler.evaluate(expression, self, is_condition))
 
     def holds(self, condition: Any) -> bool:
         if isinstance(condition, list):
@@ -136,7 +137,7 @@ class Scope(BaseScope):
             raise TemplateError(message, getattr(condition, "place", None))
         if not isinstance(condition, Text):
             return bool(self._as_literal(condition))
-        value = self.evaluate(condition) if condition.strip() else True
+        value = self.evaluate(condition, is_condition=True) if condition.strip() else True
         value = _as_operand(value)
         if isinstance(value, str) and value.lower() in _FALSE_WORDS:
             message = f"{condition.place}: {str(condition)!r} is the text {value!r}, which counts as true; add | bool"

@@ -74,7 +74,7 @@ class Bootstrap:
             if self._no_python in printed:
                 raise NoPython(
                     f"no Python 3.6 or newer on the target (tried {', '.join(self._pythons)}); "
-                    "set `python:` for its cluster"
+                    "set `python:` for its cluster, or ansible_python_interpreter"
                 )
             checkpoint()
             data = pipe.receive(0.1)

@@ -104,11 +104,6 @@ class StopPreview(Action[None]):
         pass
 
 
-def starting_folder(view: View) -> str:
-    """Where a program starts. A service's account may have no home, and then it is /, as in a login."""
-    return "/" if view.folder == view.home and not view.entry(view.home, follow=False) else view.folder
-
-
 def shown_command(argv: Sequence[str]) -> str:
     from provision.agent.system.redact import redact_url
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Tup
 
 from provision.agent import steps
 from provision.agent.apply import actions
-from provision.agent.apply.actions import Action, EndOfPreview, Read, shown_command, starting_folder
+from provision.agent.apply.actions import Action, EndOfPreview, Read, shown_command
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import Failure, again_if_stale, explain
 from provision.agent.filesystem import DIRECTORY, FileSystem
@@ -52,16 +52,25 @@ class AgentState:
         self.disk = Disk(heartbeat)
         expanded = View(self.disk, self.home, environment, self.umask).expand(settings.state_dir)
         self.state_dir = os.path.join(self.home, expanded)
-        self.journal = Journal(self.state_dir, settings, self.disk) if settings.journal else None
-        self.preview_journal = PreviewJournal(self.state_dir, settings, self.disk) if settings.journal else None
+        self._lacks_home = (
+            settings.is_become and not os.access(self.home, os.W_OK) and not os.path.isdir(self.state_dir)
+        )
+        has_journal = settings.journal and not self._lacks_home
+        self.journal = Journal(self.state_dir, settings, self.disk) if has_journal else None
+        self.preview_journal = PreviewJournal(self.state_dir, settings, self.disk) if has_journal else None
         self.crontabs: Dict[Optional[str], Optional[bytes]] = {}  # like the overlay, for what is no file of ours
         self.uncertain = False
         self.has_previewed_changes = False
         self.scratch = Scratch()
         self._has_recovered = False
+        self._previous = Operation("", {})
         self._overlay: Optional[FileSystem] = None
         self._activator: Optional[Activator] = None
         self.guarded: Optional[Guard] = None  # made by the first change, so that a rerun never imports it
+
+    @property
+    def starting_folder(self) -> str:
+        return "/" if self._lacks_home and not os.path.isdir(self.home) else self.home
 
     def guard(self) -> "Guard":
         if self.guarded is None:
@@ -113,21 +122,25 @@ class AgentState:
         os.umask(self.umask)
         self.heartbeat.allow(operation.timeout)
         recovered = Report(False)
-        if not operation.check and not self.settings.check:
-            # What lone check_mode tasks foresaw is out of date.
+        previous, self._previous = self._previous, operation
+        is_apart = operation.task != previous.task and (operation.is_alone or previous.is_alone)
+        if not self.settings.check and (is_apart or not operation.check):
+            # In a real run, what a check_mode task foresaw will not happen.
             self._overlay, self.crontabs, self.uncertain, self.has_previewed_changes = None, {}, False, False
-            if journaled and not self._has_recovered:
-                self._has_recovered = True
-                recovery = _Loop(self, Operation("", {}, name="clear up after earlier runs"), None)
-                result, recovered = recovery.result(recover), recovery.report
-                if result["failed"]:
-                    recovered.warnings.append(f"could not clean up after an earlier run: {result['msg']}")
+        if not operation.check and not self.settings.check and journaled and not self._has_recovered:
+            self._has_recovered = True
+            recovery = _Loop(self, Operation("", {}, name="clear up after earlier runs"), None)
+            result, recovered = recovery.result(recover), recovery.report
+            if result["failed"]:
+                recovered.warnings.append(f"could not clean up after an earlier run: {result['msg']}")
         uncertain = self.uncertain and operation.check
         journal = self.preview_journal if operation.check else self.journal
         loop = _Loop(self, operation, journal if journaled else None)
         loop.report.warnings, loop.report.attention = recovered.warnings, recovered.attention
         try:
             result = loop.result(plan)
+            if self._lacks_home and self.settings.journal and result["changed"]:
+                loop.report.warnings.append(f"this cannot be undone: the account can't keep a journal in {self.home}")
             is_out_of_date = loop.preview_context is not None and loop.preview_context.has_missed_changes
             return Outcome(result, loop.report, uncertain or is_out_of_date)
         finally:
@@ -140,7 +153,9 @@ class _Loop:
         self.state, self.operation = state, operation
         files = state.files(operation)
         self.view = state.view(files, operation.environment)
-        self.view.folder = operation.folder or self.view.home
+        self.view.folder = operation.folder or (
+            self.view.home if self.view.home != state.home else state.starting_folder
+        )
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
@@ -314,7 +329,7 @@ class _Loop:
 
     def launching(self, step: steps.Run) -> Tuple[str, Dict[str, str]]:
         """Get ready to run a program, and give its folder and its environment."""
-        cwd = os.path.join(self.view.folder, step.cwd) if step.cwd else starting_folder(self.view)
+        cwd = os.path.join(self.view.folder, step.cwd or "")
         if self.view.kind(cwd) != DIRECTORY:
             raise Failure(f"can't run in {cwd}: there is no such folder")
         if not step.reads:

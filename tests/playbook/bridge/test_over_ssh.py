@@ -36,19 +36,34 @@ def test_packages_accounts_and_services_under_sudo(tmp_path, system_lab, monkeyp
     ]
     tasks = [{"block": block, "become": True}, note("hers", become=True, become_user="deploy")]
     write_files(tmp_path, LIBRARY)
-    assert site.run(tasks, "--check", "--json").only["changed"] == 5
+    assert [task["status"] for task in site.run(tasks, "--check", "--json").only["tasks"]] == ["changed"] * 4 + [
+        "skipped"
+    ]
     assert not lab.outside("/usr/bin/lab-hello").exists()
     assert site.run(tasks, "--json").only["changed"] == 5
     assert lab.outside("/usr/bin/lab-hello").exists() and lab.outside("/home/deploy/note").read_text() == "hers"
     assert "start" in lab.outside("/var/lib/labd/events").read_text()
-    homeless = {"block": [{"command": "pwd"}, {"listen_ports": None}], "become": True, "become_user": "nobody"}
-    write_files(tmp_path, {"library/listen_ports": "#!/bin/sh\necho {}\n"})
-    assert site.run([homeless], "--json").only["tasks"][0]["result"]["stdout"] == "/"
     refused = {"dnf": "name=git", "ignore_errors": True}
     *again, dnf = site.run([*tasks, refused], "--json").only["tasks"]
     assert [task["status"] for task in again] == ["ok"] * 5
     assert "this machine's package manager is apt" in dnf["result"]["msg"]
     assert not list(lab.outside("/tmp").glob(".provision-*"))
+
+
+def test_becoming_an_account_that_has_no_home(site, lab, tmp_path):
+    site, folder = site(), lab.folder(mode=0o777)
+    lab.sudoers(f"{site.user.name} ALL=(nobody) NOPASSWD: ALL")
+    write_files(tmp_path, {"library/calm": "#!/bin/sh\necho {}\n"})
+    tasks = [
+        {"command": "pwd"},
+        {"command": "false creates=etc"},
+        {"calm": None},
+        {"copy": f"dest={folder}/f content=x"},
+    ]
+    done = site.run([{"block": tasks, "become": True, "become_user": "nobody"}], "--json").only["tasks"]
+    assert [task["status"] for task in done] == ["changed", "ok", "ok", "changed"]
+    assert done[0]["result"]["stdout"] == "/" and (folder / "f").read_text() == "x"
+    assert done[3]["result"]["warnings"] == ["this cannot be undone: the account can't keep a journal in /nonexistent"]
 
 
 def test_shared_files_travel_once_over_the_one_login(site, tmp_path):

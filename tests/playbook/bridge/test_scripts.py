@@ -66,6 +66,10 @@ def test_broken_json_and_a_failure_without_a_reason_are_failures(project):
 def test_a_variable_replaces_the_interpreter(project):
     project.write({"library/echo": ECHO.replace("/bin/sh", "/opt/nowhere/ksh")})
     assert project.results([{"echo": "a=1", "vars": {"ansible_ksh_interpreter": "/bin/sh"}}])[0]["given"]["a"] == "1"
+    project.write({"hosts.ini": "a ansible_ksh_interpreter=/bin/false\nb ansible_ksh_interpreter=/bin/sh\nc\n"})
+    flags, of_play = ("-i", "hosts.ini", "-c", "local"), {"ansible_ksh_interpreter": "/bin/sh"}
+    assert "changed=1" in project.run([{"echo": None, "delegate_to": "b"}], *flags, hosts="a").out
+    assert "changed=1" in project.run([{"echo": None, "delegate_to": "localhost"}], *flags, hosts="c", vars=of_play).out
 
 
 def test_a_fact_cannot_replace_the_interpreter(project):

@@ -3,7 +3,7 @@
 import os
 from typing import Any, Dict, Mapping
 
-from provision.agent.apply.actions import Action, EndOfPreview, PreviewContext, StepContext, starting_folder
+from provision.agent.apply.actions import Action, EndOfPreview, PreviewContext, StepContext
 from provision.agent.content import Content
 from provision.agent.fields import FileTransfer
 from provision.agent.protocol import Result
@@ -59,8 +59,7 @@ class CallModule(Action[Result]):
         with context.scratch.subfolder(view) as folder:
             arguments = {**self._arguments, **self._upload(folder), **self._settings(context, is_check, folder)}
             argv, stdin = launch(self._program, arguments, root, folder, view)
-            cwd = starting_folder(view)
-            ran = run_process(argv, cwd, {**view.environment, "PWD": cwd}, stdin, context.heartbeat)
+            ran = run_process(argv, view.folder, {**view.environment, "PWD": view.folder}, stdin, context.heartbeat)
         result = result_of(self._program.name, ran)
         report.warnings += result.pop("warnings")
         for subject, text in diffs_of(result, report) if result["changed"] else ():
