@@ -49,6 +49,8 @@ class Scope(BaseScope):
 
     def resolve(self, name: str, fallback: Any) -> Any:
         """What a name means in a template."""
+        if name == compiler.AS_OPERAND:  # before the variables, since a scope may give up on one that is not set
+            return _as_operand
         value = self.written(name, _NOTHING)
         if value is not _NOTHING:
             return self.lazy(value)
@@ -71,8 +73,6 @@ class Scope(BaseScope):
                 return called(name, self._now)
             case "undef":
                 return called(name, lambda hint=None: Undefined(hint or "a mandatory variable has not been overridden"))
-            case compiler.AS_OPERAND:
-                return _as_operand
             case compiler.AS_LITERAL:
                 return self._as_literal
         return fallback

@@ -25,6 +25,7 @@ def failure(outcome):
     return repr([task["result"] for task in outcome.only["tasks"] if task["status"] == "failed"])
 
 
+@pytest.mark.thorough
 def test_the_shared_env_through_its_life(target, channel, tmp_path):
     need_micromamba()
     team, lib, apex = target.home / "team work", tmp_path / "lib", tmp_path / "apex"

@@ -55,6 +55,7 @@ def task(outcome, name):
     return found
 
 
+@pytest.mark.thorough
 def test_a_new_version_keeps_the_others_and_drift_stays_out_of_it(builder):
     builder.run()
     assert "No differences" in builder.command("env", "diff", f"{builder.link}@last-good", builder.link).out

@@ -174,6 +174,7 @@ def test_lab(tmp_path, lab):
         assert "shared, New User, base" in workers[1].sshd.run_on_pty(user, typed)
 
 
+@pytest.mark.thorough
 def test_cloud(tmp_path, lab):
     user = person(lab, "nuser")
     with Slurm(lab, nodes=2, cpus=8, gpus=8, config="PartitionName=gpu Nodes=ALL State=UP") as slurm:

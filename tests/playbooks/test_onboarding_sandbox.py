@@ -154,6 +154,7 @@ def test_without_the_later_comparison_the_role_fails_on_a_conflict(project):
     assert "backups_on_conflict" in said
 
 
+@pytest.mark.thorough
 def test_a_machines_own_gitconfig_does_not_overwrite_the_shared_one(project):
     (project.ml02 / ".gitconfig").write_text("[user]\n\tname = other\n")
     before = [(home / ".gitconfig").read_text() for home in (project.ml01, project.ml02)]

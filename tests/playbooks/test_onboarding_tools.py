@@ -22,6 +22,7 @@ def ssh_settings(config, host):
     return subprocess.check_output([need_program("ssh"), "-GTF", config, host], text=True).splitlines()
 
 
+@pytest.mark.thorough
 def test_the_interns_laptop_is_in_the_sandbox_and_own_settings_hold(project):
     laptop, home = project.sandbox / "laptop", project.sandbox / "lab/home/ml01/intern"
     (laptop / ".ssh/config").write_text(OWN_CONFIG)

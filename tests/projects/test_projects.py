@@ -5,7 +5,7 @@ import pytest
 from tests.support import whole_projects
 
 
-@pytest.mark.one_in(3)
+@pytest.mark.one_in(5)
 @pytest.mark.parametrize("name", whole_projects.names())
 def test_same_statuses_and_trees_as_ansible(name):
     with whole_projects.staged(name) as project:

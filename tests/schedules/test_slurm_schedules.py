@@ -91,6 +91,7 @@ def test_a_job_that_was_replaced_behind_its_back_ends_its_chain(site, slurm):
     assert (site.ticks(), site.last()) == (0, None)
 
 
+@pytest.mark.thorough
 def test_a_chain_that_cannot_submit_from_a_compute_node_names_scrontab(site, slurm):
     refusal = "echo 'sbatch: error: Batch job submission failed: Access/permission denied' >&2; exit 1"
     script = f'#!/bin/sh\nif mountpoint -q {slurm.folder}/own-disk; then {refusal}; fi\nexec /usr/bin/sbatch "$@"\n'

@@ -56,6 +56,7 @@ def test_joining_with_python_36_on_a_terminal_and_following_by_cron(own_lab, tmp
     assert (team.greeting("postdoc"), team.shell("postdoc", "crontab -l", expect=None).out) == ([], "")
 
 
+@pytest.mark.thorough
 def test_a_login_tells_of_a_release_and_each_finding_clears_with_its_command(team):
     def act():
         [command] = team.members()["postdoc"]["commands"]
@@ -99,6 +100,7 @@ def test_a_login_tells_of_a_release_and_each_finding_clears_with_its_command(tea
     assert (team.rollout()["postdoc"], team.members()["postdoc"]["commands"]) == (("current", 3), [])
 
 
+@pytest.mark.thorough
 def test_a_job_that_is_behind_on_its_own_settings_holds_back(team):
     postdoc = team.accounts["postdoc"]
     team.playbook([*MOTTO, {"schedule": {"playbook": "perm-sync.yml", "at": "03:00"}}])
@@ -122,6 +124,7 @@ def test_a_job_that_is_behind_on_its_own_settings_holds_back(team):
     assert [path.stat().st_mode & 0o777 for path in (private, later)] == [0o600, 0o660]
 
 
+@pytest.mark.thorough
 def test_who_may_join_and_from_which_home(team):
     stranger = team.accounts.pop("student")
     team.configure()

@@ -133,6 +133,7 @@ def test_the_roles_variables_are_checked_as_by_syntax_check(team):
     assert "perms_dir_mode: expected a mode" in refused  # of nightly.yml, which onboarding.yml schedules
 
 
+@pytest.mark.thorough
 def test_a_publish_that_is_cut_off_leaves_the_last_release_in_force(team):
     team.publish()
     before, injector = tree(team.releases), Injector()
@@ -150,6 +151,7 @@ def test_a_publish_that_is_cut_off_leaves_the_last_release_in_force(team):
     assert not list(team.releases.glob(".new-*"))
 
 
+@pytest.mark.thorough
 def test_a_lost_folder_is_made_again_with_the_next_number(team):
     team.publish()
     team.shell("student", f"mv {team.releases} {team.area}/away")

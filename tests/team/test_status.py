@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from provision.agent.team import stored
 from provision.agent.team.report import DRIFTED, FAILED, OK, MemberReport
 from tests.support.release_site import ReleaseSite
@@ -13,6 +15,7 @@ def report(team, author, target, revision, outcome=OK, tasks=(), mode=0o644, **r
     team.accounts[author].write(team.area / f".provision-status/{author}.{target}.member", text, mode)
 
 
+@pytest.mark.thorough
 def test_thirty_people_fit_one_screen_and_a_report_speaks_only_for_its_owner(lab, sshd, tmp_path):
     team = ReleaseSite(lab, sshd, tmp_path, users=("lead",))
     team.accounts |= {f"member{number:02}": lab.account(groups=["team"], authorized=False) for number in range(1, 30)}

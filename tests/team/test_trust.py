@@ -70,6 +70,7 @@ def test_the_sync_leaves_releases_alone_and_no_teammate_can_change_one(team):
     assert [line.split()[0] for line in tried.splitlines()] == ["tried"] * 5
 
 
+@pytest.mark.one_in(3)
 @pytest.mark.parametrize(
     ("steps", "reason"),
     [
@@ -137,6 +138,7 @@ def test_a_members_command_reads_nothing_from_a_teammates_folder(team):
     assert (team.motto("postdoc"), team.home("postdoc", "ran").exists()) == ("two", False)
 
 
+@pytest.mark.thorough
 def test_maintainers_are_named_by_maintainers_and_keys_are_pinned(lab, sshd, tmp_path):
     team = ReleaseSite(lab, sshd, tmp_path, users=("lead", "postdoc", "student", "deputy"))
     team.publish()
@@ -162,6 +164,7 @@ def test_maintainers_are_named_by_maintainers_and_keys_are_pinned(lab, sshd, tmp
     assert team.motto("postdoc") == "five"
 
 
+@pytest.mark.thorough
 def test_a_maintainer_carries_nothing_over_from_a_teammates_release(lab, sshd, tmp_path):
     team = ReleaseSite(lab, sshd, tmp_path, maintainers=["student", "lead"])
     team.publish(user="student")

@@ -227,6 +227,7 @@ def test_nothing_runs_after_a_notify_that_names_no_handler(project, sshd, accoun
 
 @pytest.mark.openssh("current")
 @pytest.mark.one_in(2)
+@pytest.mark.thorough
 def test_a_hundred_accounts_behind_default_limits(project, lab):
     sshd, accounts = lab.sshd(), [lab.account(shell="sh") for _ in range(100)]
     project.describe(sshd, accounts, [{"ping": None}])

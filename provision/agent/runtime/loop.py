@@ -126,7 +126,8 @@ class AgentState:
         is_apart = operation.task != previous.task and (operation.is_alone or previous.is_alone)
         if not self.settings.check and (is_apart or not operation.check):
             # In a real run, what a check_mode task foresaw will not happen.
-            self._overlay, self.crontabs, self.uncertain, self.has_previewed_changes = None, {}, False, False
+            self._overlay, self.crontabs, self.has_previewed_changes = None, {}, False
+            self.uncertain &= operation.check
         if not operation.check and not self.settings.check and journaled and not self._has_recovered:
             self._has_recovered = True
             recovery = _Loop(self, Operation("", {}, name="clear up after earlier runs"), None)

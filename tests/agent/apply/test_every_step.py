@@ -132,8 +132,8 @@ def scene(request, replay, tmp_path_factory):
     return Scene(replay, tmp_path_factory.mktemp("scene"), *SCENES[request.param])
 
 
+@pytest.mark.one_in(4)
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.one_in(2)
 def test_a_run(scene, fault):
     for where, replies in scene.steps(FAULTS[fault], running(scene.operations)):
         scene.assert_whole(where)

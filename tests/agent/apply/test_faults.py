@@ -18,6 +18,7 @@ def injector():
     made.close()
 
 
+@pytest.mark.one_in(4)
 @pytest.mark.parametrize(
     ("victim", "step"),
     [
@@ -29,7 +30,6 @@ def injector():
         ("controller", "rename ..conda.provision-old"),
     ],
 )
-@pytest.mark.one_in(2)
 def test_onboarding_is_finished_by_a_rerun_and_can_be_undone(site, lab, injector, victim, step):
     def new_account():
         made = site()

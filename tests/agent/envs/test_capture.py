@@ -65,6 +65,7 @@ def test_nothing_that_a_clone_or_an_env_names_is_run(venv_site):
     assert not (site.home / "sprung").exists() and fingerprints(site.team) == before
 
 
+@pytest.mark.thorough
 def test_old_style_editables_submodules_and_plain_installs_from_a_clone_come_back(venv_site):
     site = venv_site
     legacy, inner = site.team / "code/legacy", site.team / "code/inner"

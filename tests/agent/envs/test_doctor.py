@@ -44,6 +44,7 @@ def test_the_user_site_shadows_a_conda_env(site):
     assert findings(site, PYTHONNOUSERSITE="1") == []
 
 
+@pytest.mark.thorough
 def test_a_pythonpath_ranked_below_the_venv_does_not_shadow_it(site):
     stack = site.team / "stack"
     rewrite(stack / "numpy.py", "print('stack')")

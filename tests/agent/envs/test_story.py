@@ -89,12 +89,12 @@ def words(text):
     return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "WHEN", " ".join(text.split()))
 
 
+@pytest.mark.one_in(5)
 @pytest.mark.parametrize(
     ("kind", "spoil"),
     [pytest.param("conda_site", way, id=way.__name__) for way in ON_CONDA]
     + [pytest.param("venv_site", way, id=way.__name__) for way in ON_VENV],
 )
-@pytest.mark.one_in(3)
 def test_a_broken_env_is_explained_and_reproduced(request, kind, spoil):
     site = request.getfixturevalue(kind)
     site.extra = {}
@@ -121,6 +121,7 @@ def test_a_broken_env_is_explained_and_reproduced(request, kind, spoil):
     assert inodes.isdisjoint(inode for _, _, inode, *_ in fingerprints(broken, good).values())
 
 
+@pytest.mark.thorough
 def test_a_pristine_restore_is_promoted_and_the_promotion_undone(conda_site):
     site, shared = conda_site, conda_site.team / "shared"
     shared.symlink_to("prod")

@@ -42,6 +42,7 @@ def test_a_quota_loses_nothing_and_adopt_is_the_cure(nfs, tmp_path):
 
 
 @on_nfs("3")
+@pytest.mark.thorough
 def test_a_server_that_stops_during_a_move_holds_up_only_its_clients(nfs, tmp_path):
     node, other, *_ = nfs.nodes
     user, chance = nfs.account(), random.Random(0)

@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+import pytest
+
 from provision.agent.shared_walk.list_job import ListJob
 from provision.agent.shared_walk.owner_lists import CLONE, CLOSED, ENTRY, TREE
 from provision.agent.tools.walk.folders import Folder, Opener
@@ -58,6 +60,7 @@ def test_a_forged_list_changes_only_what_a_whole_walk_would(site, lab):
     assert "is ignored: it is damaged; this account walked the area itself" in sync["attention"][0]
 
 
+@pytest.mark.thorough
 def test_empty_lists_delay_a_repair_by_under_a_week_and_one_second_walk_serves_all(site):
     site.add_jobs()
     site.run_job("intern")

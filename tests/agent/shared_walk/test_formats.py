@@ -109,6 +109,7 @@ def test_what_a_walker_writes_about_the_worst_tree_can_be_read(tmp_path):
     assert read.folders == usage.folders[: len(read.folders)] and read.measured[0].subfolders == []
 
 
+@pytest.mark.thorough
 def test_two_years_of_walks_leave_a_year_in_bounded_space():
     night, start, kept = measurement_of(huge_usage(random.Random(1)), 0.0), 1.8e9, []
     for step in range(0, 730 * 4, 7):

@@ -10,6 +10,7 @@ from tests.support.packages import base_python, commit, project, wheel
 NOTE_NODE = 'echo "${SLURMD_NODENAME:-login}" >> ~/checked'
 
 
+@pytest.mark.thorough
 def test_an_env_is_built_restored_and_checked_on_compute_nodes(cluster, tmp_path):
     home, wheels = cluster.me.home, cluster.lab.folder(mode=0o755)
     wheel(wheels, "speedups", "1.0")

@@ -39,6 +39,7 @@ def test_a_waiting_job_shows_its_id_and_reason_and_takes_whichever_partition_fre
     assert (cluster.me.home / "where").read_text().startswith(f"{job.id} n2 ")
 
 
+@pytest.mark.thorough
 def test_an_impossible_request_fails_instead_of_waiting(cluster):
     refusals = {
         "--cpus-per-task=99 --nodes=1 can never start in main (Partition": {"cpus": 99},

@@ -3,6 +3,8 @@
 import io
 import zipfile
 
+import pytest
+
 from tests.support.bridge import ECHO, LIBRARY, note, path_with_ansible
 from tests.support.files import write_files
 from tests.support.needs import need_program
@@ -22,6 +24,7 @@ def test_a_job_carries_its_modules_and_needs_no_ansible(lab, sshd, tmp_path):
     assert (site.me.home / "note").read_text() == "at night"
 
 
+@pytest.mark.thorough
 def test_a_release_holds_the_library_and_the_collections_that_it_uses(lab, sshd, tmp_path):
     team, collections = ReleaseSite(lab, sshd, tmp_path), "collections/ansible_collections/lab"
     role, unused = f"{collections}/tools/roles/greet/tasks/main.yml", f"{collections}/other/roles/a/tasks/main.yml"

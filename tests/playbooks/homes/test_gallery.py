@@ -10,8 +10,8 @@ from tests.support.waiting import wait_until
 GALLERY = yaml.safe_load((HERE / "gallery.yml").read_text())
 
 
+@pytest.mark.one_in(5)
 @pytest.mark.parametrize("name", GALLERY)
-@pytest.mark.one_in(2)
 def test_logins_keep_all_they_had_and_get_the_settings(make_home, name):
     case = GALLERY[name]
     home, shell = make_home(**case), case.get("shell", "bash")

@@ -186,6 +186,7 @@ def versions_site(site, wheels, check):
     site.pip("install", *(f"{name}==2.0" for name in wheels))
 
 
+@pytest.mark.thorough
 def test_changes_that_break_together_and_mixtures_that_cannot_be_installed(site):
     log = site.root / "mixtures"
     code = f"""import a, b, c, d, e
