@@ -71,6 +71,7 @@ def test_two_commands_at_once_on_a_new_sandbox(tmp_path):
 
 @pytest.mark.parametrize("order", [(ML01, ML02), (ML02, ML01), (f"{ML01},{ML02}",)])
 @pytest.mark.one_in(3)
+@pytest.mark.thorough
 def test_the_lab_ends_the_same_whichever_machine_is_first(project, order):
     (project.ml01 / ".vimrc").write_text("set number\n")
     (project.ml01 / ".conda").mkdir()

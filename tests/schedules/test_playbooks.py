@@ -61,6 +61,7 @@ def test_one_folder_can_be_synced_and_no_folder_is_an_error(project):
     assert "No team area is set" in provision(*run, "-e", '{"team_areas": []}', cwd=project, expect=2).out
 
 
+@pytest.mark.thorough
 def test_onboarding_opts_in_and_the_jobs_share_the_work(project):
     def real_crontab():
         return subprocess.run("crontab -l", shell=True, capture_output=True).stdout

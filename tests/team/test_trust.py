@@ -184,6 +184,7 @@ def test_a_maintainer_carries_nothing_over_from_a_teammates_release(lab, sshd, t
     assert "no longer a maintainer can change what newcomers run" in team.publish().err
 
 
+@pytest.mark.thorough
 def test_a_python_that_a_teammate_could_change_is_not_run(lab, sshd, tmp_path):
     team, python = ReleaseSite(lab, sshd, tmp_path), Path("/usr/bin/python3").resolve()
     safe = lab.folder(mode=0o755) / "bin/python3"

@@ -247,6 +247,7 @@ def test_colleagues_refusals_stop_the_cluster_and_print_their_command(project, l
 
 @on_ssh_only
 @pytest.mark.openssh("current")
+@pytest.mark.thorough
 def test_refusals_that_add_up_never_get_the_address_blocked(project, lab):
     sshd, accounts = lab.sshd(), [lab.account(shell="sh", authorized=number % 4 != 3) for number in range(24)]
     project.describe(sshd, accounts, [{"ping": None}])

@@ -60,8 +60,8 @@ def test_a_venv_that_breaks_the_stack_below(site):
     own, stack = make_venv(site), site.team / "stack"
     rewrite(own / "stack.pth", f"{stack}\n")
     app_on_base(stack)
-    base(own, 2)
     install(stack, "strict", "1.0", requires=["base<2", "absent"])
+    base(own, 2)  # last, since the newer install is the one that is named
     [found] = doctor(site)
     assert found["cause"].startswith(f"strict 1.0 in {stack} needs base<2, and 2.0 is installed; base 2.0 was")
     found = doctor(site, "--check-with", CHECK)[0]

@@ -20,6 +20,7 @@ def findings(site, prefix=None, **more):
     return [f"{found['kind']}: {found['cause']}; {found['fix']}" for found in outcome.json["findings"]]
 
 
+@pytest.mark.thorough
 def test_a_venv_with_its_own_pip_is_healthy(site):
     site.run(base_python(), "-m", "venv", site.prefix)
     assert findings(site, PATH=f"{site.prefix}/bin:{os.environ['PATH']}") == []

@@ -145,6 +145,7 @@ def test_a_pristine_restore_is_promoted_and_the_promotion_undone(conda_site):
     assert shared.resolve() == site.prefix
 
 
+@pytest.mark.thorough
 def test_what_is_gone_is_named_before_anything_is_built(conda_site, tmp_path):
     site = conda_site
     commit(site.clone, {"notes": "x"})
@@ -170,6 +171,7 @@ def test_what_is_gone_is_named_before_anything_is_built(conda_site, tmp_path):
         (tmp_path / archive.name).rename(archive)
 
 
+@pytest.mark.thorough
 def test_the_playbook_tells_the_whole_story(venv_site):
     site, shared = venv_site, venv_site.team / "shared"
     shared.symlink_to("prod")

@@ -30,6 +30,7 @@ def make_old(site):
         os.utime(path, (LONG_AGO, LONG_AGO), follow_symlinks=False)
 
 
+@pytest.mark.thorough
 def test_the_timeline_and_an_earlier_date_come_from_the_envs_own_records(conda_site):
     need_root()
     site = conda_site

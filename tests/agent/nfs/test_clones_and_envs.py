@@ -36,6 +36,7 @@ def test_an_update_sees_an_edit_that_another_node_has_just_made(nfs, tmp_path):
 
 
 @pytest.mark.parametrize("nfs", ["4.2"], indirect=True)
+@pytest.mark.thorough
 def test_a_second_name_an_idle_automount_and_an_open_file(nfs, tmp_path):
     node, user = nfs.nodes[0], nfs.account()
     nfs.write(user, {"env/conda-meta/history": "", "env/in-use": "x"})

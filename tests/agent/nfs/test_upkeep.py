@@ -1,5 +1,7 @@
 """`perms` and `disk_usage` under NFS's caches, second mounts and automounts."""
 
+import pytest
+
 from tests.support.nfs_project import NfsProject, on_nfs
 
 
@@ -47,6 +49,7 @@ def test_perms_and_its_undo_see_what_other_nodes_have_just_done(nfs, tmp_path):
 
 
 @on_nfs("3")
+@pytest.mark.thorough
 def test_an_idle_automount_is_walked_and_a_second_mount_of_a_home_is_refused(nfs, tmp_path):
     node, user, other = nfs.nodes[0], nfs.account(), nfs.account()
     nfs.write(user, {"data": bytes(100_000)}, user.area)

@@ -86,6 +86,7 @@ def test_a_venv_wins_over_a_sites_pythonpath_with_or_without_activation(make_tar
     assert target.shell("v/bin/python", "-c", VERSION) == "1.0", "which is what a plain venv does"
 
 
+@pytest.mark.thorough
 def test_a_stray_pip_is_passed_over_and_a_missing_venv_is_made(make_target, tmp_path):
     (tmp_path / "pip").write_text("#!/bin/sh\nexit 1\n")
     (tmp_path / "pip").chmod(0o755)

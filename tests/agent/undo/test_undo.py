@@ -172,6 +172,7 @@ def test_a_command_that_can_not_be_journaled_is_reported(site):
     assert "not reverted: the command" in site.provision("undo", expect=3).out
 
 
+@pytest.mark.thorough
 def test_pruning_by_age_size_and_number_takes_whole_runs(site):
     def remembered_after_a_run():
         site.run([write("f", str(time.time()))])

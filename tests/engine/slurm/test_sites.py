@@ -37,6 +37,7 @@ def test_a_job_outlasts_a_reason_that_passes(cluster):
     assert "waits in main: InvalidAccount" in cluster.shown
 
 
+@pytest.mark.thorough
 def test_a_job_waits_for_drained_nodes(cluster):
     cluster.misreport("PENDING|main|3", "PENDING|main|3|PartitionNodeLimit")
     with contextlib.ExitStack() as stack:

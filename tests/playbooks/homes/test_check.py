@@ -81,6 +81,7 @@ def test_settings_that_the_inventory_drops_are_not_called_lost(make_home):
 
 
 @pytest.mark.parametrize("ending", ["trap 'ssh-agent -k >/dev/null' EXIT", "(trap '' TERM; exec setsid sleep 600) &"])
+@pytest.mark.thorough
 def test_trial_logins_leave_nothing_running_and_end_nothing_else(make_home, ending):
     home = make_home({".profile": f'eval "$(ssh-agent -a ~/agent.$$)" >/dev/null\n{ending}\n'})
     home.cluster.sshd.run(home.user, "setsid sleep 601 >/dev/null 2>&1 &")
