@@ -69,11 +69,6 @@ def apply_settings(given: dict[str, Any]) -> None:
         from provision.team.member_project import use_joined_inventory
 
         use_joined_inventory(project)
-    for kind in ("filter", "test"):
-        for folder in config.paths(f"DEFAULT_{kind.upper()}_PLUGIN_PATH"):
-            from provision.templating.plugins import load_plugins
-
-            load_plugins(kind, folder)
 
 
 def _fill_in_flags(given: dict[str, Any], config: AnsibleConfig) -> None:

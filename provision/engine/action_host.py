@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from provision.agent.failure import Failure
-from provision.agent.modules.ping import Ping
 from provision.agent.protocol import Operation
 from provision.engine.events import Activity, RunNotice
 from provision.engine.host_state import HostPlayState
@@ -30,6 +29,8 @@ class ActionHost(Host):
         self._pool.checkpoint(seconds)
 
     def try_login(self, scope: Scope) -> str | None:
+        from provision.agent.modules.ping import Ping
+
         destination = self._host_state.destination(self._task, scope)[0]._replace(become=None, job_request=None)
         try:
             destination.run_one(Operation(Ping.import_path(), Ping.parse({}), check=True), lambda output: None)

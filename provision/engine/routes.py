@@ -90,10 +90,10 @@ def _sudo(user: str, scope: Scope, keywords: Mapping[str, Any], options: Options
     return Become(str(user), password, _words(flags, "become_flags"), _words(program, "become_exe"))
 
 
-def _require_program(scope: Scope, program: str, *names: str) -> None:
-    written = variable(scope, TEXT, *names)
-    if written and os.path.basename(written) != program:
-        message = f"{names[0]}: only {program} is supported, not {written}; put the {program} to use first on PATH"
+def _require_usual_ssh(scope: Scope) -> None:
+    written = variable(scope, TEXT, "ansible_ssh_executable")
+    if written and os.path.basename(written) != "ssh":
+        message = f"ansible_ssh_executable: only ssh is supported, not {written}; put the ssh to use first on PATH"
         raise InputError(message, getattr(written, "place", None))
 
 
@@ -166,7 +166,7 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
     connection = _connection(target, scope, keywords, options)
     if connection != "local":
         configured.refuse("ssh")
-        _require_program(scope, "ssh", "ansible_ssh_executable")
+        _require_usual_ssh(scope)
     admin = text("provision_via")
     hosts = variable(scope, ListOf(TEXT), "provision_logins") or [
         text("ansible_host", "ansible_ssh_host") or target.name

@@ -30,7 +30,6 @@ class AnsibleInstall:
     package: Path  # the folder of the Python package `ansible`
     version: str  # of ansible-core
     python_path: tuple[Path, ...]  # where its Python finds packages, collections among them
-    is_importable: bool  # it is in provision's own environment
     python: tuple[str, ...] = (sys.executable,)  # the command that starts its Python
 
     @property
@@ -50,7 +49,7 @@ def find_ansible() -> AnsibleInstall | None:
 @functools.cache
 def _own() -> AnsibleInstall | None:
     spec = importlib.util.find_spec("ansible")
-    return _at(Path(spec.origin).parent, sys.path, is_importable=True) if spec and spec.origin else None
+    return _at(Path(spec.origin).parent, sys.path) if spec and spec.origin else None
 
 
 @functools.cache
@@ -75,10 +74,10 @@ def _behind(program: str | None) -> AnsibleInstall | None:
     return replace(found, python=tuple(python) or found.python)
 
 
-def _at(package: Path, python_path: list[str], is_importable: bool = False) -> AnsibleInstall | None:
+def _at(package: Path, python_path: list[str]) -> AnsibleInstall | None:
     release = package / "release.py"
     version = release.is_file() and re.search(
         r"""(?m)^__version__ = ['"](\d+\.\d+[^'"]*)""", release.read_text("utf-8")
     )
     folders = tuple(Path(folder) for folder in python_path if folder)
-    return AnsibleInstall(package, version[1], folders, is_importable) if version else None
+    return AnsibleInstall(package, version[1], folders) if version else None

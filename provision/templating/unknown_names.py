@@ -14,7 +14,6 @@ from provision.errors import InputError, TemplateError
 from provision.source.values import Text
 from provision.templating import compiler
 from provision.templating.environment import Environment
-from provision.templating.scope import Scope
 
 _LOOKUP_FUNCTIONS = ("lookup", "query", "q")
 _WORTH_PARSING = re.compile(rf"\bif\b|\b({'|'.join(_LOOKUP_FUNCTIONS)})\s*\(")
@@ -53,10 +52,10 @@ def _require(use: _Use) -> None:
 
 
 def require_lookup(name: str) -> None:
-    from provision.templating.lookups import find_lookup, run_lookup
+    from provision.templating.lookups import find_lookup, why_no_lookup
 
     if find_lookup(name) is None:
-        run_lookup(Scope([]), name)  # raises the error that a run would show
+        raise TemplateError(why_no_lookup(name))
 
 
 @functools.cache

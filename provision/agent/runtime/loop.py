@@ -68,9 +68,9 @@ class AgentState:
         self._activator: Optional[Activator] = None
         self.guarded: Optional[Guard] = None  # made by the first change, so that a rerun never imports it
 
-    @property
-    def starting_folder(self) -> str:
-        return "/" if self._lacks_home and not os.path.isdir(self.home) else self.home
+    def starting_folder(self, home: str) -> str:
+        """`home` is the task's, which its `environment` may have changed."""
+        return "/" if self._lacks_home and home == self.home and not os.path.isdir(home) else home
 
     def guard(self) -> "Guard":
         if self.guarded is None:
@@ -154,9 +154,7 @@ class _Loop:
         self.state, self.operation = state, operation
         files = state.files(operation)
         self.view = state.view(files, operation.environment)
-        self.view.folder = operation.folder or (
-            self.view.home if self.view.home != state.home else state.starting_folder
-        )
+        self.view.folder = operation.folder or state.starting_folder(self.view.home)
         self.report = Report(operation.diff and not operation.no_log)
         self.recorder = Recorder(journal, files, self.view, operation, self.report)
         self.writer = writer = Writer(files, self.view, self.recorder, self.report, self.validate, self.before_change)
