@@ -29,7 +29,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 docs: .venv/installed
-	$(BIN)/provision doc --markdown > docs/modules.md
+	$(BIN)/provision doc --markdown > docs/reference/modules.md
 	for kind in playbook inventory; do $(BIN)/provision doc --schema $$kind > docs/$$kind.schema.json; done
 
 pictures: .venv/installed

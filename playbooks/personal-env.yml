@@ -1,5 +1,5 @@
 # Builds a personal env: a mirror of `prod_env` with the changes in `personal_env`, or, with `mirror: false` and
-# no `conda`, a venv on top of a site's stack. docs/environments-building.md lists the keys.
+# no `conda`, a venv on top of a site's stack. docs/reference/environments-building.md lists the keys.
 #
 #   provision run personal-env.yml --me
 #   provision run personal-env.yml --me -e '{personal_env: {pip: [ipdb]}}'

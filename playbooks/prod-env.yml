@@ -1,4 +1,4 @@
-# Builds the team's shared env from the description in `prod_env`; docs/environments-building.md lists its keys.
+# Builds the team's shared env from the description in `prod_env`; docs/reference/environments-building.md lists its keys.
 # Each version is built at a prefix of its own. The shared name moves to it only once its checks pass.
 #
 #   provision run prod-env.yml -l lead --check

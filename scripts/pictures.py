@@ -1,4 +1,4 @@
-"""Draws the manual's two pictures: a real run on the sandbox, and the first table of docs/performance.md."""
+"""Draws the manual's two pictures: a real run on the sandbox, and the first table of docs/reference/performance.md."""
 
 import os
 import pty
@@ -58,7 +58,7 @@ def run_picture() -> str:
 
 
 def speed_picture() -> str:
-    table = (DOCS / "performance.md").read_text().partition("speed.svg")[0]
+    table = (DOCS / "reference/performance.md").read_text().partition("speed.svg")[0]
     rows = re.findall(r"^\| ([^|]+) \| ([\d.]+) / ([\d.]+) \|", table, re.MULTILINE)
     scale = 480 / max(float(seconds) for _, *both in rows for seconds in both)
     parts = ['<text x="14" y="24">Seconds for 40 operations on one target: first run, and rerun</text>']

@@ -59,7 +59,7 @@ class EntryPoint:
     short_description: str = ""
     description: tuple[str, ...] = ()
     options: Mapping[str, Option] = field(default_factory=dict)
-    is_native: bool = False  # checked in our way and not in Ansible's: see docs/roles.md
+    is_native: bool = False  # checked in our way and not in Ansible's: see docs/reference/roles.md
     needs: tuple[Any, ...] = ()  # roles to run first, unless the play already has them
     uses: tuple[str, ...] = ()  # roles whose defaults and variables it reads
 

@@ -57,7 +57,8 @@ def team_module(name: str, folders: Iterable[Path]) -> type[Spec] | None:
     classes = _classes_of(import_file(file))
     if len(classes) != 1 or not issubclass(classes[0], Module):
         raise InputError(
-            "a module's file defines exactly one subclass of Module; see docs/extending.md", Place(shown(file))
+            "a module's file defines exactly one subclass of Module; see docs/developers/extending.md",
+            Place(shown(file)),
         )
     return classes[0]
 

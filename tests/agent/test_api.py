@@ -45,7 +45,7 @@ def test_every_released_name_takes_the_arguments_that_it_took():
 
 
 def test_the_reference_page_names_only_what_exists():
-    sections = re.findall(r"(?ms)^## `(\w+)`\n(.*?)(?=^## |\Z)", (ROOT / "docs/module-api.md").read_text())
+    sections = re.findall(r"(?ms)^## `(\w+)`\n(.*?)(?=^## |\Z)", (ROOT / "docs/developers/module-api.md").read_text())
     assert sorted(file for file, _ in sections) == FILES
     for file, text in sections:
         for cell in re.findall(r"(?m)^\| (`.*?) \|", text):

@@ -69,7 +69,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {*re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"].read_text()), "README.md"} == set(PAGES)
+    assert {*re.findall(r"\(docs/\w+/([\w-]+\.md)", PAGES["README.md"].read_text()), "README.md"} == set(PAGES)
 
 
 def test_the_stated_limits_are_the_real_ones():

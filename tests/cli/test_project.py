@@ -52,7 +52,9 @@ def test_me_on_a_login_node_picks_this_machine_s_target(project):
 
 
 def test_the_reference_page_is_current(project):
-    assert project.provision("doc", "--markdown").out == (ROOT / "docs/modules.md").read_text(), "run `make docs`"
+    assert project.provision("doc", "--markdown").out == (ROOT / "docs/reference/modules.md").read_text(), (
+        "run `make docs`"
+    )
     assert "keep_shared" in project.provision("doc", "adopt").out
     assert "lineinfile" in project.provision("doc").out
 
@@ -93,7 +95,7 @@ def test_ways_to_give_a_vault_password(tmp_path, flags, stdin, code):
 
 
 def test_the_documented_team_module_gets_check_diff_and_undo_for_free(project):
-    page = (ROOT / "docs/extending.md").read_text()
+    page = (ROOT / "docs/developers/extending.md").read_text()
     project.write({"modules/motto.py": re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]})
     project.play("- motto: {text: Measure twice}")
     motto = project.home / ".config/team/motto"

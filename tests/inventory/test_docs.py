@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-PAGE = (Path(__file__).parents[2] / "docs" / "inventory.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/inventory.md").read_text("utf-8")
 SITE, ROSTER = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("yaml", "csv"))
 
 

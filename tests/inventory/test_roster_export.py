@@ -8,7 +8,7 @@ from provision.source.yaml_reader import SourceWarning
 from provision.templating.scope import Scope
 from tests.support.command import ROOT
 
-PAGE = (ROOT / "docs/inventory.md").read_text("utf-8").partition("### A registrar's export")[2]
+PAGE = (ROOT / "docs/reference/inventory.md").read_text("utf-8").partition("### A registrar's export")[2]
 USERS, CLEAN = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("yaml", "csv"))
 SITE = "clusters: {alpha: {login: a}}\n" + USERS
 

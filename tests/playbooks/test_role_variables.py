@@ -48,7 +48,7 @@ def test_nightly_via_offers_what_the_module_takes():
 
 def test_the_documented_mistakes_fail_the_check_and_stop_a_run_before_a_login(team):
     team(site('\n\n\n\nteam_links: ture\nnightly_at: "25:99"\nshell_alias: {ll: ls -l}'))
-    documented = re.search(r"```text\n(.*?)```", (ROOT / "docs/roles.md").read_text(), re.DOTALL)[1]
+    documented = re.search(r"```text\n(.*?)```", (ROOT / "docs/reference/roles.md").read_text(), re.DOTALL)[1]
     assert check().err.removeprefix("error: ") == documented
     said = in_process("run", "onboarding.yml", expect=1).err
     assert [line for line in documented.splitlines() if line not in said] == []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support.command import ROOT, provision
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]}
 
 
 def lines_in(page, kind):

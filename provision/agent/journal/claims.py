@@ -7,7 +7,7 @@ from provision.agent.content import Content
 from provision.agent.protocol import Claim
 from provision.agent.steps import Step
 
-# The kinds that go into the prune record. docs/formats.md says what each one's name and digest are.
+# The kinds that go into the prune record. docs/developers/formats.md says what each one's name and digest are.
 FILE, LINK, FOLDER, EDITED_FILE = "file", "link", "folder", "edited file"
 BLOCK, LINE, INI_OPTION, GIT_SETTING = "block", "line", "ini option", "git setting"
 CRON_JOB, CRON_VARIABLE, SCHEDULE = "cron job", "cron variable", "schedule"

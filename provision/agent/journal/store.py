@@ -1,4 +1,4 @@
-"""The journal on disk: one private folder per run, numbered in order. docs/formats.md describes it."""
+"""The journal on disk: one private folder per run, numbered in order. docs/developers/formats.md describes it."""
 
 import base64
 import contextlib

@@ -1,4 +1,4 @@
-"""An account's record of what its playbooks ask for, and which of that they made. docs/formats.md describes it."""
+"""An account's record of what its playbooks ask for, and which of that they made. See docs/developers/formats.md."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""What is stored about an installed schedule, and where. docs/formats.md describes it."""
+"""What is stored about an installed schedule, and where. docs/developers/formats.md describes it."""
 
 import datetime
 import hashlib

@@ -1,5 +1,6 @@
-"""What a job reports about its last run: to its owner, and with less detail to the team. docs/formats.md describes it.
+"""What a job reports about its last run: to its owner, and with less detail to the team.
 
+docs/developers/formats.md describes it.
 A summary may come from anyone in the team, so reading one checks every field.
 """
 

@@ -1,5 +1,5 @@
 """A year of an area's usage, in bounded space. Each walker keeps the nights that it walked, so a history is, like
-every file in the status folder, only its owner's word. docs/formats.md describes it."""
+every file in the status folder, only its owner's word. docs/developers/formats.md describes it."""
 
 import itertools
 import zlib

@@ -1,4 +1,4 @@
-"""The file in which a walker publishes what it found. docs/formats.md describes it."""
+"""The file in which a walker publishes what it found. docs/developers/formats.md describes it."""
 
 import os
 import struct

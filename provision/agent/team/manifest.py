@@ -1,4 +1,4 @@
-"""What a release says about itself. docs/formats.md describes it."""
+"""What a release says about itself. docs/developers/formats.md describes it."""
 
 # ruff: noqa: RUF012 - the defaults of these tuples are never changed
 
