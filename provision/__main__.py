@@ -1,3 +1,3 @@
-from provision.cli.main import main
+from provision.cli.start import main
 
 main()

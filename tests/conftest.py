@@ -1,5 +1,7 @@
+import atexit
 import os
 import signal
+import tempfile
 from collections import Counter
 
 import pytest
@@ -13,6 +15,11 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 # Without bytecode, each call of a test env's pip takes seconds.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# Kept logins and the record of logins go here, and not among those of whoever runs the tests.
+_RUNTIME = tempfile.TemporaryDirectory(prefix="run-", dir="/tmp")
+os.environ["XDG_RUNTIME_DIR"] = _RUNTIME.name
+atexit.register(_RUNTIME.cleanup)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

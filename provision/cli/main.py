@@ -14,6 +14,7 @@ import click
 
 from provision import __version__
 from provision.cli import streams
+from provision.cli.early_login import CommandLogins
 from provision.cli.exits import Exit
 from provision.cli.groups import FlagsFirst
 
@@ -28,8 +29,9 @@ _COMMANDS = {
     "publish": "Put a release of this project on the team's storage.",
     "update": "Apply the team's newest release to your own account.",
     "status": "Show who has the newest release, the team's upkeep, and who still has to act.",
+    "disconnect": "End the logins that are being kept open.",
     "inventory": "List the targets; with -v, their variables.",
-    "init": "Make a starter project.",
+    "init": "Make a project, for the sandbox or from one login to a cluster.",
     "doc": "List the modules and roles, or describe one.",
     "eject": "Copy a shipped role into roles/, to change it.",
     "completion": "Print the Tab completion for bash, zsh or fish.",
@@ -38,6 +40,14 @@ _HIDDEN = ("apply-release",)
 
 
 class _Commands(FlagsFirst):
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
+    ) -> click.Context:
+        logins = extra.pop("logins", None)
+        context = super().make_context(info_name, args, parent, **extra)
+        context.meta[CommandLogins.__name__] = logins
+        return context
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -72,12 +82,12 @@ def cli() -> None:
     """
 
 
-def invoke(arguments: Sequence[str], release: str | None = None) -> int:
+def invoke(arguments: Sequence[str], release: str | None = None, logins: CommandLogins | None = None) -> int:
     from provision.errors import InputError, Interrupted, ProvisionError
 
     warnings.showwarning = _show_warning
     try:
-        code: Any = cli.main(list(arguments), "provision", standalone_mode=False, obj=release)
+        code: Any = cli.main(list(arguments), "provision", standalone_mode=False, obj=release, logins=logins)
         return int(code or Exit.DONE)
     except click.ClickException as error:
         error.show()
@@ -108,7 +118,7 @@ def _print_error(message: str) -> None:
     Terminal(sys.stderr).error(message)
 
 
-def main(release: str | None = None) -> None:
+def main(release: str | None = None, logins: CommandLogins | None = None) -> None:
     """`release` is the folder of the unpacked release, if this is a member's command."""
     output = streams.replace_streams()
     if output is None:
@@ -120,7 +130,7 @@ def main(release: str | None = None) -> None:
             signal.signal(number, signal.default_int_handler)
     # Imports make many objects and no garbage, and at exit nothing needs collecting.
     gc.set_threshold(50_000)
-    code = invoke(sys.argv[1:], release)
+    code = invoke(sys.argv[1:], release, logins)
     gc.freeze()
     sys.stdout.flush()
     if reason := output.loss():

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from provision.agent.protocol import DEFAULT_STATE_DIR, Operation, Reply, RunEnd
 from provision.engine.routes import Become, TargetRoute
 from provision.errors import AgentError, Interrupted, LoginRefused, ProvisionError, Unreachable
+from provision.transport.bootstrap import NoAgent
 from provision.transport.endpoint import Endpoint
 from provision.transport.pipe import Pipe
 from provision.transport.session import Greeting, OfferedFiles, Session, pack_ahead
@@ -38,6 +39,7 @@ class Connection:
         self.route = route
         self.changed = False  # whether any task here counted as changed
         self.home = ""
+        self.has_lost_agent = False  # the login worked, and then failed
         self._open_pipe, self._trials, self._interrupted = open_pipe, trials, interrupted
         self._lock = threading.RLock()
         self._login: Session | None = None
@@ -134,6 +136,8 @@ class Connection:
                 yield
             except (Unreachable, AgentError) as error:
                 self._broken = error
+                is_stuck = self._login is not None or (isinstance(error, NoAgent) and error.timed_out)
+                self.has_lost_agent = is_stuck and not self._interrupted.is_set()
                 if self._allocation:
                     self._allocation.abandon()
                 if self._interrupted.is_set():

@@ -30,6 +30,8 @@ T = TypeVar("T")
 class PipeOpener(Protocol):
     def open(self, endpoint: Endpoint) -> Pipe: ...
 
+    def disconnect(self, endpoint: Endpoint) -> None: ...
+
     def cancel(self) -> None: ...
 
 
@@ -165,6 +167,12 @@ class ConnectionPool:
         for route in [route for route, connection in known.items() if connection.is_broken]:
             del known[route]
 
+    def reset(self, target: str, route: TargetRoute) -> None:
+        """Make the target's next login a fresh one, with the groups and the shell that the account has by then."""
+        self.finish(target)
+        for endpoint in {route.endpoint, *(known.endpoint for known in list(self._connections.get(target, {})))}:
+            self._opener.disconnect(endpoint)
+
     def _fail(self, target: str, name: str, reply: Reply, home: str = "") -> None:
         self.failed.add(target)
         items = [events.ItemResult(None, reply)]
@@ -178,7 +186,10 @@ class ConnectionPool:
             except (Unreachable, AgentError) as error:
                 if not self.interrupted.is_set():
                     self.lose(target, error)
-                continue
+                ends = []
+            if connection.has_lost_agent:  # a stuck session would hold a kept login open, and a lost one is useless
+                connection.has_lost_agent = False
+                self._opener.disconnect(connection.route.endpoint)
             for end in ends:
                 if end.undoable:
                     self.emit(events.Undoable(target))

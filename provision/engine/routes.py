@@ -15,6 +15,7 @@ from provision.agent.fields import BOOL, INT, TEXT, Choice, Kind, ListOf
 from provision.agent.protocol import DEFAULT_STATE_DIR, Settings
 from provision.engine.options import Options
 from provision.errors import InputError
+from provision.inventory.keep_login import KEEP_LOGIN
 from provision.inventory.model import Target
 from provision.playbook.keywords import SETTINGS, UMASK, Overriding
 from provision.source.project import current_project
@@ -109,7 +110,7 @@ def _ssh_args(scope: Scope, options: Options, configured: str) -> tuple[str, ...
 
 
 def _without_multiplexing(words: list[str]) -> list[str]:
-    """Ansible needs these to log in once. We do so anyway, and their ControlPath is often in a folder that it makes."""
+    """Ansible needs these to log in once. We keep logins ourselves, and ControlPath is often its own folder."""
     kept: list[str] = []
     for word in words:
         if not re.match(r"(?i)(-o ?)?Control(Master|Persist|Path)\b", word):
@@ -188,6 +189,7 @@ def route_of(target: Target, scope: Scope, keywords: Mapping[str, Any], options:
         ssh_config=options.ssh_config,
         ssh_args=_ssh_args(scope, options, configured.ssh_args),
         connect_timeout=variable(scope, INT, "ansible_ssh_timeout", "ansible_timeout") or options.connect_timeout,
+        keep_login=variable(scope, KEEP_LOGIN, "provision_keep_login"),
         refusal_hint=f"{target.user} can run it themselves {options.themselves}" if target.user and not admin else "",
     )
     settings = Settings(

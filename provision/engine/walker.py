@@ -264,7 +264,7 @@ class Walker:
 
     def _run_directive(self, task: Task, call: Call, position: Position) -> Walk:
         if task.included is None:
-            yield from self._meta(call.arguments["action"], position)
+            yield from self._meta(task, call.arguments["action"], position)
             return
         self._batch.flush()  # an earlier task may write the file, and a role brings handlers and variables
         context = replace(task.included, parameters=(call.variables, *task.included.parameters))
@@ -283,7 +283,7 @@ class Walker:
             self.host_state.claim_log.expect(tasks_in((block,)))
         yield from self._block(block, (*position, self._shared.number(repr(included))))
 
-    def _meta(self, action: str, position: Position) -> Walk:
+    def _meta(self, task: Task, action: str, position: Position) -> Walk:
         if action == "flush_handlers":
             yield from self._flush_handlers(position)
         elif action != "noop":
@@ -298,7 +298,8 @@ class Walker:
         elif action == "end_role":
             raise _EndRole()
         elif action == "reset_connection":
-            self.host_state.pool.finish(self.host_state.name)
+            destination, _ = self._rendered(task, lambda scope: self.host_state.destination(task, scope))
+            self.host_state.pool.reset(self.host_state.name, destination.connection.route)
         elif action.startswith("end_"):
             self._shared.ended.add(self.host_state.name)
             self._shared.has_ended |= action != "end_host"

@@ -7,14 +7,20 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provision.agent.failure import did_you_mean
+from provision.agent.failure import BadArgument, did_you_mean
 from provision.errors import InputError
 from provision.inventory import validation
+from provision.inventory.keep_login import KEEP_LOGIN
 from provision.inventory.model import Cluster
 from provision.source.ranges import expand
 from provision.source.values import Map, Text
 
-_AS_TYPED = {"jump": "provision_jump", "state_dir": "provision_state_dir", "via": "provision_via"}
+_AS_TYPED = {
+    "jump": "provision_jump",
+    "state_dir": "provision_state_dir",
+    "via": "provision_via",
+    "keep_login": "provision_keep_login",
+}
 _CHECKED = ("port", "identity", "connection", "python", "umask")
 KEYS = {
     "login": "ssh destinations that share one home; the first that answers is used.",
@@ -28,6 +34,7 @@ KEYS = {
     "login_env": "Tasks see a login shell's variables.",
     "slurm": "Defaults for the slurm keyword.",
     "jump": "A jump host, as for ssh -J.",
+    "keep_login": "How long an unused login stays open for the next command, such as 10m; 0 for never.",
     "state_dir": "Where the target keeps its journal.",
     "via": "Log in as this account, and reach each user's with sudo.",
     "maintainers": "The users whose releases members accept. By default, whoever published first.",
@@ -123,6 +130,11 @@ def _setting(key: str, typed: Text, path: Path, where: str) -> tuple[str, Any]:
         if not templated and not re.fullmatch(r"0?[0-7]{1,3}", typed):
             raise InputError(f'{where}: umask must be octal, such as "0007", not {typed!r}', typed.place)
         return "provision_umask", typed
+    if key == "keep_login" and not templated:
+        try:
+            KEEP_LOGIN.parse(typed)
+        except BadArgument as error:
+            raise InputError(f"{where}: keep_login: {error.message}", typed.place) from None
     if key == "jump" and not templated:
         validation.checked_word(typed, "jump host", typed.place)
     if key == "via" and not templated:

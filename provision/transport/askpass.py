@@ -29,17 +29,20 @@ def is_about_host_key(prompt: str) -> bool:
     return "(yes/no" in prompt or prompt.startswith("Please type 'yes'")
 
 
+def has_own_askpass() -> bool:
+    return bool(os.environ.get("SSH_ASKPASS")) and os.environ.get("SSH_ASKPASS_REQUIRE") in ("force", "prefer")
+
+
 class Askpass:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
-        self._folder = private_folder()
+        self.folder = private_folder()
         self.listener = socket.socket(socket.AF_UNIX)
-        self.listener.bind(os.path.join(self._folder, "socket"))
+        self.listener.bind(os.path.join(self.folder, "socket"))
         self.listener.listen()
         self.listener.setblocking(False)
         self._open: list[socket.socket] = []
-        is_preferred = os.environ.get("SSH_ASKPASS_REQUIRE") in ("force", "prefer")
-        self.is_users_own = bool(os.environ.get("SSH_ASKPASS")) and is_preferred
+        self.is_users_own = has_own_askpass()
 
     def environment(self, may_be_old: bool = True) -> dict[str, str]:
         if self.is_users_own:
@@ -50,7 +53,7 @@ class Askpass:
             "SSH_ASKPASS": _PROGRAM,
             "SSH_ASKPASS_REQUIRE": "force",
             "PROVISION_ASKPASS_PYTHON": sys.executable,
-            "PROVISION_ASKPASS_FOLDER": self._folder,
+            "PROVISION_ASKPASS_FOLDER": self.folder,
         }
 
     def serve(self, answer: Callable[[str], str]) -> None:
@@ -64,8 +67,10 @@ class Askpass:
         with link.makefile("rb") as incoming:
             kind, _, prompt = incoming.read().decode("utf-8", "replace").partition("\0")
         if kind == "none":  # such as "touch your token"
+            self._attempt.needed_person = True
             self._attempt.operator.notify(prompt)
             return
+        self._attempt.needed_person |= kind == "confirm"
         text = self._attempt.ask(f"{prompt} (yes/no) ", True) or "no" if kind == "confirm" else answer(prompt)
         with link, contextlib.suppress(OSError):
             link.sendall(os.fsencode(text) + b"\n")
@@ -74,5 +79,5 @@ class Askpass:
         for link in (*self._open, self.listener):
             link.close()
         with contextlib.suppress(OSError):
-            os.unlink(os.path.join(self._folder, "socket"))
-            os.rmdir(self._folder)
+            os.unlink(os.path.join(self.folder, "socket"))
+            os.rmdir(self.folder)

@@ -36,6 +36,10 @@ class NoAnswer(Unreachable):
         self.tries, self.is_busy, self.may_be_blocked = tries, is_busy, may_be_blocked
 
 
+class StaleLogin(Exception):
+    """A kept login was of no use and has been ended, so a new attempt will make a fresh one."""
+
+
 class Attempt:
     def __init__(self, endpoint: Endpoint, host: str, operator: Operator) -> None:
         self.endpoint, self.host, self.operator = endpoint, host, operator
@@ -43,7 +47,12 @@ class Attempt:
         self.since = time.monotonic()
         self.connect_seconds = endpoint.connect_timeout or CONNECT_SECONDS
         self.on_authenticated: Callable[[], None] = lambda: None
-        self.has_asked = False
+        self.method = ""  # of authentication, under way or done. A session on an open master has none
+        self.has_asked = False  # for a password or code
+        # For those, a passphrase, a touch, or anything else that the next login would need again.
+        self.needed_person = False
+        self.was_prompted = False  # for anything at all, such as to accept a host key
+        self.found_socket_taken = False  # ssh could not become the master, since there is one
         self.was_instructed = False  # by keyboard-interactive authentication
         self.got_block_notice = False  # with the notice of an sshd that blocks addresses for a while
         self.server_version = ""
@@ -71,6 +80,7 @@ class Attempt:
             self.since, self._is_asking = time.monotonic(), was_asking
 
     def ask(self, prompt: str, echo: bool) -> str | None:
+        self.was_prompted = True
         with self.clock_stopped():
             return self.operator.ask(prompt, echo)
 
@@ -91,6 +101,7 @@ class Attempt:
 
     def show_if_kept_waiting(self) -> None:
         if self._server_text and not self._is_asking and time.monotonic() - self._server_text_at > QUIET_SECONDS:
+            self.needed_person = True
             self.show_server_text()
 
     def answer(self, prompt: str, echo: bool, is_from_target: bool) -> str:
@@ -104,7 +115,7 @@ class Attempt:
         ):
             self._has_sent_password = True
             return password
-        self.has_asked = True
+        self.has_asked = self.needed_person = True
         answer = self.ask((self._take_server_text().expandtabs() if self.operator.is_present else "") + prompt, echo)
         if answer is None:
             raise LoginRefused(

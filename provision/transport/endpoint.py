@@ -4,8 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 CONNECTIONS = ("ssh", "fabric", "local")
+_STORED = (
+    *("name", "hosts", "cluster", "connection", "user", "port", "identity", "jump", "python"),
+    *("ssh_config", "ssh_args", "known_hosts", "connect_timeout", "keep_login", "rank"),
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,17 @@ class Endpoint:
     # A Unix socket in place of TCP. Then only `identity` and `known_hosts` count, never the user's config or agent.
     socket: str | None = None
     connect_timeout: float | None = None
+    keep_login: int | None = None  # seconds. None: keep the login only if it asks for something
     environment: Mapping[str, str] | None = None  # `local` only: in place of the controller's
     rank: int = field(default=0, compare=False)  # of logins that wait for one host, the lowest goes first
     refusal_hint: str = ""  # what to do if the login is refused, such as the colleague's --me command
+
+    def stored(self) -> dict[str, Any]:
+        """All that decides an ssh login with no password, as JSON."""
+        return {name: getattr(self, name) for name in _STORED}
+
+    @classmethod
+    def from_stored(cls, fields: Mapping[str, Any]) -> Endpoint:
+        values: dict[str, Any] = {name: fields[name] for name in _STORED}
+        values.update(hosts=tuple(values["hosts"]), ssh_args=tuple(values["ssh_args"]))
+        return cls(**values)

@@ -69,6 +69,7 @@ class Operator:
         self._noticed: dict[str, object] = {}
         self.cancelled = threading.Event()
         self.is_present = ask is not None
+        self.is_early = False  # the command is still loading, and nothing may be asked yet
 
     def checkpoint(self) -> None:
         if self.cancelled.is_set():

@@ -36,7 +36,7 @@ def options(*settings: str) -> list[str]:
     return [word for setting in settings for word in ("-o", setting)]
 
 
-def _path(path: str) -> str:
+def quoted_path(path: str) -> str:
     escaped = os.path.abspath(os.path.expanduser(path)).replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
     return f'"{escaped}"'
 
@@ -45,10 +45,10 @@ def arguments(endpoint: Endpoint, host: str) -> list[str]:
     """Everything before the destination. Of two values for a setting, ssh takes the first."""
     words = ["-l", endpoint.user] if endpoint.user else []
     if endpoint.identity:
-        words += options(f"IdentityFile={_path(endpoint.identity)}")
+        words += options(f"IdentityFile={quoted_path(endpoint.identity)}")
     if endpoint.known_hosts or endpoint.socket:
         words += options(
-            f"UserKnownHostsFile={_path(endpoint.known_hosts or os.devnull)}",
+            f"UserKnownHostsFile={quoted_path(endpoint.known_hosts or os.devnull)}",
             f"GlobalKnownHostsFile={os.devnull}",
             "StrictHostKeyChecking=yes",
         )
@@ -75,6 +75,9 @@ class SshSettings:
 
     def get(self, keyword: str, default: str = "") -> str:
         return next(iter(self._values.get(keyword, ())), default)
+
+    def without(self, keyword: str) -> dict[str, Sequence[str]]:
+        return {name: values for name, values in self._values.items() if name != keyword}
 
     def unless_none(self, keyword: str) -> str:
         return next(iter(self.all(keyword)), "")

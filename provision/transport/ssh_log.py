@@ -17,6 +17,9 @@ _CHATTER = re.compile(
     re.S,
 )
 _ADDED = "Warning: Permanently added"
+# A passphrase, or a touch of a hardware key.
+_PERSON_NEEDED = re.compile(r"debug1: (read_passphrase|Server accepts key: .* \S+-SK(-CERT)? SHA256:)")
+_SOCKET_TAKEN = re.compile(rb"ControlSocket .* already exists")
 # Messages of ssh that we replace with our own.
 _OWN_WORDS = re.compile(
     rf"{_ADDED}|(.*: )?Permission denied[ ,]|Load key |Received disconnect |Disconnected from |Connection closed by "
@@ -26,22 +29,24 @@ _OWN_WORDS = re.compile(
 class SshLog:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
-        self.method = ""  # of authentication, under way
         self.has_answered = False  # we answered a server's prompt, and don't know the outcome yet
         self.rejected_methods = ""  # the methods still on offer after an answer was wrong
         self.passphrases: dict[str, str] = {}  # given in this login, by prompt
         self.is_authenticated = False  # by this ssh itself, and not by a ControlMaster
+        self.is_connecting = False  # by itself, and not through a ControlMaster
         self._has_partial_success = self._is_in_chatter = False
 
     def take(self, line: bytes) -> bytes:
         """Note what one line says, and return the part of it that a person should see."""
         whole = line.rstrip(b"\r") + b"\n"
         shown = _CHATTER.sub(b"", whole)
+        if _SOCKET_TAKEN.match(line):
+            self._attempt.found_socket_taken = True
         if self._attempt.phase < Phase.AUTHENTICATED:
             is_chatter, text = shown != whole, shown.decode("utf-8", "replace")
             # Between the greeting and the login, ssh prints only messages about keys.
             if text and not (self._is_in_chatter or self._attempt.phase is Phase.GREETED or _OWN_WORDS.match(text)):
-                self._attempt.add_server_text(text, is_instruction=self.method == "keyboard-interactive")
+                self._attempt.add_server_text(text, is_instruction=self._attempt.method == "keyboard-interactive")
             # ssh ends each message with CR LF, and some of Kerberos's run over several lines.
             self._is_in_chatter = (is_chatter or self._is_in_chatter) and not line.endswith(b"\r")
             # A banner without a last line end has ssh's next message behind it.
@@ -50,7 +55,9 @@ class SshLog:
 
     def _note(self, line: str) -> None:
         attempt = self._attempt
-        if line.startswith("debug1: Remote protocol version"):
+        if line.startswith(("debug1: Connecting to ", "debug1: Executing proxy ")):
+            self.is_connecting = True
+        elif line.startswith("debug1: Remote protocol version"):
             attempt.server_version = line.partition("software version ")[2]
             attempt.reach(Phase.GREETED)
         elif line.startswith("debug1: kex_exchange_identification: banner line") and line.endswith(BLOCK_NOTICE):
@@ -58,14 +65,19 @@ class SshLog:
         elif line.startswith("debug1: SSH2_MSG_SERVICE_ACCEPT"):
             attempt.reach(Phase.AUTHENTICATING)
         elif line.startswith("debug1: Next authentication method: "):
-            self.method = line.split()[-1]
+            attempt.method = line.split()[-1]
+            # With the user's own askpass, or a push message, we see no prompt.
+            is_typed = attempt.method in ("password", "keyboard-interactive")
+            attempt.needed_person |= is_typed and attempt.endpoint.password is None
+        elif _PERSON_NEEDED.match(line):
+            attempt.needed_person = True
         elif line.startswith("Authenticated ") and "partial success" in line:
             self._has_partial_success, self.has_answered = True, False
         elif line.startswith("debug1: Authentications that can continue: "):
             attempt.reach(Phase.AUTHENTICATING)
             self.rejected_methods = line.split()[-1] if self.has_answered else self.rejected_methods
         elif line.startswith("Authenticated to ") and attempt.phase is Phase.AUTHENTICATING:
-            self.is_authenticated = True
+            self.is_authenticated, attempt.method = True, attempt.method or "none"
             attempt.reach(Phase.AUTHENTICATED)
         elif line.startswith("debug1: mux_client_request_session: master session id"):
             attempt.reach(Phase.AUTHENTICATED)

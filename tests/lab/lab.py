@@ -153,6 +153,12 @@ class Lab:
             self._write_groups()
         return self._groups[name]
 
+    def add_to_group(self, name, *groups):
+        for group in groups:
+            self.group(group)
+            self._members[group].append(name)
+        self._write_groups()
+
     def _write_groups(self):
         path = self._etc / "group"
         theirs = [line for line in path.read_text().splitlines() if line.split(":")[0] not in self._groups]
@@ -166,10 +172,7 @@ class Lab:
             raise ValueError(f"this lab already has a {name}")
         gid = self.group(name)
         account = Account(name, gid, gid, Path(home or self.root / "home" / name), password)
-        for group in groups:
-            self.group(group)
-            self._members[group].append(name)
-        self._write_groups()
+        self.add_to_group(name, *groups)
         hashed = "*"
         if password is not None:
             hashed = subprocess.check_output(["openssl", "passwd", "-6", "-stdin"], input=password, text=True).strip()

@@ -45,6 +45,16 @@ class Terminal:
         self._read_until(lambda: text in self.screen[self._expected_up_to :], repr(text))
         self._expected_up_to = self.screen.index(text, self._expected_up_to) + len(text)
 
+    def answer_each(self, prompt, text):
+        """Type `text` at each such prompt until the program ends, and say how many there were."""
+        answered = 0
+        while True:
+            self._read_until(lambda: self.screen.count(prompt) > answered or self.process.poll() is not None, prompt)  # noqa: B023
+            if self.screen.count(prompt) == answered:
+                return answered
+            self.type(text)
+            answered += 1
+
     def wait(self):
         self._read_until(lambda: self.process.poll() is not None, "the end")
         while self._read(0):

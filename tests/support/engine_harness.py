@@ -21,6 +21,9 @@ class _Homes:
         home.mkdir(parents=True, exist_ok=True)
         return open_local(replace(endpoint, environment={"HOME": str(home), "PATH": os.environ["PATH"]}))
 
+    def disconnect(self, endpoint):
+        pass
+
     def cancel(self):
         pass
 

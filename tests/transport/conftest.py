@@ -3,9 +3,11 @@ import functools
 import os
 import socket
 import subprocess
+import tempfile
 
 import pytest
 
+from provision.transport.kept import kept_logins
 from tests.lab import Sshd
 from tests.support.login_client import MENU, LoginClient
 from tests.support.needs import need_current_openssh
@@ -16,6 +18,16 @@ from tests.support.waiting import wait_until
 def no_outside_helpers(monkeypatch):
     for name in ("SSH_AUTH_SOCK", "SSH_ASKPASS", "SSH_ASKPASS_REQUIRE"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def own_login_folder(monkeypatch):
+    """For a test that counts or ends kept logins."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as runtime:
+        monkeypatch.setenv("XDG_RUNTIME_DIR", runtime)
+        yield
+        for login in kept_logins():
+            login.end("ssh")
 
 
 def pytest_generate_tests(metafunc):

@@ -1,0 +1,121 @@
+"""Logins that start while the command is still loading, where the last one showed that they cost nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from provision.errors import InputError, Interrupted, LoginRefused, Unreachable
+from provision.transport.askpass import has_own_askpass
+from provision.transport.attempt import StaleLogin
+from provision.transport.connector import Connector
+from provision.transport.endpoint import Endpoint
+from provision.transport.login_record import note_login, was_free
+from provision.transport.pipe import Pipe
+from provision.transport.prompts import POLL_SECONDS, Operator
+
+MAX_LOGINS = 32
+FRESH_SECONDS = 30.0
+_GRACE_SECONDS = 1.0
+
+
+@dataclass
+class _Login:
+    done: threading.Event = field(default_factory=threading.Event)
+    pipe: Pipe | None = None
+    error: Unreachable | None = None
+    done_at: float = 0.0
+
+
+class EarlyLogins:
+    """An early login never asks for anything, and its agent does nothing until the command has claimed it."""
+
+    def __init__(self, recalled: Sequence[Mapping[str, Any]], has_terminal: bool) -> None:
+        self._notices: list[str] = []
+        self._connector = Connector(self._give_up if has_terminal else None, self._notices.append)
+        self._connector.operator.is_early = True
+        self.limits = self._connector.limits
+        self._lock = threading.Lock()
+        self._unclaimed: dict[Endpoint, _Login] = {}
+        self._dropped: list[_Login] = []
+        self._is_dropped = False
+        self.wanted: list[Endpoint] = []  # the logins that this command asked for before it changed anything
+        with contextlib.suppress(LookupError, TypeError):
+            self._unclaimed = {Endpoint.from_stored(fields): _Login() for fields in recalled[:MAX_LOGINS]}
+        self._all = dict(self._unclaimed)
+        for endpoint, login in self._all.items():
+            threading.Thread(target=self._log_in, args=(endpoint, login), daemon=True).start()
+
+    def _give_up(self, prompt: str, echo: bool) -> str:
+        """What has changed for one login, such as a key that ssh-agent has dropped, has likely changed for all."""
+        self._connector.cancel()
+        for endpoint, login in self._all.items():
+            if not login.done.is_set():
+                note_login(endpoint, is_free=False)
+        raise Interrupted()
+
+    def _log_in(self, endpoint: Endpoint, login: _Login) -> None:
+        try:
+            if not has_own_askpass() and (was_free(endpoint) or self._connector.kept_host(endpoint)):
+                login.pipe = self._connector.open(endpoint)
+        except Unreachable as error:
+            login.error = error
+        except (Interrupted, InputError, StaleLogin):
+            pass  # the command makes this login itself
+        finally:
+            login.done_at = time.monotonic()
+            login.done.set()
+
+    def claim(self, endpoint: Endpoint, operator: Operator) -> Pipe | None:
+        """None if the caller must log in. A failure is raised here, so that a refused login is never tried twice."""
+        endpoint = replace(endpoint, refusal_hint="")
+        with self._lock:
+            login = self._unclaimed.pop(endpoint, None)
+            if not self._is_dropped and len(self.wanted) < MAX_LOGINS and endpoint not in self.wanted:
+                self.wanted.append(endpoint)
+        if login is None:
+            return None
+        try:
+            while not login.done.wait(POLL_SECONDS):
+                self._pass_on_notices(operator)
+                operator.checkpoint()
+        except Interrupted:
+            self._dropped.append(login)
+            raise
+        self._pass_on_notices(operator)
+        if time.monotonic() - login.done_at > FRESH_SECONDS and not isinstance(login.error, LoginRefused):
+            self._dropped.append(login)
+            return None
+        if login.error:
+            raise login.error
+        return login.pipe
+
+    def _pass_on_notices(self, operator: Operator) -> None:
+        with self._lock:
+            while self._notices:
+                operator.notify_once(self._notices.pop(0))
+
+    def drop(self) -> None:
+        """Use no more early logins: a task has changed something, such as a group or a key, that a login depends on."""
+        with self._lock:
+            self._dropped += self._unclaimed.values()
+            self._unclaimed, self._is_dropped = {}, True
+
+    def close(self) -> None:
+        self.drop()
+        # Some sites count a login that is cut short as a failed one.
+        deadline = time.monotonic() + _GRACE_SECONDS
+        try:
+            for login in self._dropped:
+                login.done.wait(max(0.0, deadline - time.monotonic()))
+        finally:
+            self._connector.close()
+            pipes = [login.pipe for login in self._dropped if login.done.wait(2 * _GRACE_SECONDS) and login.pipe]
+            for pipe in pipes:
+                pipe.hang_up()
+            for pipe in pipes:
+                pipe.close()
