@@ -23,6 +23,7 @@ print(
 missed = 0
 for name in sys.argv[1:] or known:
     with Lab() as lab, tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_RUNTIME_DIR"] = scratch  # no suite finds a kept login, or a record of earlier logins
         print(f"\n{name}", flush=True)
         for figure in importlib.import_module(f"benchmarks.suites.{name}").measure(Bench(lab, Path(scratch))):
             print(f"  {figure}", flush=True)

@@ -4,19 +4,21 @@ import contextlib
 import os
 import shutil
 import stat
+import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import PROVISION, ROOT, Bench, Figure, median, peer, timed
+from benchmarks.harness import PROVISION, ROOT, Bench, Figure, peer, timed
 from tests.lab import Account
 
 WORKLOAD = ROOT / "benchmarks/home-setup"
 ANSIBLE = "ansible-core==2.19.*"
 RUNS = ("first run", "rerun")
-TRIES = 5  # for what takes about a second; the peers run once
+TRIES = 7  # for what takes about a second; the peers run once
 
 _TOOLS_OWN = (".ssh", ".ansible", ".local")
 
@@ -60,9 +62,12 @@ def far_away(bench: Bench, round_trip: float) -> Iterator[str]:
 
 
 class Race:
+    groups: tuple[str, ...] = ()
+    python = "python3"
+
     def __init__(self, bench: Bench, alias: str, count: int, playbook: Path = WORKLOAD / "play.yml") -> None:
         self.bench, self.alias, self.lab, self.playbook = bench, alias, bench.lab, playbook
-        self.accounts = [bench.lab.account() for _ in range(count)]
+        self.accounts = [bench.lab.account(groups=self.groups) for _ in range(count)]
         self.inventory = bench.inventory(*self.accounts, alias=alias)
         self.seconds: dict[str, list[float]] = {}
 
@@ -71,7 +76,7 @@ class Race:
         started = time.perf_counter()
         argv = ["ssh", "-F", self.lab.ssh_config, self.alias]
         logins = [
-            subprocess.Popen([*argv, "-l", user.name, "python3 -c pass"], stdin=subprocess.DEVNULL)
+            subprocess.Popen([*argv, "-l", user.name, f"{self.python} -c pass"], stdin=subprocess.DEVNULL)
             for user in self.accounts
         ]
         if any([login.wait() for login in logins]):  # noqa: C419
@@ -84,6 +89,16 @@ class Race:
 
     def provision(self) -> float:
         return self.run_provision()[0]
+
+    def unknown_logins(self) -> float:
+        """A rerun with no record of an earlier login, so that none starts early."""
+        with tempfile.TemporaryDirectory(dir="/tmp") as runtime:
+            return self.run_provision(XDG_RUNTIME_DIR=runtime)[0]
+
+    def set(self, name: str, value: str) -> None:
+        """A variable for all targets."""
+        kept = [line for line in self.inventory.read_text().splitlines() if not line.startswith(f"{name}=")]
+        self.inventory.write_text("\n".join([*kept, f"{name}={value}", ""]))
 
     def _ansible(self, programs: Path, **settings: str) -> float:
         masters = self.bench.scratch / "masters"
@@ -120,12 +135,13 @@ class Race:
 
     def run(self, peers: tuple[str, ...] = ("ansible", "mitogen", "pyinfra")) -> Iterator[Figure]:
         """Leaves the first run's and the rerun's seconds in `seconds`, by tool."""
-        self.seconds["floor"] = [median(TRIES, self.floor)] * 2
-        yield Figure("a bare ssh login that starts Python", self.seconds["floor"][0], "s")
         expected = None
         for name in ("provision", *peers):
-            tool, tries = getattr(self, name), self.tries(name)
-            self.seconds[name] = [median(tries, lambda tool=tool: self._afresh() or tool()), median(tries, tool)]
+            rounds = [self._round(name) for _ in range(self.tries(name))]
+            floor, *self.seconds[name] = map(statistics.median, zip(*rounds, strict=True))
+            if name == "provision":
+                self.seconds["floor"] = [floor] * 2
+                yield Figure("a bare ssh login that starts Python", floor, "s")
             expected = expected or tree(self.accounts[0].home)
             for account in self.accounts:
                 left = tree(account.home)
@@ -136,11 +152,14 @@ class Race:
                 Figure(f"{name}, {run}", value, "s") for run, value in zip(RUNS, self.seconds[name], strict=True)
             )
 
-    def _afresh(self) -> None:
+    def _round(self, tool: str) -> list[float]:
+        """The floor, a first run and a rerun, one after the other, since the machine's speed drifts."""
         for account in self.accounts:
             empty(account)
+        return [self.floor(), getattr(self, tool)(), getattr(self, tool)()]
 
-    def ratios(self, title: str, above: tuple[str, ...], below: str, **goal: float) -> Iterator[Figure]:
+    def ratios(self, title: str, above: str, below: str, **goals: tuple[float, float]) -> Iterator[Figure]:
+        """Each goal is a pair: for the first run, and for the rerun."""
         for index, run in enumerate(RUNS):
-            best = min(self.seconds[name][index] for name in above)
-            yield Figure(f"{title}, {run}", best / self.seconds[below][index], **goal)
+            ratio = self.seconds[above][index] / self.seconds[below][index]
+            yield Figure(f"{title}, {run}", ratio, **{name: pair[index] for name, pair in goals.items()})

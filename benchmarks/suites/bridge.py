@@ -33,4 +33,4 @@ class BridgedRace(Race):
 def measure(bench: Bench) -> Iterator[Figure]:
     race = BridgedRace(bench)
     yield from race.run(peers=("ansible",))
-    yield from race.ratios("times faster than Ansible", ("ansible",), "provision", at_least=2)
+    yield from race.ratios("times faster than Ansible", "ansible", "provision", at_least=(2, 2))

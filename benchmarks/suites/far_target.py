@@ -10,4 +10,4 @@ def measure(bench: Bench) -> Iterator[Figure]:
     with far_away(bench, 0.05) as alias:
         race = Race(bench, alias, 1)
         yield from race.run()
-    yield from race.ratios("times the bare login", ("provision",), "floor", at_most=2.2)
+    yield from race.ratios("times the bare login", "provision", "floor", at_most=(1.9, 1.6))

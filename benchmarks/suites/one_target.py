@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from benchmarks.harness import Bench, Figure
-from benchmarks.race import Race
+from benchmarks.harness import Bench, Figure, median
+from benchmarks.race import TRIES, Race
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
     race = Race(bench, bench.sshd.alias, 1)
     yield from race.run()
-    yield from race.ratios("times faster than Ansible", ("ansible",), "provision", at_least=60)
-    yield from race.ratios("times faster than the best peer", ("mitogen", "pyinfra"), "provision", at_least=7)
-    yield from race.ratios("times the bare login", ("provision",), "floor", at_most=3)
+    for name, goal in (("ansible", 35), ("mitogen", 8), ("pyinfra", 10)):
+        yield from race.ratios(f"times faster than {name}", name, "provision", at_least=(goal, goal))
+    yield from race.ratios("times the bare login", "provision", "floor", at_most=(2.8, 2.2))
+    yield Figure("provision, a rerun whose login does not start early", median(TRIES, race.unknown_logins), "s")

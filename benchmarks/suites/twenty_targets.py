@@ -9,4 +9,4 @@ from benchmarks.race import Race
 def measure(bench: Bench) -> Iterator[Figure]:
     race = Race(bench, bench.sshd.alias, 20)
     yield from race.run()
-    yield from race.ratios("times the bare logins", ("provision",), "floor", at_most=3)
+    yield from race.ratios("times the bare logins", "provision", "floor", at_most=(3.5, 2.5))

@@ -110,7 +110,7 @@ def test_one_code_per_login_and_one_prompt_at_a_time(client, lab, two_factor_ssh
 
     client.answer_with(type_slowly)
     assert (
-        client.all_at_once([client.endpoint(two_factor_sshd, account, cluster=name) for name in "abc"])
+        client.all_at_once([client.endpoint(two_factor_sshd, account, cluster=name, keep_login=0) for name in "abc"])
         == [account.name] * 3
     )
     assert overlaps == [False] * 3
@@ -121,7 +121,7 @@ def test_logins_that_need_a_code_do_not_queue_at_the_server(client, lab, two_fac
     account, connected = lab.account(password="123456"), []
     before = two_factor_sshd.log().count("Connection from")
     client.answer_with(lambda _: connected.append(two_factor_sshd.log().count("Connection from") - before) or "123456")
-    assert client.all_at_once([client.endpoint(two_factor_sshd, account)] * 3) == [account.name] * 3
+    assert client.all_at_once([client.endpoint(two_factor_sshd, account, keep_login=0)] * 3) == [account.name] * 3
     assert connected == [1, 2, 3]
 
 
