@@ -18,10 +18,12 @@ _HASHED_BYTES = 64 * 1024
 class Adopt(Module):
     """Move a file or folder to shared storage, and leave a link in its place.
 
-    If only `to` exists, the link is made; if neither does, nothing happens. Identical copies are merged, and an empty
-    folder is replaced. With `on_conflict: fail`, two folders are also merged if the names that both hold are identical,
-    unless `to` is open to more people. In the result, `moved` says whether `path` was moved, and `kept` where the other
-    copy is after a conflict. If a conflict fails the task, `conflict` says where the copies differ.
+    If only `to` exists, the link is made. If neither exists, nothing happens. If both exist, identical copies are
+    merged, and an empty folder is replaced. With `on_conflict: fail`, two folders are also merged if every name that
+    both hold has the same content, unless more people can access `to` than `path`.
+
+    In the result, `moved` says whether `path` was moved. After a conflict, `kept` is the path of the copy that was set
+    aside. If a conflict fails the task, `conflict` says where the copies differ.
 
     Example:
         - adopt: {path: ~/.conda, to: $WORK/.conda}
@@ -33,12 +35,12 @@ class Adopt(Module):
     on_conflict = default(
         Choice("fail", "keep_shared", "keep_local"),
         "fail",
-        "Which copy wins if both exist and differ. The other is set aside, next to `to`.",
+        "Which copy to use if both exist and differ. The other copy is set aside, next to `to`.",
     )
     conflict_advice = default(
         TEXT,
         "Merge them, or set on_conflict to keep_shared or keep_local",
-        "How the message about a conflict ends; a role can name its own variable here.",
+        "The advice at the end of the error about a conflict. A role can name its own variable here.",
     )
 
     def run(self, view: View) -> Steps:

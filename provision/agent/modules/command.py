@@ -10,7 +10,7 @@ from provision.agent.view import View
 
 
 class Command(CommandModule):
-    """Run a program, without a shell. Check mode skips it, and undo can't revert it.
+    """Run a program, without a shell. A preview skips it, and undo can't revert it.
 
     Example:
         - command: make install

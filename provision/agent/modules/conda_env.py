@@ -21,7 +21,9 @@ from provision.agent.view import View
 
 
 class CondaEnv(Module):
-    """Install packages in a conda env, with conda, mamba or micromamba. If they are there, no solver runs.
+    """Install packages in a conda env, with conda, mamba or micromamba.
+
+    If the packages are installed already, no solver runs.
 
     Example:
         - conda_env: {prefix: $WORK/conda/train, packages: [python=3.11, numpy>=1.26], channels: [conda-forge]}
@@ -41,8 +43,16 @@ class CondaEnv(Module):
         "present",
         "`latest` always asks the solver. `absent` removes `packages`, or without that argument the whole env.",
     )
-    prefer = default(CONDA_BUILDS, [], "NAME=VERSION=BUILD to take, if it is needed. One that conflicts gives way.")
-    prefer_pip = default(PIP_VERSIONS, [], "The same for the pip packages in `file`, as NAME==VERSION.")
+    prefer = default(
+        CONDA_BUILDS,
+        [],
+        "Preferred builds, as NAME=VERSION=BUILD. Each is used if its package is needed and it causes no conflict.",
+    )
+    prefer_pip = default(
+        PIP_VERSIONS,
+        [],
+        "Preferred versions of the pip packages in `file`, as NAME==VERSION. They work as in `prefer`.",
+    )
     executable = optional(PATH, "The program. The default is the first of mamba, micromamba and conda on PATH.")
 
     @classmethod

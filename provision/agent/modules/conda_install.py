@@ -40,7 +40,7 @@ class CondaInstall(Module):
 
     prefix = required(PATH, "The folder to install in. If conda is there already, nothing happens.")
     installer = required(_UrlOrPath(), "The installer: a URL, or a path on the target.")
-    checksum = optional(CHECKSUM, "ALGORITHM:DIGEST or ALGORITHM:URL. An installer that differs is not run.")
+    checksum = optional(CHECKSUM, "ALGORITHM:DIGEST or ALGORITHM:URL. An installer with another checksum is not run.")
 
     def run(self, view: View) -> Steps:
         if not self._is_installed(view):

@@ -31,9 +31,11 @@ class Copy(CopyingModule):
     exclusive: ClassVar[Sequence[Sequence[str]]] = [("src", "content")]
     one_of: ClassVar[Sequence[Sequence[str]]] = [("src", "content")]
 
-    src = optional(FILES, "A file or folder, looked for in `files/`. With a final slash, only a folder's contents.")
+    src = optional(
+        FILES, "A file or folder, looked for in `files/`. With a final slash, only the folder's contents are copied."
+    )
     content = optional(BYTES, "The file's text, in place of `src`. A list or mapping is written as JSON.")
-    decrypt = default(BOOL, True, "Open a source that ansible-vault encrypted.")
+    decrypt = default(BOOL, True, "Decrypt a source that ansible-vault encrypted.")
     remote_src = default(BOOL, False, "`src` is on the target, not on the controller.")
     local_follow = optional(BOOL, "Copy what links in a folder point to. The default is true, unless `remote_src`.")
 

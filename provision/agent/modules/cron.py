@@ -41,15 +41,20 @@ class Cron(Module):
     month = default(TEXT, "*", "1-12, or JAN-DEC.")
     weekday = default(TEXT, "*", "0-6 from Sunday, or SUN-SAT.", aliases=["dow"])
     special_time = optional(
-        Choice("annually", "daily", "hourly", "monthly", "reboot", "weekly", "yearly"), "In place of the five times."
+        Choice("annually", "daily", "hourly", "monthly", "reboot", "weekly", "yearly"),
+        "When to run, in place of `minute`, `hour`, `day`, `month` and `weekday`.",
     )
     disabled = default(BOOL, False, "Keep the job, but commented out.")
-    env = default(BOOL, False, "Set a variable, not a job. A new one goes on top.")
+    env = default(BOOL, False, "Set a variable, not a job. A new variable goes at the top of the crontab.")
     insertafter = optional(TEXT, "With `env`: put a new variable after this one.")
     insertbefore = optional(TEXT, "With `env`: put a new variable before this one.")
-    user = optional(TEXT, "Whose crontab it is, which needs root; with `cron_file`, who runs the job.")
+    user = optional(
+        TEXT, "The user whose crontab to edit, which needs root. With `cron_file`, the user who runs the job."
+    )
     cron_file = optional(PATH, "Edit this file, relative to /etc/cron.d, and remove it once it is empty.")
-    backup = default(BOOL, False, "Before a change, keep the old table in a private file, named by `backup_file`.")
+    backup = default(
+        BOOL, False, "Before a change, save the old crontab in a private file. The result's `backup_file` names it."
+    )
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

@@ -24,9 +24,15 @@ class DiskUsage(Module):
     depth = default(AtLeast(0), 1, "How many levels of subfolders to list.")
     max_bytes = optional(SIZE, "The limit on bytes. K, M, G, T and P are powers of 1024.")
     max_inodes = optional(INODES, "The limit on inodes. K and M are powers of 1000.")
-    workers = optional(AtLeast(1), "Processes on each node. By default one per core: at most 4, or a job's `cpus`.")
+    workers = optional(
+        AtLeast(1),
+        "How many processes to use on each node. The default is one per core, up to 4, or a Slurm job's `cpus`.",
+    )
     max_rate = default(AtLeast(0), 0, "The maximum number of entries per second; 0 sets no limit.")
-    status_dir = optional(PATH, "Take the figures from the walk that `perms` has shared there in this run, if any.")
+    status_dir = optional(
+        PATH,
+        "The team's status folder. If `perms` used a shared walk from it in this run, take the figures from that walk.",
+    )
 
     def run(self, view: View) -> Steps:
         root = find_root(view, self.path, to_write=False)

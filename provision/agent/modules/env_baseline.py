@@ -12,17 +12,20 @@ from provision.agent.view import View
 
 
 class EnvBaseline(Module):
-    """Record an env as it is now, as the state that env_drift compares with and that env_lock keeps.
+    """Record an env as it is now, as its baseline.
 
-    The record lies in PATH.build. Undo leaves it alone.
+    env_drift compares the env with its baseline, and env_lock keeps the baseline's package versions. The record is
+    stored in PATH.build. Undo does not remove it.
 
     Example:
         - env_baseline: {path: $TEAM_WORK/conda/prod}
     """
 
-    path = required(PATH, "The env's link.")
-    prefix = optional(PATH, "A version that has just been built. The default is the one in use.")
-    shared = default(BOOL, True, "Whoever can read the env can read the record.")
+    path = required(PATH, "The link that leads to the env's version in use.")
+    prefix = optional(PATH, "The folder of a version that has just been built. The default is the version in use.")
+    shared = default(
+        BOOL, True, "Let everyone who can read the env read the record. With false, the record is private."
+    )
 
     def run(self, view: View) -> Steps:
         yield _SaveBaseline(self)

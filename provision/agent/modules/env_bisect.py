@@ -26,10 +26,13 @@ from provision.agent.view import View
 class EnvBisect(Module):
     """Find the smallest set of changes between two states of an env that makes a check fail.
 
-    The trials run in one scratch copy, which is removed at the end. An interrupted task leaves it, and the next goes
-    on from there. It fails if `good` fails the check, if `bad` passes it, or if the check is flaky. Returns `culprits`,
-    each with `kind`, `name`, `old` and `new`; `trials`; `verified`; `summary`, a few sentences; and `commands`, which
-    take back only the culprits. It runs none of them.
+    It tries the changes in a scratch copy of the env, and removes that copy at the end. If the task is interrupted, the
+    copy stays, and the next run continues from there. The task fails if `good` fails the check, if `bad` passes it, or
+    if the check gives different answers for the same env.
+
+    The result's `culprits` lists the changes that were found, each with `kind`, `name`, `old` and `new`. `summary`
+    explains them in a few sentences. `commands` lists commands that revert only those changes, but the task does not
+    run them. The result also has `trials` and `verified`.
 
     Example:
         - env_bisect:
@@ -40,13 +43,19 @@ class EnvBisect(Module):
     """
 
     good = required(REFERENCE, f"The state in which the check passes: {REFERENCE_HELP}.")
-    bad = required(REFERENCE, "The state in which it fails, in the same form.")
-    check_with = optional(TEXT, "The shell command. The default is that of your last snapshot of either env.")
+    bad = required(REFERENCE, "The state in which the check fails, written as for `good`.")
+    check_with = optional(
+        TEXT, "The check, as a shell command. The default is the check of your last snapshot of either env."
+    )
     phase = default(
-        Choice("all", "download", "trials"), "all", "`download` needs the network; `trials` then runs on any node."
+        Choice("all", "download", "trials"),
+        "all",
+        "Which part to do. `download` needs the network. After it, `trials` can run on any node.",
     )
     scratch = optional(PATH, "Where the scratch copy goes. The default is $SCRATCH, or else the state folder.")
-    find_links = optional(ListOf(PATH), "Folders with conda archives and wheels that their sources no longer have.")
+    find_links = optional(
+        ListOf(PATH), "Folders to search for conda archives and wheels that can no longer be downloaded."
+    )
     executable = optional(PATH, "The micromamba, mamba or conda to use. The default is the first on the PATH.")
     store = optional(PATH, STORE_HELP)
 

@@ -18,7 +18,7 @@ class EnvDiff(Module):
     """
 
     old = required(REFERENCE, f"The earlier state: {REFERENCE_HELP}.")
-    new = required(REFERENCE, "The later state, in the same form.")
+    new = required(REFERENCE, "The later state, written as for `old`.")
     store = optional(PATH, STORE_HELP)
 
     def run(self, view: View) -> Steps:

@@ -12,10 +12,13 @@ from provision.agent.view import View
 
 
 class EnvDoctor(Module):
-    """Report what is wrong with a conda env or venv, and the fix. It changes nothing, and needs no working Python.
+    """Report what is wrong with a conda env or venv, and how to fix it.
 
-    PYTHONPATH and PATH are the task's. It runs nothing but `check_with`, and check mode doesn't run that.
-    Returns `findings`, each with `kind`, `cause` and `fix`; `check`; and `timeline`, the recent changes.
+    It changes nothing, and works even if the env's Python is broken. It uses the task's PYTHONPATH and PATH. The only
+    command that it runs is `check_with`, and a preview skips that command.
+
+    The result has `findings`, each with `kind`, `cause` and `fix`. It also has `check`, and the env's recent changes in
+    `timeline`.
 
     Example:
         - env_doctor: {prefix: $TEAM_WORK/conda/prod, check_with: python -c 'import torch'}
@@ -24,9 +27,13 @@ class EnvDoctor(Module):
     """
 
     prefix = required(PATH, "The env.")
-    store = optional(PATH, f"{STORE_HELP} It tells earlier versions, and its hashes save reading unchanged files.")
-    check_with = optional(TEXT, "A shell command, run with the env activated. If it fails, there is always a finding.")
-    since = optional(TEXT, "Where `timeline` starts, as 2030-01-31 or 2030-01-31T14:00. The default is a few changes.")
+    store = optional(PATH, f"{STORE_HELP} It gives the earlier package versions, and saves reading unchanged files.")
+    check_with = optional(
+        TEXT, "A shell command, run with the env activated. If it fails, the result has at least one finding."
+    )
+    since = optional(
+        TEXT, "When `timeline` starts, as 2030-01-31 or 2030-01-31T14:00. By default it has the last few changes."
+    )
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

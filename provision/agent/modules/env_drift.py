@@ -15,15 +15,15 @@ from provision.agent.view import View
 class EnvDrift(Module):
     """List what was changed by hand in an env that prod-env.yml built. It changes nothing.
 
-    Returns `differences` as env_diff does, and `msg`, which says who changed what, when, and how to take it back.
+    Returns `differences` as env_diff does, and `msg`, which says who changed what, when, and how to revert it.
 
     Example:
         - env_drift: {path: $TEAM_WORK/conda/prod}
           register: drift
     """
 
-    path = required(PATH, "The env's link.")
-    prefix = optional(PATH, "One of its versions. The default is the one in use.")
+    path = required(PATH, "The link that leads to the env's version in use.")
+    prefix = optional(PATH, "The folder of the version to examine. The default is the version in use.")
 
     def run(self, view: View) -> Steps:
         builds, env = BuildFolder(self.path, view), os.path.join(view.folder, self.prefix or self.path)

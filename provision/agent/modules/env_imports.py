@@ -22,15 +22,17 @@ _BARE_PATH = re.compile(r"""(?<![\w}/.])/[^\s'":;]+""")
 class EnvImports(Module):
     """Warn of shared conda envs and venvs that depend on someone's private folders, and would break without them.
 
-    It reads editable installs, .pth files, links, activation hooks and the interpreter's origin, and changes nothing.
-    A path that only passes through a private folder, by a link, counts too. Findings make the run exit with 3.
-    The result has `envs` (all that were read) and `imports`, each with `env`, `file` and `path`.
+    It reads editable installs, .pth files, links, activation hooks, and where the env's Python comes from. It changes
+    nothing. A path also counts if it only passes through a link in a private folder. If anything is found, the run
+    exits with 3.
+
+    The result's `envs` lists every env that was read. `imports` lists the findings, each with `env`, `file` and `path`.
 
     Example:
         - env_imports: {path: $TEAM_WORK, private: ["~", $WORK]}
     """
 
-    path = required(ListOf(PATH), "An env or a folder with envs, or a list of them. Links below are not followed.")
+    path = required(ListOf(PATH), "An env or a folder with envs, or a list of them. Links inside are not followed.")
     private = required(ListOf(PATH), "The folders that shared envs should not depend on.")
     depth = default(AtLeast(0), 4, "How many levels below `path` to look for envs.")
 

@@ -19,22 +19,31 @@ _NOTHING = Lock([], [])
 
 
 class EnvLock(Module):
-    """Work out which version of an env to build, and the package versions that it keeps. It changes nothing.
+    """Work out which version of an env to build, and which package versions it should keep. It changes nothing.
 
-    The lock is the version in use, as it was built. Returns `version`, and `conda` and `pip` for the `prefer`
-    arguments of conda_env and pip.
+    A new version keeps the package versions that the version in use had when it was built. The result's `version` is
+    the version to build. Its `conda` and `pip` list the packages to keep, for the `prefer` arguments of conda_env and
+    pip.
 
     Example:
         - env_lock: {path: $TEAM_WORK/conda/prod, version: 3f2a91c0, upgrade: [numpy]}
           register: lock
     """
 
-    path = required(PATH, "The env's link.")
-    version = required(TEXT, "The hash of its description.")
-    revision = default(TEXT, "0", "If this is not that of the published version, nothing is kept.")
-    upgrade = default(ListOf(TEXT, commas=True), [], "Makes a new version that frees these packages, or `all`.")
-    keep = default(BOOL, True, "If false, nothing is kept.")
-    follow_edits = default(BOOL, False, "Keep the versions that are installed now, also those installed by hand.")
+    path = required(PATH, "The link that leads to the env's version in use.")
+    version = required(TEXT, "The hash of the env's description, as 8 hex digits.")
+    revision = default(
+        TEXT, "0", "If this differs from the revision of the published version, no package version is kept."
+    )
+    upgrade = default(
+        ListOf(TEXT, commas=True),
+        [],
+        "Make a new version of the env, in which these packages may be upgraded. `all` means every package.",
+    )
+    keep = default(BOOL, True, "With false, no package version is kept.")
+    follow_edits = default(
+        BOOL, False, "Keep the package versions that are installed now, including those installed by hand."
+    )
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

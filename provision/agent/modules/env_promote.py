@@ -20,8 +20,8 @@ _DEFAULT_CHECK = "python -c pass"
 class EnvPromote(Module):
     """Point a shared link at another env, in one step, once that env passes its check.
 
-    The old env stays where it is, so jobs that run from it continue, and undo restores the link.
-    Check mode doesn't run the check. Returns `previous`.
+    The old env stays where it is, so jobs that run from it continue. Undo restores the link. A preview doesn't run the
+    check. The result's `previous` is the path of the old env.
 
     Example:
         - env_promote: {prefix: $TEAM_WORK/conda/prod-fixed, as: $TEAM_WORK/conda/prod}
@@ -31,7 +31,8 @@ class EnvPromote(Module):
     as_ = required(PATH, "The shared name, which is or becomes a link.")
     check_with = optional(
         TEXT,
-        "A shell command that must pass. The default is that of your last snapshot of `as`, or that Python starts.",
+        "A shell command that must pass. The default is the check of your last snapshot of `as`, or else a test that "
+        "Python starts.",
     )
     move_aside = default(BOOL, False, "If `as` is a real folder, rename it. This breaks jobs that run from it.")
 

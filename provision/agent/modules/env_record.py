@@ -22,19 +22,25 @@ from provision.agent.view import View
 class EnvRecord(Module):
     """Add a snapshot of a published env to the account's history, and to the team's in PATH.history.
 
-    It is good if the checks pass and nobody has changed the env by hand since it was built. If the task runs the
-    checks, either fault needs attention. Check mode runs no check, and undo leaves the histories alone. An env that
-    is yet to be built is skipped. Returns `file`, `good` and `check`.
+    The snapshot is marked good if the checks pass and nobody has changed the env by hand since it was built. Without
+    `passed_in`, a failed check or a change by hand makes the run exit with 3.
+
+    A preview runs no check, and undo does not change the histories. An env that has not been built yet is skipped.
+    Returns `file`, `good` and `check`.
 
     Example:
         - env_record: {path: $TEAM_WORK/conda/prod, checks: ["python -c 'import torch'"]}
     """
 
     path = required(PATH, "The env, or its link.")
-    checks = default(ListOf(TEXT), [], "Shell commands that must pass in the env. The default is that Python starts.")
-    passed_in = optional(TEXT, "The version in which the checks have just passed. They are not run again.")
-    revision = default(TEXT, "0", "That version's revision, for env_lock.")
-    shared = default(BOOL, True, "If false, only the account's history gets it, and changes by hand don't matter.")
+    checks = default(
+        ListOf(TEXT), [], "Shell commands that must pass in the env. The default is a test that Python starts."
+    )
+    passed_in = optional(TEXT, "The version of the env in which the checks have just passed. They are not run again.")
+    revision = default(TEXT, "0", "The revision of the version in `passed_in`. It is stored for env_lock.")
+    shared = default(
+        BOOL, True, "With false, only the account's history gets the snapshot, and changes by hand are ignored."
+    )
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

@@ -23,12 +23,15 @@ from provision.agent.view import View
 
 
 class EnvRestore(Module):
-    """Build a snapshot in a new prefix, with clones of its own under src/, and compare the result with it.
+    """Build the env of a snapshot in a new prefix, and compare the new env with the snapshot.
 
-    Packages come from the snapshot file, the original env or a cache where their hashes match, and otherwise from
-    their index. It never writes over an env, and fails before building if anything is unavailable. Returns
-    `differences` (the run needs attention if there are any), `surroundings` (modules and variables that differ
-    from the snapshot's) and `check`. Undo doesn't remove the new env.
+    The new env gets its own git clones, under src/. Packages come from the snapshot file, the original env or a cache
+    if their hashes match. Otherwise they come from their index. The task never writes over an env, and fails before it
+    builds if anything is unavailable. Undo doesn't remove the new env.
+
+    The result's `differences` lists how the new env differs from the snapshot. If there are any, the run exits with 3.
+    `surroundings` lists the loaded modules and the variables that differ from the snapshot's. The result also has
+    `check`.
 
     Example:
         - env_restore: {snapshot: $TEAM_WORK/conda/prod@last-good, to: $TEAM_WORK/conda/prod-fixed}
@@ -40,13 +43,19 @@ class EnvRestore(Module):
     snapshot = optional(REFERENCE, f"What to restore: {REFERENCE_HELP}.")
     src = optional(FILES, "A snapshot file on the controller, in place of `snapshot`.")
     to = required(PATH, "The new prefix.")
-    pristine = default(BOOL, False, "Leave out the edits, removals and modes of packaged files.")
+    pristine = default(
+        BOOL,
+        False,
+        "Leave the packages' files as packaged, even if the snapshot has them edited, removed or with other modes.",
+    )
     phase = default(
         Choice("all", "download", "build"),
         "all",
-        "`download` needs the network; `build` then finishes it on any node, and needs only `to`.",
+        "Which part to do. `download` needs the network. After it, `build` can run on any node, and needs only `to`.",
     )
-    find_links = optional(ListOf(PATH), "Folders with conda archives and wheels that their sources no longer have.")
+    find_links = optional(
+        ListOf(PATH), "Folders to search for conda archives and wheels that can no longer be downloaded."
+    )
     executable = optional(PATH, "The micromamba, mamba or conda to use. The default is the first on the PATH.")
     check_with = optional(
         TEXT, "A shell command to try in the new env. If it fails, that is reported and the task succeeds."

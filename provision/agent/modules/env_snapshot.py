@@ -20,9 +20,9 @@ from provision.agent.view import View
 class EnvSnapshot(Module):
     """Add a snapshot of a conda env or venv to its history on the target, unless nothing has changed.
 
-    It is made from the files on disk, without changing the env or starting its Python. If the check fails, the
-    snapshot is still kept and the run needs attention. Check mode doesn't run the check, and undo leaves
-    the history alone. Returns `file`, `good` and `check`.
+    The snapshot is made from the files on disk, without changing the env or starting its Python. If the check fails,
+    the snapshot is still kept, and the run exits with 3. A preview doesn't run the check, and undo does not change the
+    history. Returns `file`, `good` and `check`.
 
     Example:
         - env_snapshot:
@@ -36,11 +36,13 @@ class EnvSnapshot(Module):
     keep = optional(
         INT, "How many snapshots to keep, besides the last good one. The default is the last value given, or 30."
     )
-    must_exist = default(BOOL, True, "If false, skip an env that is yet to be built. One with a history must exist.")
+    must_exist = default(
+        BOOL, True, "With false, skip an env that has not been built yet. A missing env that has a history still fails."
+    )
     with_packages = optional(
         PATH,
-        "Also write the snapshot, with its packages and commits, to this file on the target. The file restores "
-        "with no network. Returns `lacking`, and the run needs attention if anything could not be included.",
+        "Also write the snapshot, with its packages and commits, to this file on the target. You can restore it with "
+        "no network. If anything could not be included, the result lists it in `lacking`, and the run exits with 3.",
     )
 
     @classmethod

@@ -84,8 +84,13 @@ class Fetch(Module):
     delivers = True
 
     src = required(PATH, "The file on the target.")
-    dest = required(_Destination(), "A folder, relative to the playbook. The file is DEST/TARGET/SRC, without `~/`.")
-    flat = default(BOOL, False, "`dest` is the file itself, or with a final slash its folder.")
+    dest = required(
+        _Destination(),
+        "A folder, relative to the playbook. The copy is saved as DEST/TARGET/SRC, where SRC has no `~/`.",
+    )
+    flat = default(
+        BOOL, False, "Save the copy as `dest` itself. If `dest` ends in a slash, save it directly in that folder."
+    )
     fail_on_missing = default(BOOL, True, "Fail if `src` can't be read.")
     validate_checksum = default(BOOL, True, "Fail, and keep the old copy, if `src` changes meanwhile.")
 

@@ -32,7 +32,8 @@ class File(FileModule):
     path = required(PATH, "The file, folder or link.", aliases=("dest", "name"))
     state = optional(
         Choice("absent", "directory", "file", "hard", "link", "touch"),
-        "What `path` should be; by default, what it is. `file` makes nothing, and `absent` removes a whole tree.",
+        "What `path` should be. By default it stays what it is. `file` never creates a file, and `absent` removes a "
+        "folder with all its contents.",
     )
     src = optional(PATH, "What a link points to. For `link`, a relative path starts at the link's folder.")
     force = default(BOOL, False, "Link even if `src` is missing, or a file or empty folder is in the way.")

@@ -46,16 +46,22 @@ class Find(Module):
 
     paths = required(ListOf(PATH_OR_EMPTY, commas=True), "The folders.", aliases=("name", "path"))
     patterns = default(ListOf(TEXT, commas=True), [], "Globs, one of which the name must match.", aliases=("pattern",))
-    excludes = default(ListOf(TEXT, commas=True), [], "Globs that it must not match.", aliases=("exclude",))
+    excludes = default(ListOf(TEXT, commas=True), [], "Globs that the name must not match.", aliases=("exclude",))
     use_regex = default(BOOL, False, "The patterns are regular expressions, matched from the name's start.")
     file_type = default(Choice("any", "directory", "file", "link"), "file", "What to list.")
     hidden = default(BOOL, False, "Also list names that start with a dot.")
     recurse = default(BOOL, False, "Go into folders, hidden ones too.")
     depth = optional(INT, "With `recurse`, how many levels to list.")
     follow = default(BOOL, False, "Go into folders that links point to.")
-    age = optional(_Amount(s=1, m=60, h=3600, d=86400, w=604800), "At least this old, such as 2d; with -2d, at most.")
+    age = optional(
+        _Amount(s=1, m=60, h=3600, d=86400, w=604800),
+        "Only entries at least this old, such as 2d. With a minus sign, at most this old.",
+    )
     age_stamp = default(Choice("atime", "ctime", "mtime"), "mtime", "The timestamp that `age` uses.")
-    size = optional(_Amount(b=1, k=2**10, m=2**20, g=2**30, t=2**40), "Files of at least this size; with -, at most.")
+    size = optional(
+        _Amount(b=1, k=2**10, m=2**20, g=2**30, t=2**40),
+        "Only files of at least this size. With a minus sign, at most this size.",
+    )
     mode = optional(MODE, "Only entries with these permissions.")
     exact_mode = default(BOOL, True, "With false, any one of those permissions is enough.")
     contains = optional(PATTERN, "Only files with a line that starts with a match.")

@@ -25,7 +25,9 @@ T = TypeVar("T")
 
 
 class GetUrl(WebModule):
-    """Download a file on the target. It retries, and the file appears complete and verified, or not at all.
+    """Download a file on the target.
+
+    A failed download is tried again. The file appears only when it is complete and verified.
 
     Example:
         - get_url:
@@ -35,8 +37,13 @@ class GetUrl(WebModule):
     """
 
     url = required(TEXT, "An http, https, ftp or file URL.")
-    dest = required(PATH, "The file. In a folder, it gets the server's name for it.")
-    checksum = optional(CHECKSUM, "ALGORITHM:DIGEST, or ALGORITHM:URL of a list. A file that differs is fetched again.")
+    dest = required(
+        PATH, "The file to write. If this is a folder, the file goes inside, with the name that the server gives."
+    )
+    checksum = optional(
+        CHECKSUM,
+        "ALGORITHM:DIGEST, or ALGORITHM:URL of a list of checksums. A file that doesn't match is fetched again.",
+    )
     force = default(BOOL, False, "Download even if the file exists, and replace it if it differs.")
     backup = default(BOOL, False, "Before replacing the file, leave a dated copy beside it.")
     timeout = default(INT, 10, "Seconds to wait for data from the server, on each attempt.")

@@ -26,7 +26,9 @@ _TEAM_FOLDER = stat.S_ISGID | stat.S_IWGRP
 
 
 class Git(GitArguments):
-    """Clone a repository, or bring a clone to a version. It fast-forwards, or fails and says why it can't.
+    """Clone a repository, or update a clone to a version.
+
+    An update is a fast-forward. If that is not possible, the task fails and says why.
 
     Example:
         - git: {repo: "https://example.org/team/transformers.git", dest: $WORK/code/transformers, version: main}

@@ -41,7 +41,9 @@ class GitConfig(Module):
     name = required(TEXT, "The setting, such as user.email.")
     value = optional(_Values(), "Its value, or a list for a setting that has several.")
     state = default(Choice("absent", "present"), "present", "With `absent`, all of its values are removed.")
-    scope = default(Choice("file", "global", "local", "system"), "system", "Which file; your own is `global`.")
+    scope = default(
+        Choice("file", "global", "local", "system"), "system", "Which config file to change. Your own is `global`."
+    )
     repo = optional(PATH, "The clone, for the `local` scope.")
     file = optional(PATH, "The file, for the `file` scope.")
     add_mode = default(

@@ -13,8 +13,8 @@ from provision.agent.view import View
 class GitGc(Module):
     """Pack a git clone, or every clone in a folder, to free inodes and disk space.
 
-    A clone with nothing to gain is left untouched, and a colleague's is skipped. No hook or other command from a
-    clone's config is run. The result has `collected` (paths), `skipped` (each with `path` and `reason`),
+    A clone is left as it is if packing would save nothing, or if it belongs to a teammate. No hook or other command
+    from a clone's config is run. The result has `collected` (paths), `skipped` (each with `path` and `reason`),
     `bytes_before`, `bytes_after`, `inodes_before` and `inodes_after`.
 
     Example:
@@ -28,7 +28,10 @@ class GitGc(Module):
         BOOL, False, "Also drop old unreachable objects, reflog entries and lost worktrees, as plain `git gc` does."
     )
     workers = optional(AtLeast(1), "How many clones to pack at once. By default one per core, and at most 4.")
-    status_dir = optional(PATH, "Take the clones from the walk that `perms` has shared there in this run, if any.")
+    status_dir = optional(
+        PATH,
+        "The team's status folder. If `perms` used a shared walk from it in this run, take the clones from that walk.",
+    )
 
     def run(self, view: View) -> Steps:
         root = find_root(view, self.path, to_write=True)

@@ -26,7 +26,7 @@ class GitUnpushed(Module):
         - git_unpushed: {path: ["~", $TEAM_WORK/code]}
     """
 
-    path = required(ListOf(PATH), "A clone or a folder of clones, or a list of them. Links below are not followed.")
+    path = required(ListOf(PATH), "A clone or a folder of clones, or a list of them. Links inside are not followed.")
     depth = default(AtLeast(0), 3, "How many levels below `path` to look for clones.")
 
     def run(self, view: View) -> Steps:

@@ -49,7 +49,8 @@ class IniFile(EditingModule):
     path = required(PATH, "The file to edit.", aliases=("dest",))
     section = optional(_TEXT, "The section. Without it, the option goes before the first section.")
     section_has_values = optional(
-        ListOf(_Condition()), "Of sections with one name, take the first that has each `option`, with `value(s)`."
+        ListOf(_Condition()),
+        "If several sections share the name, use the first that has each listed `option` with its `value` or `values`.",
     )
     option = optional(_TEXT, "The option. Without it, the task is about the whole section.")
     value = optional(_TEXT, "The option's value.")

@@ -24,7 +24,9 @@ class LineInFile(EditingModule):
 
     line = optional(LINE, "The line to put in, or with `absent` to take out.", aliases=("value",))
     state = default(Choice("absent", "present"), "present", "Whether the line should be there.")
-    regexp = optional(REGEX, "Replace the last line that matches. With `absent`, remove all.", aliases=("regex",))
+    regexp = optional(
+        REGEX, "Replace the last line that matches. With `absent`, remove every line that matches.", aliases=("regex",)
+    )
     search_string = optional(LINE, "Like `regexp`, but plain text to find within a line.")
     backrefs = default(BOOL, False, "Fill in \\1 and the like in `line`. If `regexp` matches nothing, add nothing.")
     insertafter = optional(REGEX, "A new line goes after the last match. With `EOF` or no match, at the end.")

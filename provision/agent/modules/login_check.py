@@ -22,24 +22,28 @@ from provision.agent.view import View
 
 
 class LoginCheck(Module):
-    """Start new logins, at a terminal and as `ssh HOST COMMAND` does, and report settings that are missing or lost.
+    """Start new logins, and report settings that are missing or lost.
 
-    Either makes the run exit with 3. A variable that the person's own files set is a warning, with the line.
-    It runs the account's start-up files, and ends whatever they leave running. A preview skips it.
-    Returns `faults` and `notes`, as lists of text.
+    It tries two kinds of login: one at a terminal, and one as `ssh HOST COMMAND` makes. A missing or lost setting makes
+    the run exit with 3. If the person's own files override a variable, that is only a warning, which names the line.
+
+    It runs the account's start-up files, and ends whatever they leave running. A preview skips the task. Returns
+    `faults` and `notes`, as lists of text.
 
     Example:
         - login_check: {before: "{{ fresh_login.baseline }}", variables: {PROD: /team/work}, umask: "0007", group: team}
     """
 
     before = optional(
-        TEXT, "The `fresh_login.baseline` of an earlier `login_facts`. Logins must still have what they had."
+        TEXT, "The `fresh_login.baseline` of an earlier `login_facts`. Logins must still have what they had then."
     )
-    variables = default(MAPPING, {}, "What both kinds of login must export. A leading `~/` is the home.")
-    umask = optional(TEXT, "The umask that both must have, in quotes.")
-    group = optional(GROUP, "The group that a terminal must have.")
-    aliases = default(MAPPING, {}, "The aliases that a terminal must have, with their commands; null accepts any.")
-    functions = default(ListOf(TEXT), [], "The functions that both must have.")
+    variables = default(MAPPING, {}, "The variables that both kinds of login must export. A leading `~/` is the home.")
+    umask = optional(TEXT, "The umask that both kinds of login must have, in quotes.")
+    group = optional(GROUP, "The group that a login at a terminal must have.")
+    aliases = default(
+        MAPPING, {}, "The aliases that a login at a terminal must have, with their commands. Null accepts any command."
+    )
+    functions = default(ListOf(TEXT), [], "The shell functions that both kinds of login must have.")
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

@@ -20,20 +20,23 @@ _OTHER_NAME = {"CONDA_ENVS_PATH": "CONDA_ENVS_DIRS", "CONDA_ENVS_DIRS": "CONDA_E
 
 
 class LoginFacts(Module):
-    """Start new logins, at a terminal and as `ssh HOST COMMAND` does, to learn which start-up files to extend.
+    """Start new logins, to learn which start-up files to add settings to.
 
-    It runs the account's start-up files, also in a preview, and ends whatever they leave running.
-    It sets the fact `fresh_login`, which holds:
+    It tries two kinds of login: one at a terminal, and one as `ssh HOST COMMAND` makes. It runs the account's start-up
+    files, even in a preview, and ends whatever they leave running. It sets the fact `fresh_login`, with these fields.
 
-    - `home`, where shells start; `home_changes`, whether a start-up file exports another; `zsh_folder`, zsh's ZDOTDIR;
-    - `shell`, the one that a terminal ends in, and `has_zshrc`;
-    - `profile`, the login file that bash reads, if there is one, and `cshrc`, the file that tcsh reads;
-    - `edit`, which maps each start-up file to the file that takes the person's lines, or to null if there is none;
-    - `load_bashrc`, whether a login shell can read .bashrc and lose nothing;
-    - `token_folders`, where Hugging Face's tools keep a token by default, unless the folder is shared on purpose;
-    - `with_blocks`, the files that hold onboarding's blocks;
-    - `variables` and `aliases`, those of the given ones that are safe to define;
-    - `baseline`, for `login_check`.
+    `home` is the folder where shells start, and `home_changes` says whether a start-up file exports another HOME.
+    `shell` is the shell that a login at a terminal ends up in. `zsh_folder` is zsh's ZDOTDIR, and `has_zshrc` says
+    whether it has a .zshrc.
+
+    `profile` is the login file that bash reads, if there is one, and `cshrc` is the file that tcsh reads. `edit` maps
+    each start-up file to the file in which the person's own lines belong, or to null if there is none. `load_bashrc`
+    says whether a login shell can read .bashrc without losing a setting. `with_blocks` lists the files that hold
+    onboarding's blocks.
+
+    `token_folders` lists where Hugging Face's tools keep a token by default, except for folders that are shared on
+    purpose. `variables` and `aliases` hold those of the arguments that are safe to define. `baseline` is for
+    `login_check`.
 
     Example:
         - login_facts: {variables: {CONDA_ENVS_PATH: /team/conda}, aliases: [myjobs]}
@@ -41,8 +44,17 @@ class LoginFacts(Module):
 
     gives_facts = True
 
-    variables = default(MAPPING, {}, "Variables to be exported. One is renamed if the account uses its other name.")
-    aliases = default(ListOf(TEXT), [], "Aliases to be defined. One is left out if a function has its name.")
+    variables = default(
+        MAPPING,
+        {},
+        "Variables that you plan to export. If the account uses another name for one, such as CONDA_ENVS_DIRS for "
+        "CONDA_ENVS_PATH, the fact has that name.",
+    )
+    aliases = default(
+        ListOf(TEXT),
+        [],
+        "Aliases that you plan to define. The fact leaves out an alias if a function has the same name.",
+    )
     tools = default(BOOL, True, "Also note whether conda, micromamba and `module` work.")
 
     def run(self, view: View) -> Steps:

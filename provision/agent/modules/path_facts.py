@@ -5,9 +5,9 @@ from provision.agent.view import View
 
 
 class PathFacts(Query):
-    """Resolve the links in paths, to get the paths that a job submitted from there sees.
+    """Resolve the links in paths, as a job that is submitted from such a folder sees them.
 
-    Sets the fact `real_paths`, which maps each path, as given, to the one without links, or to null if it is missing.
+    Sets the fact `real_paths`, which maps each path, as given, to its real path, or to null if it is missing.
 
     Example:
         - path_facts: {paths: [~/Backups, ~/projects]}

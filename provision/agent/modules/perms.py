@@ -20,9 +20,11 @@ from provision.agent.view import View, group_name
 class Perms(Module):
     """Give everything in a team's folders the team's group and group access, changing only the entries that are wrong.
 
-    Links are never followed, and keys, setuid files and files with a hard link elsewhere are left alone. Only an
-    entry's owner can change it, so other people's wrong entries are counted, and the run exits with 3. The result has
-    `scanned`, `fixed`, `foreign` (per owner), `unreadable`, `skipped` (per reason) and a `sample` of each.
+    It never follows links. It does not change keys, setuid files, or files that have a hard link outside `path`. Only
+    an entry's owner can change it. So other people's wrong entries are only counted, and make the run exit with 3.
+
+    The result has the counts `scanned`, `fixed`, `foreign` (per owner), `unreadable` and `skipped` (per reason), and a
+    `sample` of each.
 
     Example:
         - perms: {path: [$TEAM_WORK, $TEAM_SCRATCH], group: team}
@@ -33,27 +35,42 @@ class Perms(Module):
     group = optional(GROUP, "The group that every entry should have. Without it, groups stay as they are.")
     dir_mode = default(MODE, "g+rwxs", "The mode for folders.")
     file_mode = default(
-        MODE, "g+rw", "The mode for files. For execute, only `X` is allowed: it copies an existing bit."
+        MODE,
+        "g+rw",
+        "The mode for files. For execute, only `X` is allowed, which affects only files that are executable already.",
     )
     exclude = default(
-        ListOf(TEXT), [], "Shell patterns for what to leave out: a name, or with a slash a path, from the root or `/`."
+        ListOf(TEXT),
+        [],
+        "Shell patterns for what to leave out. A pattern without a slash matches a name. A pattern with a slash "
+        "matches a path, either absolute or relative to `path`.",
     )
     hardlinks = default(
-        Choice("inside", "all"), "inside", "Whether to change only files whose names all lie inside `path`, or all."
+        Choice("inside", "all"),
+        "inside",
+        "With `inside`, skip a file that also has a hard link outside `path`. With `all`, change it too.",
     )
     acls = default(
-        Choice("all", "wrong"), "all", "Which ACLs to read: all, or to save time only those of folders and wrong files."
+        Choice("all", "wrong"),
+        "all",
+        "Which ACLs to read. `wrong` is faster: it skips files whose group and mode are right.",
     )
-    workers = optional(AtLeast(1), "Processes on each node. By default one per core: at most 4, or a job's `cpus`.")
+    workers = optional(
+        AtLeast(1),
+        "How many processes to use on each node. The default is one per core, up to 4, or a Slurm job's `cpus`.",
+    )
     max_rate = default(AtLeast(0), 0, "The maximum number of entries per second; 0 sets no limit.")
     status_dir = optional(
-        PATH, "The team's status folder. With it, one member walks `path` each night, and the others take their lists."
+        PATH,
+        "The team's status folder. With it, one member walks `path` each night, and lists what the others must fix.",
     )
     measure = default(ListOf(PATH), [], "With `status_dir`, folders within `path` that `disk_usage` will ask about.")
     measure_depth = default(AtLeast(0), 3, "With `status_dir`, the largest `depth` that `disk_usage` will ask for.")
     wait = default(AtLeast(0), 60, "With `status_dir`, how many minutes a run waits for teammates' walks, in all.")
     own_walk_days = default(
-        AtLeast(0), 90, "With `status_dir`, the account walks by itself at least this often; 0 means only when needed."
+        AtLeast(0),
+        90,
+        "With `status_dir`, the most days between this account's own walks. With 0, it walks only when needed.",
     )
 
     @classmethod

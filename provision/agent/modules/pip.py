@@ -50,15 +50,21 @@ class Pip(LenientModule):
     state = default(Choice(*_OPTIONS), "present", "With `latest` and `forcereinstall`, pip always runs.")
     editable = default(BOOL, False, "Install each of `name` as editable.")
     extra_args = default(WORDS, "", "More arguments for pip.")
-    prefer = default(PIP_VERSIONS, [], "NAME==VERSION to take, if it is needed. One that conflicts gives way.")
+    prefer = default(
+        PIP_VERSIONS,
+        [],
+        "Preferred versions, as NAME==VERSION. Each is used if its package is needed and it causes no conflict.",
+    )
     chdir = optional(PATH, "The folder to run in. The default is the home.")
     executable = optional(PATH, "The pip to run. The default is `-m pip` with the active env's Python, or python3.")
     virtualenv = optional(PATH, "A venv or conda env to install into. A missing one is made.")
     virtualenv_command = optional(
-        WORDS, "The command that makes it, such as virtualenv. The default is `python3 -m venv`."
+        WORDS, "The command that makes a missing venv, such as virtualenv. The default is `python3 -m venv`."
     )
-    virtualenv_python = optional(PATH, "The Python to make it from.")
-    virtualenv_site_packages = default(BOOL, False, "A new venv also sees the packages of that Python.")
+    virtualenv_python = optional(PATH, "The Python to make the venv from.")
+    virtualenv_site_packages = default(
+        BOOL, False, "Let a new venv also use the packages of the Python that it is made from."
+    )
     break_system_packages = default(BOOL, False, "Install into a Python that is marked as externally managed.")
     umask = optional(UmaskKind(), "The umask of this task.")
 

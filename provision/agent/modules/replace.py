@@ -18,8 +18,13 @@ class Replace(EditingModule):
 
     regexp = required(PATTERN, "What to replace. `^` and `$` match on each line.")
     replace = default(UNICODE, "", "What to put there, with \\1 and the like for groups.")
-    after = optional(PATTERN, "Only after the first match of this, in which `.` also matches line ends.")
-    before = optional(PATTERN, "Only before the last match of this, or with `after`, before the next.")
+    after = optional(
+        PATTERN, "Replace only after the first match of this pattern, in which `.` also matches line ends."
+    )
+    before = optional(
+        PATTERN,
+        "Replace only before the last match of this pattern. With `after`, only before the next match.",
+    )
     encoding = default(ENCODING, "utf-8", "The file's encoding. Bytes that can't be decoded stay as they are.")
 
     def converge(self, view: View) -> Steps:

@@ -61,11 +61,14 @@ class ScheduleModule(Module):
         - schedule: {name: nightly, state: absent}
     """
 
-    playbook = optional(_Job(), "The playbook: beside this one, in playbooks/, or a shipped one.")
+    playbook = optional(
+        _Job(),
+        "The playbook to install. It is looked for beside this playbook, in playbooks/, and among the shipped ones.",
+    )
     at = optional(CLOCK, "HH:MM, by the target's clock. Each account adds a fixed offset of a few minutes.")
     name = optional(NAME, "What the schedule is called. The default is the playbook's name without its extension.")
-    via = optional(Choice(*TRIGGERS), "What starts the job. The default is cron where there is one.")
-    vars = optional(MAPPING, "Variables for the playbook. It also gets the inventory's and those of -e.")
+    via = optional(Choice(*TRIGGERS), "What starts the job. The default is cron, if the target has it.")
+    vars = optional(MAPPING, "Variables for the playbook. It also gets the variables from the inventory and from -e.")
     state = default(Choice("present", "absent"), "present", "Whether the schedule should be there.")
 
     @classmethod

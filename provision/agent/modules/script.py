@@ -62,7 +62,7 @@ class _StoreScript(Action[str]):
 
 
 class Script(Module):
-    """Send a script to the target, run it, and remove it. Check mode skips it, and undo can't revert it.
+    """Send a script to the target, run it, and remove it. A preview skips it, and undo can't revert it.
 
     Example:
         - script: build-kernels.sh --arch sm_80

@@ -88,8 +88,9 @@ class Setup(Module):
     gather_subset = default(
         ListOf(_Subset(), commas=True),
         "all",
-        "Which facts, beyond `min`: `all`, or such as `hardware`, `network` and `virtual`. `all` leaves out `devices`, "
-        "and the sizes of network filesystems, which `mounts` adds. `!name` drops a subset.",
+        "Which facts to gather besides `min`: `all`, or subsets such as `hardware`, `network` and `virtual`. `all` "
+        "leaves out `devices` and the sizes of network filesystems. Add `mounts` for those sizes. `!name` leaves a "
+        "subset out.",
     )
     filter = default(ListOf(TEXT, commas=True), [], "Keep only the facts whose names match one of these globs.")
     fact_path = default(PATH, "/etc/ansible/facts.d", "A folder of *.fact files or programs, for `ansible_local`.")

@@ -9,7 +9,7 @@ from provision.agent.view import View
 
 
 class Shell(CommandModule):
-    """Run a shell script. Check mode skips it, and undo can't revert it.
+    """Run a shell script. A preview skips it, and undo can't revert it.
 
     Example:
         - shell: sinfo -h -o %N | sort -u > hostfiles/all

@@ -31,7 +31,9 @@ class Synchronize(Module):
 
     unsupported: ClassVar[Mapping[str, str]] = {"link_dest": "run rsync in a command task"}
 
-    src = required(TREE, "A file or folder, looked for in `files/`. With a final slash, only a folder's contents.")
+    src = required(
+        TREE, "A file or folder, looked for in `files/`. With a final slash, only the folder's contents are copied."
+    )
     dest = required(PATH, "Where it goes.")
     mode = default(Choice("pull", "push"), "push", "The direction. `pull` works only within the target.")
     archive = default(BOOL, True, "The default of `recursive`, `links`, `perms`, `times`, `owner` and `group`.")
@@ -41,7 +43,7 @@ class Synchronize(Module):
     times = optional(BOOL, "Copy the modification times of files.")
     owner = optional(BOOL, "Copy owners, if the account is root.")
     group = optional(BOOL, "Copy groups of which the account is a member.")
-    delete = default(BOOL, False, "Remove what the source lacks, except what is excluded.")
+    delete = default(BOOL, False, "Remove from `dest` whatever is not in `src`, unless it is excluded.")
     checksum = default(BOOL, False, "Also compare files whose size and time agree.")
     copy_links = default(BOOL, False, "Copy what links point to.")
     dirs = default(BOOL, False, "Without `recursive`, make folders but don't fill them.")

@@ -23,12 +23,16 @@ class SystemdService(Module):
     one_of: ClassVar[Sequence[Sequence[str]]] = [("name", "daemon_reload", "daemon_reexec")]
 
     name = optional(TEXT, "One unit. Without an extension, a service.", aliases=("service", "unit"))
-    scope = default(Choice("global", "system", "user"), "system", "Whose units: all users', the system's, or yours.")
+    scope = default(
+        Choice("global", "system", "user"),
+        "system",
+        "Which units to manage: those of all users (`global`), the system's, or your own (`user`).",
+    )
     state = optional(Choice("reloaded", "restarted", "started", "stopped"), "What to do with the unit now.")
-    enabled = optional(BOOL, "Whether it starts by itself, with its manager.")
-    masked = optional(BOOL, "Whether it is prevented from starting.")
-    daemon_reload = optional(BOOL, "First have the manager read its unit files again.", aliases=("daemon-reload",))
-    daemon_reexec = optional(BOOL, "First have the manager restart itself.", aliases=("daemon-reexec",))
+    enabled = optional(BOOL, "Whether the unit starts automatically when systemd starts.")
+    masked = optional(BOOL, "Whether the unit is prevented from starting.")
+    daemon_reload = optional(BOOL, "First make systemd read its unit files again.", aliases=("daemon-reload",))
+    daemon_reexec = optional(BOOL, "First make systemd restart itself.", aliases=("daemon-reexec",))
     force = default(BOOL, False, "Replace links that are in the way.")
     no_block = default(BOOL, False, "Don't wait for the unit to start or stop.")
 

@@ -17,12 +17,12 @@ _MAX_BYTES_READ = 1024 * 1024
 class TreeDigests(Query):
     """Compute digests of files and folders, to compare them between machines that share no storage.
 
-    The result's `trees` maps each path that exists to its `kind`, its `digests`, and `open_to`: the read and execute
-    bits of its group and of others. A folder has a digest for each of its first 10,000 names, and anything else has
-    one, under the name `.`. Links are not followed.
+    The result's `trees` maps each path that exists to its `kind`, `digests` and `open_to`. `open_to` holds the read and
+    execute bits for the group and for others. A folder has one digest for each of its first 10,000 names. Anything else
+    has a single digest, under the name `.`. Links are not followed.
 
-    Digests that differ prove a difference. Each covers every name, size and link below it, and the bytes of the first
-    100 files of up to 1 MB.
+    A digest covers every name, size and link below its entry, and the bytes of the first 100 files of up to 1 MB. So
+    different digests prove a difference, but equal digests don't prove that all bytes are equal.
 
     Example:
         - tree_digests: {paths: [~/.gitconfig, ~/tmp]}

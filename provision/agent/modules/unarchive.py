@@ -49,7 +49,9 @@ class _Archive(PathKind[Source]):
 
 
 class Unarchive(FileModule):
-    """Unpack a zip or tar archive into a folder: all of it or nothing, and only what differs.
+    """Unpack a zip or tar archive into a folder.
+
+    Only files that differ are written. If any of them can't be unpacked, none is.
 
     Example:
         - unarchive: {src: tools.tar.gz, dest: ~/opt, extra_opts: [--strip-components=1]}

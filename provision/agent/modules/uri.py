@@ -38,7 +38,7 @@ class _Redirects(Choice):
 
 
 class Uri(WebModule):
-    """Send an HTTP request from the target. The result has `status`, each header, and `json`. Check mode skips it.
+    """Send an HTTP request from the target. The result has `status`, each header, and `json`. A preview skips it.
 
     Example:
         - uri: {url: "https://chat.example.org/hook", method: POST, body_format: json, body: {text: done}}
@@ -54,10 +54,16 @@ class Uri(WebModule):
     remote_src = default(BOOL, False, "`src` is on the target.")
     status_code = default(ListOf(INT, commas=True), [200], "The statuses that count as success.")
     return_content = default(BOOL, False, "Give the response's text as `content`.")
-    dest = optional(PATH, "Save the response in this file, or in this folder under the server's name for it.")
+    dest = optional(
+        PATH, "Save the response in this file. If this is a folder, the file gets the name that the server gives."
+    )
     creates = optional(PATH, "Send nothing if this path exists.")
     removes = optional(PATH, "Send only if this path exists.")
-    follow_redirects = default(_Redirects("all", "none", "safe", "urllib2"), "safe", "`safe` is for GET and HEAD only.")
+    follow_redirects = default(
+        _Redirects("all", "none", "safe", "urllib2"),
+        "safe",
+        "Which redirects to follow. `safe` follows them only for GET and HEAD.",
+    )
     force = default(BOOL, False, "Ask caches for a fresh response.")
     timeout = default(INT, 30, "Seconds to wait for data from the server.")
     unix_socket = optional(PATH, "Send an http request to this socket, not to the URL's host.")

@@ -36,9 +36,12 @@ class Venv(Module):
     path = required(PATH, "The venv's folder.")
     python = optional(PATH, "The Python to make it from. The default is python3 on PATH.")
     base_paths = optional(
-        ListOf(PATH), "A site's package folders, ranked below the venv's own. The default is the task's PYTHONPATH."
+        ListOf(PATH),
+        "A site's package folders, which Python searches after the venv's own. The default is the task's PYTHONPATH.",
     )
-    system_site_packages = optional(BOOL, "Also see the packages of that Python itself. A new venv doesn't.")
+    system_site_packages = optional(
+        BOOL, "Let the venv also use the packages of `python` itself. The default for a new venv is false."
+    )
 
     def run(self, view: View) -> Steps:
         path = view.resolve(self.path, to_write=True)

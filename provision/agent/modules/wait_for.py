@@ -24,7 +24,9 @@ _MAX_BLOCKED_SECONDS = 60  # beyond this, the controller would assume that the a
 
 
 class WaitFor(Module):
-    """Wait for a file, some text in it, or a port. With neither, just wait. Check mode skips it.
+    """Wait for a file, some text in it, or a port.
+
+    Without `path` or `port`, the task only waits. A preview skips the task.
 
     Example:
         - wait_for: {path: ~/logs/server.log, search_regex: listening, timeout: 600}
@@ -39,7 +41,8 @@ class WaitFor(Module):
     state = default(
         Choice("absent", "drained", "present", "started", "stopped"),
         "started",
-        "There (`started`, `present`), gone (`stopped`, `absent`), or a port without connections (`drained`).",
+        "Wait until the file or port is there (`started`, `present`), until it is gone (`stopped`, `absent`), or "
+        "until the port has no connections (`drained`).",
     )
     search_regex = optional(REGEX, "Also wait until the file, or the data from the port, contains a match.")
     timeout = default(INT, 300, "The seconds after which to fail, `delay` included.")

@@ -10,9 +10,10 @@ from provision.templating.scope import Scope
 
 
 class AddHost(Action):
-    """Add a target to the inventory, for the rest of this run. Every other argument is a variable of it.
+    """Add a target to the inventory, for the rest of this run.
 
-    It happens once, for all targets; loop to add several.
+    Any argument that is not listed here becomes a variable of the new target. The task runs once, and not once for each
+    target. Use a loop to add several.
 
     Example:
         - add_host: {name: "{{ first_node.stdout }}", groups: workers}

@@ -22,7 +22,7 @@ class Assert(Action):
     """
 
     that = required(ANY, "Conditions, written as for `when`, or a template that gives a list of them.")
-    fail_msg = optional(ANY, "The message if one is false.", aliases=["msg"])
+    fail_msg = optional(ANY, "The message if a condition is false.", aliases=["msg"])
     success_msg = optional(ANY, "The message if all are true.")
     quiet = default(BOOL, False, "Print nothing if all are true.")
 

@@ -15,7 +15,7 @@ class GroupBy(Action):
     """
 
     key = required(NAME, "The group. Spaces become hyphens.")
-    parents = default(ListOf(NAME), ["all"], "Groups that the target joins with it.")
+    parents = default(ListOf(NAME), ["all"], "More groups for the target to join, as parents of `key`.")
 
     changes_inventory = True
 

@@ -3,7 +3,7 @@ from provision.playbook.action import Directive
 
 
 class ImportRole(Directive):
-    """Put a role's tasks here when the playbook is read. Each takes this task's keywords.
+    """Put a role's tasks here when the playbook is read. This task's keywords apply to each of them.
 
     Example:
         - import_role: {name: links}

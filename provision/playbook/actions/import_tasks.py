@@ -3,7 +3,7 @@ from provision.playbook.action import Directive
 
 
 class ImportTasks(Directive):
-    """Put a file's tasks here when the playbook is read. Each takes this task's keywords.
+    """Put a file's tasks here when the playbook is read. This task's keywords apply to each of them.
 
     Example:
         - import_tasks: links.yml

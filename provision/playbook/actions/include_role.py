@@ -3,7 +3,7 @@ from provision.playbook.actions.import_role import ImportRole
 
 
 class IncludeRole(ImportRole):
-    """Run a role when this task is reached. It may loop, and its name may differ by target.
+    """Run a role when this task is reached. The task may loop, and the role's name may differ by target.
 
     Example:
         - include_role: {name: "{{ item }}"}

@@ -3,7 +3,7 @@ from provision.playbook.action import Directive
 
 
 class IncludeTasks(Directive):
-    """Run a file's tasks when this task is reached. It may loop, and its name may differ by target.
+    """Run a file's tasks when this task is reached. The task may loop, and the file's name may differ by target.
 
     Example:
         - include_tasks: "{{ shell }}.yml"

@@ -27,10 +27,12 @@ class IncludeVars(Action):
 
     file = optional(PATH, "The file, looked for in `vars/` and beside the role and the playbook.")
     dir = optional(PATH, "A folder whose files are loaded in name order.")
-    name = optional(TEXT, "Put the variables under this one.")
+    name = optional(TEXT, "Put the loaded variables into a mapping with this name.")
     depth = default(INT, 0, "How many levels of `dir` to read; 0 means all.")
     files_matching = optional(TEXT, "Read only the files of `dir` whose names match this regular expression.")
-    ignore_files = default(_Words(TEXT), [], "Regular expressions for the ends of names to leave out.")
+    ignore_files = default(
+        _Words(TEXT), [], "Leave out files whose names end in a match of one of these regular expressions."
+    )
     extensions = default(ListOf(TEXT), ["json", "yaml", "yml"], "The extensions of the files to read.")
     ignore_unknown_extensions = default(BOOL, False, "Skip files with other extensions instead of failing.")
     hash_behaviour = default(

@@ -10,9 +10,9 @@ from provision.templating.scope import Scope
 
 
 class Pause(Action):
-    """Wait for a while, or for the operator to answer. It happens once, for all targets.
+    """Wait for a while, or for an answer from the person who runs the playbook.
 
-    Without a terminal, a question is skipped and its answer is empty.
+    The task runs once, and not once for each target. Without a terminal, a question is skipped and its answer is empty.
 
     Example:
         - pause: {prompt: Is the job queue empty?}

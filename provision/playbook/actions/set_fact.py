@@ -12,7 +12,7 @@ from provision.templating.scope import Scope
 
 
 class SetFact(Action):
-    """Set variables on this target for the rest of the run. Every other argument names one.
+    """Set variables on this target for the rest of the run. Each argument except `cacheable` sets a variable.
 
     Example:
         - set_fact: {cache: "{{ team_work }}/cache"}

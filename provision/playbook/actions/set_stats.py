@@ -7,15 +7,17 @@ from provision.templating.scope import Scope
 
 
 class SetStats(Action):
-    """Put figures in this task's result, as `ansible_stats`, for whatever reads `--json`. Nothing adds them up.
+    """Put figures in this task's result, as `ansible_stats`, for a program that reads `--json`.
+
+    provision does not add the figures up.
 
     Example:
         - set_stats: {data: {environments_built: 3}}
     """
 
     data = default(MAPPING, {}, "The figures, by name.")
-    per_host = default(BOOL, False, "Say that they belong to this target, and not to the run.")
-    aggregate = default(BOOL, True, "Say that they add to earlier figures of the same name.")
+    per_host = default(BOOL, False, "Mark the figures as belonging to this target, and not to the whole run.")
+    aggregate = default(BOOL, True, "Mark the figures as adding to earlier figures of the same name.")
 
     def run(self, scope: Scope) -> Result:
         data = {scope.render(name): value for name, value in self.data.items()}

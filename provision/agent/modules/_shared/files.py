@@ -49,7 +49,7 @@ class FileModule(LenientModule):
     may_be_empty: ClassVar[Sequence[str]] = ("mode", "attributes", "attr", *_LABELS)
 
     mode = optional(MODE, 'Permissions: octal in quotes, such as "0644", or symbolic, such as u=rwX,g+r.')
-    owner = optional(USER, "The owner, by name or number. Only root can give a file away.")
+    owner = optional(USER, "The owner, by name or number. Only root can change a file's owner.")
     group = optional(GROUP, "The group, by name or number.")
     attributes = optional(_Flags(), "Flags for chattr, such as +i, on one file or folder. Undo leaves them.", ["attr"])
     unsafe_writes = default(BOOL, False, "Overwrite a file that can't be replaced in one step. Undo can't revert that.")
@@ -124,7 +124,9 @@ class FileModule(LenientModule):
 
 class WritingModule(FileModule):
     backup = default(BOOL, False, "Before changing the file, leave a dated copy beside it.")
-    validate = optional(_Validator(), "A command that must accept the new file, named by %s. No shell reads it.")
+    validate = optional(
+        _Validator(), "A command that must accept the new file, with %s for its path. It runs without a shell."
+    )
     follow = default(BOOL, True, "If the file is a link, write through it and keep it. With false, replace the link.")
 
     @property

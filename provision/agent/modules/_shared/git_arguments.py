@@ -43,7 +43,9 @@ class GitArguments(LenientModule):
     accept_hostkey = default(BOOL, False, "Have ssh accept any host key, even a changed one.")
     accept_newhostkey = default(BOOL, False, "Have ssh accept the key of a host that it doesn't know.")
     executable = default(PATH, "git", "The git to run.")
-    umask = optional(UmaskKind(), "The umask of this task. In a team folder, the default keeps the group's rights.")
+    umask = optional(
+        UmaskKind(), "The umask of this task. In a team's folder, the default umask takes no permission from the group."
+    )
 
     @classmethod
     def check(cls, arguments: Mapping[str, Any]) -> None:

@@ -42,7 +42,7 @@ class WebModule(FileModule):
     use_gssapi = default(BOOL, False, "Only false is supported.")
     validate_certs = default(BOOL, True, "Check the server's certificate.")
     client_cert = optional(PATH, "A PEM file with a client certificate, and optionally its key.")
-    client_key = optional(PATH, "A PEM file with that key.")
+    client_key = optional(PATH, "A PEM file with the key of `client_cert`.")
     ciphers = default(ListOf(TEXT, commas=True), [], "The TLS ciphers to offer.")
     decompress = default(BOOL, True, "Decompress a response whose Content-Encoding is gzip.")
 
