@@ -30,19 +30,22 @@ _SHOWN_CHANGES = 30
 
 @click.command("publish")
 @click.argument("playbook", required=False, shell_complete=tab_completion.playbooks)
-@click.option("-m", "--message", default="", metavar="TEXT", help="What members see when they update.")
+@click.option("-m", "--message", default="", metavar="TEXT", help="A note that members see when they update.")
 @click.option(
-    "--to", "folder", metavar="FOLDER", help="On the cluster. Default: as before, or .provision in the team area."
+    "--to",
+    "folder",
+    metavar="FOLDER",
+    help="The folder for releases on the cluster. Default: the one used last time, or .provision in the team area.",
 )
 @click.option("-C", "--check", is_flag=True, help="Publish nothing; check the project, and show what has changed.")
 @click.option("--python", metavar="PATH", help="The Python that members use for provision, or `conda` to make one.")
-@click.option("--new-key", is_flag=True, help="Sign with a new key, since your last one is lost.")
+@click.option("--new-key", is_flag=True, help="Sign with a new key. Use this if you have lost your key.")
 @target_flags
 def command(flags: Flags, playbook: str | None, **given: Any) -> Exit:
     """Check this project, and put PLAYBOOK on the team's storage as a numbered release, for members to join.
 
-    It goes through your own account on each of your clusters; -l chooses among them. PLAYBOOK is onboarding.yml unless
-    you name another.
+    It logs in to your own account on each of your clusters, or only on those that -l names. The default PLAYBOOK is
+    onboarding.yml.
 
     \b
     Example:

@@ -25,10 +25,10 @@ from provision.source.output_files import require_writable, save
 @click.option("--left-entries", metavar="FILE", help="Also list what people who have left own, for the administrators.")
 @target_flags
 def command(flags: Flags, html: str | None, left_entries: str | None) -> Exit:
-    """Show who is current, who has to run what, and what has grown in the team's areas.
+    """Show who has the newest release, who has to run which command, and what has grown in the team's folders.
 
-    It reads what the members' accounts have published, so your own login is enough; without -l, only that one is used,
-    if you are in the inventory. It changes nothing. If there are findings, the exit code is 3.
+    It reads what the members' accounts have published, so your own login is enough. If you are in the inventory and
+    don't give -l, it logs in only as you. It changes nothing. If anything needs attention, the exit code is 3.
 
     \b
     Examples:

@@ -8,7 +8,7 @@ from provision.agent.member.update import Request, update
 
 
 @click.command("update")
-@click.option("-y", "--yes", is_flag=True, help="Apply it without a preview and a question.")
+@click.option("-y", "--yes", is_flag=True, help="Apply the release at once, with no preview or question.")
 @click.option("-C", "--check", is_flag=True, help="Change nothing; show what would change.")
 @click.option("--follow/--no-follow", default=None, help="Whether your nightly job applies new releases.")
 @click.option("-D", "--diff", is_flag=True, help="Show how files change.")
@@ -19,9 +19,10 @@ from provision.agent.member.update import Request, update
 @click.option("-v", "--verbose", count=True, help="Show more.")
 @click.option("-q", "--quiet", is_flag=True, help="Show only what went wrong.")
 def command(**given: Any) -> int:
-    """Preview the team's newest release, ask, and apply it to the account in which you run this.
+    """Preview the team's newest release, and if you agree, apply it to the account in which you run this.
 
-    It also repairs what has drifted, and removes what the release no longer asks for. You must have joined the team.
+    It also repairs whatever differs from the release, and removes what the release no longer asks for. You must have
+    joined the team.
 
     \b
     Example:

@@ -19,7 +19,9 @@ from provision.envs.target import EnvRequestFailed, EnvTarget
 @click.argument("good")
 @click.argument("bad")
 @click.option(
-    "--check-with", metavar="COMMAND", help="Passes in GOOD, and fails in BAD. Default: the env's last check."
+    "--check-with",
+    metavar="COMMAND",
+    help="A command that passes in GOOD and fails in BAD. Default: the env's last check.",
 )
 @click.option("--find-links", multiple=True, metavar="FOLDER", help="Look here too for conda archives and wheels.")
 @click.option("--executable", metavar="PATH", help="The micromamba, mamba or conda to use.")
@@ -30,10 +32,13 @@ from provision.envs.target import EnvRequestFailed, EnvTarget
 @STORE
 @target_flags
 def bisect(flags: Flags, good: str, bad: str, store: str | None, **given: Any) -> Exit:
-    """Find the fewest changes from GOOD to BAD that make a check fail, and the commands that take them back.
+    """Find the fewest changes from GOOD to BAD that make a check fail, and the commands that revert them.
 
-    GOOD and BAD are named as for `diff`. The trials run in a scratch copy. After Ctrl-C, the same command goes on.
-    The exit code is 3 with an answer, and 2 if GOOD fails, BAD passes or the check is flaky.
+    GOOD and BAD are each a snapshot file, a live PREFIX, PREFIX@last-good or PREFIX@DATE. As for `diff`, you may put
+    TARGET: before a prefix. The changes are tried in a scratch copy. After Ctrl-C, run the same command to continue.
+
+    The exit code is 3 if the changes were found. It is 2 if GOOD fails the check, if BAD passes it, or if the check
+    gives different answers for the same env.
 
     \b
     Example:

@@ -29,8 +29,8 @@ _MODULE = "provision.agent.modules._internal.env_lists:Lists"
 def export(flags: Flags, source: str, output: str, find_links: tuple[str, ...], store: str | None) -> Exit:
     """Write conda's explicit list and a requirements file, both with hashes, and say what they can't hold.
 
-    The target downloads each pip package, to check that it holds the installed files. If a package's hash could
-    not be had, the exit code is 3.
+    The target downloads each pip package, to check that it holds the installed files. If the hash of any package
+    is not available, the exit code is 3.
 
     \b
     Example:

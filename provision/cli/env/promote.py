@@ -14,7 +14,11 @@ from provision.envs.target import EnvTarget
 @click.command()
 @click.argument("prefix")
 @click.option("--as", "name", required=True, metavar="PATH", help="The shared name, which is or becomes a link.")
-@click.option("--check-with", metavar="COMMAND", help="A check that must pass. Default: that of PATH's last snapshot.")
+@click.option(
+    "--check-with",
+    metavar="COMMAND",
+    help="A command that must pass in the env. Default: the check of PATH's last snapshot.",
+)
 @click.option("--move-aside", is_flag=True, help="If PATH is a real folder, rename it. This breaks jobs that use it.")
 @click.option("--slurm", metavar="JOB", default="false", help=f"Run the check in a job, {SLURM_HELP}.")
 @click.option("-C", "--check", is_flag=True, help="Change nothing and run no check; show what would be switched.")
