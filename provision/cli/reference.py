@@ -39,8 +39,8 @@ def _facts(field: Field[Any]) -> str:
     if field.required:
         facts.append("required")
     elif field.default not in (None, "", []):
-        value = str(field.default).lower() if isinstance(field.default, bool) else repr(field.default).strip("'")
-        facts.append(f"default {value}")
+        value = str(field.default).lower() if isinstance(field.default, bool) else str(field.default)
+        facts.append(f"default {value if value.isprintable() else repr(value)[1:-1]}")
     return "; ".join([*facts, *([f"also {', '.join(field.aliases)}"] if field.aliases else [])])
 
 
@@ -48,7 +48,14 @@ def markdown() -> str:
     lines = [
         "# Modules",
         "",
-        "`make docs` writes this page from the module classes; `provision doc MODULE` shows the same.",
+        "Each task in a [playbook](playbooks.md) calls one module. This page lists the modules of provision, with",
+        "an example and the arguments of each. `provision doc MODULE` shows the same text in your terminal. For a",
+        "module that is not here, see [Ansible's modules](bridge.md). [The glossary](glossary.md) explains our terms.",
+        "",
+        'The column "Takes" gives the type or the choices of an argument, and its default. Any names after "also" are',
+        "other names for that argument.",
+        "",
+        "`make docs` writes this page from the module classes, so don't edit it by hand.",
     ]
     for module in map(ModuleHelp.of, module_names()):
         lines += ["", f"## {module.name}", *(line for paragraph in module.paragraphs for line in ("", paragraph))]
