@@ -37,6 +37,8 @@ async def serve(port: int, round_trip: float) -> None:
     server = await asyncio.start_server(connected, "127.0.0.1", 0)
     print(server.sockets[0].getsockname()[1], flush=True)
     await asyncio.to_thread(sys.stdin.read)
+    if unfinished := asyncio.all_tasks() - {asyncio.current_task()}:
+        await asyncio.wait(unfinished, timeout=5)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ _COMMANDS = {
     "schedule": "Add, list, run or remove daily jobs.",
     "publish": "Put a release of this project on the team's storage.",
     "update": "Apply the team's newest release to your own account.",
-    "status": "Show who has the newest release, the team's upkeep, and who still has to act.",
+    "status": "Show who has the newest release, and what the nightly jobs found.",
     "disconnect": "End the logins that are being kept open.",
     "inventory": "List the targets; with -v, their variables.",
     "init": "Make a project, for the sandbox or from one login to a cluster.",
