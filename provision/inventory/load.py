@@ -56,7 +56,7 @@ class _Reader:
         if not source:
             raise InputError("-i is empty; give a file, a folder, or hosts with a comma (-i host,)")
         if os.path.isdir(path):
-            files = [entry for entry in list_folder(path) if _is_inventory(entry)]
+            files = [entry for entry in list_folder(path) if is_inventory(entry)]
             if not files and not any((path / kind).is_dir() for kind in ("group_vars", "host_vars")):
                 raise InputError("this folder holds no inventory file; `provision init` makes one", Place(shown(path)))
             self.folders.append(path.absolute())
@@ -115,7 +115,7 @@ class _Reader:
         return self.builder.finish(self.folders)
 
 
-def _is_inventory(path: Path) -> bool:
+def is_inventory(path: Path) -> bool:
     name = path.name.lower()
     skipped = name.endswith((*_ROSTERS, *_NOTES, *_BACKUPS)) or _NOT_INVENTORIES.fullmatch(name)
     if any(ignored.search(path.name) for ignored in current_project().run_settings.ignored_inventories):
