@@ -1,0 +1,1 @@
+"""What `provision init --from` finds out about a site. It only reads."""

@@ -1,0 +1,1 @@
+"""`provision init --from`: an inventory that is made from one login."""
