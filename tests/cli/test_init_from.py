@@ -3,12 +3,14 @@
 import os
 import shlex
 import shutil
+from pathlib import Path
 
+import click
 import pytest
 
 from tests.lab.slurm import Slurm
 from tests.lab.terminal import Terminal
-from tests.support.command import PROVISION
+from tests.support.command import PROVISION, ROOT
 from tests.support.needs import need_python36
 from tests.support.surveyed_site import SurveyedSite
 
@@ -181,8 +183,7 @@ def test_what_hangs_costs_a_comment(site):
     site.login_variables(f"{SUPERCOMPUTER}\nexport STORE=/mnt/dead/store PATH=$PATH:/mnt/dead/bin")
     for program in ("sinfo", "sacctmgr", "crontab"):
         site.replace_program(program, "exec sleep 600")
-    site.lab.outside("/mnt/dead").mkdir()
-    with site.lab.dead_mount("/mnt/dead"):
+    with site.lab.dead_mount(site.lab.outside("/mnt/dead")):
         assert site.init(lead, "--json").json["chosen"] == SUPERCOMPUTER_AREAS
     said = " ".join(site.inventory.read_text().replace("#", "").split())
     for part in (
@@ -193,7 +194,7 @@ def test_what_hangs_costs_a_comment(site):
         "/mnt/dead/bin",
     ):
         assert part in said
-    assert site.sshd.run(lead, f"pgrep -u {lead.uid} -x sleep").stdout == ""
+    assert site.sshd.run(lead, f"pgrep -u {lead.uid} -x sleep").returncode == 1
 
 
 @pytest.mark.thorough
@@ -215,3 +216,23 @@ def test_accounts_of_this_cluster(site):
     done = site.init(site.lab.account(), "--json").json
     assert done["found"]["slurm"]["accounts"] == ["ours", "six"]
     assert done["chosen"] == {"slurm_account": "ours", "slurm_partition": "cpu"}
+
+
+@pytest.mark.thorough
+def test_on_the_login_node_itself(own_lab, tmp_path):
+    installed = [own_lab.root / "checkout", own_lab.root / "libraries"]
+    for source, path in zip([ROOT, Path(click.__file__).parents[1]], installed, strict=True):
+        own_lab.bind_mount(source, path)
+    site = SurveyedSite(own_lab, tmp_path)
+    lead, _ = supercomputer(site)
+    start = f"env PYTHONPATH={installed[0]}:{installed[1]} /usr/bin/python3 -B -m provision"
+    lead.write(".bashrc", f'provision() {{ {start} "$@"; }}')
+    assert site.sshd.run(lead, "provision init").returncode == 0
+    done = site.sshd.run(lead, "provision init --from login1.alpha.example.org -c local")
+    assert done.returncode == 0 and "/mnt/work/six/commun" in done.stdout, done.stdout + done.stderr
+    previewed = site.sshd.run(lead, done.stdout.rpartition("preview: ")[2], timeout=300)
+    assert previewed.returncode == 0 and "ual01@alpha" in previewed.stdout, previewed.stdout + previewed.stderr
+    other = site.sshd.run(lead, "provision init --from ual42@alpha -c local other")
+    assert other.returncode == 4 and "leave out -c local" in other.stdout and not (lead.home / "other").exists()
+    full = site.sshd.run(lead, "provision init --from alpha -c local full >/dev/full")
+    assert full.returncode == 2 and "can't write to standard output" in full.stderr

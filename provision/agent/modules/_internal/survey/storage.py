@@ -39,7 +39,8 @@ def path_variables(environment: Dict[str, str]) -> Dict[str, str]:
 
 def search_tops() -> List[str]:
     """Where sites put storage. Finding these touches no mount but the root's."""
-    points = [*sorted("/" + name for name in os.listdir("/")), *(mount.point for mount in mount_table())]
+    mounted = sorted((mount.point for mount in mount_table()), key=lambda point: point.count("/"))
+    points = [*sorted("/" + name for name in os.listdir("/")), *mounted]
     return [point for point in dict.fromkeys(points) if point != "/" and not _SYSTEM.match(point)][:_MAX_TOPS]
 
 
@@ -53,6 +54,7 @@ class StorageSearch:
     def __init__(self, account: str, home: str, groups: Dict[int, str]) -> None:
         self._account, self._groups = account, groups
         self._homes = {os.path.normpath(home), os.path.realpath(home)}
+        self._mounts = {mount.point: mount.kind for mount in mount_table()}
         self._found: Dict[str, Folder] = {}  # by real path
 
     def variable(self, name: str, value: str, is_the_sites: bool, heartbeat: Heartbeat) -> None:
@@ -82,12 +84,12 @@ class StorageSearch:
             looks += 1
             if self._consider(path) or not left or self._is_in_home(path) or not os.path.isdir(path):
                 continue
-            holds_homes = any(os.path.dirname(home) == path for home in self._homes)
-            likely = [self._account, "users", *self._groups.values()]
-            listed = _subfolders(path) if self._groups and not holds_homes else []
-            names = dict.fromkeys([*likely, *listed])
-            children = (os.path.join(path, name) for name in names)
-            pending += [(child, left - 1) for child in children if os.path.lexists(child)]
+            # Entering each folder of an automounter would mount them all.
+            is_listed = self._mounts.get(path) != "autofs" and all(os.path.dirname(one) != path for one in self._homes)
+            names = [self._account, "users", *self._groups.values(), *(_subfolders(path) if is_listed else [])]
+            children = (os.path.join(path, name) for name in dict.fromkeys(names))
+            # Another mount is searched by itself, so that a dead one stops no other search.
+            pending += [(child, left - 1) for child in children if child not in self._mounts and os.path.lexists(child)]
 
     def _is_in_home(self, path: str) -> bool:
         return any(is_within(path, home) for home in self._homes)
@@ -113,7 +115,8 @@ class StorageSearch:
     def _sharing_group(self, path: str, status: os.stat_result, variable: str) -> Optional[str]:
         """Empty for a personal folder, and None for one that is neither kind."""
         is_own, name = status.st_uid == os.geteuid(), os.path.basename(path)
-        if name == self._account or (is_own and variable and self._account in path.split("/")):
+        is_trusted = is_own or status.st_uid == 0  # anybody can make a folder of any name in /scratch
+        if (is_trusted and name == self._account) or (is_own and variable and self._account in path.split("/")):
             return ""
         is_shared = status.st_mode & 0o070 == 0o070
         if is_shared and status.st_gid in self._groups:
@@ -122,7 +125,10 @@ class StorageSearch:
         if is_own:
             return "" if _STORAGE.search(variable) else None
         # An ACL lets the account in.
-        return next((group for group in self._groups.values() if name == group or has_word(variable, group)), None)
+        named = (
+            group for group in self._groups.values() if has_word(variable, group) or (is_trusted and name == group)
+        )
+        return next(named, None)
 
     def folders(self, without: str = "") -> List[Folder]:
         """One that is part of another counts only if the site's variables name it. `without` is a real path."""
