@@ -9,7 +9,7 @@ import pytest
 
 from provision.cli.main import cli
 from tests.support.command import provision
-from tests.support.manual import PAGES, lines_in, run_page
+from tests.support.manual import PAGES, PATHS, lines_in, lines_not_printed, run_page
 from tests.support.packages import base_python
 
 
@@ -27,19 +27,26 @@ def parse(line):
     command.make_context("provision", words)
 
 
+def builds_an_env(page):
+    return page.startswith(("environments", "broken-env"))
+
+
 # tests/playbooks/test_examples.py runs team.md, and checks its outcome too.
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, marks=[pytest.mark.thorough] * page.startswith("environments"))
+        pytest.param(page, marks=[pytest.mark.thorough] * builds_an_env(page))
         for page in PAGES
         if lines_in(page, "sh") and page != "team.md"
     ],
 )
 def test_commands_work_on_the_sandbox(page, tmp_path):
-    if page.startswith("environments"):
+    if builds_an_env(page):
         base_python()  # skips where no venv can be made
-    assert run_page(page, tmp_path)
+    printed = run_page(page, tmp_path)
+    assert printed
+    if PAGES[page].parent.name == "guide":
+        assert lines_not_printed(page, printed) == []
 
 
 def test_commands_for_real_sites_have_our_flags():
@@ -69,7 +76,14 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {*re.findall(r"\(docs/\w+/([\w-]+\.md)", PAGES["README.md"].read_text()), "README.md"} == set(PAGES)
+    readme = PAGES["README.md"]
+    listed = re.findall(r"\((docs/[^)#]+\.md)\)", readme.read_text().partition("\n## Manual\n")[2])
+    assert sorted(readme.parent / name for name in listed) == [path for path in PATHS if path != readme]
+
+
+def test_no_two_pages_have_one_name():
+    """These tests know a page by its name, so they would miss one of the two."""
+    assert [path for path in PATHS if PAGES[path.name] != path] == []
 
 
 def test_the_stated_limits_are_the_real_ones():

@@ -13,7 +13,7 @@ from provision.sandbox.scripts import CLOUD_SDK, CONDA_INSTALLER, DEFAULT_PROJEC
 from tests.lab.slurm import Slurm
 from tests.lab.sshd import Sshd
 from tests.support.example_site import ExampleSite, login_variables, own, submit
-from tests.support.manual import lines_in, run_page
+from tests.support.manual import blocks_in, lines_not_printed, run_page
 from tests.support.needs import need_program
 from tests.support.packages import Channel, need_micromamba, wheel
 from tests.support.project import CHECKOUT, changed
@@ -81,8 +81,10 @@ def test_team(tmp_path):
         varying = r"\S*/work/team|\d{4}-\d\d-\d\d|[\d.]+ (scanned|fixed|MiB|inodes)"
         return [re.sub(varying, "_", line).split() for line in lines if not re.match(r"    (?!Holds)", line)]
 
-    shown = run_page("team.md", tmp_path)[-1]
-    assert general(shown.splitlines()) == general(lines_in("team.md", "text"))
+    printed = run_page("team.md", tmp_path)
+    assert lines_not_printed("team.md", printed) == []
+    status = [block for kind, block in blocks_in("team.md") if kind == "text"][-1]
+    assert general(printed[-1].splitlines()) == general(status.splitlines())
     for user, is_current in (("lead", False), ("postdoc", True), ("student", True)):
         home = tmp_path / ".sandbox/alpha/home" / user
         assert (home / "team").is_symlink() and (home / "old-data").is_symlink() != is_current
