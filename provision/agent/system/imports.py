@@ -2,21 +2,26 @@
 
 import functools
 import importlib.util
+import itertools
+import threading
 from types import CodeType
 from typing import Any, FrozenSet, Iterable, Iterator, List, Optional, Set
 
 PACKAGE = "provision.agent"
+
+_READING = threading.Lock()
 
 
 def closure(names: Iterable[str]) -> FrozenSet[str]:
     """These Python modules, and all of the agent's that they import, even inside functions."""
     found: Set[str] = set()
     pending = list(names)
-    while pending:
-        name = pending.pop()
-        if name not in found:
-            found.add(name)
-            pending += _imports(name)
+    with _READING:  # or every target's thread would read the same files at once
+        while pending:
+            name = pending.pop()
+            if name not in found:
+                found.add(name)
+                pending += _imports(name)
     return frozenset(found)
 
 
@@ -45,22 +50,27 @@ def _is_package(name: str) -> Optional[bool]:
     return _spec(name) and _spec(name).submodule_search_locations is not None
 
 
+def _is_module(name: str) -> bool:
+    return _is_package(name) is False
+
+
 @functools.lru_cache(maxsize=None)
 def _imports(name: str) -> List[str]:
-    return [imported for imported in set(_imported_names(code_of(name))) if _is_package(imported) is False]
+    """Read from compiled code, which is cached on disk; parsing the source would slow the start of every run."""
+    codes = [code_of(name)]
+    for code in codes:
+        codes += [constant for constant in code.co_consts if type(constant) is CodeType]
+    # Only an import puts a dotted name into `co_names`.
+    dotted = {used for code in codes for used in code.co_names if "." in used and used.startswith(PACKAGE)}
+    found = set(filter(_is_module, dotted))
+    for package in filter(_is_package, dotted):
+        found.update(module for code in codes if package in code.co_names for module in _taken_from(package, code))
+    return list(found)
 
 
-def _imported_names(code: CodeType) -> Iterator[str]:
-    """Read from compiled code, which is cached on disk; parsing the source would slow the start of every run.
-
-    Only an import puts a dotted name into `co_names`, and the names after `from ... import` are a constant tuple.
-    """
-    for name in code.co_names:
-        if name.startswith(PACKAGE):
-            yield name
-            if _is_package(name):
-                lists = (constant for constant in code.co_consts if isinstance(constant, tuple))
-                yield from (f"{name}.{child}" for children in lists for child in children if child in code.co_names)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _imported_names(constant)
+def _taken_from(package: str, code: CodeType) -> Iterator[str]:
+    """The names after any `from ... import` are a constant tuple. Our packages hold only files, named in lower case."""
+    for names in code.co_consts:
+        if isinstance(names, tuple) and all(name in code.co_names and name.islower() for name in names):
+            children = itertools.takewhile(_spec, (f"{package}.{name}" for name in names))
+            yield from filter(_is_module, children)
