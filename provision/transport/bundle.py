@@ -21,7 +21,7 @@ _START = """
 import binascii, gc, sys
 gc.set_threshold(20000)  # importing makes many objects and no garbage
 importer = MemoryImporter()
-importer.add(binascii.a2b_base64(sys.stdin.buffer.readline()))
+importer.add(binascii.a2b_base64(%r))
 sys.meta_path.insert(0, importer)
 try:
     from provision.agent.runtime.server import main
@@ -57,12 +57,13 @@ def _pack(names: frozenset[str], compiled: bool) -> bytes:
 
 
 def program(compiled: bool = False) -> bytes:
-    """Two lines of base64: the compressed text that the first stage runs, and the core, which that text reads."""
+    """The text that the first stage runs, compressed and in base64."""
     with _PACKING:
         return _program(compiled)
 
 
 @functools.cache
 def _program(compiled: bool) -> bytes:
-    start = zlib.compress((source_of(IMPORTER) + _START).encode())
-    return base64.b64encode(start) + b"\n#" + base64.b64encode(_pack(core(), compiled))  # to a shell, a comment
+    text = source_of(IMPORTER) + _START % base64.b64encode(_pack(core(), compiled))
+    packer = zlib.compressobj(1, strategy=zlib.Z_HUFFMAN_ONLY)  # base64 of compressed data has no repeats to find
+    return base64.b64encode(packer.compress(text.encode()) + packer.flush())
