@@ -60,7 +60,10 @@ class BaseScope(Mapping[str, Any]):
         return default
 
     def __contains__(self, name: object) -> bool:
-        return any(name in layer for layer in self._layers)
+        for layer in self._layers:  # noqa: SIM110 (any() takes twice as long, and each task asks often)
+            if name in layer:
+                return True
+        return False
 
     def __iter__(self) -> Iterator[str]:
         return iter(dict.fromkeys(name for layer in reversed(self._layers) for name in layer))
@@ -104,7 +107,7 @@ class BaseScope(Mapping[str, Any]):
 
 
 def to_plain_data(value: Any) -> Any:
-    if value is None or value is OMIT or isinstance(value, str | int | float):
+    if value is None or value is OMIT or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, jinja2.Undefined):
         value._fail_with_undefined_error()

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import jinja2
 
@@ -16,13 +17,29 @@ from provision.source.files import shown
 from provision.source.vault import decrypt_if_vault
 from provision.templating.environment import Environment, as_text
 from provision.templating.markers import HEADER, SCOPE, PathWithEmptyPart
+from provision.templating.substitution import Substitution, as_substitution
 from provision.templating.undefined import error_text
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 AS_LITERAL = "provision_as_literal"
 AS_OPERAND = "provision_as_operand"  # of `not`, `and` and `or` in a condition
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _EMBEDDED = r"\{\{(.*?)\}\}"
+_COMPILING = threading.RLock()
+
+
+def _once(function: F) -> F:
+    """A cache whose misses take turns, since all targets' threads come to a new template at the same time."""
+    remembered = functools.lru_cache(maxsize=8192)(function)
+
+    @functools.lru_cache(maxsize=8192)
+    def in_turn(*arguments: Any) -> Any:
+        with _COMPILING:
+            return remembered(*arguments)
+
+    return cast(F, in_turn)
 
 
 @functools.cache
@@ -31,42 +48,58 @@ def _environment(options: tuple[tuple[str, Any], ...] = (), folders: tuple[Path,
 
 
 @functools.lru_cache(maxsize=8192)
+def _substitution(text: str) -> Substitution | None:
+    # An extension may give any text another meaning.
+    return None if _environment().has_configured_extensions else as_substitution(text)
+
+
+@functools.lru_cache(maxsize=1024)
+def parsed(source: str) -> jinja2.nodes.Template:
+    """The checks and the compiler share the tree."""
+    return _environment().parse(source)
+
+
+@_once
 def _inline(text: str, folders: tuple[Path, ...] = ()) -> jinja2.Template:
     text, settings = _without_header(text)
     options = tuple(sorted(settings.items()))
-    return _environment(options, folders).from_string(_keep_backslashes(text, options) if "\\" in text else text)
+    source = _keep_backslashes(text, options) if "\\" in text else text
+    if options or folders:
+        return _environment(options, folders).from_string(source)
+    return _environment().from_string(parsed(source))
 
 
-@functools.lru_cache(maxsize=8192)
+@_once
 def _expression(text: str, is_condition: bool = False) -> jinja2.Template:
-    return _environment().from_string(_parsed_expression(text, is_condition))
+    expression = _with_truth_values(_parsed_expression(text)) if is_condition else _parsed_expression(text)
+    tree = jinja2.nodes.Template([jinja2.nodes.Output([expression], lineno=1)], lineno=1)
+    tree.set_environment(_environment())
+    return _environment().from_string(tree)
 
 
 def _with_truth_values(node: jinja2.nodes.Expr) -> jinja2.nodes.Expr:
-    """Marks the variables of which a condition uses only the truth."""
+    """A copy that marks the variables of which a condition uses only the truth."""
     if isinstance(node, jinja2.nodes.Name):
         return jinja2.nodes.Call(jinja2.nodes.Name(AS_OPERAND, "load", lineno=1), [node], [], None, None, lineno=1)
     if isinstance(node, jinja2.nodes.Not):
-        node.node = _with_truth_values(node.node)
-    elif isinstance(node, jinja2.nodes.And | jinja2.nodes.Or):
-        node.left, node.right = _with_truth_values(node.left), _with_truth_values(node.right)
+        return jinja2.nodes.Not(_with_truth_values(node.node), lineno=node.lineno)
+    if isinstance(node, jinja2.nodes.And | jinja2.nodes.Or):
+        return type(node)(_with_truth_values(node.left), _with_truth_values(node.right), lineno=node.lineno)
     return node
 
 
-def _parsed_expression(text: str, is_condition: bool = False) -> jinja2.nodes.Template:
+@functools.lru_cache(maxsize=1024)
+def _parsed_expression(text: str) -> jinja2.nodes.Expr:
     source = _without_braces(text) if "{{" in text else text
     # Parsed alone first, so that a stray `}}` can't end the expression early.
     parser = jinja2.parser.Parser(_environment(), source, state="variable")
     expression = parser.parse_tuple()
     if not parser.stream.eos:
         raise jinja2.TemplateSyntaxError(f"unexpected {parser.stream.current.value!r}", 1)
-    expression = _with_truth_values(expression) if is_condition else expression
-    tree = jinja2.nodes.Template([jinja2.nodes.Output([expression], lineno=1)], lineno=1)
-    tree.set_environment(_environment())
-    return tree
+    return expression
 
 
-@functools.lru_cache(maxsize=1024)
+@_once
 def _file(source: str, options: tuple[tuple[str, Any], ...], folders: tuple[Path, ...]) -> jinja2.Template:
     return _environment(options, folders).from_string(source)
 
@@ -152,8 +185,13 @@ def _check(text: str, is_expression: bool) -> None:
     if text.startswith(HEADER) and not is_expression:
         _inline(text)
         return
+    if not is_expression and _substitution(text):
+        return
     known = _environment()
-    tree = _parsed_expression(text) if is_expression else known.parse(_keep_backslashes(text) if "\\" in text else text)
+    if is_expression:
+        tree: jinja2.nodes.Node = jinja2.nodes.Output([_parsed_expression(text)])
+    else:
+        tree = parsed(_keep_backslashes(text) if "\\" in text else text)
     for node in tree.find_all((jinja2.nodes.Filter, jinja2.nodes.Test)):
         assert isinstance(node, jinja2.nodes.Filter | jinja2.nodes.Test)
         if node.name not in (known.filters if isinstance(node, jinja2.nodes.Filter) else known.tests):
@@ -170,8 +208,11 @@ def evaluate(text: str, scope: object, is_condition: bool = False) -> Any:
 
 def render_inline(text: str, scope: object, folders: Callable[[], tuple[Path, ...]]) -> Any:
     """A template with one output gives that value, whatever its type; any other gives text."""
-    reads_files = "{%" in text and re.search(r"\{%[-+]?\s*(import|from|include|extends)\b", text)
-    chunks = _chunks(_inline(str(text), folders()) if reads_files else _inline(str(text)), scope)
+    if substitution := _substitution(str(text)):
+        chunks = substitution.chunks(_environment(), scope)
+    else:
+        reads_files = "{%" in text and re.search(r"\{%[-+]?\s*(import|from|include|extends)\b", text)
+        chunks = _chunks(_inline(str(text), folders()) if reads_files else _inline(str(text)), scope)
     # A null prints as nothing, so `{{ found.append(item) }}` does not turn the final `{{ found }}` into text.
     values = [chunk for chunk in chunks if chunk is not None] if len(chunks) > 1 else chunks
     if len(values) == 1 and not isinstance(values[0], str):

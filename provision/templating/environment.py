@@ -3,7 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, MappingView, ValuesView
+from collections.abc import (
+    Callable,
+    ItemsView,
+    Iterable,
+    Iterator,
+    KeysView,
+    Mapping,
+    MappingView,
+    MutableMapping,
+    ValuesView,
+)
 from typing import Any
 
 import jinja2
@@ -159,12 +169,18 @@ class Environment(SandboxedEnvironment):
     concat = staticmethod(_concatenate)
 
     def __init__(self, **options: Any) -> None:
-        extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols", *current_project().run_settings.jinja_extensions]
+        configured = current_project().run_settings.jinja_extensions
+        self.has_configured_extensions = bool(configured)
+        extensions = ["jinja2.ext.do", "jinja2.ext.loopcontrols", *configured]
         super().__init__(
             **{"trim_blocks": True, **options}, undefined=Undefined, optimized=False, extensions=extensions
         )
         self.filters = _Plugins("filter", dict(self.filters), FILTERS)
         self.tests = _Plugins("test", dict(self.tests), TESTS)
+
+    def make_globals(self, own: MutableMapping[str, Any] | None) -> dict[str, Any]:
+        """Jinja's is a ChainMap, which is slow to copy for each rendering."""
+        return {**self.globals, **(own or {})}
 
     @staticmethod
     def defined(value: Any) -> Any:

@@ -38,10 +38,10 @@ def is_template(value: object) -> bool:
     if not isinstance(value, Text):
         return False
     has_tags = "{{" in value or "{%" in value or "{#" in value
-    return has_tags or value.startswith(HEADER) or isinstance(value, LoginText | VaultText)
+    return has_tags or value.startswith(HEADER) or isinstance(value, (LoginText, VaultText))
 
 
 def templates_in(value: Any) -> list[Text]:
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         return [text for item in (value.values() if isinstance(value, dict) else value) for text in templates_in(item)]
     return [value] if is_template(value) else []

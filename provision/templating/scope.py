@@ -90,7 +90,9 @@ class Scope(BaseScope):
 
     def render(self, value: Any) -> Any:
         """The finished value: plain data, with `omit` dropped from lists and mappings."""
-        if isinstance(value, Text) and is_template(value):
+        if isinstance(value, str):
+            if not isinstance(value, Text) or not is_template(value):
+                return value
             with compiler.explained(value, value.place):
                 return to_plain_data(self._render_text(value))
         if isinstance(value, dict):

@@ -13,7 +13,6 @@ from jinja2 import nodes
 from provision.errors import InputError, TemplateError
 from provision.source.values import Text
 from provision.templating import compiler
-from provision.templating.environment import Environment
 
 _LOOKUP_FUNCTIONS = ("lookup", "query", "q")
 _WORTH_PARSING = re.compile(rf"\bif\b|\b({'|'.join(_LOOKUP_FUNCTIONS)})\s*\(")
@@ -58,17 +57,12 @@ def require_lookup(name: str) -> None:
         raise TemplateError(why_no_lookup(name))
 
 
-@functools.cache
-def _parser() -> Environment:
-    return Environment()
-
-
 @functools.lru_cache(maxsize=8192)
 def _uses_in(source: str) -> tuple[_Use, ...]:
     if not _WORTH_PARSING.search(source):
         return ()
     try:
-        return tuple(dict.fromkeys(_uses(_parser().parse(source), False)))
+        return tuple(dict.fromkeys(_uses(compiler.parsed(source), False)))
     except jinja2.TemplateSyntaxError:
         return ()  # it parses only once it is rewritten, as a condition with braces is
 
