@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from provision.agent.protocol import Operation, Reply
@@ -166,6 +166,8 @@ def _missing() -> Reply:
 
 
 def _size(value: Any) -> int:
-    if isinstance(value, Mapping | list):
-        return sum(map(_size, value.values() if isinstance(value, Mapping) else value))
-    return len(value) if isinstance(value, str | bytes) else 8
+    if isinstance(value, (str, bytes)):
+        return len(value)
+    if isinstance(value, (dict, list)):
+        return sum(map(_size, value.values() if isinstance(value, dict) else value))
+    return 8

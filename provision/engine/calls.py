@@ -121,6 +121,8 @@ def _with_default_shell(task: Task, module: type[Module], scope: Scope) -> Task:
 
 
 def _sendable(value: Any) -> Any:
+    if isinstance(value, (str, int)):
+        return value
     if isinstance(value, dict):
         return {key: _sendable(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from provision.agent.protocol import Result
 from provision.engine.batch import Batch, Destination, reaching_target
 from provision.engine.events import Activity, JobQueued, Position
-from provision.engine.routes import become_of, route_of, setting
+from provision.engine.route_cache import RouteCache
+from provision.engine.routes import become_of, setting
 from provision.engine.sink import OperationSink
 from provision.engine.variables import PlayVariables, RunVariables
 from provision.errors import InputError
@@ -46,6 +47,7 @@ class HostPlayState:
         self.include_marks: Sequence[str] = ()  # of the includes that the walk is in
         self.is_reached_by_results = False  # as in a handler, or in a block with a rescue
         self._job_holders: list[Destination] = []  # may hold Slurm jobs
+        self._routes = RouteCache(self.pool.options)
         self.tasks_run = 0  # not counting those skipped by a condition
         self.next_number = itertools.count().__next__
 
@@ -71,8 +73,7 @@ class HostPlayState:
             target, layers = inventory.target(delegate), self.variables.layers(task.context, delegate)
         else:
             target, layers = Target(delegate, []), [options.extra_vars, *task.context.variables]
-        # Without its surroundings, a scope leaves $VAR alone: we can't ask a login shell how to log in.
-        route = route_of(target, Scope(layers, task.context.search_path), keywords, options)
+        route = self._routes.route(target, layers, task.context.search_path, keywords)
         become = become_of(scope if delegate is None else Scope([*layers, scope]), keywords, options)
         if become and "ansible_become_method" not in (scope if delegate is None else Scope([*layers, scope])):
             setting(keywords, "become_method", scope)  # refuses all but sudo

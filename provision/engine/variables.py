@@ -37,7 +37,7 @@ def _is_shipped(context: Context) -> bool:
     return any(map(is_shipped, [context.playbook_dir, *(role.path for role in context.roles)]))
 
 
-class _AssignedVariables(Mapping[str, Any]):
+class AssignedVariables(Mapping[str, Any]):
     """What tasks have assigned, as the task now being rendered will find it."""
 
     def __init__(self, memory: StoredVariables, batch: Batch | OperationSink, reads: Reads) -> None:
@@ -52,6 +52,14 @@ class _AssignedVariables(Mapping[str, Any]):
         if name not in self:
             raise KeyError(name)
         return self._batch.foreseen.get(name, self._memory.assigned.get(name))
+
+    def among(self, names: set[str]) -> dict[str, Any]:
+        """The same as asking for each, and quicker."""
+        for name in names:
+            self._batch.flush_for(name)
+        self._reads.names |= names
+        layers = (self._memory.assigned, self._batch.foreseen)
+        return {name: layer[name] for layer in layers for name in layer.keys() & names}
 
     def __iter__(self) -> Iterator[str]:
         self._batch.flush()
@@ -176,7 +184,7 @@ class PlayVariables:
         self.hostvars = _HostVars(known, play.playbook_dir, self._look_outside)
         self.magic = WatchedMagic({"hostvars": self.hostvars}, self.reads)
         self.refresh()
-        self._ahead = _AssignedVariables(self.memory, batch, self.reads)
+        self._ahead = AssignedVariables(self.memory, batch, self.reads)
         self._run_context = _TargetContext(known.pool, self._look_outside, self._route, self.reads)
 
     def _look_outside(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,10 +46,10 @@ class Context:
     collections: tuple[str, ...] = ()  # where short names are looked for, innermost first
     errors: Mapping[str, InputError] = field(default_factory=dict)  # by keyword; they fail a task that is reached
 
-    @property
-    def search_path(self) -> list[Path]:
+    @cached_property
+    def search_path(self) -> tuple[Path, ...]:
         folders = [*(role.path for role in self.roles), *(file.parent for file in self.files[:1]), self.playbook_dir]
-        return list(dict.fromkeys(folders))
+        return tuple(dict.fromkeys(folders))
 
 
 class Loop(NamedTuple):
