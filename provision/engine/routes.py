@@ -58,7 +58,8 @@ def converted(kind: Kind[Any], name: str, written: Any, scope: Scope, default: A
 
 
 def setting(keywords: Mapping[str, Any], name: str, scope: Scope, default: Any = None) -> Any:
-    written = keywords.get(name)
+    if (written := keywords.get(name)) is None:
+        return default
     while isinstance(written, Overriding) and scope.render(written) is OMIT:
         written = written.outer
     return converted(SETTINGS[name], name, written, scope, default)
