@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from provision.agent.prune.update import Asked
+from provision.agent.prune.asked import Asked
 from provision.engine.batch import Destination
 from provision.errors import Place
 from provision.playbook.model import Task

@@ -8,7 +8,7 @@ from typing import Any
 
 from provision.agent.journal import claims
 from provision.agent.protocol import Operation, Reply
-from provision.agent.prune.update import RunOfPlaybook
+from provision.agent.prune.asked import RunOfPlaybook
 from provision.agent.system.typed_json import to_json
 from provision.engine.claim_log import AccountClaims, ClaimLog
 from provision.engine.events import ItemResult, Position, TaskFinished, Warned, status_of

@@ -9,7 +9,7 @@ from typing import Any
 
 from provision.agent.fields import BOOL
 from provision.agent.protocol import Operation, Reply
-from provision.agent.prune.update import Asked
+from provision.agent.prune.asked import Asked
 from provision.engine.batch import Destination
 from provision.engine.claim_log import marks_of, unsteady_marks_of
 from provision.engine.host_state import HostPlayState

@@ -4,15 +4,17 @@ A `Read` changes nothing. An `Action` has a `preview` and an `apply`, and the lo
 """
 
 import shlex
-from typing import Callable, Dict, List, Optional, Sequence, TypeVar
+from typing import TYPE_CHECKING, Callable, Dict, List, Optional, Sequence, TypeVar
 
-from provision.agent.apply.writer import Writer
-from provision.agent.journal.report import Report
 from provision.agent.protocol import Result, Settings
 from provision.agent.steps import Step
-from provision.agent.system.heartbeat import Heartbeat
-from provision.agent.system.scratch import Scratch
 from provision.agent.view import View
+
+if TYPE_CHECKING:  # the controller imports this with a module's arguments, and needs none of these
+    from provision.agent.apply.writer import Writer
+    from provision.agent.journal.report import Report
+    from provision.agent.system.heartbeat import Heartbeat
+    from provision.agent.system.scratch import Scratch
 
 T = TypeVar("T")
 
@@ -21,7 +23,7 @@ class ReadContext:
     """Long work must call `heartbeat.checkpoint` often."""
 
     def __init__(
-        self, view: View, report: Report, heartbeat: Heartbeat, settings: Settings, may_spool_nearby: bool
+        self, view: View, report: "Report", heartbeat: "Heartbeat", settings: Settings, may_spool_nearby: bool
     ) -> None:
         self.view, self.report, self.heartbeat, self.settings = view, report, heartbeat, settings
         self._may_spool_nearby = may_spool_nearby
@@ -36,10 +38,10 @@ class StepContext(ReadContext):
 
     def __init__(
         self,
-        writer: Writer,
-        heartbeat: Heartbeat,
+        writer: "Writer",
+        heartbeat: "Heartbeat",
         settings: Settings,
-        scratch: Scratch,
+        scratch: "Scratch",
         before_command: Callable[[], None],
         may_spool_nearby: bool = True,
     ) -> None:
@@ -53,10 +55,10 @@ class PreviewContext(StepContext):
 
     def __init__(
         self,
-        writer: Writer,
-        heartbeat: Heartbeat,
+        writer: "Writer",
+        heartbeat: "Heartbeat",
         settings: Settings,
-        scratch: Scratch,
+        scratch: "Scratch",
         crontabs: Dict[Optional[str], Optional[bytes]],
     ) -> None:
         super().__init__(writer, heartbeat, settings, scratch, lambda: None, may_spool_nearby=False)

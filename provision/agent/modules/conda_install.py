@@ -12,9 +12,7 @@ from provision.agent.protocol import Result
 from provision.agent.steps import Notice, StepGenerator, Steps
 from provision.agent.tools.conda.locations import TOOLS, is_conda_env
 from provision.agent.tools.conda.terms import awaits_acceptance, terms_message
-from provision.agent.tools.http.checksum_lists import resolve_checksum
 from provision.agent.tools.http.checksums import CHECKSUM
-from provision.agent.tools.http.download import DEFAULT_OPTIONS, Download, NotDownloaded
 from provision.agent.view import View
 
 
@@ -62,6 +60,10 @@ class CondaInstall(Module):
         return self._result(view)
 
     def _verified(self, view: View, folder: str) -> StepGenerator[Content]:
+        # Here, since HTTP and TLS are slow to import, and most runs find conda installed.
+        from provision.agent.tools.http.checksum_lists import resolve_checksum
+        from provision.agent.tools.http.download import DEFAULT_OPTIONS, Download, NotDownloaded
+
         checksum = yield from resolve_checksum(self.checksum, self.installer, DEFAULT_OPTIONS)
         if "://" in self.installer:
             content = (yield from Download(self.installer, folder)).content or NotDownloaded(None)

@@ -1,32 +1,14 @@
 """Brings the prune record up to date with what one run asked for."""
 
-from typing import Dict, List, NamedTuple, Optional, Set
+from typing import Dict, List, Optional, Set
 
 from provision.agent.journal import claims
-from provision.agent.protocol import Claim
+from provision.agent.prune.asked import Asked, RunOfPlaybook
 from provision.agent.prune.from_journal import RunStates, UnrecordedWork
 from provision.agent.prune.record import MAX_ITEMS, Asker, Item, Items, Key, key_of
 from provision.agent.view import View
 
 _MAX_DIGESTS = 8
-
-
-class Asked(NamedTuple):
-    """A claim, with what the controller knows of its task."""
-
-    claim: Claim
-    tasks: List[str]  # marks of the task, and of the includes that led to it
-    hidden: bool = False
-    exempt: bool = False
-
-
-class RunOfPlaybook(NamedTuple):
-    run: str
-    playbook: str
-    target: str
-    is_complete: bool
-    asked: List[Asked]
-    undecided: List[List[str]]  # the marks of each task that may still want what it made, though it did not ask
 
 
 class RecordUpdate:

@@ -5,8 +5,9 @@ from typing import Optional
 from provision.agent.failure import Failure, explain
 from provision.agent.fields import BOOL, MAPPING, required
 from provision.agent.module import Module
+from provision.agent.prune.asked import RunOfPlaybook
 from provision.agent.prune.record import MAX_ITEMS, RewriteRecord, decode, encode, record_path
-from provision.agent.prune.update import RecordUpdate, RunOfPlaybook, dropped_by
+from provision.agent.prune.update import RecordUpdate, dropped_by
 from provision.agent.steps import Notice, Steps
 from provision.agent.system.typed_json import from_json
 from provision.agent.view import View
