@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from provision.agent.prune.asked import Asked
@@ -32,10 +31,10 @@ def _marks(task: Task) -> list[str]:
     return [hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:10] for text in texts]
 
 
-@dataclass
 class AccountClaims:
-    destination: Destination
-    asked: list[Asked] = field(default_factory=list)
+    def __init__(self, destination: Destination) -> None:
+        self.destination = destination
+        self.asked: list[Asked] = []
 
 
 class ClaimLog:
@@ -61,7 +60,9 @@ class ClaimLog:
         route, become = destination.connection.route, destination.become
         login = (route.endpoint.connection == "local", route.endpoint.hosts, route.endpoint.port, route.endpoint.user)
         key = (login, route.via and route.via.user, become and become.user, route.settings.state_dir)
-        return self.accounts.setdefault(key, AccountClaims(destination._replace(job_request=None)))
+        return self.accounts.get(key) or self.accounts.setdefault(
+            key, AccountClaims(destination._replace(job_request=None))
+        )
 
     def note(self, task: Task, is_decided: bool, was_skipped: bool) -> None:
         """`is_decided`: the task asked for all that it wants."""

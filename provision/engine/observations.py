@@ -6,7 +6,6 @@ A task that is skipped because of what was found may be skipped because its work
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 # These depend on how the run was started, or on how other targets fared.
@@ -16,12 +15,12 @@ ABOUT_THE_RUN = frozenset(
 )
 
 
-@dataclass
 class Reads:
     """What templates have read since `clear`."""
 
-    names: set[str] = field(default_factory=set)
-    has_looked_outside: bool = False  # with a lookup, a test of a path, or hostvars
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+        self.has_looked_outside = False  # with a lookup, a test of a path, or hostvars
 
     def clear(self) -> None:
         self.names.clear()

@@ -19,19 +19,21 @@ def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Options:
+    """One for each command. It has no repr, since it holds passwords."""
+
     connection: str | None = None
     ssh_config: str | None = None
     user: str | None = None
     identity: str | None = None
-    password: str | None = field(default=None, repr=False)
+    password: str | None = None
     ssh_args: str = ""
     connect_timeout: float | None = None
     forks: int = DEFAULT_FORKS
     become: bool = False
     become_user: str | None = None
-    become_password: str | None = field(default=None, repr=False)
+    become_password: str | None = None
     extra_vars: Mapping[str, Any] = field(default_factory=dict)
     verbosity: int = 0
     limit: str | None = None  # as it was typed

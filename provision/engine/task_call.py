@@ -13,7 +13,7 @@ from provision.engine.result_diffs import diff_field
 _MAY_BE_SECRET = re.compile("pass|token|secret|content|body|headers|stdin|url|repo")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Call:
     """Its reply arrives later if it was batched."""
 

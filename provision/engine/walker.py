@@ -48,7 +48,7 @@ class NextTask(NamedTuple):
 Walk = Generator[NextTask, None, None]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class SharedPlayState:
     """The state that the targets of a play share."""
 

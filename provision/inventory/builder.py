@@ -22,8 +22,10 @@ _WITH_PORT = re.compile(r"\[(?P<address>[0-9a-fA-F:.]+)\]:([0-9]{1,9})|((?:[^:\[
 _IPV6_RANGE = re.compile(r"[0-9a-fA-F.\[\]]*(:[0-9a-fA-F.\[\]]*){2,}(%\w+)?")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Group:
+    """What the sources have said of a group so far."""
+
     place: Place
     hosts: dict[str, None] = field(default_factory=dict)
     children: dict[str, Place] = field(default_factory=dict)
@@ -33,8 +35,10 @@ class Group:
     defined: bool = False  # and not only mentioned, by an INI file's [GROUP:vars] or [GROUP:children]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Host:
+    """What they have said of a target."""
+
     source: Path | None
     groups: dict[str, None] = field(default_factory=dict)
     layers: list[Layer] = field(default_factory=list)

@@ -66,6 +66,8 @@ class Retry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """A task or a handler, with all that it inherits in `context`."""
+
     place: Place
     name: str | None
     action: str  # the module's short name
@@ -111,8 +113,7 @@ class Task:
         return [self.title, self.name or "", *([self.titled(str(former)), str(former)] if former else [])]
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     body: tuple[Node, ...]
     rescue: tuple[Node, ...] = ()
     always: tuple[Node, ...] = ()
@@ -149,8 +150,10 @@ class Question(NamedTuple):
     salt_size: int | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Play:
+    """One item of a playbook, with its roles and imports read."""
+
     place: Place
     name: str
     hosts: str

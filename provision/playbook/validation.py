@@ -45,8 +45,10 @@ class RoleCheck(NamedTuple):
     reach: Reach
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class PlayAnalysis:
+    """What can be told of a play before it runs."""
+
     faults: list[Fault] = field(default_factory=list)
     unread: list[InputError] = field(default_factory=list)  # what only the run can tell
     tasks: list[Task] = field(default_factory=list)  # with those of the includes whose names are known

@@ -6,7 +6,6 @@ import functools
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,8 +23,7 @@ _QUALIFIED = re.compile(r"(\w+\.\w+)\.([\w.-]+)", re.ASCII)
 _MAX_REDIRECTS = 20
 
 
-@dataclass(frozen=True)
-class Collection:
+class Collection(NamedTuple):
     name: str  # such as community.general
     path: Path
 

@@ -9,8 +9,8 @@ import re
 import shlex
 import shutil
 import sys
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from provision.errors import InputError, Place
 from provision.source.programs import output_of
@@ -25,8 +25,7 @@ _WHERE = (
 _SECONDS = 60
 
 
-@dataclass(frozen=True)
-class AnsibleInstall:
+class AnsibleInstall(NamedTuple):
     package: Path  # the folder of the Python package `ansible`
     version: str  # of ansible-core
     python_path: tuple[Path, ...]  # where its Python finds packages, collections among them
@@ -71,7 +70,7 @@ def _behind(program: str | None) -> AnsibleInstall | None:
         python = re.findall(r"(?m)python version = .*\((/.*)\)$", said.decode(errors="surrogateescape"))
     if not found:
         raise InputError("this program has no Ansible behind it; install Ansible again", place)
-    return replace(found, python=tuple(python) or found.python)
+    return found._replace(python=tuple(python) or found.python)
 
 
 def _at(package: Path, python_path: list[str]) -> AnsibleInstall | None:

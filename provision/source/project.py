@@ -33,8 +33,10 @@ def usual_paths(home: Path | None = None) -> dict[str, list[Path]]:
     return {setting: [Path(home, folder) for home in homes] for setting, folder in _USUAL_FOLDERS.items()}
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Project:
+    """One for each command."""
+
     root: Path = Path()  # the current folder, or in a member's account the team's release
     release: Manifest | None = None  # in a member's account, where the inventory comes from
     own_target: str = ""  # with a release

@@ -17,8 +17,10 @@ class FactCacheSettings(NamedTuple):
     seconds: int  # 0 is for ever
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RunSettings:
+    """The defaults are Ansible's."""
+
     play_keywords: Mapping[str, Any] = field(default_factory=dict)  # for plays that don't say
     shell: str | None = None  # of the `shell` module
     fails_on_missing_handler: bool = True
