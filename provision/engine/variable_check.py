@@ -18,6 +18,7 @@ from provision.playbook.argument_check import ArgumentCheck, NotKnown, Problem, 
 from provision.playbook.argument_specs import Option
 from provision.playbook.known_scope import KnownScope
 from provision.playbook.loader import Loader
+from provision.playbook.misspellings import find_misspellings
 from provision.playbook.model import Play, Variables
 from provision.playbook.problems import Reach
 from provision.playbook.validation import PlayAnalysis, RoleCheck
@@ -60,8 +61,6 @@ def check_variables(
     findings = Findings()
     if not any(play.review.role_checks for play in plays):
         return findings
-    from provision.playbook.misspellings import find_misspellings
-
     by_tasks = _set_by_tasks(plays)
     written: dict[int, Variables] = {id(options.extra_vars): options.extra_vars}
     for play in plays:

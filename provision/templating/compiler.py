@@ -15,12 +15,10 @@ import jinja2
 from provision.errors import Place, ProvisionError, TemplateError, UndefinedVariable
 from provision.source.files import shown
 from provision.source.vault import decrypt_if_vault
+from provision.templating import substitution
 from provision.templating.environment import Environment, as_text
 from provision.templating.markers import HEADER, SCOPE, PathWithEmptyPart
-from provision.templating.substitution import Substitution, as_substitution
 from provision.templating.undefined import error_text
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 AS_LITERAL = "provision_as_literal"
 AS_OPERAND = "provision_as_operand"  # of `not`, `and` and `or` in a condition
@@ -28,6 +26,8 @@ AS_OPERAND = "provision_as_operand"  # of `not`, `and` and `or` in a condition
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _EMBEDDED = r"\{\{(.*?)\}\}"
 _COMPILING = threading.RLock()
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _once(function: F) -> F:
@@ -48,9 +48,9 @@ def _environment(options: tuple[tuple[str, Any], ...] = (), folders: tuple[Path,
 
 
 @functools.lru_cache(maxsize=8192)
-def _substitution(text: str) -> Substitution | None:
+def _substitution(text: str) -> substitution.Substitution | None:
     # An extension may give any text another meaning.
-    return None if _environment().has_configured_extensions else as_substitution(text)
+    return None if _environment().has_configured_extensions else substitution.as_substitution(text)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -208,8 +208,8 @@ def evaluate(text: str, scope: object, is_condition: bool = False) -> Any:
 
 def render_inline(text: str, scope: object, folders: Callable[[], tuple[Path, ...]]) -> Any:
     """A template with one output gives that value, whatever its type; any other gives text."""
-    if substitution := _substitution(str(text)):
-        chunks = substitution.chunks(_environment(), scope)
+    if simple := _substitution(str(text)):
+        chunks = simple.chunks(_environment(), scope)
     else:
         reads_files = "{%" in text and re.search(r"\{%[-+]?\s*(import|from|include|extends)\b", text)
         chunks = _chunks(_inline(str(text), folders()) if reads_files else _inline(str(text)), scope)
