@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,10 +46,10 @@ class Context:
     collections: tuple[str, ...] = ()  # where short names are looked for, innermost first
     errors: Mapping[str, InputError] = field(default_factory=dict)  # by keyword; they fail a task that is reached
 
-    @property
-    def search_path(self) -> list[Path]:
+    @cached_property
+    def search_path(self) -> tuple[Path, ...]:
         folders = [*(role.path for role in self.roles), *(file.parent for file in self.files[:1]), self.playbook_dir]
-        return list(dict.fromkeys(folders))
+        return tuple(dict.fromkeys(folders))
 
 
 class Loop(NamedTuple):
@@ -65,6 +66,8 @@ class Retry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """A task or a handler, with all that it inherits in `context`."""
+
     place: Place
     name: str | None
     action: str  # the module's short name
@@ -110,8 +113,7 @@ class Task:
         return [self.title, self.name or "", *([self.titled(str(former)), str(former)] if former else [])]
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     body: tuple[Node, ...]
     rescue: tuple[Node, ...] = ()
     always: tuple[Node, ...] = ()
@@ -148,8 +150,10 @@ class Question(NamedTuple):
     salt_size: int | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Play:
+    """One item of a playbook, with its roles and imports read."""
+
     place: Place
     name: str
     hosts: str
