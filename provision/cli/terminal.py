@@ -34,10 +34,16 @@ def counted(count: int, word: str) -> str:
 class Terminal:
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
-        self.is_live = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self.is_terminal = stream.isatty()
+        self.is_live = self.is_terminal and os.environ.get("TERM") != "dumb"
         self.has_colour = self.is_live and not os.environ.get("NO_COLOR")
         self.divert: Callable[[str], None] | None = None  # set while a live display owns the screen
         self._writing = threading.RLock()
+
+    @property
+    def width(self) -> int:
+        """A terminal that was never told its size says 0."""
+        return (os.get_terminal_size(self.stream.fileno()).columns if self.stream.isatty() else 0) or 80
 
     def styled(self, line: Iterable[Span]) -> str:
         pieces = []
@@ -56,8 +62,8 @@ class Terminal:
 
     def _write(self, text: str) -> None:
         with self._writing:
-            if self.divert and text:
-                self.divert(text)
+            if (divert := self.divert) and text:
+                divert(text)
             else:
                 self.stream.write(text)
                 self.stream.flush()
