@@ -115,7 +115,7 @@ class CommandContext:
             connector = Connector(ask, lambda message: pool.emit(RunNotice(message)))
             stack.callback(connector.close)
             stack.callback(reporter.flush)
-            if self.messages.is_live and not flags.quiet:
+            if self.messages.is_terminal and not flags.quiet:
                 self._progress = Progress(self.messages)
                 listeners.append(self._progress)
                 stack.callback(self._progress.stop)
