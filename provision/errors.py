@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
+
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+# When installed, in a checkout, and the play that joins a team.
+_SHIPPED_FOLDERS = (
+    f"{_PACKAGE}/shipped/playbooks/",
+    f"{os.path.dirname(_PACKAGE)}/playbooks/",
+    f"{_PACKAGE}/team/playbooks/",
+)
 
 
 class Place(NamedTuple):
@@ -12,8 +21,30 @@ class Place(NamedTuple):
     line: int = 0
     column: int = 0
 
+    @property
+    def _shipped_path(self) -> str:
+        path = os.path.abspath(self.file)
+        return next((path.removeprefix(folder) for folder in _SHIPPED_FOLDERS if path.startswith(folder)), "")
+
+    @property
+    def is_shipped(self) -> bool:
+        return bool(self._shipped_path)
+
+    @property
+    def shown_file(self) -> str:
+        """A file of ours is named by its role or playbook, since where we are installed helps nobody."""
+        match self._shipped_path.split("/", 2):
+            case [""]:
+                return self.file
+            case ["roles", role, file]:
+                return f"shipped role {role}, {file}"
+            case [playbook]:
+                return f"shipped playbook {playbook}"
+        return f"shipped file {self._shipped_path}"
+
     def __str__(self) -> str:
-        return ":".join([self.file, *(str(number) for number in (self.line, self.column) if number)])
+        numbers = (self.line,) if self.is_shipped else (self.line, self.column)
+        return ":".join([self.shown_file, *(str(number) for number in numbers if number)])
 
 
 class ProvisionError(Exception):
@@ -25,7 +56,9 @@ class ProvisionError(Exception):
         self.place = place
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.message}" if self.place else self.message
+        if self.place is None:
+            return self.message
+        return f"{self.message} (at {self.place})" if self.place.is_shipped else f"{self.place}: {self.message}"
 
 
 class InputError(ProvisionError):

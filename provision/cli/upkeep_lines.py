@@ -36,7 +36,7 @@ class UpkeepReport:
         try:
             return list(formatter(self)) if formatter else []
         except (AttributeError, LookupError, TypeError, ValueError):
-            return [[("the target sent a malformed result; -v shows it", "magenta")]]
+            return [[("the target sent a malformed result; -vv shows it", "magenta")]]
 
     @property
     def roots(self) -> list[str]:
@@ -56,6 +56,16 @@ class UpkeepReport:
 
 def is_upkeep(result: Result) -> bool:
     return _formatter(result) is not None
+
+
+def found_nothing(result: Result) -> bool:
+    """Whether this is a sync or a packing that had no work, and passed over only what it was told to."""
+    formatter, skipped = _formatter(result), result.get("skipped")
+    if formatter is _perms:
+        return (
+            result["fixed"] == 0 and not result["foreign"] and isinstance(skipped, dict) and {*skipped} <= {"excluded"}
+        )
+    return formatter is _git_gc and result["collected"] == [] and not skipped
 
 
 def _formatter(result: Result) -> Callable[[UpkeepReport], Iterator[Line]] | None:

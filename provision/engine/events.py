@@ -36,6 +36,15 @@ class ItemResult(NamedTuple):
     always_shown: bool = False
 
 
+class Causes(NamedTuple):
+    """What the user can change, when a task of a shipped role or playbook has failed."""
+
+    is_shipped: bool = False
+    variables: Sequence[tuple[str, Place]] = ()  # the user's own, each with where it was written
+    defaults: Sequence[str] = ()  # variables that the user has not set
+    remedy: str = ""
+
+
 class TaskFinished(NamedTuple):
     target: str
     position: Position
@@ -48,6 +57,7 @@ class TaskFinished(NamedTuple):
     ignored: bool = False
     rescued: bool = False
     bridged: str | None = None  # the foreign module that it runs
+    causes: Causes = Causes()
 
 
 class TargetLost(NamedTuple):

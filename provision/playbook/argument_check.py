@@ -135,7 +135,8 @@ class ArgumentCheck:
         if value is OMIT and option.apply_defaults and option.type == "dict":
             value = {}
         if value is OMIT and is_required:
-            yield where.problem("it is required, and is not set")
+            remedy = "; set it in your inventory, or with -e" * (self._is_native and where.path == option.name)
+            yield where.problem(f"it is required, and is not set{remedy}")
         if value is OMIT or value is UNKNOWN:
             return
         if value is None and is_required and self._is_native:
