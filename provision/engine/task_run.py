@@ -12,7 +12,8 @@ from provision.agent.protocol import Operation, Reply, Result
 from provision.engine import calls, loops, results
 from provision.engine.action_host import ActionHost
 from provision.engine.batch import ConnectionLost, Destination
-from provision.engine.events import ItemResult, Position, TaskFinished, Warned, status_of
+from provision.engine.events import Causes, ItemResult, Position, TaskFinished, Warned, status_of
+from provision.engine.failure_causes import failure_causes
 from provision.engine.host_state import HostPlayState, TaskFailed
 from provision.engine.result_conditions import ResultConditions
 from provision.engine.routes import converted, setting
@@ -352,5 +353,6 @@ class TaskRun:
                 ignored=ignored,
                 bridged=bridged_name(self.task.spec),
                 rescued=status == "failed" and not ignored and self._rescuable,
+                causes=failure_causes(self.task, items, self.host_state) if status == "failed" else Causes(),
             )
         )

@@ -66,6 +66,7 @@ class _TargetContext(RunContext):
         self, pool: ConnectionPool, flush: Callable[[], None], route: Callable[[], TargetRoute], reads: Reads
     ) -> None:
         self._pool, self._flush, self._route, self._reads = pool, flush, route, reads
+        self.last_login_env: Mapping[str, str] | None = None
 
     def note_outside_read(self) -> None:
         self._reads.has_looked_outside = True
@@ -75,7 +76,8 @@ class _TargetContext(RunContext):
 
     def login_env(self) -> Mapping[str, str] | None:
         with reaching_target():
-            return self._pool.connection(self._route()).greeting().login_env
+            self.last_login_env = self._pool.connection(self._route()).greeting().login_env
+        return self.last_login_env
 
     def connection(self) -> Mapping[str, Any]:
         endpoint = self._route().endpoint
@@ -178,6 +180,11 @@ class PlayVariables:
         self.refresh()
         self._ahead = _AssignedVariables(self.memory, batch, self.reads)
         self._run_context = _TargetContext(known.pool, self._look_outside, self._route, self.reads)
+
+    @property
+    def known_login_env(self) -> Mapping[str, str] | None:
+        """The target's login variables, if a template has needed them already."""
+        return self._run_context.last_login_env
 
     def _look_outside(self) -> None:
         self._batch.flush()

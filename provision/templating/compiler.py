@@ -16,7 +16,7 @@ from provision.source.files import shown
 from provision.source.vault import decrypt_if_vault
 from provision.templating.environment import Environment, as_text
 from provision.templating.markers import HEADER, SCOPE, PathWithEmptyPart
-from provision.templating.undefined import error_text
+from provision.templating.undefined import UndefinedInValue, error_text
 
 AS_LITERAL = "provision_as_literal"
 AS_OPERAND = "provision_as_operand"  # of `not`, `and` and `or` in a condition
@@ -105,6 +105,9 @@ def explained(source: str, place: Place | None, is_file: bool = False) -> Iterat
     except Exception as error:
         if is_file and place:
             place = Place(place.file, _line_of(error))
+        if isinstance(error, UndefinedInValue) and place and place.is_shipped:
+            # The way through our own files says nothing to the user, whose value is at the far end.
+            raise UndefinedVariable(error.cause.message, error.cause.place or place) from None
         if isinstance(error, jinja2.UndefinedError):
             # "has no attribute" alone does not say what lacks it.
             is_vague = re.search(" object|sequence was empty", str(error)) and "(used at" not in str(error)

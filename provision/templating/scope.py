@@ -83,7 +83,7 @@ class Scope(BaseScope):
             try:
                 return self._render_text(value) if isinstance(value, Text) and is_template(value) else value
             except UndefinedVariable as error:
-                return Undefined(f"{error.message} (used at {error.place})" if error.place else error.message)
+                return Undefined.because(error)
         if isinstance(value, dict) and not isinstance(value, _LazyDict):
             return _LazyDict(value, self)
         return [self.lazy(item) for item in value] if isinstance(value, list) else value

@@ -12,15 +12,29 @@ from jinja2.exceptions import SecurityError
 from jinja2.utils import object_type_repr
 
 from provision.agent.failure import did_you_mean
+from provision.errors import UndefinedVariable
 from provision.source.values import type_name
 
 _WRONG_CALL = re.compile(r"^[\w.<>]+\(\)(?= (got|missing|takes) )")
+
+
+class UndefinedInValue(jinja2.UndefinedError):
+    """A variable was used whose own value needs something that is undefined."""
+
+    def __init__(self, cause: UndefinedVariable, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class Undefined(jinja2.ChainableUndefined, jinja2.StrictUndefined):
     """`a.b.c | default(1)` works without `a`; any real use fails."""
 
     __slots__ = ()
+
+    @classmethod
+    def because(cls, error: UndefinedVariable) -> Undefined:
+        hint = f"{error.message} (used at {error.place})" if error.place else error.message
+        return cls(hint, exc=functools.partial(UndefinedInValue, error))  # type: ignore[arg-type]
 
     def __repr__(self) -> str:
         self._fail_with_undefined_error()
