@@ -70,6 +70,12 @@ def _names_in(value: Any) -> list[str]:
     return [name for tag in tags for name in _NAME.findall(tag)]
 
 
+def _quotes(message: str, text: str) -> bool:
+    """As a whole word, or as the start of a path. A message has the home's real path in place of `~`."""
+    start, rest = (r"(?:~|/\S*)", text[1:]) if text.startswith("~/") else ("", text)
+    return re.search(rf"(?<![\w./-]){start}{re.escape(rest)}(?![\w-]|\.\w)", message) is not None
+
+
 def _parts(value: Any) -> Iterator[Any]:
     """The value and all that it holds, keys included."""
     yield value
@@ -100,8 +106,11 @@ class _Variables:
     """The variables that were written in some file, as against facts and results."""
 
     def __init__(self, layers: Sequence[Variables], results: Variables, login_env: Mapping[str, str] | None) -> None:
-        self._scope = _ScopeWithLogin(layers, run_context=_LoginContext(login_env))
-        values = {str(name): self._scope.written(name) for layer in layers[1:] for name in layer}  # but for magic ones
+        magic, *others = layers
+        magic = {name: value for name, value in magic.items() if name != "hostvars"}  # reading it waits for the target
+        self._scope = _ScopeWithLogin([magic, *others], run_context=_LoginContext(login_env))
+        names = (name for layer in others for name in layer if isinstance(name, str) and name in self._scope)
+        values = {str(name): self._scope.written(name) for name in names}
         self._places = {
             name: place for name, value in values.items() if name not in results and (place := _place(value))
         }
@@ -134,7 +143,7 @@ class _Variables:
             (text, name, place)
             for name in names
             for text, place in self._texts(name)
-            if (name in read or "/" in text) and re.search(rf"(?<![\w./-]){re.escape(text)}(?![\w-]|\.\w)", message)
+            if (name in read or "/" in text) and _quotes(message, text)
         ]
         found: dict[str, Place] = {}
         for text, name, place in matches:

@@ -34,6 +34,12 @@ def test_a_missing_variable_is_named_with_where_to_set_it(project):
     assert failure(project, "env_base", "")[0].startswith("prod_env is not set; set it in your inventory")
 
 
+def test_a_default_that_does_not_suit_is_named_after_the_message(project):
+    (project.home / ".cargo").write_text("not a folder")
+    lines = failure(project, "cargo", "cargo: true")
+    assert lines[-2] == "cargo_home has its default value; you can set it in your inventory"
+
+
 def test_a_missing_fact_points_to_the_play(project):
     assert (
         "write `gather_facts: true`" in failure(project, "keys", "authorized_keys: [x]", "  gather_facts: false\n")[0]
