@@ -125,7 +125,7 @@ class CommandContext:
             stack.callback(self._mention_kept_logins, connector)
             stack.callback(connector.close)
             stack.callback(reporter.flush)
-            if self.messages.is_live and not flags.quiet:
+            if self.messages.is_terminal and not flags.quiet:
                 self._progress = Progress(self.messages)
                 listeners.append(self._progress)
                 stack.callback(self._progress.stop)
