@@ -8,20 +8,23 @@ import json
 import marshal
 import threading
 import zlib
-from types import CodeType
 
 from provision.agent.system.imports import PACKAGE, closure, code_of, source_of
 
 IMPORTER = f"{PACKAGE}.system.memory_importer"
 
-_COMPILED = tuple(f"{PACKAGE}.{inner}." for inner in ("modules", "prune", "envs", "tools.elf"))
+_READ_AS_TEXT = (".probe", ".lfs_filter")  # another Python on the target runs these
 _PACKING = threading.Lock()
 # Follows the importer's source. The exit status is above 128, so that the bootstrap does not try the next Python.
 _START = """
-import binascii, gc, sys
+import gc, sys
 gc.set_threshold(20000)  # importing makes many objects and no garbage
+size = %d
+core = sys.stdin.buffer.read(size + 1)  # with the newline that ends the program
+if len(core) <= size:
+    sys.exit(200)  # the controller has gone
 importer = MemoryImporter()
-importer.add(binascii.a2b_base64(%r))
+importer.add(core[:size])
 sys.meta_path.insert(0, importer)
 try:
     from provision.agent.runtime.server import main
@@ -37,33 +40,30 @@ def core() -> frozenset[str]:
     return closure([f"{PACKAGE}.runtime.server"])
 
 
-def _compiled(name: str) -> CodeType | str:
-    """What runs often. Other files stay text, since some are run by another Python on the target, as probes are."""
-    is_listed = name.startswith(_COMPILED) and not name.endswith(".probe")
-    return code_of(name) if name in core() or is_listed else source_of(name)
-
-
-def pack(names: frozenset[str], compiled: bool = False) -> bytes:
-    """`compiled` is for a target with the controller's Python version. It saves half of the agent's start-up time."""
-    with _PACKING:  # or every target's thread would make the same pack at once
-        return _pack(names, compiled)
-
-
-@functools.cache
-def _pack(names: frozenset[str], compiled: bool) -> bytes:
-    if compiled:
-        return zlib.compress(b"M" + marshal.dumps({name: _compiled(name) for name in sorted(names)}), 1)
+def pack(names: frozenset[str]) -> bytes:
+    """For storing, as in a scheduled job: sources, which any Python can run."""
     return zlib.compress(json.dumps({name: source_of(name) for name in sorted(names)}).encode(), 3)
 
 
-def program(compiled: bool = False) -> bytes:
-    """The text that the first stage runs, compressed and in base64."""
-    with _PACKING:
-        return _program(compiled)
+def wire_pack(names: frozenset[str], compiled: bool) -> bytes:
+    """`compiled` is for a target with the controller's Python version. It saves half of the agent's start-up time."""
+    with _PACKING:  # or every target's thread would make the same pack at once
+        return _wire_pack(names, compiled)
 
 
 @functools.cache
-def _program(compiled: bool) -> bytes:
-    text = source_of(IMPORTER) + _START % base64.b64encode(_pack(core(), compiled))
-    packer = zlib.compressobj(1, strategy=zlib.Z_HUFFMAN_ONLY)  # base64 of compressed data has no repeats to find
-    return base64.b64encode(packer.compress(text.encode()) + packer.flush())
+def _wire_pack(names: frozenset[str], compiled: bool) -> bytes:
+    return zlib.compress(b"M" + marshal.dumps({name: _packed(name, compiled) for name in sorted(names)}), 0)
+
+
+@functools.cache
+def _packed(name: str, compiled: bool) -> bytes:
+    """Each file is compressed by itself, so that the agent unpacks only those that it imports."""
+    is_code = compiled and name.startswith(PACKAGE) and not name.endswith(_READ_AS_TEXT)
+    return zlib.compress(marshal.dumps(code_of(name) if is_code else source_of(name)), 1)
+
+
+def program(compiled: bool = False) -> bytes:
+    """The line that the first stage runs, compressed and in base64, and then the core, which that line reads."""
+    code = wire_pack(core(), compiled)
+    return base64.b64encode(zlib.compress((source_of(IMPORTER) + _START % len(code)).encode())) + b"\n" + code

@@ -70,7 +70,7 @@ def _modules_of(operations: Sequence[Operation]) -> set[str]:
 
 def pack_ahead(operations: Sequence[Operation]) -> None:
     """While a login is under way, get the code of its first batch ready."""
-    bundle.pack(closure(_modules_of(operations)) - bundle.core(), True)
+    bundle.wire_pack(closure(_modules_of(operations)) - bundle.core(), True)
 
 
 class Session(AgentClient):
@@ -142,7 +142,7 @@ class Session(AgentClient):
     def ship(self, *modules: str) -> None:
         if missing := closure(modules) - self._shipped:
             self._shipped |= missing
-            self.post({"type": "code", "code": bundle.pack(missing, self._pipe.takes_bytecode)})
+            self.post({"type": "code", "code": bundle.wire_pack(missing, self._pipe.takes_bytecode)})
 
     def pump(self, timeout: float) -> None:
         """Receive what a relay sends, for up to `timeout` seconds."""
