@@ -111,9 +111,12 @@ class RewriteRecord(Action[None]):
     def apply(self, context: StepContext) -> None:
         view, path = context.view, record_path(context.view)
         # The journal makes the state folder, with the first change.
-        if self._edit(read_record(view)) is None or view.entry(os.path.dirname(path)) is None:
+        old = read_record(view)
+        new = self._edit(old)
+        if new is None or view.entry(os.path.dirname(path)) is None:
             return
         with context.files.locked(path):
-            new = self._edit(read_record(view))
+            current = read_record(view)
+            new = new if current == old else self._edit(current)
             if new is not None:
                 context.files.write_file(path, Content.of(new), Metadata(mode=0o600))

@@ -13,6 +13,8 @@ class Malformed(Exception):
 
 def to_json(value: Any) -> Any:
     """Fields that have their default are left out."""
+    if isinstance(value, str):
+        return value
     if hasattr(value, "_fields"):
         defaults = value._field_defaults
         fields = zip(value._fields, value)
@@ -34,7 +36,7 @@ def _hints(kind: Any) -> Dict[str, Any]:
 
 
 def _decode(kind: Any, value: Any, where: str) -> Any:
-    if kind is Any:
+    if kind is Any or (type(value) is kind and kind in (str, bool)):
         return value
     origin = getattr(kind, "__origin__", None)
     arguments: Sequence[Any] = getattr(kind, "__args__", ())
