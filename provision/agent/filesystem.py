@@ -77,6 +77,11 @@ class FileSystem(ABC):
     @abstractmethod
     def entry(self, path: str) -> Optional[Entry]: ...
 
+    def link_at(self, path: str) -> Optional[Entry]:
+        """The entry if it is a link. Resolving a path asks this of every folder on the way."""
+        entry = self.entry(path)
+        return entry if entry and entry.kind == LINK else None
+
     def fresh_entry(self, path: str) -> Optional[Entry]:
         """As the file server has it now, at the price of a call to it. What is about to be removed needs this."""
         return self.entry(path)
@@ -203,6 +208,11 @@ def beside(path: str, purpose: str) -> str:
     if len(os.fsencode(name)) > 200:
         name = Content.of(os.fsencode(name)).sha1
     return os.path.join(folder, f".{name}.provision-{purpose}")
+
+
+def under(top: str, name: str) -> str:
+    """The path of a name that `View.walk` gave."""
+    return os.path.join(top, name) if name else top
 
 
 def is_within(path: str, folder: str) -> bool:

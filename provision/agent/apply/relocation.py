@@ -18,10 +18,9 @@ from typing import Callable, Optional, Set
 from provision.agent.apply.source_removal import remove_source
 from provision.agent.apply.writer import Writer
 from provision.agent.failure import NO_ROOM, Failure, ignoring
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, Metadata, beside, under
 from provision.agent.system import trees
 from provision.agent.system.same_storage import require_apart
-from provision.agent.system.trees import under
 
 
 class Relocator:

@@ -6,10 +6,10 @@ from provision.agent import steps
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.fields import PATH, TEXT, Choice, default, required
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, beside, is_within
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, beside, is_within, under
 from provision.agent.module import Module
 from provision.agent.steps import Notice, StepGenerator, Steps
-from provision.agent.system.trees import first_clash, first_difference, under
+from provision.agent.system.trees import first_clash, first_difference
 from provision.agent.view import View
 
 _HASHED_BYTES = 64 * 1024

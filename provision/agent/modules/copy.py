@@ -1,13 +1,12 @@
 import os
 import re
-from typing import ClassVar, Dict, List, Sequence, Set
+from typing import TYPE_CHECKING, ClassVar, Dict, List, Sequence, Set
 
 from provision.agent import steps
-from provision.agent.apply.batch_copy import BatchCopy, NewEntry
 from provision.agent.content import Content
 from provision.agent.failure import Failure
 from provision.agent.fields import BOOL, BYTES, default, optional
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, under
 from provision.agent.journal import claims
 from provision.agent.journal.claims import Claimed, text_digest
 from provision.agent.modes import Mode
@@ -16,8 +15,10 @@ from provision.agent.modules._shared.files import describe
 from provision.agent.protocol import Claim
 from provision.agent.sources import FILES, Item, Source
 from provision.agent.steps import Attrs, Steps
-from provision.agent.system.trees import under
 from provision.agent.view import View
+
+if TYPE_CHECKING:
+    from provision.agent.apply.batch_copy import NewEntry
 
 
 class Copy(CopyingModule):
@@ -61,6 +62,8 @@ class Copy(CopyingModule):
         return (yield from self.put(view, item, source.path if source else None))
 
     def _folder(self, view: View, source: Source) -> Steps:
+        from provision.agent.apply.batch_copy import BatchCopy
+
         name = os.path.basename(source.path)
         top = self.dest if name in ("", ".", "..") else os.path.join(self.dest, name)
         if self.remote_src and view.contains(view.resolve(source.path), os.path.dirname(view.resolve(top))):
@@ -110,7 +113,9 @@ class Copy(CopyingModule):
             found.append(Claim(kind, under(top, item.name), digest=digest, made=item.name in made))
         return found
 
-    def _missing(self, view: View, top: str, items: List[Item], is_dest: bool) -> List[NewEntry]:
+    def _missing(self, view: View, top: str, items: List[Item], is_dest: bool) -> List["NewEntry"]:
+        from provision.agent.apply.batch_copy import NewEntry
+
         missing: Dict[str, NewEntry] = {}  # by name; nothing below a missing folder needs looking for
         for item in items:
             path = under(top, item.name)

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, List, Mapping, Optional, Sequence, Set
 from provision.agent import steps
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, INT, PATH, TEXT, Choice, default, optional, required
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, my_groups
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, my_groups, under
 from provision.agent.modes import Mode
 from provision.agent.module import UNKNOWN, Module
 from provision.agent.modules._shared.patterns import OPTIONS
@@ -12,7 +12,6 @@ from provision.agent.modules._shared.rsync_rules import RsyncOptions, Rule
 from provision.agent.modules._shared.sync_source import TREE, Plan, Source
 from provision.agent.steps import Attrs, StepGenerator, Steps
 from provision.agent.system.removal import is_placeholder
-from provision.agent.system.trees import under
 from provision.agent.view import View
 
 _NO_EFFECT = "Has no effect, since files travel over the connection that is already open."

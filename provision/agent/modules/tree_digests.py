@@ -3,10 +3,9 @@ from typing import Any, Dict, Iterator
 
 from provision.agent.content import Content
 from provision.agent.fields import TEXT, ListOf, required
-from provision.agent.filesystem import DIRECTORY, FILE, Entry
+from provision.agent.filesystem import DIRECTORY, FILE, Entry, under
 from provision.agent.module import Query
 from provision.agent.protocol import Result
-from provision.agent.system.trees import under
 from provision.agent.view import View
 
 _MAX_NAMES = 10_000

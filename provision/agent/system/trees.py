@@ -6,16 +6,11 @@ from typing import Container, Dict, Iterator, Optional, Tuple
 
 from provision.agent.content import Content
 from provision.agent.failure import Failure
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, FileSystem, Metadata, my_groups
+from provision.agent.filesystem import DIRECTORY, FILE, LINK, SPECIAL, Entry, FileSystem, Metadata, my_groups, under
 from provision.agent.system.mounts import mount_table
 from provision.agent.view import View
 
 _ACLS = ("system.posix_acl_access", "system.nfs4_acl")
-
-
-def under(top: str, name: str) -> str:
-    """The path of a name that `View.walk` gave."""
-    return os.path.join(top, name) if name else top
 
 
 def first_difference(view: View, ours: str, theirs: str, theirs_may_hold_more: bool = False) -> Optional[str]:

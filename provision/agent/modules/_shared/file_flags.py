@@ -3,7 +3,6 @@
 import os
 from typing import Optional, Tuple
 
-from provision.agent.apply.programs import require_program, run_tool
 from provision.agent.protocol import Result
 from provision.agent.steps import Run, StepGenerator
 from provision.agent.view import View
@@ -26,5 +25,7 @@ def set_flags(view: View, path: str, wanted: str, preview: Result) -> StepGenera
     to_remove = {"+": set(), "-": letters & set(present), "=": set(present) - letters - _SET_BY_THE_FILESYSTEM}[sign]
     changes = [sign + "".join(sorted(some)) for sign, some in (("+", to_add), ("-", to_remove)) if some]
     if changes:
+        from provision.agent.apply.programs import require_program, run_tool
+
         program = yield from require_program(view, "chattr", *changes, path)
         yield from run_tool("chattr", [program, *changes, view.resolve(path, to_write=True)], "/", preview=preview)
