@@ -8,7 +8,7 @@ from typing import Container, Dict, Iterator, List, Optional, Set, Tuple
 
 from provision.agent.content import Content
 from provision.agent.failure import Failure, again_if_stale
-from provision.agent.filesystem import DIRECTORY, FILE, LINK, Entry, FileSystem, Xattrs, os_error
+from provision.agent.filesystem import DIRECTORY, FILE, Entry, FileSystem, Xattrs, os_error
 
 _MAX_LINKS = 40
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
@@ -76,8 +76,8 @@ class View:
                 continue
             candidate = f"{resolved}/{name}" if resolved != "/" else f"/{name}"
             passed.append(candidate)
-            entry = self._files.entry(candidate) if follow or any(pending) else None
-            if entry is None or entry.kind != LINK:
+            entry = self._files.link_at(candidate) if follow or any(pending) else None
+            if entry is None:
                 resolved = candidate
                 continue
             followed += 1
@@ -114,17 +114,26 @@ class View:
         return entry.kind if entry else None
 
     def content(self, path: str) -> Content:
+        content = self._content(path)
+        if content is None:
+            raise os_error(errno.ENOENT, path)
+        return content
+
+    def _content(self, path: str) -> Optional[Content]:
         resolved = self.resolve(path)
         entry = self._files.entry(resolved)
-        if entry is None:
-            raise os_error(errno.ENOENT, path)
-        if entry.kind != FILE:
+        if entry and entry.kind != FILE:
             raise Failure(f"{path} is not a regular file")
-        return self._files.content(resolved)
+        return self._files.content(resolved) if entry else None
 
     def read(self, path: str) -> Optional[bytes]:
         """A file's bytes, or None if it doesn't exist."""
-        return again_if_stale(lambda: self.content(path).read() if self.entry(path) else None, self._files.expire)
+
+        def look() -> Optional[bytes]:
+            content = self._content(path)
+            return content.read() if content else None
+
+        return again_if_stale(look, self._files.expire)
 
     def names(self, path: str) -> List[str]:
         return self._files.names(self.resolve(path))

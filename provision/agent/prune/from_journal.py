@@ -11,7 +11,6 @@ from provision.agent.journal.records import Record
 from provision.agent.journal.store import StoredRun, newest_first, stored_runs
 from provision.agent.protocol import Claim
 from provision.agent.system.lines import Lines
-from provision.agent.tools.cron.table import Table
 from provision.agent.view import View
 
 _Key = Tuple[str, str, str]
@@ -102,6 +101,8 @@ def _follow(made: Dict[_Key, Origin], record: Record, run: str) -> None:
         after = record["after"]
         note((_KINDS[after["kind"]], record["path"], ""), record["before"] is None, after.get("sha1", ""))
     elif record["type"] == "crontab" and not record["user"]:
+        from provision.agent.tools.cron.table import Table
+
         old, new = (Table(os.fsencode(record[name] or "")) for name in ("old", "new"))
         for name in set(new.jobs()) - set(old.jobs()):
             is_new = new.job(name) not in (record["old"] or "").splitlines()  # or it only got a name

@@ -46,6 +46,16 @@ class Disk(FileSystem):
     def entry(self, path: str) -> Optional[Entry]:
         return again_if_stale(lambda: self._lstat(path, False), self.expire)
 
+    def link_at(self, path: str) -> Optional[Entry]:
+        self._heartbeat.tick(path)
+        try:
+            if not stat.S_ISLNK(self._cache.lstat(path).st_mode):
+                return None
+        except OSError as error:
+            if error.errno == errno.ENOENT:
+                return None
+        return super().link_at(path)  # which also deals with any other error
+
     def fresh_entry(self, path: str) -> Optional[Entry]:
         return again_if_stale(lambda: self._lstat(path, True), self.expire)
 

@@ -6,7 +6,6 @@ from typing import Dict, Optional
 
 from provision.agent.failure import Failure
 from provision.agent.system.heartbeat import Heartbeat, TimedOut
-from provision.agent.system.process import run_process
 from provision.agent.system.stray_processes import StrayProcesses
 
 LOGIN_SECONDS = 30
@@ -38,6 +37,8 @@ def login_environment(
     environment: Dict[str, str], python: str, heartbeat: Heartbeat, strays: Optional[StrayProcesses] = None
 ) -> Dict[str, str]:
     """Tasks may need what the login starts, such as an ssh-agent, so ending the `strays` is up to the caller."""
+    from provision.agent.system.process import run_process
+
     shell, mark = login_shell(environment), os.urandom(8).hex()
     # One line that bash, zsh, tcsh and fish all read alike: anything needing quotes goes in variables.
     command = """exec /bin/sh -c 'exec "$PROVISION_PYTHON" -I -S -c "$PROVISION_CODE"'"""

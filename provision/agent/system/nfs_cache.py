@@ -38,7 +38,7 @@ class NfsCache:
 
     def lstat(self, path: str, always: bool = False) -> os.stat_result:
         """With `always`, opens it even if it was opened before, and on any kind of filesystem."""
-        folder = os.path.dirname(path)
+        folder = path.rpartition("/")[0] or "/"  # much quicker than `dirname`, and the same for a resolved path
         if folder not in self._opened:
             self._open(folder, os.O_DIRECTORY)
         found = os.lstat(path)
