@@ -282,7 +282,8 @@ class Journal:
         data = b"".join(map(_line, records))
         descriptor = os.open(os.path.join(self.folder, _LOG), os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         try:
-            os.ftruncate(descriptor, self._size)
+            if os.fstat(descriptor).st_size != self._size:  # after a write that failed
+                os.ftruncate(descriptor, self._size)
             os.lseek(descriptor, self._size, os.SEEK_SET)
             write_all(descriptor, data)
             if sync:
