@@ -5,6 +5,7 @@
 
 import contextlib
 import errno
+import functools
 import os
 import time
 from typing import List, Optional, Tuple
@@ -53,16 +54,20 @@ class Lock:
             raise Failure(f"{self._path}: another run took over our lock while we were stalled; run again")
 
     def _try(self) -> bool:
+        mode = 0o700
+        # Whoever may edit the file must be able to clear the lock if we die.
+        with contextlib.suppress(OSError):
+            mode |= os.stat(os.path.dirname(self.folder)).st_mode & 0o777
         try:
-            os.mkdir(self.folder, 0o700)
+            os.mkdir(self.folder, mode)
         except FileExistsError:
             return False
         try:
             descriptor = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
-                # Whoever may edit the file must be able to clear the lock if we die.
                 with contextlib.suppress(OSError):
-                    os.fchmod(descriptor, os.stat(os.path.dirname(self.folder)).st_mode & 0o777 | 0o700)
+                    if os.fstat(descriptor).st_mode & 0o777 != mode:
+                        os.fchmod(descriptor, mode)
                 os.close(os.open(self.holder, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600, dir_fd=descriptor))
                 if os.listdir(descriptor) == [self.holder]:
                     return True
@@ -132,6 +137,7 @@ class Lock:
         return True
 
 
+@functools.lru_cache(maxsize=None)
 def _machine() -> str:
     """Identifies our process id namespace. The host name is not enough, as containers can share it."""
     name = os.uname().nodename.replace("/", "_")
