@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import stat
-from typing import Dict, Iterable, Iterator, List, Optional, Tuple
+from typing import Callable, Dict, Iterable, Iterator, List, Optional, Tuple
 
 from provision.agent.content import CHUNK_BYTES, Content
 from provision.agent.failure import NO_ROOM, Appeared, Failure, again_if_stale, ignoring
@@ -140,26 +140,34 @@ class Disk(FileSystem):
                     self.remove(beside(beside(path, "new"), "new"))  # of a backup
 
     @contextlib.contextmanager
-    def _staged(self, path: str, new: bool) -> Iterator[Tuple[int, str]]:
-        """Gives a free name in the folder of `path`; what the caller makes there then replaces `path`."""
+    def _staged(self, path: str, new: bool, make: Callable[[int, str], None]) -> Iterator[Tuple[int, str]]:
+        """What `make` creates, under a hidden name that must be free, replaces `path` at the end of the block."""
         staged = os.path.basename(beside(path, "new"))
-        with _parent(path) as (folder, name):
-            with ignoring((errno.ENOENT,)):
-                os.unlink(staged, dir_fd=folder)
-            with renamed_into_place(folder, staged, name, new):
-                yield folder, staged
-                if path in self._held:
-                    self._held[path].confirm()
+        with _parent(path) as (folder, name), renamed_into_place(folder, staged, name, new):
+            try:
+                make(folder, staged)
+            except FileExistsError:  # a killed run left it
+                with ignoring((errno.ENOENT,)):
+                    os.unlink(staged, dir_fd=folder)
+                make(folder, staged)
+            yield folder, staged
+            if path in self._held:
+                self._held[path].confirm()
 
     def write_file(self, path: str, content: Content, metadata: Metadata, vet: Vet = None, new: bool = False) -> None:
-        with self._staged(path, new) as (folder, staged):
+        def write(folder: int, staged: str) -> None:
             sync_and_close(create_file(staged, self._heartbeat.checked(content.chunks(), path), metadata, folder))
+
+        with self._staged(path, new, write):
             if vet:
                 vet(beside(path, "new"))
+        self._cache.written(path)
 
     def make_directory(self, path: str, metadata: Metadata) -> None:
         with _parent(path) as (folder, name):
             os.mkdir(name, 0o777 if metadata.mode is None else metadata.mode & 0o777 | 0o700, dir_fd=folder)
+            if metadata == Metadata(mode=stat.S_IMODE(os.lstat(name, dir_fd=folder).st_mode)):
+                return
         try:
             self.set_metadata(path, metadata)
         except OSError:
@@ -172,13 +180,16 @@ class Disk(FileSystem):
             with _parent(path) as (folder, name), _seemed_free():
                 os.symlink(target, name, dir_fd=folder)
             return
-        with self._staged(path, new) as (folder, staged):
-            os.symlink(target, staged, dir_fd=folder)
+        with self._staged(path, new, lambda folder, name: os.symlink(target, name, dir_fd=folder)) as (folder, staged):
             apply_to_link(folder, staged, metadata)
 
     def make_hard_link(self, path: str, source: str, new: bool = False) -> None:
-        with self._staged(path, new) as (folder, staged), _parent(source) as (source_folder, name):
-            os.link(name, staged, src_dir_fd=source_folder, dst_dir_fd=folder, follow_symlinks=False)
+        def link(folder: int, staged: str) -> None:
+            with _parent(source) as (source_folder, name):
+                os.link(name, staged, src_dir_fd=source_folder, dst_dir_fd=folder, follow_symlinks=False)
+
+        with self._staged(path, new, link):
+            pass
 
     def set_metadata(self, path: str, metadata: Metadata) -> None:
         if metadata == Metadata():
@@ -245,10 +256,13 @@ class Disk(FileSystem):
 
 
 def create_file(name: str, chunks: Iterable[bytes], metadata: Metadata, folder: Optional[int] = None) -> int:
-    """Writes a new file, which nobody else can read before it has its mode. Returns it open, for `sync_and_close`."""
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-    descriptor = os.open(name, flags, 0o666 if metadata.mode is None else 0o600, dir_fd=folder)
+    """Writes a new file, which is at no time open to more people than at the end. Returns it for `sync_and_close`."""
+    is_only_mode = metadata == Metadata(mode=metadata.mode)  # another group or ACL would change whom it lets in
+    mode = 0o666 if metadata.mode is None else metadata.mode & 0o755 | 0o600 if is_only_mode else 0o600
+    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
     try:
+        if is_only_mode and metadata.mode == stat.S_IMODE(os.fstat(descriptor).st_mode):
+            metadata = Metadata()
         for chunk in chunks:
             write_all(descriptor, chunk)
         apply_metadata(descriptor, metadata)

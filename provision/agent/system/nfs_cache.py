@@ -36,6 +36,10 @@ class NfsCache:
         self._remember(folder)
         self._listed.add(folder)
 
+    def written(self, path: str) -> None:
+        """The client has just made this file, so what it knows of it is as new as an open would make it."""
+        self._remember(path)
+
     def lstat(self, path: str, always: bool = False) -> os.stat_result:
         """With `always`, opens it even if it was opened before, and on any kind of filesystem."""
         folder = path.rpartition("/")[0] or "/"  # much quicker than `dirname`, and the same for a resolved path
