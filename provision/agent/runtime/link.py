@@ -33,6 +33,7 @@ class Link:
         self._refreshing = threading.Thread()
         self.busy = False
         self.heard = time.monotonic()  # when the controller last sent anything
+        self._has_news = threading.Event()  # since the start: a message, or the end of the link
         self.dependents: List[Callable[[], None]] = []  # each waits for a relayed program to end, once cancelled
         self.when_stuck: Callable[[], None] = lambda: None  # what must still be done if the working thread can't
         self.at_once: Dict[str, Callable[[Message], None]] = {}  # handled by the reading thread, ahead of the queue
@@ -62,6 +63,10 @@ class Link:
             raise Cancelled()
         return message
 
+    def stays_silent(self, seconds: float) -> bool:
+        """Whether the first message has not come, even after waiting so long."""
+        return not self._has_news.wait(seconds)
+
     def send(self, message: Message) -> None:
         frame = frames.encode(to_wire(message))
         try:
@@ -77,7 +82,9 @@ class Link:
                 self._decoder.feed(data)
                 for message in iter(self._decoder.next, None):
                     self.at_once.get(message["type"], self._inbox.put)(from_wire(message))
+                    self._has_news.set()
         self.cancel()
+        self._has_news.set()
         # The working thread may be stuck in a dead mount, and nobody is left to wait for it.
         self._await_while_it_progresses(threading.main_thread())
         stand_in = threading.Thread(target=self.when_stuck, daemon=True)

@@ -22,6 +22,8 @@ from provision.agent.steps import Steps
 from provision.agent.system.stray_processes import StrayProcesses
 from provision.agent.view import View, user_name
 
+_EARLY_SECONDS = 0.01  # a longer silence at the start means that the controller is still loading
+
 
 class AgentServer:
     state: AgentState
@@ -187,6 +189,8 @@ def main(add_code: Callable[[bytes], None]) -> None:
         # The first stage read its line through this buffer, which may hold the first frames too.
         link.start(sys.stdin.buffer.read())
         link.send({"type": "ready"})
+        if link.stays_silent(_EARLY_SECONDS):
+            from provision.agent.runtime import usual_code  # noqa: F401
         server.serve()
     except Exception:
         import traceback
