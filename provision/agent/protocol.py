@@ -3,7 +3,7 @@
 To the agent                            From the agent
   start    Settings                       started  home, user, login_env
   code     more Python to import
-  batch    Operations                     result   a Reply for each operation that ran; then `done`
+  batch    Operations, `then` a finish    result   a Reply for each operation that ran; then `done`
   undo                                    result   a Reply
   history, slurm                          answer   a `value`, or a `failure`
   alive    while a Slurm job is needed

@@ -31,6 +31,8 @@ class AgentClient(ABC):
         self.waits = 0  # how often we sent a request and waited for the answer
         self.bytes_sent = 0
         self.run_end: Optional[RunEnd] = None
+        self._planned_finish: Optional[Message] = None
+        self._is_finishing = False
 
     @abstractmethod
     def _next(self) -> Message:
@@ -61,7 +63,8 @@ class AgentClient(ABC):
         self, operations: Sequence[Operation], read: ReadFile, show: Callable[[str], None]
     ) -> Iterator[Reply]:
         """Replies as they come. Fewer than `operations` means that a failure dropped the rest."""
-        self._request({"type": "batch", "operations": [operation._asdict() for operation in operations]})
+        then, self._planned_finish = self._planned_finish, None
+        self._request({"type": "batch", "operations": [operation._asdict() for operation in operations], "then": then})
 
         def serve(message: Message) -> None:
             if message["type"] == "progress":
@@ -72,14 +75,20 @@ class AgentClient(ABC):
         for answered in range(len(operations) + 1):
             message = self._await("result", "done", serve=serve)
             if message["type"] == "done":
+                self._is_finishing = bool(then and message.get("finishes"))
                 return
             if answered < len(operations):
                 yield self._checked(Reply.parse, message)
         raise self._invalid("more results than tasks")
 
+    def finish_after_next_batch(self, outcome: str, changed: bool, unless: str) -> None:
+        """Saves the round trip of the last `finish`. The agent stays if a result has failed, or has `unless` set."""
+        self._planned_finish = {"outcome": outcome, "changed": changed, "last": True, "unless": unless}
+
     def finish(self, outcome: str, changed: bool, last: bool = False) -> RunEnd:
         """End the run. With `last`, the agent exits too."""
-        self._request({"type": "finish", "outcome": outcome, "changed": changed, "last": last})
+        if not self._is_finishing:
+            self._request({"type": "finish", "outcome": outcome, "changed": changed, "last": last})
         self._await("finished")
         assert self.run_end
         return self.run_end

@@ -32,6 +32,7 @@ class AgentServer:
         self._link, self._timer, self._guarding = link, CpuTimer(link.heartbeat), threading.Lock()
         self._strays: Optional[StrayProcesses] = None  # of the login that `login_env` makes
         self._last_report = Report(False)  # sent when the run finishes
+        self._is_over = False
         self._handlers: Dict[str, Callable[[Message], None]] = {
             "start": self._start,
             "batch": self._batch,
@@ -58,7 +59,7 @@ class AgentServer:
                     if message["type"] == "start":
                         return
                 self._link.busy = False
-                if message.get("last"):
+                if self._is_over:
                     return  # exiting first saves the controller a round trip
         except Cancelled:
             for wind_down in self._link.dependents:
@@ -94,7 +95,7 @@ class AgentServer:
         self._link.send({**started, "login_env": environment if settings.login_env else {}})
 
     def _batch(self, message: Message) -> None:
-        failed_task = None
+        failed_task, finish = None, message.get("then")
         self.state.disk.expire()  # since the last batch, the playbook may have had other machines write here
         for operation in (Operation(**fields) for fields in message["operations"]):
             if failed_task not in (None, operation.task):
@@ -113,7 +114,11 @@ class AgentServer:
                 self._send_result(outcome)
             if outcome.result["failed"] and operation.halts:
                 failed_task = operation.task
-        self._link.send({"type": "done"})
+            if finish and (outcome.result["failed"] or outcome.result.get(finish["unless"])):
+                finish = None
+        self._link.send({"type": "done", "finishes": bool(finish)})
+        if finish:
+            self._finish(finish)
 
     def _plan(self, operation: Operation) -> Callable[[View], Steps]:
         def plan(view: View) -> Steps:
@@ -162,6 +167,7 @@ class AgentServer:
                 self._link.busy = was_busy
 
     def _finish(self, message: Message) -> None:
+        self._is_over = bool(message.get("last"))
         self._check_logins()
         guard, journal = self.state.guarded, self.state.journal
         failure = "\n".join(guard.failures) if guard else ""
