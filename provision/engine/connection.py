@@ -187,6 +187,12 @@ class Connection:
             self._sudo_sessions[become.user] = Session(pipe, settings, route.silence, route.stall)
         return self._sudo_sessions[become.user]
 
+    def finish_after_next_batch(self, outcome: str, unless: str) -> None:
+        """Only `finish` may follow that batch, unless its result has `unless` set. Agents behind this one end first."""
+        with self._lock:
+            if self._login and not self._sudo_sessions and not self._allocation:
+                self._login.finish_after_next_batch(outcome, self.changed, unless)
+
     def forget_failure(self) -> None:
         """Close a connection that has failed, so that the next use logs in again."""
         with self._lock:

@@ -61,26 +61,30 @@ class Pruning:
             log.expect(tasks)
             self._known.claim_logs[name] = log
 
-    def conclude_all(self, is_cut_short: bool) -> None:
-        self._pool.each(list(self._logs), lambda name: self.conclude(name, is_cut_short))
+    def conclude_all(self, is_cut_short: bool, is_last_use: bool) -> None:
+        self._pool.each(list(self._logs), lambda name: self.conclude(name, is_cut_short, is_last_use))
 
-    def conclude(self, name: str, is_cut_short: bool = False) -> None:
-        """Call this after the target's last recorded play. A second call does nothing."""
+    def conclude(self, name: str, is_cut_short: bool = False, is_last_use: bool = False) -> None:
+        """Call this after the target's last recorded play. A second call does nothing.
+
+        With `is_last_use`, the caller ends the target's run next.
+        """
         logs, options = self._logs.pop(name, {}), self._options
         is_partial = options.selection != Selection() or bool(options.start_at_task)
         is_complete = not (is_cut_short or is_partial or any(log.unfinished_plays for log in logs.values()))
         if logs and options.prune and not (is_complete or name in self._pool.failed or self._pool.interrupted.is_set()):
             self._pool.emit(Warned(name, "nothing was pruned, since only a part of the playbook was run"))
         try:
-            self._record_and_prune(name, logs, is_complete and name not in self._pool.failed)
+            self._record_and_prune(name, logs, is_complete and name not in self._pool.failed, is_last_use)
         except Interrupted:
             pass  # the next run finds in the journal what this one made
         except (Unreachable, AgentError, InputError) as error:
             if name not in self._pool.failed:
                 self._pool.lose(name, error)
 
-    def _record_and_prune(self, name: str, logs: dict[str, ClaimLog], is_complete: bool) -> None:
+    def _record_and_prune(self, name: str, logs: dict[str, ClaimLog], is_complete: bool, is_last_use: bool) -> None:
         options, with_dropped = self._options, []
+        is_last_batch = is_last_use and not options.prune and sum(len(log.accounts) for log in logs.values()) == 1
         # All are recorded first, since a thing may have moved from one playbook to another.
         for key, log in logs.items():
             if options.prune and is_complete and not log.accounts:
@@ -90,6 +94,9 @@ class Pruning:
                 if (not asked and not is_complete) or account.destination.connection.is_broken:
                     continue
                 run = RunOfPlaybook(options.run, key, name, is_complete, asked, log.undecided)
+                if is_last_batch and not account.destination.become:
+                    outcome = "failed" if name in self._pool.failed else "ok"
+                    account.destination.connection.finish_after_next_batch(outcome, unless="has_dropped")
                 reply = self._send(
                     name, account, _UPDATE, playbook_run=to_json(run), prune=options.prune and is_complete
                 )

@@ -225,7 +225,7 @@ def run_plays(planned: Sequence[PlannedPlay], pool: ConnectionPool) -> None:
             later = planned[index + 1 :]
             goes_on = _run_play(planned[index], later, known, pruning) and not pool.interrupted.is_set()
             if not goes_on or not any(pruning.records(entry.play) for entry in later):
-                pruning.conclude_all(is_cut_short=not goes_on)
+                pruning.conclude_all(is_cut_short=not goes_on, is_last_use=not (goes_on and later))
             if not goes_on:
                 break
     finally:
@@ -255,7 +255,7 @@ def _run_play(entry: PlannedPlay, later: Sequence[PlannedPlay], known: RunVariab
 
     def on_done(name: str) -> None:
         if not may_be_delegate and (name not in needed_later or name in pool.failed):
-            pruning.conclude(name)
+            pruning.conclude(name, is_last_use=True)
             pool.finish(name)
 
     active = [name for name in entry.targets if name not in pool.failed]
