@@ -4,7 +4,6 @@ import os
 from typing import Any, ClassVar, Optional, Sequence, Union
 
 from provision.agent import steps
-from provision.agent.content import Content
 from provision.agent.failure import BadArgument, Failure
 from provision.agent.fields import BOOL, MODE, PATH, TEXT, FileTransfer, Kind, default, optional, required
 from provision.agent.filesystem import DIRECTORY
@@ -13,7 +12,7 @@ from provision.agent.journal.claims import Claimed
 from provision.agent.modes import Mode
 from provision.agent.modules._shared.files import WritingModule, describe
 from provision.agent.protocol import Claim, Result
-from provision.agent.sources import INLINE_BYTES, Item
+from provision.agent.sources import Item
 from provision.agent.steps import Attrs, Steps
 from provision.agent.view import View
 
@@ -100,9 +99,7 @@ class CopyingModule(WritingModule):
         written = yield from self.write(view, steps.File(dest, content, self.attrs_of(item), self.options))
         yield Claimed(Claim(kind, dest, digest=content.sha1, made=is_new))
         if written.content_changed:
-            # A small source came with the task, so the new file need not be read back.
-            at_hand = content if content.size <= INLINE_BYTES and not self.values.get("remote_src") else None
-            result["md5sum"] = md5_of(view, dest, at_hand) if content.size <= MAX_MD5_BYTES else None
+            result["md5sum"] = md5_of(view, dest) if content.size <= MAX_MD5_BYTES else None
         else:
             result["path"] = dest
         if written.backup_file:
@@ -110,8 +107,8 @@ class CopyingModule(WritingModule):
         return {**result, "checksum": content.sha1, **describe(view, dest, follow=True)}
 
 
-def md5_of(view: View, path: str, known: Optional[Content] = None) -> Optional[str]:
+def md5_of(view: View, path: str) -> Optional[str]:
     try:
-        return (known or view.content(path)).digest("md5")
+        return view.content(path).digest("md5")
     except (ValueError, PermissionError):  # FIPS mode has no MD5
         return None
