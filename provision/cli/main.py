@@ -129,7 +129,7 @@ def main(release: str | None = None, logins: CommandLogins | None = None) -> Non
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     # Imports make many objects and no garbage, and at exit nothing needs collecting.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     code = invoke(sys.argv[1:], release, logins)
     gc.freeze()
     sys.stdout.flush()

@@ -15,7 +15,7 @@ def _has_streams() -> bool:
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     logins = CommandLogins(sys.argv[1:] if _has_streams() and "_PROVISION_COMPLETE" not in os.environ else [])
     try:
         from provision.cli import main as command_line

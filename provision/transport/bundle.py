@@ -8,13 +8,16 @@ import json
 import marshal
 import threading
 import zlib
+from collections.abc import Iterable
 
-from provision.agent.system.imports import PACKAGE, closure, code_of, source_of
+from provision import agent
+from provision.agent.system.imports import PACKAGE, closure, code_of, imports_of, source_of
+from provision.transport.code_cache import CodeCache
 
 IMPORTER = f"{PACKAGE}.system.memory_importer"
 
 _READ_AS_TEXT = (".probe", ".lfs_filter")  # another Python on the target runs these
-_PACKING = threading.Lock()
+_PACKING = threading.Lock()  # or every target's thread would do the same work at once
 # Follows the importer's source. The exit status is above 128, so that the bootstrap does not try the next Python.
 _START = """
 import gc, sys
@@ -36,8 +39,23 @@ main(importer.add)
 
 
 @functools.cache
+def _cache() -> CodeCache:
+    return CodeCache([*agent.__path__, __file__])
+
+
+def _imports(name: str) -> list[str]:
+    return _cache().get(name, lambda: imports_of(name)) if name.startswith(PACKAGE) else imports_of(name)
+
+
+def needed_by(modules: Iterable[str]) -> frozenset[str]:
+    """These, and all of the agent's files that they import."""
+    with _PACKING:
+        return closure(modules, _imports)
+
+
+@functools.cache
 def core() -> frozenset[str]:
-    return closure([f"{PACKAGE}.runtime.server"])
+    return needed_by([f"{PACKAGE}.runtime.server"])
 
 
 def pack(names: frozenset[str]) -> bytes:
@@ -47,16 +65,23 @@ def pack(names: frozenset[str]) -> bytes:
 
 def wire_pack(names: frozenset[str], compiled: bool) -> bytes:
     """`compiled` is for a target with the controller's Python version. It saves half of the agent's start-up time."""
-    with _PACKING:  # or every target's thread would make the same pack at once
+    with _PACKING:
         return _wire_pack(names, compiled)
 
 
 @functools.cache
 def _wire_pack(names: frozenset[str], compiled: bool) -> bytes:
-    return zlib.compress(b"M" + marshal.dumps({name: _packed(name, compiled) for name in sorted(names)}), 0)
+    files = {name: _packed_or_cached(name, compiled) for name in sorted(names)}
+    _cache().save()
+    return zlib.compress(b"M" + marshal.dumps(files), 0)
 
 
-@functools.cache
+def _packed_or_cached(name: str, compiled: bool) -> bytes:
+    """A project's own modules are never cached."""
+    make = functools.partial(_packed, name, compiled)
+    return _cache().get((name, compiled), make) if name.startswith(PACKAGE) else make()
+
+
 def _packed(name: str, compiled: bool) -> bytes:
     """Each file is compressed by itself, so that the agent unpacks only those that it imports."""
     is_code = compiled and name.startswith(PACKAGE) and not name.endswith(_READ_AS_TEXT)

@@ -10,7 +10,6 @@ from provision.agent.failure import Failure
 from provision.agent.protocol import Operation, Reply, Settings
 from provision.agent.runtime.client import AgentClient
 from provision.agent.runtime.frames import Message
-from provision.agent.system.imports import closure
 from provision.agent.system.typed_json import Malformed, from_json
 from provision.errors import AgentError, LoginRefused, Unreachable
 from provision.transport import bundle
@@ -70,7 +69,7 @@ def _modules_of(operations: Sequence[Operation]) -> set[str]:
 
 def pack_ahead(operations: Sequence[Operation]) -> None:
     """While a login is under way, get the code of its first batch ready."""
-    bundle.wire_pack(closure(_modules_of(operations)) - bundle.core(), True)
+    bundle.wire_pack(bundle.needed_by(_modules_of(operations)) - bundle.core(), True)
 
 
 class Session(AgentClient):
@@ -140,7 +139,7 @@ class Session(AgentClient):
             self._await("finished")
 
     def ship(self, *modules: str) -> None:
-        if missing := closure(modules) - self._shipped:
+        if missing := bundle.needed_by(modules) - self._shipped:
             self._shipped |= missing
             self.post({"type": "code", "code": bundle.wire_pack(missing, self._pipe.takes_bytecode)})
 

@@ -3,25 +3,21 @@
 import functools
 import importlib.util
 import itertools
-import threading
 from types import CodeType
-from typing import Any, FrozenSet, Iterable, Iterator, List, Optional, Set
+from typing import Any, Callable, FrozenSet, Iterable, Iterator, List, Optional, Set
 
 PACKAGE = "provision.agent"
 
-_READING = threading.Lock()
 
-
-def closure(names: Iterable[str]) -> FrozenSet[str]:
+def closure(names: Iterable[str], imports: Optional[Callable[[str], List[str]]] = None) -> FrozenSet[str]:
     """These Python modules, and all of the agent's that they import, even inside functions."""
     found: Set[str] = set()
     pending = list(names)
-    with _READING:  # or every target's thread would read the same files at once
-        while pending:
-            name = pending.pop()
-            if name not in found:
-                found.add(name)
-                pending += _imports(name)
+    while pending:
+        name = pending.pop()
+        if name not in found:
+            found.add(name)
+            pending += (imports or imports_of)(name)
     return frozenset(found)
 
 
@@ -55,7 +51,7 @@ def _is_module(name: str) -> bool:
 
 
 @functools.lru_cache(maxsize=None)
-def _imports(name: str) -> List[str]:
+def imports_of(name: str) -> List[str]:
     """Read from compiled code, which is cached on disk; parsing the source would slow the start of every run."""
     codes = [code_of(name)]
     for code in codes:
