@@ -65,15 +65,19 @@ _OPTIONS = [
         help="Only these users, clusters, groups or targets.",
         shell_complete=tab_completion.targets,
     ),
-    click.option("--me", is_flag=True, help="Only your own accounts, by your login or PROVISION_USER."),
-    click.option("-e", "--extra-vars", multiple=True, metavar="VARS", help="name=value, YAML, JSON or @file."),
-    click.option("-c", "--connection", type=click.Choice(["ssh", "fabric", "local"]), help="The transport."),
+    click.option("--me", is_flag=True, help="Only your own accounts, found by your login name or PROVISION_USER."),
+    click.option(
+        "-e", "--extra-vars", multiple=True, metavar="VARS", help="Set variables: name=value, YAML, JSON or @file."
+    ),
+    click.option("-c", "--connection", type=click.Choice(["ssh", "fabric", "local"]), help="How to reach the targets."),
     click.option("--ssh-config", type=_FILE, help="Use this instead of ~/.ssh/config."),
     click.option("-u", "--user", metavar="USER", help="The login name, if the inventory gives none."),
-    click.option("--private-key", "--key-file", type=_FILE, help="The key, if the inventory gives none."),
+    click.option("--private-key", "--key-file", type=_FILE, help="The SSH key, if the inventory gives none."),
     click.option("-k", "--ask-pass", is_flag=True, help="Ask once for the login password."),
     click.option("-T", "--timeout", type=click.IntRange(1), metavar="SECONDS", help="How long to try each login node."),
-    click.option("-f", "--forks", type=click.IntRange(1), metavar="N", help="Targets at a time. Default: 32."),
+    click.option(
+        "-f", "--forks", type=click.IntRange(1), metavar="N", help="How many targets to work on at once. Default: 32."
+    ),
     click.option("-b", "--become", is_flag=True, help="Run tasks through sudo."),
     click.option("--become-user", metavar="USER", help="The user to become. Default: root."),
     click.option("-K", "--ask-become-pass", is_flag=True, help="Ask once for the sudo password."),
@@ -91,10 +95,12 @@ _OPTIONS = [
         metavar="FILE",
         help="A file that holds a vault password, or a script that prints one.",
     ),
-    click.option("--vault-id", multiple=True, metavar="[ID@]FILE", help="The same; FILE may be `prompt`."),
+    click.option(
+        "--vault-id", multiple=True, metavar="[ID@]FILE", help="Like --vault-password-file; FILE may be `prompt`."
+    ),
     click.option("-J", "--ask-vault-pass", "--ask-vault-password", is_flag=True, help="Ask for the vault password."),
     click.option("--json", is_flag=True, help="Print one JSON document, and nothing else, on stdout."),
-    click.option("-v", "--verbose", count=True, help="Show more."),
+    click.option("-v", "--verbose", count=True, help="Show every task. Repeat it for more detail."),
     click.option("-q", "--quiet", is_flag=True, help="Show only what went wrong."),
 ]
 

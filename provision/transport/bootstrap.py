@@ -59,6 +59,7 @@ class Bootstrap:
         first_stage = (
             "import os,sys,zlib,binascii;sys.version_info<(3,6) and sys.exit(1);"
             f'os.write(1,("@@%s/%d@@RDY-"%(sys.implementation.cache_tag,sys.version_info[3]=="final")+"{self._nonce}@@").encode());'
+            "import json,signal,threading,typing;"  # the agent needs them, and its code is a round trip away
             "exec(zlib.decompress(binascii.a2b_base64("
             f'next(l for l in sys.stdin.buffer if l[:10]==b"#{self._nonce}:")[10:])))'
         )

@@ -36,13 +36,13 @@ from provision.playbook.selection import Selection
 @click.option("--list-hosts", is_flag=True, help="List each play's targets, and stop.")
 @click.option("--list-tasks", "--list-tags", is_flag=True, help="List each play's tasks and tags, and stop.")
 @click.option("--syntax-check", is_flag=True, help="Check the playbook and its roles' variables, and stop.")
-@click.option("--fail-on-change", is_flag=True, help="Exit with 3 if anything changes, or would.")
+@click.option("--fail-on-change", is_flag=True, help="Exit with 3 if anything changes, or would change.")
 @click.option("--force-handlers", is_flag=True, help="Run notified handlers even after a failure.")
 @click.option("--prune", is_flag=True, help="Remove what earlier runs made and the playbook no longer asks for.")
 @click.option("--no-undo", is_flag=True, help="Keep no undo journal, for example when the home is full.")
 @target_flags
 def command(flags: Flags, playbooks: tuple[str, ...], **given: Any) -> Exit:
-    """Run PLAYBOOK: a path, a file in playbooks/, or a shipped one.
+    """Run PLAYBOOK, which is a path, a file in playbooks/, or a playbook that comes with provision.
 
     \b
     Examples:
