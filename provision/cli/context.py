@@ -12,24 +12,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-import click
-
 from provision.cli import prompts, recap
-from provision.cli.early_login import CommandLogins
+from provision.cli.early_watch import EarlyWatch
 from provision.cli.exits import Exit
 from provision.cli.flags import Flags
 from provision.cli.progress import Progress
 from provision.cli.reporter import Reporter
 from provision.cli.selection import extra_variables, operator_name
 from provision.cli.terminal import Terminal
-from provision.engine.events import Event, Listener, RunNotice, TaskFinished
+from provision.engine.events import Listener, RunNotice
 from provision.engine.options import DEFAULT_FORKS, Options
 from provision.engine.pool import ConnectionPool
 from provision.engine.summary import RunSummary
 from provision.inventory.model import Inventory
 from provision.source.project import current_project
 from provision.transport.connector import Connector
-from provision.transport.early import EarlyLogins
 from provision.transport.endpoint import Endpoint
 from provision.transport.kept import DEFAULT_SECONDS
 from provision.transport.pipe import Pipe
@@ -120,7 +117,10 @@ class CommandContext:
 
                 sandbox = stack.enter_context(contextlib.closing(Sandbox(self._inventory)))
             ask = self._ask if prompts.has_terminal() else None
-            early = self._early_logins(stack, listeners)
+            if watch := EarlyWatch.of_this_command(flags, self._inventory, options):
+                listeners.append(watch)
+                stack.callback(watch.record)
+            early = watch.early if watch else None
             connector = Connector(ask, lambda message: pool.emit(RunNotice(message)), early)
             stack.callback(self._mention_kept_logins, connector)
             stack.callback(connector.close)
@@ -136,22 +136,6 @@ class CommandContext:
             except KeyboardInterrupt:
                 pool.interrupt()
             self.was_interrupted, self._cleared = pool.interrupted.is_set(), pool.cleared - pool.failed
-
-    def _early_logins(self, stack: contextlib.ExitStack, listeners: list[Listener]) -> EarlyLogins | None:
-        invocation = click.get_current_context(silent=True)
-        logins: CommandLogins | None = invocation.meta.get(CommandLogins.__name__) if invocation else None
-        if logins is None:
-            return None
-        early, flags = logins.early(), self._flags
-
-        def drop_after_a_change(event: Event) -> None:
-            if isinstance(event, TaskFinished) and event.status == "changed" and not self._options.check:
-                early.drop()
-
-        listeners.append(drop_after_a_change)
-        is_chosen = bool(flags.limit or flags.me) or len(self._inventory.targets) == 1
-        stack.callback(logins.record, _connection_files(flags), is_chosen)
-        return early
 
     def _mention_kept_logins(self, connector: Connector) -> None:
         if (kept := connector.newly_kept) and not self._flags.quiet:
@@ -219,16 +203,6 @@ class CommandContext:
             return shlex.join([*line, "-l", ",".join(targets)])
         pattern = ",".join([flags.limit or "all", *unlisted])
         return shlex.join([*line, *(["--me"] if flags.me else []), *(["-l", pattern] if pattern != "all" else [])])
-
-
-def _connection_files(flags: Flags) -> list[str]:
-    """The files and folders that usually say how to log in."""
-    settings = current_project().settings
-    sources = [source for source in settings.get("DEFAULT_HOST_LIST", []) if os.path.isabs(source)]
-    folders = dict.fromkeys([*map(os.path.dirname, sources), ""])
-    variables = [os.path.join(folder, name) for folder in folders for name in ("group_vars", "host_vars")]
-    configs = [settings.get("CONFIG_FILE") or "ansible.cfg", flags.ssh_config or os.path.expanduser("~/.ssh/config")]
-    return [*sources, *variables, *configs]
 
 
 def _build_job(pool: ConnectionPool, *request: Any) -> dict[str, Any]:

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from provision.transport.early import EarlyLogins
+    from provision.transport.endpoint import Endpoint
+    from provision.transport.login_record import WatchedFiles
 
 _COMMANDS = ("run", "exec", "undo", "history", "status", "publish", "schedule", "env")
 # These don't change which targets a command logs in to.
 _IDLE_FLAG = re.compile(r"-[CDqv]+|--(check|diff|json|quiet|verbose|prune|no-undo|fail-on-change|force-handlers)")
-_SETTINGS = ("ANSIBLE_", "PROVISION_")
+_CHANGING = ("_", "OLDPWD", "LINES", "COLUMNS")  # an inventory may look up any other variable
 
 
 def _without_playbooks(words: Sequence[str]) -> list[str]:
@@ -37,7 +39,7 @@ class CommandLogins:
         from provision.transport.login_record import recall_logins
 
         try:
-            where = os.getcwd(), sorted(pair for pair in os.environ.items() if pair[0].startswith(_SETTINGS))
+            where = os.getcwd(), sorted(pair for pair in os.environ.items() if pair[0] not in _CHANGING)
         except OSError:
             return
         self._keys = [digest(where, words), *([digest(where, _without_playbooks(words))] if words[0] == "run" else [])]
@@ -53,11 +55,9 @@ class CommandLogins:
         self._early = self._early or EarlyLogins([], has_terminal=False)
         return self._early
 
-    def record(self, files: Sequence[str], suits_any_playbook: bool) -> None:
-        """`files` are those that say how to log in."""
+    def record(self, wanted: Sequence[Endpoint], files: WatchedFiles, suits_any_playbook: bool) -> None:
         from provision.transport.login_record import record_logins
 
-        wanted = self.early().wanted
         for key in self._keys if suits_any_playbook and wanted else self._keys[:1]:
             record_logins(key, wanted, files)
 

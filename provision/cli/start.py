@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import sys
 
 from provision.cli.early_login import CommandLogins
+from provision.cli.exits import Exit
 
 
 def _has_streams() -> bool:
@@ -16,10 +18,11 @@ def _has_streams() -> bool:
 
 def main() -> None:
     gc.set_threshold(200_000)  # imports make many objects and no garbage
-    logins = CommandLogins(sys.argv[1:] if _has_streams() and "_PROVISION_COMPLETE" not in os.environ else [])
+    arguments = sys.argv[1:] if _has_streams() and "_PROVISION_COMPLETE" not in os.environ else []
     try:
-        from provision.cli import main as command_line
+        with contextlib.closing(CommandLogins(arguments)) as logins:
+            from provision.cli import main as command_line
 
-        command_line.main(logins=logins)
-    finally:
-        logins.close()
+            command_line.main(logins=logins)
+    except KeyboardInterrupt:
+        sys.exit(Exit.INTERRUPTED)

@@ -22,10 +22,11 @@ class ActionHost(Host):
     def ask(self, prompt: str, echo: bool) -> str | None:
         if self._pool.ask is None:
             self._pool.emit(RunNotice(f"there is no terminal, so this was not asked: {prompt.rstrip(': ')}"))
+        self._pool.emit(Activity(self._host_state.name, "waiting for an answer", is_pause=True))
         return self._pool.asked(prompt, echo)
 
     def sleep(self, seconds: float, why: str) -> None:
-        self._pool.emit(Activity(self._host_state.name, f"pausing for {seconds:g} s", why))
+        self._pool.emit(Activity(self._host_state.name, f"pausing for {seconds:g} s", why, is_pause=True))
         self._pool.checkpoint(seconds)
 
     def try_login(self, scope: Scope) -> str | None:

@@ -26,6 +26,7 @@ class Activity(NamedTuple):
     target: str
     doing: str
     output: str = ""
+    is_pause: bool = False
 
 
 class ItemResult(NamedTuple):

@@ -52,6 +52,7 @@ class Attempt:
         # For those, a passphrase, a touch, or anything else that the next login would need again.
         self.needed_person = False
         self.was_prompted = False  # for anything at all, such as to accept a host key
+        self.lacked_groups: set[str] = set()  # of the account's; a login into a container may never have them
         self.found_socket_taken = False  # ssh could not become the master, since there is one
         self.was_instructed = False  # by keyboard-interactive authentication
         self.got_block_notice = False  # with the notice of an sshd that blocks addresses for a while

@@ -29,10 +29,6 @@ class NoAgent(Unreachable):
         self.printed, self.timed_out = printed, timed_out
 
 
-class OldGroups(Exception):
-    """The account has been added to a group since this login was made."""
-
-
 class NoPython(Unreachable):
     """The shell ran our command, and found nothing to run the agent with."""
 
@@ -40,8 +36,8 @@ class NoPython(Unreachable):
 class Bootstrap:
     """One attempt: run `command` (or `argv`) on the target, then call `start` with its pipe."""
 
-    def __init__(self, python: str | None = None, checks_groups: bool = False) -> None:
-        """With `checks_groups`, `start` raises OldGroups for a login that lacks one of its account's groups."""
+    def __init__(self, python: str | None = None, check_groups: Callable[[set[str]], None] | None = None) -> None:
+        """`check_groups` gets the account's groups that the login lacks, before the agent is sent."""
         if python and not re.fullmatch(r"[\w@%+=:,./~ -]+", python):
             raise InputError(f"python: {python!r} has characters that are special in some shells; use a symlink")
         self._nonce = os.urandom(4).hex()
@@ -54,7 +50,8 @@ class Bootstrap:
             f'for p in {candidates}; do command -v "$p" >/dev/null 2>&1 || continue; '
             f'"$p" -I -S -c "$0" && exit 0; [ $? -gt 128 ] && exit 1; done; echo @@NOPY-"{self._nonce}"@@; exit 127'
         )
-        if checks_groups:
+        self._check_groups = check_groups
+        if check_groups:
             script = f'(echo @@GROUPS-"{self._nonce}"@@$(id -G)/$(id -G "$(id -un)")/) 2>/dev/null; {script}'
         first_stage = (
             "import os,sys,zlib,binascii;sys.version_info<(3,6) and sys.exit(1);"
@@ -95,8 +92,8 @@ class Bootstrap:
                 with contextlib.suppress(OSError):
                     pipe.send(nudges.pop(0)[1], START_SECONDS)
         groups = re.search(rf"@@GROUPS-{self._nonce}@@([\d ]+)/([\d ]+)/".encode(), printed)
-        if groups and not set(groups[2].split()) <= set(groups[1].split()):
-            raise OldGroups()
+        if groups and self._check_groups:
+            self._check_groups({*groups[2].decode().split()} - {*groups[1].decode().split()})
         # Bytecode is stable across the final releases of one Python version.
         same_python = f"@@{sys.implementation.cache_tag}/1".encode() + self._ready
         pipe.takes_bytecode = sys.version_info.releaselevel == "final" and same_python in printed

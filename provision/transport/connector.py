@@ -189,8 +189,7 @@ class Connector:
         is_free: bool | None = None  # an interrupted login, or a session on a master, tells nothing
         try:
             yield
-            # The user's own askpass may answer a jump host without our knowing.
-            is_free = not has_own_askpass() if attempt.method else None
+            is_free = True if attempt.method else None
         except Unreachable:
             is_free = False
             raise
@@ -198,7 +197,12 @@ class Connector:
             if attempt.needed_person or attempt.was_prompted or attempt.was_instructed:
                 is_free = False
             if is_free is not None and self._is_plain(attempt.endpoint):
-                note_login(attempt.endpoint, is_free)
+                note_login(attempt.endpoint, is_free and self._saw_every_step(attempt))
+
+    def _saw_every_step(self, attempt: Attempt) -> bool:
+        if self._ssh is None or has_own_askpass():  # that may answer a jump host without our knowing
+            return False
+        return self.operator.is_early or not self._ssh.kept.has_hidden_step(attempt.endpoint, attempt.host)
 
     def _retry(self, once: Callable[[], Pipe], first: NoAnswer, host: str) -> Pipe:
         import tenacity

@@ -25,6 +25,7 @@ _GRACE_SECONDS = 1.0
 
 @dataclass
 class _Login:
+    endpoint: Endpoint
     done: threading.Event = field(default_factory=threading.Event)
     pipe: Pipe | None = None
     error: Unreachable | None = None
@@ -40,25 +41,27 @@ class EarlyLogins:
         self._connector.operator.is_early = True
         self.limits = self._connector.limits
         self._lock = threading.Lock()
-        self._unclaimed: dict[Endpoint, _Login] = {}
         self._dropped: list[_Login] = []
         self._is_dropped = False
-        self.wanted: list[Endpoint] = []  # the logins that this command asked for before it changed anything
+        self.wanted: list[Endpoint] = []  # the logins that this command asked for before it did anything else
+        self._asked_for: set[str] = set()
+        self._all: list[_Login] = []
         with contextlib.suppress(LookupError, TypeError):
-            self._unclaimed = {Endpoint.from_stored(fields): _Login() for fields in recalled[:MAX_LOGINS]}
-        self._all = dict(self._unclaimed)
-        for endpoint, login in self._all.items():
-            threading.Thread(target=self._log_in, args=(endpoint, login), daemon=True).start()
+            self._all = [_Login(Endpoint.from_stored(fields)) for fields in recalled[:MAX_LOGINS]]
+        self._unclaimed = {login.endpoint: login for login in self._all}
+        for login in self._all:
+            threading.Thread(target=self._log_in, args=(login,), daemon=True).start()
 
     def _give_up(self, prompt: str, echo: bool) -> str:
         """What has changed for one login, such as a key that ssh-agent has dropped, has likely changed for all."""
         self._connector.cancel()
-        for endpoint, login in self._all.items():
+        for login in self._all:
             if not login.done.is_set():
-                note_login(endpoint, is_free=False)
+                note_login(login.endpoint, is_free=False)
         raise Interrupted()
 
-    def _log_in(self, endpoint: Endpoint, login: _Login) -> None:
+    def _log_in(self, login: _Login) -> None:
+        endpoint = login.endpoint
         try:
             if not has_own_askpass() and (was_free(endpoint) or self._connector.kept_host(endpoint)):
                 login.pipe = self._connector.open(endpoint)
@@ -71,28 +74,46 @@ class EarlyLogins:
             login.done.set()
 
     def claim(self, endpoint: Endpoint, operator: Operator) -> Pipe | None:
-        """None if the caller must log in. A failure is raised here, so that a refused login is never tried twice."""
+        """None if the caller must log in. A failure is raised here, so that a refused login is not tried twice."""
         endpoint = replace(endpoint, refusal_hint="")
         with self._lock:
             login = self._unclaimed.pop(endpoint, None)
+            self._asked_for.add(endpoint.name)
             if not self._is_dropped and len(self.wanted) < MAX_LOGINS and endpoint not in self.wanted:
                 self.wanted.append(endpoint)
-        if login is None:
-            return None
-        try:
-            while not login.done.wait(POLL_SECONDS):
-                self._pass_on_notices(operator)
-                operator.checkpoint()
-        except Interrupted:
+        if login:
+            try:
+                self._await(login, operator)
+            except Interrupted:
+                self._dropped.append(login)
+                raise
+            self._pass_on_notices(operator)
+            if isinstance(login.error, LoginRefused) or time.monotonic() - login.done_at <= FRESH_SECONDS:
+                if login.error:
+                    raise login.error
+                return login.pipe
             self._dropped.append(login)
-            raise
-        self._pass_on_notices(operator)
-        if time.monotonic() - login.done_at > FRESH_SECONDS and not isinstance(login.error, LoginRefused):
-            self._dropped.append(login)
-            return None
-        if login.error:
-            raise login.error
-        return login.pipe
+        self._clear_the_way(endpoint.cluster, operator)
+        return None
+
+    def was_asked_for(self, target: str) -> bool:
+        return target in self._asked_for
+
+    def _await(self, login: _Login, operator: Operator) -> None:
+        while not login.done.wait(POLL_SECONDS):
+            self._pass_on_notices(operator)
+            operator.checkpoint()
+
+    def _clear_the_way(self, cluster: str, operator: Operator) -> None:
+        """An unused login may hold a master's only session, and its failure may have been repaired since."""
+        for login in [login for login in self._dropped if login.endpoint.cluster == cluster]:
+            self._await(login, operator)
+            with self._lock:
+                if login.pipe:
+                    login.pipe.close()
+                if login.error:
+                    self.limits.forget_failures(login.endpoint)
+                login.pipe = login.error = None
 
     def _pass_on_notices(self, operator: Operator) -> None:
         with self._lock:
@@ -100,8 +121,11 @@ class EarlyLogins:
                 operator.notify_once(self._notices.pop(0))
 
     def drop(self) -> None:
-        """Use no more early logins: a task has changed something, such as a group or a key, that a login depends on."""
+        """Use no more early logins, since the command has done something that a login may depend on."""
         with self._lock:
+            for login in self._unclaimed.values():
+                if login.pipe:
+                    login.pipe.hang_up()
             self._dropped += self._unclaimed.values()
             self._unclaimed, self._is_dropped = {}, True
 

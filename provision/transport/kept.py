@@ -9,6 +9,7 @@ import socket
 import subprocess
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from provision.errors import Unreachable
@@ -16,7 +17,7 @@ from provision.transport.attempt import Attempt
 from provision.transport.endpoint import Endpoint
 from provision.transport.login_folder import digest, login_folder
 from provision.transport.prompts import one_line
-from provision.transport.ssh_config import SshSettings, options, quoted_path, resolve
+from provision.transport.ssh_config import SshSettings, options, quoted_path, resolve, split_hop
 
 DEFAULT_SECONDS = 600
 MAX_KEPT = 32  # without `keep_login`: one passphrase can open a whole class's accounts
@@ -34,6 +35,10 @@ def _listens(path: str) -> bool:
     return True
 
 
+class OldGroups(Exception):
+    """The account has been added to a group since its kept login was made."""
+
+
 class KeptLogin(NamedTuple):
     """A socket, whose master may or may not be running."""
 
@@ -43,15 +48,20 @@ class KeptLogin(NamedTuple):
         return _listens(self.path)
 
     def destination(self) -> str:
-        try:
-            with open(f"{self.path}.name", encoding="utf-8", errors="replace") as file:
-                return one_line(file.read(300))
-        except OSError:
-            return "an unknown host"
+        return one_line(self._description()[0]) or "an unknown host"
 
-    def name(self, destination: str) -> None:
+    def lacked_groups(self) -> set[str]:
+        """The account's groups that the login lacked from the start."""
+        return set(self._description()[2].split())
+
+    def _description(self) -> tuple[str, str, str]:
+        with contextlib.suppress(OSError), open(f"{self.path}.name", encoding="utf-8", errors="replace") as file:
+            return file.read().partition("\n")
+        return "", "", ""
+
+    def describe(self, destination: str, lacked_groups: set[str]) -> None:
         with contextlib.suppress(OSError), open(f"{self.path}.name", "w", encoding="utf-8", errors="replace") as file:
-            file.write(destination)
+            file.write(f"{destination}\n{' '.join(lacked_groups)}\n")
 
     def end(self, program: str) -> bool:
         """Whether it is closed now. A command that is using it may finish, and the login ends with that command."""
@@ -79,6 +89,11 @@ class Multiplexing(NamedTuple):
     login: KeptLogin | None = None
     was_open: bool = False
     hides_proxy_messages: bool = False  # as ssh does when it may become a master that persists
+
+    def check_groups(self, attempt: Attempt, lacked: set[str]) -> None:
+        attempt.lacked_groups = lacked
+        if self.login and self.was_open and not lacked <= self.login.lacked_groups():
+            raise OldGroups()
 
 
 class KeptLogins:
@@ -113,6 +128,15 @@ class KeptLogins:
         found = [] if endpoint.keep_login == 0 else self.of(endpoint, host)
         return next((login for login in found if login.path.endswith(wanted) and login.is_open()), None)
 
+    def has_hidden_step(self, endpoint: Endpoint, host: str) -> bool:
+        """Whether a login may cost something unseen: in a ProxyCommand, or at a jump host whose master has closed."""
+        settings = self._resolve(replace(endpoint, name="", user=None, rank=0, refusal_hint=""), host)
+        if settings is None or settings.all("proxycommand"):
+            return True
+        hops = [split_hop(hop)[1] for hop in settings.unless_none("proxyjump").split(",") if hop]
+        gates = [self._resolve(Endpoint("", ssh_config=endpoint.ssh_config), hop) for hop in hops]
+        return any(gate is None or gate.all("controlpath") or gate.all("proxycommand") for gate in gates)
+
     def end(self, login: KeptLogin) -> bool:
         return login.end(self._program)
 
@@ -124,8 +148,7 @@ class KeptLogins:
         kept = self.open_one(endpoint, host)
         settings = self._resolve(endpoint, host) if may_keep or kept else None
         if settings is None or _has_own_master(settings):
-            persists = settings is not None and _has_proxy(settings) and settings.is_on("controlpersist")
-            yield Multiplexing(hides_proxy_messages=persists)
+            yield _as_configured(settings) if settings else Multiplexing()
         elif kept and not may_keep:
             yield Multiplexing(_control_options(kept, "no", "no"), kept, was_open=True)
         elif folder := login_folder(make=True):
@@ -155,9 +178,9 @@ class KeptLogins:
     def _keep_or_end(self, attempt: Attempt, login: KeptLogin, settings: SshSettings) -> None:
         destination = f"{settings.get('user')}@{attempt.host.rpartition('@')[2]}"
         if attempt.endpoint.keep_login:
-            login.name(destination)
+            login.describe(destination, attempt.lacked_groups)
         elif attempt.needed_person and sum(one.is_open() for one in kept_logins()) <= MAX_KEPT:
-            login.name(destination)
+            login.describe(destination, attempt.lacked_groups)
             self.new.append(destination)
         else:
             self.end(login)
@@ -166,6 +189,12 @@ class KeptLogins:
 def _control_options(login: KeptLogin, master: str, persist: str) -> tuple[str, ...]:
     path = quoted_path(login.path)
     return tuple(options(f"ControlMaster={master}", f"ControlPath={path}", f"ControlPersist={persist}"))
+
+
+def _as_configured(settings: SshSettings) -> Multiplexing:
+    # `ControlMaster yes` would log in again, and then find its socket taken.
+    words = options("ControlMaster=auto") if settings.get("controlmaster") == "true" else []
+    return Multiplexing(tuple(words), hides_proxy_messages=_has_proxy(settings) and settings.is_on("controlpersist"))
 
 
 def _has_proxy(settings: SshSettings) -> bool:

@@ -97,6 +97,15 @@ class LoginLimits:
             if not (error.is_busy and route in self._has_answered):
                 self._down.setdefault(route, (time.monotonic() + DOWN_SECONDS, error.message))
 
+    def forget_failures(self, endpoint: Endpoint) -> None:
+        """Give its hosts and its cluster a new start. What sshd itself counts against this address still stands."""
+        with self._changed:
+            for host in endpoint.hosts:
+                self._down.pop(SshdAddress.to(host, endpoint), None)
+            if cluster := self._clusters.get(endpoint.cluster):
+                cluster.refused = dict.fromkeys(cluster.trying, False)
+                cluster.is_stopped = cluster.has_tried_own = False
+
     @contextlib.contextmanager
     def slot(self, attempt: Attempt) -> Iterator[None]:
         """Wait until `attempt` may start. It holds a slot until it is authenticated."""

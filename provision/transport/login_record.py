@@ -9,9 +9,10 @@ import contextlib
 import itertools
 import json
 import os
+import stat
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from provision.transport.login_folder import digest, login_folder
 
@@ -70,17 +71,24 @@ def _files_in(paths: Sequence[str]) -> Iterator[str]:
             yield from (os.path.join(folder, name) for name in sorted(inner + files) if not name.startswith("."))
 
 
-def _state_of(paths: Sequence[str]) -> str | None:
-    """Changes when one of these files does. None if they are too many to look at quickly."""
-    files = list(itertools.islice(_files_in(paths), MAX_WATCHED_FILES + 1))
-    if len(files) > MAX_WATCHED_FILES:
-        return None
-    states = []
-    for file in files:
-        with contextlib.suppress(OSError):
-            found = os.stat(file)
-            states.append((file, None if os.path.isdir(file) else (found.st_ino, found.st_size, found.st_ctime_ns)))
-    return digest(states)
+class WatchedFiles(NamedTuple):
+    """The files that say whom a command logs in to, and a digest that changes when one of them does."""
+
+    paths: list[str]
+    state: str | None  # None if they are too many to look at quickly, or one is a script, whose answer may change
+
+    @classmethod
+    def now(cls, paths: list[str]) -> WatchedFiles:
+        files, states = list(itertools.islice(_files_in(paths), MAX_WATCHED_FILES + 1)), list[object]()
+        for file in files:
+            with contextlib.suppress(OSError):
+                found = os.stat(file)
+                if stat.S_ISDIR(found.st_mode):
+                    continue
+                if found.st_mode & 0o111 or not stat.S_ISREG(found.st_mode) or len(files) > MAX_WATCHED_FILES:
+                    return cls(paths, None)
+                states.append((file, found.st_ino, found.st_size, found.st_ctime_ns))
+        return cls(paths, digest(states))
 
 
 def recall_logins(command: str) -> list[dict[str, Any]] | None:
@@ -90,18 +98,18 @@ def recall_logins(command: str) -> list[dict[str, Any]] | None:
     try:
         with open(path, encoding="ascii") as file:
             record = json.load(file)
-        is_current = record["version"] == VERSION and record["state"] and record["state"] == _state_of(record["files"])
-        return list(record["logins"]) if is_current else None
+        if record["version"] != VERSION or not record["state"]:
+            return None
+        return list(record["logins"]) if record["state"] == WatchedFiles.now(record["files"]).state else None
     except (OSError, ValueError, LookupError, TypeError):
         return None
 
 
-def record_logins(command: str, endpoints: Sequence[Endpoint], files: Sequence[str]) -> None:
-    """`files` are those that the endpoints came from."""
+def record_logins(command: str, endpoints: Sequence[Endpoint], files: WatchedFiles) -> None:
     if not endpoints and not login_folder():
         return
     logins = [endpoint.stored() for endpoint in endpoints]
-    record = {"version": VERSION, "files": files, "state": _state_of(files), "logins": logins}
+    record = {"version": VERSION, "files": files.paths, "state": files.state, "logins": logins}
     if not _recent(f"command-{command}"):
         _remove_old_files()
     _write(f"command-{command}", json.dumps(record))

@@ -11,14 +11,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import IO
 
 from provision.errors import Unreachable
 from provision.transport import bundle
 from provision.transport.askpass import Askpass, has_own_askpass, is_about_host_key
 from provision.transport.attempt import Attempt, Phase, StaleLogin
-from provision.transport.bootstrap import Bootstrap, OldGroups
-from provision.transport.kept import KeptLogins, Multiplexing
+from provision.transport.bootstrap import Bootstrap
+from provision.transport.kept import KeptLogins, Multiplexing, OldGroups
 from provision.transport.login_record import was_free
 from provision.transport.pipe import STDERR_TAIL_BYTES, Pipe, ProcessPipe
 from provision.transport.prompts import POLL_SECONDS
@@ -94,10 +95,10 @@ class SshPipe(ProcessPipe):
             news.select(POLL_SECONDS)
 
     def abort(self) -> None:
-        """End ssh, and the proxies and prompts that it started."""
+        """End ssh, and the proxies and prompts that it started. After the login, a master may need the proxies."""
         if self.process.returncode is None:
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+                (os.kill if self._log.is_authenticated else os.killpg)(self.process.pid, signal.SIGKILL)
         self.close()
 
     def _end(self, patience: float) -> None:
@@ -140,7 +141,7 @@ class SshTransport:
 
     def _open(self, attempt: Attempt, sharing: Multiplexing) -> Pipe:
         endpoint, log, overrides = attempt.endpoint, SshLog(attempt), self._overrides
-        bootstrap = Bootstrap(endpoint.python, checks_groups=sharing.was_open)
+        bootstrap = Bootstrap(endpoint.python, partial(sharing.check_groups, attempt) if sharing.login else None)
         with contextlib.ExitStack() as stack:
             askpass = stack.enter_context(contextlib.closing(Askpass(attempt)))
             is_batch = not (attempt.operator.is_present or askpass.is_users_own or endpoint.password is not None)

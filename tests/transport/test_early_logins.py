@@ -7,7 +7,7 @@ import pytest
 
 from provision.transport.endpoint import Endpoint
 from provision.transport.login_folder import login_folder
-from provision.transport.login_record import recall_logins
+from provision.transport.login_record import recall_logins, was_free
 from tests.lab.terminal import Terminal
 from tests.support.command import PROVISION, SAMPLES
 from tests.support.ssh_site import Site, write
@@ -63,12 +63,45 @@ def test_an_early_login_asks_for_nothing(site):
     assert at_a_terminal(TYPO) == (0, 1) and connections(site) == before
 
 
-def test_a_login_after_a_change_is_not_made_early(site):
-    """The earlier task may have given the account a group or a key."""
-    local = {"copy": {"dest": str(site.folder / "mark"), "content": "{{ now() }}"}, "delegate_to": "localhost"}
-    site.run([local, *GOOD])
+@pytest.mark.parametrize(
+    "before",
+    [
+        {"command": "true", "delegate_to": "localhost", "changed_when": False},
+        pytest.param({"pause": {"seconds": 1}}, marks=pytest.mark.thorough),
+    ],
+)
+def test_a_login_that_an_earlier_task_may_prepare_is_not_made_early(site, before):
+    site.run([before, *GOOD])
     site.run(TYPO, expect=1)
     assert connections(site) == 1
+
+
+def test_an_early_refusal_does_not_count_against_a_later_repair(site):
+    site.run(GOOD)
+    (site.home / ".ssh").rename(site.home / "keys")
+    site.run([{"command": f"mv {site.home}/keys {site.home}/.ssh", "delegate_to": "localhost"}, *GOOD])
+
+
+@pytest.mark.thorough
+def test_not_after_an_edit_of_what_chooses_the_targets(site):
+    inventory = json.loads((site.folder / "site.json").read_text())
+    inventory["users"]["other"] = {"accounts": {"alpha": site.lab.account().name}}
+    (site.folder / "site.json").write_text(json.dumps(inventory))
+    site.run(GOOD)
+    site.run(TYPO, expect=1)
+    assert connections(site) == 2
+    for chosen, tasks, code in (("other", GOOD, 0), ("new_user", TYPO, 1)):
+        (site.folder / "chosen").write_text(chosen)
+        site.run(tasks, "-l", "@chosen", expect=code)
+    assert connections(site) == 3
+
+
+@pytest.mark.parametrize("connection", ["ssh"])
+@pytest.mark.parametrize("setting, is_free", [("", True), ("ControlPath /nonexistent/%C", False)])
+def test_a_jump_host_with_a_master_may_hide_a_code(client, sshd, account, setting, is_free):
+    client.configure(setting)
+    endpoint = client.endpoint(sshd, account, jump=f"{account.name}@{sshd.alias}")
+    assert client.outcome(endpoint) == account.name and was_free(endpoint) == is_free
 
 
 def test_the_stored_record_opens(tmp_path, monkeypatch):

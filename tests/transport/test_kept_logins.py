@@ -134,9 +134,10 @@ class TestWhichLoginsAreKept:
         assert len(client.asked) == 1
 
     @one_version
-    def test_not_beside_the_users_own_master(self, client, lab, two_factor_sshd):
+    @pytest.mark.parametrize("kind", ["auto", "yes"])
+    def test_not_beside_the_users_own_master(self, client, lab, two_factor_sshd, kind):
         account, master = lab.account(password=CODE), lab.folder() / "master"
-        client.configure(f"ControlMaster auto\nControlPath {master}\nControlPersist 20")
+        client.configure(f"ControlMaster {kind}\nControlPath {master}\nControlPersist 20")
         client.answer_with(CODE)
         endpoint = client.endpoint(two_factor_sshd, account, keep_login=600)
         assert client.outcome(endpoint) == client.outcome(endpoint) == account.name
@@ -178,6 +179,25 @@ class TestAFreshLoginIsMade:
         with socket.socket(socket.AF_UNIX) as left:
             left.bind(login.path)
         assert client.outcome(endpoint) == account.name and login.is_open()
+
+
+@only_ssh
+@one_version
+def test_a_login_that_never_has_all_groups_is_kept(client, lab):
+    contained = lab.sshd('ForceCommand unshare -U --map-current-user /bin/sh -c "$SSH_ORIGINAL_COMMAND"')
+    account = lab.account(groups=["contained"])
+    for _ in range(2):
+        client.log_in(contained, account, keep_login=600).close()
+    assert logins(contained, account) == 1 and kept_logins()[0].lacked_groups() == {str(lab.group("contained"))}
+
+
+@only_ssh
+@one_version
+def test_a_failed_start_leaves_the_login_and_its_jump_host_open(client, sshd, account):
+    way = {"jump": f"{account.name}@{sshd.alias}", "keep_login": 600}
+    assert "no Python" in client.outcome(client.endpoint(sshd, account, python="/nonexistent", **way)).message
+    assert client.outcome(client.endpoint(sshd, account, **way)) == account.name
+    assert logins(sshd, account) == 2
 
 
 @only_ssh
