@@ -35,6 +35,8 @@ def failure_causes(task: Task, items: Sequence[ItemResult], host_state: HostPlay
     if not (task.place.is_shipped or is_role_check):
         return Causes()
     failed = [item for item in items if item.reply.result.get("failed")]
+    if any("censored" in item.reply.result for item in failed):
+        return Causes(True)  # without the message, any variable would be a guess
     message = "\n".join(str(item.reply.result.get("msg", "")) for item in failed)
     labels = "\n".join(item.label for item in failed if item.label)
     layers = host_state.variables.layers(task.context, as_target=host_state.name)  # without unfinished tasks
@@ -74,6 +76,15 @@ def _quotes(message: str, text: str) -> bool:
     """As a whole word, or as the start of a path. A message has the home's real path in place of `~`."""
     start, rest = (r"(?:~|/\S*)", text[1:]) if text.startswith("~/") else ("", text)
     return re.search(rf"(?<![\w./-]){start}{re.escape(rest)}(?![\w-]|\.\w)", message) is not None
+
+
+def _key_evidence(value: Any, part: Any, message: str) -> int:
+    """1 if the message also has the key that holds this part, -1 if it lacks that key, and 0 if there is none."""
+    mappings = (one for one in _parts(value) if isinstance(one, dict))
+    keys = [str(key) for mapping in mappings for key, item in mapping.items() if item is part]
+    if not keys:
+        return 0
+    return 1 if any(_quotes(message, key) or _quotes(message, f"~/{key}") for key in keys) else -1
 
 
 def _parts(value: Any) -> Iterator[Any]:
@@ -138,22 +149,25 @@ class _Variables:
         return levels
 
     def quoted(self, names: Iterable[str], read: Sequence[str], message: str) -> list[tuple[str, Place]]:
-        """Those of which the message quotes a part. If the task isn't seen to read one, only a path is evidence."""
+        """Those of which the message quotes a part. If the task isn't seen to read one, only a path is evidence.
+
+        Several variables may hold the same text. The message is then about the one whose key it has too.
+        """
         matches = [
-            (text, name, place)
+            (text, name, place, (name in read, _key_evidence(self.written[name], part, message)))
             for name in names
-            for text, place in self._texts(name)
+            for part, text, place in self._texts(name)
             if (name in read or "/" in text) and _quotes(message, text)
         ]
         found: dict[str, Place] = {}
-        for text, name, place in matches:
-            if not any(text != other and text in other for other, _, _ in matches):
+        for text, name, place, rank in matches:
+            if not any(its_rank > rank if other == text else text in other for other, _, _, its_rank in matches):
                 found.setdefault(name, place)
         return [(name, place) for name, place in found.items() if name in read] or list(found.items())
 
-    def _texts(self, name: str) -> Iterator[tuple[str, Place]]:
+    def _texts(self, name: str) -> Iterator[tuple[Any, str, Place]]:
         for part in _parts(self.written[name]):
             if not isinstance(part, dict | list) and (place := _place(part)):
                 with contextlib.suppress(NotKnown, InputError):
                     if len(text := str(self._scope.render(part)).strip()) > 1:
-                        yield text, place
+                        yield part, text, place
