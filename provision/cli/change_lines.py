@@ -14,6 +14,7 @@ _LISTED_GROUPS = 30
 _LINES_OF_NEW_PATHS = 2
 _LINES_OF_OLD_PATHS = 12
 _LINKS_WITH_DESTINATION = 2
+_MIN_WIDTH = 69  # as with 80 columns, so that a narrow terminal wraps paths and does not hide them
 _SHORT_DIFF_LINES = 10
 _TEXT_FOLDED = "(text folded)"
 
@@ -33,18 +34,18 @@ def listed(changes: Sequence[Change], unlisted: int, is_preview: bool, shows_all
 
 def folded(changes: Sequence[Change], unlisted: int, is_preview: bool, width: int, has_diff: bool) -> ChangeLines:
     """Paths with the same change share a line. No diff is left out, nor under --diff where a link leads."""
-    outer, inside = _outermost(changes)
+    outer, inside = _outermost(changes, keeps_links=has_diff)
     result = ChangeLines([], bool(inside) or any(change.detail == _TEXT_FOLDED for change in outer))
     for number, group in enumerate(_grouped(outer)):
         is_link = group[0].verb == "link"
-        if number >= _LISTED_GROUPS and not group[0].diff:
+        if number >= _LISTED_GROUPS and not (group[0].diff or (is_link and has_diff)):
             unlisted += sum(1 + inside[change] for change in group)
             result.is_folded = True
         elif len(group) == 1 or (is_link and (has_diff or len(group) <= _LINKS_WITH_DESTINATION)):
             for change in group:
                 result.lines += _one(change._replace(path=_counted(change, inside[change])), is_preview)
         else:
-            lines, left = _packed(group, inside, is_preview, width)
+            lines, left = _packed(group, inside, is_preview, max(width, _MIN_WIDTH))
             result.lines += lines
             result.is_folded |= bool(left) or is_link
     result.lines += _more(unlisted)
@@ -56,6 +57,11 @@ def without_long_new_files(changes: Sequence[Change]) -> list[Change]:
     if sum(change.diff.count("\n") for change in changes if change.verb == "create") <= _SHORT_DIFF_LINES:
         return list(changes)
     return [one._replace(diff="", detail=_TEXT_FOLDED) if one.verb == "create" and one.diff else one for one in changes]
+
+
+def set_apart(detail: str) -> str:
+    """For a terminal, where a detail must not read as one more path, even without colour."""
+    return detail if not detail or detail.startswith(("-> ", "=> ", "(")) else f"({detail})"
 
 
 def _more(count: int) -> list[Line]:
@@ -74,14 +80,14 @@ def _one(change: Change, is_preview: bool) -> Iterator[Line]:
         yield ["  ", (line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "dim"))]
 
 
-def _outermost(changes: Sequence[Change]) -> tuple[list[Change], Counter[Change]]:
+def _outermost(changes: Sequence[Change], keeps_links: bool) -> tuple[list[Change], Counter[Change]]:
     """Leaves out what is in a folder that is itself created or removed, and counts it for that folder."""
     folders = {(one.verb, one.path): one for one in changes if one.path.endswith("/") and not one.detail}
     outer, inside = [], Counter[Change]()
     for change in changes:
         verb = {"create": "create", "link": "create", "remove": "remove"}.get(change.verb, "")
         holder = next((folders[verb, parent] for parent in _parents(change.path) if (verb, parent) in folders), None)
-        if holder and not change.diff:
+        if holder and not change.diff and not (keeps_links and change.verb == "link"):
             inside[holder] += 1
         else:
             outer.append(change)

@@ -85,6 +85,8 @@ def _changes(task: TaskFinished, style: Style, hides_login: bool) -> change_line
     named = [change for reply in replies for change in reply.changes]
     unlisted = sum(reply.count for reply in replies) - len(named)
     changes = [one._replace(path=short(one.path), detail=short(one.detail)) for one in _without_repeats(named)]
+    if style.is_terminal:
+        changes = [one._replace(detail=change_lines.set_apart(one.detail)) for one in changes]
     if not style.folds or task.status == "failed":
         return change_lines.listed(changes, unlisted, style.is_preview, style.verbosity > 0)
     if changes and task.place and task.place.is_shipped:

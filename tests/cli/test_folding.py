@@ -48,6 +48,7 @@ def test_only_tasks_with_nothing_to_say_are_folded(project):
     assert {"create ~/file", "hello", "first", "second", "attention: look here"} <= {line.strip() for line in lines}
 
 
+@pytest.mark.thorough
 def test_v_has_every_line_of_a_pipe_and_vv_has_the_results(project):
     project.play(MIXED)
     piped = project.run("--check", expect=3).out.partition("\nRecap")[0].splitlines()
@@ -79,6 +80,7 @@ def test_a_diff_folds_only_the_new_files_of_a_shipped_role(project):
     assert text.count("+line") == 30
 
 
+@pytest.mark.thorough
 def test_accounts_whose_paths_differ_only_in_the_login_share_a_row(project):
     pythons = {name: project.folder / f"python-{name}" for name in ("first", "second")}
     for name, wrapper in pythons.items():
@@ -108,6 +110,20 @@ def test_slow_work_shows_a_sign_of_life(project, term, task, sign):
         assert terminal.wait() == 130
 
 
+def test_a_detail_is_set_apart_on_a_terminal_and_not_in_a_pipe(project):
+    for name in "ab":
+        (project.home / name).touch()
+        (project.home / name).chmod(0o644)
+    project.play("- {file: {path: '~/{{ item }}', mode: '0600'}, loop: [a, b]}")
+    assert shown(project, "--check")[-1].strip() == "would set ~/a, ~/b (mode 0644 -> 0600)"
+    assert "would set ~/a mode 0644 -> 0600\n" in project.run("--check").out
+
+
+@pytest.mark.parametrize("detail", ["", "-> /there", "=> /there", "(daily at 02:00)"])
+def test_a_detail_that_stands_apart_already_is_left_alone(detail):
+    assert change_lines.set_apart(detail) == detail
+
+
 def folded(changes, width=60, has_diff=False):
     lines = change_lines.folded(changes, 0, False, width, has_diff).lines
     return ["".join(span if isinstance(span, str) else span[0] for span in line) for line in lines]
@@ -116,9 +132,9 @@ def folded(changes, width=60, has_diff=False):
 def test_an_existing_file_is_named_among_hundreds_of_new_ones():
     new = [Change("create", f"~/a/b/{number}") for number in range(300)]
     changes = [*new, Change("update", "~/a/b/mine"), Change("create", "~/c/"), Change("create", "~/c/d")]
-    assert folded(changes[:-2], width=30) == [
-        "create in ~/a/b/: 0, 1, 2, 3,",
-        "  4, 5, 6, 7, 8, 9, 10, 11 and 288 more",
+    assert folded(changes[:-2], width=70) == [
+        "create in ~/a/b/: 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14,",
+        "  15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31 and 268 more",
         "update ~/a/b/mine",
     ]
     assert folded(changes[-3:]) == ["update ~/a/b/mine", "create ~/c/ (1 inside)"]
@@ -139,3 +155,17 @@ def test_links_keep_their_destinations_under_diff():
     links = [Change("link", f"~/{name}", f"-> /{name}") for name in "abc"]
     assert folded(links) == ["link ~/a, ~/b, ~/c"]
     assert folded(links, has_diff=True) == ["link ~/a -> /a", "link ~/b -> /b", "link ~/c -> /c"]
+
+
+def test_a_link_in_a_new_folder_or_a_long_list_keeps_its_destination_under_diff():
+    changes = [Change("create", "~/n/"), Change("create", "~/n/f"), Change("link", "~/n/l", "-> /there")]
+    assert folded(changes) == ["create ~/n/ (2 inside)"]
+    assert folded(changes, has_diff=True) == ["create ~/n/ (1 inside)", "link ~/n/l -> /there"]
+    moves = [Change("move", f"~/{number}", f"-> /{number}") for number in range(40)]
+    assert "link ~/n/l -> /there" in folded([*moves, *changes], has_diff=True)
+
+
+def test_a_narrow_terminal_hides_no_more_than_a_usual_one():
+    names = [f"~/old-file-{number}" for number in range(40)]
+    lines = folded([Change("remove", name) for name in names], width=19)
+    assert re.findall(r"~[^,\s]+", " ".join(lines)) == names
