@@ -166,9 +166,8 @@ class Disk(FileSystem):
     def make_directory(self, path: str, metadata: Metadata) -> None:
         with _parent(path) as (folder, name):
             os.mkdir(name, 0o777 if metadata.mode is None else metadata.mode & 0o777 | 0o700, dir_fd=folder)
-            if metadata == Metadata(mode=stat.S_IMODE(os.lstat(name, dir_fd=folder).st_mode)):
-                return
         try:
+            # Even if it has that mode: on some file servers, only a chmod limits an inherited NFSv4 ACL.
             self.set_metadata(path, metadata)
         except OSError:
             with contextlib.suppress(OSError):
@@ -256,13 +255,10 @@ class Disk(FileSystem):
 
 
 def create_file(name: str, chunks: Iterable[bytes], metadata: Metadata, folder: Optional[int] = None) -> int:
-    """Writes a new file, which is at no time open to more people than at the end. Returns it for `sync_and_close`."""
-    is_only_mode = metadata == Metadata(mode=metadata.mode)  # another group or ACL would change whom it lets in
-    mode = 0o666 if metadata.mode is None else metadata.mode & 0o755 | 0o600 if is_only_mode else 0o600
-    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
+    """Writes a new file, which nobody else can read before it has its mode. Returns it open, for `sync_and_close`."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    descriptor = os.open(name, flags, 0o666 if metadata.mode is None else 0o600, dir_fd=folder)
     try:
-        if is_only_mode and metadata.mode == stat.S_IMODE(os.fstat(descriptor).st_mode):
-            metadata = Metadata()
         for chunk in chunks:
             write_all(descriptor, chunk)
         apply_metadata(descriptor, metadata)

@@ -22,17 +22,8 @@ def mode_of(path):
     return stat.S_IMODE(os.lstat(path).st_mode)
 
 
-@pytest.mark.parametrize(
-    ("metadata", "meanwhile"),
-    [
-        (Metadata(0o640), 0o640),
-        (Metadata(0o4777), 0o755),
-        (Metadata(0o400), 0o600),
-        (Metadata(0o640, gid=os.getegid()), 0o600),
-        (Metadata(0o640, xattrs={}), 0o600),
-    ],
-)
-def test_a_staged_file_is_closed_until_it_has_its_group_and_acl(tmp_path, umask, metadata, meanwhile):
+@pytest.mark.parametrize("metadata", [Metadata(0o640), Metadata(0o4777), Metadata(0o640, gid=os.getegid())])
+def test_a_staged_file_is_closed_until_it_has_its_mode(tmp_path, umask, metadata):
     path, seen = str(tmp_path / "file"), []
 
     def chunks():
@@ -40,7 +31,15 @@ def test_a_staged_file_is_closed_until_it_has_its_group_and_acl(tmp_path, umask,
         yield b"x"
 
     Disk(Heartbeat()).write_file(path, Content(1, chunks), metadata)
-    assert (seen, mode_of(path)) == ([meanwhile], metadata.mode)
+    assert (seen, mode_of(path)) == ([0o600], metadata.mode)
+
+
+def test_a_wanted_mode_is_set_even_if_it_seems_right(tmp_path, mocker):
+    """An inherited NFSv4 ACL does not show in the mode."""
+    calls, disk = [mocker.spy(os, name) for name in ("chmod", "fchmod")], Disk(Heartbeat())
+    disk.write_file(str(tmp_path / "file"), Content.of(b"x"), Metadata(0o600))
+    disk.make_directory(str(tmp_path / "folder"), Metadata(0o700))
+    assert sorted(call.args[1] for spy in calls for call in spy.call_args_list) == [0o600, 0o700]
 
 
 @pytest.mark.parametrize("mask", [0, 0o077])
