@@ -77,7 +77,7 @@ def _layout(settings: Map, clusters: Collection[str]) -> _Layout:
         raise InputError(f"the roster's users have no accounts; {remedy}", settings.place_of_key("roster"))
     for cluster in logins:
         if cluster not in clusters:
-            hint = did_you_mean(cluster, clusters) or "; define it under `clusters:`"
+            hint = validation.cluster_hint(cluster, clusters)
             raise InputError(f"accounts: unknown cluster {cluster!r}{hint}", cluster.place)
     groups = columns.pop("groups", None)
     return _Layout(name, groups, columns, {str(cluster): heading for cluster, heading in logins.items()})

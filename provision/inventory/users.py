@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from provision.agent.failure import did_you_mean
 from provision.errors import InputError
 from provision.inventory import validation
 from provision.source.values import Map, Text, kind_of
@@ -43,7 +42,7 @@ def read_user(name: Text, body: object, path: Path, clusters: Collection[str]) -
     for cluster, login in written:
         cluster = validation.checked_name(cluster, "cluster")
         if cluster not in clusters:
-            hint = did_you_mean(cluster, clusters) or "; define it under `clusters:`"
+            hint = validation.cluster_hint(cluster, clusters)
             raise InputError(f"{where}: unknown cluster {cluster!r}{hint}", cluster.place)
         if not isinstance(login, str | None):
             raise InputError(f"{where}: give one login for {cluster!r}, not {kind_of(login)}", cluster.place)

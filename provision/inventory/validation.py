@@ -15,6 +15,12 @@ NOT_IN_NAMES = re.compile(r"^[-.]|[,:@/\\\[\]{}()*?!&~\x00-\x1f\x7f-\x9f]")
 _NOT_IN_WORDS = re.compile(r"^-|[\s\x00-\x1f\x7f-\x9f]")
 
 
+def cluster_hint(name: str, clusters: Collection[str]) -> str:
+    """What to append to "unknown cluster"."""
+    known = f"use one of {', '.join(clusters)}, or " if clusters else ""
+    return f"{did_you_mean(name, clusters)}; {known}define it under `clusters:`"
+
+
 def mapping(value: object, what: str, example: str, place: Place) -> Map:
     """`value` as a mapping; nothing counts as an empty one."""
     if isinstance(value, Map):

@@ -185,6 +185,7 @@ def test_me_is_the_user_with_that_name_or_account(load):
         ("ml[01-02]", "ml[1-999999999]", "8:12: .*limit"),
         ("ml[01-02]", "alpha", "7:3: new_user@alpha would be on both"),
         ("[alpha]", "[alpah]", "15:16: user 'lead': unknown cluster 'alpah' .did you mean 'alpha'"),
+        ("[alpha]", "[example]", "15:16: .*unknown cluster 'example'; use one of alpha, lab, or define it"),
         ("accounts: [alpha]", "account: [alpha]", "15:5: .*did you mean 'accounts'"),
         ("accounts: [alpha]", "groups: [staff]", "14:3: user 'lead' has no accounts"),
         ("lab: no", "lab: [a, b]", "12:28: .*one login"),
