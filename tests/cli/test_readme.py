@@ -27,7 +27,11 @@ def test_from_an_empty_folder_to_a_status_page(site, own_lab, tmp_path):
     site.login_variables(f"export TEAM_WORK={site.folder('/mnt/vision', 'vision')}\n")
 
     page = PAGES["README.md"].read_text()
-    steps = page[page.index("### 2. ") : page.index("## Limits")].replace("login.example.org", site.sshd.alias)
+    steps = page[page.index("### 2. ") : page.index("## Limits")]
+    # The README's own host leads to the lab, so the cluster gets the name that a reader's would.
+    [host] = re.findall(r"--from \w+@(\S+)", steps)
+    config = own_lab.ssh_config.read_text()
+    own_lab.ssh_config.write_text(config.replace(f"Host {site.sshd.alias}", f"Host {host} {site.sshd.alias}"))
     for kind, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", steps):
         for line in block.splitlines():
             if line.startswith("provision "):
@@ -38,8 +42,7 @@ def test_from_an_empty_folder_to_a_status_page(site, own_lab, tmp_path):
                     assert joined.returncode == 0, joined.stdout + joined.stderr
             elif kind == "yaml":
                 text = site.inventory.read_text().replace("# nightly_at:", "nightly_at:")
-                [cluster] = re.findall(r"(?m)^clusters:\n  (.+):", text)
-                site.inventory.write_text(f"{text}{line.replace('alpha', cluster)}\n")
+                site.inventory.write_text(f"{text}{line}\n")
 
     assert "2 current" in printed and "nightly ran just now" in printed
     assert "The first release" in (tmp_path / "status.html").read_text()
