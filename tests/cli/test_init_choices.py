@@ -58,8 +58,8 @@ def test_the_best_guess(variables):
     found = variables(text_of(TWO_TEAMS))
     assert {name: value for name, value in found.items() if name.startswith(("team", "personal", "nightly"))} == {
         "team_group": "six",
-        "team_work": "$six_ALL_WORK",
-        "team_scratch": "$six_ALL_SCRATCH",
+        "team_work": "/work/six/commun",
+        "team_scratch": "/scratch/six/commun",
         "personal_work": "$WORK",
         "personal_scratch": "/scratch/ual42",
         "nightly_via": "sbatch",
@@ -67,9 +67,20 @@ def test_the_best_guess(variables):
     assert found["provision_slurm"] == {"account": "six@cpu", "partition": "main"}
 
 
-def test_a_teammate_gets_the_variables_and_not_the_leads_paths(variables):
+def test_a_teammate_gets_none_of_the_leads_personal_folders(variables):
     found = variables(text_of(TWO_TEAMS).replace("# teammate:", "teammate:"), "teammate@alpha")
-    assert (found["ansible_user"], found["personal_work"]) == ("LOGIN", "$WORK") and "personal_scratch" not in found
+    assert found["ansible_user"] == "LOGIN" and not [name for name in found if name.startswith("personal")]
+
+
+def test_a_doubtful_folder_is_set_only_by_an_answer(variables):
+    doubtful = Folder("/scratch/x", "six", ["SCRATCH"], False, "it belongs to ual01")
+    facts = BARE._replace(groups=[Group("six", False)], folders=[Folder("/work/six", "six", []), doubtful])
+    assert "team_scratch" not in variables(text_of(facts)) and "# team_scratch: /scratch/x " in text_of(facts)
+    choices, asked = questions(facts, 1)
+    assert asked == [["none", "/scratch/x  (it belongs to ual01)"]]
+    assert variables(whole(ACCESS, facts, choices, ""))["team_scratch"] == "/scratch/x"
+    alone = text_of(facts._replace(folders=[doubtful]))
+    assert not [name for name in variables(alone) if name.startswith("team")] and "# team_group: six" in alone
 
 
 @pytest.mark.parametrize("facts", [BARE, TWO_TEAMS._replace(has_backups=True, conda="/c/bin/conda", conda_prefix="/c")])

@@ -93,7 +93,7 @@ def test_one_login_that_changes_nothing(site):
     assert done.json["chosen"] == SUPERCOMPUTER_AREAS and done.json["found"]["slurm"] is None
     assert [group["name"] for group in done.json["found"]["groups"]] == ["six", "matlab"]
     text = site.inventory.read_text()
-    assert "team_work: $six_ALL_CCFRWORK" in text and "hunter2" not in text + done.out + done.err
+    assert "team_work: /mnt/work/six/commun " in text and "hunter2" not in text + done.out + done.err
 
 
 def test_a_refused_login_writes_nothing(site):
@@ -121,7 +121,7 @@ def test_from_an_empty_folder_to_a_status_page(own_lab, tmp_path):
         join = site.provision("publish", *flags).out.split()[-1]
         joined = site.sshd.run(teammate, f"{join} --yes", timeout=300)
         assert joined.returncode == 0, joined.stdout + joined.stderr
-        assert os.readlink(teammate.home / "user") == "/mnt/work/six/ual42"
+        assert os.readlink(lead.home / "user") == "/mnt/work/six/ual01" and not (teammate.home / "user").is_symlink()
         assert site.sshd.run(teammate, "echo $PROD; umask").stdout == "/mnt/work/six/commun\n0007\n"
         site.provision("schedule", "add", "nightly.yml", "--at", "03:00", "--me", *flags)
         site.provision("schedule", "run", "nightly", "--me", *flags)

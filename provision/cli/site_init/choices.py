@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from provision.agent.modules._internal.survey.facts import Folder, Partition, SiteFacts
-from provision.agent.modules._internal.survey.storage import has_word
+from provision.agent.modules._internal.survey.ownership import has_word
 
 T = TypeVar("T")
 # Takes a question and its answers, the best guess first. Gives the index of the chosen one.
@@ -25,6 +25,7 @@ _SLURM_NAME = re.compile(r"[\w@+][\w@+.:-]*", re.ASCII)
 class Choices:
     group: str  # empty for no team
     teams: dict[str, Areas]  # for each group that may be the team's
+    doubtful: dict[str, Areas]  # for each group, the folders that are only offered
     personal: Areas
     accounts: list[str]  # the chosen one comes first
     partitions: list[Partition]
@@ -50,16 +51,23 @@ def choose(facts: SiteFacts, ask: Ask = best_guess) -> Choices:
     ]
 
     teams = _teams(facts, folders, accounts)
+    doubtful = {name: _areas("team", [one for one in folders if one.group == name and one.doubt]) for name in teams}
     likely = [name for name in teams if _is_likely(name, facts, teams[name], accounts)]
     options = [*likely, "", *(name for name in teams if name not in likely)]
     is_clear = len(likely) == 1 and bool(teams[likely[0]])
     group = (
-        likely[0] if is_clear else asked("Which group is your team's?", options, lambda name: _about(name, teams))[0]
+        likely[0]
+        if is_clear
+        else asked("Which group is your team's?", options, lambda name: _about(name, teams, doubtful))[0]
     )
     for variable, candidates in teams.get(group, {}).items():
-        if len(candidates) > 1 and _rank(candidates[0])[:2] == _rank(candidates[1])[:2]:
-            question = f"Which folder is the team's {variable.removeprefix('team_')} area?"
-            teams[group][variable] = asked(question, candidates, lambda folder: folder.path)
+        if len(candidates) > 1 and _rank(candidates[0])[:3] == _rank(candidates[1])[:3]:
+            teams[group][variable] = asked(_which_folder(variable), candidates, _label)
+    for variable, candidates in doubtful.get(group, {}).items():
+        offered: list[Folder | None] = [None, *candidates]
+        if variable not in teams[group] and (answer := asked(_which_folder(variable), offered, _label)[0]):
+            teams[group][variable] = [answer]
+            candidates.remove(answer)
 
     default = facts.slurm.default_account if facts.slurm else ""
     ours = [account for account in accounts if group and has_word(account, group)]
@@ -71,7 +79,18 @@ def choose(facts: SiteFacts, ask: Ask = best_guess) -> Choices:
     if not any(partition.is_default for partition in partitions):
         partitions = asked("Which Slurm partition runs builds and nightly jobs?", partitions, lambda one: one.name)
     personal = _areas("personal", [folder for folder in folders if not folder.group], group)
-    return Choices(group, teams, personal, accounts, partitions, left_out)
+    return Choices(group, teams, doubtful, personal, accounts, partitions, left_out)
+
+
+def _which_folder(variable: str) -> str:
+    purpose = variable.removeprefix("team_")
+    return f"Which folder is the team's {purpose} area? Every member's files there will be opened to the group."
+
+
+def _label(folder: Folder | None) -> str:
+    if folder is None:
+        return "none"
+    return f"{folder.path}  ({folder.doubt})" if folder.doubt else folder.path
 
 
 def is_usable(path: str) -> bool:
@@ -80,16 +99,17 @@ def is_usable(path: str) -> bool:
 
 
 def _teams(facts: SiteFacts, folders: list[Folder], accounts: list[str]) -> dict[str, Areas]:
-    """The likeliest comes first. Of equals, that is the primary group."""
+    """The likeliest comes first. Of equals, that is the primary group. Doubtful folders are left out."""
+    sure = [folder for folder in folders if not folder.doubt]
 
     def rank(name: str) -> tuple[bool, bool, bool, bool]:
-        own, default = [one for one in folders if one.group == name], facts.slurm and facts.slurm.default_account
+        own, default = [one for one in sure if one.group == name], facts.slurm and facts.slurm.default_account
         has_account = any(has_word(account, name) for account in accounts)
         return not own, not any(one.variables for one in own), not has_word(default or "", name), not has_account
 
     shared = {folder.group for folder in folders}
     names = [one.name for one in facts.groups if one.name.isprintable() and (one.name in shared or not one.is_general)]
-    return {name: _areas("team", [one for one in folders if one.group == name]) for name in sorted(names, key=rank)}
+    return {name: _areas("team", [one for one in sure if one.group == name]) for name in sorted(names, key=rank)}
 
 
 def _is_likely(name: str, facts: SiteFacts, areas: Areas, accounts: list[str]) -> bool:
@@ -98,10 +118,11 @@ def _is_likely(name: str, facts: SiteFacts, areas: Areas, accounts: list[str]) -
     return not is_general and (bool(areas) or any(has_word(account, name) for account in accounts))
 
 
-def _about(name: str, teams: dict[str, Areas]) -> str:
+def _about(name: str, teams: dict[str, Areas], doubtful: dict[str, Areas]) -> str:
     if not name:
         return "no team"
     paths = [folders[0].path for folders in teams[name].values()]
+    paths = paths or [f"perhaps {folders[0].path}" for folders in doubtful[name].values()]
     return f"{name}  ({', '.join(paths) or 'no folder was found'})"
 
 
@@ -121,13 +142,14 @@ def _purpose(folder: Folder) -> str:
     return "work"
 
 
-def _rank(folder: Folder, team: str = "") -> tuple[bool, bool, int, str]:
+def _rank(folder: Folder, team: str = "") -> tuple[bool, bool, bool, int, str]:
     group = folder.group or team
     is_named = bool(group) and has_word(" ".join([folder.path, *folder.variables]), group)
-    return not folder.variables, not is_named, folder.path.count("/"), folder.path
+    is_a_persons = bool(folder.group) and not folder.is_roots
+    return is_a_persons, not folder.variables, not is_named, folder.path.count("/"), folder.path
 
 
 def variable_for(folder: Folder) -> str | None:
-    """One with the group's name means the same folder for a teammate whose default project is another."""
+    """The site's name for it. One with the group's name comes first."""
     names = [name for name in folder.variables if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]
     return min(names, key=lambda name: (not (folder.group and has_word(name, folder.group)), len(name)), default=None)

@@ -66,7 +66,7 @@ def whole(access: Access, facts: SiteFacts, choices: Choices, command: str) -> s
         *_cluster_settings(facts, choices),
         f"{_CLUSTER}vars:",
     ]
-    sections = [_team(choices), _personal(choices, for_everyone=True), _extras(facts), _nightly(facts, choices)]
+    sections = [_team(choices), _doubtful(choices), _extras(facts), _nightly(facts, choices)]
     for index, section in enumerate(filter(None, map(list, sections))):
         lines += [""] * bool(index) + section
     return "\n".join([*lines, "", *_users(access, facts, choices), ""])
@@ -74,7 +74,13 @@ def whole(access: Access, facts: SiteFacts, choices: Choices, command: str) -> s
 
 def notes(facts: SiteFacts, choices: Choices) -> list[str]:
     left_out = f"These were left out, since their names have special characters: {', '.join(choices.left_out)}"
-    return [*facts.notes, *([left_out] if choices.left_out else [])]
+    chosen = choices.teams.get(choices.group, {})
+    unsure = [
+        f"{variable} is not set. It may be {folders[0].path}, but {folders[0].doubt}"
+        for variable, folders in choices.doubtful.get(choices.group, {}).items()
+        if variable not in chosen
+    ]
+    return [*facts.notes, *([left_out] if choices.left_out else []), *unsure]
 
 
 def _cluster_head(access: Access) -> _Lines:
@@ -123,9 +129,13 @@ def _for_members(facts: SiteFacts) -> str:
 
 
 def _folder_line(indent: str, variable: str, folder: Folder, is_on: bool) -> str:
-    name = variable_for(folder)
-    about = "; ".join(filter(None, [folder.path if name else "", _ABOUT.get(variable, "") if is_on else ""]))
-    return _setting(indent, variable, f"${name}" if name else _scalar(folder.path), about, is_on)
+    """A team's folder is always a path: one login can't show what a variable means in another member's."""
+    name, value = variable_for(folder), _scalar(folder.path)
+    remarks = [folder.doubt, f"your ${name}" if name else ""]
+    if name and not folder.group:
+        value, remarks = f"${name}", [folder.path]
+    about = "; ".join(filter(None, [*remarks, _ABOUT.get(variable, "") if is_on else ""]))
+    return _setting(indent, variable, value, about, is_on)
 
 
 def _area_lines(areas: Areas, is_on: bool) -> _Lines:
@@ -154,19 +164,37 @@ def _team(choices: Choices) -> _Lines:
             yield from _area_lines(areas, is_on=False)
             # Or the nightly sync would give the first team's folders to this group.
             yield from (_setting(_VARS, variable, '""', is_on=False) for variable in chosen if variable not in areas)
-    if bare := [name for name, areas in others.items() if not areas]:
+    if bare := [name for name, areas in others.items() if not areas and not choices.doubtful[name]]:
         yield from _prose(_VARS, f"No folder was found for these groups of yours: {', '.join(bare)}.")
         yield from (_setting(_VARS, "team_group", _scalar(name), is_on=False) for name in bare if not chosen)
 
 
-def _personal(choices: Choices, for_everyone: bool) -> _Lines:
-    """A variable gives each person their own folder. A path is only this person's."""
+def _doubtful(choices: Choices) -> _Lines:
+    for name, areas in choices.doubtful.items():
+        if any(areas.values()):
+            yield from _prose(
+                _VARS,
+                f"The group {name} can write these too. Use one only with that team_group, and only if the whole team "
+                "shares it: every member's nightly job opens their files there to the group.",
+            )
+        if areas and not choices.group and not choices.teams[name]:
+            yield _setting(_VARS, "team_group", _scalar(name), is_on=False)
+        for variable, folders in areas.items():
+            yield from (_folder_line(_VARS, variable, folder, is_on=False) for folder in folders[:MAX_OPTIONS])
+
+
+def _personal(choices: Choices) -> _Lines:
+    """Only the person's own, since a member who lacks the folder or the variable could not join."""
+    if choices.personal:
+        yield from _prose(
+            _VARS,
+            "These folders are set only for you. To give everybody theirs, move a line to the cluster's vars, with a "
+            "value such as $SCRATCH or /scratch/$USER. A member who lacks that folder or variable then can't join.",
+        )
     for variable, folders in choices.personal.items():
         for index, folder in enumerate(folders[:MAX_OPTIONS]):
-            if bool(variable_for(folder)) == for_everyone:
-                yield _folder_line(_VARS, variable, folder, is_on=not index)
-    work = choices.personal.get("personal_work")
-    if work and bool(variable_for(work[0])) == for_everyone:
+            yield _folder_line(_VARS, variable, folder, is_on=not index)
+    if "personal_work" in choices.personal:
         yield _setting(_VARS, "move_conda", "true", "moves ~/.conda off the home, to personal_work", is_on=False)
 
 
@@ -205,7 +233,7 @@ def _key(access: Access) -> _Lines:
 
 
 def _users(access: Access, facts: SiteFacts, choices: Choices) -> _Lines:
-    own = [*_key(access), *_personal(choices, for_everyone=False)]
+    own = [*_key(access), *_personal(choices)]
     wanted = {PERSONAL_LINKS[variable]: folders[0].path for variable, folders in choices.personal.items()}
     if taken := [name for name, path in wanted.items() if facts.personal_links.get(name, path).rstrip("/") != path]:
         own.append(_setting(_VARS, "personal_links", "false", f"you have another ~/{taken[0]} already"))

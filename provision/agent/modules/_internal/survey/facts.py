@@ -15,6 +15,8 @@ class Folder(NamedTuple):
     path: str
     group: str  # the group that shares it; empty for a personal folder
     variables: List[str]  # those that the site's own login files set to it
+    is_roots: bool = True
+    doubt: str = ""  # why it may not be the team's, as in "it is ..."; empty if it surely is
 
 
 class Partition(NamedTuple):

@@ -62,7 +62,7 @@ class _Survey:
         login, the_sites = self._logins()
         view.environment = dict(login or view.environment)
         has_slurm = self._find_slurm()
-        search = storage.StorageSearch(self._account, view.home, groups)
+        search = storage.StorageSearch(self._account, view, groups)
         conda = self._start(lambda context: programs.conda(view))
         pythons = self._start(lambda context: programs.team_pythons(view, oldest_minor))
         triggers = {"cron": self._start(programs.require_cron)}
@@ -155,9 +155,8 @@ class _Survey:
         """A probe for each starting point, by a name that shows no variable's value."""
         work: Dict[str, Callable[[Heartbeat], None]] = {}
         for name, value in sorted(storage.path_variables(variables).items()):
-            work[f"${name}"] = partial(
-                search.variable, name, value, name in the_sites and name in self._view.environment
-            )
+            is_the_sites = the_sites.get(name) == value == self._view.environment.get(name)
+            work[f"${name}"] = partial(search.variable, name, value, is_the_sites)
         work.update((link, partial(search.link, link)) for link in storage.home_links(self._view.home))
         work.update((top, partial(search.below, top, storage.SEARCH_DEPTH)) for top in storage.search_tops())
         return {name: self._probes.start(one, _FOLDER_SECONDS) for name, one in work.items()}

@@ -9,11 +9,19 @@ import stat
 from pathlib import PurePath
 from typing import Dict, List, Optional
 
+from provision.agent.failure import Failure
 from provision.agent.filesystem import is_within
 from provision.agent.modules._internal.survey.facts import Folder
+from provision.agent.modules._internal.survey.ownership import (
+    doubt_about,
+    has_word,
+    is_called_shared,
+    is_colleagues,
+    is_named_after,
+)
 from provision.agent.system.heartbeat import Heartbeat
 from provision.agent.system.mounts import mount_table
-from provision.agent.view import user_name
+from provision.agent.view import View
 
 SEARCH_DEPTH = 3
 
@@ -44,18 +52,14 @@ def search_tops() -> List[str]:
     return [point for point in dict.fromkeys(points) if point != "/" and not _SYSTEM.match(point)][:_MAX_TOPS]
 
 
-def has_word(text: str, word: str) -> bool:
-    return re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", text, re.I) is not None
-
-
 class StorageSearch:
     """Its methods run in threads of their own, and any of them may never return."""
 
-    def __init__(self, account: str, home: str, groups: Dict[int, str]) -> None:
-        self._account, self._groups = account, groups
-        self._homes = {os.path.normpath(home), os.path.realpath(home)}
+    def __init__(self, account: str, view: View, groups: Dict[int, str]) -> None:
+        self._account, self._view, self._groups = account, view, groups
+        self._homes = {os.path.normpath(view.home), os.path.realpath(view.home)}
         self._mounts = {mount.point: mount.kind for mount in mount_table()}
-        self._found: Dict[str, Folder] = {}  # by real path
+        self._found: Dict[str, List[Folder]] = {}  # by real path, once for each way that led there
 
     def variable(self, name: str, value: str, is_the_sites: bool, heartbeat: Heartbeat) -> None:
         """A teammate's login lacks a variable that the person's own files set, so only the path of that counts."""
@@ -84,6 +88,8 @@ class StorageSearch:
             looks += 1
             if self._consider(path) or not left or self._is_in_home(path) or not os.path.isdir(path):
                 continue
+            if not _may_enter(path):
+                continue
             # Entering each folder of an automounter would mount them all.
             is_listed = self._mounts.get(path) != "autofs" and all(os.path.dirname(one) != path for one in self._homes)
             names = [self._account, "users", *self._groups.values(), *(_subfolders(path) if is_listed else [])]
@@ -97,53 +103,83 @@ class StorageSearch:
     def _consider(self, path: str, variable: str = "", is_listed: bool = False) -> bool:
         """Records it if it is a team's folder or a personal one."""
         try:
-            status, real = os.stat(path), os.path.realpath(path)
-        except OSError:
+            return self._record(path, variable, is_listed)
+        except (OSError, Failure):
             return False
+
+    def _record(self, path: str, variable: str, is_listed: bool) -> bool:
+        status = os.stat(path)
+        real = self._view.resolve(path, to_write=True)  # refuses a link that somebody else may have planted
         if not stat.S_ISDIR(status.st_mode) or status.st_mode & stat.S_IWOTH or _VOLATILE.match(real):
             return False
         if self._is_in_home(real) or any(is_within(home, real) for home in self._homes):
             return False
-        group = self._sharing_group(path, status, variable)
+        group = self._sharing_group(real, status, variable)
         if group is None or not os.access(path, os.W_OK | os.X_OK):
             return False
-        folder = self._found.setdefault(real, Folder(path, group, []))
-        if is_listed:
-            folder.variables.append(variable)
+        folder = Folder(path, group, [variable] if is_listed else [], status.st_uid == 0)
+        if group:
+            folder = folder._replace(path=_for_everyone(path, real), doubt=doubt_about(real, group, variable))
+        self._found.setdefault(real, []).append(folder)
         return True
 
-    def _sharing_group(self, path: str, status: os.stat_result, variable: str) -> Optional[str]:
+    def _sharing_group(self, real: str, status: os.stat_result, variable: str) -> Optional[str]:
         """Empty for a personal folder, and None for one that is neither kind."""
-        is_own, name = status.st_uid == os.geteuid(), os.path.basename(path)
-        is_trusted = is_own or status.st_uid == 0  # anybody can make a folder of any name in /scratch
-        if (is_trusted and name == self._account) or (is_own and variable and self._account in path.split("/")):
+        me, name, group = os.geteuid(), os.path.basename(real), self._groups.get(status.st_gid, "")
+        is_own, is_trusted = status.st_uid == me, status.st_uid in (0, me)
+        if is_named_after(real if variable else name, me, group):
+            if not is_trusted:  # anybody can make a folder of any name in /scratch
+                return None
+            if name == self._account or (variable and (is_own or is_named_after(name, me, group))):
+                return ""
+        if not is_trusted and is_named_after(name, status.st_uid, group):
+            return None
+        is_shared = bool(group) and status.st_mode & 0o070 == 0o070
+        if is_own and _STORAGE.search(variable) and not (is_shared and is_called_shared(real, group, variable)):
             return ""
-        is_shared = status.st_mode & 0o070 == 0o070
-        if is_shared and status.st_gid in self._groups:
-            group = self._groups[status.st_gid]
-            return group if name == group or name != user_name(status.st_uid) else None  # or it is a colleague's
-        if is_own:
-            return "" if _STORAGE.search(variable) else None
+        if is_shared or is_own:
+            return group if is_shared else None
         # An ACL lets the account in.
-        named = (
-            group for group in self._groups.values() if has_word(variable, group) or (is_trusted and name == group)
-        )
+        named = (one for one in self._groups.values() if has_word(variable, one) or (is_trusted and name == one))
         return next(named, None)
 
     def folders(self, without: str = "") -> List[Folder]:
         """One that is part of another counts only if the site's variables name it. `without` is a real path."""
-        found = dict(self._found)
+        found = {real: _merged(list(ways)) for real, ways in dict(self._found).items() if ways}
+        for real, folder in list(found.items()):
+            if not folder.group and folder.variables:
+                for parent in map(str, PurePath(real).parents):
+                    if parent in found and found[parent].group:
+                        found[parent] = found[parent]._replace(doubt=f"it holds your own ${folder.variables[0]}")
 
         def is_part(real: str, folder: Folder) -> bool:
             above = (found.get(str(parent)) for parent in PurePath(real).parents)
-            return any(other and other.group == folder.group for other in above)
+            return any(other and other.group == folder.group and (folder.doubt or not other.doubt) for other in above)
 
-        kept = (
+        return sorted(
             folder
             for real, folder in found.items()
             if real != without and (folder.variables or not is_part(real, folder))
         )
-        return sorted(folder._replace(variables=sorted(folder.variables)) for folder in kept)
+
+
+def _merged(ways: List[Folder]) -> Folder:
+    """A folder that is personal by any sign is not the team's."""
+    best = min(ways, key=lambda way: (bool(way.group), bool(way.doubt), not way.variables, len(way.path), way.path))
+    return best._replace(variables=sorted(name for way in ways for name in way.variables))
+
+
+def _for_everyone(path: str, real: str) -> str:
+    """The real path. Only a link such as /scratch stays in it, since that is the site's name for the storage."""
+    top, _, rest = path[1:].partition("/")
+    return path if rest and os.path.join(os.path.realpath(f"/{top}"), rest) == real else real
+
+
+def _may_enter(path: str) -> bool:
+    try:
+        return not is_colleagues(path)
+    except OSError:
+        return False
 
 
 def _subfolders(path: str) -> List[str]:
