@@ -18,11 +18,12 @@ from provision.transport.login_record import WatchedFiles
 
 class EarlyWatch:
     def __init__(self, logins: CommandLogins, flags: Flags, inventory: Inventory, options: Options) -> None:
-        self.early, self._logins, self._is_preview = logins.early(), logins, options.check
+        self.early, self._logins, self._forks = logins.early(), logins, options.forks
         self._is_chosen = bool(flags.limit or flags.me) or len(inventory.targets) == 1
         playbooks = [] if self._is_chosen else options.playbook.split(" ")
         self._files = WatchedFiles.now(_files_that_choose_logins(flags, playbooks))
-        self._first_play: set[str] | None = None
+        self._first_targets: set[str] = set()  # of the plays up to the first that ran a task
+        self._has_run_a_task = False
 
     @classmethod
     def of_this_command(cls, flags: Flags, inventory: Inventory, options: Options) -> EarlyWatch | None:
@@ -33,18 +34,18 @@ class EarlyWatch:
     def __call__(self, event: events.Event) -> None:
         """A task may renew a key, open a tunnel or add a group, even if it reports no change."""
         match event:
-            case events.PlayStarted() if self._first_play is None:
-                self._first_play = set(event.targets)
+            case events.PlayStarted() if not self._has_run_a_task:
+                self._first_targets.update(event.targets)
             case events.PlayStarted() | events.Activity(is_pause=True):
                 self.early.drop()
             case events.TaskFinished() if event.home:
-                has_changed = event.status == "changed" and not self._is_preview
-                if has_changed or not self.early.was_asked_for(event.target):  # then it ran somewhere else
-                    self.early.drop()
+                self._has_run_a_task = True
+                # If the target has no login yet, its task ran somewhere else, perhaps for all of them.
+                self.early.drop(event.target if self.early.was_asked_for(event.target) else None)
 
     def record(self) -> None:
-        wanted = [one for one in self.early.wanted if self._first_play is None or one.name in self._first_play]
-        self._logins.record(wanted, self._files, suits_any_playbook=self._is_chosen)
+        wanted = [one for one in self.early.wanted if one.name in self._first_targets or not self._first_targets]
+        self._logins.record(wanted[: self._forks], self._files, suits_any_playbook=self._is_chosen)
 
 
 def _files_that_choose_logins(flags: Flags, playbooks: list[str]) -> list[str]:

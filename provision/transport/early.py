@@ -14,6 +14,7 @@ from provision.transport.askpass import has_own_askpass
 from provision.transport.attempt import StaleLogin
 from provision.transport.connector import Connector
 from provision.transport.endpoint import Endpoint
+from provision.transport.login_limits import LoginLimits
 from provision.transport.login_record import note_login, was_free
 from provision.transport.pipe import Pipe
 from provision.transport.prompts import POLL_SECONDS, Operator
@@ -26,6 +27,7 @@ _GRACE_SECONDS = 1.0
 @dataclass
 class _Login:
     endpoint: Endpoint
+    connector: Connector
     done: threading.Event = field(default_factory=threading.Event)
     pipe: Pipe | None = None
     error: Unreachable | None = None
@@ -37,25 +39,28 @@ class EarlyLogins:
 
     def __init__(self, recalled: Sequence[Mapping[str, Any]], has_terminal: bool) -> None:
         self._notices: list[str] = []
-        self._connector = Connector(self._give_up if has_terminal else None, self._notices.append)
-        self._connector.operator.is_early = True
-        self.limits = self._connector.limits
+        self._has_terminal, self.limits = has_terminal, LoginLimits()
         self._lock = threading.Lock()
         self._dropped: list[_Login] = []
-        self._is_dropped = False
+        self._too_late: set[str | None] = set()  # targets; None stands for all
         self.wanted: list[Endpoint] = []  # the logins that this command asked for before it did anything else
         self._asked_for: set[str] = set()
         self._all: list[_Login] = []
         with contextlib.suppress(LookupError, TypeError):
-            self._all = [_Login(Endpoint.from_stored(fields)) for fields in recalled[:MAX_LOGINS]]
+            self._all = [_Login(Endpoint.from_stored(fields), self._connector()) for fields in recalled[:MAX_LOGINS]]
         self._unclaimed = {login.endpoint: login for login in self._all}
         for login in self._all:
             threading.Thread(target=self._log_in, args=(login,), daemon=True).start()
 
+    def _connector(self) -> Connector:
+        connector = Connector(self._give_up if self._has_terminal else None, self._notices.append)
+        connector.limits, connector.operator.is_early = self.limits, True
+        return connector
+
     def _give_up(self, prompt: str, echo: bool) -> str:
         """What has changed for one login, such as a key that ssh-agent has dropped, has likely changed for all."""
-        self._connector.cancel()
         for login in self._all:
+            login.connector.cancel()
             if not login.done.is_set():
                 note_login(login.endpoint, is_free=False)
         raise Interrupted()
@@ -63,8 +68,8 @@ class EarlyLogins:
     def _log_in(self, login: _Login) -> None:
         endpoint = login.endpoint
         try:
-            if not has_own_askpass() and (was_free(endpoint) or self._connector.kept_host(endpoint)):
-                login.pipe = self._connector.open(endpoint)
+            if not has_own_askpass() and (was_free(endpoint) or login.connector.kept_host(endpoint)):
+                login.pipe = login.connector.open(endpoint)
         except Unreachable as error:
             login.error = error
         except (Interrupted, InputError, StaleLogin):
@@ -79,7 +84,8 @@ class EarlyLogins:
         with self._lock:
             login = self._unclaimed.pop(endpoint, None)
             self._asked_for.add(endpoint.name)
-            if not self._is_dropped and len(self.wanted) < MAX_LOGINS and endpoint not in self.wanted:
+            is_in_time = self._too_late.isdisjoint((None, endpoint.name))
+            if is_in_time and len(self.wanted) < MAX_LOGINS and endpoint not in self.wanted:
                 self.wanted.append(endpoint)
         if login:
             try:
@@ -105,14 +111,14 @@ class EarlyLogins:
             operator.checkpoint()
 
     def _clear_the_way(self, cluster: str, operator: Operator) -> None:
-        """An unused login may hold a master's only session, and its failure may have been repaired since."""
+        """An unused login may hold a master's only session, and a host that it could not reach may be up by now."""
         for login in [login for login in self._dropped if login.endpoint.cluster == cluster]:
             self._await(login, operator)
             with self._lock:
                 if login.pipe:
                     login.pipe.close()
                 if login.error:
-                    self.limits.forget_failures(login.endpoint)
+                    self.limits.mark_up(login.endpoint)
                 login.pipe = login.error = None
 
     def _pass_on_notices(self, operator: Operator) -> None:
@@ -120,14 +126,15 @@ class EarlyLogins:
             while self._notices:
                 operator.notify_once(self._notices.pop(0))
 
-    def drop(self) -> None:
-        """Use no more early logins, since the command has done something that a login may depend on."""
+    def drop(self, target: str | None = None) -> None:
+        """Use no more early logins, to this target or to any: the command has done what a login may depend on."""
         with self._lock:
-            for login in self._unclaimed.values():
+            self._too_late.add(target)
+            for endpoint in [endpoint for endpoint in self._unclaimed if target in (None, endpoint.name)]:
+                self._dropped.append(login := self._unclaimed.pop(endpoint))
+                login.connector.operator.is_withdrawn = True
                 if login.pipe:
                     login.pipe.hang_up()
-            self._dropped += self._unclaimed.values()
-            self._unclaimed, self._is_dropped = {}, True
 
     def close(self) -> None:
         self.drop()
@@ -137,7 +144,8 @@ class EarlyLogins:
             for login in self._dropped:
                 login.done.wait(max(0.0, deadline - time.monotonic()))
         finally:
-            self._connector.close()
+            for login in self._all:
+                login.connector.cancel()
             pipes = [login.pipe for login in self._dropped if login.done.wait(2 * _GRACE_SECONDS) and login.pipe]
             for pipe in pipes:
                 pipe.hang_up()

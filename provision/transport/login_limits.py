@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from provision.errors import LoginRefused
+from provision.errors import Interrupted, LoginRefused
 from provision.transport import penalties
 from provision.transport.attempt import Attempt, NoAnswer, Phase
 from provision.transport.endpoint import Endpoint
@@ -97,14 +97,10 @@ class LoginLimits:
             if not (error.is_busy and route in self._has_answered):
                 self._down.setdefault(route, (time.monotonic() + DOWN_SECONDS, error.message))
 
-    def forget_failures(self, endpoint: Endpoint) -> None:
-        """Give its hosts and its cluster a new start. What sshd itself counts against this address still stands."""
+    def mark_up(self, endpoint: Endpoint) -> None:
         with self._changed:
             for host in endpoint.hosts:
                 self._down.pop(SshdAddress.to(host, endpoint), None)
-            if cluster := self._clusters.get(endpoint.cluster):
-                cluster.refused = dict.fromkeys(cluster.trying, False)
-                cluster.is_stopped = cluster.has_tried_own = False
 
     @contextlib.contextmanager
     def slot(self, attempt: Attempt) -> Iterator[None]:
@@ -142,6 +138,8 @@ class LoginLimits:
 
     def _may_start(self, attempt: Attempt, cluster: _Cluster, route: SshdAddress) -> bool:
         attempt.operator.checkpoint()
+        if attempt.operator.is_withdrawn:
+            raise Interrupted()
         user = attempt.endpoint.user
         if cluster.is_stopped and user not in cluster.let_in:
             # The operator's own account may come anywhere in the list, and is the one that is likely to work.

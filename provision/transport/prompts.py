@@ -70,6 +70,7 @@ class Operator:
         self.cancelled = threading.Event()
         self.is_present = ask is not None
         self.is_early = False  # the command is still loading, and nothing may be asked yet
+        self.is_withdrawn = False  # a login that has begun may finish, and no other begins
 
     def checkpoint(self) -> None:
         if self.cancelled.is_set():

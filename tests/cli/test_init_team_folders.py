@@ -83,3 +83,18 @@ def test_a_folder_that_holds_the_personal_ones(site):
     site.folder("/mnt/store/six/ual01", owner=site.lead)
     site.login_variables("export STORE=/mnt/store/six/$USER")
     assert written(site) == {**ROOTS, "personal_store": "$STORE"}
+
+
+def test_a_members_folder_under_a_name_that_sounds_shared(site):
+    site.folder("/mnt/flash/six/9f86d0", "six")
+    site.folder("/mnt/archive/jsmith/shared", "six", site.teammate)
+    site.login_variables("export PROJ_FLASH=/mnt/flash/six/9f86d0")
+    assert written(site) == ROOTS
+
+
+def test_a_group_with_its_leaders_name_is_offered_with_a_note(site):
+    site.folder("/mnt/projects/pi7", "pi7", site.lab.account("pi7"))
+    site.login_variables("export PROJECT=/mnt/projects/pi7")
+    shown = site.init(site.lab.account(groups=["pi7"]))
+    assert "team_work is not set. It may be /mnt/projects/pi7, but it belongs to pi7" in shown.err
+    assert "# team_work: /mnt/projects/pi7 " in site.inventory.read_text()

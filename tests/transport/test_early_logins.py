@@ -82,6 +82,25 @@ def test_an_early_refusal_does_not_count_against_a_later_repair(site):
     site.run([{"command": f"mv {site.home}/keys {site.home}/.ssh", "delegate_to": "localhost"}, *GOOD])
 
 
+def test_early_refusals_count_towards_the_limit(site):
+    accounts = [site.user, *(site.lab.account() for _ in range(4))]
+    inventory = json.loads((site.folder / "site.json").read_text())
+    inventory["users"] = {account.name: {"accounts": ["alpha"]} for account in accounts}
+    (site.folder / "site.json").write_text(json.dumps(inventory))
+    site.run(GOOD, "-l", "all")
+    for account in accounts:
+        shutil.rmtree(account.home / ".ssh")
+    site.run([{"command": "true", "delegate_to": "localhost"}, *GOOD], "-l", "all", expect=4)
+    assert connections(site) == 5 + 2
+
+
+def test_onboarding_logs_in_early(site):
+    """Its first play runs on the controller alone."""
+    site.provision("run", "onboarding.yml", "--check")
+    site.run(TYPO, expect=1)
+    assert connections(site) == 2
+
+
 @pytest.mark.thorough
 def test_not_after_an_edit_of_what_chooses_the_targets(site):
     inventory = json.loads((site.folder / "site.json").read_text())

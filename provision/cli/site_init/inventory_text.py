@@ -77,8 +77,9 @@ def notes(facts: SiteFacts, choices: Choices) -> list[str]:
     chosen = choices.teams.get(choices.group, {})
     unsure = [
         f"{variable} is not set. It may be {folders[0].path}, but {folders[0].doubt}"
-        for variable, folders in choices.doubtful.get(choices.group, {}).items()
-        if variable not in chosen
+        for group, areas in choices.doubtful.items()
+        for variable, folders in areas.items()
+        if choices.group in (group, "") and variable not in chosen
     ]
     return [*facts.notes, *([left_out] if choices.left_out else []), *unsure]
 

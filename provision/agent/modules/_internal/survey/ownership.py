@@ -29,7 +29,10 @@ def is_called_shared(path: str, group: str, variable: str) -> bool:
     words = _other_words(os.path.basename(path), group)
     is_plain = all(_SHARED_NAME.fullmatch(word) or _PURPOSE_NAME.fullmatch(word) for word in words)
     says_so = has_word(path, group) or any(_SHARED_NAME.fullmatch(word) for word in words)
-    return (is_plain and says_so) or _SHARED_VARIABLE.search(variable) is not None
+    if is_plain and says_so:
+        return True
+    # Below the group's own folder, another name is likely a member's.
+    return _SHARED_VARIABLE.search(variable) is not None and (is_plain or not has_word(os.path.dirname(path), group))
 
 
 def _other_words(text: str, group: str) -> List[str]:
@@ -50,7 +53,8 @@ def doubt_about(real: str, group: str, variable: str) -> str:
         owner, which = os.stat(place).st_uid, "it" if place == real else place
         if owner not in (0, os.geteuid()) and not _only_root_writes(os.path.dirname(place)):
             return f"{user_name(owner)} may have made {which}"
-        if owner != 0 and not is_called_shared(place, group, ""):
+        is_the_groups = has_word(place, group) and is_called_shared(place, group, "")
+        if owner != 0 and (not is_the_groups or os.path.basename(place) == user_name(owner)):
             return f"{which} belongs to {user_name(owner)}"
     names = {*real.split("/"), *_other_words(real, group)} - {group}
     if is_named_after(real, os.geteuid(), group) or any(map(_is_login, names)):

@@ -132,7 +132,7 @@ class StorageSearch:
                 return None
             if name == self._account or (variable and (is_own or is_named_after(name, me, group))):
                 return ""
-        if not is_trusted and is_named_after(name, status.st_uid, group):
+        if not is_trusted and name != group and is_named_after(name, status.st_uid, group):
             return None
         is_shared = bool(group) and status.st_mode & 0o070 == 0o070
         if is_own and _STORAGE.search(variable) and not (is_shared and is_called_shared(real, group, variable)):
