@@ -17,7 +17,7 @@ PRINTING = [
     *("--help", "--version", "run --help", "run play.yml", "run play.yml --json", "run play.yml --list-tasks"),
     *("undo --json", "history", "exec -l one -- echo hello", "env doctor --json -l one ~/none", "schedule list"),
     *("status --json", "inventory", "init new", "doc", "eject tmux", "completion bash"),
-    *("publish --help", "update --help"),
+    *("publish --help", "update --help", "disconnect"),
 ]
 
 
