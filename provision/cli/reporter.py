@@ -52,7 +52,7 @@ class _Folded:
 class Reporter:
     def __init__(self, terminal: Terminal, is_preview: bool, verbosity: int) -> None:
         """A negative `verbosity` shows only what went wrong."""
-        self._terminal, self._is_preview, self._verbosity = terminal, is_preview, verbosity
+        self._terminal, self._verbosity = terminal, verbosity
         folds, width = terminal.is_terminal and verbosity == 0, terminal.width - len(_INDENT)
         self._style = task_lines.Style(is_preview, max(0, verbosity), terminal.is_terminal, folds, width)
         self._folded = _Folded()
@@ -71,7 +71,7 @@ class Reporter:
                 self._reached = dict.fromkeys(event.targets, ())
                 self._at = Counter(self._reached.values())
                 if self._verbosity >= 0:
-                    preview = " (preview: nothing is changed)" if self._is_preview else ""
+                    preview = " (preview: nothing is changed)" if self._style.is_preview else ""
                     self._heading = [[(event.name, "bold"), "  ", (fold(event.targets), "cyan"), (preview, "magenta")]]
             case events.TaskFinished():
                 self._task(event)

@@ -88,6 +88,7 @@ def _packed(name: str, compiled: bool) -> bytes:
     return zlib.compress(marshal.dumps(code_of(name) if is_code else source_of(name)), 1)
 
 
+@functools.cache
 def program(compiled: bool = False) -> bytes:
     """The line that the first stage runs, compressed and in base64, and then the core, which that line reads."""
     code = wire_pack(core(), compiled)

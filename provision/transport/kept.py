@@ -111,20 +111,16 @@ class KeptLogins:
                 self._settings[endpoint, host] = None
         return self._settings[endpoint, host]
 
-    def _socket_name(self, endpoint: Endpoint, settings: SshSettings) -> str:
-        # ssh's own %C leaves out the jump host, the key and the host keys. `host` is only the name as typed.
-        return f"{digest(settings.without('host'))}-{endpoint.keep_login or DEFAULT_SECONDS}"
-
     def of(self, endpoint: Endpoint, host: str) -> list[KeptLogin]:
         """The sockets for this account on this host, with any `keep_login`."""
         existing = [] if endpoint.socket else kept_logins()
         if not existing or not (settings := self._resolve(endpoint, host)):
             return []
-        start = self._socket_name(endpoint, settings).partition("-")[0]
+        start = _name_start(settings)
         return [login for login in existing if os.path.basename(login.path).startswith(start)]
 
     def open_one(self, endpoint: Endpoint, host: str) -> KeptLogin | None:
-        wanted = f"-{endpoint.keep_login or DEFAULT_SECONDS}"
+        wanted = f"-{_seconds(endpoint)}"
         found = [] if endpoint.keep_login == 0 else self.of(endpoint, host)
         return next((login for login in found if login.path.endswith(wanted) and login.is_open()), None)
 
@@ -136,9 +132,6 @@ class KeptLogins:
         hops = [split_hop(hop)[1] for hop in settings.unless_none("proxyjump").split(",") if hop]
         gates = [self._resolve(Endpoint("", ssh_config=endpoint.ssh_config), hop) for hop in hops]
         return any(gate is None or gate.all("controlpath") or gate.all("proxycommand") for gate in gates)
-
-    def end(self, login: KeptLogin) -> bool:
-        return login.end(self._program)
 
     @contextlib.contextmanager
     def multiplexing(self, attempt: Attempt, may_ask: bool) -> Iterator[Multiplexing]:
@@ -152,7 +145,7 @@ class KeptLogins:
         elif kept and not may_keep:
             yield Multiplexing(_control_options(kept, "no", "no"), kept, was_open=True)
         elif folder := login_folder(make=True):
-            login = KeptLogin(f"{folder}/{self._socket_name(endpoint, settings)}")
+            login = KeptLogin(f"{folder}/{_name_start(settings)}-{_seconds(endpoint)}")
             with self._as_master(attempt, login, settings) as sharing:
                 yield sharing
         else:
@@ -163,8 +156,7 @@ class KeptLogins:
 
     @contextlib.contextmanager
     def _as_master(self, attempt: Attempt, login: KeptLogin, settings: SshSettings) -> Iterator[Multiplexing]:
-        seconds = attempt.endpoint.keep_login
-        words = _control_options(login, "auto", str(seconds or DEFAULT_SECONDS))
+        words = _control_options(login, "auto", str(_seconds(attempt.endpoint)))
         if settings.get("serveraliveinterval", "0") == "0":  # or a firewall may forget the idle connection
             words += tuple(options("ServerAliveInterval=60"))
         # Two targets may be one account. The second waits for the first's master, and asks for nothing.
@@ -183,7 +175,16 @@ class KeptLogins:
             login.describe(destination, attempt.lacked_groups)
             self.new.append(destination)
         else:
-            self.end(login)
+            login.end(self._program)
+
+
+def _name_start(settings: SshSettings) -> str:
+    """ssh's own %C leaves out the jump host, the key and the host keys. `host` is only the name as typed."""
+    return digest(settings.without("host"))
+
+
+def _seconds(endpoint: Endpoint) -> int:
+    return endpoint.keep_login or DEFAULT_SECONDS
 
 
 def _control_options(login: KeptLogin, master: str, persist: str) -> tuple[str, ...]:

@@ -134,7 +134,7 @@ class SshTransport:
                     self._overrides = {key: value for key, value in known if SINCE.get(key, (0, 0)) < old.older_than}
                 except (_DeadMaster, OldGroups) as stale:
                     why = "lacks a group that the account has now" if isinstance(stale, OldGroups) else "is silent"
-                    if not (sharing.login and self.kept.end(sharing.login)):
+                    if not (sharing.login and sharing.login.end(self._program)):
                         raise Unreachable(f"the kept login to {attempt.host} {why}; end its ssh process") from None
                     attempt.operator.notify(f"logging in again, since the kept login to {attempt.host} {why}")
                     raise StaleLogin() from None
